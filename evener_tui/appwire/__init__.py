@@ -1,0 +1,1 @@
+"""The one door between a client and a session."""

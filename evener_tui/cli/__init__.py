@@ -1,0 +1,1 @@
+"""Arguments and subcommands. Each imports what it needs late, so start-up pays for one."""

@@ -1,0 +1,103 @@
+"""Reading files that people write, and keeping the small records that the program writes."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from evener_tui.config.folders import make_private
+from evener_tui.problem import Problem
+
+FILE_LIMIT = 4 << 20
+
+
+class Unreadable(Problem):
+    """The message completes a sentence that starts with the file's name."""
+
+
+def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
+    """A regular file's bytes. Only a missing file raises `FileNotFoundError`."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable("is not a regular file; replace it with one")
+        if status.st_size > limit:
+            raise Unreadable(
+                f"is {status.st_size:,} bytes, over the limit of {limit >> 20} MiB; make it smaller"
+            )
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise Unreadable(f"cannot be read ({error.strerror}); check its permissions and links") from None
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8 with or without a BOM, its lines ending in LF."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"is not in the UTF-8 encoding (line {line}); save it as UTF-8") from None
+    if "\0" in text:
+        raise Unreadable("holds NUL bytes, so its encoding is not UTF-8 text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_optional_text(path: Path) -> str | None:
+    """The text of a file that need not exist."""
+    try:
+        return decode_text(read_bytes(path))
+    except FileNotFoundError:
+        return None
+    except Unreadable as error:
+        raise Problem(f"{path} {error}.") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash `path` holds the old bytes or the new ones. It is the user's alone."""
+    descriptor, scratch = tempfile.mkstemp(dir=make_private(path.parent), prefix=".saving-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(scratch, path)
+    except BaseException:
+        os.unlink(scratch)
+        raise
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """A stored JSON file. A subclass's default `version` is the newest that it reads."""
+
+    version: int = 1
+
+
+R = TypeVar("R", bound=Record)
+
+
+def load_record(path: Path, kind: type[R]) -> R:
+    """The record at `path`, or an empty one. A file that is not understood is never replaced."""
+    try:
+        data = path.read_bytes()
+        if msgspec.json.decode(data, type=Record).version > kind().version:
+            raise Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
+        return msgspec.json.decode(data, type=kind)
+    except FileNotFoundError:
+        return kind()
+    except (OSError, ValueError) as error:
+        raise Problem(f"{path} cannot be read ({error}). Repair it or delete it.") from None
+
+
+def save_record(path: Path, record: Record) -> None:
+    try:
+        write_atomically(path, msgspec.json.encode(record))
+    except OSError as error:
+        raise Problem(f"{path} could not be saved: {error.strerror}.") from None

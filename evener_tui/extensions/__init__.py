@@ -1,0 +1,1 @@
+"""Skills, commands, plugins and roles: finding them, reading them, rendering them."""

@@ -1,0 +1,90 @@
+"""What is known about skills and commands, as journals store it and clients see it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+
+class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
+    category: str
+    advisory: bool  # shown only at full detail; the others need action
+    message: str  # what is wrong
+    source: str
+    fix: str  # what to change
+    name: str | None = None
+    field: str | None = None
+    line: int | None = None
+    other_source: str | None = None
+
+    def __str__(self) -> str:
+        place = self.source if self.line is None else f"{self.source}:{self.line}"
+        return f"{place}: {self.message} {self.fix}"
+
+
+class SkillInfo(msgspec.Struct, frozen=True, rename="camel"):
+    name: str
+    declared_name: str
+    description: str
+    available: bool
+    user_invocable: bool
+    disable_model_invocation: bool
+    allowed_tools: tuple[str, ...]
+
+
+CommandSource = Literal["project", "user", "plugin"]
+
+
+class CommandInfo(msgspec.Struct, frozen=True, rename="camel"):
+    name: str
+    description: str
+    argument_hint: str
+    source: CommandSource
+    plugin_name: str | None
+    template: bool = False  # a template skill: the model may call it too
+
+
+class Inventory(msgspec.Struct, frozen=True, rename="camel"):
+    """A catalog as a client sees it. Only diagnostics hold paths."""
+
+    skills: tuple[SkillInfo, ...] = ()
+    commands: tuple[CommandInfo, ...] = ()
+    skill_diagnostics: tuple[Diagnostic, ...] = ()
+    command_diagnostics: tuple[Diagnostic, ...] = ()
+
+
+class SkillSource(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A skill's identity: enough to open the same file again, and to know it is the same skill."""
+
+    name: str
+    declared_name: str
+    path: str  # as configured: links are not resolved
+    plugin_root: str | None = None
+
+
+class SkillVersion(msgspec.Struct, frozen=True):
+    """One reading of a skill, without its body."""
+
+    source: SkillSource
+    description: str
+    file_digest: str  # SHA-256 of the original bytes
+    rendered_digest: str  # SHA-256 of the document that the model gets
+    disable_model_invocation: bool
+    user_invocable: bool
+
+
+class SpanRun(msgspec.Struct, frozen=True):
+    command: str
+    outcome: str  # "exit 0", "timed out after 10 s"
+    ok: bool
+
+
+class Expansion(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A command's text after its one pass, and what that pass did."""
+
+    name: str
+    text: str
+    typed: bool = False  # from a leading `/name args`, not a chip
+    ran: tuple[SpanRun, ...] = ()
+    inlined: tuple[str, ...] = ()

@@ -1,0 +1,5 @@
+"""The one kind of error that is shown to people as it is."""
+
+
+class Problem(Exception):
+    """Something the user can act on. The message names the cause and what to do next."""

@@ -1,0 +1,1 @@
+"""Model protocols behind one request type."""

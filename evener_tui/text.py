@@ -1,0 +1,51 @@
+"""Making outside text safe and short enough to show."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]*m")
+# C0 and C1 controls but newline, the bidirectional overrides, and lone surrogates.
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with nothing left that a terminal would obey. Newlines stay; tabs become spaces.
+
+    Other controls turn into visible marks, so that a command awaiting approval can hide nothing.
+    """
+    if not _CONTROL.search(text):
+        return text
+    text = _COLOUR_CODE.sub("", text).replace("\r\n", "\n").expandtabs(4)
+    return _CONTROL.sub(lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd", text)
+
+
+def one_line(text: str, limit: int) -> str:
+    """`text` on one line without control characters, ending in an ellipsis if cut at `limit`."""
+    line = _CONTROL.sub("", " ".join(text.split()))
+    return line if len(line) <= limit else line[: max(0, limit - 1)].rstrip() + "…"
+
+
+def near_misses(wanted: str, names: Iterable[str]) -> list[str]:
+    """Up to three names like `wanted`: substring matches first, then by edit distance."""
+    import difflib
+
+    wanted = wanted.lower()
+    by_lower = {name.lower(): name for name in sorted(names)}
+    substrings = [name for name in by_lower if wanted and (wanted in name or name in wanted)]
+    similar = difflib.get_close_matches(wanted, by_lower, n=3)
+    return [by_lower[name] for name in dict.fromkeys([*sorted(substrings, key=len), *similar])][:3]
+
+
+def short_number(number: int) -> str:
+    """412, 9.8k, 171k, 1.2M."""
+    if number < 1000:
+        return str(number)
+    scaled, unit = (number / 1e3, "k") if number < 999_500 else (number / 1e6, "M")
+    return f"{scaled:.1f}".removesuffix(".0") + unit if scaled < 10 else f"{scaled:.0f}{unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    """1 skill, 2 skills."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

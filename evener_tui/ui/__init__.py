@@ -1,0 +1,1 @@
+"""The App and its screens: wiring between widgets and a session."""

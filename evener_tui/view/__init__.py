@@ -1,0 +1,1 @@
+"""Pure models behind the widgets. No Textual and no I/O."""

@@ -1,0 +1,82 @@
+"""What each role in a styled line looks like, in each theme."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from rich.style import Style
+
+THEMES = ("terminal", "dark", "light")
+
+# The terminal theme uses the user's own palette and background, so it suits light and dark alike and
+# costs the fewest bytes.
+_COLOURS = {
+    "terminal": {
+        "base": "default on default",
+        "muted": "dim",
+        "accent": "cyan",
+        "second": "magenta",
+        "good": "green",
+        "warn": "yellow",
+        "bad": "red",
+        "calm": "blue",
+    },
+    "dark": {
+        "base": "#d7d7d7 on #1c1c1c",
+        "muted": "#949494",
+        "accent": "#5fd7d7",
+        "second": "#d7afff",
+        "good": "#87d787",
+        "warn": "#ffd75f",
+        "bad": "#ff8787",
+        "calm": "#87afff",
+    },
+    "light": {
+        "base": "#262626 on #ffffff",
+        "muted": "#6c6c6c",
+        "accent": "#005f87",
+        "second": "#8700af",
+        "good": "#008700",
+        "warn": "#875f00",
+        "bad": "#d70000",
+        "calm": "#005fd7",
+    },
+}
+
+# Whatever must be told apart differs by more than colour.
+_ROLES = {
+    "muted": "{muted}",
+    "accent": "{accent}",
+    "good": "{good}",
+    "warning": "{warn}",
+    "error": "bold {bad}",
+    "bold": "bold",
+    "italic": "italic",
+    "strike": "strike",
+    "rule": "{muted}",
+    "prompt": "bold {accent}",
+    "key": "bold",
+    "skill": "bold reverse {accent}",
+    "command": "bold underline {second}",
+    "attachment": "underline {calm}",
+    "selected": "reverse",
+    "match": "bold underline",
+    "heading": "bold {accent}",
+    "link": "underline {calm}",
+    "code": "{accent}",
+    "added": "{good}",
+    "removed": "{bad}",
+    "keyword": "{second}",
+    "string": "{good}",
+    "number": "{warn}",
+    "name": "{calm}",
+    "comment": "italic {muted}",
+}
+
+
+@cache
+def style(theme: str, roles: str) -> Style:
+    """The style of space-separated `roles`, later ones on top, over the theme's base."""
+    colours = _COLOURS[theme]
+    definitions = [colours["base"], *(_ROLES[role].format(**colours) for role in roles.split())]
+    return Style.chain(*map(Style.parse, definitions))

@@ -1,0 +1,1 @@
+"""Widgets take values and post intents. They do no I/O."""
