@@ -1,0 +1,104 @@
+"""Asking a server for its models and their limits."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import re
+from typing import Any
+
+import httpx2
+
+from evener_tui.providers.connection import open_client, read_at_most
+from evener_tui.providers.endpoint import Endpoint
+from evener_tui.providers.failures import Failure, from_response, from_transport
+from evener_tui.providers.messages import ModelInfo
+from evener_tui.providers.providers_file import ModelLimits
+
+DEADLINE_SECONDS = 4.0
+_LIST_LIMIT = 32 << 20
+
+# llama-server's `n_ctx_train` is left out: it is what the model could take, not what the server gives it.
+_WINDOW_FIELDS = (
+    "n_ctx",  # llama-server
+    "max_model_len",  # vLLM
+    "context_length",  # OpenRouter, Ollama
+    "context_window",  # Groq
+    "max_context_length",  # Mistral
+    "max_input_tokens",  # Anthropic
+    "inputTokenLimit",  # Gemini
+)
+_OUTPUT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "outputTokenLimit")
+_NOT_FOR_CHAT = re.compile(
+    r"embed|whisper|tts|dall-e|moderation|transcribe|realtime|audio|image|sora|veo|davinci|babbage|\baqa\b"
+)
+
+
+async def served_models(endpoint: Endpoint) -> dict[str, ModelLimits]:
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS), open_client(endpoint, DEADLINE_SECONDS) as client:
+            models = await _ask(client, endpoint)
+    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+        raise from_transport(endpoint, error) from None
+    if endpoint.preset in ("openai", "gemini"):
+        return {name: limits for name, limits in models.items() if not _NOT_FOR_CHAT.search(name)}
+    return models
+
+
+def with_settings(endpoint: Endpoint, model: str, served: ModelLimits | None) -> ModelInfo:
+    """What `providers.toml` says comes before what the server says."""
+    own, served = endpoint.models.get(model, ModelLimits()), served or ModelLimits()
+    return ModelInfo(
+        f"{endpoint.name}/{model}",
+        own.context_window or served.context_window,
+        own.max_output_tokens or served.max_output_tokens,
+    )
+
+
+async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, ModelLimits]:
+    if endpoint.preset == "gemini" and endpoint.address.endswith("/openai"):
+        # Only Gemini's own list has the limits, and it takes the key in another header.
+        client.headers.pop("authorization", None)
+        client.headers["x-goog-api-key"] = endpoint.key
+        url = endpoint.address.removesuffix("/openai") + "/models?pageSize=1000"
+        return await _fetch(client, endpoint, url)
+    url = endpoint.url("/models")
+    if endpoint.protocol == "messages":  # 20 to a page otherwise
+        url += "&limit=1000" if "?" in url else "?limit=1000"
+    models = await _fetch(client, endpoint, url)
+    if endpoint.preset == "ollama":
+        # Ollama settles a model's window when it loads it, and tells only for those that are loaded.
+        with contextlib.suppress(Failure):
+            models |= await _fetch(client, endpoint, endpoint.address.removesuffix("/v1") + "/api/ps")
+    return models
+
+
+async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> dict[str, ModelLimits]:
+    async with client.stream("GET", url) as response:
+        if not response.is_success:
+            raise await from_response(endpoint, response)
+        body = await read_at_most(response, _LIST_LIMIT)
+    try:
+        page = json.loads(body)
+        rows = page if isinstance(page, list) else page["data" if "data" in page else "models"]
+        return {_name(row): _limits(row) for row in rows or () if row.get("lifecycle") != "retired"}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise Failure(
+            f"{endpoint.address} did not answer with a list of models. Check the base URL."
+        ) from None
+
+
+def _name(row: dict[str, Any]) -> str:
+    name: str = row["id"].strip() if "id" in row else row["name"].removeprefix("models/")
+    return name
+
+
+def _limits(row: dict[str, Any]) -> ModelLimits:
+    places = (row.get("meta") or {}, row.get("top_provider") or {}, row)
+
+    def first(fields: tuple[str, ...]) -> int | None:
+        values = (place.get(field) for field in fields for place in places)
+        return next((value for value in values if type(value) is int and value > 0), None)
+
+    return ModelLimits(first(_WINDOW_FIELDS), first(_OUTPUT_FIELDS))

@@ -1,0 +1,102 @@
+"""Reading `providers.toml`."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from evener_tui.config.files import read_optional_text
+from evener_tui.config.folders import config_folder
+from evener_tui.problem import Problem
+from evener_tui.providers.presets import PRESETS, PREVIEW
+from evener_tui.text import one_line
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)")
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+_Tokens = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class ModelLimits(msgspec.Struct, frozen=True):
+    context_window: _Tokens | None = None
+    max_output_tokens: _Tokens | None = None
+
+
+class ProviderTable(msgspec.Struct):
+    base: str | None = None
+    base_url: str | None = None
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+    models: dict[str, Any] = {}  # of ModelLimits, converted one by one so that an error can name the model
+
+    def credentials(self) -> list[str]:
+        """The key and the headers that look like one, as written."""
+        secret = [value for name, value in self.headers.items() if _SECRET_HEADER.search(name)]
+        return [self.api_key, *secret] if self.api_key else secret
+
+
+class _File(msgspec.Struct):
+    providers: dict[str, Any] = {}
+
+
+_T = TypeVar("_T", bound=msgspec.Struct)
+
+
+def providers_path() -> Path:
+    return config_folder() / "providers.toml"
+
+
+def read_document() -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_optional_text(providers_path()) or "")
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Problem(f"{providers_path()} is not valid TOML: {error}.") from None
+
+
+def read_providers() -> dict[str, ProviderTable]:
+    tables = {}
+    for name, raw in _convert(read_document(), _File, "").providers.items():
+        key = f"providers.{name}"
+        table = tables[name] = _convert(raw, ProviderTable, key)
+        if name == PREVIEW or not re.fullmatch(r"[\w.-]+", name):
+            raise mistake(key, f"needs another name: letters, digits, `.`, `_` and `-`, and not `{PREVIEW}`")
+        if (table.base or name) not in PRESETS:
+            raise mistake(f"{key}.base", f"must be one of {', '.join(PRESETS)}")
+        table.models = {
+            model: _convert(limits, ModelLimits, f'{key}.models."{model}"')
+            for model, limits in table.models.items()
+        }
+    return tables
+
+
+def mistake(key: str, what: str) -> Problem:
+    return Problem(f"{providers_path()}: `{one_line(key, 200)}` {what}.")
+
+
+def variables_in(value: str) -> list[str]:
+    return [braced or bare for braced, bare in _VARIABLE.findall(value)]
+
+
+def expand(value: str, key: str) -> str:
+    """`value` with each `$NAME` and `${NAME}` taken from the environment."""
+    for name in variables_in(value):
+        if not os.environ.get(name, "").strip():
+            raise mistake(key, f"refers to ${name}, which is not set. Export it and start again")
+    return _VARIABLE.sub(lambda found: os.environ[found[1] or found[2]].strip(), value).strip()
+
+
+def _convert(raw: object, kind: type[_T], key: str) -> _T:
+    known = kind.__struct_fields__
+    for name in raw if isinstance(raw, dict) else ():
+        if name not in known:
+            raise mistake(f"{key}.{name}".lstrip("."), f"is not a setting. Use one of {', '.join(known)}")
+    try:
+        return msgspec.convert(raw, kind)
+    except msgspec.ValidationError as error:
+        what, _, field = str(error).partition(" - at `$")
+        what = what.replace(" | null", "").replace("`object`", "a table").replace("Expected", "expected")
+        raise mistake((key + field.rstrip("`")).lstrip("."), f"has the wrong value: {what}") from None
