@@ -52,7 +52,10 @@ class Tool(Generic[A]):
     async def invoke(self, raw_arguments: str, call: Call) -> Result:
         """Runs the call. What the model got wrong comes back as an error that it can read."""
         try:
-            arguments = msgspec.json.decode(raw_arguments.strip() or "{}", type=self.arguments)
+            given = msgspec.json.decode(raw_arguments.strip() or "{}", type=dict[str, Any])
+            # Many models write null for an argument that they mean to leave out.
+            present = {name: value for name, value in given.items() if value is not None}
+            arguments = msgspec.convert(present, self.arguments)
         except (ValueError, RecursionError) as error:
             takes = ", ".join(self.arguments.__struct_fields__)
             text = f"Invalid arguments: {error}. {self.name} takes one JSON object with: {takes}."

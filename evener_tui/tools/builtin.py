@@ -1,0 +1,15 @@
+"""The tools that every session has."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from evener_tui.tools.edit_file import EDIT_FILE
+from evener_tui.tools.glob import GLOB
+from evener_tui.tools.grep import GREP
+from evener_tui.tools.read_file import READ_FILE
+from evener_tui.tools.shell import SHELL
+from evener_tui.tools.tool import Tool
+from evener_tui.tools.write_file import WRITE_FILE
+
+BUILTIN: tuple[Tool[Any], ...] = (READ_FILE, WRITE_FILE, EDIT_FILE, SHELL, GREP, GLOB)

@@ -1,0 +1,44 @@
+"""Unified diffs."""
+
+from __future__ import annotations
+
+import difflib
+import io
+import re
+from itertools import islice
+from typing import NamedTuple
+
+_CONTEXT = 3
+
+
+class Diff(NamedTuple):
+    text: str
+    added: int
+    removed: int
+
+
+def unified_diff(name: str, before: bytes | None, after: bytes) -> Diff:
+    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after).readlines()
+    # difflib is quadratic at worst, so it gets only the stretch that differs.
+    start = max(0, _common(old, new) - _CONTEXT)
+    old, new = old[start:], new[start:]
+    same_end = _common(old[_CONTEXT:][::-1], new[_CONTEXT:][::-1])
+    end = _CONTEXT - same_end if same_end > _CONTEXT else None
+
+    body = []
+    for line in islice(difflib.diff_bytes(difflib.unified_diff, old[:end], new[:end]), 2, None):
+        if line.startswith(b"@@"):
+            line = re.sub(rb"(?<=[-+])\d+", lambda number: b"%d" % (int(number[0]) + start), line)
+        body.append(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
+    old_name, new_name = (name, name) if name.startswith("/") else (f"a/{name}", f"b/{name}")
+    header = f"--- {'/dev/null' if before is None else old_name}\n+++ {new_name}\n"
+    return Diff(
+        header + b"".join(body).decode(errors="replace"),
+        added=sum(line.startswith(b"+") for line in body),
+        removed=sum(line.startswith(b"-") for line in body),
+    )
+
+
+def _common(one: list[bytes], other: list[bytes]) -> int:
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -1,0 +1,69 @@
+"""The edit_file tool."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from evener_tui.text import counted
+from evener_tui.tools.changes import change_file, is_utf8, with_line_ends_of
+from evener_tui.tools.disk import EDIT_LIMIT, missing
+from evener_tui.tools.mismatch import explain_ambiguity, explain_miss
+from evener_tui.tools.places import Place
+from evener_tui.tools.results import Result
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+
+# The model is shown no carriage returns, so its newline stands for either line end.
+_LINE_END = r"(?:\r\n|(?<!\r)\n)"
+
+
+class EditFile(Arguments):
+    file_path: Annotated[str, Meta(description="Absolute, or relative to the working directory.")]
+    old_string: Annotated[str, Meta(description="The exact text, without read_file's line numbers.")]
+    new_string: Annotated[str, Meta(description="The text to put in its place.")]
+    replace_all: Annotated[bool, Meta(description="Replace every occurrence.")] = False
+
+
+async def _run(arguments: EditFile, call: Call) -> Result:
+    if not arguments.old_string:
+        raise ToolError("old_string is empty. Give the text to replace, or create the file with write_file.")
+    if arguments.old_string.replace("\r\n", "\n") == arguments.new_string.replace("\r\n", "\n"):
+        raise ToolError("old_string and new_string are the same, line ends aside, so nothing would change.")
+    return await change_file(call, arguments.file_path, partial(_rewrite, arguments, call.output_limit))
+
+
+def _rewrite(arguments: EditFile, limit: int, place: Place, text: str | None) -> tuple[str, str]:
+    if text is None:
+        raise missing(place)
+    old, new = arguments.old_string.replace("\r\n", "\n"), arguments.new_string
+    pattern = re.compile(_LINE_END.join(map(re.escape, old.split("\n"))))
+    first = pattern.search(text)
+    if first is None:
+        raise ToolError(explain_miss(place.name, text, old, new, limit))
+    if not arguments.replace_all and pattern.search(text, first.start() + 1):
+        raise ToolError(explain_ambiguity(place.name, text, pattern))
+    if not new.isascii() and not is_utf8(text):
+        raise ToolError(
+            f"{place.name} is not UTF-8, so only ASCII can be added without mixing encodings. "
+            "Convert the file first with iconv, or use shell."
+        )
+    count = sum(1 for _ in pattern.finditer(text))
+    if count * len(new) > EDIT_LIMIT:
+        raise ToolError(f"{count:,} replacements would take {place.name} over {EDIT_LIMIT >> 20} MiB.")
+
+    usual = with_line_ends_of(text, new)
+    edited = pattern.sub(lambda found: with_line_ends_of(found[0], new) if "\n" in old else usual, text)
+    line = text.count("\n", 0, first.start()) + 1
+    return edited, f"Edited {place.name}: {counted(count, 'replacement')}, starting at line {line}."
+
+
+EDIT_FILE = Tool(
+    "edit_file",
+    "Replace exact text in a file. old_string must occur once, unless replace_all is set: "
+    "include neighbouring lines to make it unique. Line ends and encoding are kept.",
+    EditFile,
+    _run,
+)

@@ -1,0 +1,48 @@
+"""The glob tool."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from typing import Annotated
+
+from msgspec import Meta
+
+from evener_tui.text import counted
+from evener_tui.tools.disk import missing
+from evener_tui.tools.listing import list_files
+from evener_tui.tools.output import Page
+from evener_tui.tools.permissions import permit_read
+from evener_tui.tools.places import locate
+from evener_tui.tools.results import Result
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.wildcards import matcher, split_folder
+
+
+class Glob(Arguments):
+    pattern: Annotated[str, Meta(description="Such as *.py (at any depth) or src/**/*.{ts,tsx}.")]
+    path: Annotated[str, Meta(description="The folder to search.")] = "."
+
+
+async def _run(arguments: Glob, call: Call) -> Result:
+    start, pattern = split_folder(arguments.pattern)
+    wanted = matcher(pattern)
+    written = os.path.join(arguments.path, os.path.expanduser(start))
+    folder = await asyncio.to_thread(locate, call.workspace, written)
+    await permit_read(call, folder)
+    if not os.path.exists(folder.path):
+        raise missing(folder)
+    if not folder.path.is_dir():
+        raise ToolError(f"{folder.name} is not a folder. To see a file, use read_file.")
+
+    listing = await list_files(call.workspace, folder, wanted)
+    page, notes = Page(call.output_limit), listing.notes
+    if not listing.files:
+        notes.insert(0, "No files match. Ignored folders are searched only when named in path.")
+    elif not all(page.add(listing.name(file)) for file in listing.files):
+        left = counted(len(listing.files) - len(page.lines), "more file")
+        notes.insert(0, f"{left} left out. Narrow pattern or path to see them.")
+    return Result(page.text(*notes), brief=counted(len(listing.files), "file"))
+
+
+GLOB = Tool("glob", "List the files whose paths match a pattern, sorted. Honours .gitignore.", Glob, _run)

@@ -1,0 +1,165 @@
+"""The grep tool."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import regex
+from msgspec import Meta
+
+from evener_tui.text import counted
+from evener_tui.tools.disk import explained, is_binary, missing, open_regular
+from evener_tui.tools.listing import list_files
+from evener_tui.tools.output import Page
+from evener_tui.tools.permissions import permit_read, reads_unasked
+from evener_tui.tools.places import Place, locate
+from evener_tui.tools.policy import real
+from evener_tui.tools.results import Result
+from evener_tui.tools.threads import in_thread
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.wildcards import matcher
+
+SEARCH_SECONDS = 30.0
+MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt
+_BLOCK = 1 << 20
+_LONGEST_LINE = 16 << 20
+_SHOWN_WIDTH = 300
+
+
+class Grep(Arguments):
+    pattern: Annotated[str, Meta(description="A Perl-style regular expression. (?i) ignores case.")]
+    path: Annotated[str, Meta(description="The file or folder to search.")] = "."
+    glob: Annotated[str, Meta(description="Only files that match this, such as *.py or src/**.")] = "*"
+
+
+class _Skipped(Exception):
+    """The message is the reason."""
+
+
+async def _run(arguments: Grep, call: Call) -> Result:
+    try:
+        pattern = await asyncio.to_thread(regex.compile, arguments.pattern, regex.MULTILINE)
+    except (regex.error, RecursionError, OverflowError, MemoryError) as error:
+        raise ToolError(
+            f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
+        ) from None
+    wanted = matcher(arguments.glob or "*")
+    place = await asyncio.to_thread(locate, call.workspace, arguments.path)
+    await permit_read(call, place)
+    if not os.path.exists(place.path):
+        raise missing(place)
+
+    files: Iterable[tuple[str, Path]]
+    if place.path.is_dir():
+        listing = await list_files(call.workspace, place, wanted)
+        files, notes = ((listing.name(file), place.path / file) for file in listing.files), listing.notes
+        if not listing.files:
+            notes.append("There was no file to search: check path and glob.")
+    else:
+        with explained(place, "searched"), open_regular(place.path):
+            files, notes = [(place.name, place.path)], []
+    return await in_thread(partial(_search, call, place, pattern, files, notes))
+
+
+def _search(
+    call: Call,
+    place: Place,
+    pattern: regex.Pattern[str],
+    files: Iterable[tuple[str, Path]],
+    notes: list[str],
+    abandoned: threading.Event,
+) -> Result:
+    page, skipped = Page(call.output_limit), Counter[str]()
+    deadline = time.monotonic() + SEARCH_SECONDS
+    stopped = ""
+    for name, path in files:
+        try:
+            for first, block in _blocks(_permitted(call, place, path)):
+                if abandoned.is_set() or time.monotonic() > deadline:
+                    raise TimeoutError
+                hits = _hits(pattern, block, abandoned)
+                if not all(page.add(f"{name}:{first + index}:{line}") for index, line in hits):
+                    stopped = f"More matches are left out, from {name} on. Narrow pattern, path or glob."
+                    break
+        except TimeoutError:
+            stopped = f"The search took too long and stopped in {name}. Simplify pattern, or narrow path."
+        except _Skipped as reason:
+            skipped[str(reason)] += 1
+        except OSError:
+            skipped["unreadable"] += 1
+        if stopped:
+            notes.insert(0, stopped)
+            break
+
+    count = len(page.lines)
+    if not count and not stopped:
+        notes.insert(0, "No matches. Ignored folders are searched only when named in path.")
+    if skipped:
+        kinds = (f"{counted(number, 'file')} ({why})" for why, number in sorted(skipped.items()))
+        notes.append(f"Skipped: {', '.join(kinds)}.")
+    brief = f"{count:,}{'+' if stopped else ''} {'match' if count == 1 and not stopped else 'matches'}"
+    return Result(page.text(*notes), is_error=bool(stopped) and not count, brief=brief)
+
+
+def _permitted(call: Call, place: Place, path: Path) -> Path:
+    """Leave to search a folder does not reach where its links lead."""
+    if not path.is_symlink():
+        return path
+    target = real(path)
+    allowed = target.is_relative_to(place.path) or reads_unasked(call, target)
+    if not allowed or place.policy.access(target) == "none" or target.is_dir():
+        raise _Skipped("behind a link")
+    return target
+
+
+def _blocks(path: Path) -> Iterator[tuple[int, str]]:
+    """Runs of whole lines, each with the number of its first."""
+    with open_regular(path) as file:
+        number = 1
+        while data := file.read(_BLOCK):
+            if number == 1 and is_binary(data):
+                raise _Skipped("binary")
+            rest = file.readline(_LONGEST_LINE)
+            if len(rest) == _LONGEST_LINE:
+                raise _Skipped(f"from a line over {_LONGEST_LINE >> 20} MiB")
+            text = (data + rest).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            yield number, text.removesuffix("\n")
+            number += text.count("\n")
+
+
+def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -> Iterator[tuple[int, str]]:
+    """The matching lines, by index. Searching the block finds candidates far faster than a loop would."""
+    search = partial(pattern.search, timeout=MATCH_SECONDS, concurrent=True)
+    position = index = 0
+    while position <= len(block) and not abandoned.is_set() and (found := search(block, position)):
+        start = block.rfind("\n", 0, found.start()) + 1
+        end = block.find("\n", found.start())
+        end = len(block) if end < 0 else end
+        index += block.count("\n", position, start)
+        line = block[start:end]
+        if found := search(line):  # the candidate may have run over the line's end
+            yield index, _around(line, found.start())
+        position, index = end + 1, index + 1
+
+
+def _around(line: str, column: int) -> str:
+    if len(line) <= _SHOWN_WIDTH:
+        return line
+    start = max(0, min(column - _SHOWN_WIDTH // 3, len(line) - _SHOWN_WIDTH))
+    return f"{line[start : start + _SHOWN_WIDTH]} [part of a line of {len(line):,} characters]"
+
+
+GREP = Tool(
+    "grep",
+    "Search the lines of files for a regular expression; get path:line:text. Honours .gitignore.",
+    Grep,
+    _run,
+)

@@ -1,0 +1,127 @@
+"""The read_file tool."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import io
+import os
+import re
+import threading
+from functools import partial
+from typing import Annotated, BinaryIO
+
+from msgspec import Meta
+
+from evener_tui.providers.messages import Image
+from evener_tui.text import counted
+from evener_tui.tools.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
+from evener_tui.tools.output import Page
+from evener_tui.tools.permissions import permit_read
+from evener_tui.tools.places import Place, locate
+from evener_tui.tools.results import Result
+from evener_tui.tools.threads import in_thread
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+
+IMAGE_LIMIT = 20 << 20
+_CHUNK = 1 << 20
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+class ReadFile(Arguments):
+    file_path: Annotated[str, Meta(description="Absolute, or relative to the working directory.")]
+    offset: Annotated[int, Meta(ge=0, description="The first line to show, counting from 1.")] = 1
+    limit: Annotated[int, Meta(ge=1, description="The most lines to show.")] = 2000
+
+
+async def _run(arguments: ReadFile, call: Call) -> Result:
+    place = await asyncio.to_thread(locate, call.workspace, arguments.file_path)
+    await permit_read(call, place)
+    return await in_thread(partial(_read, arguments, call, place))
+
+
+def _read(arguments: ReadFile, call: Call, place: Place, abandoned: threading.Event) -> Result:
+    with explained(place, "read"), open_regular(place.path) as file:
+        size = os.fstat(file.fileno()).st_size
+        start = file.read(SNIFF_SIZE)
+        file.seek(0)
+        for media_type, signature in _SIGNATURES.items():
+            if re.match(signature, start):
+                return _image(place, media_type, file.read(IMAGE_LIMIT + 1))
+        if is_binary(start):
+            raise ToolError(
+                f"{place.name} is binary or UTF-16 ({counted(size, 'byte')}). "
+                "Inspect or convert it with shell: file, xxd, iconv, pdftotext."
+            )
+        if size > EDIT_LIMIT:
+            return _page(arguments, place, file, f"a file of {size:,} bytes", call.output_limit, abandoned)
+        data = file.read(EDIT_LIMIT)
+    total = data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
+    result = Result(f"[{place.name} is empty.]", brief="empty")
+    if data:
+        result = _page(arguments, place, io.BytesIO(data), str(total), call.output_limit, abandoned)
+    if not abandoned.is_set():
+        call.workspace.seen[place.path] = digest(data)
+    return result
+
+
+def _image(place: Place, media_type: str, data: bytes) -> Result:
+    if len(data) > IMAGE_LIMIT:
+        raise ToolError(f"{place.name} is over the limit of {IMAGE_LIMIT >> 20} MiB for an image. Shrink it.")
+    image = Image(media_type, base64.b64encode(data).decode(), place.name)
+    return Result(
+        f"{place.name}: {media_type}, {counted(len(data), 'byte')}.", brief="image", images=(image,)
+    )
+
+
+def _page(
+    arguments: ReadFile, place: Place, file: BinaryIO, whole: str, limit: int, abandoned: threading.Event
+) -> Result:
+    first = max(1, arguments.offset)
+    passed = _skip_lines(file, first - 1, abandoned)
+    page, notes = Page(limit), []
+    number = first
+    while (raw := file.readline(page.room + 1)) and number < first + arguments.limit:
+        text = raw.decode("utf-8-sig" if number == 1 else "utf-8", errors="replace")
+        line = f"{number}\t" + text.removesuffix("\n").removesuffix("\r")
+        if len(raw) > page.room or not page.add(line):
+            if number == first:  # no other page would hold it either
+                page.add(line.encode()[: page.room - 1].decode(errors="ignore"))
+                notes.append(f"Line {number} is cut. See the rest with shell: sed -n {number}p, then cut -b.")
+                _skip_lines(file, int(not raw.endswith(b"\n")), abandoned)
+                number, raw = number + 1, file.read(1)
+            break
+        number += 1
+    if number == first:
+        raise ToolError(f"offset {first} is past the end: {place.name} has {counted(passed, 'line')}.")
+    if any("\ufffd" in line for line in page.lines):
+        notes.append("\ufffd may stand for bytes that are not UTF-8.")
+    if raw:
+        notes.append(f"Lines {first}-{number - 1} of {whole}. Continue with offset {number}.")
+    return Result(page.text(*notes), brief=counted(number - first, "line"))
+
+
+def _skip_lines(file: BinaryIO, count: int, abandoned: threading.Event) -> int:
+    """Moves past `count` lines, however long they are, and says how many there were."""
+    passed, unfinished = 0, False
+    while passed < count and not abandoned.is_set() and (chunk := file.read(_CHUNK)):
+        ends = chunk.count(b"\n")
+        if passed + ends >= count:
+            file.seek(-len(chunk.split(b"\n", count - passed)[-1]), os.SEEK_CUR)
+            return count
+        passed, unfinished = passed + ends, not chunk.endswith(b"\n")
+    return passed + unfinished
+
+
+READ_FILE = Tool(
+    "read_file",
+    "Read a text file, each line after its number and a tab, or look at an image (PNG, JPEG, GIF, WebP). "
+    "A long file comes in pages; the result says how to continue.",
+    ReadFile,
+    _run,
+)

@@ -1,0 +1,60 @@
+"""File name patterns: *, ?, [abc], ** and {a,b}."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from evener_tui.tools.tool import ToolError
+
+_MOST_ALTERNATIVES = 256
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """A test for relative paths. A pattern with no slash is for a file's name, at any depth."""
+    choices = [
+        [part for part in choice.split("/") if part not in ("", ".")] if "/" in choice else ["**", choice]
+        for choice in _alternatives(pattern)
+    ]
+    return lambda path: any(_matches(choice, path.split("/")) for choice in choices)
+
+
+def split_folder(pattern: str) -> tuple[str, str]:
+    """The folder that a pattern starts with, and the pattern within that folder."""
+    folder = re.split(r"[*?\[{]", pattern)[0]
+    folder = folder[: folder.rfind("/") + 1]
+    return (folder, "./" + (pattern[len(folder) :] or "**")) if folder else ("", pattern)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    pending, done = [pattern], []
+    while pending:
+        choice = pending.pop()
+        if found := _BRACES.search(choice):
+            pending += [
+                choice[: found.start()] + word + choice[found.end() :] for word in found[1].split(",")
+            ]
+        else:
+            done.append(choice)
+        if len(pending) + len(done) > _MOST_ALTERNATIVES:
+            raise ToolError(f"The braces give more than {_MOST_ALTERNATIVES} patterns. Use fewer.")
+    return done
+
+
+def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
+    reached = {0}  # how many names the pattern so far can account for
+    for part in pattern:
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            # A name like [id] is common enough in web projects to be taken literally too.
+            reached = {
+                count + 1
+                for count in reached
+                if count < len(names) and (names[count] == part or fnmatchcase(names[count], part))
+            }
+        if not reached:
+            return False
+    return len(names) in reached

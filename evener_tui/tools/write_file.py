@@ -1,0 +1,52 @@
+"""The write_file tool."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from evener_tui.text import counted
+from evener_tui.tools.changes import change_file, is_utf8, with_line_ends_of
+from evener_tui.tools.places import Place
+from evener_tui.tools.results import Result
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+
+_BOM = "\ufeff"
+
+
+class WriteFile(Arguments):
+    file_path: Annotated[str, Meta(description="Absolute, or relative to the working directory.")]
+    content: Annotated[str, Meta(description="The whole file.")]
+
+
+async def _run(arguments: WriteFile, call: Call) -> Result:
+    if arguments.file_path.endswith("/"):
+        raise ToolError("file_path names a folder. Give a file; its folders are created with it.")
+    return await change_file(call, arguments.file_path, partial(_rewrite, arguments.content))
+
+
+def _rewrite(content: str, place: Place, old: str | None) -> tuple[str, str]:
+    lines = counted(content.count("\n") + (content[-1:] not in ("", "\n")), "line")
+    if old is None:
+        return content, f"Created {place.name} with {lines}."
+    if not content.isascii() and not is_utf8(old):
+        raise ToolError(
+            f"{place.name} is not UTF-8, and writing this content would change its encoding. "
+            "Use edit_file, or convert the file first with iconv."
+        )
+    if "\r\n" not in content:
+        content = with_line_ends_of(old, content)
+    if old.startswith(_BOM):
+        content = _BOM + content.removeprefix(_BOM)
+    return content, f"Replaced the content of {place.name} with {lines}."
+
+
+WRITE_FILE = Tool(
+    "write_file",
+    "Create a file, with any folders that it needs, or replace all of a file's content. "
+    "Read a file before you replace it. To change a part of one, use edit_file.",
+    WriteFile,
+    _run,
+)
