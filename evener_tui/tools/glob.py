@@ -27,7 +27,7 @@ class Glob(Arguments):
 async def _run(arguments: Glob, call: Call) -> Result:
     start, pattern = split_folder(arguments.pattern)
     wanted = matcher(pattern)
-    written = os.path.join(arguments.path, os.path.expanduser(start))
+    written = start if start.startswith("~/") else os.path.join(arguments.path, start)
     folder = await asyncio.to_thread(locate, call.workspace, written)
     await permit_read(call, folder)
     if not os.path.exists(folder.path):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
+import re
 import threading
 import time
 from collections import Counter
@@ -32,6 +34,11 @@ MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt
 _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
 _SHOWN_WIDTH = 300
+_MOST_REPEATS = 100_000
+_REPEAT = re.compile(r"(\)?)\{(\d{1,20})[,}]")
+# Constructs that would mean something else, or take far longer, if they could see past a line's end.
+_LINE_BOUND = re.compile(r"\[\^|\\[AZz]|\(\?(?:<?[=!]|[a-z]*s)")
+_EVERY_LINE = regex.compile("^", regex.MULTILINE)
 
 
 class Grep(Arguments):
@@ -45,12 +52,7 @@ class _Skipped(Exception):
 
 
 async def _run(arguments: Grep, call: Call) -> Result:
-    try:
-        pattern = await asyncio.to_thread(regex.compile, arguments.pattern, regex.MULTILINE)
-    except (regex.error, RecursionError, OverflowError, MemoryError) as error:
-        raise ToolError(
-            f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
-        ) from None
+    pattern = await asyncio.to_thread(_compile, arguments.pattern)
     wanted = matcher(arguments.glob or "*")
     place = await asyncio.to_thread(locate, call.workspace, arguments.path)
     await permit_read(call, place)
@@ -58,7 +60,7 @@ async def _run(arguments: Grep, call: Call) -> Result:
         raise missing(place)
 
     files: Iterable[tuple[str, Path]]
-    if place.path.is_dir():
+    if os.path.isdir(place.path):
         listing = await list_files(call.workspace, place, wanted)
         files, notes = ((listing.name(file), place.path / file) for file in listing.files), listing.notes
         if not listing.files:
@@ -67,6 +69,20 @@ async def _run(arguments: Grep, call: Call) -> Result:
         with explained(place, "searched"), open_regular(place.path):
             files, notes = [(place.name, place.path)], []
     return await in_thread(partial(_search, call, place, pattern, files, notes))
+
+
+def _compile(pattern: str) -> regex.Pattern[str]:
+    # Compiling unrolls counted repeats, and those of groups can multiply into gigabytes.
+    repeats = [(bool(of_group), max(1, int(count))) for of_group, count in _REPEAT.findall(pattern)]
+    innermost = max((count for of_group, count in repeats if not of_group), default=1)
+    if innermost * math.prod(count for of_group, count in repeats if of_group) > _MOST_REPEATS:
+        raise ToolError(f"pattern repeats more than {_MOST_REPEATS:,} times. Use smaller counts, or + or *.")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, ValueError, RecursionError) as error:
+        raise ToolError(
+            f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
+        ) from None
 
 
 def _search(
@@ -137,7 +153,8 @@ def _blocks(path: Path) -> Iterator[tuple[int, str]]:
 
 def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -> Iterator[tuple[int, str]]:
     """The matching lines, by index. Searching the block finds candidates far faster than a loop would."""
-    search = partial(pattern.search, timeout=MATCH_SECONDS, concurrent=True)
+    candidates = _EVERY_LINE if _LINE_BOUND.search(pattern.pattern) else pattern
+    search = partial(candidates.search, timeout=MATCH_SECONDS, concurrent=True)
     position = index = 0
     while position <= len(block) and not abandoned.is_set() and (found := search(block, position)):
         start = block.rfind("\n", 0, found.start()) + 1
@@ -145,7 +162,7 @@ def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -
         end = len(block) if end < 0 else end
         index += block.count("\n", position, start)
         line = block[start:end]
-        if found := search(line):  # the candidate may have run over the line's end
+        if found := pattern.search(line, timeout=MATCH_SECONDS, concurrent=True):
             yield index, _around(line, found.start())
         position, index = end + 1, index + 1
 

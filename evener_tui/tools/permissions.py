@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from evener_tui.tools.places import Place, legible
@@ -36,7 +37,7 @@ async def permit_read(call: Call, place: Place) -> None:
             "Only the user can change that, with readable_roots or another sandbox mode."
         )
     if not reads_unasked(call, place.path):
-        folder = place.path if place.path.is_dir() else place.path.parent
+        folder = place.path if os.path.isdir(place.path) else place.path.parent
         label = f"reading in {legible(str(folder))}"
         body = legible(str(place.path))
         await call.ask(Approval("Read outside the project?", "path", body, _read_grant(folder), label))

@@ -85,7 +85,7 @@ def policy_of(workspace: Workspace) -> Policy:
     if policy.access(project) == "write":
         _protect(policy, workspace, ours)
     # The way to a project under /tmp is closed, or a command could swap it for a link.
-    for path in [path for path in policy.rules if TMP in path.parents and path.exists()]:
+    for path in [path for path in policy.rules if TMP in path.parents and os.path.exists(path)]:
         policy.rules.setdefault(TMP / path.relative_to(TMP).parts[0], "none")
     policy.rules[workspace.temp] = "write"
     return policy
@@ -109,10 +109,10 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
     git = project / ".git"
     config_files, hook_folders = _git_configuration(workspace)
     policy.reserved = [*ours, project / ".evener", real(workspace.cwd) / ".evener", *hook_folders]
-    if git.is_dir():
+    if os.path.isdir(git):
         policy.reserved.append(git / "hooks")
     policy.protected = [
-        *([git] if git.is_file() else []),
+        *([git] if os.path.isfile(git) else []),
         *(git / name for name in ("hooks", *_GIT_SETTINGS)),
         *config_files,
         *policy.reserved,
