@@ -80,8 +80,8 @@ class _Block:
 
 
 class _Reader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, sent: Json) -> None:
+        super().__init__(sent)
         self._blocks: dict[int, _Block] = {}
         self._counts: dict[str, int] = {}
 

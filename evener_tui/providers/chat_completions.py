@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evener_tui.providers.concessions import Concession
+from evener_tui.providers.concessions import BRIDGE, Concession
 from evener_tui.providers.history import UserTurn, data_url
 from evener_tui.providers.messages import AssistantMessage, Image, Stop, ToolCall
 from evener_tui.providers.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
@@ -43,14 +43,11 @@ def _body(prompt: Prompt) -> Json:
 
 
 def _user_messages(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
-    parts: list[str | Image] = []
+    parts = turn.parts
     for result in turn.results:
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-        if result.images:  # a tool message holds only text
-            parts += [f"[Images from tool call {result.call_id}]", *result.images]
-    parts += turn.parts
     if parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
-        yield {"role": "assistant", "content": "I have the results."}
+        yield {"role": "assistant", "content": BRIDGE}
     if len(parts) == 1 and isinstance(parts[0], str):
         yield {"role": "user", "content": parts[0]}
     elif parts:
@@ -87,8 +84,8 @@ class _Call:
 
 
 class _Reader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, sent: Json) -> None:
+        super().__init__(sent)
         self._calls: list[_Call] = []
         self._call_at: dict[int | None, _Call] = {}
         self._reasoning_field = ""

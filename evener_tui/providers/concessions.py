@@ -6,7 +6,12 @@ A request goes out in its best form. If the server's refusal names one of these,
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from enum import Enum
+
+from evener_tui.providers.messages import AssistantMessage, Image, Replay, Request
+
+BRIDGE = "I have the results."  # the assistant's line between tool results and the user's next words
 
 
 class Concession(Enum):
@@ -37,7 +42,7 @@ class Concession(Enum):
         "The server no longer takes the model's earlier reasoning; leaving it out.",
     )
     NO_REASONING_OPTIONS = (
-        r"adaptive|thinking\.(type|display)|reasoning\.summary|reasoning summaries"
+        r"adaptive thinking|thinking\.(type|display)|reasoning\.summary|reasoning summaries"
         r"|encrypted content is not supported|unsupported parameter: 'reasoning",
         "The model does not take the reasoning options; using its defaults.",
     )
@@ -45,12 +50,20 @@ class Concession(Enum):
         r"(image|vision|multi-?modal)\w*\W.{0,60}(not supported|unsupported|only supported)"
         r"|(not |n't |that )support.{0,30}(image|vision|multi-?modal)|not a multi-?modal"
         r"|unknown variant .image_url|could not process image|(invalid|a valid) image|image.{0,40}exceed",
-        "The server refused an image; the model gets a note in place of each image.",
+        "The server refused an image; the model gets a note in its place.",
     )
 
     def __init__(self, complaint: str, notice: str) -> None:
         self.complaint = complaint
         self.notice = notice
+
+    def withdrawn_from(self, request: Request) -> Iterator[Replay | Image]:
+        """Only these are given up: later reasoning and later images get their own chance."""
+        for message in request.messages:
+            if not isinstance(message, AssistantMessage):
+                yield from message.images if self is Concession.NO_IMAGES else ()
+            elif message.replay and self is Concession.NO_OLD_REASONING:
+                yield message.replay
 
 
 def concessions_for(words: str) -> list[Concession]:

@@ -47,12 +47,12 @@ class Failure(ProviderError):
         self.retry_after = retry_after
 
 
-def quote(endpoint: Endpoint, text: str) -> str:
+def quote(endpoint: Endpoint, text: str, limit: int = _WORDS_LIMIT) -> str:
     """Outside text, made fit for a message. Keys go before the cut, which could leave half of one."""
     for secret in sorted(endpoint.secrets, key=len, reverse=True):
         # A short placeholder such as "x" is hidden only as a whole word.
         text = re.sub(re.escape(secret) if len(secret) > 7 else rf"\b{re.escape(secret)}\b", "[key]", text)
-    return one_line(text, _WORDS_LIMIT)
+    return one_line(text, limit)
 
 
 async def from_response(endpoint: Endpoint, response: httpx2.Response) -> ProviderError:
@@ -68,7 +68,7 @@ async def from_response(endpoint: Endpoint, response: httpx2.Response) -> Provid
         return from_event(endpoint, body)
     return Failure(
         f"{endpoint.address} did not answer with an event stream. Check that it is the base URL of a model "
-        f"server that can stream. It sent: {quote(endpoint, text)[:200] or 'nothing'}"
+        f"server that can stream. It sent: {quote(endpoint, text, 200) or 'nothing'}"
     )
 
 

@@ -40,19 +40,18 @@ Turn = UserTurn | AssistantMessage
 
 
 def shape(
-    request: Request, replayable: Callable[[Replay], bool], *, images: bool, short_ids: bool
+    request: Request, welcome: Callable[[Replay | Image], bool], *, images_in_results: bool, short_ids: bool
 ) -> list[Turn]:
-    messages: Iterable[Message] = request.messages
-    if not images:
-        messages = map(_without_images, messages)
+    """`welcome` tells which reasoning state and which images this server can be sent."""
+    messages: Iterable[Message] = (_without_refused_images(message, welcome) for message in request.messages)
     if not request.tools:
-        messages = map(_as_prose, messages)
+        messages = _without_calls(messages)
     turns: list[Turn] = []
     used_ids: set[str] = set()
     for answer, following in _rounds(messages):
         turn = _user_turn(answer.calls if answer else (), following)
         if answer:
-            replay = answer.replay if answer.replay and replayable(answer.replay) else None
+            replay = answer.replay if answer.replay and welcome(answer.replay) else None
             calls = []
             for at, call in enumerate(answer.calls):
                 # Some models read meaning into their own ids, and reasoning state can refer to them.
@@ -61,6 +60,8 @@ def shape(
                 calls.append(ToolCall(wire_id, _portable_name(call.name), _json_object(call.arguments)))
                 turn.results[at] = replace(turn.results[at], call_id=wire_id)
             turns.append(AssistantMessage(answer.text, calls=tuple(calls), replay=replay))
+        if not images_in_results:
+            _move_images_out_of_results(turn)
         if not turn.results and not turn.parts:
             turn.parts.append("Continue.")
         turns.append(turn)
@@ -92,30 +93,52 @@ def _user_turn(calls: tuple[ToolCall, ...], messages: list[Message]) -> UserTurn
             results[message.call_id] = (
                 message if message.text.strip() else replace(message, text="(no output)")
             )
-        elif isinstance(prose := _as_prose(message), UserMessage):
+        elif not isinstance(message, AssistantMessage):
+            prose = _as_prose(message) if isinstance(message, ToolMessage) else message
             parts += [prose.text, *prose.images] if prose.text else prose.images
     return UserTurn([results.get(call.id) or ToolMessage(call.id, _NO_RESULT, True) for call in calls], parts)
 
 
-def _as_prose(message: Message) -> Message:
-    """Servers refuse a result without its call, and some refuse calls when no tools are offered."""
-    if isinstance(message, ToolMessage):
-        label = "Error from" if message.is_error else "Result of"
-        return UserMessage(f"[{label} tool call {message.call_id}]\n{message.text}", message.images)
-    if isinstance(message, AssistantMessage) and message.calls:
-        calls = (f"[Tool call {call.id}: {call.name} {call.arguments}]" for call in message.calls)
-        return AssistantMessage("\n".join(filter(None, [message.text, *calls])))
-    return message
+def _as_prose(result: ToolMessage) -> UserMessage:
+    """For a result without its call, which servers refuse."""
+    label = "Error from" if result.is_error else "Result of"
+    return UserMessage(f"[{label} tool call {result.call_id}]\n{result.text}", result.images)
 
 
-def _without_images(message: Message) -> Message:
-    if isinstance(message, AssistantMessage) or not message.images:
+def _without_calls(messages: Iterable[Message]) -> Iterator[Message]:
+    """Some servers refuse calls when no tools are offered.
+
+    They are retold in the user's turn, because a model imitates whatever it seems to have written.
+    """
+    for message in messages:
+        if isinstance(message, AssistantMessage) and message.calls:
+            yield AssistantMessage(message.text)
+            for call in message.calls:
+                yield UserMessage(f"[You made tool call {call.id}: {call.name} {call.arguments}]")
+        else:
+            yield message
+
+
+def _without_refused_images(message: Message, welcome: Callable[[Image], bool]) -> Message:
+    if isinstance(message, AssistantMessage) or all(map(welcome, message.images)):
         return message
     notes = (
         f"[The image {image.name or image.media_type} is left out: the server refused it. Tell the user.]"
         for image in message.images
+        if not welcome(image)
     )
-    return replace(message, text="\n".join([message.text, *notes]), images=())
+    return replace(
+        message, text="\n".join([message.text, *notes]), images=tuple(filter(welcome, message.images))
+    )
+
+
+def _move_images_out_of_results(turn: UserTurn) -> None:
+    moved: list[str | Image] = []
+    for at, result in enumerate(turn.results):
+        if result.images:
+            moved += [f"[Images from tool call {result.call_id}]", *result.images]
+            turn.results[at] = replace(result, images=())
+    turn.parts[:0] = moved
 
 
 def _unused_id(call_id: str, fits: bool, used: set[str]) -> str:

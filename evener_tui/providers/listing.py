@@ -39,7 +39,7 @@ async def served_models(endpoint: Endpoint) -> dict[str, ModelLimits]:
     try:
         async with asyncio.timeout(DEADLINE_SECONDS), open_client(endpoint, DEADLINE_SECONDS) as client:
             models = await _ask(client, endpoint)
-    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
         raise from_transport(endpoint, error) from None
     if endpoint.preset in ("openai", "gemini"):
         return {name: limits for name, limits in models.items() if not _NOT_FOR_CHAT.search(name)}

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from evener_tui.providers.concessions import Concession
+from evener_tui.providers.concessions import BRIDGE, Concession
 from evener_tui.providers.history import UserTurn, data_url
 from evener_tui.providers.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
@@ -54,7 +54,7 @@ def _user_items(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
         output = _content([result.text, *result.images])
         yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
     if turn.parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
-        yield from _answer_items(AssistantMessage("I have the results."))
+        yield from _answer_items(AssistantMessage(BRIDGE))
     if turn.parts:
         yield {"type": "message", "role": "user", "content": _content(turn.parts)}
 
@@ -95,8 +95,8 @@ class _Item:
 
 
 class _Reader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, sent: Json) -> None:
+        super().__init__(sent)
         self._items: list[_Item] = []
         self._refused = False
 
@@ -152,10 +152,12 @@ class _Reader(Reader):
         cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
         self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), cached)
         reason = (response.get("incomplete_details") or {}).get("reason")
+        # llama-server calls an answer complete when it ran into the limit.
+        spent = (usage.get("output_tokens") or 0) >= self.sent["max_output_tokens"]
         if self._refused or reason == "content_filter":
             self.stop = "refusal"
         else:
-            self.stop = "length" if reason or response.get("status") == "incomplete" else "end"
+            self.stop = "length" if reason or spent or response.get("status") == "incomplete" else "end"
         self.closed = True
 
     def calls(self) -> list[ToolCall]:

@@ -16,7 +16,8 @@ from evener_tui.problem import Problem
 from evener_tui.providers.presets import PRESETS, PREVIEW
 from evener_tui.text import one_line
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)")
+# A bare `$NAME` only starts a word, so that a dollar sign inside a literal key stays.
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 _Tokens = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -35,7 +36,11 @@ class ProviderTable(msgspec.Struct):
 
     def credentials(self) -> list[str]:
         """The key and the headers that look like one, as written."""
-        secret = [value for name, value in self.headers.items() if _SECRET_HEADER.search(name)]
+        secret = [
+            value
+            for name, value in self.headers.items()
+            if _SECRET_HEADER.search(" ".join([name, *variables_in(value)]))
+        ]
         return [self.api_key, *secret] if self.api_key else secret
 
 

@@ -22,7 +22,7 @@ from evener_tui.providers.history import shape
 from evener_tui.providers.listing import served_models, with_settings
 from evener_tui.providers.messages import (
     Accepted,
-    AssistantMessage,
+    Image,
     ModelInfo,
     ProviderError,
     Replay,
@@ -61,7 +61,7 @@ class ServedModel:
         self._origin = f"{endpoint.protocol}:{endpoint.name}/{model}"
         self._info = with_settings(endpoint, model, None)
         self._concessions: set[Concession] = set()
-        self._refused_replays: list[Replay] = []
+        self._refused: list[Replay | Image] = []
 
     @property
     def remote(self) -> bool:
@@ -80,8 +80,9 @@ class ServedModel:
     def payload(self, request: Request) -> Json:
         turns = shape(
             request,
-            lambda replay: replay.origin == self._origin and replay not in self._refused_replays,
-            images=Concession.NO_IMAGES not in self._concessions,
+            self._welcome,
+            # Chat Completions has no place for them there, and llama-server refuses or drops them.
+            images_in_results=self._endpoint.preset in ("anthropic", "openai"),
             short_ids=Concession.SHORT_CALL_IDS in self._concessions,
         )
         limit = min(request.max_output_tokens, self._info.max_output_tokens or request.max_output_tokens)
@@ -121,21 +122,22 @@ class ServedModel:
         at_vendor = preset.key_variables and self._endpoint.base_url == preset.base_url
         return PATIENCE.silence if at_vendor else PATIENCE.prompt_reading
 
+    def _welcome(self, part: Replay | Image) -> bool:
+        return part not in self._refused and (isinstance(part, Image) or part.origin == self._origin)
+
     def _concede(self, failure: Failure, request: Request, sent: Json) -> Concession | None:
         """Gives up what the server complains of, if that changes the request."""
         for concession in concessions_for(failure.words):
-            before = set(self._concessions)
-            if concession is Concession.NO_OLD_REASONING:  # reasoning from now on will be valid again
-                answers = (message for message in request.messages if isinstance(message, AssistantMessage))
-                self._refused_replays = [answer.replay for answer in answers if answer.replay]
-            self._concessions.add(concession)
+            before = self._concessions, self._refused
+            self._concessions = self._concessions | {concession}
+            self._refused = [*self._refused, *filter(self._welcome, concession.withdrawn_from(request))]
             if self.payload(request) != sent:
                 return concession
-            self._concessions = before
+            self._concessions, self._refused = before
         return None
 
     async def _attempt(self, body: Json, signal: Callable[[Signal], None]) -> Reply:
-        reader = self._wire.reader()
+        reader = self._wire.reader(body)
         async with contextlib.aclosing(self._stream(body, reader)) as signals:
             async for news in signals:
                 signal(news)
@@ -165,7 +167,7 @@ class ServedModel:
                         break
                     for news in self._read(event, reader):
                         yield news
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             if reader.stop is None:  # otherwise the answer is whole, and only its usage is lost
                 raise from_transport(self._endpoint, error) from None
         if not (reader.begun and (reader.stop or reader.closed)):
@@ -195,7 +197,7 @@ class ServedModel:
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
             raise Failure(
                 f"{self._endpoint.address} does not keep to the protocol of {self._endpoint.preset}. "
-                f"Check that this is the right provider for it. Could not read: {quote(self._endpoint, what)[:200]}"
+                f"Check the choice of provider. Could not read: {quote(self._endpoint, what, 200)}"
             ) from None
 
 

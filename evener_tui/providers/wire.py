@@ -47,7 +47,8 @@ class StreamError(Exception):
 class Reader(ABC):
     """Folds the events of one attempt into a reply. It does no I/O."""
 
-    def __init__(self) -> None:
+    def __init__(self, sent: Json) -> None:
+        self.sent = sent
         self.begun = False  # the server can no longer turn the prompt down
         self.stop: Stop | None = None  # set once the answer is whole
         self.closed = False  # nothing more will come
@@ -99,7 +100,7 @@ class Reader(ABC):
 class Wire:
     path: str
     body: Callable[[Prompt], Json]
-    reader: Callable[[], Reader]
+    reader: Callable[[Json], Reader]
 
 
 def usage_of(input_tokens: int | None, output_tokens: int | None, cached_tokens: int | None) -> Usage | None:
