@@ -27,9 +27,7 @@ def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("is not a regular file; replace it with one")
         if status.st_size > limit:
-            raise Unreadable(
-                f"is {status.st_size:,} bytes, over the limit of {limit >> 20} MiB; make it smaller"
-            )
+            raise Unreadable(f"is {status.st_size:,} bytes, over the limit of {limit >> 20} MiB; make it smaller")
         with open(path, "rb") as file:
             return file.read()
     except FileNotFoundError:

@@ -24,6 +24,11 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path(_APP)
 
 
+def sockets_folder() -> Path:
+    """Not the runtime folder, which is removed at logout: the very moment that a session must outlive."""
+    return state_folder() / "live"
+
+
 def user_skills_folder() -> Path:
     return config_folder() / "skills"
 

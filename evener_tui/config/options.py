@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -16,7 +16,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
 
     model: str | None = None
     base_url: str | None = None
-    context_window: int | None = None
+    context_window: Annotated[int, msgspec.Meta(gt=0)] | None = None
     skills_dirs: tuple[str, ...] = ()
     plugin_dirs: tuple[str, ...] = ()
     disabled_plugins: tuple[str, ...] = ()
@@ -24,3 +24,9 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
     sandbox_net: bool | None = None
+
+    def over(self, defaults: Options) -> Options:
+        """`defaults`, with whatever is given here in their place."""
+        blank = Options()
+        given = {key: value for key, value in msgspec.structs.asdict(self).items() if value != getattr(blank, key)}
+        return msgspec.structs.replace(defaults, **given)

@@ -1,0 +1,28 @@
+"""Choices made in the TUI that later runs start from."""
+
+from __future__ import annotations
+
+import msgspec
+
+from evener_tui.config.files import Record, load_record, save_record
+from evener_tui.config.folders import state_folder
+
+
+class ModelChoice(msgspec.Struct, frozen=True):
+    model: str
+    base_url: str | None
+    instead_of: str | None  # `launch.toml`'s model then; once that differs, it is the newer wish
+
+
+class Choices(Record):
+    model: ModelChoice | None = None
+    detail: str | None = None
+    theme: str | None = None
+
+
+def load_choices() -> Choices:
+    return load_record(state_folder() / "choices.json", Choices)
+
+
+def remember(**changes: ModelChoice | str) -> None:
+    save_record(state_folder() / "choices.json", msgspec.structs.replace(load_choices(), **changes))

@@ -1,0 +1,178 @@
+"""`launch.toml`: the user's, then a trusted project's, then the flags."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import msgspec
+
+from evener_tui.config.files import read_optional_text
+from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.options import Options, Permissions, SandboxMode
+from evener_tui.problem import Problem
+from evener_tui.text import near_misses
+
+_Size = Annotated[int, msgspec.Meta(gt=0)]
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
+
+# `read-only` reads more than `restricted` and writes less, so neither tightens the other.
+_TIGHTER_SANDBOXES = {"off": get_args(SandboxMode), "workspace-write": ("read-only", "restricted")}
+
+
+class _Skills(msgspec.Struct):
+    model_invoked: bool = True
+    output_limit: _Size | None = None
+    template_limit: _Size | None = None
+
+
+class _Compaction(msgspec.Struct):
+    ask: bool | None = None
+
+
+class _Terminal(msgspec.Struct):
+    frame_writer: bool = True
+
+
+class LaunchFile(msgspec.Struct):
+    model: _Name | None = None
+    skills_dirs: tuple[_Name, ...] = ()
+    plugin_dirs: tuple[_Name, ...] = ()
+    readable_roots: tuple[_Name, ...] = ()
+    disabled_tools: tuple[str, ...] = ()
+    permissions: Permissions | None = None
+    sandbox: SandboxMode | None = None
+    skills: _Skills = msgspec.field(default_factory=_Skills)
+    compaction: _Compaction = msgspec.field(default_factory=_Compaction)
+    terminal: _Terminal = msgspec.field(default_factory=_Terminal)
+
+
+class _ArcturnSkills(msgspec.Struct, rename="camel"):
+    model_invoked: bool = True
+
+
+class _ArcturnFile(msgspec.Struct):
+    skills: _ArcturnSkills = msgspec.field(default_factory=_ArcturnSkills)
+
+
+@dataclass
+class Settings:
+    model: str | None = None
+    skills_dirs: list[Path] = field(default_factory=list)
+    plugin_dirs: list[Path] = field(default_factory=list)
+    project_plugin_dirs: list[Path] = field(default_factory=list)  # loaded only once confirmed
+    readable_roots: list[Path] = field(default_factory=list)
+    disabled_tools: set[str] = field(default_factory=set)
+    permissions: Permissions = "ask"
+    sandbox: SandboxMode = "off"
+    model_invoked: bool = True
+    template_tool: bool = True
+    output_limit: int | None = None
+    template_limit: int = 8000
+    ask_before_compacting: bool = False
+    advisories: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def project_launch_files(cwd: Path) -> list[Path]:
+    paths = (level / ".evener" / "launch.toml" for level in project_levels(cwd))
+    return [path for path in paths if os.path.lexists(path)]
+
+
+def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
+    """The file's settings, and an advisory for each key that means nothing."""
+    try:
+        table = tomllib.loads(read_optional_text(path) or "")
+        launch = msgspec.convert(table, LaunchFile)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Problem(f"{path} is not valid TOML: {error}. Correct it and try again.") from None
+    except msgspec.ValidationError as error:
+        what, _, key = str(error).partition(" - at `$.")
+        key = key.rstrip("`")
+        choices = {"permissions": get_args(Permissions), "sandbox": get_args(SandboxMode)}.get(key)
+        what = f"must be one of {', '.join(choices)}" if choices else f"is wrong: {re.sub(r' . null', '', what)}"
+        raise Problem(f"{path}: `{key}` {what}. Correct it and try again.") from None
+    return launch, _unknown_keys(path, table, launch)
+
+
+def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, prefix: str = "") -> list[str]:
+    advisories = []
+    for key, value in table.items():
+        if key not in known.__struct_fields__:
+            guess = "".join(f" Did you mean `{name}`?" for name in near_misses(key, known.__struct_fields__)[:1])
+            advisories.append(f"{path}: the unknown key `{prefix}{key}` is ignored.{guess}")
+        elif isinstance(value, dict):
+            advisories += _unknown_keys(path, value, getattr(known, key), f"{key}.")
+    return advisories
+
+
+def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
+    settings = Settings()
+    user = _merge(settings, config_folder() / "launch.toml", config_folder())
+    settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
+    settings.readable_roots = _paths(config_folder(), user.readable_roots)
+    settings.permissions = user.permissions or settings.permissions
+    settings.sandbox = user.sandbox or settings.sandbox
+    for path in project_launch_files(cwd) if trusted else ():
+        project = _merge(settings, path, path.parent.parent)
+        settings.project_plugin_dirs += _paths(path.parent.parent, project.plugin_dirs)
+        _tighten(settings, project, path)
+    settings.skills_dirs += _paths(cwd, options.skills_dirs)
+    settings.permissions = options.permissions or settings.permissions
+    settings.sandbox = options.sandbox or settings.sandbox
+    for folder in dict.fromkeys((Path.home(), cwd)):
+        _read_arcturn(settings, folder / ".arcturn" / "config.json")
+    return settings
+
+
+def _paths(base: Path, names: tuple[str, ...]) -> list[Path]:
+    return [Path(os.path.abspath(base / os.path.expanduser(name))) for name in names]
+
+
+def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
+    """Applies the keys that the user and a project may set alike."""
+    launch, advisories = read_launch_file(path)
+    settings.advisories += advisories
+    settings.model = launch.model or settings.model
+    settings.skills_dirs += _paths(base, launch.skills_dirs)
+    settings.disabled_tools.update(launch.disabled_tools)
+    settings.model_invoked &= launch.skills.model_invoked
+    settings.output_limit = launch.skills.output_limit or settings.output_limit
+    settings.template_limit = launch.skills.template_limit or settings.template_limit
+    if launch.compaction.ask is not None:
+        settings.ask_before_compacting = launch.compaction.ask
+    return launch
+
+
+def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
+    refused = ["readable_roots"] if project.readable_roots else []
+    strictest_first = get_args(Permissions)
+    if project.permissions:
+        if strictest_first.index(project.permissions) <= strictest_first.index(settings.permissions):
+            settings.permissions = project.permissions
+        else:
+            refused.append("permissions")
+    if project.sandbox:
+        if project.sandbox in (settings.sandbox, *_TIGHTER_SANDBOXES.get(settings.sandbox, ())):
+            settings.sandbox = project.sandbox
+        else:
+            refused.append("sandbox")
+    settings.warnings += [
+        f"{path}: `{key}` is ignored, because a project cannot widen access. "
+        f"If you want it, set it in {config_folder() / 'launch.toml'}."
+        for key in refused
+    ]
+
+
+def _read_arcturn(settings: Settings, path: Path) -> None:
+    try:
+        config = msgspec.json.decode(read_optional_text(path) or "{}", type=_ArcturnFile)
+        settings.template_tool &= config.skills.model_invoked
+    except (Problem, ValueError, RecursionError) as error:
+        # It may have been an opt-out, and a cloned repository's file must not stop the session.
+        settings.template_tool = False
+        settings.warnings.append(f"{path} cannot be understood ({error}). The `skill` tool is off until it can.")
