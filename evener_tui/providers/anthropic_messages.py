@@ -112,9 +112,7 @@ class _Reader(Reader):
 
     def _count(self, usage: Json | None) -> None:
         """Counts are running totals, and `input_tokens` leaves out what the cache read or wrote."""
-        self._counts |= {
-            name: count for name, count in (usage or {}).items() if isinstance(count, int) and count
-        }
+        self._counts |= {name: count for name, count in (usage or {}).items() if isinstance(count, int) and count}
         read = self._counts.get("cache_read_input_tokens", 0)
         fresh = self._counts.get("input_tokens", 0) + self._counts.get("cache_creation_input_tokens", 0)
         self.usage = usage_of(read + fresh, self._counts.get("output_tokens"), read)
@@ -124,8 +122,7 @@ class _Reader(Reader):
             ToolCall(
                 block.start.get("id") or "",
                 block.start["name"],
-                "".join(block.pieces)
-                or (json.dumps(block.start["input"]) if block.start.get("input") else ""),
+                "".join(block.pieces) or (json.dumps(block.start["input"]) if block.start.get("input") else ""),
             )
             for block in self._blocks.values()
             if block.start["type"] == "tool_use"

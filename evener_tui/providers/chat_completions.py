@@ -130,11 +130,7 @@ class _Reader(Reader):
         """Readable blocks arrive in pieces, with the signature last, and have to go back whole."""
         last = self._details[-1] if self._details else {}
         name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
-        if (
-            name
-            and not last.get("signature")
-            and all(last.get(k) == detail.get(k) for k in ("type", "index"))
-        ):
+        if name and not last.get("signature") and all(last.get(k) == detail.get(k) for k in ("type", "index")):
             text = (last.get(name) or "") + (detail.get(name) or "")
             last |= {key: value for key, value in detail.items() if value} | {name: text}
         else:

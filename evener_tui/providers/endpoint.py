@@ -110,9 +110,7 @@ def diverted(preset: Preset) -> bool:
 def _vendor_key(name: str, preset: Preset, section: str) -> str:
     variable = preset.key_variables[0]
     if not preset.key():
-        raise Problem(
-            f"{name} needs a key. Export {variable} and start again, or set api_key under {section}."
-        )
+        raise Problem(f"{name} needs a key. Export {variable} and start again, or set api_key under {section}.")
     if diverted(preset):
         raise Problem(
             f"{preset.gateway_variable} names another server, so it is unclear whose key {variable} holds. "
@@ -146,17 +144,13 @@ def _checked_url(url: str, preset: Preset, source: str) -> str:
     # The messages leave the URL out, since a mistyped one may hold a key.
     try:
         parts = urlsplit(url.strip())
-        valid = (
-            parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
-        )
+        valid = parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
     except ValueError:
         valid = False
     if not valid or " " in url.strip() or not url.strip().isprintable():
         raise Problem(f"{source} is not a URL. Write it like http://127.0.0.1:8080/v1.")
     if "@" in parts.netloc:
-        raise Problem(
-            f"{source} holds a user name or password. Set api_key or headers in {providers_path()}."
-        )
+        raise Problem(f"{source} holds a user name or password. Set api_key or headers in {providers_path()}.")
     path = re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", parts.path)
     # These two are usually given without the version, which their own clients add.
     if (preset.protocol == "messages" or preset is PRESETS["ollama"]) and not path.endswith("/v1"):

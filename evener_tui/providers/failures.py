@@ -79,11 +79,7 @@ def from_event(endpoint: Endpoint, event: Any) -> ProviderError:
 
 def from_transport(endpoint: Endpoint, error: Exception) -> Failure:
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.InvalidURL):
-        advice = (
-            "Check the address and your network"
-            if endpoint.remote
-            else "Start the server, or check the address"
-        )
+        advice = "Check the address and your network" if endpoint.remote else "Start the server, or check the address"
         return Failure(f"Cannot connect to {endpoint.address} ({_cause(endpoint, error)}). {advice}.")
     if isinstance(error, httpx2.TimeoutException | TimeoutError):
         return Failure(f"{endpoint.address} stopped answering.", transient=True)
@@ -103,10 +99,7 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
     head = f"{endpoint.name} answered HTTP {status}" if status else f"{endpoint.name} reported an error"
     message = f"{head}: {words.rstrip('.')}." if words else f"{head}."
     if status is None:
-        numbers = (
-            int(code) if re.fullmatch(r"\d{3}", code, re.ASCII) else _STATUS_OF_CODE.get(code)
-            for code in codes
-        )
+        numbers = (int(code) if re.fullmatch(r"\d{3}", code, re.ASCII) else _STATUS_OF_CODE.get(code) for code in codes)
         status = next(filter(None, numbers), 400)
     evidence = " ".join([words, *codes])
     if status == 413 or (status != 429 and _OVERFLOW.search(evidence)):

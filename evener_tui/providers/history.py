@@ -90,9 +90,7 @@ def _user_turn(calls: tuple[ToolCall, ...], messages: list[Message]) -> UserTurn
     asked = {call.id for call in calls}
     for message in messages:
         if isinstance(message, ToolMessage) and message.call_id in asked and message.call_id not in results:
-            results[message.call_id] = (
-                message if message.text.strip() else replace(message, text="(no output)")
-            )
+            results[message.call_id] = message if message.text.strip() else replace(message, text="(no output)")
         elif not isinstance(message, AssistantMessage):
             prose = _as_prose(message) if isinstance(message, ToolMessage) else message
             parts += [prose.text, *prose.images] if prose.text else prose.images
@@ -127,9 +125,7 @@ def _without_refused_images(message: Message, welcome: Callable[[Image], bool]) 
         for image in message.images
         if not welcome(image)
     )
-    return replace(
-        message, text="\n".join([message.text, *notes]), images=tuple(filter(welcome, message.images))
-    )
+    return replace(message, text="\n".join([message.text, *notes]), images=tuple(filter(welcome, message.images)))
 
 
 def _move_images_out_of_results(turn: UserTurn) -> None:

@@ -84,9 +84,7 @@ async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> di
         rows = page if isinstance(page, list) else page["data" if "data" in page else "models"]
         return {_name(row): _limits(row) for row in rows or () if row.get("lifecycle") != "retired"}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Failure(
-            f"{endpoint.address} did not answer with a list of models. Check the base URL."
-        ) from None
+        raise Failure(f"{endpoint.address} did not answer with a list of models. Check the base URL.") from None
 
 
 def _name(row: dict[str, Any]) -> str:

@@ -42,10 +42,7 @@ def _body(prompt: Prompt) -> Json:
         ]
     if prompt.system:
         body["instructions"] = prompt.system
-    turns = (
-        _user_items(turn, prompt) if isinstance(turn, UserTurn) else _answer_items(turn)
-        for turn in prompt.turns
-    )
+    turns = (_user_items(turn, prompt) if isinstance(turn, UserTurn) else _answer_items(turn) for turn in prompt.turns)
     return body | {"input": [item for items in turns for item in items]}
 
 

@@ -33,9 +33,7 @@ PRESETS = {
         "claude-sonnet-5-6",
         "ANTHROPIC_BASE_URL",
     ),
-    "openai": Preset(
-        "responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "gpt-6.2-sol", "OPENAI_BASE_URL"
-    ),
+    "openai": Preset("responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "gpt-6.2-sol", "OPENAI_BASE_URL"),
     "gemini": Preset(
         "chat",
         "https://generativelanguage.googleapis.com/v1beta/openai",

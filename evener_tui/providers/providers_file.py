@@ -72,8 +72,7 @@ def read_providers() -> dict[str, ProviderTable]:
         if (table.base or name) not in PRESETS:
             raise mistake(f"{key}.base", f"must be one of {', '.join(PRESETS)}")
         table.models = {
-            model: _convert(limits, ModelLimits, f'{key}.models."{model}"')
-            for model, limits in table.models.items()
+            model: _convert(limits, ModelLimits, f'{key}.models."{model}"') for model, limits in table.models.items()
         }
     return tables
 

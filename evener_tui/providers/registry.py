@@ -68,9 +68,7 @@ async def list_models(current: str, base_url: str | None) -> tuple[list[ModelInf
     names = [current_name, *(name for name, preset in PRESETS.items() if preset.key()), *tables]
     if os.environ.get("OLLAMA_HOST"):
         names.append("ollama")
-    lists = await asyncio.gather(
-        *(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, ""))
-    )
+    lists = await asyncio.gather(*(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, "")))
     return [*(model for models in lists for model in models), ModelInfo(PREVIEW)], sorted(problems)
 
 

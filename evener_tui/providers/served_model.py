@@ -155,9 +155,7 @@ class ServedModel:
                 max_event_size=_EVENT_LIMIT,
             ) as source:
                 response = source.response
-                if not response.is_success or "text/event-stream" not in response.headers.get(
-                    "content-type", ""
-                ):
+                if not response.is_success or "text/event-stream" not in response.headers.get("content-type", ""):
                     raise await from_response(self._endpoint, response)
                 events = aiter(source)
                 while not reader.closed:
@@ -171,9 +169,7 @@ class ServedModel:
             if reader.stop is None:  # otherwise the answer is whole, and only its usage is lost
                 raise from_transport(self._endpoint, error) from None
         if not (reader.begun and (reader.stop or reader.closed)):
-            raise Failure(
-                f"{self._endpoint.address} ended the stream before the answer was complete.", transient=True
-            )
+            raise Failure(f"{self._endpoint.address} ended the stream before the answer was complete.", transient=True)
 
     def _read(self, event: httpx2.ServerSentEvent, reader: Reader) -> list[Signal]:
         data = event.data.strip()
@@ -210,7 +206,6 @@ def _next_delay(failure: Failure, delays: list[float], attempt: int) -> float:
     asked = failure.retry_after or 0
     if asked > PATIENCE.longest_retry_after:
         raise ProviderError(
-            f"{failure} It asks for a wait of {asked / 60:,.0f} minutes; "
-            "try again then, or choose another model."
+            f"{failure} It asks for a wait of {asked / 60:,.0f} minutes; try again then, or choose another model."
         ) from None
     return max(asked, delays.pop(0) * random.uniform(0.75, 1))  # clients that failed together drift apart

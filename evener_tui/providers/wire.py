@@ -80,9 +80,7 @@ class Reader(ABC):
     def reply(self, origin: str) -> Reply:
         calls: dict[str, ToolCall] = {}
         for call in self.calls():
-            call_id = _well_formed(
-                call.id if call.id and call.id not in calls else f"call_{secrets.token_hex(8)}"
-            )
+            call_id = _well_formed(call.id if call.id and call.id not in calls else f"call_{secrets.token_hex(8)}")
             # No arguments mean none were needed, unless the answer was cut before them.
             arguments = call.arguments if call.arguments.strip() or self.stop == "length" else "{}"
             calls[call_id] = ToolCall(call_id, _well_formed(call.name), _well_formed(arguments))
@@ -105,9 +103,7 @@ class Wire:
 
 def usage_of(input_tokens: int | None, output_tokens: int | None, cached_tokens: int | None) -> Usage | None:
     """No prompt is empty, so a count of zero means that the server does not count."""
-    return (
-        Usage(int(input_tokens), int(output_tokens or 0), int(cached_tokens or 0)) if input_tokens else None
-    )
+    return Usage(int(input_tokens), int(output_tokens or 0), int(cached_tokens or 0)) if input_tokens else None
 
 
 def _well_formed(text: str) -> str:

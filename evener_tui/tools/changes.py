@@ -99,6 +99,4 @@ def _content(place: Place) -> bytes | None:
 
 
 def _too_big(place: Place) -> ToolError:
-    return ToolError(
-        f"This tool handles up to {EDIT_LIMIT >> 20} MiB, too little for {place.name}. Use shell."
-    )
+    return ToolError(f"This tool handles up to {EDIT_LIMIT >> 20} MiB, too little for {place.name}. Use shell.")

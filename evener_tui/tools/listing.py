@@ -117,9 +117,7 @@ class _Git:
                 names += chunk
                 self._room -= len(chunk)
                 if self._room < 0:
-                    raise ToolError(
-                        f"The names fill over {counted(_MOST_BYTES, 'byte')}. Give a narrower path."
-                    )
+                    raise ToolError(f"The names fill over {counted(_MOST_BYTES, 'byte')}. Give a narrower path.")
         except BaseException:
             with suppress(ProcessLookupError):
                 process.kill()

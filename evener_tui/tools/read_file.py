@@ -6,13 +6,13 @@ import asyncio
 import base64
 import io
 import os
-import re
 import threading
 from functools import partial
 from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
+from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
 from evener_tui.providers.messages import Image
 from evener_tui.text import counted
 from evener_tui.tools.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
@@ -23,14 +23,7 @@ from evener_tui.tools.results import Result
 from evener_tui.tools.threads import in_thread
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
 
-IMAGE_LIMIT = 20 << 20
 _CHUNK = 1 << 20
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
 
 
 class ReadFile(Arguments):
@@ -50,9 +43,8 @@ def _read(arguments: ReadFile, call: Call, place: Place, abandoned: threading.Ev
         size = os.fstat(file.fileno()).st_size
         start = file.read(SNIFF_SIZE)
         file.seek(0)
-        for media_type, signature in _SIGNATURES.items():
-            if re.match(signature, start):
-                return _image(place, media_type, file.read(IMAGE_LIMIT + 1))
+        if media_type := media_type_of(start):
+            return _image(place, media_type, file.read(IMAGE_LIMIT + 1))
         if is_binary(start):
             raise ToolError(
                 f"{place.name} is binary or UTF-16 ({counted(size, 'byte')}). "
@@ -74,9 +66,7 @@ def _image(place: Place, media_type: str, data: bytes) -> Result:
     if len(data) > IMAGE_LIMIT:
         raise ToolError(f"{place.name} is over the limit of {IMAGE_LIMIT >> 20} MiB for an image. Shrink it.")
     image = Image(media_type, base64.b64encode(data).decode(), place.name)
-    return Result(
-        f"{place.name}: {media_type}, {counted(len(data), 'byte')}.", brief="image", images=(image,)
-    )
+    return Result(f"{place.name}: {media_type}, {counted(len(data), 'byte')}.", brief="image", images=(image,))
 
 
 def _page(

@@ -64,9 +64,7 @@ def try_out(workspace: Workspace) -> None:
         raise Problem(f"The sandbox cannot start: {reason}. {_WAY_OUT}") from None
     if trial.returncode:
         reason = trial.stderr.decode(errors="replace").strip().rstrip(".")
-        raise Problem(
-            f"The sandbox cannot start: {reason}. It needs permission to make user namespaces. {_WAY_OUT}"
-        )
+        raise Problem(f"The sandbox cannot start: {reason}. It needs permission to make user namespaces. {_WAY_OUT}")
 
 
 def _require_enforceable(policy: Policy, workspace: Workspace) -> None:

@@ -26,9 +26,7 @@ async def _run(arguments: Shell, call: Call) -> Result:
     await permit_command(call, arguments.command)
     workspace, seconds = call.workspace, arguments.timeout_ms / 1000
     limit = max(call.output_limit - NOTE_ROOM, call.output_limit // 2)
-    finished = await run_shell(
-        arguments.command, workspace, timeout=seconds, limit=limit, progress=call.progress
-    )
+    finished = await run_shell(arguments.command, workspace, timeout=seconds, limit=limit, progress=call.progress)
 
     notes = []
     if finished.cut:

@@ -33,9 +33,7 @@ def _alternatives(pattern: str) -> list[str]:
     while pending:
         choice = pending.pop()
         if found := _BRACES.search(choice):
-            pending += [
-                choice[: found.start()] + word + choice[found.end() :] for word in found[1].split(",")
-            ]
+            pending += [choice[: found.start()] + word + choice[found.end() :] for word in found[1].split(",")]
         else:
             done.append(choice)
         if len(pending) + len(done) > _MOST_ALTERNATIVES:

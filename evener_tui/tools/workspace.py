@@ -26,9 +26,7 @@ class Workspace:
 
     # The digest of each file as the model last read or wrote it.
     seen: dict[Path, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _temp: tempfile.TemporaryDirectory[str] | None = field(
-        default=None, init=False, repr=False, compare=False
-    )
+    _temp: tempfile.TemporaryDirectory[str] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def temp(self) -> Path:

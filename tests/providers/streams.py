@@ -62,16 +62,11 @@ def messages(*blocks, stop="end_turn", **details):
 
 
 def message_item(text, kind="output_text", **fields):
-    empty = (
-        {"type": kind, "refusal": ""} if kind == "refusal" else {"type": kind, "text": "", "annotations": []}
-    )
+    empty = {"type": kind, "refusal": ""} if kind == "refusal" else {"type": kind, "text": "", "annotations": []}
     part = empty | {"refusal" if kind == "refusal" else "text": text}
     item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", **fields}
     events = [{"type": "response.content_part.added", "content_index": 0, "part": empty}]
-    events += [
-        {"type": f"response.{kind}.delta", "content_index": 0, "delta": d, "logprobs": []}
-        for d in halves(text)
-    ]
+    events += [{"type": f"response.{kind}.delta", "content_index": 0, "delta": d, "logprobs": []} for d in halves(text)]
     return {**item, "content": []}, events, {**item, "content": [part]}
 
 
@@ -88,9 +83,7 @@ def reasoning_item(text, encrypted):
 
 def call_item(call_id, arguments):
     item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": "read_file"}
-    events = [
-        {"type": "response.function_call_arguments.delta", "delta": piece} for piece in halves(arguments)
-    ]
+    events = [{"type": "response.function_call_arguments.delta", "delta": piece} for piece in halves(arguments)]
     return {**item, "arguments": ""}, events, {**item, "arguments": arguments}
 
 

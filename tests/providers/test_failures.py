@@ -169,9 +169,7 @@ OVERLOADED = sse([{"type": "error", "error": {"type": "overloaded_error", "messa
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("trouble", ["ends", "breaks", "stalls", "overloaded"])
-async def test_a_stream_that_fails_midway_starts_again_without_doubling_text(
-    stub, monkeypatch, protocol, trouble
-):
+async def test_a_stream_that_fails_midway_starts_again_without_doubling_text(stub, monkeypatch, protocol, trouble):
     first = Reply(raw=cut_after_first_text(protocol) + (OVERLOADED if trouble == "overloaded" else ""))
     if trouble == "breaks":
         first.headers = {"Content-Length": "100000"}

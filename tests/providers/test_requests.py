@@ -101,10 +101,7 @@ SEEN = HI, CALLING, ToolMessage("a", "an image", images=(PICTURE,))
 
 
 def test_the_vendors_get_an_image_inside_its_tool_result():
-    assert (
-        body("openai", *SEEN)["input"][-1]["output"][1]["image_url"]
-        == f"data:image/png;base64,{PICTURE.data}"
-    )
+    assert body("openai", *SEEN)["input"][-1]["output"][1]["image_url"] == f"data:image/png;base64,{PICTURE.data}"
     (result,) = body("anthropic", *SEEN)["messages"][-1]["content"]
     assert result["content"][1]["source"]["data"] == PICTURE.data
 

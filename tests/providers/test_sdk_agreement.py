@@ -36,9 +36,7 @@ def chat_by_sdk(url):
     ):
         final = stream.get_final_completion()
     message, usage = final.choices[0].message, final.usage
-    calls = [
-        (call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls
-    ]
+    calls = [(call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls]
     counts = Usage(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details.cached_tokens)
     return message.content, message.reasoning_content, calls, counts
 
@@ -49,9 +47,7 @@ def responses_by_sdk(url):
         client.responses.stream(model="m", input="hi") as stream,
     ):
         final = stream.get_final_response()
-    reasoning = "".join(
-        part.text for item in final.output if item.type == "reasoning" for part in item.summary
-    )
+    reasoning = "".join(part.text for item in final.output if item.type == "reasoning" for part in item.summary)
     calls = [(i.call_id, i.name, json.loads(i.arguments)) for i in final.output if i.type == "function_call"]
     usage = final.usage
     counts = Usage(usage.input_tokens, usage.output_tokens, usage.input_tokens_details.cached_tokens)
@@ -152,6 +148,4 @@ async def test_requests_are_of_the_sdks_types(stub, provider, tools):
     history += [UserMessage("go on"), AssistantMessage("half", calls=(ToolCall("x.y:0", "read_file", "{"),))]
     sent = body(provider, *history, tools=tools)
     assert fits(sent, REQUEST_TYPES[provider])
-    assert not fits(
-        {**sent, "messages" if "messages" in sent else "input": [{"role": "?"}]}, REQUEST_TYPES[provider]
-    )
+    assert not fits({**sent, "messages" if "messages" in sent else "input": [{"role": "?"}]}, REQUEST_TYPES[provider])

@@ -12,9 +12,7 @@ def write(path, content):
 
 def write_skill(root, name, body="Do the thing.\n", extra="", description=None):
     description = description or f"About {name}."
-    return write(
-        root / name / "SKILL.md", f"---\nname: {name}\ndescription: {description}\n{extra}---\n{body}"
-    )
+    return write(root / name / "SKILL.md", f"---\nname: {name}\ndescription: {description}\n{extra}---\n{body}")
 
 
 def needs(program):

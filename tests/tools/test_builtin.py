@@ -37,9 +37,7 @@ async def test_the_tools_work_together(agent):
     assert (await agent("glob", pattern="*.sh")).text == "src/a.sh"
     assert (await agent("grep", pattern="on.")).text == "src/a.sh:1:echo one"
     assert (await agent("read_file", file_path="src/a.sh")).text == "1\techo one"
-    assert (
-        await agent("edit_file", file_path="src/a.sh", old_string="one", new_string="two")
-    ).brief == "+1 -1"
+    assert (await agent("edit_file", file_path="src/a.sh", old_string="one", new_string="two")).brief == "+1 -1"
     assert (await agent("shell", command="sh src/a.sh")).text == "two"
 
 

@@ -30,9 +30,7 @@ def git(folder, *words):
 async def succeeding(agent, template, paths):
     """The paths, as "$p", for which a command succeeds."""
     words = shlex.join(map(str, paths))
-    result = await agent(
-        "shell", command=f'for p in {words}; do ({template}) &>/dev/null && echo "$p"; done; :'
-    )
+    result = await agent("shell", command=f'for p in {words}; do ({template}) &>/dev/null && echo "$p"; done; :')
     assert not result.is_error, result.text
     return [path for path in paths if str(path) in result.text.split("\n")]
 
@@ -62,10 +60,7 @@ async def test_each_mode_reads_and_writes_what_it_should(agent, project, home, m
     elsewhere = [home / "notes", home / ".agents/skills/s/a"]
     masked = [
         *(home / name for name in (".ssh/id", ".netrc", ".config/gh/hosts.yml")),
-        *(
-            folder / "a"
-            for folder in (folders.config_folder(), folders.state_folder(), folders.cache_folder())
-        ),
+        *(folder / "a" for folder in (folders.config_folder(), folders.state_folder(), folders.cache_folder())),
     ]
     paths = [write(path, "content") for path in inside + carved + elsewhere + masked]
     agent.workspace.check()
