@@ -1,0 +1,69 @@
+"""One snapshot of everything discovered, and how a name finds its owner in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evener_tui.extensions.commands import Command, discover_commands
+from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
+from evener_tui.extensions.records import Diagnostic, Inventory
+from evener_tui.extensions.roles import Role, discover_roles
+from evener_tui.extensions.roots import command_roots, role_roots, skill_roots
+from evener_tui.extensions.skills import Skill, discover_skills
+
+
+@dataclass
+class Catalog:
+    skills: dict[str, Skill] = field(default_factory=dict)  # every winner: hidden and unavailable ones too
+    commands: dict[str, Command] = field(default_factory=dict)
+    templates: dict[str, Command] = field(default_factory=dict)  # also those that a command shadows
+    roles: dict[str, Role] = field(default_factory=dict)
+    plugins: list[Plugin] = field(default_factory=list)  # also those switched off for this session
+    skill_diagnostics: list[Diagnostic] = field(default_factory=list)
+    command_diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def inventory(self) -> Inventory:
+        return Inventory(
+            tuple(skill.info for skill in self.skills.values()),
+            tuple(command.info for command in self.commands.values() if not command.problem),
+            tuple(self.skill_diagnostics),
+            tuple(self.command_diagnostics),
+        )
+
+    def skills_called(self, name: str) -> list[Skill]:
+        """The skill with exactly this name, or else every plugin skill with this suffix, sorted."""
+        if name in self.skills:
+            return [self.skills[name]]
+        return [
+            skill
+            for skill in self.skills.values()
+            if skill.root.plugin and skill.info.name == f"{skill.root.plugin.name}:{name}"
+        ]
+
+    def command_called(self, name: str) -> Command | None:
+        """The command with exactly this name, or else that of the first plugin that has it."""
+        names = (name, *(f"{plugin.name}:{name}" for plugin in self.plugins))
+        return next((self.commands[each] for each in names if each in self.commands), None)
+
+
+def discover(
+    cwd: Path | None,
+    skills_dirs: Sequence[Path] = (),
+    plugin_folders: Sequence[PluginFolder] = (),
+    *,
+    disabled_plugins: Sequence[str] = (),
+    trusted: bool = False,
+) -> Catalog:
+    catalog = Catalog()
+    catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics)
+    plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
+    catalog.skills = discover_skills(skill_roots(cwd, skills_dirs, plugins), catalog.skill_diagnostics)
+    commands = discover_commands(command_roots(cwd, plugins), catalog.command_diagnostics)
+    commands.sort(key=lambda command: command.info.name)
+    catalog.commands = {command.info.name: command for command in commands}
+    templates = {command.info.name: command for command in commands if command.info.template}
+    catalog.templates = {name: template for name, template in templates.items() if not template.problem}
+    catalog.roles = discover_roles(role_roots(cwd if trusted else None, plugins), catalog.command_diagnostics)
+    return catalog

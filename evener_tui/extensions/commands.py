@@ -1,0 +1,121 @@
+"""Finding slash commands and template skills."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.frontmatter import Markdown, parse_optional
+from evener_tui.extensions.manifest import Plugin
+from evener_tui.extensions.records import CommandInfo, Diagnostic
+from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
+from evener_tui.extensions.skill_file import NAME_LIMIT
+from evener_tui.extensions.skills import SKILL_FILE
+from evener_tui.extensions.template import Part, Span, parse_template
+from evener_tui.text import printable
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command as it was at discovery, body included: a session's commands do not change under it."""
+
+    info: CommandInfo
+    path: Path
+    body: str
+    body_line: int
+    plugin: Plugin | None  # only a plugin's command may run a shell or read a file
+    problem: str = ""  # a broken command keeps its name, so that a typo never runs another
+
+    def parts(self) -> Iterator[Part]:
+        return parse_template(self.body, self.body_line)
+
+    def spans(self) -> list[Span]:
+        return [part for part in self.parts() if isinstance(part, Span)] if "!`" in self.body else []
+
+    def runnable_spans(self) -> list[Span]:
+        return [span for span in self.spans() if span.runnable] if self.plugin else []
+
+
+def discover_commands(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> list[Command]:
+    """Every command, shadowed ones too, from the lowest precedence to the highest."""
+    commands: list[Command] = []
+    winners: dict[str, Command] = {}
+    for root in roots:
+        for path in _files(root, diagnostics):
+            if command := read_command(path, root, diagnostics):
+                name = command.info.name
+                if hidden := winners.get(name):
+                    message = f"`/{name}` hides {hidden.path}."
+                    fix = "Rename one of them if you need both."
+                    Findings(path, name, diagnostics).add(
+                        "command_shadowed", message, fix, other_source=str(hidden.path)
+                    )
+                winners[name] = command
+                commands.append(command)
+    return commands
+
+
+def _files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
+    files = markdown_files(root, diagnostics)
+    if root.templates:
+        in_folders = (root.path / name / SKILL_FILE for name in children(root, []))
+        files += [path for path in in_folders if os.path.lexists(path)]
+    return sorted(files)
+
+
+def read_command(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Command | None:
+    findings = Findings(path)
+    markdown = findings.read(parse_optional)[1]
+    problem = "" if markdown else str(findings.items[0])
+    command = _command(markdown or Markdown(""), root, problem, findings)
+    diagnostics += findings.items
+    return command
+
+
+def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -> Command | None:
+    path = Path(findings.source)
+    name = path.stem
+    if root.templates:
+        name = markdown.text("name") or (path.parent.name if path.name == SKILL_FILE else name)
+        name = re.sub(r"[^a-z0-9-]", "", name.lower())
+    if not re.fullmatch(rf"[^\s:]{{1,{NAME_LIMIT}}}", name) or printable(name) != name:
+        rule = "keep some of a-z, 0-9 and `-`" if root.templates else "hold no whitespace or colon"
+        message = f"It is skipped: a name must {rule}, and have at most {NAME_LIMIT} characters."
+        findings.add("invalid_command_name", message, "Rename it.")
+        return None
+    findings.name = f"{root.plugin.name}:{name}" if root.plugin else name
+    if root.templates and not problem and not markdown.body.strip():
+        findings.add("empty_template", "It is skipped: its body is blank.", "Write its instructions.")
+        return None
+    findings.note_compatibility(markdown, ("model",))
+    plugin_name = root.plugin.name if root.plugin else None
+    description = markdown.text("description")
+    info = CommandInfo(findings.name, description, markdown.argument_hint, root.scope, plugin_name, root.templates)
+    body = markdown.body.lstrip("\n")
+    body_line = markdown.body_line + len(markdown.body) - len(body)
+    command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem)
+    _note_spans(command, findings)
+    return command
+
+
+def _note_spans(command: Command, findings: Findings) -> None:
+    spans = command.spans()
+    if spans and command.plugin is None:
+        message = "Its shell spans stay as text: only a plugin's commands run them."
+        findings.add("shell_span_inert", message, "Package it as a plugin to run them.", line=spans[0].line)
+        return
+    for span in spans:
+        if not span.runnable:
+            message = "This shell span holds $ARGUMENTS, which never reach a shell, so it stays as text."
+            findings.add("shell_span_arguments", message, "Ask the model to run it instead.", line=span.line)
+
+
+def describe_spans(plugins: Sequence[Plugin]) -> Iterator[str]:
+    """Each shell command that these plugins can run, after the slash command that runs it."""
+    for command in discover_commands(list(plugin_roots(plugins, "commands")), []):
+        for span in command.runnable_spans():
+            yield f"/{command.info.name}: {span.command}"

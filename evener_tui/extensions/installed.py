@@ -1,0 +1,87 @@
+"""The plugin store's two index files. Evener writes them too, so keys that we do not know are kept."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evener_tui.config.files import read_optional_text, write_atomically
+from evener_tui.config.folders import plugin_store
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.manifest import PluginFolder
+from evener_tui.extensions.records import Diagnostic
+from evener_tui.problem import Problem
+
+INSTALLED_VERSION = 2
+Json = dict[str, Any]
+
+
+class Installation(msgspec.Struct, rename="camel"):
+    install_path: str
+    version: str = ""
+    git_commit_sha: str = ""
+    enabled: bool = True
+    marketplace_entry: Json | None = None
+
+
+class _Installed(msgspec.Struct):
+    version: int = INSTALLED_VERSION
+    plugins: dict[str, list[Installation]] = {}
+
+
+class KnownMarketplace(msgspec.Struct, rename="camel"):
+    source: Json
+    install_location: str
+
+
+def _read(name: str, shape: Any) -> Json:
+    path = plugin_store() / name
+    try:
+        index: Json = json.loads(read_optional_text(path) or "{}")
+        msgspec.convert(index, shape)
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"{path} cannot be understood ({error}). Repair it or delete it.") from None
+    return index
+
+
+def _write(name: str, index: Json) -> None:
+    write_atomically(plugin_store() / name, json.dumps(index, indent=2).encode() + b"\n")
+
+
+def read_installed() -> Json:
+    index = {"version": INSTALLED_VERSION, "plugins": {}} | _read("installed_plugins.json", _Installed)
+    if msgspec.convert(index, _Installed).version > INSTALLED_VERSION:
+        raise Problem(f"{plugin_store() / 'installed_plugins.json'} is from a newer version. Upgrade to use it.")
+    return index
+
+
+def write_installed(index: Json) -> None:
+    _write("installed_plugins.json", index)
+
+
+def read_marketplaces() -> Json:
+    return _read("known_marketplaces.json", dict[str, KnownMarketplace])
+
+
+def write_marketplaces(index: Json) -> None:
+    _write("known_marketplaces.json", index)
+
+
+def installations() -> dict[str, Installation]:
+    """By `name@market`, in the order of installation."""
+    plugins = msgspec.convert(read_installed(), _Installed).plugins
+    return {key: records[0] for key, records in plugins.items() if records}
+
+
+def enabled_plugin_folders(diagnostics: list[Diagnostic]) -> list[PluginFolder]:
+    try:
+        records = installations().values()
+    except Problem as error:
+        Findings(plugin_store(), items=diagnostics).add(
+            "invalid_manifest", "No installed plugin is loaded.", str(error)
+        )
+        return []
+    return [PluginFolder(Path(each.install_path), each.marketplace_entry) for each in records if each.enabled]

@@ -1,0 +1,131 @@
+"""A plugin's manifest, and the rule that the first valid one reserves its name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.records import Diagnostic
+
+MANIFESTS = (".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
+MARKETPLACE = ".claude-plugin/marketplace.json"
+
+_NAME = re.compile(r"[^\W_][\w.-]{0,127}")
+_NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks"), "mcpServers": (".mcp.json", "MCP servers")}
+
+
+@dataclass(frozen=True)
+class PluginFolder:
+    path: Path
+    entry: Mapping[str, Any] | None = None  # its marketplace entry, which stands in for a missing manifest
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    root: Path
+    version: str
+    description: str
+    components: dict[str, dict[Path, bool]]  # kind, then path, then whether the manifest names it
+
+
+def is_plain_name(name: object) -> bool:
+    """Whether it is safe before a colon, as a folder's name and on a command line."""
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
+
+
+def load_plugins(folders: Iterable[PluginFolder], diagnostics: list[Diagnostic]) -> list[Plugin]:
+    plugins: dict[str, Plugin] = {}
+    for folder in folders:
+        found: list[Diagnostic] = []
+        plugin = load_plugin(folder, found)
+        if plugin is None or plugins.setdefault(plugin.name, plugin) is plugin:
+            diagnostics += found
+            continue
+        winner = plugins[plugin.name]
+        Findings(winner.root, plugin.name, diagnostics).add(
+            "collision",
+            f"The plugin `{plugin.name}` in {plugin.root} is skipped: this one has its name.",
+            "Remove or disable one of them.",
+            other_source=str(plugin.root),
+            advisory=os.path.realpath(winner.root) == os.path.realpath(plugin.root),
+        )
+    return list(plugins.values())
+
+
+def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin | None:
+    root = folder.path
+    path = next((root / name for name in MANIFESTS if os.path.lexists(root / name)), None)
+    findings = Findings(path or root, items=diagnostics)
+    manifest = _read(path, findings) if path else _stand_in(folder, findings)
+    if manifest is None:
+        return None
+    if not is_plain_name(manifest.get("name")):
+        fix = "Give it a `name` of letters, digits, `.`, `_` and `-`."
+        findings.add("invalid_manifest", "The manifest has no usable name.", fix, field="name")
+        return None
+    findings.name = manifest["name"]
+    components = {}
+    for kind in ("skills", "commands", "agents"):
+        # Several entries may share one repository, each listing its own skills.
+        only_listed = path is None and kind == "skills" and kind in manifest
+        usual = {} if only_listed else {root / kind: False}
+        components[kind] = _without_repeats(usual | _listed(root, kind, manifest, findings))
+    for key, (file, label) in _NOT_LOADED.items():
+        if key in manifest or os.path.lexists(root / file):
+            message = f"{label} of the plugin `{findings.name}` are not loaded."
+            findings.add("component_not_loaded", message, "Its skills, commands and roles still are.", field=key)
+    version, description = (str(manifest.get(key) or "") for key in ("version", "description"))
+    return Plugin(manifest["name"], root, version, description, components)
+
+
+def _read(path: Path, findings: Findings) -> Mapping[str, Any] | None:
+    try:
+        return msgspec.json.decode(decode_text(read_bytes(path)), type=dict[str, Any])
+    except (FileNotFoundError, Unreadable) as error:
+        findings.unreadable(error)
+    except (ValueError, RecursionError) as error:
+        findings.add("invalid_manifest", f"The manifest is not a JSON object: {error}.", "Correct its syntax.")
+    return None
+
+
+def _stand_in(folder: PluginFolder, findings: Findings) -> Mapping[str, Any] | None:
+    if not os.path.isdir(folder.path):
+        findings.unreadable(FileNotFoundError())
+        return None
+    if folder.entry is None:
+        fix = f"Add {MANIFESTS[0]} with a `name`."
+        if os.path.exists(folder.path / MARKETPLACE):
+            fix = "It is a marketplace: add it with `evener-tui plugin marketplace add`."
+        findings.add("invalid_manifest", "This plugin folder has no manifest.", fix)
+    return folder.entry
+
+
+def _listed(root: Path, kind: str, manifest: Mapping[str, Any], findings: Findings) -> dict[Path, bool]:
+    places = {}
+    named = manifest.get(kind) or []
+    for name in named if isinstance(named, list) else [named]:
+        place = Path(os.path.normpath(root / name)) if isinstance(name, str) and "\0" not in name else None
+        if place is None or not place.is_relative_to(root):
+            message = f"`{kind}` holds {name!r}, which is not a path inside the plugin."
+            findings.add("invalid_manifest", message, f'Write a relative path such as "./{kind}".', field=kind)
+            continue
+        places[place.parent if kind == "skills" and place.name == "SKILL.md" else place] = True
+    return places
+
+
+def _without_repeats(places: dict[Path, bool]) -> dict[Path, bool]:
+    """An item that one of the roots already holds would collide with itself."""
+
+    def is_item(path: Path) -> bool:
+        return os.path.isfile(path) or os.path.isfile(path / "SKILL.md")
+
+    return {path: named for path, named in places.items() if not (path.parent in places and is_item(path))}

@@ -1,0 +1,78 @@
+"""Finding the roles that a delegate can take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.frontmatter import Markdown, parse_optional
+from evener_tui.extensions.records import Diagnostic
+from evener_tui.extensions.roots import Root, markdown_files
+from evener_tui.extensions.skill_file import catalog_name
+
+_OTHER_AGENTS_NAMES = {
+    "Read": "read_file",
+    "Write": "write_file",
+    "Edit": "edit_file",
+    "Bash": "shell",
+    "Grep": "grep",
+    "Glob": "glob",
+    "Task": "delegate",
+    "Skill": "use_skill",
+}
+_TOOLS = {*_OTHER_AGENTS_NAMES.values(), "skill", "compact_context"}
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    description: str
+    prompt: str
+    model: str = ""
+    tools: tuple[str, ...] | None = None  # None: all that the parent has
+    skills: tuple[str, ...] = ()
+    plugin: str | None = None
+
+
+def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Role]:
+    roles = (read_role(path, root, diagnostics) for root in roots for path in markdown_files(root, diagnostics))
+    return dict(sorted({role.name: role for role in roles if role}.items()))
+
+
+def read_role(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Role | None:
+    findings = Findings(path)
+    markdown = findings.read(parse_optional)[1]
+    role = _role(markdown, path, root, findings) if markdown else None
+    diagnostics += findings.items
+    return None if findings.problems else role
+
+
+def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Role:
+    plugin = root.plugin.name if root.plugin else None
+    name = catalog_name(markdown.text("name") or path.stem)
+    findings.name = f"{plugin}:{name}" if plugin else name
+    findings.note_compatibility(markdown, ("hooks",))
+    if not (name and markdown.text("description")):
+        findings.add("invalid_metadata", "A role needs a plain name and a description.", "Add them.", line=1)
+    tools = _names(markdown, "tools", findings)
+    if tools is not None:
+        tools = tuple(_OTHER_AGENTS_NAMES.get(tool, tool) for tool in tools)
+        if unknown := [tool for tool in tools if tool not in _TOOLS]:
+            message = f"The role does without tools that do not exist here: {', '.join(unknown)}."
+            line = markdown.fields["tools"].line
+            findings.add("unknown_tool", message, "Remove them unless another agent needs them.", line=line)
+    skills = _names(markdown, "skills", findings) or ()
+    description, model = markdown.text("description"), markdown.text("model")
+    return Role(findings.name, description, markdown.body.strip(), model, tools, skills, plugin)
+
+
+def _names(markdown: Markdown, key: str, findings: Findings) -> tuple[str, ...] | None:
+    field = markdown.fields.get(key)
+    if field is None:
+        return None
+    if field.texts is None:
+        fix = "Write a list, or names with commas between them."
+        findings.add("invalid_metadata", f"`{key}` does not hold names.", fix, field=key, line=field.line)
+    return tuple(name.strip() for text in field.texts or () for name in text.split(",") if name.strip())

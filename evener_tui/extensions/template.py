@@ -1,0 +1,125 @@
+"""A command's body, split once into text, placeholders and directives.
+
+Directives are found here, in the raw template, so nothing that is substituted later can become one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+PLUGIN_ROOT = "{CLAUDE_PLUGIN_ROOT}"
+
+_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_SPAN_OR_CODE = re.compile(r"!`(?P<command>[^`\n]+)`|(?<!`)(`{1,3})(?!`).*?(?<!`)\2(?!`)")
+_PLACEHOLDER = r"(?P<escape>\\)?\$(?P<name>(?:ARGUMENTS|CWD|SKILL_DIR)\b|\{CLAUDE_PLUGIN_ROOT\}|[1-9](?![^\W_]|[.,]\d))"
+# The whole word is taken at once, so that one with a placeholder in it is not half a path.
+_FILE = r"(?<![^\s(])@(?P<path>[^\s$`(]++)(?!\$)"
+_IN_FENCE = re.compile(_PLACEHOLDER)
+_OUTSIDE_FENCES = re.compile(f"{_PLACEHOLDER}|{_FILE}")
+_TRAILING_PUNCTUATION = ".,;:!?)]}'\"*"
+_WORD = re.compile(r"""'([^']*)'(?!\S)|((?:"[^"]*"|\S)+)""")
+
+
+class Placeholder(NamedTuple):
+    name: str  # without its `$`
+    in_code: bool
+    line: int
+
+
+class Span(NamedTuple):
+    command: str
+    line: int
+
+    @property
+    def runnable(self) -> bool:
+        """Arguments never reach a shell, so a span that wants them would run with a hole in it."""
+        return not re.search(r"\$\{?ARGUMENTS\b", self.command)
+
+    def as_text(self) -> Iterator[str | Placeholder]:
+        for part in _text_parts(f"!`{self.command}`", _IN_FENCE, self.line, in_code=True):
+            if not isinstance(part, FileReference):
+                yield part
+
+
+class FileReference(NamedTuple):
+    path: str
+
+
+Part = str | Placeholder | Span | FileReference
+
+
+def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line with its ending, and whether it is part of a fenced code block."""
+    fence = ""
+    for line in re.findall(r".*\n|.+", text):
+        marker = _FENCE.match(line.rstrip("\n"))
+        yield line, bool(fence or marker)
+        if marker and not fence:
+            fence = marker[1]
+        elif marker and marker[1].startswith(fence) and not marker[2].strip():
+            fence = ""
+
+
+def parse_template(body: str, first_line: int = 1) -> Iterator[Part]:
+    for number, (line, fenced) in enumerate(lines_with_fences(body), first_line):
+        pattern = _IN_FENCE if fenced else _OUTSIDE_FENCES
+        at = 0
+        for found in _SPAN_OR_CODE.finditer(line):
+            yield from _text_parts(line, pattern, number, at, found.start(), in_code=fenced)
+            if found["command"]:
+                yield Span(found["command"], number)
+            else:
+                yield from _text_parts(line, pattern, number, *found.span(), in_code=True)
+            at = found.end()
+        yield from _text_parts(line, pattern, number, at, in_code=fenced)
+
+
+def _text_parts(
+    line: str, pattern: re.Pattern[str], number: int, at: int = 0, end: int | None = None, *, in_code: bool
+) -> Iterator[str | Placeholder | FileReference]:
+    end = len(line) if end is None else end
+    for found in pattern.finditer(line, at, end):
+        yield line[at : found.start()]
+        if not found["name"]:
+            path = found["path"].rstrip(_TRAILING_PUNCTUATION)
+            yield FileReference(path)
+            yield found["path"][len(path) :]
+        else:
+            yield f"${found['name']}" if found["escape"] else Placeholder(found["name"], in_code, number)
+        at = found.end()
+    yield line[at:end]
+
+
+class Substitution:
+    """Fills the placeholders of one expansion, and knows whether the arguments found a place."""
+
+    def __init__(self, arguments: str, variables: Mapping[str, str]) -> None:
+        self._arguments = arguments
+        self._variables = variables
+        self._words = [
+            found[1] if found[2] is None else re.sub(r'"([^"]*)"', r"\1", found[2])
+            for found in islice(_WORD.finditer(arguments), 9)
+        ]
+        self._placed = False
+
+    def fill(self, part: str | Placeholder) -> str:
+        if isinstance(part, str):
+            return part
+        if part.name == "ARGUMENTS":
+            value = self._arguments
+        elif part.name.isdigit() and int(part.name) <= len(self._words):
+            value = self._words[int(part.name) - 1]
+        elif part.name.isdigit() and not part.in_code:
+            value = ""
+        else:
+            return self._variables.get(part.name, f"${part.name}")
+        self._placed = True
+        return value
+
+    @property
+    def leftover(self) -> str:
+        """What to append so that arguments with no placeholder are not lost."""
+        return f"\n\n{self._arguments}" if self._arguments and not self._placed else ""
