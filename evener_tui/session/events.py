@@ -26,9 +26,7 @@ FORMAT_VERSION = 1
 Lane = Literal["start", "queue", "steer"]
 Route = Literal["user_slash", "user_selection", "model_tool", "compaction_reload", "role_preload"]
 Decision = Literal["once", "session", "deny"]
-Availability = Literal[
-    "already_present", "reloadable", "requires_user_activation", "unavailable", "permanent"
-]
+Availability = Literal["already_present", "reloadable", "requires_user_activation", "unavailable", "permanent"]
 
 
 def _snake_case(name: str) -> str:
@@ -189,6 +187,12 @@ class ApprovalAnswered(_Event, frozen=True):
     message: str = ""
 
 
+class AccessGranted(_Event, frozen=True):
+    """Holds for this session and its delegates."""
+
+    grant: str
+
+
 class DelegateStarted(_Event, frozen=True):
     call_id: str
     session_id: str
@@ -295,6 +299,7 @@ Event = (
     | ModelReplied
     | ApprovalRequested
     | ApprovalAnswered
+    | AccessGranted
     | DelegateStarted
     | ToolFinished
     | NotePinned
@@ -308,7 +313,7 @@ Event = (
 
 
 class ToolOutput(_Event, frozen=True):
-    """More output of a running call; for a delegate, a line a step."""
+    """The latest output of a running call, in place of any before; for a delegate, a line a step."""
 
     call_id: str
     text: str

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from evener_tui.providers.images import MediaType
+
 DRAFT_LIMIT = 4 << 20
-IMAGE_LIMIT = 20 << 20
 
 Kind = Literal["skill", "command"]
 
@@ -30,7 +31,7 @@ class TextItem(_Strict, frozen=True, tag="text"):
 
 
 class ImageItem(_Strict, frozen=True, tag="image"):
-    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    media_type: MediaType
     data: str  # base64
     name: str = ""
 

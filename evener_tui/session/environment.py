@@ -1,0 +1,130 @@
+"""What a session finds around it: settings, trust, standing instructions and the catalog."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evener_tui.config.files import read_optional_text
+from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.options import Options
+from evener_tui.config.settings import Settings, load_settings, project_launch_files
+from evener_tui.config.trust import trust_of
+from evener_tui.extensions.advertisement import advertised
+from evener_tui.extensions.catalog import Catalog, discover
+from evener_tui.extensions.commands import describe_spans
+from evener_tui.extensions.installed import enabled_plugin_folders
+from evener_tui.extensions.manifest import PluginFolder, load_plugins
+from evener_tui.extensions.records import Diagnostic
+from evener_tui.problem import Problem
+from evener_tui.session.events import Notice
+from evener_tui.session.reports import ProjectPlugins
+from evener_tui.text import counted, printable
+
+_FOLD_FROM = 3
+
+
+@dataclass
+class Environment:
+    cwd: Path
+    settings: Settings
+    catalog: Catalog
+    trusted: bool
+    instructions: list[tuple[Path, str]] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+
+def project_folder(name: str) -> Path:
+    cwd = Path(os.path.abspath(os.path.expanduser(name)))
+    if not os.path.isdir(cwd) or printable(str(cwd)) != str(cwd):
+        raise Problem(f"{printable(str(cwd))} is not a directory with a plain name. Choose another.")
+    return cwd
+
+
+def load_environment(cwd: Path, options: Options) -> Environment:
+    """Reads many files: call it in a thread."""
+    trust = trust_of(cwd)
+    trusted = options.trust or trust is not None
+    settings = load_settings(cwd, options, trusted=trusted)
+    proposed = project_plugins(settings)
+    confirmed = trust is not None and trust.plugins_digest == proposed.digest
+    plugin_dirs = settings.plugin_dirs + (settings.project_plugin_dirs if confirmed else [])
+    store_problems: list[Diagnostic] = []
+    folders = [*map(PluginFolder, plugin_dirs), *enabled_plugin_folders(store_problems)]
+    catalog = discover(cwd, settings.skills_dirs, folders, disabled_plugins=options.disabled_plugins, trusted=trusted)
+    catalog.skill_diagnostics += store_problems
+
+    environment = Environment(cwd, settings, catalog, trusted)
+    _read_instructions(environment)
+    notices = environment.notices
+    notices += [Notice("settings", message) for message in settings.warnings]
+    notices += [Notice("settings", message, "advisory", "unknown_key") for message in settings.advisories]
+    if not trusted and (withheld := _withheld(environment)):
+        message = f"This project is not trusted, so the model is not given {withheld}. /trust changes that."
+        notices.append(Notice("untrusted_project", message))
+    if proposed.folders and not confirmed:
+        message = "This project names plugins, which can run programs. They are not loaded: review them with /trust."
+        notices.append(Notice("unconfirmed_plugins", message))
+    notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
+    notices += diagnostic_notices("command_diagnostic", catalog.command_diagnostics)
+    return environment
+
+
+def project_plugins(settings: Settings) -> ProjectPlugins:
+    """What the user must confirm before the project's `plugin_dirs` load."""
+    folders = tuple(map(str, settings.project_plugin_dirs))
+    plugins = load_plugins(map(PluginFolder, settings.project_plugin_dirs), [])
+    spans = tuple(describe_spans(plugins))
+    digest = hashlib.sha256(repr((folders, spans)).encode()).hexdigest() if folders else ""
+    return ProjectPlugins(folders, spans, digest)
+
+
+def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Notice]:
+    """A row for each diagnostic, but one row for many of a kind."""
+    kinds: dict[tuple[str, bool], list[Diagnostic]] = defaultdict(list)
+    for diagnostic in diagnostics:
+        kinds[diagnostic.category, diagnostic.advisory].append(diagnostic)
+    notices = []
+    for (category, advisory), alike in kinds.items():
+        details = tuple(map(str, alike))
+        rows = [(detail, details[:0]) for detail in details]
+        if len(alike) >= _FOLD_FROM:
+            rows = [
+                (
+                    f"{details[0]} ({len(alike) - 1} more of this kind: `evener-tui check` lists them.)",
+                    details,
+                )
+            ]
+        notices += [Notice(code, text, "advisory" if advisory else "warning", category, more) for text, more in rows]
+    return notices
+
+
+def _project_instructions(cwd: Path) -> list[Path]:
+    return [level / "AGENTS.md" for level in project_levels(cwd)]
+
+
+def _read_instructions(environment: Environment) -> None:
+    project = _project_instructions(environment.cwd) if environment.trusted else []
+    for path in dict.fromkeys([config_folder() / "AGENTS.md", *project]):
+        try:
+            if text := (read_optional_text(path) or "").strip():
+                environment.instructions.append((path, text))
+        except Problem as error:
+            environment.notices.append(Notice("instructions", f"{error} Until then the model is not given it."))
+
+
+def _withheld(environment: Environment) -> str:
+    cwd = environment.cwd
+    described = advertised(environment.catalog.skills.values()) if environment.settings.model_invoked else []
+    skills = sum(skill.root.scope == "project" for skill in described)
+    parts = {
+        f"its {counted(skills, 'skill description')}": skills,
+        "its AGENTS.md": any(map(os.path.lexists, _project_instructions(cwd))),
+        "its .evener/launch.toml": project_launch_files(cwd),
+        "its roles": any(os.path.lexists(level / ".evener" / "agents") for level in project_levels(cwd)),
+    }
+    return " or ".join(part for part, exists in parts.items() if exists)

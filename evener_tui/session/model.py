@@ -1,0 +1,42 @@
+"""Which model a session talks to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import msgspec
+
+from evener_tui.config.choices import load_choices
+from evener_tui.config.options import Options
+from evener_tui.config.settings import Settings
+from evener_tui.problem import Problem
+from evener_tui.providers.messages import ModelInfo, Provider
+from evener_tui.providers.registry import default_model, open_provider
+
+
+@dataclass(frozen=True)
+class Model:
+    info: ModelInfo
+    base_url: str | None
+    provider: Provider | None
+    problem: str = ""  # why there is no provider; the session still opens, so that /model can mend it
+    asked_twice: bool = False
+
+
+def wanted_model(options: Options, settings: Settings) -> tuple[str, str | None]:
+    """The model's name, and the base URL that goes with it."""
+    if options.model:
+        return options.model, options.base_url
+    choice = load_choices().model
+    if choice and choice.instead_of == settings.model:
+        return choice.model, options.base_url or choice.base_url
+    return settings.model or default_model(), options.base_url
+
+
+async def open_model(name: str, base_url: str | None, window: int | None) -> Model:
+    try:
+        provider = open_provider(name, base_url)
+    except Problem as error:
+        return Model(ModelInfo(name, window), base_url, None, str(error))
+    info = await provider.describe()
+    return Model(msgspec.structs.replace(info, id=name, window=window or info.window), base_url, provider)

@@ -1,0 +1,158 @@
+"""A live session: the changes that clients may ask for, and the task that runs its loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from evener_tui.problem import Problem
+from evener_tui.session import compaction, loop
+from evener_tui.session import events as ev
+from evener_tui.session.inputs import Items
+from evener_tui.session.reports import Answer, CompactionChoice, QueuedInput, Status
+from evener_tui.session.runtime import Runtime
+
+
+class Conflict(Problem):
+    """The request was well formed, but the session is not in a state to take it."""
+
+
+class Session:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._state = runtime.state
+        self._task: asyncio.Task[None] | None = None
+        self._stopping = asyncio.Lock()
+
+    @property
+    def id(self) -> str:
+        return self.runtime.log.header.session_id
+
+    @property
+    def busy(self) -> bool:
+        return self._task is not None
+
+    def applied(self, mutation_id: str) -> bool:
+        return mutation_id in self._state.mutations
+
+    def submit(self, mutation_id: str, lane: ev.Lane, items: Items, promoted: Sequence[str] = ()) -> None:
+        """Accepts `items`, if there are any, after moving `promoted` from the queue into the turn."""
+        if self.runtime.model.problem:
+            raise Problem(self.runtime.model.problem)
+        if lane == "start" and self.busy:
+            raise Conflict("A turn is running. Queue the input, or steer with it.")
+        self._check_waiting(promoted)
+        events: list[ev.Event] = [ev.InputsSteered(tuple(promoted))] if promoted else []
+        self._mutate(mutation_id, *events, *([ev.InputAccepted(mutation_id, lane, items)] if items else []))
+
+    def cancel_queued(self, mutation_id: str, input_id: str) -> None:
+        self._check_waiting([input_id])
+        self._mutate(mutation_id, ev.InputCancelled(input_id))
+
+    def carry_on(self, mutation_id: str) -> None:
+        """Tries again after a failure, or lets a held queue go."""
+        state = self._state
+        if self.busy or not self._can_continue():
+            raise Conflict("There is nothing to continue.")
+        if loop.next_step(state):
+            self._mutate(mutation_id)
+        else:
+            self._mutate(mutation_id, ev.TurnStarted(None if state.awaiting_reply else next(iter(state.inputs))))
+
+    def compact(self, mutation_id: str, instructions: str, choice: CompactionChoice) -> None:
+        if self._state.compaction_from("user"):
+            raise Conflict("A compaction is already pending.")
+        if not self.runtime.log.journal.exists:
+            raise Conflict("There is nothing to compact yet.")
+        request = ev.CompactionRequested(self.runtime.fresh_id("compaction"), "user", ev.Selection(), instructions)
+        self._mutate(mutation_id, *compaction.choice_events(self.runtime, request, choice))
+
+    def pin(self, name: str, pinned: bool) -> None:
+        if name not in self._state.loaded:
+            raise Conflict(f"/{name} has not been loaded in this session. Invoke it first, then pin it.")
+        self.runtime.commit(ev.SkillPinned(name, pinned))
+
+    def answer(self, question_id: str, answer: Answer) -> None:
+        if not self.runtime.desk.answer(question_id, answer):
+            raise Conflict("That question is no longer open.")
+
+    async def interrupt(self, mutation_id: str) -> None:
+        async with self._stopping:
+            await self._halt()
+            self.runtime.commit(ev.MutationApplied(mutation_id), *loop.interruption(self.runtime))
+        self.wake()
+
+    async def close(self) -> None:
+        """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
+        await self._stopping.acquire()
+        await self._halt()
+        self.runtime.close()
+        if self.runtime.model.provider:
+            await self.runtime.model.provider.close()
+
+    def wake(self) -> None:
+        if not self.busy and not self._stopping.locked() and loop.next_step(self._state):
+            self._task = asyncio.create_task(self._work())
+        self.runtime.observer.changed()
+
+    def queue(self) -> tuple[QueuedInput, ...]:
+        claimed = loop.claimed(self._state)
+        return tuple(
+            QueuedInput(each.id, each.lane, each.items)
+            for each in self._state.inputs.values()
+            if each is not claimed and each.lane != "start"
+        )
+
+    def status(self) -> Status:
+        runtime, budget = self.runtime, self.runtime.budget
+        return Status(
+            model=runtime.model.info.id,
+            window=budget.window,
+            window_assumed=runtime.model.info.window is None,
+            tokens=budget.used(),
+            tokens_estimated=budget.anchor is None,
+            skills_present=len(self._state.context.present),
+            permissions=runtime.workspace.permissions,
+            sandbox=runtime.workspace.sandbox,
+            trusted=runtime.environment.trusted,
+            saved=runtime.log.journal.exists,
+            busy=self.busy,
+            activity=runtime.activity,
+            can_continue=not self.busy and self._can_continue(),
+            question=runtime.desk.question,
+            problem=runtime.model.problem,
+        )
+
+    def _can_continue(self) -> bool:
+        state = self._state
+        return bool(state.awaiting_reply or state.inputs or loop.next_step(state))
+
+    def _check_waiting(self, input_ids: Sequence[str]) -> None:
+        # Once the loop may be preparing an input, taking it away would pull it from under a running shell.
+        waiting = {each.id for each in self.queue() if each.lane == "queue"}
+        if not waiting.issuperset(input_ids):
+            raise Conflict("That input is no longer in the queue.")
+
+    def _mutate(self, mutation_id: str, *events: ev.Event) -> None:
+        self.runtime.commit(ev.MutationApplied(mutation_id), *events)
+        self.wake()
+
+    async def _halt(self) -> None:
+        if task := self._task:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+            self._task = None  # a task cancelled before its first step never reaches its `finally`
+
+    async def _work(self) -> None:
+        try:
+            await loop.run_until_idle(self.runtime)
+        except Exception as error:
+            # The journal is still true, so this is a crash that the process happened to survive.
+            cause = str(error) if isinstance(error, Problem) else f"An internal error stopped the turn: {error!r}."
+            self.runtime.announce(ev.Notice("stalled", self.runtime.without_keys(cause)))
+        finally:
+            self._task = None
+            self.runtime.activity = ""
+            self.runtime.observer.changed()

@@ -1,0 +1,64 @@
+"""Where a compaction cuts: what is summarised, and what stays word for word."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from evener_tui.providers.messages import AssistantMessage
+from evener_tui.session.budget import Budget
+from evener_tui.session.context import Entry
+from evener_tui.session.state import State
+
+_TAIL_SHARE = 0.15
+_TAIL_LIMIT = 20_000
+_REQUEST_SHARE = 0.25
+_STALE = ("summary", "nudge", "inventory")  # they describe a context that is about to go
+
+
+@dataclass(frozen=True)
+class Cut:
+    head: list[Entry]
+    kept: dict[int, Entry]  # by position
+
+    @property
+    def possible(self) -> bool:
+        return any(entry.kind != "summary" for entry in self.head)
+
+    def keeps(self, name: str) -> bool:
+        return any(entry.carrier and entry.carrier.skill.source.name == name for entry in self.kept.values())
+
+
+def cut(state: State, budget: Budget) -> Cut:
+    entries = state.context.projected()
+    sizes = [budget.measure([entry.message]) for entry in entries]
+    start = _in_progress(state, entries)
+    # Never more than half, so that asking to compact a short conversation does compact it.
+    room = min(_TAIL_SHARE * budget.window, _TAIL_LIMIT, sum(sizes) / 2) - sum(sizes[start:])
+    for position in range(start - 1, 0, -1):
+        room -= sizes[position]
+        if room < 0:
+            break
+        if entries[position].kind in ("request", "reply"):
+            start = position
+    request = [
+        position
+        for position, entry in enumerate(entries[:start])
+        if state.turn and entry.turn == state.turns and entry.kind in ("request", "command")
+    ]
+    if sum(sizes[position] for position in request) > _REQUEST_SHARE * budget.usable:
+        request = []
+    positions = [*request, *range(start, len(entries))]
+    return Cut(entries[:start], {at: entries[at] for at in positions if entries[at].kind not in _STALE})
+
+
+def _in_progress(state: State, entries: list[Entry]) -> int:
+    """Where the part begins that the model has not answered yet, with the calls that it is the result of."""
+    start = len(entries)
+    while start and state.turn and entries[start - 1].kind != "summary":
+        entry = entries[start - 1]
+        if entry.turn != state.turns and entry.input_id not in state.unanswered:
+            break
+        if isinstance(entry.message, AssistantMessage):
+            return start - bool(entry.message.calls)
+        start -= 1
+    return start
