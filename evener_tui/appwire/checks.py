@@ -1,0 +1,42 @@
+"""The limits on an input, held before anything is written."""
+
+from __future__ import annotations
+
+import binascii
+
+from evener_tui.appwire.protocol import INVALID_PARAMS, MESSAGE_LIMIT, WireError
+from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
+from evener_tui.session.inputs import DRAFT_LIMIT, ImageItem, Items, TextItem, text_of
+
+_ENVELOPE = 1 << 20
+
+
+def is_blank(items: Items) -> bool:
+    return all(isinstance(item, TextItem) and not item.text.strip() for item in items)
+
+
+def check_input(items: Items) -> None:
+    if problem := _problem(items):
+        raise WireError(INVALID_PARAMS, problem)
+
+
+def _problem(items: Items) -> str:
+    try:
+        size = len(text_of(items).encode())
+    except UnicodeEncodeError:
+        return "The text is not in the UTF-8 encoding."
+    if size > DRAFT_LIMIT:
+        return f"The text is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name the file."
+    for image in (item for item in items if isinstance(item, ImageItem)):
+        size += len(image.data)
+        if size > MESSAGE_LIMIT - _ENVELOPE:
+            return f"Together the images are over the limit of {MESSAGE_LIMIT >> 20} MiB for a message. Send fewer."
+        try:
+            data = binascii.a2b_base64(image.data, strict_mode=True)
+        except ValueError:
+            return "An image's `data` is not base64."
+        if len(data) > IMAGE_LIMIT:
+            return f"An image is over the limit of {IMAGE_LIMIT >> 20} MiB. Shrink it."
+        if media_type_of(data) != image.media_type:
+            return f"An image's `data` is not {image.media_type}."
+    return ""

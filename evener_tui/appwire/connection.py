@@ -1,0 +1,177 @@
+"""One client's door to a host: each request goes to a session here, or is relayed to one elsewhere."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from evener_tui import __version__
+from evener_tui.appwire import host_methods, sockets, thread_methods
+from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.checks import check_input, is_blank
+from evener_tui.appwire.host import Host
+from evener_tui.appwire.hosted import Hosted
+from evener_tui.appwire.protocol import P, R
+from evener_tui.appwire.relay import Relay, spawn_session_process
+from evener_tui.config.options import Options
+from evener_tui.problem import Problem
+from evener_tui.session import opening
+from evener_tui.session.environment import project_folder
+from evener_tui.session.journal import SaveFailed, SessionBusy
+from evener_tui.session.listing import find_session, latest_session
+from evener_tui.session.session import Conflict
+
+_CODES = {Conflict: wire.CONFLICT, SessionBusy: wire.CONFLICT, SaveFailed: wire.NOT_SAVED}
+
+
+def new_host() -> Host:
+    return Host(Connection)
+
+
+class Connection:
+    """With no `host` this is the hub: it owns no session, and starts a process for each."""
+
+    def __init__(self, host: Host | None, listener: wire.Listener, defaults: Options | None = None) -> None:
+        self._host = host
+        self._listener = listener
+        self._defaults = defaults or Options()
+        self._followed: dict[str, Hosted | Relay] = {}
+        self._paths = host_methods.Paths()
+
+    async def call(self, method: wire.Method[P, R], params: P) -> R:
+        try:
+            return cast(R, await self._route(method, params))
+        except wire.WireError:
+            raise
+        except Problem as error:
+            raise wire.WireError(_CODES.get(type(error), wire.FAILED), str(error)) from None
+        except Exception as error:
+            raise wire.WireError(wire.INTERNAL_ERROR, f"An internal error stopped {method.name}: {error!r}.") from error
+
+    async def close(self) -> None:
+        for session_id in list(self._followed):
+            await self._leave(session_id)
+
+    async def _route(self, method: wire.Method[Any, Any], params: Any) -> object:
+        if isinstance(params, wire.Input | wire.Start):
+            check_input(params.input)
+        if isinstance(params, wire.Target):
+            params = msgspec.structs.replace(params, options=params.options.over(self._defaults))
+        match method:
+            case wire.INITIALIZE:
+                return wire.Hello(wire.PROTOCOL_VERSION, __version__)
+            case wire.CATALOG_READ:
+                return await asyncio.to_thread(host_methods.read_catalog, params.cwd, params.options)
+            case wire.MODEL_LIST:
+                return await host_methods.models(params.options)
+            case wire.PATH_COMPLETE:
+                return await self._paths.complete(params)
+            case wire.IMAGE_READ:
+                return await asyncio.to_thread(host_methods.read_image, params)
+            case wire.THREAD_LIST:
+                return await asyncio.to_thread(host_methods.threads)
+            case wire.THREAD_START:
+                return await self._start(params)
+            case wire.THREAD_RESUME:
+                return await self._resume(params)
+            case wire.THREAD_LEAVE:
+                await self._leave(wire.id_of(params.ref), interrupt=params.interrupt)
+                return wire.Nothing()
+        return await self._on_thread(method, params)
+
+    async def _on_thread(self, method: wire.Method[Any, Any], params: wire.OnThread) -> object:
+        session_id = self._known(params.ref)
+        target = self._followed.get(session_id)
+        if target is None or target.closed:
+            if not await self._attach(session_id):
+                if isinstance(params, wire.Read):
+                    return await asyncio.to_thread(host_methods.read_ended, session_id, params)
+                await self._resume(wire.Resume(ref=session_id, options=self._defaults))
+            target = self._followed[session_id]
+        if isinstance(target, Relay):
+            return await target.call(method, params)
+        try:
+            return await thread_methods.handle(target, method, params)
+        finally:
+            target.changed()
+
+    def _known(self, ref: str) -> str:
+        session_id = wire.id_of(ref)
+        try:
+            # A session that has had no input yet is live, but has no journal.
+            live = session_id in self._followed or (session_id.isalnum() and sockets.socket_path(session_id).exists())
+            return session_id if live else find_session(session_id)
+        except (Problem, OSError) as error:
+            raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
+
+    async def _start(self, params: wire.Start) -> wire.Opened:
+        empty = msgspec.structs.replace(params, input=())
+        opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
+        if is_blank(params.input):
+            return opened
+        try:
+            await self._on_thread(
+                wire.TURN_START, wire.Input(opened.thread.ref, params.client_mutation_id, params.input)
+            )
+        except BaseException:
+            await self._leave(wire.id_of(opened.thread.ref))
+            raise
+        return opened
+
+    async def _resume(self, params: wire.Resume) -> wire.Opened:
+        if params.ref:
+            session_id = self._known(params.ref)
+        else:
+            session_id = await asyncio.to_thread(latest_session, project_folder(params.cwd))
+        params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
+        attached = await self._attach(session_id)
+        return attached or await self._open(
+            wire.THREAD_RESUME, params, partial(opening.resume, session_id, params.options)
+        )
+
+    async def _attach(self, session_id: str) -> wire.Opened | None:
+        """Follows the session if it is live, here or in another process."""
+        if self._host and (hosted := self._host.sessions.get(session_id)):
+            hosted.join(self._listener)
+            self._followed[session_id] = hosted
+            return wire.Opened(hosted.thread())
+        await self._leave(session_id)
+        streams = await sockets.connect(session_id)
+        return (
+            await self._relay(streams, wire.THREAD_RESUME, wire.Resume(ref=wire.ref_of(session_id)))
+            if streams
+            else None
+        )
+
+    async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Any) -> wire.Opened:
+        if self._host is None:
+            return await self._relay(await spawn_session_process(), method, params)
+        hosted = await self._host.open(here, self._listener)
+        self._followed[hosted.session.id] = hosted
+        return wire.Opened(hosted.thread())
+
+    async def _relay(
+        self, streams: sockets.Streams, method: wire.Method[Any, wire.Opened], params: wire.Target
+    ) -> wire.Opened:
+        relay = Relay(streams, self._listener)
+        opened = await relay.open(method, params)
+        self._followed[wire.id_of(relay.ref)] = relay
+        return opened
+
+    async def _leave(self, session_id: str, *, interrupt: bool = False) -> None:
+        target = self._followed.pop(session_id, None)
+        if isinstance(target, Relay):
+            try:
+                if interrupt and not target.closed:
+                    await target.call(wire.THREAD_LEAVE, wire.Leave(target.ref, interrupt))
+            finally:
+                await target.close()
+        elif target:
+            try:
+                if interrupt and target.session.busy and target.listeners == [self._listener]:
+                    await target.session.interrupt(wire.new_mutation_id())
+            finally:
+                target.leave(self._listener)
