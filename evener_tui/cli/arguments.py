@@ -1,0 +1,152 @@
+"""The command line's grammar. It imports nothing heavy: `--help` and the first frame wait for it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from typing import Any, get_args
+
+from evener_tui import __version__
+from evener_tui.config.options import Options, Permissions, SandboxMode
+
+DETAIL_LEVELS = ("chat", "intent", "tools", "activity", "full")
+THEMES = ("terminal", "dark", "light")
+SHELLS = ("bash", "zsh", "fish")
+
+_EXAMPLES = """\
+examples:
+  evener-tui                          open the TUI here; with no model set up, `preview` answers
+  evener-tui --continue               go on with this directory's latest session
+  evener-tui run --skill NAME "..."   one turn without the TUI
+  evener-tui --model openai-compatible/NAME --base-url http://localhost:8080/v1"""
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of tokens, such as 32768")
+    return int(text)
+
+
+def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
+    """Flags are accepted on both sides of a subcommand, so neither side may write a default over the other."""
+    group = parser.add_argument_group("session flags", argument_default=argparse.SUPPRESS)
+    add = group.add_argument
+    add("--dir", metavar="DIR", help="the working directory")
+    add("--model", metavar="PROVIDER/NAME", help="the model; also EVENER_MODEL")
+    add("--base-url", metavar="URL", help="the server of a compatible provider")
+    add("--context-window", metavar="N", type=_positive, help="the model's window, in tokens")
+    add("--skills-dir", metavar="DIR", action="append", dest=f"{repeated}skills_dirs", help="a skills root; repeats")
+    add("--plugin-dir", metavar="DIR", action="append", dest=f"{repeated}plugin_dirs", help="a plugin; repeats")
+    add("--trust", action="store_true", help="trust the project for this run")
+    add("--permissions", choices=get_args(Permissions), help="what tools may do without asking")
+    add("--sandbox", choices=get_args(SandboxMode), help="what tools can reach at all")
+    add("--sandbox-net", choices=("on", "off"), help="whether commands have a network")
+    add("--continue", action="store_true", dest="latest", help="resume this directory's latest session")
+    add("--resume", metavar="ID", help="resume that session")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evener-tui",
+        usage="%(prog)s [flags] [COMMAND ...]",
+        description="A terminal coding agent that delivers the skills you select whole, or says why not.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    _session_flags(parser, repeated="")
+    tui = parser.add_argument_group("TUI flags")
+    tui.add_argument("--detail", choices=DETAIL_LEVELS, help="how much the transcript shows")
+    tui.add_argument("--theme", choices=THEMES, help="`terminal` uses your own colours")
+    tui.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal")
+    tui.add_argument("--host", metavar="SSH_TARGET", help="run the session there, and the TUI here")
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands", prog="evener-tui")
+
+    def command(name: str, text: str, *, json: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        if json:
+            sub.add_argument("--json", action="store_true", help="print JSON")
+        _session_flags(sub, repeated="more_")
+        return sub
+
+    run = command("run", "one turn without the TUI; a tool that would need approval is denied", json=True)
+    run.add_argument("prompt", nargs="?", metavar="PROMPT", help="read from stdin if absent or -")
+    for flag, what, text in (("skill", "NAME", "select"), ("command", "NAME", "select"), ("image", "PATH", "attach")):
+        run.add_argument(f"--{flag}", metavar=what, action="append", default=[], help=f"{text} this {flag}; repeats")
+    command("catalog", "the skills and commands that a session here would find", json=True)
+    check = command("check", "lint skills, commands and plugins", json=True)
+    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; by default, what a session finds")
+    check.add_argument("--strict", action="store_true", help="fail on advisories too")
+    command("sessions", "list sessions", json=True)
+    command("export", "print a session as Markdown").add_argument("id", metavar="ID")
+    _plugin_commands(command("plugin", "install and manage plugins"))
+    for name, text in (
+        ("serve", "speak AppWire for a session"),
+        ("hub", "relay AppWire to all of this host's sessions"),
+    ):
+        command(name, text).add_argument("--stdio", action="store_true", required=True, help="on stdin and stdout")
+    command("schema", "print AppWire's JSON Schema")
+    command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
+    return parser
+
+
+def _plugin_commands(parser: argparse.ArgumentParser) -> None:
+    def action(parent: Any, name: str, text: str, argument: str = "", *, optional: bool = False) -> Any:
+        sub = parent.add_parser(name, help=text, description=text)
+        if argument:
+            sub.add_argument("target", metavar=argument, nargs="?" if optional else None)
+        return sub
+
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    install = action(actions, "install", "show what a plugin can run, ask, and install it", "NAME@MARKET")
+    upgrade = action(actions, "upgrade", "upgrade one plugin, or all", "NAME", optional=True)
+    for asking in (install, upgrade):
+        asking.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    for name in ("remove", "enable", "disable"):
+        action(actions, name, f"{name} an installed plugin", "NAME")
+    listings = [action(actions, "list", "list installed plugins")]
+    markets = action(actions, "marketplace", "manage marketplaces").add_subparsers(
+        dest="market_action", metavar="ACTION", required=True
+    )
+    action(markets, "add", "add one from a path, a git URL or owner/repo", "SOURCE")
+    listings.append(action(markets, "list", "list marketplaces"))
+    listings.append(action(markets, "browse", "list the plugins of one, or of all", "NAME", optional=True))
+    action(markets, "refresh", "fetch one again, or all", "NAME", optional=True)
+    action(markets, "remove", "forget one; its installed plugins stay", "NAME")
+    for listing in listings:
+        listing.add_argument("--json", action="store_true", help="print JSON")
+
+
+def parse(argv: list[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    given = vars(arguments)
+    if given.get("latest") and "resume" in given:
+        parser.error("--continue and --resume exclude each other")
+    if arguments.subcommand and (arguments.host or arguments.detail or arguments.theme or arguments.no_mouse):
+        parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
+    if given.get("resume") == "":
+        parser.error("--resume needs an id; `evener-tui sessions` lists them")
+
+    def path(name: str) -> str:
+        """With --host, a path is the host's to resolve."""
+        return name if arguments.host else os.path.abspath(os.path.expanduser(name))
+
+    def folders(name: str) -> tuple[str, ...]:
+        return tuple(map(path, given.get(name, []) + given.get(f"more_{name}", [])))
+
+    arguments.cwd = path(given.get("dir", "."))
+    arguments.ref = "" if given.get("latest") else given.get("resume")  # None: a new session
+    arguments.options = Options(
+        model=given.get("model") or os.environ.get("EVENER_MODEL") or None,
+        base_url=given.get("base_url"),
+        context_window=given.get("context_window"),
+        skills_dirs=folders("skills_dirs"),
+        plugin_dirs=folders("plugin_dirs"),
+        trust=given.get("trust", False),
+        permissions=given.get("permissions"),
+        sandbox=given.get("sandbox"),
+        sandbox_net=given["sandbox_net"] == "on" if "sandbox_net" in given else None,
+    )
+    return arguments

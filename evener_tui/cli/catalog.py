@@ -1,0 +1,46 @@
+"""`evener-tui catalog`."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+
+from evener_tui.cli.output import print_json, say, tell
+from evener_tui.extensions.records import SkillInfo
+from evener_tui.session.environment import load_environment, project_folder
+from evener_tui.text import one_line
+
+_NAME_COLUMN = 36
+
+
+def catalog(arguments: argparse.Namespace) -> int:
+    environment = load_environment(project_folder(arguments.cwd), arguments.options)
+    inventory = environment.catalog.inventory()
+    for notice in environment.notices:
+        if not notice.code.endswith("_diagnostic"):
+            tell(f"{notice.level}: {notice.message}")
+    if arguments.json:
+        print_json(inventory)
+        return 0
+    _table("Skills", [(skill.name, _described(skill)) for skill in inventory.skills])
+    _table("Commands", [(each.name, f"{each.argument_hint} {each.description}") for each in inventory.commands])
+    for diagnostic in (*inventory.skill_diagnostics, *inventory.command_diagnostics):
+        say(f"{'advisory' if diagnostic.advisory else 'warning'}: {diagnostic.category}: {diagnostic}")
+    return 0
+
+
+def _described(skill: SkillInfo) -> str:
+    marks = {"unavailable": not skill.available, "user only": skill.disable_model_invocation}
+    marks["model only"] = not skill.user_invocable
+    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies) + skill.description
+
+
+def _table(title: str, rows: list[tuple[str, str]]) -> None:
+    if not rows:
+        return
+    column = min(_NAME_COLUMN, max(len(name) for name, _ in rows))
+    room = max(30, shutil.get_terminal_size((120, 0)).columns - column - 6)
+    say(title)
+    for name, text in rows:
+        say(f"  /{name:{column}}  {one_line(text, room)}".rstrip())
+    say()

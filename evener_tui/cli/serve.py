@@ -1,0 +1,93 @@
+"""`evener-tui serve`, `hub` and `schema`: AppWire on standard input and output."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import signal
+import socket
+import threading
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.appwire import stream_server
+from evener_tui.appwire.connection import Connection, new_host
+from evener_tui.appwire.host import Host
+from evener_tui.cli.output import print_json
+from evener_tui.session.environment import project_folder
+
+_CHUNK = 1 << 16
+_LAST_WORDS_SECONDS = 5
+
+
+def serve(arguments: argparse.Namespace) -> int:
+    async def main() -> None:
+        host = new_host()
+        try:
+            await _on_stdio(host, arguments)
+            await host.until_empty()
+        finally:
+            await host.close()
+
+    signal.signal(signal.SIGHUP, lambda *_: None)  # the turn goes on; a handler is not inherited by tools
+    asyncio.run(main())
+    return 0
+
+
+def hub(arguments: argparse.Namespace) -> int:
+    asyncio.run(_on_stdio(None, arguments))
+    return 0
+
+
+async def _on_stdio(host: Host | None, arguments: argparse.Namespace) -> None:
+    os.chdir(project_folder(arguments.cwd))
+    keeper = Connection(host, lambda _: None, arguments.options)
+    if arguments.ref is not None:
+        await keeper.call(wire.THREAD_RESUME, wire.Resume(ref=arguments.ref))
+    # Threads copy, because the standard streams may be files, which asyncio cannot wait on.
+    ours, theirs = socket.socketpair()
+    threading.Thread(target=_copy_in, args=(theirs,), daemon=True).start()
+    output = threading.Thread(target=_copy_out, args=(theirs,), daemon=True)
+    output.start()
+    reader, writer = await asyncio.open_unix_connection(sock=ours, limit=wire.MESSAGE_LIMIT)
+    await stream_server.serve(reader, writer, partial(Connection, host, defaults=arguments.options))
+    await keeper.close()
+    await asyncio.to_thread(output.join, _LAST_WORDS_SECONDS)
+
+
+def _copy_in(bridge: socket.socket) -> None:
+    with suppress(OSError):
+        while data := os.read(0, _CHUNK):
+            bridge.sendall(data)
+    with suppress(OSError):
+        bridge.shutdown(socket.SHUT_WR)
+
+
+def _copy_out(bridge: socket.socket) -> None:
+    with suppress(OSError):
+        while data := bridge.recv(_CHUNK):
+            while data:
+                data = data[os.write(1, data) :]
+    with suppress(OSError):
+        bridge.shutdown(socket.SHUT_RDWR)
+
+
+def schema(arguments: argparse.Namespace) -> int:
+    methods = list(wire.METHODS.values())
+    types: list[Any] = [kind for method in methods for kind in (method.params, method.result)]
+    (*schemas, update), definitions = msgspec.json.schema_components([*types, wire.Update])
+    pairs = zip(methods, schemas[::2], schemas[1::2], strict=True)
+    print_json(
+        {
+            "protocolVersion": wire.PROTOCOL_VERSION,
+            "methods": {method.name: {"params": params, "result": result} for method, params, result in pairs},
+            "notifications": {wire.UPDATE: update},
+            "$defs": definitions,
+        }
+    )
+    return 0
