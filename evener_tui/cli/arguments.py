@@ -7,10 +7,9 @@ import os
 from typing import Any, get_args
 
 from evener_tui import __version__
+from evener_tui.config.choices import DETAIL_LEVELS, THEMES
 from evener_tui.config.options import Options, Permissions, SandboxMode
 
-DETAIL_LEVELS = ("chat", "intent", "tools", "activity", "full")
-THEMES = ("terminal", "dark", "light")
 SHELLS = ("bash", "zsh", "fish")
 
 _EXAMPLES = """\

@@ -9,8 +9,8 @@ from evener_tui.cli.output import print_json, tell
 from evener_tui.providers.messages import Retrying
 from evener_tui.session import events as ev
 from evener_tui.text import printable
-from evener_tui.view.entries import Transcript
-from evener_tui.view.phrases import headline, retry_phrase
+from evener_tui.view.entries import Transcript, retry_phrase
+from evener_tui.view.phrases import headline
 
 
 class Report:

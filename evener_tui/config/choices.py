@@ -7,6 +7,9 @@ import msgspec
 from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
 
+DETAIL_LEVELS = ("chat", "intent", "tools", "activity", "full")
+THEMES = ("terminal", "dark", "light")
+
 
 class ModelChoice(msgspec.Struct, frozen=True):
     model: str

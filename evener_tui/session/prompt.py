@@ -40,7 +40,9 @@ in fenced or inline code, part of a path or URL, or negated ("don't use /name").
 _WITH_TOOL = "call use_skill with that name"
 _WITHOUT_TOOL = "read its file with read_file"
 
-_DELEGATE = "You are a delegate: another agent gave you one task. Only your last message reaches it, so put the whole answer there."
+_DELEGATE = """\
+You are a delegate: another agent gave you one task. Only your last message reaches it, so put the whole \
+answer there."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
@@ -21,6 +22,59 @@ def width_of(line: Iterable[Span]) -> int:
 
 def plain(line: Iterable[Span]) -> str:
     return "".join(text for text, _ in line)
+
+
+def graphemes(text: str) -> list[str]:
+    """What a reader takes for single characters."""
+    if text.isascii():
+        return list(text)
+    import regex
+
+    return regex.findall(r"\X", text)
+
+
+def restyled(line: Line, stretches: Sequence[range], role: str) -> Line:
+    """`line` with `role` added to the characters in `stretches`."""
+    spans: list[Span] = []
+    start = 0
+    for text, roles in line:
+        end = start + len(text)
+        inner = (edge for each in stretches for edge in (each.start, each.stop) if start < edge < end)
+        cuts = sorted({start, end, *inner})
+        for left, right in pairwise(cuts):
+            inside = any(left in each for each in stretches)
+            spans.append((text[left - start : right - start], f"{roles} {role}".strip() if inside else roles))
+        start = end
+    return tuple(spans)
+
+
+def padded(spans: Iterable[Span], width: int) -> Line:
+    """Exactly `width` cells."""
+    line = fit(spans, width)
+    return (*line, (" " * (width - width_of(line)), ""))
+
+
+def highlighted(line: Line, width: int) -> Line:
+    """The current row of a list: marked, and reversed from edge to edge in one colour."""
+    spans = ((text, "match selected" if "match" in roles else "selected") for text, roles in padded(line, width - 3))
+    return ((" ❯ ", "bold selected"), *spans)
+
+
+def rule(label: Iterable[Span], width: int) -> Line:
+    shown = fit(label, width - 4)
+    start = (("─ ", "rule"), *shown, (" ", "")) if plain(shown) else ()
+    return (*start, ("─" * (width - width_of(start)), "rule"))
+
+
+def window(count: int, current: int, size: int) -> range:
+    """The rows of a list to show. It turns by pages, which costs a slow link less than scrolling."""
+    start = max(0, min(current // size * size, count - size))
+    return range(start, min(count, start + size))
+
+
+def meter(share: float, cells: int) -> str:
+    filled = min(cells, max(share > 0.005, round(share * cells)))
+    return "▰" * filled + "▱" * (cells - filled)
 
 
 def fit(spans: Iterable[Span], width: int) -> Line:

@@ -1,0 +1,114 @@
+"""The menu that `/` and `@` open: what it offers, and which row is highlighted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from evener_tui import fuzzy
+from evener_tui.extensions.records import Inventory
+from evener_tui.text import near_misses
+from evener_tui.view.draft import Atom, Chip, Draft, Paste
+from evener_tui.view.editor import Editor
+
+_TOKEN = re.compile(r"[/@][^\s\0]{0,512}")
+_LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
+_SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
+
+
+class Offer(NamedTuple):
+    name: str
+    kind: Literal["skill", "command", "built-in", "path"]
+    hint: str = ""
+    description: str = ""
+
+
+class Offers:
+    """What one session, or one launcher target, can be asked for."""
+
+    def __init__(self, inventory: Inventory, builtins: Iterable[Offer]) -> None:
+        usable = (skill for skill in inventory.skills if skill.available and skill.user_invocable)
+        skills = [Offer(skill.name, "skill", "", skill.description) for skill in usable]
+        commands = [Offer(each.name, "command", each.argument_hint, each.description) for each in inventory.commands]
+        self.inventory = inventory
+        self.inline = sorted(skills + commands)
+        self.builtins = list(builtins)
+        self._by_chip = {(offer.kind, offer.name): offer for offer in self.inline}
+        # Later entries win, so these go from the lowest precedence of a typed name to the highest.
+        self._by_name = {
+            name: offer
+            for offers in (skills, commands, self.builtins)
+            for bare in (True, False)
+            for offer in reversed(offers)
+            for name in [offer.name.partition(":")[2] if bare else offer.name]
+        }
+
+    def about(self, atom: Atom) -> str:
+        """An atom's details."""
+        if isinstance(atom, Paste):
+            return "It is sent whole. Tab opens it here, Ctrl+G in $EDITOR."
+        if not isinstance(atom, Chip):
+            return f"{atom.image.media_type}, {len(atom.image.data) * 3 // 4096:,} KB"
+        offer = self._by_chip.get((atom.kind, atom.name))
+        if offer is None:
+            return f"The catalog no longer backs this {atom.kind}, so sending it will fail."
+        return f"{'skill' if atom.kind == 'skill' else 'command, takes no arguments'} · {offer.description}"
+
+    def about_leading(self, draft: Draft) -> str:
+        """The argument hint of a typed `/name`, or a near name if there is no such one."""
+        found = _LEADING.match(draft.text)
+        if found is None or "/" in found[1]:
+            return ""
+        if offer := self._by_name.get(found[1]):
+            return " ".join(filter(None, [f"/{offer.name}", offer.hint, "·", offer.description])).removesuffix(" ·")
+        initial = found[1][0].lower()
+        alike = [name for name in self._by_name if name[:1].lower() == initial][:_SUGGESTED_FROM]
+        near = near_misses(found[1], alike)
+        return f"Did you mean /{near[0]}? /{found[1]} is sent as text." if near else ""
+
+
+@dataclass
+class Menu:
+    start: int  # of the `/` or `@`
+    sigil: str
+    query: str | None = None
+    rows: Sequence[Offer] = ()
+    highlighted: int | None = None
+
+    @classmethod
+    def opened_by(cls, typed: str, editor: Editor) -> Menu | None:
+        """Only a sigil that was just typed at the start of a word opens one."""
+        start = editor.cursor - 1
+        before = editor.draft.text[max(0, start - 1) : start]
+        return cls(start, typed) if typed in ("/", "@") and (before.isspace() or before in "([") else None
+
+    @property
+    def leading(self) -> bool:
+        return self.start == 0 and self.sigil == "/"
+
+    @property
+    def chosen(self) -> Offer | None:
+        return None if self.highlighted is None else self.rows[self.highlighted]
+
+    def token(self, editor: Editor) -> str | None:
+        """What has been typed after the sigil, or `None` once the cursor has left the token."""
+        found = _TOKEN.fullmatch(editor.draft.text, self.start, editor.cursor) if editor.cursor > self.start else None
+        return found[0][1:] if found and found[0][0] == self.sigil else None
+
+    def offer_names(self, query: str, offers: Offers) -> None:
+        builtins = offers.builtins if self.leading else []
+        candidates = builtins + offers.inline if query else offers.inline + builtins
+        matches = fuzzy.ranked(query, (offer.name for offer in candidates))
+        self.query, self.rows = query, [candidates[at] for _, at in matches]
+        self.highlighted = 0 if matches and (self.leading or matches[0][0] <= fuzzy.LAST_PART) else None
+
+    def offer_paths(self, query: str, paths: Sequence[str]) -> None:
+        best = fuzzy.ranked(query, paths[:1])
+        self.query, self.rows = query, [Offer(path, "path") for path in paths]
+        self.highlighted = 0 if best and best[0][0] <= fuzzy.LAST_PART else None
+
+    def move(self, step: int) -> None:
+        start = self.highlighted if self.highlighted is not None else -1 if step > 0 else 0
+        self.highlighted = (start + step) % len(self.rows)

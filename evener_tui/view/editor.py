@@ -1,0 +1,195 @@
+"""Editing a draft: the cursor, the selection, undo, the kill buffer and history."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+
+from evener_tui.problem import Problem
+from evener_tui.session.inputs import DRAFT_LIMIT
+from evener_tui.view.draft import JOINS_AFTER, Atom, Chip, Draft, Paste, typed
+from evener_tui.view.styled import graphemes
+from evener_tui.view.wrapping import rows_around
+
+_FOLDED_LINES = 10
+_FOLDED_CHARACTERS = 1000
+_UNDO_STEPS = 200
+_NEARBY = 512  # no grapheme or word that is worth stepping over is longer
+
+_WORD_AFTER = re.compile(r"[^\w\0]*(?:\0|\w+)?")
+_SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
+
+
+class Editor:
+    def __init__(self, text: str = "") -> None:
+        self.draft = Draft(typed(text))
+        self.cursor = len(self.draft)
+        self.width = 80
+        self.history: list[Draft] = []
+        self._anchor: int | None = None
+        self._undone: list[tuple[Draft, int]] = []
+        self._done: deque[tuple[Draft, int]] = deque(maxlen=_UNDO_STEPS)
+        self._killed = Draft()
+        self._last = ""  # what the last action was, since typing, kills and vertical moves each form runs
+        self._column = 0
+        self._recalled: tuple[int, Draft] | None = None  # how far back, and what was there before
+
+    @property
+    def selection(self) -> range:
+        anchor = self.cursor if self._anchor is None else self._anchor
+        return range(min(anchor, self.cursor), max(anchor, self.cursor))
+
+    @property
+    def beside(self) -> tuple[int, Atom] | None:
+        """The atom that the cursor touches, or has just put a space after."""
+        spaced = self.draft.text[self.cursor - 1 : self.cursor] == " "
+        for position in (self.cursor - 1, self.cursor, *[self.cursor - 2] * spaced):
+            if atom := self.draft.atom_at(position):
+                return position, atom
+        return None
+
+    def reset(self, draft: Draft) -> None:
+        """Starts afresh: undo must not bring back what was sent, or another session's draft."""
+        self.draft, self._recalled = draft, None
+        self._done.clear()
+        self._undone.clear()
+        self.move_to(len(draft))
+
+    def replace(self, span: range, new: Draft, kind: str = "") -> None:
+        """One step of undo, unless it continues a run of the same `kind`."""
+        draft, cursor = self.draft.replace(span.start, span.stop, new)
+        if len(new) > 1 or new.atoms:
+            _check_size(draft)
+        if draft != self.draft and not (kind and kind == self._last):
+            self._done.append((self.draft, self.cursor))
+        self._undone.clear()
+        self.draft, self.cursor, self._anchor, self._last = draft, cursor, None, kind
+
+    def type(self, text: str) -> None:
+        self.replace(self.selection, Draft(typed(text)), "" if text.isspace() else "typing")
+
+    def paste(self, text: str) -> None:
+        text = typed(text)
+        folds = text.strip() and (text.count("\n") > _FOLDED_LINES or len(text) > _FOLDED_CHARACTERS)
+        self.replace(self.selection, Draft.of([Paste(text) if folds else text]))
+
+    def place(self, start: int, atom: Atom | str) -> None:
+        """Puts a completion where the token from `start` to the cursor was typed."""
+        following = self.draft[self.cursor : self.cursor + 2].expanded()
+        space = not following or JOINS_AFTER.match(following)
+        self.replace(range(start, self.cursor), Draft.of([atom, " " if space else ""]))
+
+    def set(self, draft: Draft) -> None:
+        self.replace(range(len(self.draft)), draft)
+
+    def unfold(self) -> None:
+        if (beside := self.beside) and isinstance(beside[1], Paste):
+            self.replace(range(beside[0], beside[0] + 1), Draft(beside[1].text))
+
+    def move_to(self, position: int, *, selecting: bool = False) -> None:
+        self._anchor = (self.cursor if self._anchor is None else self._anchor) if selecting else None
+        self.cursor, self._last = position, ""
+
+    def act(self, action: str) -> bool:
+        """Does what a key of `keys.EDITING` stands for. An action is a verb, then where it reaches."""
+        verb, _, reach = action.partition(" ")
+        if reach in ("up", "down"):
+            self._vertically(-1 if reach == "up" else 1, selecting=verb == "select")
+        elif verb == "move" and self.selection and reach in ("left", "right"):
+            self.move_to(self.selection.start if reach == "left" else self.selection.stop)
+        elif verb in ("move", "select"):
+            self.move_to(self._reach(reach), selecting=verb == "select")
+        elif verb in ("delete", "kill"):
+            self._remove(self._reach(reach), verb)
+        elif verb == "yank":
+            self.replace(self.selection, self._killed)
+        elif verb in ("undo", "redo"):
+            source, target = (self._done, self._undone) if verb == "undo" else (self._undone, self._done)
+            if source:
+                target.append((self.draft, self.cursor))
+                self.draft, cursor = source.pop()
+                self.move_to(cursor)
+        else:
+            return False
+        return True
+
+    def _reach(self, reach: str) -> int:
+        text, cursor = self.draft.text, self.cursor
+        before, after = text[max(0, cursor - _NEARBY) : cursor], text[cursor : cursor + _NEARBY]
+        line_start = text.rfind("\n", 0, cursor) + 1
+        line_end = found if (found := text.find("\n", cursor)) >= 0 else len(text)
+        match reach:
+            case "left":
+                return cursor - len("".join(graphemes(before)[-1:]))
+            case "right":
+                return cursor + len("".join(graphemes(after)[:1]))
+            case "word-left" | "spaced-word-left":
+                pattern = _WORD_AFTER if reach == "word-left" else _SPACED_WORD_AFTER
+                return cursor - _word_length(graphemes(before)[::-1], pattern)
+            case "word-right":
+                return cursor + _word_length(graphemes(after), _WORD_AFTER)
+            case "line-start":
+                return line_start
+            case "line-end":
+                return line_end
+            case "rest-of-line":
+                return min(len(text), line_end + (line_end == cursor))
+        return 0 if reach == "start" else len(text)
+
+    def _remove(self, reach: int, verb: str) -> None:
+        span = self.selection or range(min(reach, self.cursor), max(reach, self.cursor))
+        if not span:
+            return
+        removed, backwards = self.draft[span.start : span.stop], span.start < self.cursor
+        if verb == "kill":
+            earlier = self._killed if self._last == "kill" else Draft()
+            self._killed = removed.joined(earlier) if backwards else earlier.joined(removed)
+        size = len(self.draft)
+        self.replace(span, Draft(), "" if any(isinstance(atom, Chip) for atom in removed.atoms) else verb)
+        if len(self.draft) == size and not backwards:  # the space that keeps a chip apart came back
+            self.cursor += 1
+
+    def _vertically(self, step: int, *, selecting: bool) -> None:
+        rows, at = rows_around(self.draft, self.cursor, self.width, 1)
+        if self._last != "vertical":
+            self._column = rows[at].column_of(self.cursor)
+        if 0 <= at + step < len(rows):
+            self.move_to(rows[at + step].position_at(self._column), selecting=selecting)
+            self._last = "vertical"
+        elif selecting:
+            self.move_to(0 if step < 0 else len(self.draft), selecting=True)
+        else:
+            self._recall(-step)
+
+    def _recall(self, step: int) -> None:
+        back, own = self._recalled or (0, self.draft)
+        if not 0 <= back + step <= len(self.history):
+            return
+        back += step
+        self._recalled = (back, own) if back else None
+        self.replace(range(len(self.draft)), self.history[-back] if back else own)
+
+    @property
+    def unsent(self) -> Draft:
+        """What to keep safe. While an old input is only being looked at, that is the draft under it."""
+        if self._recalled is None:
+            return self.draft
+        back, own = self._recalled
+        return own if self.draft == self.history[-back] else own.merged(self.draft)
+
+    def take(self) -> Draft:
+        """Hands over the draft. What was being typed before history was walked comes back."""
+        draft = self.draft
+        self.reset(self._recalled[1] if self._recalled else Draft())
+        return draft
+
+
+def _word_length(cells: list[str], pattern: re.Pattern[str]) -> int:
+    found = pattern.match("".join(cell[0] for cell in cells))
+    return sum(map(len, cells[: found.end()])) if found else 0
+
+
+def _check_size(draft: Draft) -> None:
+    text = draft.expanded()
+    if len(text) > DRAFT_LIMIT or len(text.encode()) > DRAFT_LIMIT:
+        raise Problem(f"That would take the draft over its limit of {DRAFT_LIMIT >> 20} MiB. Name a file instead.")

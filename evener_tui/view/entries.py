@@ -1,0 +1,227 @@
+"""A session's events, folded into the entries that a transcript shows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.providers.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
+from evener_tui.session import events as ev
+from evener_tui.tools.results import Approval
+from evener_tui.view.blocks import Blocks
+
+CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
+_NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Entry:
+    index: int = 0
+    revision: int = 0  # counts changes, so that a layout knows when it is stale
+    opened: bool | None = None  # by the reader; otherwise the detail level decides
+
+
+@dataclass(eq=False, slots=True)
+class Request(Entry):
+    event: ev.InputAdmitted
+
+
+@dataclass(eq=False, slots=True)
+class Failure(Entry):
+    event: ev.InputFailed
+    recovered: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Answer(Entry):
+    blocks: Blocks
+    reasoning: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Run(Entry):
+    """Stands for consecutive calls where they are not shown one by one."""
+
+    names: Counter[str] = field(default_factory=Counter)
+    failed: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Call(Entry):
+    call: ToolCall
+    run: Run
+    output: str = ""
+    finished: ev.ToolFinished | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Receipt(Entry):
+    outcome: ev.SkillOutcome
+
+
+@dataclass(eq=False, slots=True)
+class Decision(Entry):
+    approval: Approval
+    answer: ev.ApprovalAnswered
+
+
+@dataclass(eq=False, slots=True)
+class Compaction(Entry):
+    event: ev.CompactionPublished
+    reloads: dict[str, ev.SkillOutcome] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Note(Entry):
+    notice: ev.Notice
+    error: bool = False
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.shown: list[list[int]] = [[] for _ in DETAIL_LEVELS]  # so that hidden entries cost nothing to skip
+        self.failures: list[Failure] = []
+        self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
+        self._calls: dict[str, Call] = {}
+        self._receipts: dict[str, Receipt] = {}
+        self._approvals: dict[str, Approval] = {}
+        self._run: Run | None = None
+        self._compaction: Compaction | None = None
+        self._changed: list[Entry] = []
+
+    def add(self, entry: Entry, lowest: int = CHAT, highest: int = FULL) -> None:
+        entry.index = len(self.entries)
+        self.entries.append(entry)
+        for level in range(lowest, highest + 1):
+            self.shown[level].append(entry.index)
+        self._changed.append(entry)
+
+    def note(self, code: str, message: str, lowest: int = CHAT, *, error: bool = False) -> None:
+        self.add(Note(ev.Notice(code, message, "warning" if error else "info"), error), lowest)
+
+    def apply(self, event: ev.Event | ev.Live) -> list[Entry]:
+        """The entries that `event` added or changed."""
+        self._changed = []
+        match event:
+            case TextDelta() | ReasoningDelta():
+                stream = self._stream(isinstance(event, ReasoningDelta))
+                stream.blocks.extend(event.text)
+                self._touch(stream)
+            case ev.ModelReplied():
+                self._replied(event)
+            case ev.ToolOutput() | ev.ToolFinished():
+                self._call_progressed(event)
+            case ev.InputAdmitted():
+                self._run = None
+                self.add(Request(event))
+            case ev.InputFailed():
+                self.failures.append(Failure(event))
+                self.add(self.failures[-1])
+            case ev.SkillOutcome():
+                self._outcome(event)
+            case ev.ApprovalRequested():
+                self._approvals[event.call_id] = event.approval
+            case ev.ApprovalAnswered() if event.call_id in self._approvals:
+                self.add(Decision(self._approvals.pop(event.call_id), event))
+            case ev.CompactionPublished():
+                self._compaction = Compaction(event)
+                self.add(self._compaction)
+            case ev.Notice():
+                self.add(Note(event), _NOTICE_LEVELS[event.level])
+            case _:
+                self._remark(event)
+        return self._changed
+
+    def forget_unsaved(self) -> None:
+        """What was streamed is void: it is about to be sent again, or will never be finished."""
+        for stream in self._streams.values():
+            stream.blocks = Blocks()
+            self._touch(stream)
+        self._streams = {}
+
+    def _touch(self, entry: Entry) -> None:
+        entry.revision += 1
+        self._changed.append(entry)
+
+    def _stream(self, reasoning: bool) -> Answer:
+        if reasoning not in self._streams:
+            self._streams[reasoning] = Answer(Blocks(), reasoning)
+            self.add(self._streams[reasoning], FULL if reasoning else CHAT)
+        return self._streams[reasoning]
+
+    def _replied(self, event: ev.ModelReplied) -> None:
+        message = event.message
+        for reasoning, text in ((True, message.reasoning), (False, message.text)):
+            if text.strip() and (stream := self._stream(reasoning)).blocks.text != text:
+                stream.blocks = Blocks(text)
+                self._touch(stream)
+        self._streams = {}
+        if message.text.strip():
+            self._run = None
+        if usage := event.usage:
+            counts = f"{usage.input_tokens:,} tokens in, {usage.cached_tokens:,} cached, {usage.output_tokens:,} out"
+            self.note("usage", counts, FULL)
+        for call in message.calls:
+            if self._run is None:
+                self._run = Run()
+                self.add(self._run, CHAT, CHAT)
+            self._run.names[call.name] += 1
+            self._run.revision += 1
+            self._calls[call.id] = Call(call, self._run)
+            self.add(self._calls[call.id], INTENT)
+
+    def _call_progressed(self, event: ev.ToolOutput | ev.ToolFinished) -> None:
+        call = self._calls.get(event.call_id)
+        if call is None:
+            return
+        if isinstance(event, ev.ToolOutput):
+            call.output = event.text
+        else:
+            call.finished, call.output = event, ""
+            call.run.failed += event.result.is_error
+            call.run.revision += 1
+            del self._calls[event.call_id]
+        self._touch(call)
+
+    def _outcome(self, event: ev.SkillOutcome) -> None:
+        if event.route == "compaction_reload" and self._compaction:
+            self._compaction.reloads[event.name] = event
+            self._compaction.revision += 1
+        if receipt := self._receipts.get(event.invocation):
+            receipt.outcome = event
+            self._touch(receipt)
+        else:
+            self._receipts[event.invocation] = Receipt(event)
+            self.add(self._receipts[event.invocation])
+
+    def _remark(self, event: ev.Event | ev.Live) -> None:
+        match event:
+            case Retrying():
+                self.forget_unsaved()
+                if event.delay:
+                    self.add(Note(ev.Notice("retrying", retry_phrase(event))))
+            case ev.TurnFinished():
+                self.forget_unsaved()
+                self._run = None
+                if event.status == "interrupted":
+                    self.note("interrupted", "Interrupted.")
+                elif event.message:
+                    self.note(event.error_code or "failed", event.message, error=True)
+            case ev.CompactionCancelled(reason="forced_not_published"):
+                self.add(Note(ev.Notice(event.reason, f"Not compacted ({event.reason}). {event.message}")))
+            case ev.CompactionCancelled():
+                self.note(event.reason, f"An automatic compaction was superseded. {event.message}", INTENT)
+            case ev.ContextAdded(kind="nudge"):
+                self.note("nudge", "The model was told that its context is filling.", INTENT)
+            case ev.HandoffDelivered() if event.inventory:
+                rows = ", ".join(f"{row.name} ({row.availability})" for row in event.inventory)
+                self.note("inventory", f"The model was reminded of its skills: {rows}.", INTENT)
+            case ev.SkillPinned():
+                what = "pinned: it is reloaded after every compaction" if event.pinned else "no longer pinned"
+                self.note("pinned", f"/{event.name} is {what}.", INTENT)
+
+
+def retry_phrase(retry: Retrying) -> str:
+    return f"{retry.reason.rstrip('.')}. Trying again in {retry.delay:.0f} s ({retry.attempt} of {retry.attempts})."

@@ -1,0 +1,44 @@
+"""A session as a Markdown document."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evener_tui.session import events as ev
+from evener_tui.view import entries as en
+from evener_tui.view.draft_items import from_items
+from evener_tui.view.phrases import headline, source
+
+
+def as_markdown(events: Sequence[ev.Event]) -> str:
+    header = events[0]
+    assert isinstance(header, ev.SessionStarted)
+    transcript = en.Transcript()
+    for event in events:
+        transcript.apply(event)
+    paragraphs = [f"# Session {header.session_id}", f"In {header.cwd}"]
+    paragraphs += [text for entry in transcript.entries for text in _paragraphs(entry) if text.strip()]
+    return "\n\n".join(text.rstrip("\n") for text in paragraphs) + "\n"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}" if text.strip() else ""
+
+
+def _paragraphs(entry: en.Entry) -> Iterator[str]:
+    if isinstance(entry, en.Request | en.Failure):
+        yield "## You, steering" if entry.event.steering else "## You"
+        yield from_items(entry.event.items).expanded()
+    yield headline(entry)
+    match entry:
+        case en.Request():
+            for expansion in entry.event.expansions:
+                yield from (f"/{expansion.name} expanded to:", _fenced(expansion.text))
+        case en.Answer() if not entry.reasoning and entry.blocks.text:
+            yield from ("## Agent", entry.blocks.text)
+        case en.Call() if entry.finished and not entry.finished.carrier:
+            yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
+        case en.Compaction():
+            yield _fenced(source(entry))

@@ -1,0 +1,124 @@
+"""What each entry looks like at each detail level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from evener_tui.extensions.records import SkillVersion
+from evener_tui.session.call_subject import call_subject
+from evener_tui.session.inputs import Items
+from evener_tui.view import entries as en
+from evener_tui.view import phrases
+from evener_tui.view.draft import Draft, role_of
+from evener_tui.view.draft_items import from_items
+from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
+from evener_tui.view.styled import Line
+
+_REQUEST_LINES = 12
+_OUTPUT_LINES = 20
+_RUNNING_LINES = 5
+_UNDER: Line = (("     ", ""),)
+_QUOTED: Line = (*INDENT, ("│ ", "muted"))
+
+
+def draft_spans(draft: Draft) -> Line:
+    return tuple((run, "") if isinstance(run, str) else (run.label, role_of(run)) for run in draft.runs())
+
+
+def is_open(entry: en.Entry, level: int) -> bool:
+    return entry.opened if entry.opened is not None else isinstance(entry, en.Call) and level >= en.ACTIVITY
+
+
+def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
+    if isinstance(entry, en.Answer) and not entry.reasoning:
+        return entry.blocks.all()  # not cached: it changes with every delta, and keeps its own place
+    return _parts(entry, entry.revision, entry.opened, level)
+
+
+@lru_cache(maxsize=256)
+def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> list[Part]:
+    match entry:
+        case en.Request():
+            return [*_input(entry.event.items, entry.event.steering, opened), *_expansions(entry)]
+        case en.Failure():
+            way_back = Clipped((*_UNDER, ("Ctrl+R brings it back into the composer.", "muted")))
+            said: list[Part] = [marked(phrases.failure(entry)), *([] if entry.recovered else [way_back])]
+            return [*_input(entry.event.items, entry.event.steering, opened), *said]
+        case en.Answer():
+            return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
+        case en.Run():
+            return [Clipped(INDENT + phrases.run(entry))]
+        case en.Call():
+            return list(_call(entry, level))
+        case en.Receipt():
+            return [marked(phrases.receipt(entry.outcome)), *(_digests(entry) if level == en.FULL or opened else ())]
+        case en.Decision():
+            body = verbatim(entry.approval.body, _QUOTED, diff=entry.approval.kind == "diff") if opened else []
+            return [Clipped(INDENT + phrases.decision(entry)), *body]
+        case en.Compaction():
+            note = f"\n\nNote: {entry.event.note}" if entry.event.note else ""
+            summary = verbatim(entry.event.summary + note, _QUOTED, role="muted") if opened or level == en.FULL else []
+            return [GAP, *map(marked, phrases.compaction(entry)), *summary]
+    assert isinstance(entry, en.Note)
+    details = [Text(((detail, "muted"),), _UNDER) for detail in entry.notice.details[1:]] if opened else []
+    return [marked(phrases.note(entry)), *details]
+
+
+def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
+    draft = from_items(items)
+    lines = paragraphs(draft_spans(draft))
+    yield GAP
+    for at, line in enumerate(lines if opened else islice(lines, _REQUEST_LINES)):
+        yield Text(line, INDENT if at else ((" » " if steering else " ❯ ", "prompt"),))
+    if next(lines, None) is not None:
+        yield more(max(1, draft.text.count("\n") + 1 - _REQUEST_LINES), INDENT)
+
+
+def _expansions(entry: en.Request) -> Iterator[Part]:
+    for expansion in entry.event.expansions:
+        lines = expansion.text.count("\n") + 1
+        what = (
+            f" expanded · {lines:,} line{'s' * (lines > 1)}{'' if entry.opened else ' · Ctrl+O, then Enter shows it'}"
+        )
+        yield marked((("▾ " if entry.opened else "▸ ", "muted"), (f"/{expansion.name}", "bold"), (what, "muted")))
+        for run in expansion.ran:
+            yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)
+        yield from (Text((("inlined ", "muted"), (path, "code")), _UNDER) for path in expansion.inlined)
+        if entry.opened:
+            yield from verbatim(expansion.text, _QUOTED)
+
+
+def _call(entry: en.Call, level: int) -> Iterator[Part]:
+    opened, finished = is_open(entry, level), entry.finished
+    mark = ("▾ " if opened else "▸ ", "muted")
+    if level <= en.INTENT and not opened:
+        failed = phrases.brief(entry) if finished and finished.result.is_error else ()
+        yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), failed)
+        return
+    yield Clipped((*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")), phrases.brief(entry))
+    limit = None if entry.opened else _OUTPUT_LINES
+    if opened and (len(whole := call_subject(entry.call)) > 50 or "\n" in whole):
+        yield from verbatim(whole, _QUOTED, role="code", limit=limit)
+    if finished is None:
+        latest = entry.output.rstrip("\n").split("\n")[-(_OUTPUT_LINES if opened else _RUNNING_LINES) :]
+        yield from (Clipped((*_QUOTED, (line.rstrip("\r").rpartition("\r")[2], "muted"))) for line in latest if line)
+    elif finished.trace and not opened:
+        yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
+    elif opened:
+        yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=limit)
+        diff = bool(finished.result.diff)
+        yield from verbatim(phrases.source(entry), _QUOTED, role="" if diff else "muted", diff=diff, limit=limit)
+
+
+def _digests(entry: en.Receipt) -> Iterator[Part]:
+    def described(lead: str, skill: SkillVersion) -> Part:
+        flags = f"user-invocable {skill.user_invocable} · disable-model-invocation {skill.disable_model_invocation}"
+        shown = f" · {flags.lower()}" if entry.outcome.previous else ""
+        return Text(((f"{lead}sha256 {skill.file_digest[:12]}{shown} · {skill.source.path}", "muted"),), _UNDER)
+
+    if entry.outcome.previous:
+        yield described("was ", entry.outcome.previous)
+    if entry.outcome.skill:
+        yield described("", entry.outcome.skill)

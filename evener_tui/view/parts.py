@@ -1,0 +1,90 @@
+"""The pieces that an entry is laid out in. Each is small, so that showing any of them is quick."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from evener_tui.text import counted
+from evener_tui.view.blocks import Block
+from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
+
+_PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
+_DIFF_ROLES = {"+": "added", "-": "removed", "@": "muted"}
+INDENT: Line = (("   ", ""),)
+
+
+class Text(NamedTuple):
+    """Wraps, under its first span if that is a `lead`."""
+
+    spans: Line
+    lead: Line = ()
+    rest: Line | None = None
+
+
+class Clipped(NamedTuple):
+    """Stays on one line. Where it is too long, `spans` gives way to `end`."""
+
+    spans: Line
+    end: Line = ()
+
+
+Part = Text | Clipped | Block
+GAP = Clipped(())
+
+
+@lru_cache(maxsize=2048, typed=True)
+def lines_of(part: Part, width: int) -> list[Line]:
+    if isinstance(part, Text):
+        return wrap(part.spans, width, part.lead, part.rest)
+    if isinstance(part, Clipped):
+        end = fit(part.end, width // 2)
+        return [fit(part.spans, width - width_of(end)) + end]
+    from evener_tui.view import highlight, markdown
+
+    room = width - width_of(INDENT)
+    if part.language is None:
+        lines = markdown.prose_lines(part.source, room)
+    else:
+        lines = highlight.code_lines(part.source, part.language, room)
+    return [()] * (not part.continues) + [INDENT + line for line in lines]
+
+
+def text_in(part: Part) -> str:
+    return part.source if isinstance(part, Block) else plain(part.spans)
+
+
+def marked(line: Line) -> Text:
+    """A line whose first span is a mark that the rest hangs from."""
+    return Text(line[1:], (*INDENT, line[0]))
+
+
+def verbatim(text: str, lead: Line = (), *, role: str = "", diff: bool = False, limit: int | None = None) -> list[Part]:
+    """Text that is not Markdown, a part a line. Past `limit`, a last line says how much more there is."""
+    parts: list[Part] = []
+    text = text.replace("\r\n", "\n")
+    for piece in _PIECE.finditer(text):
+        if limit is not None and len(parts) >= limit:
+            return [*parts, more(text.count("\n", piece.start(), -1) + 1, lead)]
+        shown = piece[0] if limit is None or len(piece[0]) <= 300 else piece[0][:300] + "…"
+        parts.append(Text(((shown, _DIFF_ROLES.get(shown[:1], role) if diff else role),), lead, lead))
+    return parts
+
+
+def more(lines: int, lead: Line) -> Part:
+    return Clipped((*lead, (f"… {counted(lines, 'more line')}: Ctrl+O, then Enter", "muted")))
+
+
+def paragraphs(spans: Iterable[Span]) -> Iterator[Line]:
+    """Styled text, split at its newlines and wherever a line is very long."""
+    line: list[Span] = []
+    for text, role in spans:
+        for piece in re.findall(r"\n|[^\n]{1,2000}", text):
+            if piece != "\n":
+                line.append((piece, role))
+            if piece == "\n" or len(piece) == 2000:
+                yield tuple(line)
+                line = []
+    yield tuple(line)

@@ -1,0 +1,158 @@
+"""What each entry says in one line, for the transcript, `run` and `export` alike."""
+
+from __future__ import annotations
+
+from evener_tui.session import events as ev
+from evener_tui.session.call_subject import call_subject
+from evener_tui.session.inputs import text_of
+from evener_tui.text import counted, one_line, short_number
+from evener_tui.view import entries as en
+from evener_tui.view.styled import Line, plain
+
+_ROUTES = {
+    "user_slash": "typed",
+    "user_selection": "selected",
+    "model_tool": "chosen by the model",
+    "compaction_reload": "reloaded",
+    "role_preload": "preloaded",
+}
+_INTENTS = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "edit_file": "Edit",
+    "shell": "Run",
+    "grep": "Search for",
+    "glob": "Find",
+    "delegate": "Delegate",
+    "use_skill": "Load the skill",
+    "skill": "Load the skill",
+    "compact_context": "Compact, noting",
+}
+_DECISIONS = {"once": "allowed once", "session": "allowed for this session", "deny": "denied"}
+
+
+def receipt(outcome: ev.SkillOutcome) -> Line:
+    name, route = (outcome.name, "bold"), _ROUTES[outcome.route]
+    if outcome.status == "failed":
+        return ("✗ ", "error"), name, (f" was not delivered ({outcome.error_code}). {outcome.message}", "")
+    if outcome.status == "pending" or outcome.provisional:
+        return ("· ", "muted"), name, (f" is not delivered yet · {route}", "muted")
+    changed = ((" · changed since it was loaded", "warning"),) if outcome.previous else ()
+    what = "delivered whole" if outcome.status == "delivered" else "already present, whole"
+    return (
+        ("✓ ", "good"),
+        name,
+        (f" {what}", ""),
+        (f" · ~{short_number(outcome.tokens)} tokens · {route}", "muted"),
+        *changed,
+    )
+
+
+def subject(entry: en.Call) -> str:
+    return one_line(call_subject(entry.call)[:2000], 400)
+
+
+def intent(entry: en.Call) -> str:
+    return f"{_INTENTS.get(entry.call.name, entry.call.name)} {subject(entry)}"
+
+
+def brief(entry: en.Call) -> Line:
+    """How a call ended."""
+    if entry.finished is None:
+        return ((" …", "muted"),)
+    result, seconds = entry.finished.result, entry.finished.seconds
+    said = result.brief or (one_line(result.text[:400], 120) if result.is_error else "")
+    parts = [said, f"{seconds:.1f} s" if seconds >= 0.5 else ""]
+    return (("".join(f" · {part}" for part in parts if part), "error" if result.is_error else "muted"),)
+
+
+def run(entry: en.Run) -> Line:
+    names = ", ".join(name if times == 1 else f"{name} ×{times}" for name, times in entry.names.items())
+    failed = ((f" · {entry.failed} failed", "error"),) if entry.failed else ()
+    return ("▸ ", "muted"), (counted(entry.names.total(), "tool call"), "muted"), *failed, (f" · {names}", "muted")
+
+
+def decision(entry: en.Decision) -> Line:
+    answer, approval = entry.answer, entry.approval
+    what = approval.title.removesuffix("?") if approval.kind == "diff" else one_line(approval.body[:1000], 200)
+    said = f" · “{answer.message}”" if answer.message else ""
+    mark = ("✗ ", "error") if answer.decision == "deny" else ("✓ ", "good")
+    return mark, (_DECISIONS[answer.decision], ""), (f"{said} · {what}", "muted")
+
+
+def compaction(entry: en.Compaction) -> list[Line]:
+    """Tokens before and after, then what became of each skill."""
+    event = entry.event
+    sizes = f" · {short_number(event.tokens_before)} → about {short_number(event.tokens_after)} tokens"
+    how = " · the summary is made of excerpts" if event.extractive else ""
+    fates: dict[tuple[str, str], list[str]] = {}
+    for name in event.reloading:
+        status = entry.reloads[name].status if name in entry.reloads else "pending"
+        fate = {"pending": ("reloads with the next message", ""), "failed": ("failed to reload", "error")}
+        fates.setdefault(fate.get(status, ("reloaded whole", "good")), []).append(name)
+    fates["still in context", "good"] = list(event.retained)
+    fates["no longer in context", "warning"] = list(event.dropped)
+    rows = [(("  ", ""), fate, (f": {', '.join(names)}", "")) for fate, names in fates.items() if names]
+    return [(("◆ ", "accent"), ("Compacted", "bold"), (sizes + how, "")), *rows]
+
+
+def note(entry: en.Note) -> Line:
+    notice = entry.notice
+    if notice.level == "advisory":
+        return ("· ", "muted"), (f"{notice.category or notice.code}: ", "warning"), (notice.message, "muted")
+    if notice.level == "info":
+        return ("· ", "muted"), (notice.message, "muted")
+    return ("✗ ", "error") if entry.error else ("! ", "bold warning"), (notice.message, "")
+
+
+def failure(entry: en.Failure) -> Line:
+    what = "Steering not sent, and the turn goes on without it." if entry.event.steering else "Not sent."
+    return ("✗ ", "error"), (what, "error"), (f" {entry.event.message}", "")
+
+
+def headline(entry: en.Entry) -> str:
+    """The entry as plain text, once it has something final to say. Messages have none."""
+    match entry:
+        case en.Receipt() if entry.outcome.status != "pending" and not entry.outcome.provisional:
+            return plain(receipt(entry.outcome))
+        case en.Call() if entry.finished:
+            return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry))}"
+        case en.Decision():
+            return plain(decision(entry))
+        case en.Compaction():
+            return "\n".join(map(plain, compaction(entry)))
+        case en.Note() if entry.notice.level != "advisory" and entry.notice.code != "usage":
+            return plain(note(entry))
+        case en.Failure():
+            return plain(failure(entry))
+    return ""
+
+
+def source(entry: en.Entry) -> str:
+    """What copying the entry gives."""
+    match entry:
+        case en.Answer():
+            return entry.blocks.text
+        case en.Request() | en.Failure():
+            return text_of(entry.event.items)
+        case en.Call():
+            return (entry.finished.result.diff or entry.finished.result.text) if entry.finished else entry.output
+        case en.Compaction():
+            return entry.event.summary
+        case en.Decision():
+            return entry.approval.body
+        case en.Note():
+            return "\n".join(entry.notice.details) or entry.notice.message
+    return headline(entry)
+
+
+def searchable(entry: en.Entry) -> str:
+    """All that the entry can show."""
+    match entry:
+        case en.Answer() | en.Note():
+            return source(entry)
+        case en.Request():
+            return "\n".join([source(entry), *(expansion.text for expansion in entry.event.expansions)])
+        case en.Call():
+            return f"{entry.call.name} {entry.call.arguments}\n{source(entry)}"
+    return f"{headline(entry)}\n{source(entry)}"
