@@ -66,21 +66,21 @@ async def run_shell(
     assert process.stdout is not None
     with lifeline, process.stdout:
         reader = _Reader(process.stdout.fileno(), limit, progress)
-        timed_out = True
+        report = None
         try:
-            timed_out = not await _ends_within(lifeline, timeout)
+            report = await _report_within(lifeline, timeout)
         finally:
             try:
-                if timed_out:  # or cancelled
+                if report is None:  # timed out, or cancelled
                     with suppress(OSError):
                         lifeline.shutdown(socket.SHUT_WR)
-                    if not await _ends_within(lifeline, _GRACE):
+                    if await _report_within(lifeline, _GRACE) is None:
                         process.kill()
                 process.wait()
             finally:
                 reader.close()
-    code = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    return Finished(reader.output.text(), None if timed_out else code, timed_out, reader.output.cut)
+    code = None if report is None else report[0] if report else 128 + abs(process.returncode)
+    return Finished(reader.output.text(), code, report is None, reader.output.cut)
 
 
 def _start(
@@ -107,13 +107,13 @@ def _start(
     return process, ours
 
 
-async def _ends_within(lifeline: socket.socket, seconds: float) -> bool:
+async def _report_within(lifeline: socket.socket, seconds: float) -> bytes | None:
+    """The exit code as one byte; empty if the supervisor was killed; `None` if it is still running."""
     try:
         async with asyncio.timeout(seconds):
-            await asyncio.get_running_loop().sock_recv(lifeline, 1)
+            return await asyncio.get_running_loop().sock_recv(lifeline, 1)
     except TimeoutError:
-        return False
-    return True
+        return None
 
 
 class _Reader:

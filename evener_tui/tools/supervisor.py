@@ -77,7 +77,10 @@ def _kill(pid: int) -> bool:
 
 if __name__ == "__main__":
     try:
-        os._exit(supervise(sys.argv[1:]))
+        exit_code = supervise(sys.argv[1:])
     except OSError as error:
         print(f"The command could not start: {error}.", flush=True)
-        os._exit(126)
+        exit_code = 126
+    with suppress(OSError):
+        os.write(0, bytes([exit_code]))  # a session that has detached is no longer our parent, and cannot wait
+    os._exit(exit_code)
