@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
 from rich.style import Style
 
-THEMES = ("terminal", "dark", "light")
+from evener_tui.config.choices import THEMES
 
 # The terminal theme uses the user's own palette and background, so it suits light and dark alike and
 # costs the fewest bytes.
@@ -74,9 +75,23 @@ _ROLES = {
 }
 
 
+# The Linux console's fonts have few symbols. Each stand-in is as wide as what it replaces.
+_CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾▰▱◆▌…→“”↓↑", '>+x>v#-*|~>""v^')
+
+
+class Palette(NamedTuple):
+    theme: str = THEMES[0]
+    colour: bool = True
+    console: bool = False
+
+    def glyphs(self, text: str) -> str:
+        return text.translate(_CONSOLE_GLYPHS) if self.console else text
+
+
 @cache
-def style(theme: str, roles: str) -> Style:
+def style(palette: Palette, roles: str) -> Style:
     """The style of space-separated `roles`, later ones on top, over the theme's base."""
-    colours = _COLOURS[theme]
+    colours = _COLOURS[palette.theme if palette.colour else THEMES[0]]
     definitions = [colours["base"], *(_ROLES[role].format(**colours) for role in roles.split())]
-    return Style.chain(*map(Style.parse, definitions))
+    combined = Style.chain(*map(Style.parse, definitions))
+    return combined if palette.colour else combined.without_color

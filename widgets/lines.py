@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from rich.segment import Segment
 from textual.geometry import Region
@@ -14,21 +15,31 @@ from evener_tui.view.styled import Line
 
 
 class Lines(Widget):
-    """Shows what `lines` returns, bypassing Textual's markup, borders and style cache."""
+    """Shows lines that `view.styled` made safe. Textual's markup, borders and style cache never see them."""
 
     ALLOW_SELECT = False
+    DEFAULT_CSS = "Lines { width: 100%; height: 0; }"
 
-    def lines(self, width: int, height: int) -> Sequence[Line]:
-        """The rows to show, top first, made safe by `view.styled`."""
-        raise NotImplementedError
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: Sequence[Line] = ()
+        self.palette = themes.Palette()
+
+    def show(self, lines: Sequence[Line]) -> None:
+        """The widget is as tall as its lines, and is repainted only if they differ."""
+        if len(lines) != len(self.lines):
+            self.styles.height = len(lines)
+            self.screen.refresh(layout=True)
+        if lines != self.lines:
+            self.lines = lines
+            self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        width, height = self.size
-        lines = self.lines(width, height)
-        rows = (lines[y] if y < len(lines) else () for y in crop.line_range)
-        return [self.paint(row, width).crop(crop.x, crop.right) for row in rows]
+        rows = (self.lines[y] if y < len(self.lines) else () for y in crop.line_range)
+        return [_painted(row, crop.right, self.palette).crop(crop.x, crop.right) for row in rows]
 
-    def paint(self, line: Line, width: int) -> Strip:
-        theme = getattr(self.app, "palette", themes.THEMES[0])
-        strip = Strip([Segment(text, themes.style(theme, roles)) for text, roles in line if text])
-        return strip.adjust_cell_length(width, themes.style(theme, ""))
+
+@lru_cache(maxsize=512)
+def _painted(line: Line, width: int, palette: themes.Palette) -> Strip:
+    segments = [Segment(palette.glyphs(text), themes.style(palette, roles)) for text, roles in line if text]
+    return Strip(segments).adjust_cell_length(width, themes.style(palette, ""))

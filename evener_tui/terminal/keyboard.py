@@ -1,0 +1,131 @@
+"""Cutting a terminal's input into keys, pastes and reports, however the link splits it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from textual import events
+from textual._xterm_parser import XTermParser
+from textual.message import Message
+
+ESCAPE_SECONDS = 0.05
+_SEQUENCE_SECONDS = 2.0
+_PASTE_SECONDS = 1.0
+_PASTE_LIMIT = 8 << 20  # past any draft's limit, so what is cut here is refused there
+
+_PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_TOKEN = re.compile(
+    r"\x1b\[\[[A-E]|\x1b\x1b?(?:\[(?!\[)[0-?]{0,64}[ -/]{0,4}[@-~]|O[A-z])|\x1b[^\[O\x1b]|[^\x1b]", re.S
+)
+_UNFINISHED = re.compile(r"\x1b\x1b?(?:O|\[\[|\[[0-?]{0,64}[ -/]{0,4})?\Z")
+# Nobody types these, so they are the rest of a sequence whose ESC came alone.
+_ORPHAN = re.compile(r"\[(?:<\d+;|200~|\d+;\d+R)")
+_REPORT = re.compile(r"\x1b\[(\d+);(\d+)R")
+_XTERM_KEY = re.compile(r"\x1b\[27;(\d+);(\d+)~")
+_PASTED_KEY = re.compile(r"\x1b\[(?:27;(\d+);(\d+)~|(\d+)(?:;(\d+))?u)")
+_NAMES = {"\n": "ctrl+j", "\x08": "backspace", "\x7f": "backspace", "\x1f": "ctrl+underscore"}
+
+
+class Keyboard:
+    """Time is the caller's: after `patience` seconds with no input, it calls `expire`."""
+
+    def __init__(self) -> None:
+        self._names = XTermParser()
+        self._pending = ""
+        self._paste: list[str] | None = None
+        self._pasted = 0
+        self._stalled = False  # the last thing that happened was a timeout
+
+    @property
+    def patience(self) -> float | None:
+        if self._paste is not None:
+            return None if self._stalled else _PASTE_SECONDS
+        if not self._pending:
+            return None
+        return _SEQUENCE_SECONDS if len(self._pending.lstrip("\x1b")) > 1 or "[" in self._pending else ESCAPE_SECONDS
+
+    def feed(self, text: str) -> Iterator[Message]:
+        if self._stalled and self._paste is not None and text == "\x03":
+            self._paste, self._pending = None, ""  # the end marker was lost, and this is a person
+        elif self._stalled and self._paste is None and _ORPHAN.match(text):
+            text = "\x1b" + text
+        text, self._pending, self._stalled = self._pending + text, "", False
+        at = 0
+        while at < len(text):
+            if self._paste is not None:
+                end = text.find(_PASTE_END, at)
+                if end < 0:
+                    held = next((n for n in range(5, 0, -1) if text.endswith(_PASTE_END[:n], at)), 0)
+                    self._collect(text[at : len(text) - held])
+                    self._pending = text[len(text) - held :]
+                    return
+                self._collect(text[at:end])
+                yield from self._pasted_text()
+                self._paste, at = None, end + len(_PASTE_END)
+            elif token := _TOKEN.match(text, at):
+                at = token.end()
+                if token[0].endswith(_PASTE_START):
+                    self._paste, self._pasted = [], 0
+                else:
+                    yield from self._named(token[0])
+            elif _UNFINISHED.match(text, at):
+                self._pending = text[at:]
+                return
+            else:
+                yield events.Key("escape", None)
+                at += 1
+
+    def expire(self) -> Iterator[Message]:
+        """A stalled paste shows what has come and stays a paste, so that its next newline cannot send."""
+        self._stalled = True
+        if self._paste is not None:
+            yield from self._pasted_text()
+            return
+        pending, self._pending = self._pending, ""
+        if not pending.strip("\x1b"):
+            yield from (events.Key("escape", None) for _ in pending)
+
+    def _collect(self, text: str) -> None:
+        if self._paste is not None and self._pasted <= _PASTE_LIMIT:
+            self._paste.append(text)
+            self._pasted += len(text)
+
+    def _pasted_text(self) -> Iterator[Message]:
+        if text := "".join(self._paste or ()):
+            yield events.Paste(_PASTED_KEY.sub(_pasted_control, text))
+        self._paste = []
+
+    def _named(self, token: str) -> Iterator[Message]:
+        if report := _REPORT.fullmatch(token):
+            yield events.CursorPosition(int(report[2]) - 1, int(report[1]) - 1)
+        elif token.startswith("\x1b[<"):
+            if mouse := self._names.parse_mouse_code(token):
+                yield mouse
+        elif token[0] == "\x1b" and token[1] not in "[O":
+            yield from (_with_alt(key) for key in self._named(token[1:]) if isinstance(key, events.Key))
+        elif token in _NAMES:
+            yield events.Key(_NAMES[token], None)
+        else:
+            with suppress(ValueError, OverflowError):  # a code that is no character
+                yield from self._keys(_XTERM_KEY.sub("\x1b[\\2;\\1u", token))
+
+    def _keys(self, sequence: str) -> Iterator[events.Key]:
+        for key in self._names._sequence_to_key_events(sequence):
+            *modifiers, name = key.key.split("+")
+            if modifiers == ["shift"] and (len(name) == 1 or name == "space"):
+                yield events.Key(name.upper(), name.upper()) if len(name) == 1 else events.Key(name, " ")
+            else:
+                yield events.Key("+".join([*modifiers, name.lower() if modifiers else name]), key.character)
+
+
+def _with_alt(key: events.Key) -> events.Key:
+    return events.Key(key.key if "alt+" in key.key else f"alt+{key.key}", None)
+
+
+def _pasted_control(found: re.Match[str]) -> str:
+    """With extended keys on, tmux encodes the newlines and tabs of a paste as keys."""
+    code, modifiers = found[2] or found[3], found[1] or found[4]
+    is_newline = code in ("10", "13") or (modifiers == "5" and code in ("106", "109"))
+    return "\n" if is_newline else "\t" if code == "9" else ""

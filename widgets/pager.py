@@ -1,0 +1,62 @@
+"""A dialog of text to read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from evener_tui.view.keys import Key, spelled
+from evener_tui.view.parts import Part
+from evener_tui.view.styled import Line
+from evener_tui.view.viewport import START, Viewport
+from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog
+
+Choice = tuple[str, Callable[[], object]]  # what a key is called, and what it does
+
+
+class Scrolled:
+    """Parts, and the keys that scroll them."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._viewport = Viewport.over(parts)
+        self.overflows = self.has_more = False
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        self._viewport.width, self._viewport.height = width, height
+        rows = self._viewport.rows()
+        self.has_more = self._viewport.has_more_below()
+        self.overflows = self.has_more or bool(rows and rows[0][0] != START)
+        return [line for _, line in rows]
+
+    def press(self, key: Key) -> None:
+        viewport = self._viewport
+        if key.name in ("home", "end"):
+            viewport.top = START if key.name == "home" else None
+        else:
+            page = PAGES.get(key.name, key.name == "space") * max(1, viewport.height - 1)
+            viewport.scroll(page or STEPS.get(key.name, 0))
+
+
+class Pager(Dialog):
+    def __init__(self, title: str, parts: Sequence[Part], choices: Mapping[str, Choice] | None = None) -> None:
+        self.title = title
+        self._text = Scrolled(parts)
+        self._choices = choices or {}
+
+    def body(self, width: int, height: int) -> list[Line]:
+        lines = self._text.lines(width, height)
+        if self._text.overflows and height > 1:
+            more = "↓ more: Down, PgDn, End" if self._text.lines(width, height - 1) and self._text.has_more else "↑ end"
+            return [*self._text.lines(width, height - 1), ((more, "muted"),)]
+        return lines
+
+    def keys(self) -> str:
+        return " · ".join([*(f"{spelled(key)} {label}" for key, (label, _) in self._choices.items()), "Esc close"])
+
+    def press(self, key: Key) -> None:
+        if key.name in self._choices:
+            self.closed = True
+            self._choices[key.name][1]()
+        elif key.name in (*CLOSING_KEYS, "q", "enter"):
+            self.closed = True
+        else:
+            self._text.press(key)

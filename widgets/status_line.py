@@ -1,0 +1,39 @@
+"""The bottom row."""
+
+from __future__ import annotations
+
+from evener_tui.session.reports import Status
+from evener_tui.text import counted, short_number
+from evener_tui.view.styled import Span, fit, meter, width_of
+from evener_tui.widgets.lines import Lines
+
+_PRESSURE = 0.65
+
+
+class StatusLine(Lines):
+    _drawn: object = None
+
+    def draw(self, status: Status | None, place: str, detail: str, width: int, height: int) -> None:
+        if self._drawn == (drawn := (status, place, detail, width, height)):
+            return
+        self._drawn = drawn
+        # With each item, how soon it goes when the row is too narrow.
+        items: list[tuple[int, Span]] = [(1, (place, "accent"))] if place else []
+        if status:
+            share = status.tokens / status.window
+            window = short_number(status.window) + " assumed" * status.window_assumed
+            fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
+            items.append((2, (_shortened(status.model, max(16, width - 64)), "")))
+            items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
+            items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
+            items += [(1, (status.permissions, "warning"))] * (status.permissions != "ask")
+            items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")
+        items += [(3, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
+        while len(items) > 1 and width_of(span for _, span in items) + 3 * len(items) - 2 > width:
+            items.remove(max(items, key=lambda item: item[0]))
+        spans = [part for _, span in items for part in ((" · ", "muted"), span)]
+        self.show([fit([(" ", ""), *spans[1:]], width)][:height])
+
+
+def _shortened(model: str, room: int) -> str:
+    return model if len(model) <= room else "…" + model.rpartition("/")[2][-room + 1 :]
