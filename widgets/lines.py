@@ -29,7 +29,7 @@ class Lines(Widget):
         """The widget is as tall as its lines, and is repainted only if they differ."""
         if len(lines) != len(self.lines):
             self.styles.height = len(lines)
-            self.screen.refresh(layout=True)
+            self.screen.refresh(layout=True, repaint=False)
         if lines != self.lines:
             self.lines = lines
             self.refresh()

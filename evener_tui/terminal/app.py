@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import os
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from termios import error as TerminalError
 
 from rich.color import ColorSystem
 from rich.console import RenderableType
+from rich.text import Text
 from textual._compositor import ChopsUpdate, LayoutUpdate
 from textual.app import App
+from textual.geometry import Offset
 from textual.screen import Screen
 from textual.strip import Strip
 
 from evener_tui.terminal.driver import TerminalDriver
 from evener_tui.terminal.frames import FrameWriter, Row, pen_of
+from evener_tui.text import printable
 
 _COLOURS = {"standard": ColorSystem.STANDARD, "256": ColorSystem.EIGHT_BIT, "truecolor": ColorSystem.TRUECOLOR}
 
@@ -33,6 +37,11 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._colours = _COLOURS.get(self.console.color_system or "")
         self._frame: list[Row] = []
         self._frame_width = 0
+
+    def move_caret(self, caret: tuple[int, int] | None) -> None:
+        """From the next frame on. The terminal's own cursor is the caret, so input methods follow it."""
+        self.caret = caret
+        self.cursor_position = Offset(*caret or (0, 0))
 
     def repaint(self) -> None:
         self._writer.forget()
@@ -54,6 +63,11 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def on_terminal_cleared(self) -> None:
         self._write_frame()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and one of them could be a key."""
+        self._exit_renderables.append(Text(printable(traceback.format_exc())))
+        self._close_messages_no_wait()
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
         if not (self.uses_frame_writer and isinstance(self._driver, TerminalDriver)):

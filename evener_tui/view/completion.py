@@ -45,6 +45,9 @@ class Offers:
             for name in [offer.name.partition(":")[2] if bare else offer.name]
         }
 
+    def has(self, offer: Offer) -> bool:
+        return (offer.kind, offer.name) in self._by_chip
+
     def about(self, atom: Atom) -> str:
         """An atom's details."""
         if isinstance(atom, Paste):

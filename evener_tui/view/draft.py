@@ -132,6 +132,7 @@ class Draft:
         """Both drafts, one under the other. A bare chip that is already staged is not repeated."""
         if recovered.is_blank() or self.is_blank():
             return recovered if self.is_blank() else self
-        if not recovered.text.replace(ATOM, "").strip() and set(recovered.atoms) <= set(self.atoms):
+        bare = not recovered.text.replace(ATOM, "").strip()
+        if recovered == self or (bare and set(recovered.atoms) <= set(self.atoms)):
             return self
         return self + Draft("" if self.text.endswith("\n") else "\n") + recovered

@@ -10,6 +10,7 @@ from evener_tui.providers.messages import ReasoningDelta, Retrying, TextDelta, T
 from evener_tui.session import events as ev
 from evener_tui.tools.results import Approval
 from evener_tui.view.blocks import Blocks
+from evener_tui.view.styled import Line
 
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
 _NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
@@ -76,6 +77,11 @@ class Compaction(Entry):
 class Note(Entry):
     notice: ev.Notice
     error: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Banner(Entry):
+    lines: tuple[Line, ...]
 
 
 class Transcript:

@@ -8,17 +8,23 @@ from collections.abc import Iterator, Sequence
 from evener_tui.session import events as ev
 from evener_tui.view import entries as en
 from evener_tui.view.draft_items import from_items
-from evener_tui.view.phrases import headline, source
+from evener_tui.view.phrases import headline, source, subject
 
 
 def as_markdown(events: Sequence[ev.Event]) -> str:
     header = events[0]
     assert isinstance(header, ev.SessionStarted)
     transcript = en.Transcript()
+    waiting = {}
     for event in events:
         transcript.apply(event)
+        if isinstance(event, ev.InputAccepted):
+            waiting[event.input_id] = event.items
+        elif isinstance(event, ev.InputAdmitted | ev.InputFailed | ev.InputCancelled):
+            waiting.pop(event.input_id, None)
     paragraphs = [f"# Session {header.session_id}", f"In {header.cwd}"]
     paragraphs += [text for entry in transcript.entries for text in _paragraphs(entry) if text.strip()]
+    paragraphs += [f"## You, still queued\n\n{from_items(items).expanded()}" for items in waiting.values()]
     return "\n\n".join(text.rstrip("\n") for text in paragraphs) + "\n"
 
 
@@ -40,5 +46,7 @@ def _paragraphs(entry: en.Entry) -> Iterator[str]:
             yield from ("## Agent", entry.blocks.text)
         case en.Call() if entry.finished and not entry.finished.carrier:
             yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
+        case en.Call() if not entry.finished:
+            yield f"▸ {entry.call.name} {subject(entry)} · no result yet"
         case en.Compaction():
             yield _fenced(source(entry))

@@ -48,6 +48,8 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
             return [*_input(entry.event.items, entry.event.steering, opened), *said]
         case en.Answer():
             return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
+        case en.Banner():
+            return [Text(line, ((" ", ""),)) for line in entry.lines]
         case en.Run():
             return [Clipped(INDENT + phrases.run(entry))]
         case en.Call():

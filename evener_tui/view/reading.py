@@ -31,8 +31,9 @@ class Reading:
             self.viewport.top = rows[0][0]
 
     def leave(self) -> None:
-        self.current, self.query = None, ""
-        self.viewport.scroll(0)
+        if self.current:
+            self.current, self.query = None, ""
+            self.viewport.scroll(0)
 
     def step(self, direction: int) -> None:
         assert self.current
@@ -44,8 +45,9 @@ class Reading:
         """To the first entry, or the last."""
         self._go(0 if direction < 0 else len(self.transcript.shown[self.level]) - 1, -direction)
 
-    def follow_scroll(self) -> None:
+    def scroll(self, distance: int) -> None:
         """Keeps the browsed entry among those in sight."""
+        self.viewport.scroll(distance)
         if self.current and (rows := self.viewport.rows()):
             index = min(max(self.current.index, rows[0][0].entry), rows[-1][0].entry)
             self.current = self.transcript.entries[index]
@@ -58,11 +60,11 @@ class Reading:
             entry.opened = not (was_open and parts_of(entry, self.level) == before)
             self._reveal(entry)
 
-    def find(self, direction: int, *, including_current: bool = False) -> bool:
+    def find(self, direction: int, *, from_end: bool = False) -> bool:
         """Goes to the nearest match, round the ends. A hidden one is opened, at a level that shows it."""
         assert self.current
         entries, query = self.transcript.entries, self.query.lower()
-        start = len(entries) - 1 if including_current else self.current.index + direction
+        start = len(entries) - 1 if from_end else self.current.index + direction
         order = (entries[(start + direction * step) % len(entries)] for step in range(len(entries)))
         found = next((entry for entry in order if query in searchable(entry).lower()), None)
         if found is None:

@@ -1,0 +1,78 @@
+"""`evener-tui` with no subcommand."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import shlex
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from evener_tui.cli.output import say, tell
+from evener_tui.config.choices import DETAIL_LEVELS, THEMES, load_choices
+from evener_tui.config.folders import config_folder
+from evener_tui.config.settings import read_launch_file
+from evener_tui.problem import Problem
+
+if TYPE_CHECKING:
+    from evener_tui.ui.app import EvenerApp
+
+
+def tui(arguments: argparse.Namespace) -> int:
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        tell('evener-tui: the TUI needs a terminal (over ssh, add -t). For scripts, use `evener-tui run "PROMPT"`.')
+        return 2
+    app = build_app(arguments)
+    with asyncio.Runner() as runner:
+        runner.run(_show(app, arguments))
+        runner.get_loop().remove_signal_handler(signal.SIGHUP)
+        signal.signal(signal.SIGHUP, lambda *_: None)  # the turn goes on; tools do not inherit a handler
+    runtime = app.links.local
+    if app.ending != "hung_up":
+        with suppress(OSError):
+            _say_goodbye(app, running=app.ending == "detached" and app.conversation.busy)
+    runtime.finish(wait=app.ending != "terminated", in_background=app.ending != "hung_up")
+    return app.return_code or 0
+
+
+def build_app(arguments: argparse.Namespace) -> EvenerApp:
+    from evener_tui.appwire import protocol as wire
+    from evener_tui.ui.app import EvenerApp
+    from evener_tui.ui.links import Links
+
+    detail, theme, frame_writer = arguments.detail, arguments.theme, True
+    with suppress(Problem):  # the session reads the same files, and reports them where there is room to
+        frame_writer = read_launch_file(config_folder() / "launch.toml")[0].terminal.frame_writer
+    with suppress(Problem):
+        choices = load_choices()
+        detail, theme = detail or choices.detail, theme or choices.theme
+    target = wire.Target(arguments.cwd, arguments.options)
+    if arguments.ref is not None:
+        target = wire.Resume(arguments.cwd, arguments.options, arguments.ref)
+    detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
+    app = EvenerApp(Links(), arguments.host or "", target, detail, theme)
+    app.uses_frame_writer = frame_writer
+    return app
+
+
+async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
+    if arguments.host:
+        from evener_tui.appwire.remote import Remote
+
+        remote = app.links.to(arguments.host)
+        assert isinstance(remote, Remote)
+        await remote.connect(may_prompt=True)
+    await app.run_async(mouse=not arguments.no_mouse)
+
+
+def _say_goodbye(app: EvenerApp, *, running: bool) -> None:
+    conversation = app.conversation
+    if app.unsaved.strip():
+        say(f"This draft could not be saved:\n{app.unsaved}")
+    if conversation.saved_id:
+        host = f" --host {shlex.quote(conversation.host)}" if conversation.host else ""
+        lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
+        say(f"{lead} evener-tui{host} --resume {conversation.saved_id}")
+    print(end="", flush=True)  # before the fork that lets a turn go on

@@ -1,0 +1,231 @@
+"""The application: it owns the state, routes input in the order typed, and has the screen redrawn."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+from textual import events
+from textual.geometry import Size
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.config.choices import DETAIL_LEVELS, remember
+from evener_tui.problem import Problem
+from evener_tui.terminal.app import TerminalApp
+from evener_tui.terminal.driver import Ended
+from evener_tui.text import counted
+from evener_tui.themes import Palette
+from evener_tui.ui import actions
+from evener_tui.ui.browsing import Browsing
+from evener_tui.ui.composing import Composing
+from evener_tui.ui.conversation import Conversation
+from evener_tui.ui.links import Links
+from evener_tui.ui.outbox import Outbox
+from evener_tui.ui.questions import Questions
+from evener_tui.ui.screen import MainScreen
+from evener_tui.view.draft import Draft
+from evener_tui.view.editor import Editor
+from evener_tui.view.keys import Key
+from evener_tui.view.styled import Line
+from evener_tui.widgets.dialog import Dialog
+
+Ending = Literal["quit", "detached", "hung_up", "terminated"]
+_PARTING_SECONDS = 5
+
+
+class EvenerApp(TerminalApp):
+    TITLE = "evener-tui"
+
+    def __init__(self, links: Links, host: str, target: wire.Target, detail: str, theme: str) -> None:
+        super().__init__()
+        self.links = links
+        self.conversation = Conversation(links, host, target, DETAIL_LEVELS.index(detail), self.redraw)
+        self.behind: Conversation | None = None  # the session that the launcher was opened from
+        self.editor = Editor()
+        self.dialogs: list[Dialog] = []
+        self.remark: Line = ()
+        self.about_to_quit = False
+        self.ending: Ending | None = None
+        self.unsaved = ""  # a draft that could not be stored, for the caller to print
+        self.palette = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
+        self.composing, self.outbox = Composing(self), Outbox(self)
+        self._browsing, self._questions = Browsing(self), Questions(self)
+        self._area = Size(0, 0)
+        self._drawing = False
+        self._attempts: set[asyncio.Task[None]] = set()
+        self._started = asyncio.Event()
+
+    def get_default_screen(self) -> MainScreen:
+        self._main = MainScreen()
+        return self._main
+
+    def on_mount(self) -> None:
+        self._main.paint_in(self.palette)
+        self._draw()
+        self.call_after_refresh(lambda: self.attempt(self._start()))
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._area = event.size
+        self.redraw()
+
+    def on_ended(self, message: Ended) -> None:
+        self.attempt(self.leave("hung_up" if message.hung_up else "terminated"))
+
+    async def on_event(self, event: events.Event) -> None:
+        """Input is handled here and at once: through focus and queues, a fast typist could overtake a dialog."""
+        if isinstance(event, events.Key):
+            self._handle(partial(self._press, Key(event.key, event.character or "" if event.is_printable else "")))
+        elif isinstance(event, events.Paste):
+            self._handle(partial(self.dialogs[-1].paste if self.dialogs else self._paste, event.text))
+        elif isinstance(event, events.MouseEvent):
+            self._handle(partial(self._main.point, self, event))
+        else:
+            await super().on_event(event)
+
+    def redraw(self) -> None:
+        if not self._drawing:
+            self._drawing = self.call_later(self._draw)
+
+    def say(self, text: str) -> None:
+        """Shown above the composer until the next key."""
+        self.remark = (("· ", "muted"), (text, "")) if text else ()
+        self.redraw()
+
+    def complain(self, text: str) -> None:
+        self.remark = (("✗ ", "error"), (text, ""))
+        self.redraw()
+
+    def copy(self, text: str, what: str) -> None:
+        self.copy_to_clipboard(text)
+        self.say(f"{what} ({counted(len(text), 'character')}) was sent to the terminal, for its clipboard.")
+
+    def perform(self, action: str) -> None:
+        actions.perform(self, action)
+
+    def attempt(self, work: Coroutine[Any, Any, object], *, or_restore: Draft | None = None) -> None:
+        """Runs `work` beside the typing. If it fails it says why, and `or_restore` returns to the composer."""
+
+        async def attempt() -> None:
+            try:
+                await work
+            except Exception as error:
+                self._report(error)
+                if or_restore:
+                    self.editor.set(or_restore.merged(self.editor.draft))
+            self.redraw()
+
+        task = asyncio.create_task(attempt())
+        self._attempts.add(task)
+        task.add_done_callback(self._attempts.discard)
+        task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
+
+    async def settled(self) -> None:
+        """Returns once the start-up is over, and what was sent so far has been acknowledged."""
+        await self._started.wait()
+        await self.outbox.drained()
+
+    def set_detail(self, name: str) -> None:
+        self.conversation.reading.level = DETAIL_LEVELS.index(name)
+        self.attempt(self.outbox.on_disk(partial(remember, detail=name)))
+
+    def set_theme(self, name: str) -> None:
+        self.palette = self.palette._replace(theme=name)
+        self._main.paint_in(self.palette)
+        self.attempt(self.outbox.on_disk(partial(remember, theme=name)))
+
+    async def switch_to(self, conversation: Conversation) -> None:
+        """The draft stays where it was typed. A session that is left goes on with its turn."""
+        old = self.conversation
+        if conversation is old:
+            return
+        if conversation.draft_key != old.draft_key:
+            if not await self.outbox.put_away() and self.editor.draft:
+                raise Problem("The draft could not be saved, so it would be lost. Send it or clear it first.")
+            self.editor.reset(Draft())
+        left = {old, self.behind} - {conversation}
+        self.conversation, self.remark, self.composing.menu, self.editor.history = conversation, (), None, []
+        self.behind = (old if old.follower else self.behind) if conversation.launching else None
+        await self.outbox.restore()
+        for each in left - {self.behind}:
+            if each:
+                await each.close()
+
+    async def leave(self, ending: Ending) -> None:
+        if self.ending:
+            return
+        self.ending = ending
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.settled(), _PARTING_SECONDS)
+        if not await self.outbox.put_away():
+            self.unsaved = "\n".join(
+                each.expanded() for each in [*(o.draft for o in self.outbox.waiting), self.editor.unsent]
+            )
+        with suppress(TimeoutError):
+            for each in filter(None, (self.conversation, self.behind)):
+                await asyncio.wait_for(each.close(interrupt=ending == "quit"), _PARTING_SECONDS)
+        self.exit()
+
+    async def on_unmount(self) -> None:
+        for task in self._attempts:
+            task.cancel()
+        if self.ending is None:  # an internal error
+            await self.outbox.put_away()
+        await self.links.close()
+        self.outbox.close()
+
+    async def _start(self) -> None:
+        try:
+            await self.conversation.open()
+        except Problem as error:
+            retry = "Enter tries again, and /new starts a new session."
+            self.conversation.transcript.note("not_opened", f"{error}\n{retry}", error=True)
+        try:
+            await self.outbox.restore()
+        finally:
+            self._started.set()
+
+    def _handle(self, handler: Callable[[], None]) -> None:
+        try:
+            if self.ending is None:
+                handler()
+        except Exception as error:
+            self._report(error)
+        self.dialogs = [dialog for dialog in self.dialogs if not dialog.closed]
+        self.redraw()
+
+    def _report(self, error: Exception) -> None:
+        """A fault in one action is no reason to take the session's screen away."""
+        self.complain(str(error) if isinstance(error, Problem) else f"An internal error stopped that: {error!r}.")
+
+    def _press(self, key: Key) -> None:
+        repeated, self.about_to_quit, self.remark = self.about_to_quit, False, ()
+        if self.dialogs and key.name != "ctrl+l":
+            self.dialogs[-1].press(key)
+            return
+        action = (self._browsing if self.conversation.reading.current else self.composing).press(key)
+        self._questions.typed_at = time.monotonic() if self.editor.draft and action != "send" else 0.0
+        actions.perform(self, action, repeated=repeated)
+
+    def _paste(self, text: str) -> None:
+        self.composing.menu, self.remark = None, ()
+        self.conversation.reading.leave()
+        self.editor.paste(text)
+        self._questions.typed_at = time.monotonic()
+
+    def _draw(self) -> None:
+        self._drawing = False
+        if self.ending or not self._main.children:
+            return
+        if self.behind and not self.conversation.launching:  # the launcher has made its session
+            self.attempt(self.behind.close())
+            self.behind = None
+        self._questions.update()
+        self.dialogs = [dialog for dialog in self.dialogs if not dialog.closed]
+        self.composing.update_menu()
+        self._main.draw(self, *self._area)
+        self.outbox.note_change()

@@ -1,0 +1,159 @@
+"""What a key does while the composer has the keyboard."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.ui import builtins
+from evener_tui.view import keys
+from evener_tui.view.completion import Menu, Offer, Offers
+from evener_tui.view.draft import Chip, Draft, Picture
+from evener_tui.view.draft_items import to_items
+from evener_tui.view.styled import Line
+
+if TYPE_CHECKING:
+    from evener_tui.ui.app import EvenerApp
+
+_IMAGE = re.compile(r".*\.(png|jpe?g|gif|webp)", re.I)
+
+
+class Composing:
+    def __init__(self, app: EvenerApp) -> None:
+        self.menu: Menu | None = None
+        self._app, self._editor = app, app.editor
+        self._offers: tuple[wire.Setup, Offers] | None = None
+        self._finding_paths = False
+
+    @property
+    def offers(self) -> Offers:
+        conversation = self._app.conversation
+        if self._offers is None or self._offers[0] is not conversation.setup:
+            usable = builtins.offers(launching=conversation.launching)
+            self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, usable))
+            if self.menu:
+                self.menu.query = None
+        return self._offers[1]
+
+    def press(self, key: keys.Key) -> str:
+        """Returns the action of `keys.MAIN` that the key stands for, unless it was used up here."""
+        editor, action = self._editor, keys.MAIN_ACTIONS.get(key.name, "")
+        self.update_menu()
+        if self.menu and self._press_in_menu(self.menu, keys.MENU_ACTIONS.get(key.name, "")):
+            return ""
+        if key.name == "ctrl+k" and not editor.draft:
+            return "palette"
+        if key.text:
+            editor.type(key.text)
+            self.update_menu()
+            self.menu = self.menu or Menu.opened_by(key.text, editor)
+        elif action == "newline":
+            editor.type("\n")
+        elif action == "unfold":
+            editor.unfold()
+        elif action == "send" and editor.draft.text.endswith("\\", 0, editor.cursor):
+            editor.replace(range(editor.cursor - 1, editor.cursor), Draft("\n"))
+        elif editing := keys.EDITING_ACTIONS.get(key.name):
+            editor.act(editing)
+            if not editing.endswith(("left", "right")):  # recalled or undone text never has a menu
+                self.menu = None
+        else:
+            return action
+        return ""
+
+    def submit(self, *, steering: bool = False) -> None:
+        app, draft = self._app, self._editor.draft
+        self.menu = None
+        if invoked := builtins.invoked_by(draft, launching=app.conversation.launching):
+            app.outbox.remember(self._editor.take())
+            app.attempt(builtins.run(app, *invoked), or_restore=draft)
+            return
+        if app.conversation.follower or app.conversation.launching:
+            app.conversation.setup.capabilities.check(to_items(draft))
+        app.outbox.remember(self._editor.take())
+        app.outbox.send(draft, steering=steering)
+        app.conversation.reading.viewport.top = None
+
+    def hint(self) -> Line:
+        """For the rule under the composer."""
+        menu, beside = self.menu, self._editor.beside
+        if menu and menu.rows:
+            count = f"{(menu.highlighted or 0) + 1} of {len(menu.rows):,} · " if len(menu.rows) > 8 else ""
+            return ((count + _menu_keys(menu), "muted"),)
+        if beside:
+            return (beside[1].label, "bold"), (f" {self.offers.about(beside[1])}", "muted")
+        return ((self.offers.about_leading(self._editor.draft), "muted"),)
+
+    def update_menu(self) -> None:
+        offers, menu = self.offers, self.menu
+        query = menu.token(self._editor) if menu else None
+        if menu is None or query is None:
+            self.menu = None
+        elif query != menu.query and menu.sigil == "/":
+            menu.offer_names(query, offers)
+        elif query != menu.query:
+            menu.highlighted = None  # these rows answer an earlier query
+            if not self._finding_paths:
+                self._finding_paths = True
+                self._app.attempt(self._find_paths(menu, query))
+
+    def _press_in_menu(self, menu: Menu, action: str) -> bool:
+        if not (action and menu.rows):
+            return False
+        offer = menu.chosen or (menu.rows[0] if action == "complete" else None)
+        if action in ("previous", "next"):
+            menu.move(-1 if action == "previous" else 1)
+            return True
+        self.menu = None
+        if offer and action != "close":
+            self._take(menu, offer, as_text=action == "complete")
+        return offer is not None or action == "close"
+
+    def _take(self, menu: Menu, offer: Offer, *, as_text: bool) -> None:
+        editor = self._editor
+        if offer.kind == "path" and offer.name.endswith("/"):
+            editor.replace(range(menu.start, editor.cursor), Draft(f"@{offer.name}"))
+            self.menu = Menu(menu.start, "@")
+        elif offer.kind == "path":
+            editor.place(menu.start, f"@{offer.name}")
+            if _IMAGE.fullmatch(offer.name):
+                self._app.attempt(self._attach(menu.start, offer.name))
+        elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
+            editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
+        else:
+            editor.place(menu.start, f"/{offer.name}")
+            if not as_text:
+                self.submit()
+
+    async def _find_paths(self, menu: Menu, query: str) -> None:
+        """One search at a time, so that fast typing never queues them."""
+        conversation = self._app.conversation
+        paths: tuple[str, ...] = ()
+        try:
+            paths = (await conversation.call(wire.PATH_COMPLETE, wire.PathQuery(conversation.cwd, query))).lines
+        finally:
+            menu.offer_paths(query, paths)
+            self._finding_paths = False
+
+    async def _attach(self, start: int, path: str) -> None:
+        conversation, editor = self._app.conversation, self._editor
+        image = await conversation.call(wire.IMAGE_READ, wire.PathQuery(conversation.cwd, path))
+        at = editor.draft.text.find(f"@{path}", start)
+        if at < 0:
+            self._app.complain(f"{path} was not attached: the draft changed before it had been read.")
+            return
+        from_end = len(editor.draft) - editor.cursor
+        editor.replace(range(at, at + len(path) + 1), Draft.of([Picture(image)]))
+        editor.move_to(max(0, len(editor.draft) - from_end))
+
+
+def _menu_keys(menu: Menu) -> str:
+    offer = menu.chosen
+    if offer is None:
+        return "Down chooses · Enter sends as typed · Esc closes"
+    if offer.kind == "built-in":
+        return "Enter runs it · Tab completes · Esc closes"
+    if offer.kind == "command" and menu.leading:
+        return "Tab completes it, for arguments · Enter makes a chip, with none"
+    return f"Enter or Tab {'takes it' if offer.kind == 'path' else 'makes a chip'} · Esc closes"

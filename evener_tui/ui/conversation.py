@@ -1,0 +1,173 @@
+"""One session as the TUI knows it, from before it exists and across every dropped link."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.follower import Follower
+from evener_tui.appwire.protocol import P, R
+from evener_tui.problem import Problem
+from evener_tui.session import events as ev
+from evener_tui.session.reports import QueuedInput, Status
+from evener_tui.ui.draft_store import project_key
+from evener_tui.ui.links import Links
+from evener_tui.view.banners import launcher_banner, welcome_banner
+from evener_tui.view.entries import Banner, Transcript
+from evener_tui.view.reading import Reading
+
+_RETRY_SECONDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
+
+
+class Conversation:
+    def __init__(self, links: Links, host: str, target: wire.Target, level: int, changed: Callable[[], None]) -> None:
+        self.host, self.target, self.cwd = host, target, target.cwd
+        self.client = links.to(host)
+        self.reading = Reading(Transcript(), level)
+        self.setup = wire.Setup()
+        self.follower: Follower | None = None
+        self.launching = False  # nothing is created until the first input
+        self.outage = ""  # why the session is out of reach
+        self._links, self._changed = links, changed
+        self._opening = asyncio.Lock()
+        self._reconnecting: asyncio.Task[None] | None = None
+        self._hurry = asyncio.Event()
+        self._noticed: set[ev.Notice] = set()
+        self._following = (host, self._take)
+        links.followers.append(self._following)
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.reading.transcript
+
+    @property
+    def status(self) -> Status | None:
+        return self.follower.status if self.follower else None
+
+    @property
+    def queue(self) -> tuple[QueuedInput, ...]:
+        return self.follower.queue if self.follower else ()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.status and self.status.busy)
+
+    @property
+    def ref(self) -> str:
+        if self.follower is None:
+            raise Problem("That needs a session. Send a message to start one.")
+        return self.follower.ref
+
+    @property
+    def saved_id(self) -> str:
+        return wire.id_of(self.ref) if self.status and self.status.saved else ""
+
+    @property
+    def project_key(self) -> str:
+        return project_key(self.host, self.cwd)
+
+    @property
+    def draft_key(self) -> str:
+        """Until a session has a journal, its draft is the project's."""
+        return self.saved_id if self.saved_id.isalnum() else self.project_key
+
+    async def preview(self) -> None:
+        """Becomes the launcher for its target, of which nothing is created."""
+        preview = await self.client.call(wire.CATALOG_READ, self.target)
+        self.launching, self.cwd = True, preview.cwd
+        self.transcript.add(Banner(launcher_banner(self.host, preview)))
+        self._set_up(preview.setup)
+
+    async def open(self) -> None:
+        async with self._opening:
+            if self.follower:
+                return
+            if isinstance(self.target, wire.Resume):
+                thread = (await self.client.call(wire.THREAD_RESUME, self.target)).thread
+            else:
+                thread = (await self.client.call(wire.THREAD_START, wire.Start(self.cwd, self.target.options))).thread
+            self.reading = Reading(Transcript(), self.reading.level)
+            self.launching, self.cwd, self._noticed = False, thread.cwd, set()
+            self.transcript.add(Banner(welcome_banner(self.host, thread)))
+            self.follower = Follower(self.client, thread, self._updated)
+            try:
+                await self.follower.catch_up()
+            except wire.WireError:
+                self._take(None)
+
+    async def call(self, method: wire.Method[P, R], params: P) -> R:
+        """For what is not worth waiting for: it fails at once while the link is down."""
+        if self.outage:
+            raise wire.WireError(wire.UNREACHABLE, f"The session is out of reach. {self.outage}")
+        return await self.client.call(method, params)
+
+    async def reachable(self) -> None:
+        await self.open()
+        while self._reconnecting:
+            await asyncio.wait([self._reconnecting])
+
+    def retry_now(self) -> None:
+        self._hurry.set()
+
+    async def close(self, *, interrupt: bool = False) -> None:
+        """Stops following. Without `interrupt`, a running turn goes on."""
+        self._links.followers.remove(self._following)
+        if self._reconnecting:
+            self._reconnecting.cancel()
+        elif self.follower:
+            with suppress(wire.WireError):
+                await self.client.call(wire.THREAD_LEAVE, wire.Leave(self.ref, interrupt))
+
+    def _take(self, update: wire.Update | None) -> None:
+        if self.follower:
+            self.follower.take(update or wire.Update(self.ref, 0, lost=True))
+
+    def _updated(self, update: wire.Update) -> None:
+        if update.lost:
+            self.outage = self.outage or "The link dropped."
+            self._reconnecting = self._reconnecting or asyncio.create_task(self._reconnect())
+        for event in update.events:
+            self.transcript.apply(event)
+        if update.setup:
+            self._set_up(update.setup)
+        for live in update.live:
+            self.transcript.apply(live)
+        if update.lost or update.status or not self._opening.locked():  # history is not shown page by page
+            self._changed()
+
+    def _set_up(self, setup: wire.Setup) -> None:
+        self.setup = setup
+        for notice in setup.notices:
+            if notice not in self._noticed:
+                self.transcript.apply(notice)
+        self._noticed = set(setup.notices)
+
+    async def _reconnect(self) -> None:
+        attempt = 0
+        while self.outage:
+            self._hurry.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), _RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
+            try:
+                await self._rejoin()
+                self.outage = ""
+            except wire.WireError as error:
+                self.outage, attempt = str(error), attempt + 1
+            self._changed()
+        self._reconnecting = None
+
+    async def _rejoin(self) -> None:
+        if self.follower:
+            try:
+                await self.client.call(wire.THREAD_RESUME, wire.Resume(self.cwd, self.setup.options, self.ref))
+            except wire.WireError as error:
+                if error.code != wire.INVALID_PARAMS or self.saved_id:
+                    raise
+                # It had had no input, so it left nothing to resume, and a new one is just the same.
+                self.follower, self.target = None, wire.Target(self.cwd, self.setup.options)
+        await self.open()
+        assert self.follower
+        self.transcript.forget_unsaved()
+        await self.follower.catch_up()

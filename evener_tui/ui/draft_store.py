@@ -1,0 +1,164 @@
+"""Drafts and input history on disk. Everything here blocks, so it is called on a worker thread."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from evener_tui.config.files import Record, load_record, read_optional_text, save_record, write_atomically
+from evener_tui.config.folders import make_private, state_folder
+from evener_tui.problem import Problem
+from evener_tui.session.inputs import ImageItem
+from evener_tui.view.draft import Draft, Picture, typed
+from evener_tui.view.draft_record import DraftRecord, from_record, to_record
+
+_HISTORY_LENGTH = 100
+_HISTORY_CHARACTERS = 20_000
+
+
+@dataclass
+class Outgoing:
+    """An input that has left the composer, and that no session has acknowledged yet."""
+
+    id: str
+    draft: Draft
+    ref: str = ""  # the session that may have it
+
+
+@dataclass
+class Found:
+    drafts: list[Draft] = field(default_factory=list)
+    outgoing: list[Outgoing] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class _Outgoing(msgspec.Struct):
+    id: str
+    ref: str
+    draft: DraftRecord
+
+
+class _DraftFile(Record):
+    draft: DraftRecord = DraftRecord("", ())
+    outgoing: list[_Outgoing] = []
+
+
+class _HistoryFile(Record):
+    inputs: list[DraftRecord] = []
+
+
+def project_key(host: str, cwd: str) -> str:
+    return "project-" + hashlib.sha256(os.fsencode(f"{host}\0{cwd}")).hexdigest()[:16]
+
+
+class DraftStore:
+    """Each running TUI locks a folder of its own, so two in one project never overwrite each other."""
+
+    def __init__(self) -> None:
+        self._root = state_folder() / "drafts"
+        self._own: Path | None = None
+        self._locks: list[int] = []
+        self._claimed: list[Path] = []
+        self._images: dict[ImageItem, str] = {}
+
+    def claim(self, key: str) -> Found:
+        """What earlier runs left under `key`. It stays on disk until the next `save` has replaced it."""
+        found = Found()
+        for path in sorted(self._root.glob(f"{key}.*")):
+            try:
+                if path != self._own and self._lock(path):
+                    _read(path, found)
+                    self._claimed.append(path)
+            except (Problem, OSError, ValueError) as error:
+                found.problems.append(f"A saved draft was left as it is, in {path}. {error}")
+        return found
+
+    def save(self, key: str, draft: Draft, outgoing: Sequence[Outgoing]) -> None:
+        try:
+            if draft or outgoing:
+                self._write(self._folder(key), draft, outgoing)
+            elif self._own:
+                self._claimed.append(self._own)
+                self._own, self._images = None, {}
+            while self._claimed:
+                path = self._claimed.pop()
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        except OSError as error:
+            raise Problem(f"The draft could not be saved in {self._root}: {error.strerror}.") from None
+        if self._own is None:
+            self.release()
+
+    def release(self) -> None:
+        """Leaves the draft to whoever claims its key next."""
+        while self._locks:
+            os.close(self._locks.pop())
+        self._own, self._claimed, self._images = None, [], {}
+
+    def _lock(self, path: Path) -> bool:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        self._locks.append(descriptor)
+        return True
+
+    def _folder(self, key: str) -> Path:
+        if self._own is None:
+            self._own = make_private(self._root / f"unfiled.{os.urandom(4).hex()}")
+            self._lock(self._own)
+        if self._own.stem != key:
+            self._own = self._own.rename(self._own.with_stem(key))
+        return self._own
+
+    def _write(self, folder: Path, draft: Draft, outgoing: Sequence[Outgoing]) -> None:
+        def keep(image: ImageItem) -> str:
+            if image not in self._images:
+                name = f"image-{len(self._images)}.json"
+                write_atomically(folder / name, msgspec.json.encode(image))
+                self._images[image] = name
+            return self._images[image]
+
+        waiting = [_Outgoing(each.id, each.ref, to_record(each.draft, keep)) for each in outgoing]
+        save_record(folder / "draft.json", _DraftFile(to_record(draft, keep), waiting))
+
+
+def _read(path: Path, found: Found) -> None:
+    if not path.is_dir():  # a plain-text draft is literal text, whatever it looks like
+        found.drafts.append(Draft(typed(read_optional_text(path) or "")))
+        return
+
+    def fetch(name: str) -> ImageItem:
+        return msgspec.json.decode((path / Path(name).name).read_bytes(), type=ImageItem)
+
+    file = load_record(path / "draft.json", _DraftFile)
+    outgoing = [Outgoing(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
+    found.drafts.append(from_record(file.draft, fetch))
+    found.outgoing += outgoing
+
+
+def _history_path(key: str) -> Path:
+    return state_folder() / "history" / f"{key}.json"
+
+
+def _no_image(_: object) -> ImageItem:
+    raise Problem("The input history holds an attachment. Delete its file.")
+
+
+def load_history(key: str) -> list[Draft]:
+    return [from_record(record, _no_image) for record in load_record(_history_path(key), _HistoryFile).inputs]
+
+
+def add_to_history(key: str, draft: Draft) -> None:
+    """A very long input, or one with an image, is recalled only in the run that sent it."""
+    if len(draft.expanded()) <= _HISTORY_CHARACTERS and not any(isinstance(atom, Picture) for atom in draft.atoms):
+        inputs = [*load_record(_history_path(key), _HistoryFile).inputs, to_record(draft, lambda _: "")]
+        save_record(_history_path(key), _HistoryFile(inputs[-_HISTORY_LENGTH:]))

@@ -1,0 +1,148 @@
+"""From Enter to the session's acknowledgement, with the draft on disk at every moment in between."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.follower import Follower
+from evener_tui.problem import Problem
+from evener_tui.session.events import MutationApplied
+from evener_tui.ui.draft_store import DraftStore, Outgoing, add_to_history, load_history
+from evener_tui.view.draft import Draft
+from evener_tui.view.draft_items import to_items
+
+if TYPE_CHECKING:
+    from evener_tui.ui.app import EvenerApp
+
+T = TypeVar("T")
+_SAVE_SECONDS = 0.2
+
+
+class Outbox:
+    def __init__(self, app: EvenerApp) -> None:
+        self.waiting: list[Outgoing] = []
+        self._app = app
+        self._store = DraftStore()
+        self._disk = ThreadPoolExecutor(1, "drafts")  # one thread, so that saves land in order
+        self._in_turn = asyncio.Lock()
+        self._saved: object = None
+        self._save_soon: asyncio.TimerHandle | None = None
+        self._unsaveable = False
+
+    def send(self, draft: Draft, *, steering: bool = False) -> None:
+        """The draft has left the composer, so a late acknowledgement can never clear newer text."""
+        outgoing = Outgoing(wire.new_mutation_id(), draft)
+        self.waiting.append(outgoing)
+        self._app.attempt(self._deliver(outgoing, steering))
+
+    async def drained(self) -> None:
+        if not self._app.conversation.outage:
+            async with self._in_turn:
+                pass
+
+    def remember(self, draft: Draft) -> None:
+        history = self._app.editor.history
+        if not draft.is_blank() and history[-1:] != [draft]:
+            history.append(draft)
+            self._disk.submit(add_to_history, self._app.conversation.project_key, draft)  # `restore` reports a bad file
+
+    def note_change(self) -> None:
+        if self._save_soon is None and self._snapshot() != self._saved:
+            self._save_soon = asyncio.get_running_loop().call_later(
+                _SAVE_SECONDS, lambda: self._app.attempt(self.save())
+            )
+
+    async def save(self) -> None:
+        if self._save_soon:
+            self._save_soon.cancel()
+        self._save_soon = None
+        self._saved = snapshot = self._snapshot()
+        try:
+            await self.on_disk(self._store.save, *snapshot)
+            self._unsaveable = False
+        except Problem as error:
+            if not self._unsaveable:
+                self._app.complain(f"{error} It is safe only while this program runs.")
+            self._unsaveable = True
+
+    async def put_away(self) -> bool:
+        """Leaves the draft with its session or project, if it can be saved."""
+        await self.save()
+        if not self._unsaveable:
+            await self.on_disk(self._store.release)
+        return not self._unsaveable
+
+    async def restore(self) -> None:
+        """Brings back what was left here, except for what a session turns out to have received."""
+        app, conversation = self._app, self._app.conversation
+        found = await self.on_disk(self._store.claim, conversation.draft_key)
+        unsent = [each.draft for each in found.outgoing if not await self._arrived(each)]
+        restored = Draft()
+        for draft in (*unsent, *found.drafts):
+            restored = restored.merged(draft)
+        if restored:
+            app.editor.reset(restored.merged(app.editor.draft))
+        if unsent:
+            app.say("Your last input had not reached the session, so it is back in the composer.")
+        self._saved = None
+        try:
+            earlier = await self.on_disk(load_history, conversation.project_key)
+            app.editor.history[:0] = [draft for draft in earlier if draft not in app.editor.history]
+        except Problem as error:
+            found.problems.append(str(error))
+        for problem in found.problems:
+            conversation.transcript.note("draft", problem, error=True)
+
+    async def on_disk(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.shield(asyncio.wrap_future(self._disk.submit(work, *arguments)))
+
+    def close(self) -> None:
+        self._disk.shutdown()
+
+    def _snapshot(self) -> tuple[str, Draft, list[Outgoing]]:
+        waiting = [Outgoing(each.id, each.draft, each.ref) for each in self.waiting]
+        return self._app.conversation.draft_key, self._app.editor.unsent, waiting
+
+    async def _arrived(self, outgoing: Outgoing) -> bool:
+        conversation = self._app.conversation
+        follower = conversation.follower
+        if outgoing.ref and (follower is None or follower.ref != outgoing.ref):
+            follower = Follower(conversation.client, wire.Thread(outgoing.ref), lambda _: None)
+            with suppress(wire.WireError):  # it never got as far as a journal
+                await follower.catch_up()
+                await conversation.client.call(wire.THREAD_LEAVE, wire.Leave(outgoing.ref))
+        return follower is not None and MutationApplied(outgoing.id) in follower.events
+
+    async def _deliver(self, outgoing: Outgoing, steering: bool) -> None:
+        async with self._in_turn:
+            try:
+                await self._until_acknowledged(outgoing, steering)
+            except Problem:
+                self._app.editor.reset(outgoing.draft.merged(self._app.editor.draft))
+                self.waiting.remove(outgoing)
+                raise
+            self.waiting.remove(outgoing)
+        await self.save()
+
+    async def _until_acknowledged(self, outgoing: Outgoing, steering: bool) -> None:
+        """Every try has the same mutation id, so the input is applied once however many arrive."""
+        conversation, items = self._app.conversation, to_items(outgoing.draft)
+        method = wire.TURN_DRAIN if steering else wire.TURN_QUEUE if conversation.busy else wire.TURN_START
+        while True:
+            await conversation.reachable()
+            conversation.setup.capabilities.check(items)
+            outgoing.ref = conversation.ref
+            await self.save()
+            try:
+                await conversation.client.call(method, wire.Input(outgoing.ref, outgoing.id, items))
+                return
+            except wire.WireError as error:
+                if error.code == wire.CONFLICT and method is wire.TURN_START:
+                    method = wire.TURN_QUEUE
+                elif error.code != wire.UNREACHABLE or not conversation.outage:
+                    raise

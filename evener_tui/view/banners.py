@@ -1,0 +1,36 @@
+"""What stands at the top of a session, and of the launcher."""
+
+from __future__ import annotations
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.extensions.records import Inventory
+from evener_tui.text import counted
+from evener_tui.view.styled import Line
+
+
+def _found(inventory: Inventory) -> str:
+    skills = sum(skill.available and skill.user_invocable for skill in inventory.skills)
+    return f"{counted(skills, 'skill')} and {counted(len(inventory.commands), 'command')}"
+
+
+def welcome_banner(host: str, thread: wire.Thread) -> tuple[Line, ...]:
+    place = f"{host}:{thread.cwd}" if host else thread.cwd
+    lines: list[Line] = [(("evener-tui", "bold"), (f" · {place} · {_found(thread.evener.diagnostics)}", "muted"))]
+    if thread.evener.status and thread.evener.status.model == "preview":
+        lines.append((("No model is set up, so `preview` shows what one would be sent. See /model.", "muted"),))
+    return tuple(lines)
+
+
+def launcher_banner(host: str, preview: wire.Preview) -> tuple[Line, ...]:
+    plugins = preview.setup.plugins
+    enabled = ", ".join(plugin.name for plugin in plugins if plugin.enabled) or "none"
+    off = sum(not plugin.enabled for plugin in plugins)
+    choices = {
+        "host": host or "this machine",
+        "dir": preview.cwd,
+        "model": preview.model,
+        "plugins": enabled + f" ({off} switched off)" * bool(off),
+    }
+    rows: list[Line] = [((f"/{name:9}", "accent"), (value, "")) for name, value in choices.items()]
+    closing = f"It would have {_found(preview.setup.diagnostics)}. Your first message creates it."
+    return ((("New session", "bold"),), (), *rows, (), ((closing, "muted"),))
