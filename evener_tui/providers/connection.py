@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ssl
+
 import httpx2
 
 from evener_tui import __version__
@@ -13,8 +15,11 @@ _CONNECT_SECONDS = 10
 
 def open_client(endpoint: Endpoint, read_seconds: float) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key to another host, and asks no proxy for loopback."""
+    # Loading the system's certificates blocks for 40 ms. Where there is no TLS, a context that trusts nobody will do.
+    needs_tls = endpoint.remote or endpoint.base_url.startswith("https:")
     try:
         return httpx2.AsyncClient(
+            verify=needs_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             headers={"user-agent": f"evener-tui/{__version__}", **endpoint.headers()},
             timeout=httpx2.Timeout(read_seconds, connect=_CONNECT_SECONDS),
             follow_redirects=False,
