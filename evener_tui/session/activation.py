@@ -37,6 +37,11 @@ class Offer:
         ]
 
 
+def invocation_of(cause: str, name: str) -> str:
+    """`cause` is the id of the input or the compaction that asks for the skill."""
+    return f"{cause}/{name}"
+
+
 def source_of(skill: Skill) -> SkillSource:
     if not skill.info.available:
         raise SkillError("invalid_metadata", f"{skill.problem} Then /reload.")
@@ -93,15 +98,27 @@ def repair(state: State, owed: ev.SkillOutcome) -> Offer | None:
     """What an obligation needs so that the next request meets it; nothing if it will as things are."""
     assert owed.skill
     source = owed.skill.source
-    carrier = state.context.present.get(owed.name)
-    if state.holds(owed.skill) or (carrier and carrier.skill.source == source):
+    newer = _undelivered(state, owed.name)
+    if state.holds(owed.skill) or (newer and newer.source == source):
         return None
     try:
-        if carrier:
-            raise SkillError("source_changed", f"A later invocation replaced it with {carrier.skill.source.path}.")
-        return offer(state, owed.invocation, owed.route, prepare(state, source, owed.route))
+        return reopen(state, owed.invocation, owed.route, source)
     except SkillError as error:
         return refusal(owed.invocation, owed.name, owed.route, error)
+
+
+def _undelivered(state: State, name: str) -> SkillVersion | None:
+    """The body of this name that is on its way to the model now."""
+    carrier = state.context.present.get(name)
+    return carrier.skill if carrier and carrier.invocation in state.obligations else None
+
+
+def reopen(state: State, invocation: str, route: ev.Route, source: SkillSource) -> Offer:
+    """Offers a recorded source again, but never in place of another that has just been asked for."""
+    newer = _undelivered(state, source.name)
+    if newer and newer.source != source:
+        raise SkillError("source_changed", f"A later invocation replaced it with {newer.source.path}.")
+    return offer(state, invocation, route, prepare(state, source, route))
 
 
 def receipts(state: State) -> Iterator[ev.Event]:

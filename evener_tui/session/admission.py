@@ -58,7 +58,9 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     await _check_size(runtime, admitted, wanted, skills)
     events: list[ev.Event] = [admitted]
     for name, loaded in skills.items():
-        offer = activation.offer(runtime.state, f"{pending.id}/{name}", wanted.skills[name][1], loaded)
+        offer = activation.offer(
+            runtime.state, activation.invocation_of(pending.id, name), wanted.skills[name][1], loaded
+        )
         events += offer.events(pending.id)
     for expansion in expansions:
         failed = (run for run in expansion.ran if not run.ok)
@@ -74,7 +76,7 @@ def _load_skills(state: State, input_id: str, wanted: Wanted) -> dict[str, Loade
                 raise SkillError("source_missing", "This session has no skill of exactly that name; see /skills.")
             skills[name] = activation.prepare(state, activation.source_of(skill), route)
         except SkillError as error:
-            failures.append(activation.refusal(f"{input_id}/{name}", name, route, error).outcome)
+            failures.append(activation.refusal(activation.invocation_of(input_id, name), name, route, error).outcome)
     if failures:
         message = " ".join(f"/{failure.name} cannot be delivered. {failure.message}" for failure in failures)
         raise _SkillsRefused(failures[0].error_code or "", message, failures)
@@ -112,7 +114,14 @@ async def _check_size(
     )
     error = SkillError("context_budget", "The input that selected it does not fit the window.")
     outcomes = [
-        activation.refusal(f"{admitted.input_id}/{name}", name, wanted.skills[name][1], error).outcome
+        activation.refusal(
+            activation.invocation_of(admitted.input_id, name), name, wanted.skills[name][1], error
+        ).outcome
         for name in skills
+    ]
+    outcomes += [
+        activation.refusal(owed.invocation, owed.name, owed.route, error).outcome
+        for owed in runtime.state.obligations.values()
+        if owed.route == "role_preload"
     ]
     raise _SkillsRefused(error.code, message, outcomes)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from msgspec.structs import replace
 
 from evener_tui.providers.messages import ProviderError
@@ -13,17 +15,19 @@ from evener_tui.session.handoff import reloads
 from evener_tui.session.inventory import loaded_skills
 from evener_tui.session.reports import CompactionChoice, CompactionPlan, CompactionQuestion
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.state import State
 from evener_tui.session.summary import elicit_note, summarise
 from evener_tui.session.tail import Cut, cut
 
 _WORTHWHILE_SHARE = 0.1
 _USUAL_SUMMARY = 1200
+_LEAST_LEFT = 900  # tokens for the summary, the tail and the next message together
 
 
 def plan(runtime: Runtime, selection: ev.Selection | None = None) -> CompactionPlan:
     state, budget = runtime.state, runtime.budget
     where = cut(state, budget)
-    summary = min(_USUAL_SUMMARY, budget.measure(entry.message for entry in where.head if not entry.carrier))
+    summary = min(_USUAL_SUMMARY, budget.measure(entry.message for entry in where.dropped if not entry.carrier))
     return CompactionPlan(
         tuple(loaded_skills(state, where)),
         state.note.note,
@@ -60,7 +64,7 @@ async def is_due(runtime: Runtime) -> bool:
     if fits and budget.used() < COMPACT_AT * budget.usable:
         return False
     where = cut(state, budget)
-    gain = budget.measure(entry.message for entry in where.head if not entry.restored)
+    gain = budget.measure(entry.message for entry in where.dropped if not entry.restored)
     return where.possible and (not fits or gain >= _WORTHWHILE_SHARE * budget.usable)
 
 
@@ -86,12 +90,13 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         if request.request_id in state.compactions:
             runtime.commit(*choice_events(runtime, replace(request, confirmed=True), choice))
         return
-    where = cut(state, budget)
+    share = _left_after_reloads(runtime, request) / 3
+    where = cut(state, budget, share)
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
         return
     runtime.doing("compacting: summarising")
-    room = budget.measure(entry.message for entry in where.head) // 2 if automatic else None
+    room = min(share, budget.measure(entry.message for entry in where.dropped) / 2) if automatic else share
     try:
         summary, extractive = await summarise(runtime, where.head, request.instructions, room)
     except ProviderError as error:
@@ -111,11 +116,26 @@ def _retained_tokens(runtime: Runtime, where: Cut) -> int:
     return runtime.budget.measure([*runtime.budget.permanent, *(entry.message for entry in where.kept.values())])
 
 
+def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
+    return reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
+
+
+def _left_after_reloads(runtime: Runtime, request: ev.CompactionRequested) -> float:
+    """A summary or a tail can be shorter, and a skill cannot. They yield to nothing that would not fit anyway."""
+    state, budget = runtime.state, runtime.budget
+    least = cut(state, budget, 0)
+    left = budget.usable - _retained_tokens(runtime, least) - budget.tokens(state.note.note)
+    sizes = {skill.name: skill.tokens for skill in loaded_skills(state, least) if not skill.stays}
+    for name in dict.fromkeys([*(owed.name for owed in state.obligations.values()), *_chosen(state, request)]):
+        if left - sizes.get(name, 0) >= _LEAST_LEFT:
+            left -= sizes.get(name, 0)
+    return left if left >= _LEAST_LEFT else math.inf
+
+
 def _publication(runtime: Runtime, request: ev.CompactionRequested, where: Cut, summary: str) -> ev.CompactionPublished:
     state, budget = runtime.state, runtime.budget
     skills = {skill.name: skill for skill in loaded_skills(state, where) if skill.state != "permanent"}
-    chosen = reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
-    reloading = tuple(name for name in chosen if not skills[name].stays)
+    reloading = tuple(name for name in _chosen(state, request) if not skills[name].stays)
     after = _retained_tokens(runtime, where) + budget.measure([summary_message(summary, state.note.note)])
     return ev.CompactionPublished(
         request.request_id,

@@ -45,7 +45,10 @@ class Context:
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         if entry.carrier:
-            self.present[entry.carrier.skill.source.name] = entry.carrier
+            name = entry.carrier.skill.source.name
+            if name in self.present:
+                self.anchor = None  # its count includes the body that this one replaces
+            self.present[name] = entry.carrier
 
     def rewrite(self, entries: Iterable[Entry]) -> None:
         rewritten = list(entries)

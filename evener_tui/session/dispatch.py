@@ -123,15 +123,20 @@ async def _pressure(runtime: Runtime) -> list[ev.Event]:
 
 
 def _over_budget(runtime: Runtime, cause: str) -> list[ev.Event]:
-    """Withdraws what could not be sent, so that the session stays usable."""
+    """Withdraws what could not be sent, so that the session stays usable. Steering goes first, and alone."""
     state = runtime.state
     message = f"{cause} Nothing was cut to fit. {runtime.budget.explain()} Try /compact, less input, or a larger model."
     error = SkillError("context_budget", "The request that held it does not fit the window.")
+    steering = [each for each in state.unanswered.values() if each.steering]
     events: list[ev.Event] = [
-        activation.refusal(owed.invocation, owed.name, owed.route, error).outcome for owed in state.obligations.values()
+        activation.refusal(owed.invocation, owed.name, owed.route, error).outcome
+        for owed in state.obligations.values()
+        if not steering or owed.invocation in (activation.invocation_of(each.input_id, owed.name) for each in steering)
     ]
     events += [
         ev.InputFailed(each.input_id, each.items, message, error.code, each.steering)
-        for each in state.unanswered.values()
+        for each in steering or state.unanswered.values()
     ]
-    return [*events, ev.TurnFinished("failed", "" if state.unanswered else message, error.code)]
+    if not steering:
+        events.append(ev.TurnFinished("failed", "" if state.unanswered else message, error.code))
+    return events

@@ -63,7 +63,9 @@ def _input_cancelled(state: State, event: ev.InputCancelled) -> None:
 @_fold
 def _turn_started(state: State, event: ev.TurnStarted) -> None:
     state.turn, state.held = event, False
-    state.turns += 1
+    # Another try is the same turn, unless its tool round is what did not fit: that may now be summarised.
+    if event.input_id or (state.last_turn and state.last_turn.error_code == "context_budget"):
+        state.turns += 1
     state.failing_calls.clear()
 
 
@@ -82,6 +84,7 @@ def _input_admitted(state: State, event: ev.InputAdmitted) -> None:
     del state.inputs[event.input_id]
     state.unanswered[event.input_id] = event
     state.awaiting_reply = True
+    state.failing_calls.clear()
     for entry in input_entries(event, state.turns):
         state.context.add(entry)
 
@@ -91,7 +94,9 @@ def _input_failed(state: State, event: ev.InputFailed) -> None:
     state.inputs.pop(event.input_id, None)
     if state.unanswered.pop(event.input_id, None):
         state.context.rewrite(entry for entry in state.context.entries if entry.input_id != event.input_id)
-        state.awaiting_reply = bool(state.unanswered)
+        last = next((entry for entry in reversed(state.context.entries) if entry.kind in ("reply", "result")), None)
+        in_tool_round = last is not None and last.kind == "result" and last.turn == state.turns
+        state.awaiting_reply = bool(state.unanswered) or in_tool_round
 
 
 @_fold
@@ -211,6 +216,8 @@ def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.held = event.status == "interrupted" or bool(event.message)
     state.just_compacted = False
     state.awaiting_reply &= event.status == "failed"
+    if not state.awaiting_reply:
+        state.unanswered.clear()
     for pending in state.inputs.values():
         pending.lane = "queue"
 

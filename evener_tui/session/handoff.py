@@ -41,10 +41,9 @@ async def handoff_events(runtime: Runtime) -> list[ev.Event]:
     failure = activation.refusal("", "", "compaction_reload", SkillError("context_budget", _TOO_LARGE)).text
     offers = []
     for at, name in enumerate(names):
-        invocation = f"{request_ids[-1]}/{name}"
+        invocation = activation.invocation_of(request_ids[-1], name)
         try:
-            loaded = activation.prepare(state, state.loaded[name].skill.source, "compaction_reload")
-            offer = activation.offer(state, invocation, "compaction_reload", loaded)
+            offer = activation.reopen(state, invocation, "compaction_reload", state.loaded[name].skill.source)
             later = [UserMessage(failure + other) for other in names[at + 1 :]]
             if offer.carrier and not await budget.fits([*taken, UserMessage(offer.text), *later]):
                 raise SkillError("context_budget", _TOO_LARGE.format(tokens=short_number(budget.tokens(offer.text))))

@@ -33,7 +33,7 @@ def next_step(state: State) -> Step | None:
     if request := state.compaction_from("user"):
         return partial(compaction.compact, request=request)
     if state.turn is None:
-        waiting = None if state.held else _first(state, "start", "steer", "queue")
+        waiting = _next_input(state)
         return _record(ev.TurnStarted(waiting.id)) if waiting else None
     if pending := claimed(state) or _first(state, "steer"):
         return partial(admit, pending=pending)
@@ -49,6 +49,10 @@ def next_step(state: State) -> Step | None:
 def claimed(state: State) -> PendingInput | None:
     """The input that started this turn, until it is admitted."""
     return state.inputs.get(state.turn.input_id or "") if state.turn else None
+
+
+def _next_input(state: State) -> PendingInput | None:
+    return None if state.held else _first(state, "start", "steer", "queue")
 
 
 def _first(state: State, *lanes: ev.Lane) -> PendingInput | None:
@@ -83,4 +87,8 @@ def interruption(runtime: Runtime) -> list[ev.Event]:
             steering = pending is not claimed(state)
             message = UNCERTAIN.format(name=name)
             events.append(ev.InputFailed(pending.id, pending.items, message, "uncertain_expansion", steering))
-    return [*events, ev.TurnFinished("interrupted")] if state.turn else events
+    if state.turn:
+        return [*events, ev.TurnFinished("interrupted")]
+    if waiting := _next_input(state):  # its turn would begin the moment after the user asked to stop
+        return [*events, ev.TurnStarted(waiting.id), ev.TurnFinished("interrupted")]
+    return events

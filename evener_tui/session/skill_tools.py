@@ -86,7 +86,7 @@ async def _use_skill(runtime: Runtime, name: str) -> Result:
         name = source.name
         loaded = activation.prepare(runtime.state, source, "model_tool")
         offer = activation.offer(runtime.state, invocation, "model_tool", loaded)
-        if limit and len(loaded.document) > limit:
+        if limit and offer.carrier and len(loaded.document) > limit:
             size = counted(len(loaded.document), "character")
             raise SkillError("output_limit", f"It has {size}, over the `[skills] output_limit` of {limit:,}.")
         if not await runtime.budget.could_ever_fit([UserMessage(offer.text)]):

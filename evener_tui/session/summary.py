@@ -22,6 +22,7 @@ from evener_tui.session.selection import CLOSING, OPENING
 from evener_tui.text import one_line
 
 _SUMMARY_SHARE = 0.15
+_WORTH_KEEPING_WHOLE = 300  # tokens
 _SPEAKERS = {
     "request": "User",
     "command": "User",
@@ -63,19 +64,20 @@ async def elicit_note(runtime: Runtime) -> str:
     return await _ask(runtime, "note", state.context.projected(), question)
 
 
-async def summarise(runtime: Runtime, head: Sequence[Entry], instructions: str, room: int | None) -> tuple[str, bool]:
+async def summarise(runtime: Runtime, head: Sequence[Entry], instructions: str, room: float) -> tuple[str, bool]:
     """A summary of at most `room` tokens, and whether it had to be made of excerpts."""
-    limit = int(_SUMMARY_SHARE * runtime.budget.usable)
-    limit = limit if room is None else min(limit, room)
+    limit = int(min(_SUMMARY_SHARE * runtime.budget.usable, room))
     question = _SUMMARISE.format(words=max(50, min(1500, limit // 3)))
     summary = await _ask(runtime, "summary", head, f"{question}\nAlso: {instructions}" if instructions else question)
-    if summary.strip() and estimate(summary) <= limit:
-        return summary, False
-    return _within(summary.split("\n\n") if summary.strip() else list(_paragraphs(head)), limit), True
+    if not summary.strip():
+        paragraphs = list(_paragraphs(head))
+        half = max(_WORTH_KEEPING_WHOLE, sum(map(estimate, paragraphs)) // 2)
+        return _within(paragraphs, min(limit, half)), True
+    return (summary, False) if estimate(summary) <= limit else (_within(summary.split("\n\n"), limit), True)
 
 
 async def _ask(runtime: Runtime, purpose: Literal["note", "summary"], entries: Sequence[Entry], question: str) -> str:
-    """The answer, or nothing if even a much shorter record is too long for the server."""
+    """The answer, or nothing if the model refuses or even a much shorter record is too long for the server."""
 
     def signal(signal: Signal) -> None:
         if isinstance(signal, Retrying):
@@ -89,7 +91,8 @@ async def _ask(runtime: Runtime, purpose: Literal["note", "summary"], entries: S
         record = _within(paragraphs, room)
         request = Request(_SYSTEM, (UserMessage(record), UserMessage(question)), (), runtime.budget.reserve, purpose)
         try:
-            return (await runtime.provider.complete(request, signal)).message.text
+            reply = await runtime.provider.complete(request, signal)
+            return "" if reply.stop == "refusal" else reply.message.text
         except ContextOverflow:
             room = estimate(record) // 3
     return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from evener_tui.providers.messages import AssistantMessage
@@ -21,33 +22,37 @@ class Cut:
     kept: dict[int, Entry]  # by position
 
     @property
+    def dropped(self) -> list[Entry]:
+        return [entry for position, entry in enumerate(self.head) if position not in self.kept]
+
+    @property
     def possible(self) -> bool:
-        return any(entry.kind != "summary" for entry in self.head)
+        return any(entry.kind not in _STALE for entry in self.dropped)
 
     def keeps(self, name: str) -> bool:
         return any(entry.carrier and entry.carrier.skill.source.name == name for entry in self.kept.values())
 
 
-def cut(state: State, budget: Budget) -> Cut:
+def cut(state: State, budget: Budget, spare: float = math.inf) -> Cut:
+    """`spare` bounds, in tokens, the part of the tail that the model has already answered."""
     entries = state.context.projected()
     sizes = [budget.measure([entry.message]) for entry in entries]
     start = _in_progress(state, entries)
     # Never more than half, so that asking to compact a short conversation does compact it.
-    room = min(_TAIL_SHARE * budget.window, _TAIL_LIMIT, sum(sizes) / 2) - sum(sizes[start:])
+    room = min(spare, min(_TAIL_SHARE * budget.window, _TAIL_LIMIT, sum(sizes) / 2) - sum(sizes[start:]))
     for position in range(start - 1, 0, -1):
         room -= sizes[position]
         if room < 0:
             break
         if entries[position].kind in ("request", "reply"):
             start = position
-    request = [
-        position
-        for position, entry in enumerate(entries[:start])
-        if state.turn and entry.turn == state.turns and entry.kind in ("request", "command")
-    ]
+    asked = {at: each for at, each in enumerate(entries[:start]) if each.kind in ("request", "command") or each.carrier}
+    unanswered = [at for at, entry in asked.items() if entry.input_id in state.unanswered]
+    working = state.turn or state.awaiting_reply
+    request = [at for at, entry in asked.items() if working and entry.turn == state.turns and not entry.carrier]
     if sum(sizes[position] for position in request) > _REQUEST_SHARE * budget.usable:
         request = []
-    positions = [*request, *range(start, len(entries))]
+    positions = [*sorted({*request, *unanswered}), *range(start, len(entries))]
     return Cut(entries[:start], {at: entries[at] for at in positions if entries[at].kind not in _STALE})
 
 
@@ -56,7 +61,7 @@ def _in_progress(state: State, entries: list[Entry]) -> int:
     start = len(entries)
     while start and state.turn and entries[start - 1].kind != "summary":
         entry = entries[start - 1]
-        if entry.turn != state.turns and entry.input_id not in state.unanswered:
+        if entry.turn != state.turns:
             break
         if isinstance(entry.message, AssistantMessage):
             return start - bool(entry.message.calls)

@@ -70,6 +70,7 @@ class Agent:
         self.usually = {"turn": "ok", "delegate": "delegate's answer", "note": "", "summary": "What happened so far."}
         self.live = []  # deltas, retries and notices that no journal keeps
         self.ref = ""
+        self.patience = 20  # seconds
         self._scripted = {purpose: deque() for purpose in self.usually}
         self._changed = asyncio.Event()
         self._follower = None
@@ -105,9 +106,13 @@ class Agent:
 
     async def restart(self, **options):
         await self.close()
-        self.options = msgspec.structs.replace(self.options, **options)
+        self.choose(**options)
         await self.open()
         await self.idle()
+
+    def choose(self, **options):
+        """For the next `open`."""
+        self.options = msgspec.structs.replace(self.options, **options)
 
     def _hear(self, update):
         if self._follower:
@@ -145,8 +150,8 @@ class Agent:
         """Until there is nothing to do, or the session waits for the user."""
         await self.until(lambda: not self.status.busy or self.status.question)
 
-    async def until(self, condition, seconds=20):
-        async with asyncio.timeout(seconds):
+    async def until(self, condition, seconds=None):
+        async with asyncio.timeout(seconds or self.patience):
             while not condition():
                 self._changed.clear()
                 with contextlib.suppress(TimeoutError):  # a condition on the stub or a file sends no update
