@@ -18,7 +18,7 @@ from evener_tui.text import one_line
 
 # A bare `$NAME` only starts a word, so that a dollar sign inside a literal key stays.
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
-_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 _Tokens = Annotated[int, msgspec.Meta(gt=0)]
 
 
@@ -37,9 +37,7 @@ class ProviderTable(msgspec.Struct):
     def credentials(self) -> list[str]:
         """The key and the headers that look like one, as written."""
         secret = [
-            value
-            for name, value in self.headers.items()
-            if _SECRET_HEADER.search(" ".join([name, *variables_in(value)]))
+            value for name, value in self.headers.items() if _SECRET_NAME.search(" ".join([name, *variables_in(value)]))
         ]
         return [self.api_key, *secret] if self.api_key else secret
 
@@ -79,6 +77,13 @@ def read_providers() -> dict[str, ProviderTable]:
 
 def mistake(key: str, what: str) -> Problem:
     return Problem(f"{providers_path()}: `{one_line(key, 200)}` {what}.")
+
+
+def without_credentials(url: str) -> str:
+    """`url` less the parts of its query that are named like a key."""
+    address, _, query = url.partition("?")
+    kept = "&".join(part for part in query.split("&") if not _SECRET_NAME.search(part.partition("=")[0]))
+    return f"{address}?{kept}" if kept else address
 
 
 def variables_in(value: str) -> list[str]:

@@ -13,6 +13,7 @@ from evener_tui.providers.providers_file import ProviderTable, read_document, re
 
 # Shorter ones are placeholders such as "ollama" or "EMPTY": hiding those would garble ordinary text.
 _SHORTEST_SECRET = 8
+KEY_MASK = "[key hidden]"
 
 
 def open_provider(model: str, base_url: str | None = None) -> Provider:

@@ -69,7 +69,8 @@ class _Run:
             offered = ", ".join(near_misses(call.name, runtime.tools) or runtime.tools)
             return Result(f"There is no tool called {call.name}. Use one of: {offered}.", True, "no such tool")
         output_limit = max(1000, min(_OUTPUT_LIMIT, runtime.budget.usable // 2))
-        context = Call(call.id, runtime.workspace, runtime.root.state.grants, self._ask, self._progress, output_limit)
+        grants = runtime.root.state.grants
+        context = Call(call.id, runtime.workspace, grants, self._ask, self._progress, output_limit, self._unasked)
         return await tool.invoke(call.arguments, context)
 
     def record(self, result: Result) -> None:
@@ -87,7 +88,7 @@ class _Run:
                 *extra.events,
             )
         except SaveFailed as error:
-            if not extra.events:
+            if not extra.events or runtime.state.delegate:  # a delegate's work is done, and in its own journal
                 raise
             # What could not be saved was not accepted, and had no other effect.
             outcomes = [
@@ -100,6 +101,11 @@ class _Run:
 
     def _progress(self, text: str) -> None:
         self._runtime.announce(ev.ToolOutput(self._call.id, self._runtime.without_keys(text)))
+
+    def _unasked(self) -> None:
+        """A question left open from before a restart would go on vouching that the call has not run."""
+        if self._runtime.state.approval:
+            self._runtime.commit(ev.ApprovalAnswered(self._call.id, "once"))
 
     async def _ask(self, approval: Approval) -> None:
         runtime, call = self._runtime, self._call

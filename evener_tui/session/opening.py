@@ -12,6 +12,7 @@ from evener_tui.config.choices import ModelChoice, remember
 from evener_tui.config.options import Options
 from evener_tui.extensions.advertisement import template_index
 from evener_tui.problem import Problem
+from evener_tui.providers.providers_file import without_credentials
 from evener_tui.session import events as ev
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.session.journal import Journal
@@ -62,8 +63,9 @@ async def _open(log: Log, options: Options, observer: Observer) -> Session:
 
 
 def _recorded(runtime: Runtime, options: Options) -> list[ev.Event]:
-    """Trust and permissions are for one run, so they are never inherited."""
-    lasting = replace(options, trust=False, permissions=None)
+    """Trust and permissions are for one run, so they are never inherited. Nor is a key in the address."""
+    base_url = options.base_url and without_credentials(options.base_url)
+    lasting = replace(options, trust=False, permissions=None, base_url=base_url)
     return [] if lasting == runtime.state.options or runtime.model.problem else [ev.OptionsChosen(lasting)]
 
 

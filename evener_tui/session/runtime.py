@@ -11,7 +11,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.providers.messages import Provider, ProviderError, Request, Retrying
-from evener_tui.providers.registry import secret_values, secret_variables
+from evener_tui.providers.registry import KEY_MASK, secret_values, secret_variables
 from evener_tui.session import events as ev
 from evener_tui.session.budget import ASSUMED_WINDOW, Budget
 from evener_tui.session.desk import Desk
@@ -70,7 +70,7 @@ class Runtime:
             workspace.check()
             self.workspaces.append(workspace)  # a running call may still be using the last one
         self.environment, self.model, self.options = environment, model, options
-        self._secrets = secret_values()
+        self._secrets = sorted(secret_values(), key=len, reverse=True)  # one may be the start of another
         self.tools, self.unlisted_tools = self.toolbox(self)
         specs = [tool.spec for tool in self.tools.values()]
         window = model.info.window or ASSUMED_WINDOW
@@ -125,7 +125,7 @@ class Runtime:
 
     def without_keys(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, "[key hidden]")
+            text = text.replace(secret, KEY_MASK)
         return text
 
     def close(self) -> None:

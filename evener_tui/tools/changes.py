@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evener_tui.providers.registry import KEY_MASK, secret_values
 from evener_tui.tools.diffs import Diff, unified_diff
 from evener_tui.tools.disk import EDIT_LIMIT, digest, explained, is_binary, open_regular, replace
 from evener_tui.tools.permissions import permit_read, permit_write, require_writable
@@ -65,6 +66,11 @@ def _prepare(call: Call, place: Place, rewrite: Rewrite) -> _Change:
     after = text.encode(errors="surrogateescape")
     if len(after) > EDIT_LIMIT:
         raise _too_big(place)
+    if before and KEY_MASK in text and any(key.encode() in before and key not in text for key in secret_values()):
+        raise ToolError(
+            f"{place.name} holds a key that you were shown as {KEY_MASK}, and this would destroy it. "
+            "Use edit_file on the other lines."
+        )
     return _Change(before, after, unified_diff(place.name, before, after), summary)
 
 

@@ -56,12 +56,13 @@ def require_writable(call: Call, place: Place) -> None:
 async def permit_write(call: Call, place: Place, diff: str, *, new: bool) -> None:
     workspace = call.workspace
     caution = _caution(workspace, place.path)
-    if workspace.permissions == "allow-all" or (workspace.permissions == "accept-edits" and not caution):
-        return
+    free = workspace.permissions == "allow-all" or (workspace.permissions == "accept-edits" and not caution)
     grant, label = "edit", "edits in the project"
     if caution:
         grant, label = f"write:{place.path.as_uri()}", f"edits to {place.name}"
-    if grant not in call.grants:
+    if free or grant in call.grants:
+        call.unasked()
+    else:
         title = f"{'Create' if new else 'Edit'} {place.name}{caution}?"
         await call.ask(Approval(title, "diff", diff, grant, label))
 
@@ -69,7 +70,9 @@ async def permit_write(call: Call, place: Place, diff: str, *, new: bool) -> Non
 async def permit_command(call: Call, command: str) -> None:
     # The grant is the whole text: no prefix is safe while arguments, too, can name programs to run.
     grant = f"shell:{command}"
-    if call.workspace.permissions != "allow-all" and grant not in call.grants:
+    if call.workspace.permissions == "allow-all" or grant in call.grants:
+        call.unasked()
+    else:
         await call.ask(Approval("Run this command?", "command", command, grant, "this exact command"))
 
 

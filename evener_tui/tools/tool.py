@@ -27,6 +27,7 @@ class Call:
     ask: Callable[[Approval], Awaitable[None]]  # returns if allowed; raises `ToolError` if not
     progress: Callable[[str], None]  # output so far, for the transcript
     output_limit: int  # bytes of text that one result may hold
+    unasked: Callable[[], None] = lambda: None  # told before a change or a command that needs no approval
 
 
 class Arguments(msgspec.Struct, forbid_unknown_fields=True):
