@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import codecs
+import errno
 import fcntl
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from evener_tui.config.folders import make_private, state_folder
 from evener_tui.problem import Problem
 from evener_tui.session.events import FORMAT_VERSION, Event, SessionStarted
+from evener_tui.text import one_line
 
 _LINE = msgspec.json.Decoder(list[Event])
 _HEADER_LIMIT = 64 << 10
+SESSION_ID = re.compile(r"[\w-]{1,64}")
 
 
 class SaveFailed(Problem):
@@ -25,6 +30,13 @@ class SaveFailed(Problem):
 
 class SessionBusy(Problem):
     """Another process holds the journal."""
+
+
+class NeverSaved(Problem):
+    """A crash came before the first line was whole, so nothing in the file was ever acknowledged."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} holds no session: it was cut before anything was saved. Start a new one.")
 
 
 class _Versioned(msgspec.Struct):
@@ -36,14 +48,23 @@ def sessions_folder() -> Path:
 
 
 def journal_path(session_id: str) -> Path:
-    if not re.fullmatch(r"[\w-]{1,64}", session_id):
-        raise Problem(f"`{session_id}` is not a session id. `evener-tui sessions` lists them.")
+    if not SESSION_ID.fullmatch(session_id):
+        raise Problem(f"`{one_line(session_id, 80)}` is not a session id. `evener-tui sessions` lists them.")
     return sessions_folder() / f"{session_id}.jsonl"
 
 
 def read_header(path: Path) -> SessionStarted:
     with path.open("rb") as file:
-        return _header(path, file.readline(_HEADER_LIMIT))
+        line = file.readline(_HEADER_LIMIT)
+    if not line.endswith(b"\n") and len(line) < _HEADER_LIMIT:
+        raise NeverSaved(path)
+    return _header(path, line)
+
+
+def read_first_transaction(path: Path) -> list[Event]:
+    """What was saved with the header: the options and the first input."""
+    with path.open("rb") as file:
+        return _parse(path, file.readline() + file.readline())[0][1:]
 
 
 def read_events(path: Path) -> list[Event]:
@@ -52,16 +73,19 @@ def read_events(path: Path) -> list[Event]:
 
 
 def _header(path: Path, line: bytes) -> SessionStarted:
+    line = line.removeprefix(codecs.BOM_UTF8)
     try:
-        version = msgspec.json.decode(line, type=tuple[_Versioned])[0].version
+        first = msgspec.json.decode(line, type=Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1)])[0]
+        version = msgspec.json.decode(first, type=_Versioned).version
         if version > FORMAT_VERSION:
             raise Problem(
                 f"{path} is in journal format {version}, from a newer evener-tui; this one reads up to "
                 f"{FORMAT_VERSION}. Upgrade to open it. The file is untouched."
             )
-        return msgspec.json.decode(line, type=tuple[SessionStarted])[0]
+        (header,) = msgspec.json.decode(line, type=tuple[SessionStarted])
     except (ValueError, RecursionError) as error:
         raise _damaged(path, 1, error) from None
+    return msgspec.structs.replace(header, session_id=path.stem)  # so a copy is a session of its own
 
 
 def _damaged(path: Path, line: int, error: Exception) -> Problem:
@@ -85,7 +109,10 @@ def _parse(path: Path, data: bytes) -> tuple[list[Event], int]:
     size = 0
     for number, line in enumerate(_lines(data), 1):
         try:
-            events += _LINE.decode(line) if number > 1 else [_header(path, line)]
+            if number == 1:
+                events.append(_header(path, line))
+            elif not line.isspace():  # an editor's, after a repair
+                events += _LINE.decode(line)
         except (ValueError, RecursionError) as error:
             # A crash can leave a last line whose end reached the disk and whose middle did not.
             if b"\0" in line and b"\n" not in data[size + len(line) :]:
@@ -93,7 +120,7 @@ def _parse(path: Path, data: bytes) -> tuple[list[Event], int]:
             raise _damaged(path, number, error) from None
         size += len(line)
     if not events:
-        raise Problem(f"{path} holds no session: it was cut before anything was saved. Start a new one.")
+        raise NeverSaved(path)
     return events, size
 
 
@@ -151,7 +178,10 @@ class Journal:
 
     def _write(self, data: bytes) -> None:
         assert self._descriptor is not None
-        if os.fstat(self._descriptor).st_size != self._size:
+        status = os.fstat(self._descriptor)
+        if status.st_nlink == 0:
+            raise OSError(errno.ENOENT, "the file was deleted or replaced while its session was open")
+        if status.st_size != self._size:
             os.ftruncate(self._descriptor, self._size)  # a torn tail
         written = 0
         while written < len(data):

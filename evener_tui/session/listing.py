@@ -4,15 +4,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from evener_tui.problem import Problem
-from evener_tui.session.journal import journal_path, read_header, sessions_folder
+from evener_tui.session.events import InputAccepted
+from evener_tui.session.inputs import Items
+from evener_tui.session.journal import (
+    SESSION_ID,
+    NeverSaved,
+    journal_path,
+    read_first_transaction,
+    read_header,
+    sessions_folder,
+)
+from evener_tui.session.log import title_of
 from evener_tui.session.reports import SessionSummary
 
 
 def _journals() -> list[tuple[float, Path]]:
-    return sorted(((path.stat().st_mtime, path) for path in sessions_folder().glob("*.jsonl")), reverse=True)
+    found = []
+    for path in sessions_folder().glob("*.jsonl"):
+        with suppress(FileNotFoundError):  # deleted just now, or a broken link
+            if SESSION_ID.fullmatch(path.stem):
+                found.append((path.stat().st_mtime, path))
+    return sorted(found, reverse=True)
 
 
 def list_sessions() -> Iterator[SessionSummary]:
@@ -20,6 +38,8 @@ def list_sessions() -> Iterator[SessionSummary]:
     for updated, path in _journals():
         try:
             header = read_header(path)
+        except NeverSaved:
+            continue
         except (Problem, OSError) as error:
             yield SessionSummary(path.stem, "", "", updated, updated, str(error))
         else:
@@ -38,8 +58,20 @@ def latest_session(cwd: Path) -> str:
 
 
 def _mentions(session_id: str, cwd: Path) -> bool:
-    with journal_path(session_id).open("rb") as file:
-        return os.fsencode(f'"{cwd}"') in file.readline(1 << 16)
+    with suppress(OSError), journal_path(session_id).open("rb") as file:
+        return msgspec.json.encode(str(cwd)) in file.readline(1 << 16)
+    return False
+
+
+def started_with(cwd: Path, input_id: str, items: Items) -> str | None:
+    """The session that began with this very input, if there is one."""
+    title = title_of(items)
+    for summary in list_sessions():
+        if (summary.cwd, summary.title) == (str(cwd), title):
+            with suppress(Problem, OSError):
+                if InputAccepted(input_id, "start", items) in read_first_transaction(journal_path(summary.id)):
+                    return summary.id
+    return None
 
 
 def find_session(prefix: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from evener_tui.problem import Problem
 from evener_tui.session import events as ev
 from evener_tui.session.fold import apply
-from evener_tui.session.inputs import CommandItem, SkillItem, text_of
+from evener_tui.session.inputs import CommandItem, Items, SkillItem, text_of
 from evener_tui.session.journal import Journal
 from evener_tui.session.state import State
 from evener_tui.text import one_line
@@ -20,6 +20,11 @@ _TITLE_LIMIT = 100
 
 def new_session_id() -> str:
     return secrets.token_hex(5)
+
+
+def title_of(items: Items) -> str:
+    chips = " ".join(f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem))
+    return one_line((text_of(items).lstrip() or chips)[: 4 * _TITLE_LIMIT], _TITLE_LIMIT)
 
 
 class Log:
@@ -43,9 +48,7 @@ class Log:
         if self.journal.exists:
             self.journal.append(events)
         elif first := next((event for event in events if isinstance(event, ev.InputAccepted)), None):
-            chips = " ".join(f"/{item.name}" for item in first.items if isinstance(item, SkillItem | CommandItem))
-            title = one_line(text_of(first.items)[: 4 * _TITLE_LIMIT] or chips, _TITLE_LIMIT)
-            header = msgspec.structs.replace(self.header, title=title)
+            header = msgspec.structs.replace(self.header, title=title_of(first.items))
             self.journal.append([header], [*self.events[1:], *events])
             self.header = self.events[0] = header
         self.events += events

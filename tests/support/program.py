@@ -1,0 +1,44 @@
+"""The real program, as a child process."""
+
+import asyncio
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.sockets import ANSWER_LIMIT
+from evener_tui.appwire.stream_client import StreamClient
+
+PROGRAM = (sys.executable, "-m", "evener_tui")
+
+
+@asynccontextmanager
+async def started(*arguments):
+    """The process, with pipes for its input and output. It does not outlive the block."""
+    pipe = subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*PROGRAM, *arguments, stdin=pipe, stdout=pipe, limit=ANSWER_LIMIT)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+
+
+@asynccontextmanager
+async def speaking(command, listener=lambda update: None):
+    """`serve` or `hub`, and a client that it has greeted."""
+    async with started(command, "--stdio") as process:
+        client = StreamClient(process.stdout, process.stdin, listener, lambda: None)
+        try:
+            await client.call(wire.INITIALIZE, wire.Nothing())
+            yield process, client
+        finally:
+            await client.close()
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not (result := condition()):
+            await asyncio.sleep(0.005)
+    return result

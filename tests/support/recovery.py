@@ -1,0 +1,155 @@
+"""A scenario that writes every kind of event, and what must hold however often it is cut short."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from uuid import uuid4
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.config.options import Options
+from evener_tui.session import events as ev
+from evener_tui.session.inputs import CommandItem, Mention, SkillItem, TextItem, text_of
+from evener_tui.session.reports import ApprovalAnswer
+from tests.support.files import write, write_skill
+from tests.support.model_server import Reply
+
+BODIES = {"rules": "The body of the rules.", "notes": "The body of the notes."}
+EFFECTS = "effects.log"
+
+
+def prepare(project, url):
+    """Writes the scenario's skills and plugin. Each effect adds a line of its own to `EFFECTS`."""
+    for name, body in BODIES.items():
+        write_skill(project / "skills", name, f"{body}\n")
+    write(project / "pkg/.claude-plugin/plugin.json", '{"name": "pkg"}')
+    for name, ending in (("one", ""), ("two", ""), ("three", "; false")):
+        write(project / f"pkg/commands/{name}.md", f"Output: !`echo span-{name} >> {EFFECTS}{ending}`\n")
+    write(project / ".evener/agents/reader.md", "---\nname: reader\ndescription: Reads.\nskills: notes\n---\nRead.\n")
+    write(project / EFFECTS, "")
+    return Options("openai-compatible/stub", url, 100_000, plugin_dirs=(str(project / "pkg"),), trust=True)
+
+
+def model(request):
+    """Answers from the request alone, so that it behaves the same after any restart."""
+    messages = request["messages"]
+    if not request.get("tools"):
+        return Reply(status=400) if "Also: refuse" in str(messages[-1]) else Reply("A summary.")
+    answered = max((at for at, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+    asked = str(messages[answered + 1 :])
+    calls = []
+    if "use the tools" in asked:
+        calls += [("shell", {"command": f"echo call-{uuid4().hex[:8]} >> {EFFECTS}"}) for _ in range(2)]
+        calls += [("use_skill", {"skill_name": "notes"}), ("write_file", {"file_path": "new.txt", "content": "x\n"})]
+    if "hand it over" in asked:
+        calls += [("delegate", {"task": "read along", "agent_type": "reader"})]
+    if "make room" in asked:
+        calls += [("compact_context", {"note_to_self": "A note.", "reload_skills": ["rules"]})]
+    return Reply("", tuple(calls)) if calls else Reply("Done. " * 20)
+
+
+class Player:
+    """Every mutation has a fixed id, so playing again after a crash is what a careful client would do."""
+
+    def __init__(self, client, ref, acknowledged):
+        self.client, self.ref, self.acknowledged = client, ref, acknowledged
+
+    async def play(self):
+        first = TextItem("/rules and use the tools", (Mention("skill", "rules", 0),))
+        await self.send(wire.TURN_QUEUE, "first", first, SkillItem("rules"), CommandItem("pkg:one"))
+        await self.pause()
+        await self.send(wire.TURN_QUEUE, "delegating", TextItem("hand it over"), CommandItem("pkg:two"))
+        for method, name in ((wire.TURN_CANCEL, "cancelled"), (wire.TURN_PROMOTE, "promoted")):
+            await self.send(wire.TURN_QUEUE, name, TextItem(f"this one is {name}"))
+            await self.attempt(method, wire.OnQueued(self.ref, f"{name}-now", input_id=name))
+        await self.send(wire.TURN_STEER, "steering", TextItem("a change of course"), CommandItem("pkg:three"))
+        await self.send(wire.TURN_QUEUE, "misspelt", TextItem("no such skill"), SkillItem("rulez"))
+        await self.send(wire.TURN_QUEUE, "compacting", TextItem("make room"))
+        await self.settle()
+        await self.attempt(wire.SKILL_PIN, wire.Pin(self.ref, "rules", True))
+        for instructions in ("refuse", "be brief"):
+            await self.client.call(wire.COMPACT_START, wire.Compact(self.ref, instructions, instructions))
+            await self.settle()
+        await self.send(wire.TURN_QUEUE, "last", TextItem("the last word"))
+        await self.settle()
+
+    async def send(self, method, mutation_id, *items):
+        await self.client.call(method, wire.Input(self.ref, mutation_id, items))
+        self.acknowledged.add(mutation_id)
+
+    async def attempt(self, method, params):
+        with suppress(wire.WireError):  # after a restart, the moment for it may have passed
+            await self.client.call(method, params)
+
+    async def pause(self):
+        """Waits until the session is idle or asks something. Returns the question."""
+        async with asyncio.timeout(60):
+            while True:
+                status = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.evener.status
+                if status is None:
+                    raise wire.WireError(wire.UNREACHABLE, "The session has ended.")
+                if status.question or not status.busy:
+                    return status.question
+                await asyncio.sleep(0.005)
+
+    async def settle(self):
+        while question := await self.pause():
+            decision = "session" if question.approval.kind == "diff" else "once"
+            await self.client.call(wire.THREAD_ANSWER, wire.Reply(self.ref, question.id, ApprovalAnswer(decision)))
+
+
+def of_kind(events, kind):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def assert_once(things, what):
+    repeated = [thing for thing, times in Counter(things).items() if times > 1]
+    assert not repeated, f"repeated {what}: {repeated}"
+
+
+def check_recovery(events, acknowledged, effects, requests):
+    """`events` are the journal's once the session is idle, and `requests` are all that the model ever got."""
+    _check_inputs(events, acknowledged, str(requests))
+    assert_once(effects.split(), "effect")
+    calls = [call.id for event in of_kind(events, ev.ModelReplied) for call in event.message.calls]
+    assert [event.call_id for event in of_kind(events, ev.ToolFinished)] == calls
+
+    activated = [event.invocation for event in of_kind(events, ev.SkillActivated)]
+    assert_once(activated, "activation")
+    outcomes = {event.invocation: event for event in of_kind(events, ev.SkillOutcome)}.values()
+    assert not [outcome for outcome in outcomes if outcome.status == "pending" or outcome.provisional]
+    assert {outcome.invocation for outcome in outcomes if outcome.status == "delivered"} == set(activated)
+
+    ended = [event.request_id for event in of_kind(events, ev.CompactionPublished | ev.CompactionCancelled)]
+    assert sorted(ended) == sorted(event.request_id for event in of_kind(events, ev.CompactionRequested))
+    assert_once((each for event in of_kind(events, ev.HandoffDelivered) for each in event.request_ids), "reload")
+    for request in requests:
+        check_request(request)
+
+
+def _check_inputs(events, acknowledged, sent):
+    accepted = [event.input_id for event in of_kind(events, ev.InputAccepted)]
+    assert_once(accepted, "input")
+    assert set(accepted) >= acknowledged, f"lost: {acknowledged - set(accepted)}"
+    ends = of_kind(events, ev.InputAdmitted | ev.InputFailed | ev.InputCancelled)
+    assert sorted(event.input_id for event in ends) == sorted(accepted)
+    for event in of_kind(events, ev.InputAdmitted):
+        assert text_of(event.items) in sent
+    for event in of_kind(events, ev.InputFailed):
+        assert event.error_code == ("source_missing" if event.input_id == "misspelt" else "uncertain_expansion")
+
+
+def check_request(request):
+    """The rules by which providers reject a conversation, and no body twice."""
+    owed = []
+    for message in request["messages"]:
+        if message["role"] == "tool":
+            assert owed[:1] == [message["tool_call_id"]], "a result without its call"
+            del owed[0]
+        else:
+            assert not owed, "a call without its result"
+            owed = [call["id"] for call in message.get("tool_calls", ())]
+            assert owed or message["content"], "an empty message"
+    assert request["messages"][-1]["role"] != "assistant"
+    assert not owed, "a call without its result"
+    for body in BODIES.values():
+        assert str(request["messages"]).count(body) <= 1, f"twice in one request: {body}"
