@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import binascii
 
+import msgspec
+
 from evener_tui.appwire.protocol import INVALID_PARAMS, MESSAGE_LIMIT, WireError
 from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
 from evener_tui.session.inputs import DRAFT_LIMIT, ImageItem, Items, TextItem, text_of
@@ -22,9 +24,10 @@ def check_input(items: Items) -> None:
 
 def _problem(items: Items) -> str:
     try:
-        size = len(text_of(items).encode())
+        msgspec.json.encode(items)
     except UnicodeEncodeError:
-        return "The text is not in the UTF-8 encoding."
+        return "The input is not in the UTF-8 encoding. Convert it, and send it again."
+    size = len(text_of(items).encode())
     if size > DRAFT_LIMIT:
         return f"The text is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name the file."
     for image in (item for item in items if isinstance(item, ImageItem)):

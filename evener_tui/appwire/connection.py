@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from functools import partial
 from typing import Any, cast
 
@@ -16,19 +17,46 @@ from evener_tui.appwire.host import Host
 from evener_tui.appwire.hosted import Hosted
 from evener_tui.appwire.protocol import P, R
 from evener_tui.appwire.relay import Relay, spawn_session_process
-from evener_tui.config.options import Options
+from evener_tui.config.options import Options, Permissions
 from evener_tui.problem import Problem
 from evener_tui.session import opening
 from evener_tui.session.environment import project_folder
+from evener_tui.session.events import Notice
 from evener_tui.session.journal import SaveFailed, SessionBusy
-from evener_tui.session.listing import find_session, latest_session
+from evener_tui.session.listing import find_session, latest_session, started_with
 from evener_tui.session.session import Conflict
 
+# A process holds the journal a little before it listens, and a little after it has stopped.
+HANDOVER_SECONDS = 3.0
 _CODES = {Conflict: wire.CONFLICT, SessionBusy: wire.CONFLICT, SaveFailed: wire.NOT_SAVED}
 
 
 def new_host() -> Host:
     return Host(Connection)
+
+
+def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
+    """A live session keeps its options. The client that asked for others is told."""
+    replace, state = msgspec.structs.replace, opened.thread.evener
+    if (status := state.status) is None:
+        return opened
+    actual = replace(
+        state.options,
+        model=status.model,
+        permissions=status.permissions,
+        sandbox=status.sandbox,
+        sandbox_net=state.options.sandbox_net is not False,
+        trust=status.trusted,
+    )
+    wanted = given.over(actual)
+    names = [
+        name.replace("_", "-") for name in actual.__struct_fields__ if getattr(wanted, name) != getattr(actual, name)
+    ]
+    if not names:
+        return opened
+    message = f"The session is already running, and keeps its own {', '.join(names)}. To change that, end it first."
+    notices = (*state.notices, Notice("options_not_applied", message))
+    return wire.Opened(replace(opened.thread, evener=replace(state, notices=notices)))
 
 
 class Connection:
@@ -39,7 +67,9 @@ class Connection:
         self._listener = listener
         self._defaults = defaults or Options()
         self._followed: dict[str, Hosted | Relay] = {}
+        self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
         self._paths = host_methods.Paths()
+        self._ended = host_methods.EndedThreads()
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         try:
@@ -73,10 +103,10 @@ class Connection:
                 return await asyncio.to_thread(host_methods.read_image, params)
             case wire.THREAD_LIST:
                 return await asyncio.to_thread(host_methods.threads)
-            case wire.THREAD_START:
-                return await self._start(params)
-            case wire.THREAD_RESUME:
-                return await self._resume(params)
+            case wire.THREAD_START | wire.THREAD_RESUME:
+                opened = await (self._start(params) if method is wire.THREAD_START else self._resume(params))
+                self._permissions[opened.thread.id] = params.options.permissions
+                return opened
             case wire.THREAD_LEAVE:
                 await self._leave(wire.id_of(params.ref), interrupt=params.interrupt)
                 return wire.Nothing()
@@ -88,8 +118,9 @@ class Connection:
         if target is None or target.closed:
             if not await self._attach(session_id):
                 if isinstance(params, wire.Read):
-                    return await asyncio.to_thread(host_methods.read_ended, session_id, params)
-                await self._resume(wire.Resume(ref=session_id, options=self._defaults))
+                    return await asyncio.to_thread(self._ended.read, session_id, params)
+                options = Options(permissions=self._permissions.get(session_id)).over(self._defaults)
+                await self._resume(wire.Resume(ref=session_id, options=options))
             target = self._followed[session_id]
         if isinstance(target, Relay):
             return await target.call(method, params)
@@ -102,12 +133,17 @@ class Connection:
         session_id = wire.id_of(ref)
         try:
             # A session that has had no input yet is live, but has no journal.
-            live = session_id in self._followed or (session_id.isalnum() and sockets.socket_path(session_id).exists())
+            target = self._followed.get(session_id)
+            live = (target and not target.closed) or (session_id.isalnum() and sockets.socket_path(session_id).exists())
             return session_id if live else find_session(session_id)
         except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
 
     async def _start(self, params: wire.Start) -> wire.Opened:
+        if not is_blank(params.input):
+            cwd = project_folder(params.cwd)
+            if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
+                return await self._resume(wire.Resume(params.cwd, params.options, earlier))
         empty = msgspec.structs.replace(params, input=())
         opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
         if is_blank(params.input):
@@ -127,10 +163,15 @@ class Connection:
         else:
             session_id = await asyncio.to_thread(latest_session, project_folder(params.cwd))
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
-        attached = await self._attach(session_id)
-        return attached or await self._open(
-            wire.THREAD_RESUME, params, partial(opening.resume, session_id, params.options)
-        )
+        deadline = time.monotonic() + HANDOVER_SECONDS
+        while not (attached := await self._attach(session_id)):
+            try:
+                return await self._open(wire.THREAD_RESUME, params, partial(opening.resume, session_id, params.options))
+            except SessionBusy:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.05)
+        return _noting_unapplied(attached, params.options)
 
     async def _attach(self, session_id: str) -> wire.Opened | None:
         """Follows the session if it is live, here or in another process."""
@@ -138,13 +179,17 @@ class Connection:
             hosted.join(self._listener)
             self._followed[session_id] = hosted
             return wire.Opened(hosted.thread())
-        await self._leave(session_id)
-        streams = await sockets.connect(session_id)
-        return (
-            await self._relay(streams, wire.THREAD_RESUME, wire.Resume(ref=wire.ref_of(session_id)))
-            if streams
-            else None
-        )
+        relay, resume = self._followed.get(session_id), wire.Resume(ref=wire.ref_of(session_id))
+        try:
+            if isinstance(relay, Relay) and not relay.closed:  # leaving it first could end the session
+                return await relay.open(wire.THREAD_RESUME, resume)
+            await self._leave(session_id)
+            streams = await sockets.connect(session_id)
+            return await self._relay(streams, wire.THREAD_RESUME, resume) if streams else None
+        except wire.WireError as error:
+            if error.code != wire.UNREACHABLE:
+                raise
+            return None  # its process was just ending
 
     async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Any) -> wire.Opened:
         if self._host is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 import msgspec
@@ -24,6 +25,7 @@ class Follower:
         self._changed = changed
         self._serial = 0
         self._held: list[wire.Update] | None = []  # while catching up
+        self._reading = asyncio.Lock()
 
     @property
     def ref(self) -> str:
@@ -31,6 +33,10 @@ class Follower:
 
     async def catch_up(self) -> None:
         """The step under way is told again from its beginning, so forget what was heard of it."""
+        async with self._reading:
+            await self._read_on()
+
+    async def _read_on(self) -> None:
         self._held = []
         more = True
         while more:
@@ -56,7 +62,10 @@ class Follower:
         elif self._held is not None:
             self._held.append(update)
         elif update.serial > self._serial:
-            self._apply(update)
+            if update.events and update.cursor != len(self.events):  # it went on while nobody told us
+                self.take(wire.Update(self.ref, update.serial, lost=True))
+            else:
+                self._apply(update)
 
     def _apply(self, update: wire.Update) -> None:
         self._serial = update.serial

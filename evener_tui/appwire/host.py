@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 from evener_tui.appwire import sockets, stream_server
 from evener_tui.appwire.hosted import Hosted
@@ -17,6 +18,7 @@ class Host:
         self._connect = connect
         self._sockets: dict[str, asyncio.Server] = {}
         self._closing: set[asyncio.Task[None]] = set()
+        self._serving: set[asyncio.Task[Any]] = set()
         self._emptied = asyncio.Event()
         self.sessions: dict[str, Hosted] = {}
 
@@ -40,11 +42,18 @@ class Host:
             await self._emptied.wait()
 
     async def close(self) -> None:
+        for task in self._serving:  # first, so that no client opens a session behind our back
+            task.cancel()
+        await asyncio.gather(*self._serving)
         for hosted in list(self.sessions.values()):
             hosted.end()
         await self.until_empty()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._serving.add(task)
+        task.add_done_callback(self._serving.discard)
         with suppress(asyncio.CancelledError):  # the process is ending
             await stream_server.serve(reader, writer, lambda listener: self._connect(self, listener))
 

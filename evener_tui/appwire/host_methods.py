@@ -18,6 +18,7 @@ from evener_tui.problem import Problem
 from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
 from evener_tui.providers.registry import list_models, secret_variables
 from evener_tui.session.environment import load_environment, project_folder
+from evener_tui.session.events import Event
 from evener_tui.session.inputs import ImageItem
 from evener_tui.session.journal import journal_path, read_events, read_header
 from evener_tui.session.listing import list_sessions
@@ -53,11 +54,21 @@ def threads() -> wire.Threads:
     )
 
 
-def read_ended(session_id: str, params: wire.Read) -> wire.Page:
-    path = journal_path(session_id)
-    header = read_header(path)
-    thread = wire.Thread(wire.ref_of(session_id), session_id, header.cwd, header.title, header.created)
-    return page_of(thread, read_events(path), params)
+class EndedThreads:
+    """Reads sessions that no process owns. One parse of a journal serves all its pages."""
+
+    def __init__(self) -> None:
+        self._parsed: tuple[object, list[Event]] | None = None
+
+    def read(self, session_id: str, params: wire.Read) -> wire.Page:
+        path = journal_path(session_id)
+        header, status = read_header(path), path.stat()
+        state = (path, status.st_size, status.st_mtime_ns)
+        events = self._parsed[1] if self._parsed and self._parsed[0] == state else read_events(path)
+        thread = wire.Thread(wire.ref_of(session_id), session_id, header.cwd, header.title, header.created)
+        page = page_of(thread, events, params)
+        self._parsed = (state, events) if page.more else None
+        return page
 
 
 def read_image(query: wire.PathQuery) -> ImageItem:

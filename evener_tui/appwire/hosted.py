@@ -64,6 +64,7 @@ class Hosted:
         self.listeners: list[wire.Listener] = []
         self._ended = ended
         self._events: list[ev.Event] = []
+        self._cursor = 0
         self._live: list[ev.Live] = []
         self._notices: list[ev.Notice] = []
         self._serial = 0
@@ -80,6 +81,8 @@ class Hosted:
     def committed(self, events: Sequence[ev.Event]) -> None:
         if self._live:
             self._flush(with_state=False)
+        if not self._events:
+            self._cursor = len(self.session.runtime.log.events) - len(events)
         self._events += events
         self.changed()
 
@@ -141,7 +144,8 @@ class Hosted:
         self._flush_soon = None
         if self.closed:
             return
-        update = wire.Update(self.ref, self._serial + 1, tuple(self._events), _joined(self._live))
+        cursor = self._cursor if self._events else 0
+        update = wire.Update(self.ref, self._serial + 1, tuple(self._events), _joined(self._live), cursor=cursor)
         self._events, self._live = [], []
         if with_state:
             update = msgspec.structs.replace(

@@ -49,6 +49,9 @@ def new_mutation_id() -> str:
     return os.urandom(8).hex()
 
 
+MutationId = Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
+
+
 class Message(msgspec.Struct, frozen=True, rename="camel"):
     pass
 
@@ -116,6 +119,7 @@ class Update(Message, frozen=True, omit_defaults=True):
     queue: tuple[QueuedInput, ...] | None = None
     setup: Setup | None = None
     lost: bool = False  # no more updates will come: resume the thread, and read on
+    cursor: int = 0  # of the first of `events`, so that a gap shows
 
 
 class Nothing(Message, frozen=True):
@@ -134,7 +138,7 @@ class Target(Message, frozen=True):
 
 class Start(Target, frozen=True):
     input: Items = ()
-    client_mutation_id: str = msgspec.field(default_factory=new_mutation_id)
+    client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
 
 
 class Resume(Target, frozen=True):
@@ -167,9 +171,7 @@ class Page(Opened, frozen=True):
 
 
 class Mutation(OnThread, frozen=True):
-    client_mutation_id: Annotated[str, msgspec.Meta(min_length=1, max_length=128)] = msgspec.field(
-        default_factory=new_mutation_id
-    )
+    client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
 
 
 class Input(Mutation, frozen=True):
@@ -233,7 +235,7 @@ class Models(Message, frozen=True):
 
 class PathQuery(Message, frozen=True):
     cwd: str
-    path: str
+    path: Annotated[str, msgspec.Meta(max_length=4096)]
 
 
 class Preview(Message, frozen=True):

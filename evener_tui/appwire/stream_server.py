@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from evener_tui.appwire import protocol as wire
+from evener_tui.text import printable
 
 # A client this far behind is dropped. It can resume and read on; the turn never waits for it.
 _BACKLOG_LIMIT = 4 * wire.MESSAGE_LIMIT
@@ -36,6 +37,8 @@ async def serve(
                 await peer.take(line)
         await asyncio.gather(*peer.slow_calls)
     finally:
+        for call in peer.slow_calls:
+            call.cancel()
         await peer.client.close()
         writer.close()
         with suppress(OSError):
@@ -103,11 +106,13 @@ class _Peer:
             self._send(id=request.id, result=await self.client.call(method, params))
         except wire.WireError as error:
             self._fail(request, error)
+        except UnicodeEncodeError as error:
+            self._fail(request, wire.WireError(wire.FAILED, f"A name is not UTF-8: {error.object[:200]}. Rename it."))
 
     def _fail(self, request: _Request, error: wire.WireError) -> None:
         data = {"data": {"retryable": True}} if error.code == wire.NOT_SAVED else {}
         request_id = None if request.id is msgspec.UNSET else request.id
-        self._send(id=request_id, error={"code": error.code, "message": str(error), **data})
+        self._send(id=request_id, error={"code": error.code, "message": printable(str(error)), **data})
 
     def _send(self, **message: object) -> None:
         transport = self._writer.transport
