@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -15,6 +16,8 @@ _MODULES = {None: "tui", "export": "sessions", "hub": "serve", "schema": "serve"
 
 def main(argv: list[str] | None = None) -> int:
     """Runs `evener-tui` with these arguments. Returns 0 when done, 1 on failure and 2 on wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a character of an answer
     try:
         arguments = parse(argv)
         name = arguments.subcommand

@@ -71,6 +71,8 @@ class _Run:
             await self._converse(items)
             await self._client.close()
             await host.until_empty()  # someone may have attached
+        except asyncio.CancelledError:  # before the turn or after it, or a second signal
+            self._failed = True
         finally:
             await host.close()
         return int(self._failed)
@@ -85,6 +87,9 @@ class _Run:
         assert status
         if status.problem:
             raise Problem(status.problem)
+        for notice in thread.evener.notices:
+            if notice.code == "options_not_applied":  # nobody is there to see that a sandbox is missing
+                raise Problem(notice.message)
         self._ref = thread.ref
         self._report.opened(thread)
         try:
