@@ -6,7 +6,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-_KEPT = ("PATH", "CI", "TMPDIR", "PYTEST_", "EVENER_LIVE_")
+_KEPT = ("PATH", "CI", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT_", "EVENER_LIVE_")
 
 
 @pytest.fixture(autouse=True)

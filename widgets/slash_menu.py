@@ -8,7 +8,7 @@ from evener_tui.view.completion import Menu, Offer
 from evener_tui.view.styled import Line, fit, highlighted, padded, restyled, window
 from evener_tui.widgets.lines import Lines
 
-_ROWS = 8
+ROWS = 8
 
 
 class SlashMenu(Lines):
@@ -16,7 +16,7 @@ class SlashMenu(Lines):
         if menu is None or not menu.rows or height < 1:
             self.show(())
             return
-        shown = window(len(menu.rows), menu.highlighted or 0, min(_ROWS, height))
+        shown = window(len(menu.rows), menu.highlighted or 0, min(ROWS, height))
         longest = max(len(menu.rows[at].name) for at in shown) + 1
         column = width if menu.sigil == "@" else min(max(16, longest), width // 2)
         lines = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from evener_tui.session.reports import Status
-from evener_tui.text import counted, short_number
+from evener_tui.text import counted, one_line, short_number
 from evener_tui.view.styled import Span, fit, meter, width_of
 from evener_tui.widgets.lines import Lines
 
@@ -23,7 +23,7 @@ class StatusLine(Lines):
             share = status.tokens / status.window
             window = short_number(status.window) + " assumed" * status.window_assumed
             fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
-            items.append((2, (_shortened(status.model, max(16, width - 64)), "")))
+            items.append((2, (_shortened(status.model, max(22, width - 58)), "")))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
             items += [(1, (status.permissions, "warning"))] * (status.permissions != "ask")
@@ -36,4 +36,4 @@ class StatusLine(Lines):
 
 
 def _shortened(model: str, room: int) -> str:
-    return model if len(model) <= room else "…" + model.rpartition("/")[2][-room + 1 :]
+    return model if len(model) <= room else one_line(model.rpartition("/")[2], room)

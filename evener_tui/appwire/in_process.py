@@ -43,15 +43,18 @@ class InProcess:
         return bool(self._opened and self._opened[0].sessions)
 
     def finish(self, *, wait: bool, in_background: bool = False) -> None:
-        """Ends the runtime: now, or with `wait` once its sessions are idle and nobody is attached."""
+        """Ends the runtime: now, or with `wait` once its sessions are idle and nobody is attached.
+
+        If that has to happen `in_background`, this process exits and a child does the waiting.
+        """
         if self._opened is None:
             return
         host = self._opened[0]
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         forked = wait and in_background and self.has_work
-        if forked and not self._fork():
-            return
+        if forked:
+            self._fork()
         try:
             if wait and self.has_work:
                 self._loop.run_until_complete(_linger(host))
@@ -60,7 +63,7 @@ class InProcess:
             if forked:
                 os._exit(0)
 
-    def _fork(self) -> bool:
+    def _fork(self) -> None:
         """Gives the shell its prompt back. No thread survives a fork, so the workers are let finish first."""
         workers: ThreadPoolExecutor | None = getattr(self._loop, "_default_executor", None)
         if workers:
@@ -70,10 +73,9 @@ class InProcess:
         if os.fork():
             os.close(detaching)
             os.read(detached, 1)  # or our exit could hang the child up
-            return False
+            os._exit(0)  # an orderly exit would unwind our copy of the turn, and so stop its commands
         os.setsid()
         os.close(detaching)
-        return True
 
     async def _there(self, work: Coroutine[Any, Any, R]) -> R:
         if self._thread.ident is None:

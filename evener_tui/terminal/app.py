@@ -64,6 +64,9 @@ class TerminalApp(App[None], inherit_bindings=False):
     def on_terminal_cleared(self) -> None:
         self._write_frame()
 
+    def _set_pointer_shape(self, shape: str) -> None:
+        """The Linux console prints that request as text."""
+
     def _fatal_error(self) -> None:
         """Textual's own report prints every local variable, and one of them could be a key."""
         self._exit_renderables.append(Text(printable(traceback.format_exc())))

@@ -30,8 +30,8 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
             app.composing.submit(steering=True)
         case "steer":
             app.attempt(builtins.run(app, "steer"))
-        case "escape" | "cancel" if conversation.busy and not conversation.outage:
-            app.attempt(conversation.call(wire.TURN_INTERRUPT, wire.Mutation(conversation.ref)))
+        case "escape" | "cancel" if (conversation.busy or app.outbox.waiting) and not conversation.outage:
+            app.attempt(_interrupt(app))
         case "escape" if app.behind and conversation.launching:
             app.attempt(app.switch_to(app.behind))
         case "escape":
@@ -64,3 +64,8 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
             app.attempt(builtins.run(app, "help"))
         case "repaint":
             app.repaint()
+
+
+async def _interrupt(app: EvenerApp) -> None:
+    await app.outbox.drained()  # or an input that was typed first would start a turn afterwards
+    await app.conversation.call(wire.TURN_INTERRUPT, wire.Mutation(app.conversation.ref))

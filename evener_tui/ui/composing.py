@@ -12,6 +12,7 @@ from evener_tui.view.completion import Menu, Offer, Offers
 from evener_tui.view.draft import Chip, Draft, Picture
 from evener_tui.view.draft_items import to_items
 from evener_tui.view.styled import Line
+from evener_tui.widgets.slash_menu import ROWS
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
@@ -79,7 +80,8 @@ class Composing:
         """For the rule under the composer."""
         menu, beside = self.menu, self._editor.beside
         if menu and menu.rows:
-            count = f"{(menu.highlighted or 0) + 1} of {len(menu.rows):,} · " if len(menu.rows) > 8 else ""
+            place = "" if menu.highlighted is None else f"{menu.highlighted + 1} of "
+            count = f"{place}{len(menu.rows):,} rows · " if len(menu.rows) > ROWS else ""
             return ((count + _menu_keys(menu), "muted"),)
         if beside:
             return (beside[1].label, "bold"), (f" {self.offers.about(beside[1])}", "muted")

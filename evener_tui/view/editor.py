@@ -60,10 +60,12 @@ class Editor:
         draft, cursor = self.draft.replace(span.start, span.stop, new)
         if len(new) > 1 or new.atoms:
             _check_size(draft)
-        if draft != self.draft and not (kind and kind == self._last):
-            self._done.append((self.draft, self.cursor))
-        self._undone.clear()
-        self.draft, self.cursor, self._anchor, self._last = draft, cursor, None, kind
+        if draft != self.draft:
+            if not (kind and kind == self._last):
+                self._done.append((self.draft, self.cursor))
+            self._undone.clear()
+            self._last = kind
+        self.draft, self.cursor, self._anchor = draft, cursor, None
 
     def type(self, text: str) -> None:
         self.replace(self.selection, Draft(typed(text)), "" if text.isspace() else "typing")

@@ -169,6 +169,7 @@ class Transcript:
         if usage := event.usage:
             counts = f"{usage.input_tokens:,} tokens in, {usage.cached_tokens:,} cached, {usage.output_tokens:,} out"
             self.note("usage", counts, FULL)
+        self._calls = {}
         for call in message.calls:
             if self._run is None:
                 self._run = Run()
@@ -176,7 +177,12 @@ class Transcript:
             self._run.names[call.name] += 1
             self._run.revision += 1
             self._calls[call.id] = Call(call, self._run)
-            self.add(self._calls[call.id], INTENT)
+        self._start_next_call()
+
+    def _start_next_call(self) -> None:
+        """Calls run one after another, and each gets its row when its turn comes."""
+        if call := next(iter(self._calls.values()), None):
+            self.add(call, INTENT)
 
     def _call_progressed(self, event: ev.ToolOutput | ev.ToolFinished) -> None:
         call = self._calls.get(event.call_id)
@@ -190,6 +196,8 @@ class Transcript:
             call.run.revision += 1
             del self._calls[event.call_id]
         self._touch(call)
+        if call.finished:
+            self._start_next_call()
 
     def _outcome(self, event: ev.SkillOutcome) -> None:
         if event.route == "compaction_reload" and self._compaction:

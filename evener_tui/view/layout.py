@@ -99,7 +99,10 @@ def _call(entry: en.Call, level: int) -> Iterator[Part]:
         failed = phrases.brief(entry) if finished and finished.result.is_error else ()
         yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), failed)
         return
-    yield Clipped((*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")), phrases.brief(entry))
+    yield Clipped(
+        (*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")),
+        phrases.brief(entry, opened=opened),
+    )
     limit = None if entry.opened else _OUTPUT_LINES
     if opened and (len(whole := call_subject(entry.call)) > 50 or "\n" in whole):
         yield from verbatim(whole, _QUOTED, role="code", limit=limit)

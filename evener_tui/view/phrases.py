@@ -56,14 +56,15 @@ def intent(entry: en.Call) -> str:
     return f"{_INTENTS.get(entry.call.name, entry.call.name)} {subject(entry)}"
 
 
-def brief(entry: en.Call) -> Line:
-    """How a call ended."""
+def brief(entry: en.Call, *, opened: bool = False) -> Line:
+    """How a call ended. An open row has the error's text under it."""
     if entry.finished is None:
         return ((" …", "muted"),)
     result, seconds = entry.finished.result, entry.finished.seconds
-    said = result.brief or (one_line(result.text[:400], 120) if result.is_error else "")
+    error = "failed" if opened else one_line(result.text[:400], 120)
+    said = result.brief or error * result.is_error
     parts = [said, f"{seconds:.1f} s" if seconds >= 0.5 else ""]
-    return (("".join(f" · {part}" for part in parts if part), "error" if result.is_error else "muted"),)
+    return (("".join(f" · {part}" for part in parts if part), "removed" if result.is_error else "muted"),)
 
 
 def run(entry: en.Run) -> Line:

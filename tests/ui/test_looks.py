@@ -1,0 +1,96 @@
+"""Snapshots. The session is a recording, so that no path, digest or id differs between runs."""
+
+import pytest
+
+from evener_tui.appwire import protocol as wire
+from evener_tui.extensions.records import CommandInfo, Inventory, SkillInfo, SkillSource, SkillVersion
+from evener_tui.providers.messages import AssistantMessage, ToolCall, Usage
+from evener_tui.session import events as ev
+from evener_tui.session.inputs import Mention, SkillItem, TextItem
+from evener_tui.session.reports import ApprovalQuestion, CompactionPlan, SkillReport, Status
+from evener_tui.tools.results import Approval, Result
+from evener_tui.ui.app import EvenerApp
+from evener_tui.ui.links import Links
+from tests.support.tui import Tui
+
+DIFF = "--- a/client.py\n+++ b/client.py\n@@ -1,2 +1,2 @@\n def retry():\n-    while True:\n+    while not late():\n"
+VERSION = SkillVersion(SkillSource("tidy", "tidy", "/work/skills/tidy/SKILL.md"), "", "ab12" * 16, "", False, True)
+INVENTORY = Inventory(
+    tuple(SkillInfo(name, name, f"What {name} is for.", True, True, False, ()) for name in ("tidy", "change-summary")),
+    (CommandInfo("changelog", "Draft a changelog entry.", "[version]", "project", None),),
+)
+CALLS = (ToolCall("a", "edit_file", '{"file_path": "client.py"}'), ToolCall("b", "shell", '{"command": "pytest -q"}'))
+TURN = (
+    ev.Notice("skill_diagnostic", "`allowed-tools` is not enforced.", "advisory", "allowed_tools_not_enforced"),
+    ev.InputAdmitted("i", (TextItem("fix the retry with /tidy", (Mention("skill", "tidy", 19),)), SkillItem("tidy"))),
+    ev.SkillOutcome("i/tidy", "tidy", "user_selection", "delivered", None, skill=VERSION, tokens=412),
+    ev.ModelReplied(AssistantMessage(reasoning="The loop never ends.", calls=CALLS), Usage(2000, 40)),
+    ev.ToolFinished("a", "edit_file", Result("Edited.", brief="+1 -1", diff=DIFF)),
+    ev.ToolFinished("b", "shell", Result("3 passed", brief="exit 0"), 2.1),
+    ev.Notice("model_changed", "The model is now small.", "info"),
+    ev.ModelReplied(AssistantMessage("It **stops** at its deadline:\n\n```python\nreturn now() > 30  # late\n```")),
+)
+SKILLS = (
+    SkillReport("house-rules", "How we write code.", "present", "already_present", 9800, pinned=True),
+    SkillReport("change-summary", "Sum up a change.", "dropped", "reloadable", 400, changed=True),
+    SkillReport("pdf", "Read PDFs.", "present", "already_present", 2100),
+    SkillReport("old-deploy", "Deploy.", "dropped", "unavailable", detail="source_missing: It does not exist."),
+)
+SIXTY = tuple(SkillReport(f"skill-{n}", f"Number {n}.", "present", "already_present", 900 + n) for n in range(60))
+
+
+class Recording(Links):
+    def __init__(self, question=None, skills=()):
+        super().__init__()
+        status = Status("small", 200_000, False, 96_000, False, 1, "ask", "off", True, False, question=question)
+        thread = wire.Thread("local:0", cwd="/work", evener=wire.ThreadState(diagnostics=INVENTORY, status=status))
+        self._answers = {
+            wire.THREAD_START: wire.Opened(thread),
+            wire.THREAD_READ: wire.Page(thread, TURN),
+            wire.COMPACT_PLAN: CompactionPlan(skills, "", 171_000, 18_000, 200_000, 175_000, True),
+        }
+
+    def to(self, host):
+        return self
+
+    async def call(self, method, params):
+        return self._answers[method]
+
+
+@pytest.fixture
+def looks(snap_compare):
+    def compare(typed="", then="F1", *, detail="tools", theme="dark", size=(80, 24), **recorded):
+        app = EvenerApp(Recording(**recorded), "", wire.Target("/work"), detail, theme)
+
+        async def act(pilot):
+            await app.settled()
+            await Tui(app).type(typed)
+            await Tui(app).shows(then)
+
+        return snap_compare(app, run_before=act, terminal_size=size)
+
+    return compare
+
+
+@pytest.mark.parametrize("detail", ["chat", "intent", "tools", "activity", "full"])
+def test_detail_level(looks, detail):
+    assert looks(detail=detail, size=(80, 30))
+
+
+def test_chips(looks):
+    assert looks("run /tidy\tthen /changel\t", "takes no arguments", theme="light")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (40, 10)], ids=["usual", "smallest"])
+def test_menu(looks, size):
+    assert looks("also /cha", "/changelog", size=size)
+
+
+def test_approval(looks):
+    question = ApprovalQuestion("q", Approval("Edit client.py?", "diff", DIFF, "edits", "edits in the project"))
+    assert looks(then="Allow once", question=question)
+
+
+@pytest.mark.parametrize("skills", [(), SKILLS, SIXTY], ids=["none", "some", "sixty"])
+def test_reload_dialog(looks, skills):
+    assert looks("/compact\n", "now →", skills=skills)

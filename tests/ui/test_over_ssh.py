@@ -1,0 +1,146 @@
+"""The real program through a real sshd on loopback, and sessions that outlive their terminal."""
+
+import os
+import subprocess
+
+import psutil
+import pytest
+
+from evener_tui.appwire.sockets import live_sessions
+from tests.support.agent import calls, skills_in, text_in
+from tests.support.files import needs, write, write_skill
+from tests.support.model_server import Reply
+from tests.support.sshd import Sshd
+from tests.support.terminal import Terminal
+from tests.support.tui import READY, in_terminal, model_flags
+
+
+@pytest.fixture
+def sshd(tmp_path, monkeypatch):
+    with Sshd(tmp_path / "sshd") as sshd:
+        monkeypatch.setenv("PATH", f"{sshd.bin}:{os.environ['PATH']}")
+        write_skill(sshd.home / "skills", "remote-only", "From the host.\n" * 300)
+        yield sshd
+        for process in processes_of(sshd.home):
+            process.kill()
+
+
+def processes_of(home):
+    found = psutil.process_iter(["environ", "cmdline", "status"])
+    running = (each for each in found if each.info["status"] != psutil.STATUS_ZOMBIE)
+    return [
+        each for each in running if (each.info["environ"] or {}).get("HOME") == str(home) and each.pid != os.getpid()
+    ]
+
+
+def logged_in(sshd, *command):
+    return Terminal(["ssh", "-tt", "box", *command], sshd.folder, os.environ, 80, 24)
+
+
+def test_inside_tmux_a_chip_is_sent_the_detail_toggled_and_the_session_compacted(sshd, stub):
+    tmux = (needs("tmux"), "-u", "-f", "/dev/null", "-S", str(sshd.folder / "tmux"))
+    with logged_in(sshd, *tmux, "new", "evener-tui", *model_flags(stub)) as terminal:
+        try:
+            terminal.wait_for(READY)
+            for keys, then in [
+                ("please use /remo", "About remote-only"),
+                ("\r\r", "   ok"),
+                ("\x14", "detail: activity"),
+                ("/compact\r", "[x] remote-only"),
+                ("\r", "reloads with the next message"),
+                ("go on\r", "reloaded whole: remote-only"),
+            ]:
+                terminal.send(keys)
+                terminal.wait_for(then)
+        finally:
+            subprocess.run([*tmux, "kill-server"], check=False)
+    assert skills_in(stub.requests[0]) == skills_in(stub.requests[-1]) == [("remote-only", "From the host.\n" * 300)]
+
+
+def test_an_answer_outlives_the_connection_and_no_process_stays(sshd, stub, hold):
+    with logged_in(sshd, "evener-tui", *model_flags(stub)) as terminal:
+        terminal.wait_for(READY)
+        terminal.send("go\rhalf typed")
+        terminal.wait_for("first half")
+        sshd.drop()
+        terminal.wait_for_exit()
+    with logged_in(sshd, "evener-tui", "--continue") as terminal:
+        terminal.wait_for("first half")
+        terminal.wait_for("❯ half typed")
+        hold.set()
+        terminal.wait_for("first half second half")
+        terminal.wait_until(lambda: "interrupts" not in terminal.text)
+        terminal.send("\x15/quit\r")
+        assert terminal.wait_for_exit() == 0
+    assert len(stub.requests) == 1
+    psutil.wait_procs(processes_of(sshd.home), 20)
+    assert processes_of(sshd.home) == []
+
+
+def test_with_host_an_input_is_applied_exactly_once_across_a_dropped_link(sshd, project, stub):
+    write(sshd.home / "notes-on-the-host.txt", "")
+    with in_terminal(project, "--host", "box", stub=stub) as terminal:
+        terminal.send("see @notes")
+        terminal.wait_for("❯ @notes-on-the-host.txt")
+        terminal.send("\t/remote\t\r")
+        terminal.wait_for("   ok")
+        sshd.deaf = True
+        terminal.send("arrives unacknowledged\r")
+        terminal.wait_until(lambda: len(stub.requests) == 2)
+        sshd.down = True
+        sshd.drop()
+        terminal.wait_for("reconnecting")
+        terminal.send("sent while down\r")
+        terminal.wait_for("sending  sent while down")
+        sshd.down = False
+        terminal.send("\r")
+        terminal.wait_until(lambda: terminal.text.count("   ok") == 3)
+        assert [terminal.text.count(text) for text in ("arrives unacknowledged", "sent while down")] == [1, 1]
+    assert [text_in(stub.requests[-1]).count(text) for text in ("arrives unacknowledged", "sent while down")] == [1, 1]
+    assert (len(stub.requests), skills_in(stub.requests[0])[0][0]) == (3, "remote-only")
+
+
+@pytest.mark.parametrize(
+    ("script", "advice"),
+    [(None, "was not found on box. Install it there"), ("exit 2", "too old. Upgrade it"), ("down", "`ssh box` works")],
+)
+def test_a_host_that_cannot_serve_says_what_to_do(sshd, project, script, advice):
+    sshd.down = script == "down"
+    sshd.program.write_text(f"#!/bin/sh\n{script}\n") if script else sshd.program.unlink()
+    with in_terminal(project, "--host", "box", ready="", size=(300, 24)) as terminal:
+        assert terminal.wait_for_exit() == 1
+        assert advice in terminal.text
+
+
+def test_detach_gives_the_prompt_back_and_the_running_command_and_the_queue_go_on(project, home, stub):
+    command = "touch started; while [ ! -e go ]; do sleep 0.02; done; exit 7"
+    replies = iter([calls("shell", command=command), Reply("first done"), Reply("second done")])
+    stub.script = lambda _: next(replies)
+    with in_terminal(project, "--permissions", "allow-all", stub=stub) as terminal:
+        terminal.send("one\rtwo\r")
+        terminal.wait_until((project / "started").exists)
+        terminal.send("/detach\r")
+        assert terminal.wait_for_exit() == 0
+        assert "The session goes on" in terminal.text
+    assert len(live_sessions()) == 1
+    write(project / "go", "")
+    with in_terminal(project, "--continue", ready="second done") as terminal:
+        assert "exit 7" in terminal.text
+        terminal.send("/quit\r")
+        terminal.wait_for_exit()
+    psutil.wait_procs(processes_of(home), 20)
+    assert (len(stub.requests), processes_of(home)) == (3, [])
+
+
+def test_two_terminals_share_a_session_and_the_first_answer_wins(project, stub):
+    replies = iter([calls("shell", command="echo x >> ran"), Reply("all done")])
+    stub.script = lambda _: next(replies)
+    with in_terminal(project, stub=stub) as one:
+        one.send("go\r")
+        one.wait_for("Run this command?")
+        with in_terminal(project, "--continue", ready="Run this command?") as two:
+            two.send("y")
+            for terminal in (one, two):
+                terminal.wait_for("all done")
+                assert "Run this command?" not in terminal.text
+    assert (project / "ran").read_text() == "x\n"

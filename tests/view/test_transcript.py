@@ -1,0 +1,142 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evener_tui.providers.messages import AssistantMessage, Retrying, TextDelta, ToolCall
+from evener_tui.session import events as ev
+from evener_tui.session.inputs import TextItem
+from evener_tui.tools.results import Result
+from evener_tui.view import entries as en
+from evener_tui.view import parts
+from evener_tui.view.blocks import Blocks
+from evener_tui.view.reading import Reading
+from evener_tui.view.styled import plain, width_of
+
+
+def reading_of(*events, level=en.TOOLS, width=60, height=200):
+    reading = Reading(en.Transcript(), level)
+    reading.viewport.width, reading.viewport.height = width, height
+    for event in events:
+        reading.transcript.apply(event)
+    return reading
+
+
+def shown(reading):
+    return [plain(line) for _, line in reading.viewport.rows()]
+
+
+def answer(text):
+    return ev.ModelReplied(AssistantMessage(text))
+
+
+def turns(count):
+    for n in range(count):
+        yield ev.InputAdmitted(f"i{n}", (TextItem(f"question {n}"),))
+        yield ev.ModelReplied(AssistantMessage(calls=(ToolCall("c", "shell", f'{{"command": "step {n}"}}'),)))
+        yield ev.ToolFinished("c", "shell", Result(f"output {n}\nmore", brief="exit 0"))
+        yield answer(f"answer {n} " + "word " * 30)
+
+
+MARKDOWN = st.lists(
+    st.sampled_from(
+        [
+            *("\n", "\n\n", "```", "```py\n", "~~~", "- ", "1. ", "> ", "# ", "    ", "**", "`", "| a | b |\n|-|-|\n"),
+            *("word ", "東京🙂", "[/tmp/x]", "rows[i and", "\x1b]52;c;aGk=\x07", "\r", "\t", "&#27;", "x" * 70),
+        ]
+    ),
+    max_size=25,
+)
+
+
+@given(MARKDOWN, st.integers(20, 80))
+def test_an_answer_looks_the_same_however_it_was_streamed_and_commands_no_terminal(pieces, width):
+    streamed = reading_of(width=width)
+    for piece in pieces:
+        streamed.transcript.apply(TextDelta(piece))
+        shown(streamed)
+    assert shown(streamed) == shown(reading_of(TextDelta("".join(pieces)), width=width))
+    assert all(letter >= " " for line in shown(streamed) for letter in line)
+
+
+def test_markdown_is_rendered_and_markup_of_any_other_kind_is_text():
+    text = "# Title\n\nsome **bold** [red]x[/red] <b>y</b>\n\n3. three\n\n4. four\n\n```python\nreturn 1\n```\nend"
+    reading = reading_of(answer(text))
+    lines = ["Title", "some bold [red]x[/red] <b>y</b>", "3. three", "4. four", "  return 1", "end"]
+    assert [line[3:] for line in shown(reading) if line] == lines
+    assert ("return", "keyword") in [span for _, line in reading.viewport.rows() for span in line]
+
+
+@pytest.mark.parametrize("width", [24, 40, 80])
+def test_a_table_fits_any_width_and_loses_no_word(width):
+    cells = ["alpha beta gamma", "delta", "epsilon zeta eta theta", "iota"]
+    reading = reading_of(answer(f"|a|b|c|d|\n|-|-|-|-|\n|{'|'.join(cells)}|"), width=width)
+    assert all(width_of(line) <= width for _, line in reading.viewport.rows())
+    assert all(word in " ".join(shown(reading)) for word in " ".join(cells).split())
+
+
+def test_a_long_code_block_is_laid_out_in_pieces_and_copied_whole():
+    code = "".join(f"x = {n}\n" for n in range(5000))
+    blocks = Blocks(f"```python\n{code}```\n")
+    assert max(block.source.count("\n") for block in blocks.all()) < 100
+    assert "".join(block.source for block in blocks.all()) == code
+    assert blocks.code() == [code]
+
+
+def test_a_retried_stream_is_not_shown_twice():
+    reading = reading_of(TextDelta("half an"), Retrying(1, 5, 2.0, "dropped"), TextDelta("whole"), answer("whole"))
+    assert [line.strip() for line in shown(reading) if line] == ["! dropped. Trying again in 2 s (1 of 5).", "whole"]
+
+
+def test_only_what_is_in_sight_is_laid_out():
+    reading = reading_of(*turns(2000), height=20)
+    parts.lines_of.cache_clear()
+    for reading.level in range(en.FULL + 1):
+        assert "answer 1999" in "".join(shown(reading))
+    assert parts.lines_of.cache_info().misses < 60
+
+
+def test_the_place_is_kept_through_new_text_a_new_level_and_a_new_width():
+    reading = reading_of(*turns(50), height=10)
+    reading.browse()
+    reading.query = "question 20"
+    reading.find(-1)
+    reading.viewport.top = next(place for place, line in reading.viewport.rows() if "question 20" in plain(line))
+    reading.leave()
+    reading.transcript.apply(TextDelta("more\n\n" * 50))
+    for reading.level, reading.viewport.width in zip(range(5), (30, 100, 45, 80, 60), strict=True):
+        assert shown(reading)[0] == " ❯ question 20"
+
+
+def test_scrolling_passes_every_row_once_and_follows_the_end_again():
+    everything = shown(reading_of(*turns(5)))
+    reading = reading_of(*turns(5), height=7)
+    reading.scroll(-1000)
+    tops = []
+    while reading.viewport.top:
+        tops.append(shown(reading)[0])
+        reading.scroll(1)
+    assert tops + shown(reading) == everything
+
+
+def test_search_opens_a_match_that_the_level_hides():
+    reading = reading_of(*turns(300), level=en.CHAT, height=10)
+    reading.browse()
+    reading.query = "OUTPUT 7"
+    assert reading.find(-1, from_end=True)
+    assert "   │ output 79" in shown(reading)
+    assert reading.find(-1)
+    assert "   │ output 78" in shown(reading)
+    reading.query = "absent"
+    assert not reading.find(1)
+
+
+def test_long_output_says_how_much_is_hidden_and_opens_whole():
+    call = ev.ModelReplied(AssistantMessage(calls=(ToolCall("c", "shell", "{}"),)))
+    output = "\n".join(f"line {n}" for n in range(100))
+    reading = reading_of(call, ev.ToolFinished("c", "shell", Result(output)), level=en.ACTIVITY)
+    assert "… 80 more lines" in shown(reading)[-1]
+    reading.browse()
+    reading.toggle()
+    assert shown(reading)[-1].endswith("line 99")
+    reading.toggle()
+    assert len(shown(reading)) == 1
