@@ -29,7 +29,12 @@ def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
         if status.st_size > limit:
             raise Unreadable(f"is {status.st_size:,} bytes, over the limit of {limit >> 20} MiB; make it smaller")
         with open(path, "rb") as file:
-            return file.read()
+            data = file.read(status.st_size + 1)
+            if len(data) > status.st_size:  # files under /proc claim to be empty, and some never end
+                data += file.read(limit)
+        if len(data) > limit:
+            raise Unreadable(f"is over the limit of {limit >> 20} MiB; make it smaller")
+        return data
     except FileNotFoundError:
         raise
     except OSError as error:

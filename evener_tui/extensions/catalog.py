@@ -12,13 +12,14 @@ from evener_tui.extensions.records import Diagnostic, Inventory
 from evener_tui.extensions.roles import Role, discover_roles
 from evener_tui.extensions.roots import command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills import Skill, discover_skills
+from evener_tui.extensions.undiscovered import undiscovered
 
 
 @dataclass
 class Catalog:
     skills: dict[str, Skill] = field(default_factory=dict)  # every winner: hidden and unavailable ones too
     commands: dict[str, Command] = field(default_factory=dict)
-    templates: dict[str, Command] = field(default_factory=dict)  # also those that a command shadows
+    templates: dict[str, Command] = field(default_factory=dict)  # the model's: also those that a command shadows
     roles: dict[str, Role] = field(default_factory=dict)
     plugins: list[Plugin] = field(default_factory=list)  # also those switched off for this session
     skill_diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -59,11 +60,15 @@ def discover(
     catalog = Catalog()
     catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics)
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
-    catalog.skills = discover_skills(skill_roots(cwd, skills_dirs, plugins), catalog.skill_diagnostics)
-    commands = discover_commands(command_roots(cwd, plugins), catalog.command_diagnostics)
+    roots = skill_roots(cwd, skills_dirs, plugins)
+    catalog.skills = discover_skills(roots, catalog.skill_diagnostics)
+    catalog.skill_diagnostics += undiscovered("skills", cwd, roots, (s.source.path for s in catalog.skills.values()))
+    roots = command_roots(cwd, plugins)
+    commands = discover_commands(roots, catalog.command_diagnostics)
+    catalog.command_diagnostics += undiscovered("commands", cwd, roots, (command.path for command in commands))
     commands.sort(key=lambda command: command.info.name)
     catalog.commands = {command.info.name: command for command in commands}
     templates = {command.info.name: command for command in commands if command.info.template}
-    catalog.templates = {name: template for name, template in templates.items() if not template.problem}
+    catalog.templates = {name: each for name, each in templates.items() if not (each.problem or each.user_only)}
     catalog.roles = discover_roles(role_roots(cwd if trusted else None, plugins), catalog.command_diagnostics)
     return catalog

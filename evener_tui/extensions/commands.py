@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,10 +12,12 @@ from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.records import CommandInfo, Diagnostic
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
-from evener_tui.extensions.skill_file import NAME_LIMIT
-from evener_tui.extensions.skills import SKILL_FILE
+from evener_tui.extensions.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
+from evener_tui.extensions.skills import skill_file_in
 from evener_tui.extensions.template import Part, Span, parse_template
 from evener_tui.text import printable
+
+_SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Command:
     body_line: int
     plugin: Plugin | None  # only a plugin's command may run a shell or read a file
     problem: str = ""  # a broken command keeps its name, so that a typo never runs another
+    user_only: bool = False  # a template skill that the model may not call
 
     def parts(self) -> Iterator[Part]:
         return parse_template(self.body, self.body_line)
@@ -62,8 +64,9 @@ def discover_commands(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> l
 def _files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
     files = markdown_files(root, diagnostics)
     if root.templates:
-        in_folders = (root.path / name / SKILL_FILE for name in children(root, []))
-        files += [path for path in in_folders if os.path.lexists(path)]
+        for folder in (root.path / name for name in children(root, [])):
+            if file := skill_file_in(children(Root(folder), diagnostics)):
+                files.append(folder / file)
     return sorted(files)
 
 
@@ -80,7 +83,9 @@ def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -
     path = Path(findings.source)
     name = path.stem
     if root.templates:
-        name = markdown.text("name") or (path.parent.name if path.name == SKILL_FILE else name)
+        name = markdown.text("name") or (
+            path.parent.name if skill_file_in([path.name]) and path.parent != root.path else name
+        )
         name = re.sub(r"[^a-z0-9-]", "", name.lower())
     if not re.fullmatch(rf"[^\s:]{{1,{NAME_LIMIT}}}", name) or printable(name) != name:
         rule = "keep some of a-z, 0-9 and `-`" if root.templates else "hold no whitespace or colon"
@@ -91,18 +96,28 @@ def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -
     if root.templates and not problem and not markdown.body.strip():
         findings.add("empty_template", "It is skipped: its body is blank.", "Write its instructions.")
         return None
-    findings.note_compatibility(markdown, ("model",))
+    findings.note_compatibility(markdown, UNSUPPORTED_CONTROLS)
+    # A control that cannot be read may have been meant to keep the model out.
+    user_only = root.templates and read_control(markdown, findings, "disable-model-invocation", default=False)
+    user_only = user_only or (root.templates and bool(findings.problems))
+    if (given := markdown.fields.get("description")) and given.text is None:
+        message, fix = "`description` is not a string, so it is left out.", "Write it as text, in quotes."
+        findings.add("invalid_metadata", message, fix, field="description", line=given.line)
     plugin_name = root.plugin.name if root.plugin else None
     description = markdown.text("description")
     info = CommandInfo(findings.name, description, markdown.argument_hint, root.scope, plugin_name, root.templates)
     body = markdown.body.lstrip("\n")
     body_line = markdown.body_line + len(markdown.body) - len(body)
-    command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem)
+    command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)
     return command
 
 
 def _note_spans(command: Command, findings: Findings) -> None:
+    if block := _SHELL_BLOCK.search(command.body):
+        line = command.body_line + command.body.count("\n", 0, block.start())
+        message, fix = "A ```! block stays as text.", "In a plugin, write each command on one line as !`command`."
+        findings.add("shell_span_inert", message, fix, line=line)
     spans = command.spans()
     if spans and command.plugin is None:
         message = "Its shell spans stay as text: only a plugin's commands run them."

@@ -21,6 +21,7 @@ ADVISORY = frozenset(
         "command_shadowed",
         "component_not_loaded",
         "unknown_tool",
+        "not_discovered",
     }
 )
 

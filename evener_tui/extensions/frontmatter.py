@@ -41,6 +41,11 @@ class Field:
         return _text(self.node)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is a scalar with neither quotes nor a block marker."""
+        return isinstance(self.node, yaml.ScalarNode) and not self.node.style
+
+    @property
     def boolean(self) -> bool | None:
         """PyYAML also calls `yes` and `off` booleans; we do not."""
         strict = isinstance(self.node, yaml.ScalarNode) and self.node.tag == _TAG + "bool"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -17,10 +17,11 @@ from evener_tui.problem import Problem
 
 INSTALLED_VERSION = 2
 Json = dict[str, Any]
+_INSTALLED = "installed_plugins.json"
 
 
 class Installation(msgspec.Struct, rename="camel"):
-    install_path: str
+    install_path: Annotated[str, msgspec.Meta(pattern=r"^/[^\x00]*$")]
     version: str = ""
     git_commit_sha: str = ""
     enabled: bool = True
@@ -29,7 +30,7 @@ class Installation(msgspec.Struct, rename="camel"):
 
 class _Installed(msgspec.Struct):
     version: int = INSTALLED_VERSION
-    plugins: dict[str, list[Installation]] = {}
+    plugins: dict[str, list[Json]] = {}
 
 
 class KnownMarketplace(msgspec.Struct, rename="camel"):
@@ -52,14 +53,14 @@ def _write(name: str, index: Json) -> None:
 
 
 def read_installed() -> Json:
-    index = {"version": INSTALLED_VERSION, "plugins": {}} | _read("installed_plugins.json", _Installed)
+    index = {"version": INSTALLED_VERSION, "plugins": {}} | _read(_INSTALLED, _Installed)
     if msgspec.convert(index, _Installed).version > INSTALLED_VERSION:
-        raise Problem(f"{plugin_store() / 'installed_plugins.json'} is from a newer version. Upgrade to use it.")
+        raise Problem(f"{plugin_store() / _INSTALLED} is from a newer version. Upgrade to use it.")
     return index
 
 
 def write_installed(index: Json) -> None:
-    _write("installed_plugins.json", index)
+    _write(_INSTALLED, index)
 
 
 def read_marketplaces() -> Json:
@@ -70,15 +71,23 @@ def write_marketplaces(index: Json) -> None:
     _write("known_marketplaces.json", index)
 
 
-def installations() -> dict[str, Installation]:
-    """By `name@market`, in the order of installation."""
-    plugins = msgspec.convert(read_installed(), _Installed).plugins
-    return {key: records[0] for key, records in plugins.items() if records}
+def installations(diagnostics: list[Diagnostic] | None = None) -> dict[str, Installation]:
+    """By `name@market`, in the order of installation. A damaged record costs only its own plugin."""
+    found = {}
+    findings = Findings(plugin_store() / _INSTALLED, items=[] if diagnostics is None else diagnostics)
+    for key, records in read_installed()["plugins"].items():
+        try:
+            if records:
+                found[key] = msgspec.convert(records[0], Installation)
+        except ValueError as error:
+            fix = f"Run `evener-tui plugin remove {key}` and install it again."
+            findings.add("invalid_manifest", f"The record of `{key}` is damaged ({error}).", fix)
+    return found
 
 
 def enabled_plugin_folders(diagnostics: list[Diagnostic]) -> list[PluginFolder]:
     try:
-        records = installations().values()
+        records = installations(diagnostics).values()
     except Problem as error:
         Findings(plugin_store(), items=diagnostics).add(
             "invalid_manifest", "No installed plugin is loaded.", str(error)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from evener_tui.extensions.records import Diagnostic
 
 MANIFESTS = (".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
 MARKETPLACE = ".claude-plugin/marketplace.json"
+NAME_RULE = "Give it a `name` of letters, digits, `.`, `_` and `-`."
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,127}")
 _NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks"), "mcpServers": (".mcp.json", "MCP servers")}
@@ -65,12 +68,11 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
     root = folder.path
     path = next((root / name for name in MANIFESTS if os.path.lexists(root / name)), None)
     findings = Findings(path or root, items=diagnostics)
-    manifest = _read(path, findings) if path else _stand_in(folder, findings)
+    manifest = read_manifest(path, findings) if path else _stand_in(folder, findings)
     if manifest is None:
         return None
     if not is_plain_name(manifest.get("name")):
-        fix = "Give it a `name` of letters, digits, `.`, `_` and `-`."
-        findings.add("invalid_manifest", "The manifest has no usable name.", fix, field="name")
+        findings.add("invalid_manifest", "The manifest has no usable name.", NAME_RULE, field="name")
         return None
     findings.name = manifest["name"]
     components = {}
@@ -87,14 +89,26 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
     return Plugin(manifest["name"], root, version, description, components)
 
 
-def _read(path: Path, findings: Findings) -> Mapping[str, Any] | None:
+def read_manifest(path: Path, findings: Findings) -> Mapping[str, Any] | None:
     try:
-        return msgspec.json.decode(decode_text(read_bytes(path)), type=dict[str, Any])
+        manifest = json.loads(decode_text(read_bytes(path)), object_pairs_hook=_each_key_once)
+        msgspec.json.encode(manifest)  # refuses half a surrogate pair, which nothing could print or store
+        return msgspec.convert(manifest, dict[str, Any])
     except (FileNotFoundError, Unreadable) as error:
         findings.unreadable(error)
+    except json.JSONDecodeError as error:
+        fix = "Correct its syntax: JSON has no comments, single quotes or trailing commas."
+        findings.add("invalid_manifest", f"The manifest is not valid JSON: {error.msg}.", fix, line=error.lineno)
     except (ValueError, RecursionError) as error:
-        findings.add("invalid_manifest", f"The manifest is not a JSON object: {error}.", "Correct its syntax.")
+        findings.add("invalid_manifest", f"The manifest is not a usable JSON object: {error}.", "Correct it.")
     return None
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, times in Counter(key for key, _ in pairs).most_common(1):
+        if times > 1:
+            raise ValueError(f"the key {key!r} appears twice")
+    return dict(pairs)
 
 
 def _stand_in(folder: PluginFolder, findings: Findings) -> Mapping[str, Any] | None:

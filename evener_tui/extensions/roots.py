@@ -100,8 +100,10 @@ def markdown_files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
     if root.holds_one and os.path.isfile(root.path):
         return [root.path]
     paths = [root.path / name for name in children(root, diagnostics) if not name.startswith(".")]
-    nested = [path.name for path in paths if os.path.isdir(path)]
+    folders = {path for path in paths if os.path.isdir(path)}
+    named = [path for places in root.plugin.components.values() for path in places] if root.plugin else []
+    nested = sorted(path.name for path in folders if not any(each.is_relative_to(path) for each in named))
     if nested and not root.templates:
         message = f"Files in sub-folders are not loaded: {', '.join(nested[:5])}."
         Findings(root.path, items=diagnostics).add("nested_ignored", message, "Move them up into this folder.")
-    return [path for path in paths if path.suffix.lower() == ".md" and path.name not in nested]
+    return [path for path in paths if path.suffix.lower() == ".md" and path not in folders]

@@ -17,7 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.text import printable
 
 NAME_LIMIT = 128
-_UNSUPPORTED = ("context", "hooks", "agent", "model")
+UNSUPPORTED_CONTROLS = ("context", "hooks", "agent", "model")
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ def read_skill(path: str, prefix: str = "") -> SkillFile:
     fields = markdown or Markdown("")
     if markdown is not None:
         _check_identity(markdown, findings)
-    hidden = _control(fields, findings, "disable-model-invocation", default=False)
-    invocable = _control(fields, findings, "user-invocable", default=True)
+    hidden = read_control(fields, findings, "disable-model-invocation", default=False)
+    invocable = read_control(fields, findings, "user-invocable", default=True)
     tools = _allowed_tools(fields, findings)
-    findings.note_compatibility(fields, _UNSUPPORTED)
+    findings.note_compatibility(fields, UNSUPPORTED_CONTROLS)
     available = not findings.problems
     info = SkillInfo(name or "", declared, fields.text("description"), available, invocable, hidden, tools)
     return SkillFile(info, findings.items, data, markdown)
@@ -116,7 +116,7 @@ def _check_identity(markdown: Markdown, findings: Findings) -> None:
             findings.add("name_normalized", message, f"Write `name: {name}`.", field="name", line=line)
 
 
-def _control(markdown: Markdown, findings: Findings, key: str, *, default: bool) -> bool:
+def read_control(markdown: Markdown, findings: Findings, key: str, *, default: bool) -> bool:
     control = markdown.fields.get(key)
     if control is None:
         return default

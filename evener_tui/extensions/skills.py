@@ -28,7 +28,12 @@ class Skill:
 
 
 def discover_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Skill]:
-    """`roots` go from the lowest precedence to the highest."""
+    """Each name's winner, sorted. `roots` go from the lowest precedence to the highest."""
+    return dict(sorted({skill.info.name: skill for skill in read_skills(roots, diagnostics)}.items()))
+
+
+def read_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> list[Skill]:
+    """Every skill that has a name, each winner after those that it hides."""
     rivals: dict[str, list[Skill]] = defaultdict(list)
     root_paths = {root.path for root in roots}
     for root in roots:
@@ -43,7 +48,7 @@ def discover_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dic
                 rivals[name].append(Skill(file.info, source, root, problem))
     for *displaced, winner in rivals.values():
         diagnostics += [item for loser in displaced for item in _collision(winner.source, loser.source)]
-    return {name: rivals[name][-1] for name in sorted(rivals)}
+    return [skill for skills in rivals.values() for skill in skills]
 
 
 def skill_file_in(names: Sequence[str]) -> str | None:

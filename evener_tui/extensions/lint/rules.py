@@ -1,0 +1,116 @@
+"""Lints for files that load, but will not do what their author meant."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from evener_tui.config.settings import Settings
+from evener_tui.extensions.builtin_names import BUILTIN_NAMES
+from evener_tui.extensions.commands import Command
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.frontmatter import Markdown, parse_optional
+from evener_tui.extensions.lint.standard import lint_standard
+from evener_tui.extensions.records import Diagnostic
+from evener_tui.extensions.skill_file import read_skill
+from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.template import Placeholder, Span, lines_with_fences, parse_template
+
+_INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
+_LINK = re.compile(r"\]\((?:<([^<>\n]++)>|([^\s()<]++))(?:\s++\"[^\"]*+\")?\)|^ {0,3}\[(?!\^)[^\]]++\]:\s++(\S++)\s*$")
+_NOT_A_RELATIVE_PATH = re.compile(r"^(?:[A-Za-z][\w+.-]*:|[/~])|[$<{*]|\.\.\.")
+_AWK_PROGRAM = re.compile(r"\b[gmn]?awk\b(?: +-[Fv] ?(?:'[^'\n]*'|\S+))* +'([^']*)'")
+
+
+def lint_skill(skill: Skill) -> list[Diagnostic]:
+    findings = Findings(skill.source.path, skill.info.name)
+    markdown = read_skill(skill.source.path).markdown
+    if markdown is not None:
+        folder = Path(skill.source.path).parent
+        _description_comment(markdown, findings)
+        _hidden_name(skill.info.name, findings, markdown.fields["name"].line)
+        _links(markdown, folder, findings)
+        _skill_spans(markdown, findings)
+        lint_standard(markdown, folder.name, findings)
+    return findings.items
+
+
+def lint_command(command: Command) -> list[Diagnostic]:
+    findings = Findings(command.path, command.info.name)
+    if not command.problem and (markdown := findings.read(parse_optional)[1]):
+        _description_comment(markdown, findings)
+        _hidden_name(command.info.name, findings, 1)
+        _awk_fields(command, findings)
+        if command.info.template:
+            _template(command, findings)
+    return findings.items
+
+
+def _prose(markdown: Markdown) -> Iterator[tuple[int, str]]:
+    for number, (line, fenced) in enumerate(lines_with_fences(markdown.body), markdown.body_line):
+        if not fenced:
+            yield number, line
+
+
+def _description_comment(markdown: Markdown, findings: Findings) -> None:
+    field = markdown.fields.get("description")
+    if field is None or not field.text or not (field.is_plain or markdown.unquoted_description):
+        return
+    if comment := re.search(r"[ \t](#.*)", field.raw):
+        message = f"The rest of the description, `{comment[1]}`, became a YAML comment."
+        fix = "Quote the whole description."
+        looks_meant = comment[1].startswith("# ")
+        findings.add("description_comment", message, fix, field="description", line=field.line, advisory=looks_meant)
+
+
+def _hidden_name(name: str, findings: Findings, line: int) -> None:
+    bare = name.rpartition(":")[2]
+    if bare in BUILTIN_NAMES:
+        fix = "Rename it." if bare == name else f"Type /{name} in full, or rename it."
+        message = f"In the TUI, the built-in /{bare} hides it."
+        findings.add("builtin_name", message, fix, line=line, advisory=bare != name)
+
+
+def _links(markdown: Markdown, folder: Path, findings: Findings) -> None:
+    for number, line in _prose(markdown):
+        for link in _LINK.finditer(_INLINE_CODE.sub("", line)):
+            target = re.split("[#?]", link[1] or link[2] or link[3])[0]
+            if not re.search("[./]", target) or _NOT_A_RELATIVE_PATH.search(target):
+                continue
+            if not os.path.exists(folder / unquote(target)):
+                fix = "Add the file, or correct the link: it starts at the skill's folder."
+                findings.add("broken_link", f"The link to `{target}` leads to no file.", fix, line=number)
+
+
+def _skill_spans(markdown: Markdown, findings: Findings) -> None:
+    for number, line in _prose(markdown):
+        if "!`" in line and any(isinstance(part, Span) for part in parse_template(line)):
+            message = "This shell span never runs: a skill is delivered as it is written."
+            findings.add("shell_span_inert", message, "Ask the model to run the command.", line=number)
+
+
+def _awk_fields(command: Command, findings: Findings) -> None:
+    """A span that runs is safe: arguments never reach it."""
+    body = command.body
+    for span in {span.command for span in command.runnable_spans()}:
+        body = body.replace(f"!`{span}`", "")
+    line, counted_to = command.body_line, 0
+    for program in _AWK_PROGRAM.finditer(body):
+        line, counted_to = line + body.count("\n", counted_to, program.start(1)), program.start(1)
+        for part in parse_template(program[1], line):
+            if isinstance(part, Placeholder) and part.name.isdigit():
+                message = f"awk's `${part.name}` is replaced when the command is given arguments."
+                findings.add("awk_placeholder", message, f"Write `\\${part.name}`.", line=part.line)
+
+
+def _template(command: Command, findings: Findings) -> None:
+    if not command.info.description and not command.user_only:
+        message = "Without a description it is not in the model's list of template skills."
+        findings.add("missing_description", message, "Add `description:` in frontmatter.", line=1, advisory=True)
+    if len(command.body) > Settings.template_limit and not command.user_only:
+        message = f"By default the model gets {Settings.template_limit:,} of its {len(command.body):,} characters."
+        fix = "Shorten it, or make it an ordinary skill, which is never cut."
+        findings.add("template_cut", message, fix, line=command.body_line, advisory=True)

@@ -1,0 +1,65 @@
+"""Everything that one check has read, with the loader's diagnostics and the lints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evener_tui.config.settings import read_launch_file
+from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.commands import Command, discover_commands
+from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.lint.rules import lint_command, lint_skill
+from evener_tui.extensions.records import Diagnostic
+from evener_tui.extensions.roles import discover_roles
+from evener_tui.extensions.roots import BUNDLED, Root
+from evener_tui.extensions.skills import Skill, read_skills
+from evener_tui.problem import Problem
+
+
+@dataclass
+class Survey:
+    skills: dict[str, Skill] = field(default_factory=dict)  # by path
+    commands: dict[Path, Command] = field(default_factory=dict)
+    found: list[Diagnostic] = field(default_factory=list)
+
+    def add_roots(self, kind: str, roots: Sequence[Root]) -> None:
+        if kind == "skills":
+            self._add(read_skills(roots, self.found), ())
+        elif kind == "commands":
+            self._add((), discover_commands(roots, self.found))
+        else:
+            discover_roles(roots, self.found)
+
+    def add_catalog(self, catalog: Catalog) -> None:
+        self.found += catalog.skill_diagnostics + catalog.command_diagnostics
+        skills = (skill for skill in catalog.skills.values() if not skill.root.path.is_relative_to(BUNDLED))
+        self._add(skills, (*catalog.commands.values(), *catalog.templates.values()))
+
+    def add_settings(self, path: Path) -> None:
+        findings = Findings(path, items=self.found)
+        try:
+            for advisory in read_launch_file(path)[1]:
+                findings.add("unknown_key", _about(path, advisory), "Correct it or remove it.", advisory=True)
+        except Problem as error:
+            findings.add("invalid_settings", _about(path, str(error)), "No session starts until this is corrected.")
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """Each once, by file and line."""
+        once = {(each.source, each.line or 0, each.category, each.message): each for each in self.found}
+        return [once[key] for key in sorted(once)]
+
+    def _add(self, skills: Iterable[Skill], commands: Iterable[Command]) -> None:
+        for skill in skills:
+            if self.skills.setdefault(skill.source.path, skill) is skill:
+                self.found += lint_skill(skill)
+        for command in commands:
+            if self.commands.setdefault(command.path, command) is command:
+                self.found += lint_command(command)
+
+
+def _about(path: Path, message: str) -> str:
+    """`message` without the path that it starts with."""
+    rest = message.removeprefix(str(path))
+    return rest[2].upper() + rest[3:] if rest.startswith(": ") else f"The file{rest}"

@@ -1,0 +1,1 @@
+"""Changing the plugin store. Sessions only read it, through `extensions.installed`."""

@@ -1,0 +1,61 @@
+"""What the user is shown of a plugin before agreeing to it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from evener_tui.extensions.commands import describe_spans, discover_commands
+from evener_tui.extensions.installed import installations
+from evener_tui.extensions.manifest import PluginFolder, load_plugins
+from evener_tui.extensions.roles import discover_roles
+from evener_tui.extensions.roots import plugin_roots
+from evener_tui.extensions.skills import discover_skills
+from evener_tui.extensions.store.plugins import Candidate
+from evener_tui.extensions.template import FileReference
+from evener_tui.text import counted, one_line
+
+
+def review(candidate: Candidate) -> Iterator[str]:
+    plugin, diagnostics = candidate.plugin, list(candidate.diagnostics)
+    skills = discover_skills(list(plugin_roots([plugin], "skills")), diagnostics)
+    commands = discover_commands(list(plugin_roots([plugin], "commands")), diagnostics)
+    roles = discover_roles(list(plugin_roots([plugin], "agents")), diagnostics)
+    yield f"{candidate.key} {one_line(plugin.version, 40)}".rstrip()
+    if plugin.description:
+        yield f"  {one_line(plugin.description, 300)}"
+    yield f"  From {candidate.origin}" + (f", commit {candidate.commit[:12]}" if candidate.commit else "")
+    sizes = (counted(len(skills), "skill"), counted(len(commands), "command"), counted(len(roles), "role"))
+    yield f"  {', '.join(sizes)}, named /{plugin.name}:…"
+    for each in diagnostics:
+        if not each.advisory or each.category == "component_not_loaded":
+            text = one_line(str(each).replace(f"{plugin.root}{os.sep}", ""), 500)
+            yield f"  {'note' if each.advisory else 'warning'}: {text}"
+    for text in (*candidate.left_out, *_rivals(candidate)):
+        yield f"  warning: {one_line(text, 500)}"
+    files = {part.path for command in commands for part in command.parts() if isinstance(part, FileReference)}
+    if files:
+        yield f"Its commands send these project files to the model, where they exist: {', '.join(sorted(files))}"
+    yield from _spans(candidate)
+
+
+def _rivals(candidate: Candidate) -> Iterator[str]:
+    for key, other in installations().items():
+        if key != candidate.key and other.enabled and key.partition("@")[0] == candidate.plugin.name:
+            yield f"{key} has the same name. Only the one installed first loads: disable the other."
+
+
+def _spans(candidate: Candidate) -> Iterator[str]:
+    spans = list(describe_spans([candidate.plugin]))
+    if not spans:
+        yield "It runs no shell commands by itself."
+        return
+    known = set(spans)
+    if current := installations().get(candidate.key):
+        known = set(
+            describe_spans(load_plugins([PluginFolder(Path(current.install_path), current.marketplace_entry)], []))
+        )
+    yield "When you invoke its commands, these run in your shell without asking:"
+    for span in spans:
+        yield f"  {'' if span in known else '(new) '}{span}"
