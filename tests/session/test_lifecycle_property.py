@@ -70,6 +70,12 @@ class Lifecycle(RuleBasedStateMachine):
     def select(self, names, trouble):
         self.step(self.agent.send("do it", *map(SkillItem, names)), trouble)
 
+    @rule(name=name, hidden=st.booleans(), trouble=troubles)
+    def select_edit_and_select(self, name, hidden, trouble):
+        self.step(self.agent.send(SkillItem(name)), trouble)
+        self.edit(name, 50, hidden)
+        self.step(self.agent.send(SkillItem(name)), None)
+
     @rule(name=name, trouble=troubles)
     def model_loads(self, name, trouble):
         self.agent.replies(calls("use_skill", skill_name=name))

@@ -7,7 +7,21 @@ import pytest
 from evener_tui.appwire import protocol as wire
 from evener_tui.providers.tokens import estimate
 from evener_tui.session import events as ev
-from tests.session.scenes import REFUSED, TOO_LONG, block, endings, names_in, notices, of, outcomes, prose, talk
+from tests.providers.exchange import configure
+from tests.providers.streams import messages, sse, text_block
+from tests.session.scenes import (
+    REFUSED,
+    TOO_LONG,
+    block,
+    endings,
+    held_turn,
+    names_in,
+    notices,
+    of,
+    outcomes,
+    prose,
+    talk,
+)
 from tests.support.agent import calls, running, skills_in, text_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
@@ -164,3 +178,20 @@ async def test_the_context_report_adds_up_and_shows_the_next_request(project, sk
     assert {part.label for part in report.parts} == {"prompt", "catalog", "tools", "skill tidy", "conversation"}
     assert report.reserve == 4000
     assert json.loads(report.request)["messages"][:-1] == agent.request["messages"][:-1]
+
+
+async def test_a_switch_of_protocol_keeps_skills_and_calls_and_waits_for_the_turn(project, skills):
+    write_skill(skills, "tidy", "THE BODY")
+    async with running(project) as agent:
+        configure(f'[providers.other]\nbase = "anthropic-compatible"\nbase_url = "{agent.stub.url}"')
+        release = await held_turn(agent, calls=(("use_skill", {"skill_name": "tidy"}),))
+        with pytest.raises(wire.WireError, match="A turn is running"):
+            await agent.call(wire.MODEL_SET, name="other/m")
+        release.set()
+        await agent.idle()
+        await agent.call(wire.MODEL_SET, name="other/m")
+        agent.stub.script = lambda _: Reply(raw=sse(messages(text_block("still here"))))
+        assert endings(await agent.send("go on")) == ["completed"]
+    (result,) = agent.stub.requests[-1]["messages"][2]["content"]
+    assert (agent.stub.paths[-1], result["type"]) == ("/v1/messages", "tool_result")
+    assert "THE BODY" in str(result["content"])
