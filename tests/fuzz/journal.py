@@ -1,0 +1,33 @@
+"""Any file either opens, exports and takes a new line, or is refused with a message and left as it was."""
+
+from pathlib import Path
+
+from evener_tui.problem import Problem
+from evener_tui.session import events as ev
+from evener_tui.session.journal import Journal, read_events
+from evener_tui.session.listing import list_sessions
+from evener_tui.session.log import Log
+from evener_tui.session.loop import next_step
+from evener_tui.view.export import as_markdown
+from tests.support.files import write
+
+SEEDS = [path.read_bytes() for path in sorted((Path(__file__).parents[1] / "formats/journal-1").iterdir())]
+SEEDS += [SEEDS[0][:-20], SEEDS[0] + bytes(9), b""]
+
+
+def check(data):
+    journal = Journal("fuzzed")
+    write(journal.path, data)
+    list(list_sessions())
+    try:
+        log = Log(journal, journal.open())
+    except Problem:
+        assert journal.path.read_bytes() == data
+        return
+    try:
+        next_step(log.state)
+        as_markdown(log.events).encode()
+        log.commit([ev.MutationApplied("new")])
+        assert read_events(journal.path) == log.events
+    finally:
+        journal.close()
