@@ -45,7 +45,7 @@ class Scenario:
                 playing.result()
                 return time.monotonic() - began
             process.kill()
-            await asyncio.gather(playing, return_exceptions=True)
+            await asyncio.gather(playing, process.wait(), return_exceptions=True)
             return None
 
     async def _play(self, client: wire.Client) -> None:

@@ -8,9 +8,11 @@ import msgspec
 
 from evener_tui.appwire.protocol import INVALID_PARAMS, MESSAGE_LIMIT, WireError
 from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
-from evener_tui.session.inputs import DRAFT_LIMIT, ImageItem, Items, TextItem, text_of
+from evener_tui.session.inputs import DRAFT_LIMIT, CommandItem, ImageItem, Items, SkillItem, TextItem, text_of
 
 _ENVELOPE = 1 << 20
+_SELECTION_LIMIT = 1000
+_NAME_LIMIT = 1000  # far past any real name; a failure would repeat it in several events
 
 
 def is_blank(items: Items) -> bool:
@@ -27,6 +29,11 @@ def _problem(items: Items) -> str:
         msgspec.json.encode(items)
     except UnicodeEncodeError:
         return "The input is not in the UTF-8 encoding. Convert it, and send it again."
+    names = [item.name for item in items if isinstance(item, SkillItem | CommandItem)]
+    if len(names) > _SELECTION_LIMIT:
+        return f"The input is over the limit of {_SELECTION_LIMIT:,} selections. Send fewer."
+    if any(len(name) > _NAME_LIMIT for name in names):
+        return f"A selection's name is over the limit of {_NAME_LIMIT:,} characters. Give its name in the catalog."
     size = len(text_of(items).encode())
     if size > DRAFT_LIMIT:
         return f"The text is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name the file."

@@ -55,7 +55,7 @@ def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
     if not names:
         return opened
     message = f"The session is already running, and keeps its own {', '.join(names)}. To change that, end it first."
-    notices = (*state.notices, Notice("options_not_applied", message))
+    notices = (*state.notices, Notice(wire.OPTIONS_NOT_APPLIED, message))
     return wire.Opened(replace(opened.thread, evener=replace(state, notices=notices)))
 
 
@@ -134,7 +134,7 @@ class Connection:
         try:
             # A session that has had no input yet is live, but has no journal.
             target = self._followed.get(session_id)
-            live = (target and not target.closed) or (session_id.isalnum() and sockets.socket_path(session_id).exists())
+            live = (target and not target.closed) or (session_id.isalnum() and sockets.is_live(session_id))
             return session_id if live else find_session(session_id)
         except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None

@@ -22,6 +22,7 @@ class Follower:
         self.status: Status | None = thread.evener.status
         self.queue: tuple[QueuedInput, ...] = thread.evener.queue
         self.events: list[Event] = []
+        self._our_notices = tuple(each for each in thread.evener.notices if each.code == wire.OPTIONS_NOT_APPLIED)
         self._changed = changed
         self._serial = 0
         self._held: list[wire.Update] | None = []  # while catching up
@@ -45,6 +46,7 @@ class Follower:
             update = wire.Update(self.ref, page.serial, page.events)
             if not more:
                 setup = wire.Setup(**{key: getattr(state, key) for key in wire.Setup.__struct_fields__})
+                setup = msgspec.structs.replace(setup, notices=setup.notices + self._our_notices)
                 update = msgspec.structs.replace(
                     update, live=page.live, status=state.status, queue=state.queue, setup=setup
                 )

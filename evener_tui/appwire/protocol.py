@@ -292,6 +292,7 @@ TURN_CONTINUE = Method("turn/continue", Mutation, Applied)
 TURN_INTERRUPT = Method("turn/interrupt", Mutation, Applied)
 
 UPDATE = "thread/update"
+OPTIONS_NOT_APPLIED = "options_not_applied"  # a notice in the answer to `thread/resume`, for that client alone
 
 Listener = Callable[[Update], None]
 

@@ -6,7 +6,7 @@ import asyncio
 import os
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from evener_tui.appwire.protocol import MESSAGE_LIMIT
@@ -77,11 +77,12 @@ async def connect(session_id: str) -> Streams | None:
     return await asyncio.open_unix_connection(sock=connection, limit=ANSWER_LIMIT) if connection else None
 
 
+def is_live(session_id: str) -> bool:
+    connection = _dial(socket_path(session_id))
+    if connection:
+        connection.close()
+    return connection is not None
+
+
 def live_sessions() -> set[str]:
-    live = set()
-    for path in sockets_folder().glob("*.sock"):
-        if connection := _dial(path):
-            live.add(path.stem)
-            with suppress(OSError):
-                connection.close()
-    return live
+    return {path.stem for path in sockets_folder().glob("*.sock") if is_live(path.stem)}

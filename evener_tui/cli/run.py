@@ -88,7 +88,7 @@ class _Run:
         if status.problem:
             raise Problem(status.problem)
         for notice in thread.evener.notices:
-            if notice.code == "options_not_applied":  # nobody is there to see that a sandbox is missing
+            if notice.code == wire.OPTIONS_NOT_APPLIED:  # nobody is there to see that a sandbox is missing
                 raise Problem(notice.message)
         self._ref = thread.ref
         self._report.opened(thread)

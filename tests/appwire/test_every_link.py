@@ -50,11 +50,14 @@ async def test_a_bad_input_is_refused_before_anything_is_written(links):
     for item, why in [
         (" \n", "empty"),
         ("x" * (DRAFT_LIMIT + 1), "limit of 4 MiB"),
+        (SkillItem("x" * 1001), "limit of 1,000 characters"),
         (ImageItem("image/png", "not base64"), "base64"),
         (ImageItem("image/gif", base64.b64encode(PNG).decode()), "not image/gif"),
     ]:
         with refused(wire.INVALID_PARAMS, why):
             await client.send("m1", item)
+    with refused(wire.INVALID_PARAMS, "limit of 1,000 selections"):
+        await client.send("m1", *[SkillItem("tidy")] * 1001)
     for ref in ("local:0000000000", "local:../trust", ""):
         with refused(wire.INVALID_PARAMS, "evener-tui sessions"):
             await client.call(wire.THREAD_READ, wire.Read(ref))
@@ -153,10 +156,8 @@ async def test_a_turn_and_its_queue_go_on_when_the_client_leaves(links, stub):
     ]
     assert len(stub.requests) == 2
 
-    again = await client.call(
-        wire.THREAD_RESUME, wire.Resume(".", replace(links.options, sandbox="read-only"), client.id)
-    )
-    assert "keeps its own sandbox." in again.thread.evener.notices[-1].message
+    await client.follow(wire.THREAD_RESUME, wire.Resume(".", replace(links.options, sandbox="read-only"), client.id))
+    assert "keeps its own sandbox." in client.follower.setup.notices[-1].message
 
 
 async def test_paths_and_images_are_the_hosts(links):

@@ -80,6 +80,15 @@ async def test_an_automatic_resume_keeps_the_permissions_that_the_client_chose(l
     assert client.follower.events[1:] == read_events(journal_path(client.id))[1:]
 
 
+@by_hub
+async def test_a_killed_session_that_had_no_input_is_unknown(links):
+    client = await links.start()
+    kill_sessions(client.hub)
+    await until(lambda: client.updates[-1].lost and not sessions_of(client.hub))
+    with refused(wire.INVALID_PARAMS, "No sessions have an id like"):
+        await client.call(wire.THREAD_RESUME, wire.Resume(ref=client.ref))
+
+
 @by_socket
 async def test_an_unanswered_approval_is_never_granted_and_is_asked_again_on_resume(links, stub, monkeypatch):
     monkeypatch.setattr(hosted, "UNANSWERED_SECONDS", 0.01)
