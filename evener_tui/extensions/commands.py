@@ -93,13 +93,13 @@ def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -
         findings.add("invalid_command_name", message, "Rename it.")
         return None
     findings.name = f"{root.plugin.name}:{name}" if root.plugin else name
-    if root.templates and not problem and not markdown.body.strip():
-        findings.add("empty_template", "It is skipped: its body is blank.", "Write its instructions.")
-        return None
+    if not problem and not markdown.body.strip():
+        if root.templates:
+            findings.add("empty_template", "It is skipped: its body is blank.", "Write its instructions.")
+            return None
+        findings.add("empty_command", "Its body is blank, so it sends only its arguments.", "Write its prompt.")
     findings.note_compatibility(markdown, UNSUPPORTED_CONTROLS)
-    # A control that cannot be read may have been meant to keep the model out.
-    user_only = root.templates and read_control(markdown, findings, "disable-model-invocation", default=False)
-    user_only = user_only or (root.templates and bool(findings.problems))
+    user_only = root.templates and _keeps_model_out(markdown, findings)
     if (given := markdown.fields.get("description")) and given.text is None:
         message, fix = "`description` is not a string, so it is left out.", "Write it as text, in quotes."
         findings.add("invalid_metadata", message, fix, field="description", line=given.line)
@@ -111,6 +111,12 @@ def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -
     command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)
     return command
+
+
+def _keeps_model_out(markdown: Markdown, findings: Findings) -> bool:
+    """A control that cannot be read may have been meant to."""
+    key = "disable-model-invocation"
+    return key in markdown.fields and read_control(markdown, findings, key, default=True)
 
 
 def _note_spans(command: Command, findings: Findings) -> None:

@@ -20,6 +20,7 @@ _NAME_LINE = re.compile(r"^name:[ \t]*(.+)$", re.M)
 _HINT_LINE = re.compile(r"^argument-hint:[ \t]+(\S.*)$", re.M)
 _DESCRIPTION_LINE = re.compile(r"^description:[ \t]+(?![-?:]\s)([^\s\"'\[\]{}!&*|>%@`#,].*)$", re.M)
 _COMMENT = re.compile(r"[ \t]#")
+_INVISIBLE = re.compile(r"^ *(?:[\w-]+:)?\xa0|[\x00-\x08\x0b-\x1f\x7f]", re.M)
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _TAG = "tag:yaml.org,2002:"
 
@@ -137,7 +138,7 @@ def _recovering(block: str, first_line: int) -> tuple[dict[str, Field], bool]:
                 return fields, True
         except yaml.YAMLError as error:
             failure = error
-    raise _explained(failure, first_line)
+    raise _explained(failure, block, first_line)
 
 
 def _quoted(value: str) -> str:
@@ -151,7 +152,13 @@ def _quote_hint(line: re.Match[str]) -> str:
     return f"argument-hint: {_quoted(line[1].rstrip())}"
 
 
-def _explained(error: yaml.YAMLError, first_line: int) -> FrontmatterError:
+def _explained(error: yaml.YAMLError, block: str, first_line: int) -> FrontmatterError:
+    if "nesting depth" in str(error):  # libyaml reads ahead, and can meet its own limit before we meet ours
+        return _too_deep()
+    if found := _INVISIBLE.search(block):
+        message = f"The frontmatter is not valid YAML: it holds the invisible character U+{ord(found[0][-1]):04X}."
+        fix = "Delete it, or type a plain space in its place."
+        return FrontmatterError(message, fix, first_line + block.count("\n", 0, found.start()))
     mark = getattr(error, "problem_mark", None)
     problem = getattr(error, "problem", None) or str(error).splitlines()[0]
     return FrontmatterError(
@@ -202,7 +209,11 @@ def _check_size(events: Iterator[yaml.Event]) -> None:
         if size > BLOCK_LIMIT:
             raise _too_large()
         if deepest > DEPTH_LIMIT:
-            raise FrontmatterError(f"The frontmatter is over the limit of {DEPTH_LIMIT} levels deep.", "Flatten it.")
+            raise _too_deep()
+
+
+def _too_deep() -> FrontmatterError:
+    return FrontmatterError(f"The frontmatter is over the limit of {DEPTH_LIMIT} levels deep.", "Flatten it.")
 
 
 def _too_large() -> FrontmatterError:
