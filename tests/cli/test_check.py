@@ -110,3 +110,11 @@ def test_a_path_with_nothing_in_it_cannot_pass(check, path, category):
 def test_the_bundled_skills_pass_strictly(check):
     ran = check("--strict", "--json", BUNDLED)
     assert (ran.code, len(ran.json["skills"])) == (0, len(list(BUNDLED.glob("skills/*"))))
+
+
+def test_links_that_go_round_in_circles_end(check, project):
+    for root, name in ((project, "beside"), (project / "skills", "tidy")):
+        write_skill(root, name)
+    for name in ("one", "two"):
+        (project / name).symlink_to(".")
+    assert [skill["name"] for skill in check("--json", ".").json["skills"]] == ["beside", "tidy"]

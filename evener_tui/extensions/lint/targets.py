@@ -87,9 +87,13 @@ def _add_plugins(survey: Survey, folder: Path) -> set[Path]:
 
 def _folder(survey: Survey, top: Path) -> bool:
     covered: set[Path] = set()
+    seen: set[str] = set()
     waiting, anything = [top], False
     while waiting:
         folder = waiting.pop()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
         try:
             names = sorted(os.listdir(folder))
         except OSError as error:
@@ -108,7 +112,7 @@ def _folder(survey: Survey, top: Path) -> bool:
 
 
 def _is_worth_entering(path: Path) -> bool:
-    """Links are followed only to a root, where the walk ends, so it cannot go round in circles."""
+    """A link is followed only to a root of skills: another could lead through the whole disk."""
     if path.name.startswith("."):
         return path.name in _AGENT_FOLDERS and os.path.isdir(path) and not path.is_symlink()
     is_foreign = path.name == "node_modules" or os.path.exists(path / "pyvenv.cfg")
