@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint test-live bench screenshot
 
 run: .venv/.run
 	$(BIN)/evener-tui --dir examples/extensions $(ARGS)
@@ -14,6 +14,16 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs a real server: make test-live EVENER_LIVE_URL=http://127.0.0.1:8080/v1
+test-live: .venv/.dev
+	$(BIN)/pytest -q -m live $(ARGS)
+
+bench: .venv/.dev
+	for name in terminal history discovery sessions; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+screenshot: .venv/.dev
+	$(BIN)/python -m benchmarks.screenshot docs/screenshot.svg
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -12,6 +12,7 @@ from evener_tui.view.viewport import Place, Shown
 from evener_tui.widgets.lines import Lines
 
 _MARGIN = 3
+_ROOMY = 8  # from here on a blank row is spared, to part it from what is below
 Point = tuple[Place, int]  # a row, and a character in it
 
 
@@ -23,7 +24,7 @@ class TranscriptView(Lines):
 
     def draw(self, reading: Reading, width: int, height: int) -> None:
         viewport = reading.viewport
-        viewport.width, viewport.height = max(8, width - 1), max(1, height)
+        viewport.width, viewport.height = max(8, width - 1), max(1, height - (height > _ROOMY))
         self._rows = viewport.rows()[: max(0, height)]
         lines = [self._decorated(reading, place, line) for place, line in self._rows]
         self.show(lines + [()] * (height - len(lines)))

@@ -16,10 +16,11 @@ _PASTE_SECONDS = 1.0
 _PASTE_LIMIT = 8 << 20  # past any draft's limit, so what is cut here is refused there
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+# Two ESCs are Alt with an arrow. Before anything else, such as a cursor report, the first is the Esc key.
 _TOKEN = re.compile(
-    r"\x1b\[\[[A-E]|\x1b\x1b?(?:\[(?!\[)[0-?]{0,64}[ -/]{0,4}[@-~]|O[A-z])|\x1b[^\[O\x1b]|[^\x1b]", re.S
+    r"\x1b\[\[[A-E]|\x1b\x1b[\[O][A-D]|\x1b\[(?!\[)[0-?]{0,64}[ -/]{0,4}[@-~]|\x1bO[A-z]|\x1b[^\[O\x1b]|[^\x1b]"
 )
-_UNFINISHED = re.compile(r"\x1b\x1b?(?:O|\[\[|\[[0-?]{0,64}[ -/]{0,4})?\Z")
+_UNFINISHED = re.compile(r"\x1b(?:\x1b[\[O]?|O|\[\[|\[[0-?]{0,64}[ -/]{0,4})?\Z")
 # Nobody types these, so they are the rest of a sequence whose ESC came alone.
 _ORPHAN = re.compile(r"\[(?:<\d+;|200~|\d+;\d+R)")
 _REPORT = re.compile(r"\x1b\[(\d+);(\d+)R")
@@ -66,7 +67,7 @@ class Keyboard:
                 self._paste, at = None, end + len(_PASTE_END)
             elif token := _TOKEN.match(text, at):
                 at = token.end()
-                if token[0].endswith(_PASTE_START):
+                if token[0] == _PASTE_START:
                     self._paste, self._pasted = [], 0
                 else:
                     yield from self._named(token[0])

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any, Literal
 
 from textual import events
@@ -188,6 +189,7 @@ class EvenerApp(TerminalApp):
             await self.outbox.restore()
         finally:
             self._started.set()
+        await asyncio.to_thread(import_module, "evener_tui.view.markdown")  # or the first answer would stall a key
 
     def _handle(self, handler: Callable[[], None]) -> None:
         try:

@@ -206,7 +206,7 @@ class Transcript:
         if receipt := self._receipts.get(event.invocation):
             receipt.outcome = event
             self._touch(receipt)
-        else:
+        elif event.status != "failed" or event.route not in ("user_slash", "user_selection"):  # or its input says so
             self._receipts[event.invocation] = Receipt(event)
             self.add(self._receipts[event.invocation])
 

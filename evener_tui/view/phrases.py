@@ -108,7 +108,7 @@ def note(entry: en.Note) -> Line:
 
 def failure(entry: en.Failure) -> Line:
     what = "Steering not sent, and the turn goes on without it." if entry.event.steering else "Not sent."
-    return ("✗ ", "error"), (what, "error"), (f" {entry.event.message}", "")
+    return ("✗ ", "error"), (what, "error"), (f" {entry.event.message}", ""), (f" ({entry.event.error_code})", "muted")
 
 
 def headline(entry: en.Entry) -> str:

@@ -43,6 +43,10 @@ def test_escape_alone_is_known_after_a_pause():
     assert heard("\x1b", PAUSE, "a") == ["escape", "a"]
 
 
+def test_escape_is_not_swallowed_by_a_report_that_follows_it():
+    assert heard("\x1b", "\x1b[5;7R") == ["escape", events.CursorPosition]
+
+
 @given(st.lists(st.integers(0, 60), max_size=6))
 def test_where_the_link_splits_the_input_changes_nothing(cuts):
     text = "a\x1b[200~x\x1b[31m\ry\x1b[201~\x1b[<64;10;5M\x1b[13;2u\x1b[5;7R\x1bOAb"

@@ -1,0 +1,89 @@
+"""Measuring a program from outside, in a pseudo-terminal with an empty home."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.model_server import ModelStub
+from tests.support.program import PROGRAM
+from tests.support.terminal import Terminal
+from tests.support.tui import model_flags
+
+SENTENCE = "now walk me through the retry logic and what it does when time is up"
+
+
+@contextmanager
+def scratch_project() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in [name for name in os.environ if name != "PATH"]:
+            del os.environ[name]
+        os.environ["HOME"] = folder
+        project = Path(folder, "project")
+        project.mkdir()
+        yield project
+
+
+def launched(project: Path, *flags: str, stub: ModelStub | None = None, command: Sequence[str] = PROGRAM) -> Terminal:
+    return Terminal([*command, *model_flags(stub), *flags], project, os.environ, 120, 40)
+
+
+def ms_until_typing_shows(terminal: Terminal) -> float:
+    while "¤" not in terminal.text:
+        if terminal.raw_mode:
+            terminal.send("¤")
+        terminal.pump(0.01)
+    elapsed = time.perf_counter() - terminal.started
+    terminal.send("\x7f" * 200)
+    return 1000 * elapsed
+
+
+def ms_until_output(terminal: Terminal, began: float) -> float:
+    arrived = terminal.read(5)
+    assert arrived, f"nothing was drawn:\n{terminal.text}"
+    terminal.pump(0.05)
+    return 1000 * (arrived - began)
+
+
+def key_ms(terminal: Terminal, keys: Iterable[str]) -> list[float]:
+    """From each key to the first byte that answers it."""
+    waits = []
+    for key in keys:
+        began = time.perf_counter()
+        terminal.send(key)
+        waits.append(ms_until_output(terminal, began))
+    return waits
+
+
+def echo_ms(terminal: Terminal, until: str) -> list[float]:
+    """From a key to its echo, again and again while the screen is busy with something else."""
+    waits: list[float] = []
+    deadline = time.perf_counter() + 60
+    while until not in terminal.text:
+        assert time.perf_counter() < deadline, f"{until} never came:\n{terminal.text}"
+        mark, seen, began = "¢¥"[len(waits) % 2], len(terminal.output), time.perf_counter()
+        terminal.send("\x7f" * bool(waits) + mark)
+        arrived = began
+        while mark.encode() not in terminal.output[seen:]:
+            arrived = terminal.read(10)
+            assert arrived, f"the key never showed:\n{terminal.text}"
+        waits.append(1000 * (arrived - began))
+        terminal.pump(0.03)
+    terminal.send("\x7f")
+    return waits
+
+
+def medians(rounds: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: statistics.median(figures[name] for figures in rounds) for name in rounds[0]}
+
+
+def print_table(columns: dict[str, dict[str, float]]) -> None:
+    print(f"{'':38}" + "".join(f"{title:>17}" for title in columns))
+    for name in next(iter(columns.values())):
+        print(f"{name:38}" + "".join(f"{each[name]:17,.1f}" if name in each else " " * 17 for each in columns.values()))
+    print(flush=True)
