@@ -17,8 +17,13 @@ def printable(text: str) -> str:
     """
     if not _CONTROL.search(text):
         return text
-    text = _COLOUR_CODE.sub("", text).replace("\r\n", "\n").expandtabs(4)
+    text = text.replace("\r\n", "\n").expandtabs(4)
     return _CONTROL.sub(lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd", text)
+
+
+def without_colour(output: str) -> str:
+    """For a program's output only: in a command, what looks like a colour code can hide a `;`."""
+    return _COLOUR_CODE.sub("", output)
 
 
 def one_line(text: str, limit: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from evener_tui.session.events import Decision
@@ -12,18 +13,26 @@ from evener_tui.view.styled import Line, fit, highlighted
 from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Dialog, Field
 from evener_tui.widgets.pager import Scrolled
 
+_FILE_NAMES = re.compile(r"\A--- .{0,50}\n\+\+\+ .{0,50}\n")  # the title names a short one
 _DECISIONS: dict[str, Decision] = {"y": "once", "a": "session", "n": "deny"}
 
 
 class ApprovalDialog(Dialog):
+    ALLOWING = ("y", "a")
+
     def __init__(self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object]) -> None:
         approval = question.approval
         self.title = f"The delegate {question.asker} asks: {approval.title}" if question.asker else approval.title
         self._labels = ("Allow once", f"Allow {approval.grant_label} for this session", "Deny, and say why")
-        self._text = Scrolled(verbatim(approval.body, diff=approval.kind == "diff"))
+        is_diff = approval.kind == "diff"
+        self._text = Scrolled(verbatim(_FILE_NAMES.sub("", approval.body) if is_diff else approval.body, diff=is_diff))
         self._answered = answered
         self._at = 0
         self._reason: Field | None = None
+
+    @property
+    def takes_text(self) -> bool:
+        return self._reason is not None
 
     def body(self, width: int, height: int) -> list[Line]:
         choices: list[Line] = []

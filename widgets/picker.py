@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from evener_tui import fuzzy
+from evener_tui.text import counted
 from evener_tui.view.keys import Key, spelled
 from evener_tui.view.styled import Line, fit, highlighted, window, wrap
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
@@ -53,7 +54,7 @@ class Picker(Dialog):
         self._at = next((at for at, pick in enumerate(self._found) if pick.value == value), 0)
 
     def body(self, width: int, height: int) -> list[Line]:
-        search, column = self._field.row("Search: ", width, f"type to narrow {len(self._picks):,} rows")
+        search, column = self._field.row("Search: ", width, f"type to narrow {counted(len(self._picks), 'row')}")
         self.caret = (column, 0)
         below = wrap([(self._remark, "muted")], width)[: max(0, height - 6)] if self._remark else []
         if any(pick.detail for pick in self._picks[:50]) and height > _DETAIL_ROWS + 4:

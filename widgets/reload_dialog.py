@@ -122,4 +122,5 @@ class ReloadDialog(Dialog):
         after = plan.tokens_without_reloads + reloads
         sizes = f"{short_number(plan.tokens_now)} now → about {short_number(after)}"
         fill = f"   {meter(after / plan.window, 12)} {after / plan.window:.0%} of {short_number(plan.window)}"
-        return (sizes, "bold"), (fill, ""), ("  not all will fit" * (after > plan.usable), "error")
+        doubt = "  not all will fit" if after > plan.usable else "  it gains no room" * (after >= plan.tokens_now)
+        return (sizes, "bold"), (fill, ""), (doubt, "warning")

@@ -23,7 +23,7 @@ class StatusLine(Lines):
             share = status.tokens / status.window
             window = short_number(status.window) + " assumed" * status.window_assumed
             fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
-            items.append((2, (_shortened(status.model, max(22, width - 58)), "")))
+            items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
             items += [(1, (status.permissions, "warning"))] * (status.permissions != "ask")

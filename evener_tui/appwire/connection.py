@@ -158,10 +158,11 @@ class Connection:
         return opened
 
     async def _resume(self, params: wire.Resume) -> wire.Opened:
-        if params.ref:
-            session_id = self._known(params.ref)
-        else:
-            session_id = await asyncio.to_thread(latest_session, project_folder(params.cwd))
+        try:
+            session_id = params.ref or await asyncio.to_thread(latest_session, project_folder(params.cwd))
+        except Problem as error:
+            raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
+        session_id = self._known(session_id)
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
         deadline = time.monotonic() + HANDOVER_SECONDS
         while not (attached := await self._attach(session_id)):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 from evener_tui import __version__
 from evener_tui.config.choices import DETAIL_LEVELS, THEMES
 from evener_tui.config.options import Options, Permissions, SandboxMode
+from evener_tui.text import printable
 
 SHELLS = ("bash", "zsh", "fish")
 
@@ -44,8 +45,15 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--resume", metavar="ID", help="resume that session")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        is_prompt = "argument COMMAND: invalid choice" in message
+        advice = 'For one turn with a prompt, use `evener-tui run "PROMPT"`.' if is_prompt else ""
+        self.exit(2, f"{self.prog}: {printable(message)}\n{advice or f'See `{self.prog} --help`.'}\n")
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="evener-tui",
         usage="%(prog)s [flags] [COMMAND ...]",
         description="A terminal coding agent that delivers the skills you select whole, or says why not.",

@@ -34,6 +34,8 @@ def tui(arguments: argparse.Namespace) -> int:
         with suppress(OSError):
             _say_goodbye(app, running=app.ending == "detached" and app.conversation.busy)
     runtime.finish(wait=app.ending != "terminated", in_background=app.ending != "hung_up")
+    if app.refusal:
+        raise app.refusal
     return app.return_code or 0
 
 

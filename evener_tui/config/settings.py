@@ -96,6 +96,7 @@ def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
         choices = {"permissions": get_args(Permissions), "sandbox": get_args(SandboxMode)}.get(key)
         what = "Expected text that is not empty" if "matching regex" in what else what
         what = f"must be one of {', '.join(choices)}" if choices else f"is wrong: {re.sub(r' . null', '', what)}"
+        what += f', as in {key} = ["one", "two"]' * ("Expected `array`" in what)
         raise Problem(f"{path}: `{key}` {what}. Correct it and try again.") from None
     return launch, _unknown_keys(path, table, launch)
 

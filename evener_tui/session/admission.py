@@ -17,6 +17,7 @@ from evener_tui.session.runtime import Runtime
 from evener_tui.session.state import PendingInput, State
 from evener_tui.text import short_number
 
+_SENT_ANYWAY = "The prompt was sent with its output."
 UNCERTAIN = (
     "The shell commands of /{name} were interrupted, so whether they took effect is uncertain. "
     "They were not run again. Check, then send it again if you still want it."
@@ -64,7 +65,10 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
         events += offer.events(pending.id)
     for expansion in expansions:
         failed = (run for run in expansion.ran if not run.ok)
-        events += [ev.Notice("command_span", f"/{expansion.name}: `{run.command}`: {run.outcome}.") for run in failed]
+        events += [
+            ev.Notice("command_span", f"/{expansion.name}: `{run.command}`: {run.outcome}. {_SENT_ANYWAY}")
+            for run in failed
+        ]
     return events
 
 
@@ -73,7 +77,10 @@ def _load_skills(state: State, input_id: str, wanted: Wanted) -> dict[str, Loade
     for name, (skill, route) in wanted.skills.items():
         try:
             if skill is None:
-                raise SkillError("source_missing", "This session has no skill of exactly that name; see /skills.")
+                raise SkillError(
+                    "source_missing",
+                    "This session has no skill of exactly that name. /skills and `evener-tui catalog` list them.",
+                )
             skills[name] = activation.prepare(state, activation.source_of(skill), route)
         except SkillError as error:
             failures.append(activation.refusal(activation.invocation_of(input_id, name), name, route, error).outcome)

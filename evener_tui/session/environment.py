@@ -23,7 +23,7 @@ from evener_tui.extensions.records import Diagnostic
 from evener_tui.problem import Problem
 from evener_tui.session.events import Notice
 from evener_tui.session.reports import ProjectPlugins
-from evener_tui.text import counted, printable
+from evener_tui.text import printable
 
 _FOLD_FROM = 3
 
@@ -40,8 +40,10 @@ class Environment:
 
 def project_folder(name: str) -> Path:
     cwd = Path(os.path.abspath(os.path.expanduser(name)))
-    if not os.path.isdir(cwd) or printable(str(cwd)) != str(cwd):
+    if printable(str(cwd)) != str(cwd):
         raise Problem(f"{printable(str(cwd))} is not a directory with a plain name. Choose another.")
+    if not os.path.isdir(cwd):
+        raise Problem(f"{cwd} is not a directory. Create it, or choose another.")
     return cwd
 
 
@@ -64,7 +66,7 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     notices += [Notice("settings", message) for message in settings.warnings]
     notices += [Notice("settings", message, "advisory", "unknown_key") for message in settings.advisories]
     if not trusted and (withheld := _withheld(environment)):
-        message = f"This project is not trusted, so the model is not given {withheld}. /trust changes that."
+        message = f"This project is not trusted, so the model is not given {withheld}. /trust or --trust changes that."
         notices.append(Notice("untrusted_project", message))
     if proposed.folders and not confirmed:
         message = "This project names plugins, which can run programs. They are not loaded: review them with /trust."
@@ -122,7 +124,7 @@ def _withheld(environment: Environment) -> str:
     described = advertised(environment.catalog.skills.values()) if environment.settings.model_invoked else []
     skills = sum(skill.root.scope == "project" for skill in described)
     parts = {
-        f"its {counted(skills, 'skill description')}": skills,
+        "its skills' descriptions": skills,
         "its AGENTS.md": any(map(os.path.lexists, _project_instructions(cwd))),
         "its .evener/launch.toml": project_launch_files(cwd),
         "its roles": any(os.path.lexists(level / ".evener" / "agents") for level in project_levels(cwd)),

@@ -6,6 +6,8 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
@@ -14,11 +16,20 @@ from evener_tui.session.handoff import reloads
 from evener_tui.session.inventory import loaded_skills
 from evener_tui.session.reports import ContextPart, ContextReport, SkillReport
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.state import State
+
+
+def _loaded(state: State) -> list[SkillReport]:
+    coming = reloads(state, [handoff.selection for handoff in state.handoffs]) if state.handoffs else []
+    return [
+        replace(skill, reloading=skill.name in coming and skill.availability == "reloadable")
+        for skill in loaded_skills(state)
+    ]
 
 
 def all_skills(runtime: Runtime) -> tuple[SkillReport, ...]:
     """The loaded skills, then the rest of the catalog: hidden and broken ones too."""
-    loaded = loaded_skills(runtime.state)
+    loaded = _loaded(runtime.state)
     names = {skill.name for skill in loaded}
     others = (
         SkillReport(name, skill.info.description, "never_loaded", detail=skill.problem)
@@ -41,12 +52,11 @@ def skill_text(runtime: Runtime, name: str) -> str:
 
 
 def context_report(runtime: Runtime, *, with_request: bool) -> ContextReport:
-    state, budget = runtime.state, runtime.budget
-    coming = reloads(state, [handoff.selection for handoff in state.handoffs]) if state.handoffs else []
+    budget = runtime.budget
     parts = budget.parts() + [
         ContextPart(f"skill {skill.name} (reloads next)", skill.tokens)
-        for skill in loaded_skills(state)
-        if skill.name in coming and skill.availability == "reloadable"
+        for skill in _loaded(runtime.state)
+        if skill.reloading
     ]
     request = ""
     if with_request:
@@ -68,5 +78,10 @@ def changes(before: Environment, after: Environment) -> Iterator[str]:
 
 def _differences(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     for name in sorted(old.keys() | new.keys()):
-        if old.get(name) != new.get(name):
-            yield f"{kind} {name} {'added' if name not in old else 'removed' if name not in new else 'changed'}"
+        was, now = old.get(name), new.get(name)
+        if was != now:
+            what = "added" if was is None else "removed" if now is None else "changed"
+            health = (
+                " (broken)" if getattr(now, "problem", "") else " (mended)" * bool(now and getattr(was, "problem", ""))
+            )
+            yield f"{kind} {name} {what}{health}"

@@ -80,6 +80,8 @@ def interruption(runtime: Runtime) -> list[ev.Event]:
     events = abandoned(state, interrupted=True)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
         events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted"))
+    elif state.turn and state.unanswered:  # or the model would take it up together with the next request
+        events.append(ev.ContextAdded("notice", "[The user interrupted this request. Go on with it only if they ask.]"))
     if request := state.compaction_from("user"):
         events.append(compaction.not_published(request, "It was interrupted."))
     for pending in state.inputs.values():

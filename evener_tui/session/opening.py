@@ -101,10 +101,9 @@ def standing_notices(runtime: Runtime) -> Iterator[ev.Notice]:
     yield from runtime.environment.notices
     catalog = runtime.prompt.catalog
     if catalog.shortened or catalog.dropped:
-        yield ev.Notice(
-            "catalog_budget",
-            f"To fit its budget, the model's catalog has {counted(catalog.shortened, 'description')} shortened and "
-            f"{counted(catalog.dropped, 'skill')} left out. You can still select every skill.",
-        )
+        cuts = [f"{counted(catalog.shortened, 'description')} shortened"] * bool(catalog.shortened)
+        cuts += [f"{counted(catalog.dropped, 'skill')} left out"] * bool(catalog.dropped)
+        message = f"To fit its budget, the model's catalog has {' and '.join(cuts)}. You can still select every skill."
+        yield ev.Notice("catalog_budget", message)
     if "skill" in runtime.tools and (dropped := template_index(runtime.environment.catalog.templates.values()).dropped):
         yield ev.Notice("catalog_budget", f"The `skill` tool's index leaves out {counted(dropped, 'template skill')}.")

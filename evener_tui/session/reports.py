@@ -32,6 +32,7 @@ class SkillReport(Report, frozen=True):
     pinned: bool = False
     stays: bool = False  # it is in the recent tail, so a compaction now would keep it anyway
     detail: str = ""  # why it is unavailable
+    reloading: bool = False  # the next request brings it back
 
 
 class CompactionPlan(Report, frozen=True):

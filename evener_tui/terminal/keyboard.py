@@ -26,6 +26,7 @@ _ORPHAN = re.compile(r"\[(?:<\d+;|200~|\d+;\d+R)")
 _REPORT = re.compile(r"\x1b\[(\d+);(\d+)R")
 _XTERM_KEY = re.compile(r"\x1b\[27;(\d+);(\d+)~")
 _PASTED_KEY = re.compile(r"\x1b\[(?:27;(\d+);(\d+)~|(\d+)(?:;(\d+))?u)")
+_CTRL_C = ("\x03", "\x1b[99;5u", "\x1b[27;5;99~")
 _NAMES = {"\n": "ctrl+j", "\x08": "backspace", "\x7f": "backspace", "\x1f": "ctrl+underscore"}
 
 
@@ -48,7 +49,7 @@ class Keyboard:
         return _SEQUENCE_SECONDS if len(self._pending.lstrip("\x1b")) > 1 or "[" in self._pending else ESCAPE_SECONDS
 
     def feed(self, text: str) -> Iterator[Message]:
-        if self._stalled and self._paste is not None and text == "\x03":
+        if self._stalled and self._paste is not None and text in _CTRL_C:
             self._paste, self._pending = None, ""  # the end marker was lost, and this is a person
         elif self._stalled and self._paste is None and _ORPHAN.match(text):
             text = "\x1b" + text

@@ -29,11 +29,12 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
         case "steer" if not editor.draft.is_blank():
             app.composing.submit(steering=True)
         case "steer":
-            app.attempt(builtins.run(app, "steer"))
-        case "escape" | "cancel" if (conversation.busy or app.outbox.waiting) and not conversation.outage:
+            app.first(builtins.run(app, "steer"))
+        case "escape" | "cancel" if _can_interrupt(app):
+            app.interrupting = True
             app.attempt(_interrupt(app))
         case "escape" if app.behind and conversation.launching:
-            app.attempt(app.switch_to(app.behind))
+            app.first(app.switch_to(app.behind))
         case "escape":
             reading.viewport.top = None
         case "cancel" if editor.draft:
@@ -49,7 +50,7 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
         case "queue":
             inputs.edit_queue(app)
         case "external_editor":
-            app.attempt(inputs.edit_externally(app))
+            app.first(inputs.edit_externally(app))
         case "next_detail":
             app.set_detail(DETAIL_LEVELS[(reading.level + 1) % len(DETAIL_LEVELS)])
         case "page_up" | "page_down":
@@ -59,13 +60,22 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
         case "palette":
             from evener_tui.ui.choosing import palette
 
-            app.attempt(palette(app))
+            palette(app)
         case "help":
-            app.attempt(builtins.run(app, "help"))
+            app.first(builtins.run(app, "help"))
         case "repaint":
             app.repaint()
 
 
+def _can_interrupt(app: EvenerApp) -> bool:
+    """While one interrupt goes unanswered, Ctrl+C must still be able to quit."""
+    conversation = app.conversation
+    return bool(conversation.busy or app.outbox.waiting) and not (conversation.outage or app.interrupting)
+
+
 async def _interrupt(app: EvenerApp) -> None:
-    await app.outbox.drained()  # or an input that was typed first would start a turn afterwards
-    await app.conversation.call(wire.TURN_INTERRUPT, wire.Mutation(app.conversation.ref))
+    try:
+        await app.outbox.drained()  # or an input that was typed first would start a turn afterwards
+        await app.conversation.call(wire.TURN_INTERRUPT, wire.Mutation(app.conversation.ref))
+    finally:
+        app.interrupting = False

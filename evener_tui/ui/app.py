@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from typing import Any, Literal
 
 from textual import events
@@ -29,6 +27,7 @@ from evener_tui.ui.links import Links
 from evener_tui.ui.outbox import Outbox
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.screen import MainScreen
+from evener_tui.ui.typeahead import Input, Typeahead
 from evener_tui.view.draft import Draft
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import Key
@@ -36,7 +35,7 @@ from evener_tui.view.styled import Line
 from evener_tui.widgets.dialog import Dialog
 
 Ending = Literal["quit", "detached", "hung_up", "terminated"]
-_PARTING_SECONDS = 5
+_PARTING_SECONDS = 2
 
 
 class EvenerApp(TerminalApp):
@@ -48,18 +47,30 @@ class EvenerApp(TerminalApp):
         self.conversation = Conversation(links, host, target, DETAIL_LEVELS.index(detail), self.redraw)
         self.behind: Conversation | None = None  # the session that the launcher was opened from
         self.editor = Editor()
-        self.dialogs: list[Dialog] = []
+        self._dialogs: list[Dialog] = []
         self.remark: Line = ()
-        self.about_to_quit = False
+        self.about_to_quit = self.interrupting = False
         self.ending: Ending | None = None
+        self.refusal: Problem | None = None  # why there was no point in staying
         self.unsaved = ""  # a draft that could not be stored, for the caller to print
         self.palette = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
         self.composing, self.outbox = Composing(self), Outbox(self)
         self._browsing, self._questions = Browsing(self), Questions(self)
+        self.typeahead = Typeahead(self._handle)
         self._area = Size(0, 0)
         self._drawing = False
-        self._attempts: set[asyncio.Task[None]] = set()
+        self._attempts: set[asyncio.Task[bool]] = set()
         self._started = asyncio.Event()
+
+    @property
+    def dialogs(self) -> list[Dialog]:
+        """Those that are open, topmost last."""
+        self._dialogs = [dialog for dialog in self._dialogs if not dialog.closed]
+        return self._dialogs
+
+    @property
+    def started(self) -> bool:
+        return self._started.is_set()
 
     def get_default_screen(self) -> MainScreen:
         self._main = MainScreen()
@@ -80,11 +91,12 @@ class EvenerApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         """Input is handled here and at once: through focus and queues, a fast typist could overtake a dialog."""
         if isinstance(event, events.Key):
-            self._handle(partial(self._press, Key(event.key, event.character or "" if event.is_printable else "")))
+            self.typeahead.take(Key(event.key, (event.character or "") if event.is_printable else ""))
+            self.redraw()
         elif isinstance(event, events.Paste):
-            self._handle(partial(self.dialogs[-1].paste if self.dialogs else self._paste, event.text))
+            self.typeahead.take(event.text)
         elif isinstance(event, events.MouseEvent):
-            self._handle(partial(self._main.point, self, event))
+            self._guarded(partial(self._main.point, self, event))
         else:
             await super().on_event(event)
 
@@ -103,27 +115,36 @@ class EvenerApp(TerminalApp):
 
     def copy(self, text: str, what: str) -> None:
         self.copy_to_clipboard(text)
-        self.say(f"{what} ({counted(len(text), 'character')}) was sent to the terminal, for its clipboard.")
+        tmux = " tmux passes it on only with `set -s set-clipboard on`." if "TMUX" in os.environ else ""
+        self.say(f"{what} ({counted(len(text), 'character')}) was sent to the terminal, for its clipboard.{tmux}")
 
     def perform(self, action: str) -> None:
         actions.perform(self, action)
 
-    def attempt(self, work: Coroutine[Any, Any, object], *, or_restore: Draft | None = None) -> None:
+    def attempt(self, work: Coroutine[Any, Any, object], *, or_restore: Draft | None = None) -> asyncio.Task[bool]:
         """Runs `work` beside the typing. If it fails it says why, and `or_restore` returns to the composer."""
 
-        async def attempt() -> None:
+        async def attempt() -> bool:
             try:
                 await work
             except Exception as error:
                 self._report(error)
                 if or_restore:
                     self.editor.set(or_restore.merged(self.editor.draft))
-            self.redraw()
+                return False
+            finally:
+                self.redraw()
+            return True
 
         task = asyncio.create_task(attempt())
         self._attempts.add(task)
         task.add_done_callback(self._attempts.discard)
         task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
+        return task
+
+    def first(self, work: Coroutine[Any, Any, object], *, or_restore: Draft | None = None) -> None:
+        """As `attempt`, but what is typed meanwhile waits: it is meant for whatever `work` opens."""
+        self.typeahead.wait_for(self.attempt(work, or_restore=or_restore))
 
     async def settled(self) -> None:
         """Returns once the start-up is over, and what was sent so far has been acknowledged."""
@@ -149,7 +170,8 @@ class EvenerApp(TerminalApp):
                 raise Problem("The draft could not be saved, so it would be lost. Send it or clear it first.")
             self.editor.reset(Draft())
         left = {old, self.behind} - {conversation}
-        self.conversation, self.remark, self.composing.menu, self.editor.history = conversation, (), None, []
+        self.conversation, self.remark, self.composing.menu = conversation, (), None
+        self.editor.history.clear()
         self.behind = (old if old.follower else self.behind) if conversation.launching else None
         await self.outbox.restore()
         for each in left - {self.behind}:
@@ -159,6 +181,7 @@ class EvenerApp(TerminalApp):
     async def leave(self, ending: Ending) -> None:
         if self.ending:
             return
+        self.typeahead.spill()
         self.ending = ending
         with suppress(TimeoutError):
             await asyncio.wait_for(self.settled(), _PARTING_SECONDS)
@@ -183,21 +206,26 @@ class EvenerApp(TerminalApp):
         try:
             await self.conversation.open()
         except Problem as error:
-            retry = "Enter tries again, and /new starts a new session."
-            self.conversation.transcript.note("not_opened", f"{error}\n{retry}", error=True)
+            self.conversation.transcript.note("not_opened", f"{error}\nThen Enter tries again.", error=True)
+            if isinstance(error, wire.WireError) and error.code == wire.INVALID_PARAMS:  # no such session
+                self.refusal = error
+                self.attempt(self.leave("quit"))
         try:
             await self.outbox.restore()
         finally:
             self._started.set()
-        await asyncio.to_thread(import_module, "evener_tui.view.markdown")  # or the first answer would stall a key
+        await asyncio.to_thread(_warm_up)
 
-    def _handle(self, handler: Callable[[], None]) -> None:
+    def _handle(self, item: Input) -> None:
+        for each in self._questions.sift(item):
+            self._guarded(partial(self._press, each) if isinstance(each, Key) else partial(self._paste, each))
+
+    def _guarded(self, handler: Callable[[], None]) -> None:
         try:
             if self.ending is None:
                 handler()
         except Exception as error:
             self._report(error)
-        self.dialogs = [dialog for dialog in self.dialogs if not dialog.closed]
         self.redraw()
 
     def _report(self, error: Exception) -> None:
@@ -210,14 +238,15 @@ class EvenerApp(TerminalApp):
             self.dialogs[-1].press(key)
             return
         action = (self._browsing if self.conversation.reading.current else self.composing).press(key)
-        self._questions.typed_at = time.monotonic() if self.editor.draft and action != "send" else 0.0
         actions.perform(self, action, repeated=repeated)
 
     def _paste(self, text: str) -> None:
-        self.composing.menu, self.remark = None, ()
+        if self.dialogs:
+            self.dialogs[-1].paste(text)
+            return
+        self.composing.menu = None
         self.conversation.reading.leave()
         self.editor.paste(text)
-        self._questions.typed_at = time.monotonic()
 
     def _draw(self) -> None:
         self._drawing = False
@@ -227,7 +256,13 @@ class EvenerApp(TerminalApp):
             self.attempt(self.behind.close())
             self.behind = None
         self._questions.update()
-        self.dialogs = [dialog for dialog in self.dialogs if not dialog.closed]
         self.composing.update_menu()
         self._main.draw(self, *self._area)
         self.outbox.note_change()
+
+
+def _warm_up() -> None:
+    """Imports and compiles what the first answer needs, or it would stall a key."""
+    from evener_tui.view.markdown import prose_lines
+
+    prose_lines("```python\npass\n```\n```bash\n:\n```", 80)

@@ -14,7 +14,7 @@ from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog, Field
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
-KEYS: Line = (("↑↓ move · Enter open · / search · c copy · b copy code · r retry · Esc back", "muted"),)
+KEYS: Line = (("Esc back · ↑↓ move · Enter open · / search · c copy · b copy code · r retry", "muted"),)
 _SHARED = ("next_detail", "page_up", "page_down", "help", "repaint")
 
 

@@ -6,6 +6,7 @@ import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from evener_tui.problem import Problem
 from evener_tui.view.completion import Offer
 from evener_tui.view.draft import Draft
 
@@ -63,8 +64,11 @@ def invoked_by(draft: Draft, *, launching: bool) -> tuple[str, Draft] | None:
 
 async def run(app: EvenerApp, name: str, arguments: Draft = Draft()) -> None:  # noqa: B008 (it is immutable)
     builtin = BY_NAME[name]
-    await app.settled()
-    if builtin.where == "session" and not app.conversation.launching:
-        await app.conversation.open()
+    if not (builtin.hint or arguments.is_blank()):
+        raise Problem(f"/{name} takes no arguments. To send this as a message, put a space in front of it.")
+    if name not in ("quit", "detach"):  # they must work when the session does not answer
+        await app.settled()
+        if builtin.where == "session" and not app.conversation.launching:
+            await app.conversation.open()
     module, _, function = builtin.handler.partition(".")
     await getattr(import_module(f"{__package__}.{module}"), function)(app, arguments)

@@ -82,7 +82,7 @@ async def choose_model(app: EvenerApp, typed: Draft) -> None:
         Picker(
             "Model",
             picks,
-            {"enter": Action("choose", lambda name: app.attempt(choose(name)))},
+            {"enter": Action("choose", lambda name: app.first(choose(name)))},
             current=conversation.status.model if conversation.status else options.model,
             remark=" ".join([*found.problems, _NO_MODELS * (len(picks) == 1)]).strip(),
             takes_typed=True,
@@ -90,7 +90,7 @@ async def choose_model(app: EvenerApp, typed: Draft) -> None:
     )
 
 
-async def palette(app: EvenerApp) -> None:
+def palette(app: EvenerApp) -> None:
     """Unlike the slash menu it discovers afresh, so it shows what a /reload would add."""
     conversation, known = app.conversation, app.composing.offers
     doings: dict[str, Callable[[], object]] = {}
@@ -104,7 +104,7 @@ async def palette(app: EvenerApp) -> None:
         return [
             Pick(
                 f"{name} {kind}",
-                (*padded([(name, "")], 24), (f" {kind:9}{one_line(about[:300], 200)}", "muted")),
+                (*padded([(name, "")], app.size.width * 3 // 10), (f" {kind:9}{one_line(about[:300], 200)}", "muted")),
                 f"{name[1:] if kind != 'key' else name} {about[:200]}",
             )
             for name, kind, about, _ in rows
@@ -114,15 +114,16 @@ async def palette(app: EvenerApp) -> None:
         "Palette", picks(known.builtins + known.inline), {"enter": Action("run", lambda key: doings[key]())}
     )
     app.dialogs.append(picker)
-    app.redraw()
-    options = conversation.setup.options
-    fresh = Offers(
-        (await conversation.call(wire.CATALOG_READ, wire.Target(conversation.cwd, options))).setup.diagnostics, ()
-    )
-    new = [
-        each._replace(description=f"(after /reload) {each.description}") for each in fresh.inline if not known.has(each)
-    ]
-    picker.offer(picks(known.builtins + known.inline + new))
+
+    async def add_what_is_new() -> None:
+        target = wire.Target(conversation.cwd, conversation.setup.options)
+        fresh = Offers((await conversation.call(wire.CATALOG_READ, target)).setup.diagnostics, ()).inline
+        new = [
+            each._replace(description=f"(after /reload) {each.description}") for each in fresh if not known.has(each)
+        ]
+        picker.offer(picks(known.builtins + known.inline + new))
+
+    app.attempt(add_what_is_new())
 
 
 def _performing(app: EvenerApp, action: str) -> Callable[[], object]:
@@ -131,7 +132,7 @@ def _performing(app: EvenerApp, action: str) -> Callable[[], object]:
 
 def _doing(app: EvenerApp, offer: Offer) -> Callable[[], object]:
     if offer.kind == "built-in":
-        return lambda: app.attempt(builtins.run(app, offer.name))
+        return lambda: app.first(builtins.run(app, offer.name))
     return lambda: app.editor.place(
         app.editor.cursor, Chip("skill" if offer.kind == "skill" else "command", offer.name)
     )

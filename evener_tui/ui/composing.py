@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,8 @@ from evener_tui.widgets.slash_menu import ROWS
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
-_IMAGE = re.compile(r".*\.(png|jpe?g|gif|webp)", re.I)
+_IMAGE = re.compile(r".*\.(?:png|jpe?g|gif|webp)", re.I)
+_TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)
 
 
 class Composing:
@@ -25,7 +27,7 @@ class Composing:
         self.menu: Menu | None = None
         self._app, self._editor = app, app.editor
         self._offers: tuple[wire.Setup, Offers] | None = None
-        self._finding_paths = False
+        self._search: asyncio.Task[bool] | None = None
 
     @property
     def offers(self) -> Offers:
@@ -41,6 +43,10 @@ class Composing:
         """Returns the action of `keys.MAIN` that the key stands for, unless it was used up here."""
         editor, action = self._editor, keys.MAIN_ACTIONS.get(key.name, "")
         self.update_menu()
+        if self.menu and key.name in ("tab", "enter") and (self._search or not self._app.started):
+            # Its rows are not there yet, or answer an earlier query.
+            self._app.typeahead.wait_for(self._search or self._app.attempt(self._app.settled()), again=key)
+            return ""
         if self.menu and self._press_in_menu(self.menu, keys.MENU_ACTIONS.get(key.name, "")):
             return ""
         if key.name == "ctrl+k" and not editor.draft:
@@ -68,13 +74,32 @@ class Composing:
         self.menu = None
         if invoked := builtins.invoked_by(draft, launching=app.conversation.launching):
             app.outbox.remember(self._editor.take())
-            app.attempt(builtins.run(app, *invoked), or_restore=draft)
+            app.first(builtins.run(app, *invoked), or_restore=draft)
             return
+        if _TYPED_IMAGE.search(draft.text):
+            app.first(self._send_with_typed_images(steering))
+        else:
+            self._send(steering)
+
+    def _send(self, steering: bool) -> None:
+        app, draft = self._app, self._editor.draft
         if app.conversation.follower or app.conversation.launching:
             app.conversation.setup.capabilities.check(to_items(draft))
         app.outbox.remember(self._editor.take())
         app.outbox.send(draft, steering=steering)
         app.conversation.reading.viewport.top = None
+        app.say(self.offers.about_unselected(draft))
+
+    async def _send_with_typed_images(self, steering: bool) -> None:
+        problems = []
+        for found in reversed(list(_TYPED_IMAGE.finditer(self._editor.draft.text))):
+            try:
+                await self._attach(found.start(), found[1])
+            except wire.WireError as error:
+                problems.append(f"{error} Only its name was sent.")
+        self._send(steering)
+        if problems:
+            self._app.complain(" ".join(problems))
 
     def hint(self) -> Line:
         """For the rule under the composer."""
@@ -96,9 +121,8 @@ class Composing:
             menu.offer_names(query, offers)
         elif query != menu.query:
             menu.highlighted = None  # these rows answer an earlier query
-            if not self._finding_paths:
-                self._finding_paths = True
-                self._app.attempt(self._find_paths(menu, query))
+            if self._search is None:
+                self._search = self._app.attempt(self._find_paths(menu, query))
 
     def _press_in_menu(self, menu: Menu, action: str) -> bool:
         if not (action and menu.rows):
@@ -114,13 +138,14 @@ class Composing:
 
     def _take(self, menu: Menu, offer: Offer, *, as_text: bool) -> None:
         editor = self._editor
+        editor.move_to(menu.end(editor))
         if offer.kind == "path" and offer.name.endswith("/"):
             editor.replace(range(menu.start, editor.cursor), Draft(f"@{offer.name}"))
-            self.menu = Menu(menu.start, "@")
+            self.menu = Menu(menu.start, "@", menu.following)
         elif offer.kind == "path":
             editor.place(menu.start, f"@{offer.name}")
             if _IMAGE.fullmatch(offer.name):
-                self._app.attempt(self._attach(menu.start, offer.name))
+                self._app.first(self._attach(menu.start, offer.name))
         elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
         else:
@@ -136,18 +161,14 @@ class Composing:
             paths = (await conversation.call(wire.PATH_COMPLETE, wire.PathQuery(conversation.cwd, query))).lines
         finally:
             menu.offer_paths(query, paths)
-            self._finding_paths = False
+            self._search = None
 
     async def _attach(self, start: int, path: str) -> None:
         conversation, editor = self._app.conversation, self._editor
         image = await conversation.call(wire.IMAGE_READ, wire.PathQuery(conversation.cwd, path))
-        at = editor.draft.text.find(f"@{path}", start)
-        if at < 0:
-            self._app.complain(f"{path} was not attached: the draft changed before it had been read.")
-            return
-        from_end = len(editor.draft) - editor.cursor
-        editor.replace(range(at, at + len(path) + 1), Draft.of([Picture(image)]))
-        editor.move_to(max(0, len(editor.draft) - from_end))
+        following = len(editor.draft) - editor.cursor
+        editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
+        editor.move_to(len(editor.draft) - following)
 
 
 def _menu_keys(menu: Menu) -> str:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from evener_tui.appwire import protocol as wire
 from evener_tui.problem import Problem
+from evener_tui.session.events import Notice
 from evener_tui.session.reports import CompactionChoice
 from evener_tui.ui.inputs import edit_queue
 from evener_tui.view.draft import Draft
+from evener_tui.view.entries import Note
 from evener_tui.view.export import as_markdown
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.widgets.pager import Choice, Pager
@@ -20,6 +22,7 @@ from evener_tui.widgets.reload_dialog import ReloadDialog
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
+_LISTED = 5
 _TRUST = (
     "A trusted project's AGENTS.md, skill descriptions, roles and .evener/launch.toml are given to the model "
     "without your asking. Trust grants no permission to any tool."
@@ -85,7 +88,9 @@ async def trust(app: EvenerApp, _: Draft) -> None:
 async def reload(app: EvenerApp, _: Draft) -> None:
     conversation = app.conversation
     changes = (await conversation.call(wire.THREAD_RELOAD, wire.OnThread(conversation.ref))).lines
-    conversation.transcript.note("reload", f"Reloaded: {', '.join(changes) or 'nothing has changed'}.")
+    said, rest = ", ".join(changes[:_LISTED]) or "nothing has changed", changes[_LISTED:]
+    more = f", and {len(rest)} more (Ctrl+O, then Enter lists them)" if rest else ""
+    conversation.transcript.add(Note(Notice("reload", f"Reloaded: {said}{more}.", "info", details=rest)))
 
 
 async def export(app: EvenerApp, name: Draft) -> None:

@@ -18,7 +18,9 @@ from evener_tui.problem import Problem
 from evener_tui.session.inputs import ImageItem
 from evener_tui.view.draft import Draft, Picture, typed
 from evener_tui.view.draft_record import DraftRecord, from_record, to_record
+from evener_tui.view.rewriting import rewritten
 
+_EDITED = "draft.md"
 _HISTORY_LENGTH = 100
 _HISTORY_CHARACTERS = 20_000
 
@@ -37,6 +39,7 @@ class Found:
     drafts: list[Draft] = field(default_factory=list)
     outgoing: list[Outgoing] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
 
 
 class _Outgoing(msgspec.Struct):
@@ -67,22 +70,41 @@ class DraftStore:
         self._locks: list[int] = []
         self._claimed: list[Path] = []
         self._images: dict[ImageItem, str] = {}
+        self._editing = False
 
     def claim(self, key: str) -> Found:
-        """What earlier runs left under `key`. It stays on disk until the next `save` has replaced it."""
+        """What earlier runs left under `key`. It stays on disk until it has been absorbed and saved again."""
         found = Found()
         for path in sorted(self._root.glob(f"{key}.*")):
             try:
                 if path != self._own and self._lock(path):
                     _read(path, found)
-                    self._claimed.append(path)
+                    found.paths.append(path)
             except (Problem, OSError, ValueError) as error:
                 found.problems.append(f"A saved draft was left as it is, in {path}. {error}")
         return found
 
+    def absorbed(self, found: Found) -> None:
+        self._claimed += found.paths
+
+    def begin_edit(self, key: str, text: str) -> Path:
+        """A file for $EDITOR. What is saved in it is the draft, even if this program never reads it back."""
+        self._editing = True
+        path = self._folder(key) / _EDITED
+        write_atomically(path, text.encode())
+        return path
+
+    def end_edit(self, path: Path) -> str | None:
+        """The edited text. A file that cannot be read is kept, where the error says."""
+        self._editing = False
+        kept = path.rename(self._root / f"edited-{os.urandom(4).hex()}.md") if path.exists() else path
+        text = read_optional_text(kept)
+        kept.unlink(missing_ok=True)
+        return text
+
     def save(self, key: str, draft: Draft, outgoing: Sequence[Outgoing]) -> None:
         try:
-            if draft or outgoing:
+            if draft or outgoing or self._editing:
                 self._write(self._folder(key), draft, outgoing)
             elif self._own:
                 self._claimed.append(self._own)
@@ -141,7 +163,8 @@ def _read(path: Path, found: Found) -> None:
 
     file = load_record(path / "draft.json", _DraftFile)
     outgoing = [Outgoing(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
-    found.drafts.append(from_record(file.draft, fetch))
+    draft, edited = from_record(file.draft, fetch), read_optional_text(path / _EDITED)
+    found.drafts.append(draft if edited is None else rewritten(draft, edited))
     found.outgoing += outgoing
 
 

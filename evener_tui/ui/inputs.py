@@ -5,17 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import shlex
-import tempfile
-from pathlib import Path
+import signal
 from typing import TYPE_CHECKING
 
 from evener_tui.appwire import protocol as wire
-from evener_tui.config.files import read_optional_text
 from evener_tui.problem import Problem
 from evener_tui.view import entries as en
-from evener_tui.view.draft import typed
 from evener_tui.view.draft_items import from_items
 from evener_tui.view.layout import draft_spans
+from evener_tui.view.rewriting import rewritten
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
@@ -56,7 +54,7 @@ def edit_queue(app: EvenerApp) -> None:
 
     picks = [Pick(key, draft_spans(draft[:300]), draft[:300].expanded()) for key, draft in drafts.items()]
     actions = {
-        "enter": Action("edit", lambda key: app.attempt(take_out(key, editing=True))),
+        "enter": Action("edit", lambda key: app.first(take_out(key, editing=True))),
         "delete": Action("remove", lambda key: app.attempt(take_out(key, editing=False))),
         "ctrl+s": Action("steer with it now", promote),
     }
@@ -65,31 +63,22 @@ def edit_queue(app: EvenerApp) -> None:
 
 async def edit_externally(app: EvenerApp) -> None:
     from evener_tui.providers.registry import secret_variables
-    from evener_tui.view.rewriting import rewritten
 
-    draft = app.editor.draft
-    before = draft.expanded()
+    draft, outbox = app.editor.draft, app.outbox
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     hidden = await asyncio.to_thread(secret_variables)
-    path = await asyncio.to_thread(_scratch_file, before)
+    await outbox.save()
+    path = await outbox.on_disk(outbox.store.begin_edit, app.conversation.draft_key, draft.expanded())
     with app.terminal_lent():
         process = await asyncio.create_subprocess_shell(
             f"{command} {shlex.quote(str(path))}",  # a command line by convention, as git takes it
             env={name: value for name, value in os.environ.items() if name not in hidden},
         )
         code = await process.wait()
+    if app.ending or code in (-signal.SIGHUP, 128 + signal.SIGHUP):
+        return  # the terminal has gone, and the next start reads the file
+    text = await outbox.on_disk(outbox.store.end_edit, path)
     if code:
-        await asyncio.to_thread(path.unlink, missing_ok=True)
         raise Problem(f"`{command}` ended with exit code {code}, so the draft is as it was. Check $EDITOR.")
-    text = await asyncio.to_thread(read_optional_text, path)  # a file that cannot be read is named, and kept
     if text is not None:
-        text = typed(text if before.endswith("\n") else text.removesuffix("\n"))
         app.editor.set(await asyncio.to_thread(rewritten, draft, text))
-        await asyncio.to_thread(path.unlink)
-
-
-def _scratch_file(text: str) -> Path:
-    descriptor, name = tempfile.mkstemp(prefix="evener-draft-", suffix=".md")
-    with open(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-    return Path(name)

@@ -74,7 +74,8 @@ async def show_context(app: EvenerApp, _: Draft) -> None:
     async def show_request() -> None:
         whole = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref, with_request=True))
         copy = {"c": ("copy", lambda: app.copy(whole.request, "The request"))}
-        app.dialogs.append(Pager("The next request, without your next message", verbatim(whole.request), copy))
+        reloads = " or the reloads that go with it" * any(part.label.endswith("(reloads next)") for part in whole.parts)
+        app.dialogs.append(Pager(f"The next request, without your message{reloads}", verbatim(whole.request), copy))
 
     used = sum(part.tokens for part in report.parts)
     rest = (
@@ -96,5 +97,5 @@ async def show_context(app: EvenerApp, _: Draft) -> None:
     counted = conversation.status and not conversation.status.tokens_estimated
     method = "The total is the server's count; its parts are estimates." if counted else "These are estimates."
     title = f"Context: {short_number(used)} of {short_number(report.window)} tokens"
-    choices = {"r": ("show the next request", lambda: app.attempt(show_request()))}
+    choices = {"r": ("show the next request", lambda: app.first(show_request()))}
     app.dialogs.append(Pager(title, [*parts, GAP, Text(((method, "muted"),))], choices))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evener_tui.appwire import protocol as wire
@@ -21,18 +21,21 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _SAVE_SECONDS = 0.2
+_LATE_SECONDS = 0.2
 
 
 class Outbox:
     def __init__(self, app: EvenerApp) -> None:
         self.waiting: list[Outgoing] = []
         self._app = app
-        self._store = DraftStore()
+        self.store = DraftStore()
         self._disk = ThreadPoolExecutor(1, "drafts")  # one thread, so that saves land in order
         self._in_turn = asyncio.Lock()
         self._saved: object = None
         self._save_soon: asyncio.TimerHandle | None = None
         self._unsaveable = False
+        self._restored = ""  # the key whose drafts were last brought back
+        self.is_late = False  # long enough on its way to be worth showing
 
     def send(self, draft: Draft, *, steering: bool = False) -> None:
         """The draft has left the composer, so a late acknowledgement can never clear newer text."""
@@ -52,6 +55,9 @@ class Outbox:
             self._disk.submit(add_to_history, self._app.conversation.project_key, draft)  # `restore` reports a bad file
 
     def note_change(self) -> None:
+        if self._app.started and self._restored != self._app.conversation.draft_key:  # a session opened late
+            self._restored = self._app.conversation.draft_key
+            self._app.attempt(self.restore())
         if self._save_soon is None and self._snapshot() != self._saved:
             self._save_soon = asyncio.get_running_loop().call_later(
                 _SAVE_SECONDS, lambda: self._app.attempt(self.save())
@@ -63,7 +69,7 @@ class Outbox:
         self._save_soon = None
         self._saved = snapshot = self._snapshot()
         try:
-            await self.on_disk(self._store.save, *snapshot)
+            await self.on_disk(self.store.save, *snapshot)
             self._unsaveable = False
         except Problem as error:
             if not self._unsaveable:
@@ -74,19 +80,17 @@ class Outbox:
         """Leaves the draft with its session or project, if it can be saved."""
         await self.save()
         if not self._unsaveable:
-            await self.on_disk(self._store.release)
+            await self.on_disk(self.store.release)
         return not self._unsaveable
 
     async def restore(self) -> None:
         """Brings back what was left here, except for what a session turns out to have received."""
         app, conversation = self._app, self._app.conversation
-        found = await self.on_disk(self._store.claim, conversation.draft_key)
+        self._restored = conversation.draft_key
+        found = await self.on_disk(self.store.claim, conversation.draft_key)
         unsent = [each.draft for each in found.outgoing if not await self._arrived(each)]
-        restored = Draft()
-        for draft in (*unsent, *found.drafts):
-            restored = restored.merged(draft)
-        if restored:
-            app.editor.reset(restored.merged(app.editor.draft))
+        self._bring_back([*unsent, *found.drafts])
+        self._disk.submit(self.store.absorbed, found)
         if unsent:
             app.say("Your last input had not reached the session, so it is back in the composer.")
         self._saved = None
@@ -113,20 +117,37 @@ class Outbox:
         follower = conversation.follower
         if outgoing.ref and (follower is None or follower.ref != outgoing.ref):
             follower = Follower(conversation.client, wire.Thread(outgoing.ref), lambda _: None)
-            with suppress(wire.WireError):  # it never got as far as a journal
+            try:
                 await follower.catch_up()
                 await conversation.client.call(wire.THREAD_LEAVE, wire.Leave(outgoing.ref))
+            except wire.WireError as error:
+                if error.code == wire.UNREACHABLE:  # otherwise it never got as far as a journal that can be read
+                    raise
         return follower is not None and MutationApplied(outgoing.id) in follower.events
+
+    def _bring_back(self, drafts: list[Draft]) -> None:
+        if any(drafts):
+            self._app.editor.reset(reduce(Draft.merged, [*drafts, self._app.editor.unsent]))
+
+    def _show_waiting(self) -> None:
+        self.is_late = True
+        self._app.redraw()
 
     async def _deliver(self, outgoing: Outgoing, steering: bool) -> None:
         async with self._in_turn:
+            if outgoing not in self.waiting:
+                return
+            late = asyncio.get_running_loop().call_later(_LATE_SECONDS, self._show_waiting)
             try:
                 await self._until_acknowledged(outgoing, steering)
-            except Problem:
-                self._app.editor.reset(outgoing.draft.merged(self._app.editor.draft))
                 self.waiting.remove(outgoing)
+            except Problem:  # those behind it may depend on it, so they come back too
+                self._bring_back([each.draft for each in self.waiting])
+                self.waiting.clear()
                 raise
-            self.waiting.remove(outgoing)
+            finally:
+                late.cancel()
+                self.is_late &= bool(self.waiting)
         await self.save()
 
     async def _until_acknowledged(self, outgoing: Outgoing, steering: bool) -> None:

@@ -102,9 +102,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 def _waiting(app: EvenerApp) -> list[tuple[str, Draft]]:
     conversation = app.conversation
     queued = [(_LANES[each.lane], _queued_draft(each.input)) for each in conversation.queue]
-    # A healthy link acknowledges within a frame or two, and a row for that long would only flicker.
-    slow = conversation.outage or conversation.host or not conversation.follower
-    return queued + [("sending", each.draft) for each in app.outbox.waiting if slow]
+    return queued + [("sending", each.draft) for each in app.outbox.waiting if app.outbox.is_late]
 
 
 def _outage(app: EvenerApp) -> Line:
@@ -117,7 +115,9 @@ def _activity(app: EvenerApp) -> Line:
     status, viewport = conversation.status, conversation.reading.viewport
     keys = ["Ctrl+S steers", "Ctrl+Q edits the queue"] if conversation.queue else []
     state = ""
-    if conversation.outage:
+    if app.typeahead.held:
+        state, keys = "one moment", ["your keys are kept", "Ctrl+C stops waiting"]
+    elif conversation.outage:
         state, keys = "reconnecting", ["Enter on an empty draft tries now"]
     elif conversation.launching:
         state, keys = "new session", ["Esc goes back"] * bool(app.behind)

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
 _STATE_ROLES = {"present": "good", "dropped": "warning", "permanent": "good", "never_loaded": "muted"}
-_NAME_COLUMN = 30
 
 
 async def show_skills(app: EvenerApp, _: Draft) -> None:
@@ -37,13 +36,14 @@ async def show_skills(app: EvenerApp, _: Draft) -> None:
         diagnostics.clear()
         for each in inventory.skill_diagnostics:
             diagnostics[each.name if each.name and each.name in reports else each.source].append(each)
-        return _picks(reports, inventory, diagnostics)
+        return _picks(reports, inventory, diagnostics, app.size.width)
 
     async def read(name: str) -> None:
         parts: list[Part] = [Text(_said(each)) for each in diagnostics[name]]
         if name in reports:
             lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
-            parts += [*[GAP] * bool(parts), *verbatim("\n".join(lines))]
+            text = "\n".join(lines[lines[0] in map(str, diagnostics[name]) :]).lstrip("\n")
+            parts += [*[GAP] * bool(parts), *verbatim(text)]
         app.dialogs.append(Pager(name, parts))
 
     def invoke(name: str) -> None:
@@ -56,7 +56,7 @@ async def show_skills(app: EvenerApp, _: Draft) -> None:
         picker.offer(await picks())
 
     actions = {
-        "enter": Action("read", lambda name: app.attempt(read(name)), stays=True),
+        "enter": Action("read", lambda name: app.first(read(name)), stays=True),
         "tab": Action("invoke", invoke),
         "ctrl+x": Action("pin or unpin", lambda name: app.attempt(pin(name)), stays=True),
     }
@@ -69,10 +69,10 @@ def _said(diagnostic: Diagnostic) -> Line:
 
 
 def _picks(
-    reports: dict[str, SkillReport], inventory: Inventory, diagnostics: dict[str, list[Diagnostic]]
+    reports: dict[str, SkillReport], inventory: Inventory, diagnostics: dict[str, list[Diagnostic]], width: int
 ) -> list[Pick]:
     infos = {each.name: each for each in inventory.skills}
-    column = min(_NAME_COLUMN, max(map(len, reports), default=0))
+    column = min(width * 3 // 8, max(map(len, reports), default=0))
     skills = [_skill(report, infos.get(name), diagnostics.get(name, ()), column) for name, report in reports.items()]
     others = [
         Pick(source, ((f"{found[0].category.replace('_', ' ')}: ", "warning"), (source, "")), detail=_said(found[0]))
@@ -86,6 +86,7 @@ def _skill(report: SkillReport, info: SkillInfo | None, diagnostics: Sequence[Di
     problems = [each for each in diagnostics if not each.advisory]
     marks = {
         ("unavailable", "error"): bool(report.detail),
+        ("reloads with the next message", "good"): report.reloading,
         ("changed", "warning"): report.changed,
         ("pinned", "accent"): report.pinned,
         ("user only", "muted"): bool(info and info.disable_model_invocation),

@@ -27,9 +27,9 @@ async def _go(app: EvenerApp, host: str, target: wire.Target) -> None:
     try:
         await (conversation.open() if isinstance(target, wire.Resume) else conversation.preview())
         await app.switch_to(conversation)
-    except Problem:
-        await conversation.close()
-        raise
+    finally:
+        if app.conversation is not conversation:
+            app.attempt(conversation.close())
 
 
 async def new_session(app: EvenerApp, _: Draft) -> None:
@@ -56,7 +56,7 @@ async def choose_directory(app: EvenerApp, typed: Draft) -> None:
         return
     threads = (await conversation.call(wire.THREAD_LIST, wire.Nothing())).threads
     folders = dict.fromkeys([conversation.cwd, *(thread.cwd for thread in threads if thread.cwd)])
-    actions = {"enter": Action("choose", lambda name: app.attempt(choose(name)))}
+    actions = {"enter": Action("choose", lambda name: app.first(choose(name)))}
     picks = [Pick(folder, ((folder, ""),)) for folder in folders]
     app.dialogs.append(Picker("Directory", picks, actions, remark="Or type a path.", takes_typed=True))
 
@@ -84,7 +84,7 @@ async def choose_plugins(app: EvenerApp, _: Draft) -> None:
     if not picks():
         raise Problem("No plugin is installed or configured. See `evener-tui plugin --help`.")
     picker = Picker(
-        "Plugins", picks(), {"enter": Action("on or off", lambda name: app.attempt(toggle(name)), stays=True)}
+        "Plugins", picks(), {"enter": Action("on or off", lambda name: app.first(toggle(name)), stays=True)}
     )
     app.dialogs.append(picker)
 
@@ -121,4 +121,4 @@ async def resume(app: EvenerApp, typed: Draft) -> None:
         )
         for each in sorted(threads, key=lambda thread: thread.cwd != conversation.cwd)
     ]
-    app.dialogs.append(Picker("Resume", picks, {"enter": Action("resume", lambda ref: app.attempt(choose(ref)))}))
+    app.dialogs.append(Picker("Resume", picks, {"enter": Action("resume", lambda ref: app.first(choose(ref)))}))

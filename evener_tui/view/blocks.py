@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})[ \t]*(\S*)")
 _LINE = re.compile(r"[^\n]{0,4000}\n|[^\n]{4000}")  # a longer line is taken in pieces
+_TABLE_RULE = re.compile(r"[\s:-]*\|[\s|:-]*")
 _LONGEST = 4000
 _CODE_LINES = 60
 
@@ -72,6 +73,9 @@ class Blocks:
             if self._starts_block(line):
                 self._close()
             elif self._size >= _LONGEST or (self._fence and len(self._lines) >= _CODE_LINES):
-                self._close(continues=True)
+                is_table = not self._fence and len(self._lines) > 2 and _TABLE_RULE.fullmatch(self._lines[1])
+                header = self._lines[:2] if is_table else []
+                self._close(continues=not header)
+                self._lines = header
             self._lines.append(line)
             self._size += len(line)

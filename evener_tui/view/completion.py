@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
@@ -15,6 +16,7 @@ from evener_tui.view.editor import Editor
 
 _TOKEN = re.compile(r"[/@][^\s\0]{0,512}")
 _LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
+_INLINE = re.compile(r"(?<=\s)/([\w:-]{1,200})(?![\w/])")
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
 
 
@@ -59,6 +61,16 @@ class Offers:
             return f"The catalog no longer backs this {atom.kind}, so sending it will fail."
         return f"{'skill' if atom.kind == 'skill' else 'command, takes no arguments'} · {offer.description}"
 
+    def about_unselected(self, draft: Draft) -> str:
+        """What to say once a draft has gone with a name in it that looks like a selection, and is none."""
+        for found in islice(_INLINE.finditer(draft.text), 100):
+            if ("skill", found[1]) in self._by_chip or ("command", found[1]) in self._by_chip:
+                return (
+                    f"/{found[1]} went as text, so it is not certain to be used. Choosing it in the menu makes a chip."
+                )
+        leading = _LEADING.match(draft.text)
+        return self.about_leading(draft) if leading and leading[1] not in self._by_name else ""
+
     def about_leading(self, draft: Draft) -> str:
         """The argument hint of a typed `/name`, or a near name if there is no such one."""
         found = _LEADING.match(draft.text)
@@ -76,6 +88,7 @@ class Offers:
 class Menu:
     start: int  # of the `/` or `@`
     sigil: str
+    following: int  # how much of the draft came after it, and so is not part of the token
     query: str | None = None
     rows: Sequence[Offer] = ()
     highlighted: int | None = None
@@ -85,7 +98,11 @@ class Menu:
         """Only a sigil that was just typed at the start of a word opens one."""
         start = editor.cursor - 1
         before = editor.draft.text[max(0, start - 1) : start]
-        return cls(start, typed) if typed in ("/", "@") and (before.isspace() or before in "([") else None
+        return (
+            cls(start, typed, len(editor.draft) - editor.cursor)
+            if typed in ("/", "@") and (before.isspace() or before in "([")
+            else None
+        )
 
     @property
     def leading(self) -> bool:
@@ -100,8 +117,14 @@ class Menu:
         found = _TOKEN.fullmatch(editor.draft.text, self.start, editor.cursor) if editor.cursor > self.start else None
         return found[0][1:] if found and found[0][0] == self.sigil else None
 
+    def end(self, editor: Editor) -> int:
+        """Where the typed token ends, also if the cursor has moved back into it."""
+        found = _TOKEN.match(editor.draft.text, self.start, len(editor.draft) - self.following)
+        return max(editor.cursor, found.end() if found else 0)
+
     def offer_names(self, query: str, offers: Offers) -> None:
-        builtins = offers.builtins if self.leading else []
+        # Enter runs a built-in at once, so a loose match would turn `/etc` into `/detach`.
+        builtins = [each for each in offers.builtins if self.leading and each.name.startswith(query.lower())]
         candidates = builtins + offers.inline if query else offers.inline + builtins
         matches = fuzzy.ranked(query, (offer.name for offer in candidates))
         self.query, self.rows = query, [candidates[at] for _, at in matches]

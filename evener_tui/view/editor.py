@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from dataclasses import dataclass
+from functools import reduce
 
 from evener_tui.problem import Problem
 from evener_tui.session.inputs import DRAFT_LIMIT
@@ -14,10 +16,20 @@ from evener_tui.view.wrapping import rows_around
 _FOLDED_LINES = 10
 _FOLDED_CHARACTERS = 1000
 _UNDO_STEPS = 200
+_UNDO_CHARACTERS = 4 * DRAFT_LIMIT
 _NEARBY = 512  # no grapheme or word that is worth stepping over is longer
 
 _WORD_AFTER = re.compile(r"[^\w\0]*(?:\0|\w+)?")
 _SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
+
+
+@dataclass
+class _Walk:
+    """History while it is being walked. As in readline, each entry keeps its edits until one is sent."""
+
+    originals: list[Draft]
+    edited: list[Draft]  # with one more at the end: what was being typed
+    at: int
 
 
 class Editor:
@@ -32,7 +44,7 @@ class Editor:
         self._killed = Draft()
         self._last = ""  # what the last action was, since typing, kills and vertical moves each form runs
         self._column = 0
-        self._recalled: tuple[int, Draft] | None = None  # how far back, and what was there before
+        self._walk: _Walk | None = None
 
     @property
     def selection(self) -> range:
@@ -50,7 +62,7 @@ class Editor:
 
     def reset(self, draft: Draft) -> None:
         """Starts afresh: undo must not bring back what was sent, or another session's draft."""
-        self.draft, self._recalled = draft, None
+        self.draft, self._walk = draft, None
         self._done.clear()
         self._undone.clear()
         self.move_to(len(draft))
@@ -63,6 +75,8 @@ class Editor:
         if draft != self.draft:
             if not (kind and kind == self._last):
                 self._done.append((self.draft, self.cursor))
+                while len(self._done) > 2 and sum(len(each) for each, _ in self._done) > _UNDO_CHARACTERS:
+                    self._done.popleft()
             self._undone.clear()
             self._last = kind
         self.draft, self.cursor, self._anchor = draft, cursor, None
@@ -92,7 +106,7 @@ class Editor:
         self._anchor = (self.cursor if self._anchor is None else self._anchor) if selecting else None
         self.cursor, self._last = position, ""
 
-    def act(self, action: str) -> bool:
+    def act(self, action: str) -> None:
         """Does what a key of `keys.EDITING` stands for. An action is a verb, then where it reaches."""
         verb, _, reach = action.partition(" ")
         if reach in ("up", "down"):
@@ -111,9 +125,6 @@ class Editor:
                 target.append((self.draft, self.cursor))
                 self.draft, cursor = source.pop()
                 self.move_to(cursor)
-        else:
-            return False
-        return True
 
     def _reach(self, reach: str) -> int:
         text, cursor = self.draft.text, self.cursor
@@ -161,28 +172,31 @@ class Editor:
         elif selecting:
             self.move_to(0 if step < 0 else len(self.draft), selecting=True)
         else:
-            self._recall(-step)
+            self._recall(step)
 
     def _recall(self, step: int) -> None:
-        back, own = self._recalled or (0, self.draft)
-        if not 0 <= back + step <= len(self.history):
-            return
-        back += step
-        self._recalled = (back, own) if back else None
-        self.replace(range(len(self.draft)), self.history[-back] if back else own)
+        walk = self._walk or _Walk(list(self.history), [*self.history, self.draft], len(self.history))
+        if 0 <= walk.at + step < len(walk.edited):
+            walk.edited[walk.at] = self.draft
+            walk.at += step
+            self._walk = walk
+            self.set(walk.edited[walk.at])
 
     @property
     def unsent(self) -> Draft:
-        """What to keep safe. While an old input is only being looked at, that is the draft under it."""
-        if self._recalled is None:
+        """What to keep safe: all that was typed, and none of the history that was only looked at."""
+        walk = self._walk
+        if walk is None:
             return self.draft
-        back, own = self._recalled
-        return own if self.draft == self.history[-back] else own.merged(self.draft)
+        *recalled, own = [self.draft if at == walk.at else each for at, each in enumerate(walk.edited)]
+        changed = (each for each, original in zip(recalled, walk.originals, strict=True) if each != original)
+        return reduce(Draft.merged, changed, own)
 
     def take(self) -> Draft:
-        """Hands over the draft. What was being typed before history was walked comes back."""
-        draft = self.draft
-        self.reset(self._recalled[1] if self._recalled else Draft())
+        """Hands over the draft. If it is from history, what was being typed before comes back."""
+        draft, walk = self.draft, self._walk
+        own = walk.edited[-1] if walk and walk.at < len(walk.originals) else draft
+        self.reset(Draft() if own == draft else own)
         return draft
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 from evener_tui.extensions.records import SkillVersion
 from evener_tui.session.call_subject import call_subject
 from evener_tui.session.inputs import Items
+from evener_tui.text import counted, without_colour
 from evener_tui.view import entries as en
 from evener_tui.view import phrases
 from evener_tui.view.draft import Draft, role_of
@@ -64,7 +65,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
             summary = verbatim(entry.event.summary + note, _QUOTED, role="muted") if opened or level == en.FULL else []
             return [GAP, *map(marked, phrases.compaction(entry)), *summary]
     assert isinstance(entry, en.Note)
-    details = [Text(((detail, "muted"),), _UNDER) for detail in entry.notice.details[1:]] if opened else []
+    details = [Text(((detail, "muted"),), _UNDER) for detail in entry.notice.details] if opened else []
     return [marked(phrases.note(entry)), *details]
 
 
@@ -80,10 +81,8 @@ def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
 
 def _expansions(entry: en.Request) -> Iterator[Part]:
     for expansion in entry.event.expansions:
-        lines = expansion.text.count("\n") + 1
-        what = (
-            f" expanded · {lines:,} line{'s' * (lines > 1)}{'' if entry.opened else ' · Ctrl+O, then Enter shows it'}"
-        )
+        what = " expanded · " + counted(expansion.text.count("\n") + 1, "line")
+        what += "" if entry.opened else " · Ctrl+O, then Enter shows it"
         yield marked((("▾ " if entry.opened else "▸ ", "muted"), (f"/{expansion.name}", "bold"), (what, "muted")))
         for run in expansion.ran:
             yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)
@@ -94,10 +93,10 @@ def _expansions(entry: en.Request) -> Iterator[Part]:
 
 def _call(entry: en.Call, level: int) -> Iterator[Part]:
     opened, finished = is_open(entry, level), entry.finished
-    mark = ("▾ " if opened else "▸ ", "muted")
+    failed = finished and finished.result.is_error
+    mark = ("✗ ", "removed") if failed else ("▾ " if opened else "▸ ", "muted")
     if level <= en.INTENT and not opened:
-        failed = phrases.brief(entry) if finished and finished.result.is_error else ()
-        yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), failed)
+        yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), phrases.brief(entry) if failed else ())
         return
     yield Clipped(
         (*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")),
@@ -107,14 +106,15 @@ def _call(entry: en.Call, level: int) -> Iterator[Part]:
     if opened and (len(whole := call_subject(entry.call)) > 50 or "\n" in whole):
         yield from verbatim(whole, _QUOTED, role="code", limit=limit)
     if finished is None:
-        latest = entry.output.rstrip("\n").split("\n")[-(_OUTPUT_LINES if opened else _RUNNING_LINES) :]
+        latest = without_colour(entry.output).rstrip("\n").split("\n")[-(_OUTPUT_LINES if opened else _RUNNING_LINES) :]
         yield from (Clipped((*_QUOTED, (line.rstrip("\r").rpartition("\r")[2], "muted"))) for line in latest if line)
     elif finished.trace and not opened:
         yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
     elif opened:
         yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=limit)
         diff = bool(finished.result.diff)
-        yield from verbatim(phrases.source(entry), _QUOTED, role="" if diff else "muted", diff=diff, limit=limit)
+        text = finished.result.diff or without_colour(finished.result.text)
+        yield from verbatim(text, _QUOTED, role="" if diff else "muted", diff=diff, limit=limit)
 
 
 def _digests(entry: en.Receipt) -> Iterator[Part]:

@@ -82,7 +82,7 @@ def _table(node: Node, width: int) -> list[Line]:
     room = width - _COLUMN_GAP * (len(widths) - 1)
     if room < 6 * len(widths):  # too many columns: a row is told cell by cell
         cells = ([*head, (": ", ""), *cell] for row in rows[1:] for head, cell in zip(rows[0], row, strict=True))
-        return [line for cell in cells for line in wrap(cell, width)]
+        return [line for cell in (cells if rows[1:] else rows[0]) for line in wrap(cell, width)]
     while sum(widths) > room:
         widths[widths.index(max(widths))] -= 1
     lines: list[Line] = []

@@ -40,7 +40,7 @@ def lines_of(part: Part, width: int) -> list[Line]:
     if isinstance(part, Text):
         return wrap(part.spans, width, part.lead, part.rest)
     if isinstance(part, Clipped):
-        end = fit(part.end, width // 2)
+        end = fit(part.end, max(width // 2, width - width_of(part.spans)))
         return [fit(part.spans, width - width_of(end)) + end]
     from evener_tui.view import highlight, markdown
 

@@ -143,7 +143,7 @@ def source(entry: en.Entry) -> str:
         case en.Decision():
             return entry.approval.body
         case en.Note():
-            return "\n".join(entry.notice.details) or entry.notice.message
+            return "\n".join([entry.notice.message, *entry.notice.details])
     return headline(entry)
 
 

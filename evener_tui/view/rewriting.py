@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from difflib import SequenceMatcher
 from itertools import accumulate, takewhile
 
-from evener_tui.view.draft import Atom, Draft
+from evener_tui.view.draft import Atom, Draft, typed
 from evener_tui.view.draft_items import Placed, assembled, occurrences
 
 _TOKEN = re.compile(r"\s+|[\w/-]+|.")
@@ -16,6 +15,7 @@ _COMPARED_TOKENS = 20_000  # the comparison is quadratic at worst
 def rewritten(draft: Draft, text: str) -> Draft:
     """An atom stays where its text stayed or moved. Text that only looks like one stays text."""
     old = draft.expanded()
+    text = typed(text if old.endswith("\n") else text.removesuffix("\n"))  # editors end the last line
     runs = list(draft.runs())
     starts = accumulate((len(run if isinstance(run, str) else run.text) for run in runs), initial=0)
     before = {start: run for start, run in zip(starts, runs, strict=False) if not isinstance(run, str)}
@@ -46,6 +46,8 @@ def _shared(a: list[str], b: list[str]) -> int:
 
 def _unchanged(old: str, new: str) -> list[tuple[int, int, int]]:
     """The stretches that both texts share: where in `old`, where in `new`, and how long."""
+    from difflib import SequenceMatcher
+
     a, b = _TOKEN.findall(old), _TOKEN.findall(new)
     if max(len(a), len(b)) <= _COMPARED_TOKENS:
         blocks = [(at, to, size) for at, to, size in SequenceMatcher(None, a, b).get_matching_blocks()]

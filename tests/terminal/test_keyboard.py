@@ -59,6 +59,7 @@ def test_where_the_link_splits_the_input_changes_nothing(cuts):
 def test_a_stalled_paste_stays_a_paste_until_ctrl_c():
     assert heard("\x1b[200~one", PAUSE, "\rtwo\x1b[201~x") == [("one",), ("\rtwo",), "x"]
     assert heard("\x1b[200~one", PAUSE, "\x03", "x") == [("one",), "ctrl+c", "x"]
+    assert heard("\x1b[200~one", PAUSE, "\x1b[99;5u", "x") == [("one",), "ctrl+c", "x"]
 
 
 def test_a_mouse_report_cut_after_its_escape_types_nothing():

@@ -119,6 +119,36 @@ async def test_a_path_is_completed_and_an_image_travels_as_an_item(project, stub
     assert [name for name, _ in skills_in(stub.requests[0])] == ["tidy"]
 
 
+async def test_keys_that_outrun_the_menu_and_typed_images_still_do_what_was_meant(project, stub):
+    write(project / "zeta.py", "")
+    write(project / "p.png", PNG)
+    async with opened(project, stub=stub) as tui:
+        await tui.type("@")
+        await tui.shows("@p.png")
+        await tui.type("zet\t@p.png and @none.png /tidy")
+        await tui.press("left", "left", "enter", "enter")
+        await tui.shows("none.png does not exist. Only its name was sent.")
+        await tui.idle()
+    assert "@zeta.py [image: p.png] and @none.png /tidy \n" in text_in(stub.requests[0])
+    assert base64.b64encode(PNG).decode() in str(stub.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("typed", "said", "kept"),
+    [
+        ("use /tidy here", "/tidy went as text", ""),
+        ("/tiddy up", "Did you mean /tidy?", ""),
+        ("/etc", "❯ /etc preview", ""),
+        ("/help me fix this", "/help takes no arguments", "/help me fix this"),
+    ],
+)
+async def test_a_slash_that_does_not_do_what_it_seems_to_says_so(project, typed, said, kept):
+    async with opened(project) as tui:
+        await tui.type(f"{typed}\n")
+        await tui.shows(said)
+        assert (tui.draft, tui.app.ending) == (Draft(kept), None)
+
+
 async def test_a_failed_input_comes_back_with_its_chips_beside_what_is_there(project, stub):
     async with opened(project, stub=stub) as tui:
         await tui.type("do /tidy\t/style\t")

@@ -11,7 +11,7 @@ from evener_tui.session.inputs import ImageItem
 from evener_tui.session.journal import sessions_folder
 from evener_tui.ui.draft_store import DraftStore, Outgoing, load_history, project_key
 from evener_tui.view.draft import Chip, Draft, Paste, Picture
-from tests.support.agent import skills_in
+from tests.support.agent import skills_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.tui import in_terminal, opened
 
@@ -81,9 +81,9 @@ async def test_after_a_crash_in_mid_send_only_what_never_arrived_comes_back(proj
 async def test_a_journal_that_cannot_be_written_gives_the_draft_back(project):
     blocker = write(sessions_folder(), "not a folder")
     async with opened(project) as tui:
-        await tui.type("do /tidy\t\nnewer")
+        await tui.type("do /tidy\t\nsecond\nnewer")
         await tui.shows("Could not save")
-        assert tui.draft == Draft.of(["do ", TIDY, " \nnewer"])
+        assert tui.draft == Draft.of(["do ", TIDY, " \nsecond\nnewer"])
         blocker.unlink()
         await tui.press("enter")
         await tui.shows("delivered whole")
@@ -156,6 +156,61 @@ async def test_switching_keeps_each_sessions_draft_and_replaces_the_menu(project
         await tui.until(lambda: tui.draft == Draft.of(["half ", TIDY, " "]))
         await tui.type("/")
         assert ("/elsewhere" in tui.text, "About tidy" in tui.text) == (False, True)
+
+
+@anyio
+async def test_what_is_typed_ahead_of_a_switch_goes_where_it_was_meant_or_nowhere(project, tmp_path, stub):
+    (tmp_path / "other").mkdir()
+    async with opened(project, stub=stub) as tui:
+        await tui.type("here\n/new\n/dir ../other\nthere\n")
+        await tui.until(lambda: len(stub.requests) == 2)
+        await tui.type("/resume nosuch\nnowhere\n")
+        await tui.until(lambda: tui.draft == Draft("/resume nosuch nowhere"))
+    assert [texts_in(request)[1:] for request in stub.requests] == [["here"], ["there"]]
+    assert str(tmp_path / "other") in texts_in(stub.requests[1])[0]
+
+
+@anyio
+async def test_a_session_that_opens_late_still_gets_its_draft(project, home):
+    async with opened(project) as tui:
+        await tui.type("first\nkept")
+        await tui.idle()
+    broken = write(home / ".config/evener/launch.toml", "not toml")
+    async with opened(project, "--continue") as tui:
+        broken.unlink()
+        await tui.press("enter")
+        await tui.until(lambda: tui.draft == Draft("kept"))
+
+
+def test_what_was_saved_in_the_editor_survives_a_hang_up(project):
+    editor = write(project / "edit.sh", 'echo "and more" >> "$1"; echo EDITING; exec sleep 60')
+    with in_terminal(project, EDITOR=f"sh {editor}") as terminal:
+        terminal.send("do /tidy\t\x07")
+        terminal.wait_for("EDITING")
+        terminal.hang_up()
+        terminal.process.wait(20)
+    with in_terminal(project, ready="do /tidy and more") as terminal:
+        terminal.send("\r")
+        terminal.wait_for("delivered whole")
+
+
+def test_it_can_be_quit_while_its_session_does_not_answer(project):
+    with in_terminal(project) as owner:
+        owner.send("hello\r")
+        owner.wait_for("not a language model")
+        with in_terminal(project, "--continue") as guest:
+            owner.process.send_signal(signal.SIGSTOP)
+            guest.send("unheard\r")
+            guest.wait_for("sending  unheard")
+            guest.send("\x03" * 3)
+            assert guest.wait_for_exit() == 0
+    assert b"unheard" in stored()
+
+
+def test_a_session_that_does_not_exist_is_an_error_and_not_a_screen(project):
+    with in_terminal(project, "--resume", "zzz", ready="") as terminal:
+        assert terminal.wait_for_exit() == 1
+        assert b"evener-tui: No sessions have an id like" in terminal.output
 
 
 @anyio

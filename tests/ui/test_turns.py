@@ -107,11 +107,34 @@ async def test_a_letter_of_a_sentence_never_answers_an_approval(project, stub, m
         await tui.shows("waiting for you")
         await tui.type("y a")
         assert tui.draft == Draft("why a")
+        for sentence in ("and then", "yes", "sleepy", "/compact"):
+            await tui.press("ctrl+u")
+            await tui.shows("Allow once")
+            await tui.type(sentence)
+            assert tui.draft == Draft(sentence)
         await tui.press("ctrl+u")
-        await tui.shows("touch ran")
+        await tui.shows("Allow once")
         await tui.press("escape")
         await tui.idle()
     assert not (project / "ran").exists()
+
+
+async def test_an_approval_hides_nothing_of_its_command(project, stub):
+    scripted(stub, turn=[calls("shell", command="echo hi \x1b[;mkdir made")])
+    async with opened(project, stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("│ echo hi ␛[;mkdir made")
+
+
+async def test_the_model_is_told_of_a_request_that_was_interrupted(project, stub):
+    scripted(stub, turn=[Reply(delay=60), Reply("later answer")])
+    async with opened(project, stub=stub) as tui:
+        await tui.type("delete it all\n")
+        await tui.until(lambda: stub.requests)
+        await tui.press("escape")
+        await tui.type("something else\n")
+        await tui.shows("later answer")
+    assert "The user interrupted this request" in text_in(stub.requests[-1]).partition("something else")[0]
 
 
 async def loaded_and_chatty(tui):
@@ -135,6 +158,9 @@ async def test_the_reload_dialogs_ticks_order_pins_and_note_are_honoured(project
         assert prediction not in tui.text
         await tui.type("jp\tmind the gap\n")
         await tui.shows("reloads with the next message: pdf, tidy no longer in context: style")
+        await tui.type("/skills\n")
+        await tui.shows("tidy dropped · reloads with the next message")
+        await tui.press("escape")
         await tui.type("go on\n")
         await tui.shows("reloaded whole: pdf, tidy")
         await tui.type("/skills\n")

@@ -104,6 +104,20 @@ def test_history_is_walked_from_the_edges_and_keeps_what_was_being_typed():
     assert editor.draft == Draft("two\nrows")
 
 
+def test_edits_to_history_are_kept_and_a_sent_draft_never_stays():
+    editor = editing("mine")
+    editor.history = [Draft("old")]
+    editor.act("move up")
+    editor.type("er")
+    editor.act("move down")
+    assert editor.unsent == Draft("mine\nolder")
+    editor.history.clear()
+    editor.act("move up")
+    assert editor.draft == Draft("older")
+    editor.act("undo")
+    assert (editor.take(), editor.draft) == (Draft("mine"), Draft())
+
+
 def test_a_large_paste_is_one_unit_that_can_be_opened():
     text = "line\n" * 500
     editor = editing("see ")

@@ -74,6 +74,11 @@ def test_a_table_fits_any_width_and_loses_no_word(width):
     assert all(word in " ".join(shown(reading)) for word in " ".join(cells).split())
 
 
+def test_a_long_table_stays_a_table():
+    reading = reading_of(answer("|a|b|\n|-|-|\n" + "|some words|more of them|\n" * 400), height=1000)
+    assert sum("some words  more of them" in line for line in shown(reading)) == 400
+
+
 def test_a_long_code_block_is_laid_out_in_pieces_and_copied_whole():
     code = "".join(f"x = {n}\n" for n in range(5000))
     blocks = Blocks(f"```python\n{code}```\n")
