@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import statistics
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import terminal_meter as meter
@@ -19,37 +20,51 @@ from tests.support.terminal import Terminal
 from tests.support.tui import READY
 
 _WINDOW = ("--context-window", "10000000")  # so that no compaction joins in
+_LENGTHS = (100, 10_000, 100_000)
+_STEPS = {
+    "key": meter.SENTENCE,
+    "scroll": ["\x1b[5~", "\x1b[5~", "\x1b[6~", "\x1b[6~"] * 10,
+    "detail level": "\x14" * 40,
+    "resize": range(90, 121),
+}
 
 
-def _resizes(terminal: Terminal) -> list[float]:
-    waits = []
-    for columns in range(100, 121):
-        began = time.perf_counter()
-        terminal.resize(columns, 40)
-        waits.append(meter.ms_until_output(terminal, began))
-    return waits
+def _resize_ms(terminal: Terminal, columns: int) -> float:
+    began = time.perf_counter()
+    terminal.resize(columns, 40)
+    return meter.ms_until_output(terminal, began)
 
 
-def _at_length(project: Path, stub: ModelStub, entries: int) -> dict[str, float]:
+def _delta_ms(terminal: Terminal) -> float:
+    terminal.send("\r")
+    terminal.wait_for("Step 2")
+    cpu = terminal.usage()[0]
+    terminal.wait_for("FINISHED")
+    return 1000 * (terminal.usage()[0] - cpu) / (len(ANSWER) / 16)
+
+
+def _by_length(project: Path, stub: ModelStub) -> dict[str, dict[str, float]]:
+    """All three run at once and take each key in turn, so that the machine's moods fall on them alike."""
     stub.script = lambda _: Reply(ANSWER, chunk_chars=16, chunk_pause=0.005)
-    with meter.launched(project, "--resume", write_session(project, entries), *_WINDOW, stub=stub) as terminal:
-        figures = {"typing shows, ms": meter.ms_until_typing_shows(terminal)}
-        figures["history shows, ms"] = 1000 * (terminal.wait_for(f"number {entries // 4 - 1} ", 60) - terminal.started)
-        terminal.pump(1)
-        for name, keys in {
-            "key": meter.SENTENCE,
-            "scroll": ["\x1b[5~", "\x1b[5~", "\x1b[6~", "\x1b[6~"] * 10,
-            "detail level": "\x14" * 40,
-        }.items():
-            figures[f"{name}, ms"] = statistics.median(meter.key_ms(terminal, keys))
-        figures["resize, ms"] = statistics.median(_resizes(terminal))
-        terminal.send("\r")
-        terminal.wait_for("Step 2")
-        cpu = terminal.usage()[0]
-        terminal.wait_for("FINISHED")
-        figures["delta, CPU ms"] = 1000 * (terminal.usage()[0] - cpu) / (len(ANSWER) / 16)
-        figures["memory, MB"] = terminal.usage()[1]
-    return figures
+    figures: dict[Terminal, dict[str, float]] = {}
+    with ExitStack() as stack:
+        for entries in _LENGTHS:
+            flags = ("--resume", write_session(project, entries), "--detail", "tools", *_WINDOW)
+            terminal = stack.enter_context(meter.launched(project, *flags, stub=stub))
+            figures[terminal] = {"typing shows, ms": meter.ms_until_typing_shows(terminal)}
+            shown = terminal.wait_for(f"number {entries // 4 - 1} ", 60)
+            figures[terminal]["history shows, ms"] = 1000 * (shown - terminal.started)
+            terminal.pump(1)
+        for name, steps in _STEPS.items():
+            waits = [
+                [_resize_ms(each, step) if isinstance(step, int) else meter.key_ms(each, [step])[0] for each in figures]
+                for step in steps
+            ]
+            for own, column in zip(figures.values(), zip(*waits, strict=True), strict=True):
+                own[f"{name}, ms"] = statistics.median(column)
+        for terminal, own in figures.items():
+            own |= {"delta, CPU ms": _delta_ms(terminal), "memory, MB": terminal.usage()[1]}
+    return {f"{entries:,} entries": own for entries, own in zip(_LENGTHS, figures.values(), strict=True)}
 
 
 def _large_things(project: Path, stub: ModelStub) -> dict[str, list[float]]:
@@ -89,7 +104,7 @@ def _many_skills(project: Path) -> dict[str, list[float]]:
 
 def main() -> None:
     with meter.scratch_project() as project, ModelStub() as stub:
-        meter.print_table({f"{n:,} entries": _at_length(project, stub, n) for n in (100, 10_000, 100_000)})
+        meter.print_table(_by_length(project, stub))
         waits = _large_things(project, stub) | _many_skills(project)
     summaries = {"key ms, median": statistics.median, "worst": max}
     meter.print_table({title: {name: of(each) for name, each in waits.items()} for title, of in summaries.items()})

@@ -21,7 +21,7 @@ _SECTION = (
     "- first point of {n}\n- second point, with *emphasis*\n\n"
     "```python\ndef delay_{n}(attempt: int) -> float:\n    return min(30, 0.5 * 2**attempt)\n```\n\n"
 )
-ANSWER = "".join(_SECTION.format(n=n) for n in range(56)) + "FINISHED\n"
+ANSWER = "".join(_SECTION.format(n=n) for n in range(55)) + "FINISHED\n"
 _FLOOD = "".join(f"{n} " + f"{n * 7919 % 100_003:x} " * 18 + "\n\n" for n in range(20_000))
 _LINK_BYTES_A_SECOND = 256_000 // 8
 _ROUNDS = 3

@@ -16,6 +16,7 @@ from tests.support.terminal import Terminal
 from tests.support.tui import model_flags
 
 SENTENCE = "now walk me through the retry logic and what it does when time is up"
+_MARKS = "αβγδεζηθικλμνξπρστυφχψω"
 
 
 @contextmanager
@@ -66,7 +67,7 @@ def echo_ms(terminal: Terminal, until: str) -> list[float]:
     deadline = time.perf_counter() + 60
     while until not in terminal.text:
         assert time.perf_counter() < deadline, f"{until} never came:\n{terminal.text}"
-        mark, seen, began = "¢¥"[len(waits) % 2], len(terminal.output), time.perf_counter()
+        mark, seen, began = _MARKS[len(waits) % len(_MARKS)], len(terminal.output), time.perf_counter()
         terminal.send("\x7f" * bool(waits) + mark)
         arrived = began
         while mark.encode() not in terminal.output[seen:]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -18,6 +19,7 @@ def main(argv: list[str] | None = None) -> int:
     """Runs `evener-tui` with these arguments. Returns 0 when done, 1 on failure and 2 on wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a character of an answer
+    gc.set_threshold(20_000, 20, 20)  # imports and journals make many objects that last, and few cycles
     try:
         arguments = parse(argv)
         name = arguments.subcommand

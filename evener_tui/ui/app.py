@@ -79,7 +79,11 @@ class EvenerApp(TerminalApp):
     def on_mount(self) -> None:
         self._main.paint_in(self.palette)
         self._draw()
-        self.call_after_refresh(lambda: self.attempt(self._start()))
+
+        def start() -> None:  # if it returned the task, Textual would draw nothing until that ended
+            self.attempt(self._start())
+
+        self.call_after_refresh(start)
 
     def on_resize(self, event: events.Resize) -> None:
         self._area = event.size

@@ -104,7 +104,7 @@ def _call(entry: en.Call, level: int) -> Iterator[Part]:
     )
     limit = None if entry.opened else _OUTPUT_LINES
     if opened and (len(whole := call_subject(entry.call)) > 50 or "\n" in whole):
-        yield from verbatim(whole, _QUOTED, role="code", limit=limit)
+        yield from verbatim(whole, _QUOTED, role="code", limit=limit if len(whole) > 1000 else None)
     if finished is None:
         latest = without_colour(entry.output).rstrip("\n").split("\n")[-(_OUTPUT_LINES if opened else _RUNNING_LINES) :]
         yield from (Clipped((*_QUOTED, (line.rstrip("\r").rpartition("\r")[2], "muted"))) for line in latest if line)

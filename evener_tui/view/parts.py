@@ -12,6 +12,7 @@ from evener_tui.view.blocks import Block
 from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
 
 _PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
+_WIDEST = 1000
 _DIFF_ROLES = {"+": "added", "-": "removed", "@": "muted"}
 INDENT: Line = (("   ", ""),)
 
@@ -62,15 +63,17 @@ def marked(line: Line) -> Text:
 
 
 def verbatim(text: str, lead: Line = (), *, role: str = "", diff: bool = False, limit: int | None = None) -> list[Part]:
-    """Text that is not Markdown, a part a line. Past `limit`, a last line says how much more there is."""
-    parts: list[Part] = []
+    """Text that is not Markdown, a part a line. With a `limit`, only that many rows, and how much more there is."""
+
+    def styled(line: str) -> Line:
+        return ((line, _DIFF_ROLES.get(line[:1], role) if diff else role),)
+
     text = text.replace("\r\n", "\n")
-    for piece in _PIECE.finditer(text):
-        if limit is not None and len(parts) >= limit:
-            return [*parts, more(text.count("\n", piece.start(), -1) + 1, lead)]
-        shown = piece[0] if limit is None or len(piece[0]) <= 300 else piece[0][:300] + "…"
-        parts.append(Text(((shown, _DIFF_ROLES.get(shown[:1], role) if diff else role),), lead, lead))
-    return parts
+    if limit is None:
+        return [Text(styled(piece), lead, lead) for piece in _PIECE.findall(text)]
+    lines = text.removesuffix("\n").split("\n") if text else []
+    rows: list[Part] = [Clipped(lead + styled(line[:_WIDEST])) for line in lines[:limit]]
+    return [*rows, more(len(lines) - limit, lead)] if len(lines) > limit else rows
 
 
 def more(lines: int, lead: Line) -> Part:

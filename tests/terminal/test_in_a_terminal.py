@@ -2,6 +2,7 @@
 
 import base64
 import signal
+import socket
 import sys
 import threading
 
@@ -56,6 +57,15 @@ def test_keys_typed_before_the_first_frame_are_kept(project):
         terminal.send("early bird")
         terminal.wait_for(READY)
         assert composer(terminal) == ["early bird"]
+
+
+def test_typing_shows_while_the_session_is_still_opening(project):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        flags = ("--model", "openai-compatible/x", "--base-url", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
+        with in_terminal(project, *flags, ready="F1 help") as terminal, silent.accept()[0]:
+            terminal.send("meanwhile")
+            terminal.wait_for("meanwhile")
+            assert READY not in terminal.text
 
 
 def test_outside_text_is_shown_and_never_commands_the_terminal(project, stub):
