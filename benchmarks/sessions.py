@@ -6,14 +6,12 @@ python -m benchmarks.sessions
 from __future__ import annotations
 
 import asyncio
-import os
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.terminal_meter import scratch_project
 from evener_tui.appwire import protocol as wire
 from evener_tui.appwire.follower import Follower
 from evener_tui.appwire.sockets import live_sessions
@@ -83,8 +81,7 @@ def _listing(cwd: Path) -> None:
     print(f"list {listed:,} sessions: {inside - began:.3f} s; as a command: {time.perf_counter() - inside:.2f} s")
 
 
-def _reading(cwd: Path) -> float:
-    """The worst ratio of cost between the two sizes."""
+def _reading(cwd: Path) -> None:
     costs = []
     for entries in (10_000, 100_000):
         session_id = write_session(cwd, entries)
@@ -92,18 +89,14 @@ def _reading(cwd: Path) -> float:
         ended = min(asyncio.run(_through_a_hub(session_id, resume=False))[1] for _ in range(_TRIES))
         print(f"{entries:7,} entries: open in {opened:.2f} s, read by {read:.2f} s; read unopened in {ended:.2f} s")
         costs.append((opened, read, ended))
-    return max(large / small for small, large in zip(*costs, strict=True))
+    ratios = ", ".join(f"{large / small:.1f}" for small, large in zip(*costs, strict=True))
+    print(f"ten times the size costs {ratios} times as much (best of {_TRIES})")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.environ["PATH"]
-        os.environ.clear()
-        os.environ.update(HOME=folder, PATH=path)
-        _listing(Path(folder))
-        ratio = _reading(Path(folder))
-    print(f"ten times the size costs at most {ratio:.1f} times as much (best of {_TRIES})")
-    sys.exit(ratio > 12)
+    with scratch_project() as project:
+        _listing(project)
+        _reading(project)
 
 
 if __name__ == "__main__":

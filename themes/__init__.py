@@ -14,6 +14,7 @@ from evener_tui.config.choices import THEMES
 _COLOURS = {
     "terminal": {
         "base": "default on default",
+        "ink": "black",  # of reversed text, which on a light background would be white on cyan
         "muted": "dim",
         "accent": "cyan",
         "second": "magenta",
@@ -24,6 +25,7 @@ _COLOURS = {
     },
     "dark": {
         "base": "#d7d7d7 on #1c1c1c",
+        "ink": "#1c1c1c",
         "muted": "#949494",
         "accent": "#5fd7d7",
         "second": "#d7afff",
@@ -34,6 +36,7 @@ _COLOURS = {
     },
     "light": {
         "base": "#262626 on #ffffff",
+        "ink": "#ffffff",
         "muted": "#6c6c6c",
         "accent": "#005f87",
         "second": "#8700af",
@@ -57,7 +60,7 @@ _ROLES = {
     "rule": "{muted}",
     "prompt": "bold {accent}",
     "key": "bold",
-    "skill": "bold reverse {accent}",
+    "skill": "bold reverse {accent} on {ink}",
     "command": "bold underline {second}",
     "attachment": "underline {calm}",
     "selected": "reverse",
