@@ -39,7 +39,7 @@ def read_catalog(folder: str, options: Options) -> wire.Preview:
 
 
 async def models(options: Options) -> wire.Models:
-    found, problems = await list_models(options.model or "preview", options.base_url)
+    found, problems = await list_models(options.model or "preview", options.base_urls())
     return wire.Models(tuple(found), tuple(problems))
 
 

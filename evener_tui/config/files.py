@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import tempfile
+import tomllib
+import unicodedata
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -61,6 +64,20 @@ def read_optional_text(path: Path) -> str | None:
         return None
     except Unreadable as error:
         raise Problem(f"{path} {error}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The table in a file that need not exist. An error never quotes the file, which may hold keys."""
+    text = read_optional_text(path) or ""
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        cause = ""
+        # What an editor or a web page put in place of a space or a quote looks right on the screen.
+        if place := re.search(r"at line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+            cause = "" if found.isascii() else f" The character there is {unicodedata.name(found, 'not ASCII')}."
+        raise Problem(f"{path} is not valid TOML: {error}.{cause} Correct it and try again.") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

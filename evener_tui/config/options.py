@@ -24,9 +24,28 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
     sandbox_net: bool | None = None
+    other_base_urls: dict[str, str] = {}  # by provider, so that a return to one goes to the same server
 
     def over(self, defaults: Options) -> Options:
         """`defaults`, with whatever is given here in their place."""
         blank = Options()
         given = {key: value for key, value in msgspec.structs.asdict(self).items() if value != getattr(blank, key)}
         return msgspec.structs.replace(defaults, **given)
+
+    def base_urls(self) -> dict[str, str]:
+        """Every address that was given, by provider."""
+        known = {**self.other_base_urls, provider_of(self.model or ""): self.base_url}
+        return {provider: url for provider, url in known.items() if url}
+
+    def switched_to(self, model: str) -> Options:
+        """An address belongs to one provider, and a window to one model."""
+        others = self.base_urls()
+        base_url = others.pop(provider_of(model), None)
+        window = self.context_window if model == self.model else None
+        return msgspec.structs.replace(
+            self, model=model, base_url=base_url, other_base_urls=others, context_window=window
+        )
+
+
+def provider_of(model: str) -> str:
+    return model.partition("/")[0]

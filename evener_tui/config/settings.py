@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import msgspec
 
-from evener_tui.config.files import read_optional_text
+from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options, Permissions, SandboxMode
 from evener_tui.problem import Problem
@@ -85,11 +84,9 @@ def project_launch_files(cwd: Path) -> list[Path]:
 
 def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
     """The file's settings, and an advisory for each key that means nothing."""
+    table = read_toml(path)
     try:
-        table = tomllib.loads(read_optional_text(path) or "")
         launch = msgspec.convert(table, LaunchFile)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Problem(f"{path} is not valid TOML: {error}. Correct it and try again.") from None
     except msgspec.ValidationError as error:
         what, _, key = str(error).partition(" - at `$.")
         key = key.rstrip("`")

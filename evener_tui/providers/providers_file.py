@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from evener_tui.config.files import read_optional_text
+from evener_tui.config.files import read_toml
 from evener_tui.config.folders import config_folder
 from evener_tui.problem import Problem
 from evener_tui.providers.presets import PRESETS, PREVIEW
@@ -53,16 +52,9 @@ def providers_path() -> Path:
     return config_folder() / "providers.toml"
 
 
-def read_document() -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_optional_text(providers_path()) or "")
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Problem(f"{providers_path()} is not valid TOML: {error}.") from None
-
-
 def read_providers() -> dict[str, ProviderTable]:
     tables = {}
-    for name, raw in _convert(read_document(), _File, "").providers.items():
+    for name, raw in _convert(read_toml(providers_path()), _File, "").providers.items():
         key = f"providers.{name}"
         table = tables[name] = _convert(raw, ProviderTable, key)
         if name == PREVIEW or not re.fullmatch(r"[\w.-]+", name):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Mapping
 
+from evener_tui.config.files import read_toml
+from evener_tui.config.options import provider_of
 from evener_tui.problem import Problem
 from evener_tui.providers.endpoint import diverted, resolve, secrets_of
 from evener_tui.providers.messages import ModelInfo, Provider
 from evener_tui.providers.presets import PRESETS, PREVIEW
-from evener_tui.providers.providers_file import ProviderTable, read_document, read_providers, variables_in
+from evener_tui.providers.providers_file import ProviderTable, providers_path, read_providers, variables_in
 
 # Shorter ones are placeholders such as "ollama" or "EMPTY": hiding those would garble ordinary text.
 _SHORTEST_SECRET = 8
@@ -39,10 +42,10 @@ def default_model() -> str:
     return PREVIEW
 
 
-async def list_models(current: str, base_url: str | None) -> tuple[list[ModelInfo], list[str]]:
+async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[ModelInfo], list[str]]:
     """The models of every provider that is set up, and a message for each that could not be listed.
 
-    `base_url` applies to the provider of `current` alone, whose models come first.
+    The provider of `current` comes first. `base_urls` is by provider.
     """
     from evener_tui.providers.listing import served_models, with_settings
 
@@ -51,11 +54,10 @@ async def list_models(current: str, base_url: str | None) -> tuple[list[ModelInf
         tables = read_providers()
     except Problem as problem:  # the file may redirect any preset, so none is safe to call
         return [ModelInfo(PREVIEW)], [str(problem)]
-    current_name = current.partition("/")[0]
 
     async def models_of(name: str) -> list[ModelInfo]:
         try:
-            endpoint = resolve(name, base_url if name == current_name else None, tables)
+            endpoint = resolve(name, base_urls.get(name), tables)
         except Problem as problem:
             problems.append(str(problem))
             return []
@@ -66,7 +68,7 @@ async def list_models(current: str, base_url: str | None) -> tuple[list[ModelInf
             served = {}
         return [with_settings(endpoint, model, served.get(model)) for model in {**endpoint.models, **served}]
 
-    names = [current_name, *(name for name, preset in PRESETS.items() if preset.key()), *tables]
+    names = [provider_of(current), *base_urls, *(name for name, preset in PRESETS.items() if preset.key()), *tables]
     if os.environ.get("OLLAMA_HOST"):
         names.append("ollama")
     lists = await asyncio.gather(*(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, "")))
@@ -90,7 +92,7 @@ def secret_values() -> frozenset[str]:
 def _tables_with_keys() -> list[ProviderTable]:
     """Unchecked, so that a mistake in one setting does not expose the keys beside it."""
     try:
-        providers = read_document().get("providers")
+        providers = read_toml(providers_path()).get("providers")
     except Problem:  # `open_provider` reports it
         return []
     tables = []

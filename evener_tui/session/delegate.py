@@ -59,8 +59,7 @@ async def _delegate(parent: Runtime, arguments: Delegate, call: Call) -> Result:
     model = parent.model
     try:
         if (wanted := log.state.options.model) and wanted != model.info.id:
-            same_provider = wanted.partition("/")[0] == model.info.id.partition("/")[0]
-            model = await open_model(wanted, model.base_url if same_provider else None, None)
+            model = await open_model(wanted, parent.options.switched_to(wanted).base_url, None)
         child.equip(parent.environment, model, parent.options)
         trace.committed(log.events)
         await run_until_idle(child)

@@ -65,7 +65,8 @@ async def _open(log: Log, options: Options, observer: Observer) -> Session:
 def _recorded(runtime: Runtime, options: Options) -> list[ev.Event]:
     """Trust and permissions are for one run, so they are never inherited. Nor is a key in the address."""
     base_url = options.base_url and without_credentials(options.base_url)
-    lasting = replace(options, trust=False, permissions=None, base_url=base_url)
+    others = {provider: without_credentials(url) for provider, url in options.other_base_urls.items()}
+    lasting = replace(options, trust=False, permissions=None, base_url=base_url, other_base_urls=others)
     return [] if lasting == runtime.state.options or runtime.model.problem else [ev.OptionsChosen(lasting)]
 
 
@@ -78,15 +79,13 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
 
 async def switch_model(session: Session, name: str) -> None:
     runtime, old = session.runtime, session.runtime.model
-    same_provider = name.partition("/")[0] == old.info.id.partition("/")[0]
-    window = runtime.options.context_window if name == old.info.id else None
-    model = await open_model(name, old.base_url if same_provider else None, window)
+    options = runtime.options.switched_to(name)
+    model = await open_model(name, options.base_url, options.context_window)
     if model.provider is None:
         raise Problem(model.problem)
     if session.busy:
         await model.provider.close()
         raise Conflict("A turn is running. Let it finish, or interrupt it, then choose the model.")
-    options = replace(runtime.options, model=name, base_url=model.base_url, context_window=window)
     runtime.equip(runtime.environment, model, options)
     runtime.commit(*_recorded(runtime, options), ev.Notice("model_changed", f"The model is now {name}.", "info"))
     remember(model=ModelChoice(name, model.base_url, runtime.environment.settings.model))

@@ -65,8 +65,7 @@ async def choose_model(app: EvenerApp, typed: Draft) -> None:
         if conversation.follower:
             await conversation.call(wire.MODEL_SET, wire.Named(conversation.ref, name))
         else:
-            same_provider = name.partition("/")[0] == (options.model or "").partition("/")[0]
-            await relaunch(app, model=name, base_url=options.base_url if same_provider else None, context_window=None)
+            await relaunch(app, options.switched_to(name))
 
     if not typed.is_blank():
         await choose(typed.expanded().strip())

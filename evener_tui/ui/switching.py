@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -38,9 +38,8 @@ async def new_session(app: EvenerApp, _: Draft) -> None:
     await _go(app, conversation.host, wire.Target(conversation.cwd, options))
 
 
-async def relaunch(app: EvenerApp, **options: Any) -> None:
-    conversation = app.conversation
-    await _go(app, conversation.host, wire.Target(conversation.cwd, replace(conversation.target.options, **options)))
+async def relaunch(app: EvenerApp, options: Options) -> None:
+    await _go(app, app.conversation.host, wire.Target(app.conversation.cwd, options))
 
 
 async def choose_directory(app: EvenerApp, typed: Draft) -> None:
@@ -76,9 +75,8 @@ async def choose_plugins(app: EvenerApp, _: Draft) -> None:
         ]
 
     async def toggle(name: str) -> None:
-        await relaunch(
-            app, disabled_plugins=tuple(sorted({*app.conversation.target.options.disabled_plugins} ^ {name}))
-        )
+        options = app.conversation.target.options
+        await relaunch(app, replace(options, disabled_plugins=tuple(sorted({*options.disabled_plugins} ^ {name}))))
         picker.offer(picks())
 
     if not picks():

@@ -63,6 +63,8 @@ def test_a_project_adds_no_readable_root_or_plugin_and_cannot_undo_an_opt_out(lo
         ('sandbox = "on"', "off, read-only"),
         ('model = ""', "not empty"),
         ("\nmodel = a/b", "line 2"),
+        ('\nmodel\u00a0= "a"', "line 2.*NO-BREAK SPACE"),
+        ("model = \u201ca\u201d", "LEFT DOUBLE QUOTATION MARK"),
         ('model = "a"'.encode("utf-16"), "UTF-8"),
     ],
 )

@@ -204,8 +204,8 @@ async def test_ollama_tells_the_window_of_a_loaded_model(stub):
 
 @pytest.mark.usefixtures("presets_at_stub")
 async def test_nothing_is_contacted_that_is_not_set_up(stub):
-    assert await list_models("preview", None) == ([ModelInfo("preview")], [])
-    assert "needs a key" in (await list_models("openai/m", None))[1][0]
+    assert await list_models("preview", {}) == ([ModelInfo("preview")], [])
+    assert "needs a key" in (await list_models("openai/m", {}))[1][0]
     assert stub.lookups == []
 
 
@@ -223,7 +223,7 @@ async def test_every_provider_that_is_set_up_is_listed_or_explained(stub, monkey
             base_url = "{local.url.replace("/v1", "/odd")}"
             models.known.context_window = 5
         """)
-        models, problems = await list_models(f"{CHAT}/stub", local.url)
+        models, problems = await list_models(f"{CHAT}/stub", {CHAT: local.url})
     assert models == [
         ModelInfo(f"{CHAT}/stub", 8192),
         ModelInfo("gemini/gemini-x", 1000),

@@ -166,6 +166,16 @@ async def test_switching_to_a_smaller_window_compacts_to_fit_it(project, skills)
         assert (request["model"], estimate(text_in(request)) < 7168) == ("small", True)
 
 
+async def test_a_return_to_a_provider_goes_to_the_server_it_was_given_also_after_a_restart(project):
+    async with running(project) as agent:
+        await agent.send("first")
+        await agent.call(wire.MODEL_SET, name="preview")
+        await agent.restart(model=None, base_url=None)
+        await agent.call(wire.MODEL_SET, name="openai-compatible/stub")
+        assert endings(await agent.send("back again")) == ["completed"]
+    assert "back again" in text_in(agent.request)
+
+
 async def test_the_context_report_adds_up_and_shows_the_next_request(project, skills):
     write_skill(skills, "tidy", prose(2000))
     async with running(project, window=32_000) as agent:
