@@ -18,8 +18,6 @@ _DECISIONS: dict[str, Decision] = {"y": "once", "a": "session", "n": "deny"}
 
 
 class ApprovalDialog(Dialog):
-    ALLOWING = ("y", "a")
-
     def __init__(self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object]) -> None:
         approval = question.approval
         self.title = f"The delegate {question.asker} asks: {approval.title}" if question.asker else approval.title
@@ -28,51 +26,52 @@ class ApprovalDialog(Dialog):
         self._text = Scrolled(verbatim(_FILE_NAMES.sub("", approval.body) if is_diff else approval.body, diff=is_diff))
         self._answered = answered
         self._at = 0
-        self._reason: Field | None = None
+        self.reason: Field | None = None
 
     @property
-    def takes_text(self) -> bool:
-        return self._reason is not None
+    def letters(self) -> tuple[str, ...]:
+        """Those that are answers just now, and not text."""
+        return () if self.reason else tuple(_DECISIONS)
 
     def body(self, width: int, height: int) -> list[Line]:
         choices: list[Line] = []
-        if self._reason:
-            row, column = self._reason.row("Tell the model: ", width, "what to do instead (optional)")
+        if self.reason:
+            row, column = self.reason.row("Tell the model: ", width, "what to do instead (optional)")
             choices.append(row)
-        for at, (key, label) in enumerate(() if self._reason else zip(_DECISIONS, self._labels, strict=True)):
+        for at, (key, label) in enumerate(() if self.reason else zip(_DECISIONS, self._labels, strict=True)):
             line = fit([(key, "key"), (f"  {label}", "")], width - 3)
             choices.append(highlighted(line, width) if at == self._at else (("   ", ""), *line))
         lines = self._text.lines(width, max(1, height - len(choices) - 1))
         more = "↓ There is more: PgDn" if self._text.has_more else "↑ PgUp" if self._text.overflows else ""
         lines = [*lines, ((more, "warning"),), *choices]
-        self.caret = (column, len(lines) - 1) if self._reason else None
+        self.caret = (column, len(lines) - 1) if self.reason else None
         return lines[:height]
 
     def keys(self) -> str:
-        return "Enter deny · Esc back" if self._reason else "Enter choose · Esc deny"
+        return "Enter deny · Esc back" if self.reason else "Enter choose · Esc deny"
 
     def press(self, key: Key) -> None:
-        if self._reason and key.name == "enter":
-            self._answer("deny", self._reason.draft.text.strip())
-        elif self._reason and key.name in CLOSING_KEYS:
-            self._reason = None
+        if self.reason and key.name == "enter":
+            self._answer("deny", self.reason.draft.text.strip())
+        elif self.reason and key.name in CLOSING_KEYS:
+            self.reason = None
         elif key.name in CLOSING_KEYS:
             self._answer("deny")
         elif key.name in ("pageup", "pagedown"):
             self._text.press(key)
-        elif self._reason:
-            self._reason.press(key)
+        elif self.reason:
+            self.reason.press(key)
         elif key.name in STEPS:
             self._at = (self._at + STEPS[key.name]) % len(_DECISIONS)
         elif decision := _DECISIONS.get(list(_DECISIONS)[self._at] if key.name == "enter" else key.name):
             if decision == "deny":
-                self._reason = Field()
+                self.reason = Field()
             else:
                 self._answer(decision)
 
     def paste(self, text: str) -> None:
-        if self._reason:
-            self._reason.type(text)
+        if self.reason:
+            self.reason.type(text)
 
     def _answer(self, decision: Decision, message: str = "") -> None:
         self.closed = True

@@ -127,7 +127,7 @@ class Connection:
         try:
             return await thread_methods.handle(target, method, params)
         finally:
-            target.changed()
+            target.flush()  # so that a client knows the new state by the time it has its answer
 
     def _known(self, ref: str) -> str:
         session_id = wire.id_of(ref)

@@ -30,8 +30,12 @@ class Host:
         hosted.join(listener)
         try:
             self._sockets[session.id] = await sockets.listen(session.id, self._serve)
+            await self._sockets[session.id].start_serving()
         except OSError as error:
             hosted.unreachable(error)
+        except asyncio.CancelledError:  # nobody would ever leave it
+            hosted.end()
+            raise
         session.wake()
         return hosted
 

@@ -80,7 +80,7 @@ class Hosted:
 
     def committed(self, events: Sequence[ev.Event]) -> None:
         if self._live:
-            self._flush(with_state=False)
+            self.flush(with_state=False)
         if not self._events:
             self._cursor = len(self.session.runtime.log.events) - len(events)
         self._events += events
@@ -88,12 +88,12 @@ class Hosted:
 
     def announced(self, live: ev.Live) -> None:
         self._live.append(live)
-        self._flush_soon = self._flush_soon or asyncio.get_running_loop().call_later(FRAME_SECONDS, self._flush)
+        self._flush_soon = self._flush_soon or asyncio.get_running_loop().call_later(FRAME_SECONDS, self.flush)
 
     def changed(self) -> None:
         if self._flush_soon:
             self._flush_soon.cancel()
-        self._flush_soon = asyncio.get_running_loop().call_later(0, self._flush)
+        self._flush_soon = asyncio.get_running_loop().call_later(0, self.flush)
 
     def thread(self) -> wire.Thread:
         header, setup = self.session.runtime.log.header, self._current_setup()
@@ -105,7 +105,7 @@ class Hosted:
         )
 
     def read(self, params: wire.Read) -> wire.Page:
-        self._flush()
+        self.flush()
         runtime = self.session.runtime
         page = page_of(self.thread(), runtime.log.events, params)
         return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
@@ -119,7 +119,7 @@ class Hosted:
     def leave(self, listener: wire.Listener) -> None:
         if listener in self.listeners:
             self.listeners.remove(listener)
-        self._flush()
+        self.flush()
 
     def unreachable(self, error: OSError) -> None:
         message = f"No other client can attach to this session: its socket could not be made ({error})."
@@ -138,7 +138,7 @@ class Hosted:
         self._told[part] = value
         return value if is_new else None
 
-    def _flush(self, *, with_state: bool = True) -> None:
+    def flush(self, *, with_state: bool = True) -> None:
         if self._flush_soon:
             self._flush_soon.cancel()
         self._flush_soon = None

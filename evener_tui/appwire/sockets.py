@@ -39,7 +39,7 @@ def _address(path: Path) -> Iterator[str]:
 async def listen(
     session_id: str, serve: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 ) -> asyncio.Server:
-    """The caller owns the session, so whatever is at its address is stale."""
+    """The caller owns the session, so whatever is at its address is stale. The server is not started yet."""
     path = socket_path(session_id)
     make_private(path.parent).chmod(0o700)
     # It gets its name only once it listens, so that nobody can take it for stale in between.
@@ -55,7 +55,7 @@ async def listen(
     except OSError:
         listener.close()
         raise
-    return await asyncio.start_unix_server(serve, sock=listener, limit=MESSAGE_LIMIT)
+    return await asyncio.start_unix_server(serve, sock=listener, limit=MESSAGE_LIMIT, start_serving=False)
 
 
 def _dial(path: Path) -> socket.socket | None:

@@ -70,7 +70,7 @@ async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
 
 
 def _say_goodbye(app: EvenerApp, *, running: bool) -> None:
-    conversation = app.conversation
+    conversation = app.behind or app.conversation
     if app.unsaved.strip():
         say(f"This draft could not be saved:\n{app.unsaved}")
     if conversation.saved_id:

@@ -32,12 +32,14 @@ async def start(cwd: str, options: Options, observer: Observer) -> Session:
 
 async def resume(session_id: str, options: Options, observer: Observer) -> Session:
     journal = Journal(session_id)
-    log = await asyncio.to_thread(lambda: Log(journal, journal.open()))
+    reading = asyncio.create_task(asyncio.to_thread(lambda: Log(journal, journal.open())))
     try:
+        log = await asyncio.shield(reading)
         if log.header.parent:
             raise Problem(f"{session_id} is a delegate of session {log.header.parent}. Resume that one.")
         return await _open(log, _inherited(log.state.options, options), observer)
     except BaseException:
+        await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         journal.close()
         raise
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from evener_tui.appwire import protocol as wire
 from evener_tui.config.choices import DETAIL_LEVELS
 from evener_tui.ui import builtins, inputs
+from evener_tui.ui.external_editor import edit_externally
 from evener_tui.view.draft import Draft
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
         case "queue":
             inputs.edit_queue(app)
         case "external_editor":
-            app.first(inputs.edit_externally(app))
+            app.first(edit_externally(app))
         case "next_detail":
             app.set_detail(DETAIL_LEVELS[(reading.level + 1) % len(DETAIL_LEVELS)])
         case "page_up" | "page_down":

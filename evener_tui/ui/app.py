@@ -133,17 +133,19 @@ class EvenerApp(TerminalApp):
                 await work
             except Exception as error:
                 self._report(error)
-                if or_restore:
-                    self.editor.set(or_restore.merged(self.editor.draft))
                 return False
-            finally:
-                self.redraw()
             return True
+
+        def ended(task: asyncio.Task[bool]) -> None:  # also when it was cancelled before it began
+            self._attempts.discard(task)
+            work.close()
+            if or_restore and (task.cancelled() or not task.result()):
+                self._guarded(lambda: self.editor.set(or_restore.merged(self.editor.draft)))
+            self.redraw()
 
         task = asyncio.create_task(attempt())
         self._attempts.add(task)
-        task.add_done_callback(self._attempts.discard)
-        task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
+        task.add_done_callback(ended)
         return task
 
     def first(self, work: Coroutine[Any, Any, object], *, or_restore: Draft | None = None) -> None:
@@ -169,18 +171,18 @@ class EvenerApp(TerminalApp):
         old = self.conversation
         if conversation is old:
             return
+        if self.outbox.waiting:
+            raise Problem("An input is still on its way to this session. Wait for it, or quit: it is saved.")
         if conversation.draft_key != old.draft_key:
-            if not await self.outbox.put_away() and self.editor.draft:
-                raise Problem("The draft could not be saved, so it would be lost. Send it or clear it first.")
+            with self.typeahead.uninterrupted():
+                if not await self.outbox.put_away() and self.editor.draft:
+                    raise Problem("The draft could not be saved, so it would be lost. Send it or clear it first.")
             self.editor.reset(Draft())
         left = {old, self.behind} - {conversation}
         self.conversation, self.remark, self.composing.menu = conversation, (), None
         self.editor.history.clear()
         self.behind = (old if old.follower else self.behind) if conversation.launching else None
-        await self.outbox.restore()
-        for each in left - {self.behind}:
-            if each:
-                await each.close()
+        await asyncio.shield(self.attempt(self._move_in(left - {self.behind})))
 
     async def leave(self, ending: Ending) -> None:
         if self.ending:
@@ -219,6 +221,11 @@ class EvenerApp(TerminalApp):
         finally:
             self._started.set()
         await asyncio.to_thread(_warm_up)
+
+    async def _move_in(self, left: set[Conversation | None]) -> None:
+        await self.outbox.restore()
+        for each in filter(None, left):
+            await each.close()
 
     def _handle(self, item: Input) -> None:
         for each in self._questions.sift(item):

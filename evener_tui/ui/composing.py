@@ -43,9 +43,8 @@ class Composing:
         """Returns the action of `keys.MAIN` that the key stands for, unless it was used up here."""
         editor, action = self._editor, keys.MAIN_ACTIONS.get(key.name, "")
         self.update_menu()
-        if self.menu and key.name in ("tab", "enter") and (self._search or not self._app.started):
-            # Its rows are not there yet, or answer an earlier query.
-            self._app.typeahead.wait_for(self._search or self._app.attempt(self._app.settled()), again=key)
+        if self.menu and key.name in ("tab", "enter") and (rows := self._rows_to_come()):
+            self._app.typeahead.wait_for(rows, again=key)
             return ""
         if self.menu and self._press_in_menu(self.menu, keys.MENU_ACTIONS.get(key.name, "")):
             return ""
@@ -121,8 +120,17 @@ class Composing:
             menu.offer_names(query, offers)
         elif query != menu.query:
             menu.highlighted = None  # these rows answer an earlier query
-            if self._search is None:
+            if self._search is None or self._search.done():
                 self._search = self._app.attempt(self._find_paths(menu, query))
+
+    def _rows_to_come(self) -> asyncio.Task[bool] | None:
+        """What the menu waits for, if its rows are not there yet or answer an earlier query."""
+        app = self._app
+        if self._search and not self._search.done():
+            return self._search
+        if app.started or builtins.invoked_by(self._editor.draft, launching=False):
+            return None
+        return app.attempt(app.settled())
 
     def _press_in_menu(self, menu: Menu, action: str) -> bool:
         if not (action and menu.rows):
@@ -161,7 +169,6 @@ class Composing:
             paths = (await conversation.call(wire.PATH_COMPLETE, wire.PathQuery(conversation.cwd, query))).lines
         finally:
             menu.offer_paths(query, paths)
-            self._search = None
 
     async def _attach(self, start: int, path: str) -> None:
         conversation, editor = self._app.conversation, self._editor

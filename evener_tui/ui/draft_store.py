@@ -51,6 +51,7 @@ class _Outgoing(msgspec.Struct):
 class _DraftFile(Record):
     draft: DraftRecord = DraftRecord("", ())
     outgoing: list[_Outgoing] = []
+    lent: DraftRecord | None = None  # what $EDITOR was given
 
 
 class _HistoryFile(Record):
@@ -89,23 +90,25 @@ class DraftStore:
 
     def begin_edit(self, key: str, text: str) -> Path:
         """A file for $EDITOR. What is saved in it is the draft, even if this program never reads it back."""
-        self._editing = True
         path = self._folder(key) / _EDITED
         write_atomically(path, text.encode())
         return path
 
-    def end_edit(self, path: Path) -> str | None:
-        """The edited text. A file that cannot be read is kept, where the error says."""
-        self._editing = False
-        kept = path.rename(self._root / f"edited-{os.urandom(4).hex()}.md") if path.exists() else path
-        text = read_optional_text(kept)
-        kept.unlink(missing_ok=True)
-        return text
+    def read_edit(self, path: Path) -> str | None:
+        try:
+            return read_optional_text(path)
+        except Problem as error:
+            raise Problem(str(error).replace(str(path), str(self.set_aside(path)))) from None
 
-    def save(self, key: str, draft: Draft, outgoing: Sequence[Outgoing]) -> None:
+    def set_aside(self, path: Path) -> Path:
+        """Keeps an edit that does not become the draft."""
+        return path.rename(self._root / f"edited-{os.urandom(4).hex()}.md")
+
+    def save(self, key: str, draft: Draft, outgoing: Sequence[Outgoing], lent: Draft | None = None) -> None:
+        self._editing = lent is not None
         try:
             if draft or outgoing or self._editing:
-                self._write(self._folder(key), draft, outgoing)
+                self._write(self._folder(key), draft, outgoing, lent)
             elif self._own:
                 self._claimed.append(self._own)
                 self._own, self._images = None, {}
@@ -137,11 +140,13 @@ class DraftStore:
         if self._own is None:
             self._own = make_private(self._root / f"unfiled.{os.urandom(4).hex()}")
             self._lock(self._own)
+        elif self._editing:  # the editor has a path in it
+            return self._own
         if self._own.stem != key:
             self._own = self._own.rename(self._own.with_stem(key))
         return self._own
 
-    def _write(self, folder: Path, draft: Draft, outgoing: Sequence[Outgoing]) -> None:
+    def _write(self, folder: Path, draft: Draft, outgoing: Sequence[Outgoing], lent: Draft | None) -> None:
         def keep(image: ImageItem) -> str:
             if image not in self._images:
                 name = f"image-{len(self._images)}.json"
@@ -150,7 +155,10 @@ class DraftStore:
             return self._images[image]
 
         waiting = [_Outgoing(each.id, each.ref, to_record(each.draft, keep)) for each in outgoing]
-        save_record(folder / "draft.json", _DraftFile(to_record(draft, keep), waiting))
+        file = _DraftFile(to_record(draft, keep), waiting, None if lent is None else to_record(lent, keep))
+        save_record(folder / "draft.json", file)
+        if lent is None:
+            (folder / _EDITED).unlink(missing_ok=True)
 
 
 def _read(path: Path, found: Found) -> None:
@@ -163,8 +171,11 @@ def _read(path: Path, found: Found) -> None:
 
     file = load_record(path / "draft.json", _DraftFile)
     outgoing = [Outgoing(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
-    draft, edited = from_record(file.draft, fetch), read_optional_text(path / _EDITED)
-    found.drafts.append(draft if edited is None else rewritten(draft, edited))
+    drafts = [from_record(file.draft, fetch)]
+    if file.lent:
+        lent, edited = from_record(file.lent, fetch), read_optional_text(path / _EDITED)
+        drafts.append(lent if edited is None else rewritten(lent, edited))
+    found.drafts += drafts
     found.outgoing += outgoing
 
 

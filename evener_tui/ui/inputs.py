@@ -1,11 +1,8 @@
-"""Inputs on their way back to the composer: from the queue, from a failure, from $EDITOR."""
+"""Inputs on their way back to the composer: from the queue, or from a failure."""
 
 from __future__ import annotations
 
 import asyncio
-import os
-import shlex
-import signal
 from typing import TYPE_CHECKING
 
 from evener_tui.appwire import protocol as wire
@@ -13,7 +10,6 @@ from evener_tui.problem import Problem
 from evener_tui.view import entries as en
 from evener_tui.view.draft_items import from_items
 from evener_tui.view.layout import draft_spans
-from evener_tui.view.rewriting import rewritten
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
@@ -49,36 +45,17 @@ def edit_queue(app: EvenerApp) -> None:
             app.outbox.remember(drafts[input_id])
             app.say("Removed from the queue. Up recalls it.")
 
+    def edit(input_id: str) -> None:
+        """Ctrl+C ends only the wait: the session may already have given the input up."""
+        app.typeahead.wait_for(asyncio.shield(app.attempt(take_out(input_id, editing=True))))
+
     def promote(input_id: str) -> None:
         app.attempt(conversation.call(wire.TURN_PROMOTE, wire.OnQueued(conversation.ref, input_id=input_id)))
 
     picks = [Pick(key, draft_spans(draft[:300]), draft[:300].expanded()) for key, draft in drafts.items()]
     actions = {
-        "enter": Action("edit", lambda key: app.first(take_out(key, editing=True))),
+        "enter": Action("edit", edit),
         "delete": Action("remove", lambda key: app.attempt(take_out(key, editing=False))),
         "ctrl+s": Action("steer with it now", promote),
     }
     app.dialogs.append(Picker("Queue", picks, actions, current=picks[-1].value))
-
-
-async def edit_externally(app: EvenerApp) -> None:
-    from evener_tui.providers.registry import secret_variables
-
-    draft, outbox = app.editor.draft, app.outbox
-    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    hidden = await asyncio.to_thread(secret_variables)
-    await outbox.save()
-    path = await outbox.on_disk(outbox.store.begin_edit, app.conversation.draft_key, draft.expanded())
-    with app.terminal_lent():
-        process = await asyncio.create_subprocess_shell(
-            f"{command} {shlex.quote(str(path))}",  # a command line by convention, as git takes it
-            env={name: value for name, value in os.environ.items() if name not in hidden},
-        )
-        code = await process.wait()
-    if app.ending or code in (-signal.SIGHUP, 128 + signal.SIGHUP):
-        return  # the terminal has gone, and the next start reads the file
-    text = await outbox.on_disk(outbox.store.end_edit, path)
-    if code:
-        raise Problem(f"`{command}` ended with exit code {code}, so the draft is as it was. Check $EDITOR.")
-    if text is not None:
-        app.editor.set(await asyncio.to_thread(rewritten, draft, text))

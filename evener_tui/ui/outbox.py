@@ -27,6 +27,7 @@ _LATE_SECONDS = 0.2
 class Outbox:
     def __init__(self, app: EvenerApp) -> None:
         self.waiting: list[Outgoing] = []
+        self.lent: Draft | None = None  # to $EDITOR
         self._app = app
         self.store = DraftStore()
         self._disk = ThreadPoolExecutor(1, "drafts")  # one thread, so that saves land in order
@@ -108,9 +109,9 @@ class Outbox:
     def close(self) -> None:
         self._disk.shutdown()
 
-    def _snapshot(self) -> tuple[str, Draft, list[Outgoing]]:
+    def _snapshot(self) -> tuple[str, Draft, list[Outgoing], Draft | None]:
         waiting = [Outgoing(each.id, each.draft, each.ref) for each in self.waiting]
-        return self._app.conversation.draft_key, self._app.editor.unsent, waiting
+        return self._app.conversation.draft_key, self._app.editor.unsent, waiting, self.lent
 
     async def _arrived(self, outgoing: Outgoing) -> bool:
         conversation = self._app.conversation

@@ -11,14 +11,16 @@ from evener_tui.session.reports import Answer, ApprovalQuestion, CompactionChoic
 from evener_tui.ui.typeahead import Input
 from evener_tui.view.keys import Key
 from evener_tui.widgets.approval import ApprovalDialog
-from evener_tui.widgets.dialog import Dialog
+from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
-_PAUSE_SECONDS = 1.0  # in the middle of a draft or a dialog; also how long a question may go unnoticed
+_PAUSE_SECONDS = 1.0  # before a question covers something that is in use
+_NOTICE_SECONDS = 1.0  # how long a question may be on the screen unnoticed
 _BEAT_SECONDS = 0.3  # longer than the gap between two letters, or in a double press
 _LONG_TURN_SECONDS = 15.0
+_ENTER = Key("enter")
 
 
 class Questions:
@@ -26,28 +28,39 @@ class Questions:
         self._app = app
         self._asked: tuple[str, Dialog] | None = None
         self._asked_at = self._typed_at = float("-inf")
+        self._covers_work = False
         self._letter: tuple[Key, asyncio.TimerHandle] | None = None
+        self._allowed_by_letter = False  # and no key has come since
         self._look_again: asyncio.TimerHandle | None = None
         self._busy_since: float | None = None
 
     def sift(self, item: Input) -> list[Input]:
-        """The input to handle now. A letter that would allow a call counts only if no other text follows it."""
+        """The input to handle now. Input that was not meant for a question withdraws it until the next pause."""
         dialog, now = self._asked[1] if self._asked else None, time.monotonic()
-        self._typed_at, first = now, self._take_letter()
-        if not isinstance(dialog, ApprovalDialog) or dialog.takes_text or dialog not in self._app.dialogs[-1:]:
-            return [*first, item]
-        unnoticed = self._asked_at + _PAUSE_SECONDS - now
-        if isinstance(item, Key) and not item.text:
-            meant_for_the_draft = item.name == "enter" and unnoticed > 0 and self._app.editor.draft
-            return first or ([] if meant_for_the_draft else [item])
-        if isinstance(item, Key) and not first and item.name in dialog.ALLOWING:
-            timer = asyncio.get_running_loop().call_later(max(_BEAT_SECONDS, unnoticed), self._allow, dialog)
+        ends_an_answer = item == _ENTER and self._allowed_by_letter and now < self._typed_at + 2 * _NOTICE_SECONDS
+        self._typed_at, self._allowed_by_letter, letter = now, False, self._take_letter()
+        if ends_an_answer:  # people type `y`, then Enter
+            return []
+        if dialog is None or dialog not in self._app.dialogs[-1:]:
+            return [*letter, item]
+        unnoticed = self._asked_at + _NOTICE_SECONDS - now
+        letters = dialog.letters if isinstance(dialog, ApprovalDialog) else ()
+        if unnoticed > 0 and self._covers_work:
+            return self._passed_on([item])
+        if letter and isinstance(item, Key) and item.name in CLOSING_KEYS:
+            return [item]
+        if letter:
+            return letter if item == _ENTER else self._passed_on([*letter, item])
+        if isinstance(item, Key) and item.name in letters:  # it counts if nothing follows it
+            timer = asyncio.get_running_loop().call_later(max(_BEAT_SECONDS, unnoticed), self._press_letter, dialog)
             self._letter = (item, timer)
             return []
-        if not first and item == Key("n", "n"):
-            return [item]
-        self._withdraw()  # it is a sentence: the question comes back at the next pause
-        return [*first, item]
+        if (isinstance(item, str) or item.text) and (letters or unnoticed > 0):
+            return self._passed_on([item])
+        if item == _ENTER and unnoticed > 0:
+            self._app.say("This question came just before your Enter. To answer it, press Enter again.")
+            return []
+        return [item]
 
     def update(self) -> None:
         app, now = self._app, time.monotonic()
@@ -60,10 +73,10 @@ class Questions:
             self._withdraw()  # it was answered, here or by another client, or the turn was interrupted
         if self._look_again:
             self._look_again.cancel()
-        if question is None or self._asked:
+        if question is None or self._asked or app.typeahead.is_waiting:  # held keys were typed without seeing it
             return
-        pause = _PAUSE_SECONDS if app.editor.draft or app.dialogs else _BEAT_SECONDS
-        if (wait := self._typed_at + pause - now) > 0:
+        self._covers_work = bool(app.editor.draft or app.dialogs or app.conversation.reading.current)
+        if (wait := self._typed_at + (_PAUSE_SECONDS if self._covers_work else _BEAT_SECONDS) - now) > 0:
             self._look_again = asyncio.get_running_loop().call_later(wait, app.redraw)
             return
         self._asked, self._asked_at = (question.id, self._dialog(question)), now
@@ -77,16 +90,23 @@ class Questions:
         letter[1].cancel()
         return [letter[0]]
 
-    def _allow(self, dialog: Dialog) -> None:
+    def _press_letter(self, dialog: Dialog) -> None:
         for key in self._take_letter():
             if isinstance(key, Key) and not dialog.closed:
                 dialog.press(key)
+                self._allowed_by_letter = dialog.closed
         self._app.redraw()
 
+    def _passed_on(self, items: list[Input]) -> list[Input]:
+        self._withdraw()
+        return items
+
     def _withdraw(self) -> None:
-        if self._asked:
-            self._asked[1].closed = True
-        self._asked = None
+        dialog, self._asked = self._asked[1] if self._asked else None, None
+        if isinstance(dialog, ApprovalDialog) and dialog.reason and not dialog.closed:
+            self._app.editor.set(self._app.editor.draft.merged(dialog.reason.draft))
+        if dialog:
+            dialog.closed = True
 
     def _dialog(self, question: Question) -> Dialog:
         from evener_tui.widgets.reload_dialog import ReloadDialog

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 async def _go(app: EvenerApp, host: str, target: wire.Target) -> None:
     """Nothing changes unless the target can be opened or, for the launcher, read."""
-    if app.outbox.waiting:
-        raise Problem("An input is still on its way to this session. Wait for the link, or quit: it is saved.")
     conversation = Conversation(app.links, host, target, app.conversation.reading.level, app.redraw)
     try:
         await (conversation.open() if isinstance(target, wire.Resume) else conversation.preview())

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from evener_tui.view.keys import Key
+from evener_tui.view.keys import EDITING_ACTIONS, Key
 
 Input = Key | str  # a string is a paste
 
@@ -16,32 +16,47 @@ class Typeahead:
     def __init__(self, handle: Callable[[Input], None]) -> None:
         self.held: deque[Input] = deque()
         self._handle = handle
-        self._awaited: asyncio.Task[Any] | None = None
+        self._awaited: asyncio.Future[bool] | None = None
+        self._interruptible = True
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._awaited is not None
 
     def take(self, item: Input) -> None:
         if self._awaited is None:
             self._handle(item)
-        elif item == Key("ctrl+c"):
+        elif item == Key("ctrl+c") and self._interruptible:
             self._awaited.cancel()
         else:
             self.held.append(item)
 
-    def wait_for(self, task: asyncio.Task[bool], again: Key | None = None) -> None:
+    def wait_for(self, task: asyncio.Future[bool], again: Key | None = None) -> None:
         """`again` is the key that has to wait too. If `task` fails, what was typed is kept but not sent."""
         self._awaited = task
         self.held.extendleft([again] if again else [])
         task.add_done_callback(self._resume)
 
-    def spill(self) -> None:
-        """What was typed was meant for something that will not happen, so only its text is handled."""
-        self._awaited = None
-        texts = (item if isinstance(item, str) else "\n" if item.name == "enter" else item.text for item in self.held)
-        text = "".join(texts).strip()
-        self.held.clear()
-        if text:
-            self._handle(f" {text}")
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """For a short step that must not be left half done: Ctrl+C waits like any other key."""
+        self._interruptible = False
+        try:
+            yield
+        finally:
+            self._interruptible = True
 
-    def _resume(self, task: asyncio.Task[bool]) -> None:
+    def spill(self) -> None:
+        """What was typed was meant for something that will not happen, so only its text and edits are handled."""
+        self._awaited = None
+        kept = [each for each in map(_harmless, self.held) if each]
+        self.held.clear()
+        while kept[-1:] == ["\n"]:
+            kept.pop()
+        for each in [" ", *kept] if any(isinstance(each, str) for each in kept) else ():
+            self._handle(each)
+
+    def _resume(self, task: asyncio.Future[bool]) -> None:
         if task is not self._awaited:
             return
         if task.cancelled() or not task.result():
@@ -49,3 +64,13 @@ class Typeahead:
         self._awaited = None
         while self.held and self._awaited is None:
             self._handle(self.held.popleft())
+
+
+def _harmless(item: Input) -> Input:
+    """Text becomes a paste, which opens no menu. A key that sends, acts or recalls becomes nothing."""
+    if isinstance(item, str):
+        return item
+    editing = EDITING_ACTIONS.get(item.name)
+    if editing and not editing.endswith((" up", " down")):
+        return item
+    return "\n" if item.name == "enter" else item.text

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 from evener_tui.problem import Problem
 from evener_tui.session.inputs import DRAFT_LIMIT
@@ -25,11 +26,17 @@ _SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
 
 @dataclass
 class _Walk:
-    """History while it is being walked. As in readline, each entry keeps its edits until one is sent."""
+    """History while it is being walked. As in readline, each entry keeps its edits."""
 
     originals: list[Draft]
     edited: list[Draft]  # with one more at the end: what was being typed
     at: int
+
+
+class _Step(NamedTuple):
+    draft: Draft
+    cursor: int
+    back: int  # how far into history it was
 
 
 class Editor:
@@ -39,8 +46,8 @@ class Editor:
         self.width = 80
         self.history: list[Draft] = []
         self._anchor: int | None = None
-        self._undone: list[tuple[Draft, int]] = []
-        self._done: deque[tuple[Draft, int]] = deque(maxlen=_UNDO_STEPS)
+        self._undone: list[_Step] = []
+        self._done: deque[_Step] = deque(maxlen=_UNDO_STEPS)
         self._killed = Draft()
         self._last = ""  # what the last action was, since typing, kills and vertical moves each form runs
         self._column = 0
@@ -74,8 +81,8 @@ class Editor:
             _check_size(draft)
         if draft != self.draft:
             if not (kind and kind == self._last):
-                self._done.append((self.draft, self.cursor))
-                while len(self._done) > 2 and sum(len(each) for each, _ in self._done) > _UNDO_CHARACTERS:
+                self._done.append(self._step())
+                while len(self._done) > 2 and sum(len(each.draft) for each in self._done) > _UNDO_CHARACTERS:
                     self._done.popleft()
             self._undone.clear()
             self._last = kind
@@ -95,8 +102,8 @@ class Editor:
         space = not following or JOINS_AFTER.match(following)
         self.replace(range(start, self.cursor), Draft.of([atom, " " if space else ""]))
 
-    def set(self, draft: Draft) -> None:
-        self.replace(range(len(self.draft)), draft)
+    def set(self, draft: Draft, kind: str = "") -> None:
+        self.replace(range(len(self.draft)), draft, kind)
 
     def unfold(self) -> None:
         if (beside := self.beside) and isinstance(beside[1], Paste):
@@ -122,9 +129,19 @@ class Editor:
         elif verb in ("undo", "redo"):
             source, target = (self._done, self._undone) if verb == "undo" else (self._undone, self._done)
             if source:
-                target.append((self.draft, self.cursor))
-                self.draft, cursor = source.pop()
-                self.move_to(cursor)
+                target.append(self._step())
+                self._return_to(source.pop())
+
+    def _step(self) -> _Step:
+        walk = self._walk
+        return _Step(self.draft, self.cursor, len(walk.originals) - walk.at if walk else 0)
+
+    def _return_to(self, step: _Step) -> None:
+        if walk := self._walk:
+            walk.edited[walk.at] = self.draft
+            walk.at = len(walk.originals) - step.back
+        self.draft = step.draft
+        self.move_to(step.cursor)
 
     def _reach(self, reach: str) -> int:
         text, cursor = self.draft.text, self.cursor
@@ -178,26 +195,29 @@ class Editor:
         walk = self._walk or _Walk(list(self.history), [*self.history, self.draft], len(self.history))
         if 0 <= walk.at + step < len(walk.edited):
             walk.edited[walk.at] = self.draft
-            walk.at += step
             self._walk = walk
-            self.set(walk.edited[walk.at])
+            self.set(walk.edited[walk.at + step])
+            walk.at += step
 
     @property
     def unsent(self) -> Draft:
         """What to keep safe: all that was typed, and none of the history that was only looked at."""
-        walk = self._walk
-        if walk is None:
-            return self.draft
-        *recalled, own = [self.draft if at == walk.at else each for at, each in enumerate(walk.edited)]
-        changed = (each for each, original in zip(recalled, walk.originals, strict=True) if each != original)
-        return reduce(Draft.merged, changed, own)
+        return reduce(Draft.merged, self._typed())
 
     def take(self) -> Draft:
-        """Hands over the draft. If it is from history, what was being typed before comes back."""
-        draft, walk = self.draft, self._walk
-        own = walk.edited[-1] if walk and walk.at < len(walk.originals) else draft
+        """Hands over the draft. What was being typed before a walk comes back, and other edits join history."""
+        draft, (own, *changed) = self.draft, self._typed()
+        self.history += [each for each in changed if each != draft and not each.is_blank()]
         self.reset(Draft() if own == draft else own)
         return draft
+
+    def _typed(self) -> list[Draft]:
+        """The user's own draft, then each recalled entry that was changed."""
+        walk = self._walk
+        if walk is None:
+            return [self.draft]
+        *recalled, own = [self.draft if at == walk.at else each for at, each in enumerate(walk.edited)]
+        return [own, *(each for each, original in zip(recalled, walk.originals, strict=True) if each != original)]
 
 
 def _word_length(cells: list[str], pattern: re.Pattern[str]) -> int:

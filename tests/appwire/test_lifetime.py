@@ -4,6 +4,8 @@ import asyncio
 import signal
 import socket
 import stat
+import time
+from functools import partial
 from threading import Event
 
 import psutil
@@ -16,6 +18,7 @@ from evener_tui.config.folders import sockets_folder
 from evener_tui.session import events as ev
 from evener_tui.session.inputs import TextItem
 from evener_tui.session.journal import Journal, journal_path, read_events
+from evener_tui.session.opening import resume
 from evener_tui.session.reports import ApprovalAnswer
 from tests.appwire.links import has_ended, kill_sessions, refused, sessions_of
 from tests.support.model_server import Reply
@@ -33,6 +36,23 @@ async def ended_session(links):
     await client.call(wire.THREAD_LEAVE, wire.Leave(client.ref))
     await until(lambda: not links.host._closing)
     return client
+
+
+@by_socket
+@pytest.mark.parametrize("moment", ["reading", "listening"])
+async def test_a_cancelled_resume_leaves_no_lock_and_no_socket(links, moment):
+    session_id = wire.id_of((await ended_session(links)).ref)
+    host = connection.new_host()
+    opening = asyncio.create_task(host.open(partial(resume, session_id, links.options), lambda _: None))
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
+    time.sleep(0.1)
+    while moment == "listening" and not host.sessions:
+        await asyncio.sleep(0)
+    assert opening.cancel()
+    await asyncio.wait([opening])
+    assert (host.sessions, sockets.is_live(session_id)) == ({}, False)
+    assert wire.id_of((await links.attach(wire.ref_of(session_id))).ref) == session_id
 
 
 @by_hub

@@ -11,6 +11,7 @@ from evener_tui.session.inputs import ImageItem
 from evener_tui.session.journal import sessions_folder
 from evener_tui.ui.draft_store import DraftStore, Outgoing, load_history, project_key
 from evener_tui.view.draft import Chip, Draft, Paste, Picture
+from evener_tui.view.keys import Key
 from tests.support.agent import skills_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.tui import in_terminal, opened
@@ -182,16 +183,34 @@ async def test_a_session_that_opens_late_still_gets_its_draft(project, home):
         await tui.until(lambda: tui.draft == Draft("kept"))
 
 
-def test_what_was_saved_in_the_editor_survives_a_hang_up(project):
-    editor = write(project / "edit.sh", 'echo "and more" >> "$1"; echo EDITING; exec sleep 60')
-    with in_terminal(project, EDITOR=f"sh {editor}") as terminal:
-        terminal.send("do /tidy\t\x07")
-        terminal.wait_for("EDITING")
-        terminal.hang_up()
-        terminal.process.wait(20)
-    with in_terminal(project, ready="do /tidy and more") as terminal:
-        terminal.send("\r")
-        terminal.wait_for("delivered whole")
+@anyio
+async def test_keys_typed_ahead_of_a_failure_keep_their_corrections(project):
+    async with opened(project) as tui:
+        await tui.press(*"/resume nosuch", "enter", *"do not", *["backspace"] * 3, *"delete it", "enter")
+        await tui.until(lambda: tui.draft == Draft("/resume nosuch do delete it"))
+
+
+@anyio
+async def test_the_launcher_is_not_left_while_an_input_is_on_its_way(project, stub):
+    async with opened(project, stub=stub) as tui:
+        await tui.type("old\n/new\n")
+        await tui.shows("Esc goes back")
+        await tui.press(*"one", "enter", *"two", "enter", "escape", "escape")
+        await tui.until(lambda: tui.app.conversation.saved_id and not tui.app.outbox.waiting)
+    journals = [path.read_text() for path in sessions_folder().rglob("*.jsonl")]
+    held = [[word for word in ("old", "one", "two") if f'"text":"{word}"' in each] for each in journals]
+    assert sorted(held) == [["old"], ["one", "two"]]
+
+
+@anyio
+async def test_ctrl_c_before_a_search_begins_leaves_the_menus_working(project):
+    write(project / "file.txt", "")
+    async with opened(project) as tui:
+        for key in (Key("@", "@"), Key("f", "f"), Key("tab"), Key("ctrl+c")):  # as one read from a slow link
+            tui.app.typeahead.take(key)
+        await tui.until(lambda: not tui.app.typeahead.is_waiting)
+        await tui.press("ctrl+u", *"@fi", "tab")
+        await tui.until(lambda: tui.draft == Draft("@file.txt "))
 
 
 def test_it_can_be_quit_while_its_session_does_not_answer(project):

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from evener_tui.ui import questions
 from evener_tui.view.draft import Chip, Draft
 from tests.support.agent import calls, purpose_of, skills_in, text_in
 from tests.support.files import write, write_skill
@@ -66,7 +65,7 @@ async def test_escape_closes_the_menu_then_interrupts_and_keeps_the_draft(projec
         await tui.shows("later answer")
 
 
-async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(project, home, stub):
+async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(project, home, stub, noticed):
     write(project / "calc.py", "def add(a, b):\n    return a - b\n")
     write(project / "check.py", "import calc\nassert calc.add(1, 2) == 3\nprint('PASSED')\n")
     write(
@@ -90,40 +89,15 @@ async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(pro
         await tui.shows("Run this command?")
         await tui.press("down", "enter")
         await tui.shows("The delegate reviewer asks")
-        await tui.type("nonly read\n")
+        await tui.press("n")
+        await tui.shows("Tell the model:")
+        await tui.type("only read\n")
         await tui.shows("All fixed.")
         await tui.shows("│ ✓ rules delivered whole · role preload")
     assert "PASSED" in text_in(stub.requests[-1])
     assert skills_in(stub.requests[-2]) == [("rules", "Look hard.\n")]
     assert "only read" in text_in(stub.requests[-2])
     assert not (project / "reviewed").exists()
-
-
-async def test_a_letter_of_a_sentence_never_answers_an_approval(project, stub, monkeypatch):
-    monkeypatch.setattr(questions, "_PAUSE_SECONDS", 600)
-    scripted(stub, turn=[calls("shell", command="touch ran")])
-    async with opened(project, stub=stub) as tui:
-        await tui.type("go\nwh")
-        await tui.shows("waiting for you")
-        await tui.type("y a")
-        assert tui.draft == Draft("why a")
-        for sentence in ("and then", "yes", "sleepy", "/compact"):
-            await tui.press("ctrl+u")
-            await tui.shows("Allow once")
-            await tui.type(sentence)
-            assert tui.draft == Draft(sentence)
-        await tui.press("ctrl+u")
-        await tui.shows("Allow once")
-        await tui.press("escape")
-        await tui.idle()
-    assert not (project / "ran").exists()
-
-
-async def test_an_approval_hides_nothing_of_its_command(project, stub):
-    scripted(stub, turn=[calls("shell", command="echo hi \x1b[;mkdir made")])
-    async with opened(project, stub=stub) as tui:
-        await tui.type("go\n")
-        await tui.shows("│ echo hi ␛[;mkdir made")
 
 
 async def test_the_model_is_told_of_a_request_that_was_interrupted(project, stub):
@@ -171,13 +145,19 @@ async def test_the_reload_dialogs_ticks_order_pins_and_note_are_honoured(project
     assert "mind the gap" in text_in(stub.requests[-1])
 
 
-async def test_with_ask_an_automatic_compaction_opens_the_dialog_with_the_models_choice(project, home, stub):
+async def test_with_ask_an_automatic_compaction_opens_the_dialog_with_the_models_choice(project, home, stub, noticed):
     write(home / ".config/evener/launch.toml", "[compaction]\nask = true\n")
     block = 'note<skill-reload-selection>{"reload_skills": ["style"]}</skill-reload-selection>'
     scripted(stub, turn=[Reply(), Reply("long " * 4000, chunk_chars=9000, prompt_tokens=22_000)], note=[Reply(block)])
     async with opened(project, stub=stub) as tui:
         await loaded_and_chatty(tui)
         await tui.type("go on\n")
+        await tui.shows("[x] style")
+        noticed(False)
+        await tui.type("also")
+        assert tui.draft == Draft("also")
+        await tui.press("ctrl+u")
+        noticed(True)
         await tui.shows("[x] style")
         assert "[ ] tidy" in tui.text
         await tui.press("down", "space", "enter")

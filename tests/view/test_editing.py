@@ -118,6 +118,26 @@ def test_edits_to_history_are_kept_and_a_sent_draft_never_stays():
     assert (editor.take(), editor.draft) == (Draft("mine"), Draft())
 
 
+def test_undoing_a_recall_goes_back_to_the_users_own_draft():
+    editor = Editor("mine")
+    editor.history = [Draft("earlier")]
+    editor.act("move up")
+    editor.act("undo")
+    editor.type(" too")
+    assert editor.unsent == Draft("mine too")
+    assert (editor.take(), editor.draft) == (Draft("mine too"), Draft())
+
+
+def test_an_edit_to_a_recalled_input_can_be_recalled_after_another_is_sent():
+    editor = Editor("mine")
+    editor.history = [Draft("earlier")]
+    editor.act("move up")
+    editor.type(" and more")
+    editor.act("move down")
+    editor.take()
+    assert editor.history == [Draft("earlier"), Draft("earlier and more")]
+
+
 def test_a_large_paste_is_one_unit_that_can_be_opened():
     text = "line\n" * 500
     editor = editing("see ")
