@@ -46,7 +46,7 @@ async def test_a_cancelled_resume_leaves_no_lock_and_no_socket(links, moment):
     opening = asyncio.create_task(host.open(partial(resume, session_id, links.options), lambda _: None))
     await asyncio.sleep(0)
     await asyncio.sleep(0)
-    time.sleep(0.1)
+    time.sleep(0.1)  # the worker thread takes the lock, and this loop must not hear of it
     while moment == "listening" and not host.sessions:
         await asyncio.sleep(0)
     assert opening.cancel()
