@@ -65,6 +65,7 @@ class Connection:
     def __init__(self, host: Host | None, listener: wire.Listener, defaults: Options | None = None) -> None:
         self._host = host
         self._listener = listener
+        self._client_id = ""
         self._defaults = defaults or Options()
         self._followed: dict[str, Hosted | Relay] = {}
         self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
@@ -104,6 +105,7 @@ class Connection:
             case wire.THREAD_LIST:
                 return await asyncio.to_thread(host_methods.threads)
             case wire.THREAD_START | wire.THREAD_RESUME:
+                self._client_id = params.client_id
                 opened = await (self._start(params) if method is wire.THREAD_START else self._resume(params))
                 self._permissions[opened.thread.id] = params.options.permissions
                 return opened
@@ -120,7 +122,7 @@ class Connection:
                 if isinstance(params, wire.Read):
                     return await asyncio.to_thread(self._ended.read, session_id, params)
                 options = Options(permissions=self._permissions.get(session_id)).over(self._defaults)
-                await self._resume(wire.Resume(ref=session_id, options=options))
+                await self._resume(wire.Resume(ref=session_id, options=options, client_id=self._client_id))
             target = self._followed[session_id]
         if isinstance(target, Relay):
             return await target.call(method, params)
@@ -143,7 +145,7 @@ class Connection:
         if not is_blank(params.input):
             cwd = project_folder(params.cwd)
             if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
-                return await self._resume(wire.Resume(params.cwd, params.options, earlier))
+                return await self._resume(wire.Resume(params.cwd, params.options, earlier, self._client_id))
         empty = msgspec.structs.replace(params, input=())
         opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
         if is_blank(params.input):
@@ -177,10 +179,11 @@ class Connection:
     async def _attach(self, session_id: str) -> wire.Opened | None:
         """Follows the session if it is live, here or in another process."""
         if self._host and (hosted := self._host.sessions.get(session_id)):
-            hosted.join(self._listener)
+            hosted.join(self._listener, self._client_id)
             self._followed[session_id] = hosted
             return wire.Opened(hosted.thread())
-        relay, resume = self._followed.get(session_id), wire.Resume(ref=wire.ref_of(session_id))
+        relay = self._followed.get(session_id)
+        resume = wire.Resume(ref=wire.ref_of(session_id), client_id=self._client_id)
         try:
             if isinstance(relay, Relay) and not relay.closed:  # leaving it first could end the session
                 return await relay.open(wire.THREAD_RESUME, resume)
@@ -195,7 +198,7 @@ class Connection:
     async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Any) -> wire.Opened:
         if self._host is None:
             return await self._relay(await spawn_session_process(), method, params)
-        hosted = await self._host.open(here, self._listener)
+        hosted = await self._host.open(here, self._listener, self._client_id)
         self._followed[hosted.session.id] = hosted
         return wire.Opened(hosted.thread())
 
@@ -217,7 +220,7 @@ class Connection:
                 await target.close()
         elif target:
             try:
-                if interrupt and target.session.busy and target.listeners == [self._listener]:
+                if interrupt and target.session.busy and list(target.listeners) == [self._listener]:
                     await target.session.interrupt(wire.new_mutation_id())
             finally:
                 target.leave(self._listener)

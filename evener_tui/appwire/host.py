@@ -22,12 +22,14 @@ class Host:
         self._emptied = asyncio.Event()
         self.sessions: dict[str, Hosted] = {}
 
-    async def open(self, opening: Callable[[Hosted], Awaitable[Session]], listener: Listener) -> Hosted:
+    async def open(
+        self, opening: Callable[[Hosted], Awaitable[Session]], listener: Listener, client_id: str = ""
+    ) -> Hosted:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
         hosted = Hosted(self._ended)
         session = hosted.session = await opening(hosted)
         self.sessions[session.id] = hosted
-        hosted.join(listener)
+        hosted.join(listener, client_id)
         try:
             self._sockets[session.id] = await sockets.listen(session.id, self._serve)
             await self._sockets[session.id].start_serving()

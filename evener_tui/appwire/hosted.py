@@ -61,7 +61,7 @@ class Hosted:
     session: Session
 
     def __init__(self, ended: Callable[[Hosted], None]) -> None:
-        self.listeners: list[wire.Listener] = []
+        self.listeners: dict[wire.Listener, str] = {}  # with its client's id
         self._ended = ended
         self._events: list[ev.Event] = []
         self._cursor = 0
@@ -110,15 +110,16 @@ class Hosted:
         page = page_of(self.thread(), runtime.log.events, params)
         return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
 
-    def join(self, listener: wire.Listener) -> None:
-        if listener not in self.listeners:
-            self.listeners.append(listener)
+    def join(self, listener: wire.Listener, client_id: str = "") -> None:
+        """A client that is back takes the place of its old connection, which may not know yet that it is dead."""
+        others = {each: known for each, known in self.listeners.items() if not (known and known == client_id)}
+        self.listeners = {**others, listener: client_id}
         self._told.setdefault("setup", self._current_setup())
         self.changed()
 
     def leave(self, listener: wire.Listener) -> None:
-        if listener in self.listeners:
-            self.listeners.remove(listener)
+        self.flush()  # so that it knows whether it leaves a turn running
+        self.listeners.pop(listener, None)
         self.flush()
 
     def unreachable(self, error: OSError) -> None:

@@ -139,10 +139,12 @@ class Target(Message, frozen=True):
 class Start(Target, frozen=True):
     input: Items = ()
     client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+    client_id: str = ""
 
 
 class Resume(Target, frozen=True):
     ref: str = ""  # or a session id, or the start of one; empty means the latest in `cwd`
+    client_id: str = ""
 
 
 class Opened(Message, frozen=True):

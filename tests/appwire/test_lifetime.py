@@ -55,6 +55,20 @@ async def test_a_cancelled_resume_leaves_no_lock_and_no_socket(links, moment):
     assert wire.id_of((await links.attach(wire.ref_of(session_id))).ref) == session_id
 
 
+@pytest.mark.parametrize("kind", ["socket", "hub"])
+@pytest.mark.parametrize(("client_id", "goes_on"), [("laptop", False), ("another", True)])
+async def test_a_client_that_is_back_replaces_its_dead_connection(links, stub, client_id, goes_on):
+    rest = Event()
+    stub.script = lambda _: Reply("first half second half", chunk_chars=11, hold=rest)
+    start = wire.Start(str(links.project), links.options, client_id="laptop")
+    dead = await (await links.connect()).follow(wire.THREAD_START, start)
+    await dead.send("m1", "go")
+    back = await (await links.connect()).follow(wire.THREAD_RESUME, wire.Resume(ref=dead.ref, client_id=client_id))
+    await back.call(wire.THREAD_LEAVE, wire.Leave(back.ref, interrupt=True))
+    assert back.follower.status.busy == goes_on
+    rest.set()
+
+
 @by_hub
 async def test_a_session_outlives_its_hub_and_exits_when_idle(links, stub):
     rest = Event()
