@@ -18,6 +18,8 @@ _DECISIONS: dict[str, Decision] = {"y": "once", "a": "session", "n": "deny"}
 
 
 class ApprovalDialog(Dialog):
+    LETTERS = tuple(_DECISIONS)
+
     def __init__(self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object]) -> None:
         approval = question.approval
         self.title = f"The delegate {question.asker} asks: {approval.title}" if question.asker else approval.title
@@ -28,10 +30,8 @@ class ApprovalDialog(Dialog):
         self._at = 0
         self.reason: Field | None = None
 
-    @property
-    def letters(self) -> tuple[str, ...]:
-        """Those that are answers just now, and not text."""
-        return () if self.reason else tuple(_DECISIONS)
+    def point_at(self, letter: str) -> None:
+        self._at = list(_DECISIONS).index(letter)
 
     def body(self, width: int, height: int) -> list[Line]:
         choices: list[Line] = []

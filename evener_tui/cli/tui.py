@@ -32,7 +32,7 @@ def tui(arguments: argparse.Namespace) -> int:
     runtime = app.links.local
     if app.ending != "hung_up":
         with suppress(OSError):
-            _say_goodbye(app, running=app.ending == "detached" and app.conversation.busy)
+            _say_goodbye(app)
     runtime.finish(wait=app.ending != "terminated", in_background=app.ending != "hung_up")
     if app.refusal:
         raise app.refusal
@@ -69,12 +69,13 @@ async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
     await app.run_async(mouse=not arguments.no_mouse)
 
 
-def _say_goodbye(app: EvenerApp, *, running: bool) -> None:
+def _say_goodbye(app: EvenerApp) -> None:
     conversation = app.behind or app.conversation
     if app.unsaved.strip():
         say(f"This draft could not be saved:\n{app.unsaved}")
     if conversation.saved_id:
         host = f" --host {shlex.quote(conversation.host)}" if conversation.host else ""
+        running = conversation.busy and app.ending != "terminated"
         lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
         say(f"{lead} evener-tui{host} --resume {conversation.saved_id}")
     print(end="", flush=True)  # before the fork that lets a turn go on

@@ -34,6 +34,8 @@ def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
         case "escape" | "cancel" if _can_interrupt(app):
             app.interrupting = True
             app.attempt(_interrupt(app))
+        case "escape" if conversation.busy and conversation.outage:
+            app.complain("The turn cannot be interrupted until the link is back.")
         case "escape" if app.behind and conversation.launching:
             app.first(app.switch_to(app.behind))
         case "escape":

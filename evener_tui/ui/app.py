@@ -55,7 +55,7 @@ class EvenerApp(TerminalApp):
         self.unsaved = ""  # a draft that could not be stored, for the caller to print
         self.palette = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
         self.composing, self.outbox = Composing(self), Outbox(self)
-        self._browsing, self._questions = Browsing(self), Questions(self)
+        self._browsing, self.questions = Browsing(self), Questions(self)
         self.typeahead = Typeahead(self._handle)
         self._area = Size(0, 0)
         self._drawing = False
@@ -228,7 +228,7 @@ class EvenerApp(TerminalApp):
             await each.close()
 
     def _handle(self, item: Input) -> None:
-        for each in self._questions.sift(item):
+        for each in self.questions.sift(item):
             self._guarded(partial(self._press, each) if isinstance(each, Key) else partial(self._paste, each))
 
     def _guarded(self, handler: Callable[[], None]) -> None:
@@ -266,7 +266,7 @@ class EvenerApp(TerminalApp):
         if self.behind and not self.conversation.launching:  # the launcher has made its session
             self.attempt(self.behind.close())
             self.behind = None
-        self._questions.update()
+        self.questions.update()
         self.composing.update_menu()
         self._main.draw(self, *self._area)
         self.outbox.note_change()

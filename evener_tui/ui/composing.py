@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from evener_tui.appwire import protocol as wire
+from evener_tui.problem import Problem
 from evener_tui.ui import builtins
 from evener_tui.view import keys
 from evener_tui.view.completion import Menu, Offer, Offers
@@ -95,6 +96,8 @@ class Composing:
             try:
                 await self._attach(found.start(), found[1])
             except wire.WireError as error:
+                if error.code == wire.UNREACHABLE:
+                    raise Problem(f"{found[1]} cannot be attached, so nothing was sent. {error}") from None
                 problems.append(f"{error} Only its name was sent.")
         self._send(steering)
         if problems:

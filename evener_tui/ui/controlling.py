@@ -44,11 +44,20 @@ async def compact(app: EvenerApp, instructions: Draft) -> None:
                 note=choice.note,
                 pinned=choice.pinned,
             )
-            app.attempt(conversation.call(wire.COMPACT_START, request))
+            app.attempt(start(request))
             if conversation.busy:
                 app.say("It compacts as soon as the current step has ended.")
 
-    app.dialogs.append(ReloadDialog(plan, done))
+    async def start(request: wire.Compact) -> None:
+        try:
+            await conversation.call(wire.COMPACT_START, request)
+        except wire.WireError:  # the ticks and the note are kept for another try
+            app.dialogs.append(dialog)
+            dialog.closed = False
+            raise
+
+    dialog = ReloadDialog(plan, done)
+    app.dialogs.append(dialog)
 
 
 async def queue(app: EvenerApp, message: Draft) -> None:

@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from evener_tui.appwire import protocol as wire
 from evener_tui.appwire.follower import Follower
 from evener_tui.appwire.protocol import P, R
@@ -31,6 +33,7 @@ class Conversation:
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
         self._links, self._changed = links, changed
+        self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
         self._reconnecting: asyncio.Task[None] | None = None
         self._hurry = asyncio.Event()
@@ -85,9 +88,10 @@ class Conversation:
             if self.follower:
                 return
             if isinstance(self.target, wire.Resume):
-                thread = (await self.client.call(wire.THREAD_RESUME, self.target)).thread
+                thread = await self._resume(self.target)
             else:
-                thread = (await self.client.call(wire.THREAD_START, wire.Start(self.cwd, self.target.options))).thread
+                start = wire.Start(self.cwd, self.target.options, client_id=self._client_id)
+                thread = (await self.client.call(wire.THREAD_START, start)).thread
             self.reading = Reading(Transcript(), self.reading.level)
             self.launching, self.cwd, self._noticed = False, thread.cwd, set()
             self.transcript.add(Banner(welcome_banner(self.host, thread)))
@@ -112,13 +116,18 @@ class Conversation:
         self._hurry.set()
 
     async def close(self, *, interrupt: bool = False) -> None:
-        """Stops following. Without `interrupt`, a running turn goes on."""
-        self._links.followers.remove(self._following)
-        if self._reconnecting:
-            self._reconnecting.cancel()
-        elif self.follower:
-            with suppress(wire.WireError):
-                await self.client.call(wire.THREAD_LEAVE, wire.Leave(self.ref, interrupt))
+        """Stops following. Afterwards `busy` says whether a turn was left running."""
+        try:
+            if self.follower and not self._reconnecting:
+                with suppress(wire.WireError):
+                    await self.client.call(wire.THREAD_LEAVE, wire.Leave(self.ref, interrupt))
+        finally:
+            self._links.followers.remove(self._following)
+            if self._reconnecting:
+                self._reconnecting.cancel()
+
+    async def _resume(self, target: wire.Resume) -> wire.Thread:
+        return (await self.client.call(wire.THREAD_RESUME, replace(target, client_id=self._client_id))).thread
 
     def _take(self, update: wire.Update | None) -> None:
         if self.follower:
@@ -161,7 +170,7 @@ class Conversation:
     async def _rejoin(self) -> None:
         if self.follower:
             try:
-                await self.client.call(wire.THREAD_RESUME, wire.Resume(self.cwd, self.setup.options, self.ref))
+                await self._resume(wire.Resume(self.cwd, self.setup.options, self.ref))
             except wire.WireError as error:
                 if error.code != wire.INVALID_PARAMS or self.saved_id:
                     raise

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import shlex
-import signal
 from typing import TYPE_CHECKING
 
 from evener_tui.problem import Problem
@@ -15,7 +14,6 @@ from evener_tui.view.rewriting import rewritten
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
-_SAVED = (0, -signal.SIGHUP, 128 + signal.SIGHUP)  # a hang-up is not the user's wish to discard it
 _ONE_UNDO_STEP = "external"
 
 
@@ -45,9 +43,10 @@ async def _edited(app: EvenerApp, draft: Draft) -> Draft:
             env={name: value for name, value in os.environ.items() if name not in hidden},
         )
         code = await process.wait()
+    app.questions.note_work()
     text = await outbox.on_disk(outbox.store.read_edit, path)
     edited = draft if text is None else await asyncio.to_thread(rewritten, draft, text)
-    if code in _SAVED:
+    if code == 0 or app.ending or not os.isatty(0):  # a hang-up is not the user's wish to discard it
         return edited
     advice = "Check $EDITOR."
     if edited != draft:

@@ -7,8 +7,9 @@ import time
 from typing import TYPE_CHECKING
 
 from evener_tui.appwire import protocol as wire
-from evener_tui.session.reports import Answer, ApprovalQuestion, CompactionChoice, Question
+from evener_tui.session.reports import Answer, ApprovalAnswer, ApprovalQuestion, CompactionChoice, Question
 from evener_tui.ui.typeahead import Input
+from evener_tui.view.draft import Draft
 from evener_tui.view.keys import Key
 from evener_tui.widgets.approval import ApprovalDialog
 from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog
@@ -17,50 +18,60 @@ if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
 _PAUSE_SECONDS = 1.0  # before a question covers something that is in use
+_IN_USE_SECONDS = 10.0  # after its last key, a draft, a dialog or a browsed row counts as put aside
 _NOTICE_SECONDS = 1.0  # how long a question may be on the screen unnoticed
 _BEAT_SECONDS = 0.3  # longer than the gap between two letters, or in a double press
 _LONG_TURN_SECONDS = 15.0
+_NEVER = float("-inf")
 _ENTER = Key("enter")
+_TOO_SOON = "That Enter came too soon to count. If you meant it, press it again."
+_NOT_AN_ANSWER = "A question has just come, so that key was no answer. It is back when you pause: give it a second."
 
 
 class Questions:
     def __init__(self, app: EvenerApp) -> None:
         self._app = app
         self._asked: tuple[str, Dialog] | None = None
-        self._asked_at = self._typed_at = float("-inf")
+        self._asked_at = self._typed_at = _NEVER
+        self._worked_at = _NEVER  # the last key that was not for a question, unless one was answered since
         self._covers_work = False
         self._letter: tuple[Key, asyncio.TimerHandle] | None = None
-        self._allowed_by_letter = False  # and no key has come since
+        self._half_answered_at = _NEVER  # the last key may have been the first half of `y`, Enter
         self._look_again: asyncio.TimerHandle | None = None
         self._busy_since: float | None = None
 
     def sift(self, item: Input) -> list[Input]:
         """The input to handle now. Input that was not meant for a question withdraws it until the next pause."""
         dialog, now = self._asked[1] if self._asked else None, time.monotonic()
-        ends_an_answer = item == _ENTER and self._allowed_by_letter and now < self._typed_at + 2 * _NOTICE_SECONDS
-        self._typed_at, self._allowed_by_letter, letter = now, False, self._take_letter()
-        if ends_an_answer:  # people type `y`, then Enter
+        trailing = now < self._half_answered_at + _NOTICE_SECONDS
+        self._typed_at, self._half_answered_at, letter = now, _NEVER, self._take_letter()
+        if item == _ENTER and trailing:
+            self._app.say(_TOO_SOON)
             return []
         if dialog is None or dialog not in self._app.dialogs[-1:]:
+            self.note_work()
             return [*letter, item]
-        unnoticed = self._asked_at + _NOTICE_SECONDS - now
-        letters = dialog.letters if isinstance(dialog, ApprovalDialog) else ()
-        if unnoticed > 0 and self._covers_work:
-            return self._passed_on([item])
-        if letter and isinstance(item, Key) and item.name in CLOSING_KEYS:
+        if isinstance(dialog, ApprovalDialog) and dialog.reason:
             return [item]
-        if letter:
+        unnoticed = self._asked_at + _NOTICE_SECONDS - now
+        if unnoticed > 0 and self._covers_work:
+            self._half_answered_at = now
+            asyncio.get_running_loop().call_soon(self._app.say, _NOT_AN_ANSWER)  # a key clears what was said
+            return self._passed_on([item])
+        if letter and letter != [item] and not (isinstance(item, Key) and item.name in CLOSING_KEYS):
             return letter if item == _ENTER else self._passed_on([*letter, item])
-        if isinstance(item, Key) and item.name in letters:  # it counts if nothing follows it
-            timer = asyncio.get_running_loop().call_later(max(_BEAT_SECONDS, unnoticed), self._press_letter, dialog)
-            self._letter = (item, timer)
+        if isinstance(dialog, ApprovalDialog) and isinstance(item, Key) and item.name in dialog.LETTERS:
+            self._hold(item, dialog, unnoticed)
             return []
-        if (isinstance(item, str) or item.text) and (letters or unnoticed > 0):
+        if (isinstance(item, str) or item.text) and (unnoticed > 0 or isinstance(dialog, ApprovalDialog)):
             return self._passed_on([item])
         if item == _ENTER and unnoticed > 0:
-            self._app.say("This question came just before your Enter. To answer it, press Enter again.")
+            self._app.say(_TOO_SOON)
             return []
         return [item]
+
+    def note_work(self) -> None:
+        self._worked_at = time.monotonic()
 
     def update(self) -> None:
         app, now = self._app, time.monotonic()
@@ -75,13 +86,20 @@ class Questions:
             self._look_again.cancel()
         if question is None or self._asked or app.typeahead.is_waiting:  # held keys were typed without seeing it
             return
-        self._covers_work = bool(app.editor.draft or app.dialogs or app.conversation.reading.current)
+        covers = bool(app.editor.draft or app.dialogs or app.conversation.reading.current)
+        self._covers_work = covers and now < self._worked_at + _IN_USE_SECONDS
         if (wait := self._typed_at + (_PAUSE_SECONDS if self._covers_work else _BEAT_SECONDS) - now) > 0:
             self._look_again = asyncio.get_running_loop().call_later(wait, app.redraw)
             return
         self._asked, self._asked_at = (question.id, self._dialog(question)), now
         app.dialogs.append(self._asked[1])
         app.bell()
+
+    def _hold(self, letter: Key, dialog: ApprovalDialog, unnoticed: float) -> None:
+        """A letter counts if nothing follows it. One that allows also waits until the question can have been seen."""
+        dialog.point_at(letter.name)
+        wait = _BEAT_SECONDS if letter.name == "n" else max(_BEAT_SECONDS, unnoticed)
+        self._letter = (letter, asyncio.get_running_loop().call_later(wait, self._press_letter, dialog))
 
     def _take_letter(self) -> list[Input]:
         letter, self._letter = self._letter, None
@@ -94,11 +112,12 @@ class Questions:
         for key in self._take_letter():
             if isinstance(key, Key) and not dialog.closed:
                 dialog.press(key)
-                self._allowed_by_letter = dialog.closed
+                self._half_answered_at = time.monotonic() if dialog.closed else _NEVER
         self._app.redraw()
 
     def _passed_on(self, items: list[Input]) -> list[Input]:
         self._withdraw()
+        self.note_work()
         return items
 
     def _withdraw(self) -> None:
@@ -112,7 +131,9 @@ class Questions:
         from evener_tui.widgets.reload_dialog import ReloadDialog
 
         def answered(answer: Answer) -> None:
-            self._app.attempt(self._answer(question.id, answer))
+            self._worked_at = _NEVER
+            reason = Draft(answer.message) if isinstance(answer, ApprovalAnswer) else None
+            self._app.attempt(self._answer(question.id, answer), or_restore=reason)
 
         if isinstance(question, ApprovalQuestion):
             return ApprovalDialog(question, answered)

@@ -57,7 +57,9 @@ async def test_a_sentence_goes_to_the_composer_and_the_question_comes_back(proje
     assert not (project / "ran").exists()
 
 
-@pytest.mark.parametrize(("keys", "runs"), [(("y", "enter"), True), (("y", "ctrl+c"), False), (("a", "escape"), False)])
+@pytest.mark.parametrize(
+    ("keys", "runs"), [(("y", "enter"), True), (("y", "y"), True), (("y", "ctrl+c"), False), (("a", "escape"), False)]
+)
 async def test_a_letter_is_confirmed_by_enter_and_taken_back_by_escape(project, asked, keys, runs):
     async with asked() as tui:
         await tui.press(*keys)
@@ -77,10 +79,10 @@ async def test_a_letter_that_is_rubbed_out_answers_nothing(project, asked):
 @pytest.mark.parametrize(
     ("before", "after", "shown"),
     [
-        ("use ", ("a", "enter"), "queued use a"),
+        ("use ", ("a", "enter", "enter"), "queued use a"),
         (("f2",), (*"detail", "enter"), "Detail level"),
         (("ctrl+o",), ("up", "enter"), "Allow once"),
-        ((), ("up", "up", "enter"), "press Enter again"),
+        ((), ("up", "up", "enter"), "press it again"),
     ],
 )
 async def test_keys_that_were_meant_for_what_it_has_just_covered_go_there(
@@ -104,6 +106,17 @@ async def test_the_enter_after_a_letter_does_not_send_the_draft(project, stub, a
         await tui.press("enter")
         await tui.until(lambda: "half" in text_in(stub.requests[-1]).split("\n"))
     assert (project / "ran").exists()
+
+
+async def test_once_one_is_answered_the_next_takes_keys_at_once_despite_a_draft(project, stub, asked, noticed):
+    async with asked(*"half") as tui:
+        stub.script = lambda _: Reply(calls=(("shell", {"command": "touch second"}),))
+        await tui.press("y")
+        await tui.shows("│ touch second")
+        noticed(False)
+        await tui.press("y", "enter")
+        await tui.until((project / "second").exists)
+        assert tui.draft == Draft("half")
 
 
 async def test_a_half_typed_reason_is_kept_when_another_answer_wins(asked):

@@ -17,8 +17,10 @@ def editor(project):
     return lambda script: f"sh {write(project / 'edit.sh', script)}"
 
 
-def test_what_was_saved_in_it_survives_a_hang_up(project, editor):
-    with in_terminal(project, EDITOR=editor('echo "and more" >> "$1"; echo EDITING; exec sleep 60')) as terminal:
+@pytest.mark.parametrize("waiting", ["exec sleep 60", "read _; exit 1"])
+def test_what_was_saved_in_it_survives_a_hang_up(project, editor, waiting):
+    command = editor(f'echo "and more" >> "$1"; echo EDITING; {waiting}')
+    with in_terminal(project, EDITOR=f"trap '' HUP; {command}" if "read" in waiting else command) as terminal:
         terminal.send("do /tidy\t\x07")
         terminal.wait_for("EDITING")
         terminal.hang_up()

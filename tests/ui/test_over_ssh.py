@@ -100,6 +100,26 @@ def test_with_host_an_input_is_applied_exactly_once_across_a_dropped_link(sshd, 
     assert (len(stub.requests), skills_in(stub.requests[0])[0][0]) == (3, "remote-only")
 
 
+def test_while_the_link_is_down_nothing_is_sent_in_part_and_quitting_says_that_the_turn_goes_on(
+    sshd, project, stub, hold
+):
+    with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
+        terminal.send("go\r")
+        terminal.wait_for("first half")
+        sshd.down = True
+        sshd.drop()
+        terminal.wait_for("reconnecting")
+        terminal.send("\x1b")
+        terminal.wait_for("cannot be interrupted until the link is back")
+        terminal.send("see @pic.png please\r")
+        terminal.wait_for("pic.png cannot be attached, so nothing was sent")
+        assert "❯ see @pic.png please" in terminal.text
+        terminal.send("\x15/quit\r")
+        assert terminal.wait_for_exit() == 0
+        assert "The session goes on" in terminal.text
+    hold.set()
+
+
 @pytest.mark.parametrize(
     ("script", "advice"),
     [(None, "was not found on box. Install it there"), ("exit 2", "too old. Upgrade it"), ("down", "`ssh box` works")],
