@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import fcntl
 import os
 import signal
 import sys
+import termios
 from contextlib import suppress
 
 from evener_tui.appwire import protocol as wire
@@ -22,6 +24,10 @@ from evener_tui.session.inputs import DRAFT_LIMIT, CommandItem, Items, SkillItem
 from evener_tui.session.reports import ApprovalAnswer, ApprovalQuestion, CompactionChoice
 
 _DENIAL = "Nobody can approve it in this run: the user would have to pass a wider --permissions."
+_UNREAD = (
+    "evener-tui run: stdin was not sent, since a prompt was given. "
+    "To send both, pipe them together: { echo PROMPT; git diff; } | evener-tui run"
+)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,7 +38,17 @@ def run(arguments: argparse.Namespace) -> int:
     if is_blank(items) and arguments.ref is None:
         tell("evener-tui run: give a prompt, as an argument or on stdin, or select a --skill or --command.")
         return 2
-    return asyncio.run(_Run(arguments).main(() if is_blank(items) else items))
+    code = asyncio.run(_Run(arguments).main(() if is_blank(items) else items))
+    if _stdin_holds_data():  # asked last, when a slow writer has had its time
+        tell(_UNREAD)
+    return code
+
+
+def _stdin_holds_data() -> bool:
+    """Without reading it: under ssh or cron it may never end, and in a shell loop it is the loop's."""
+    with suppress(OSError):
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    return False
 
 
 def _input(arguments: argparse.Namespace) -> Items:

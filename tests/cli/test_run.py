@@ -81,6 +81,17 @@ def test_the_prompt_may_come_on_stdin(run, stub, arguments, stdin):
     assert last_said(stub) == "two\nlines 東京"
 
 
+@pytest.mark.parametrize("piped", [b"a diff\n", b""])
+def test_stdin_beside_a_prompt_is_not_waited_for_and_not_dropped_silently(stub, piped):
+    reading, writing = os.pipe()
+    os.write(writing, piped)
+    done = subprocess.run([*PROGRAM, "run", *stub.flags, "review"], stdin=reading, capture_output=True, timeout=60)
+    os.close(writing)
+    with open(reading, "rb") as left:
+        assert (done.returncode, last_said(stub), left.read()) == (0, "review", piped)
+    assert (b"stdin was not sent" in done.stderr) == bool(piped)
+
+
 def test_skills_commands_and_images_repeat(run, stub, project):
     write_skill(project / "skills", "other", "The body of the other.\n")
     write(project / ".evener/commands/greet.md", "Greet <$ARGUMENTS>.")
