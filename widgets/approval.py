@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from evener_tui.session.events import Decision
 from evener_tui.session.reports import ApprovalAnswer, ApprovalQuestion
+from evener_tui.view.draft import Draft
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import verbatim
 from evener_tui.view.styled import Line, fit, highlighted
@@ -20,18 +21,24 @@ _DECISIONS: dict[str, Decision] = {"y": "once", "a": "session", "n": "deny"}
 class ApprovalDialog(Dialog):
     LETTERS = tuple(_DECISIONS)
 
-    def __init__(self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object]) -> None:
+    def __init__(
+        self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object], *, preselected: bool = True
+    ) -> None:
         approval = question.approval
         self.title = f"The delegate {question.asker} asks: {approval.title}" if question.asker else approval.title
         self._labels = ("Allow once", f"Allow {approval.grant_label} for this session", "Deny, and say why")
         is_diff = approval.kind == "diff"
         self._text = Scrolled(verbatim(_FILE_NAMES.sub("", approval.body) if is_diff else approval.body, diff=is_diff))
         self._answered = answered
-        self._at = 0
+        self.at = 0 if preselected else None
         self.reason: Field | None = None
 
+    @property
+    def unsent(self) -> Draft | None:
+        return self.reason.draft if self.reason else None
+
     def point_at(self, letter: str) -> None:
-        self._at = list(_DECISIONS).index(letter)
+        self.at = self.LETTERS.index(letter)
 
     def body(self, width: int, height: int) -> list[Line]:
         choices: list[Line] = []
@@ -40,7 +47,7 @@ class ApprovalDialog(Dialog):
             choices.append(row)
         for at, (key, label) in enumerate(() if self.reason else zip(_DECISIONS, self._labels, strict=True)):
             line = fit([(key, "key"), (f"  {label}", "")], width - 3)
-            choices.append(highlighted(line, width) if at == self._at else (("   ", ""), *line))
+            choices.append(highlighted(line, width) if at == self.at else (("   ", ""), *line))
         lines = self._text.lines(width, max(1, height - len(choices) - 1))
         more = "↓ There is more: PgDn" if self._text.has_more else "↑ PgUp" if self._text.overflows else ""
         lines = [*lines, ((more, "warning"),), *choices]
@@ -48,7 +55,9 @@ class ApprovalDialog(Dialog):
         return lines[:height]
 
     def keys(self) -> str:
-        return "Enter deny · Esc back" if self.reason else "Enter choose · Esc deny"
+        if self.reason:
+            return "Enter deny · Esc back"
+        return f"{'y, a or n' if self.at is None else 'Enter'} choose · Esc deny"
 
     def press(self, key: Key) -> None:
         if self.reason and key.name == "enter":
@@ -62,16 +71,22 @@ class ApprovalDialog(Dialog):
         elif self.reason:
             self.reason.press(key)
         elif key.name in STEPS:
-            self._at = (self._at + STEPS[key.name]) % len(_DECISIONS)
-        elif decision := _DECISIONS.get(list(_DECISIONS)[self._at] if key.name == "enter" else key.name):
-            if decision == "deny":
-                self.reason = Field()
-            else:
-                self._answer(decision)
+            step = STEPS[key.name]
+            self.at = (min(step, 0) if self.at is None else self.at + step) % len(_DECISIONS)
+        elif key.name == "enter" and self.at is not None:
+            self._choose(self.LETTERS[self.at])
+        elif key.name in self.LETTERS:
+            self._choose(key.name)
 
     def paste(self, text: str) -> None:
         if self.reason:
             self.reason.type(text)
+
+    def _choose(self, letter: str) -> None:
+        if _DECISIONS[letter] == "deny":
+            self.reason = Field()
+        else:
+            self._answer(_DECISIONS[letter])
 
     def _answer(self, decision: Decision, message: str = "") -> None:
         self.closed = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from evener_tui.view.draft import Draft
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 from evener_tui.view.styled import Line, fit, padded, rule, width_of, wrap
@@ -19,6 +20,11 @@ class Dialog:
     title = ""
     closed = False
     caret: tuple[int, int] | None = None  # in its body
+
+    @property
+    def unsent(self) -> Draft | None:
+        """A message to the model that is being written in it."""
+        return None
 
     def body(self, width: int, height: int) -> list[Line]:
         """At most `height` lines."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import asyncio
 import os
-import shlex
 import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -73,9 +72,11 @@ def _say_goodbye(app: EvenerApp) -> None:
     conversation = app.behind or app.conversation
     if app.unsaved.strip():
         say(f"This draft could not be saved:\n{app.unsaved}")
+    for command, was_busy in app.left_busy.items():
+        if was_busy and command != conversation.resume_command:
+            say(f"A session that you left was still working: {command}")
     if conversation.saved_id:
-        host = f" --host {shlex.quote(conversation.host)}" if conversation.host else ""
-        running = conversation.busy and app.ending != "terminated"
+        running = conversation.busy and (app.ending != "terminated" or conversation.host)
         lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
-        say(f"{lead} evener-tui{host} --resume {conversation.saved_id}")
+        say(f"{lead} {conversation.resume_command}")
     print(end="", flush=True)  # before the fork that lets a turn go on

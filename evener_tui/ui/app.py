@@ -46,6 +46,7 @@ class EvenerApp(TerminalApp):
         self.links = links
         self.conversation = Conversation(links, host, target, DETAIL_LEVELS.index(detail), self.redraw)
         self.behind: Conversation | None = None  # the session that the launcher was opened from
+        self.left_busy: dict[str, bool] = {}  # for each session that was left, by the command that resumes it
         self.editor = Editor()
         self._dialogs: list[Dialog] = []
         self.remark: Line = ()
@@ -55,7 +56,7 @@ class EvenerApp(TerminalApp):
         self.unsaved = ""  # a draft that could not be stored, for the caller to print
         self.palette = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
         self.composing, self.outbox = Composing(self), Outbox(self)
-        self._browsing, self.questions = Browsing(self), Questions(self)
+        self._browsing, self._questions = Browsing(self), Questions(self)
         self.typeahead = Typeahead(self._handle)
         self._area = Size(0, 0)
         self._drawing = False
@@ -171,7 +172,7 @@ class EvenerApp(TerminalApp):
         old = self.conversation
         if conversation is old:
             return
-        if self.outbox.waiting:
+        if self.outbox.waiting or self.outbox.controls:
             raise Problem("An input is still on its way to this session. Wait for it, or quit: it is saved.")
         if conversation.draft_key != old.draft_key:
             with self.typeahead.uninterrupted():
@@ -193,7 +194,7 @@ class EvenerApp(TerminalApp):
             await asyncio.wait_for(self.settled(), _PARTING_SECONDS)
         if not await self.outbox.put_away():
             self.unsaved = "\n".join(
-                each.expanded() for each in [*(o.draft for o in self.outbox.waiting), self.editor.unsent]
+                each.expanded() for each in [*(o.draft for o in self.outbox.waiting), self.outbox.unsent]
             )
         with suppress(TimeoutError):
             for each in filter(None, (self.conversation, self.behind)):
@@ -225,10 +226,14 @@ class EvenerApp(TerminalApp):
     async def _move_in(self, left: set[Conversation | None]) -> None:
         await self.outbox.restore()
         for each in filter(None, left):
-            await each.close()
+            await self._part_from(each)
+
+    async def _part_from(self, conversation: Conversation) -> None:
+        self.left_busy[conversation.resume_command] = conversation.busy
+        await conversation.close()
 
     def _handle(self, item: Input) -> None:
-        for each in self.questions.sift(item):
+        for each in self._questions.sift(item):
             self._guarded(partial(self._press, each) if isinstance(each, Key) else partial(self._paste, each))
 
     def _guarded(self, handler: Callable[[], None]) -> None:
@@ -264,9 +269,9 @@ class EvenerApp(TerminalApp):
         if self.ending or not self._main.children:
             return
         if self.behind and not self.conversation.launching:  # the launcher has made its session
-            self.attempt(self.behind.close())
+            self.attempt(self._part_from(self.behind))
             self.behind = None
-        self.questions.update()
+        self._questions.update()
         self.composing.update_menu()
         self._main.draw(self, *self._area)
         self.outbox.note_change()

@@ -44,20 +44,12 @@ async def compact(app: EvenerApp, instructions: Draft) -> None:
                 note=choice.note,
                 pinned=choice.pinned,
             )
-            app.attempt(start(request))
-            if conversation.busy:
+            words = "\n".join(filter(None, (request.instructions, request.note)))
+            app.outbox.send_control(wire.COMPACT_START, request, words)
+            if conversation.busy and not conversation.outage:
                 app.say("It compacts as soon as the current step has ended.")
 
-    async def start(request: wire.Compact) -> None:
-        try:
-            await conversation.call(wire.COMPACT_START, request)
-        except wire.WireError:  # the ticks and the note are kept for another try
-            app.dialogs.append(dialog)
-            dialog.closed = False
-            raise
-
-    dialog = ReloadDialog(plan, done)
-    app.dialogs.append(dialog)
+    app.dialogs.append(ReloadDialog(plan, done))
 
 
 async def queue(app: EvenerApp, message: Draft) -> None:

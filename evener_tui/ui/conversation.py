@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -68,6 +69,11 @@ class Conversation:
         return wire.id_of(self.ref) if self.status and self.status.saved else ""
 
     @property
+    def resume_command(self) -> str:
+        host = f" --host {shlex.quote(self.host)}" if self.host else ""
+        return f"evener-tui{host} --resume {self.saved_id}"
+
+    @property
     def project_key(self) -> str:
         return project_key(self.host, self.cwd)
 
@@ -110,7 +116,17 @@ class Conversation:
     async def reachable(self) -> None:
         await self.open()
         while self._reconnecting:
-            await asyncio.wait([self._reconnecting])
+            await asyncio.shield(self._reconnecting)
+
+    async def acknowledges(self, method: wire.Method[P, R], params: P) -> bool:
+        """False if the link dropped first, so that it may or may not have arrived."""
+        try:
+            await self.client.call(method, params)
+        except wire.WireError as error:
+            if error.code == wire.UNREACHABLE and self.outage:
+                return False
+            raise
+        return True
 
     def retry_now(self) -> None:
         self._hurry.set()

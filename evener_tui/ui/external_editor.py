@@ -43,7 +43,6 @@ async def _edited(app: EvenerApp, draft: Draft) -> Draft:
             env={name: value for name, value in os.environ.items() if name not in hidden},
         )
         code = await process.wait()
-    app.questions.note_work()
     text = await outbox.on_disk(outbox.store.read_edit, path)
     edited = draft if text is None else await asyncio.to_thread(rewritten, draft, text)
     if code == 0 or app.ending or not os.isatty(0):  # a hang-up is not the user's wish to discard it

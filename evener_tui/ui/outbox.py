@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from evener_tui.appwire import protocol as wire
 from evener_tui.appwire.follower import Follower
+from evener_tui.appwire.protocol import P
 from evener_tui.problem import Problem
 from evener_tui.session.events import MutationApplied
 from evener_tui.ui.draft_store import DraftStore, Outgoing, add_to_history, load_history
@@ -27,6 +28,7 @@ _LATE_SECONDS = 0.2
 class Outbox:
     def __init__(self, app: EvenerApp) -> None:
         self.waiting: list[Outgoing] = []
+        self.controls: list[Draft] = []  # the words of each answer or compaction that is on its way
         self.lent: Draft | None = None  # to $EDITOR
         self._app = app
         self.store = DraftStore()
@@ -38,11 +40,35 @@ class Outbox:
         self._restored = ""  # the key whose drafts were last brought back
         self.is_late = False  # long enough on its way to be worth showing
 
+    @property
+    def unsent(self) -> Draft:
+        """What the composer would have to show after a crash now, besides `waiting`."""
+        words = [*self.controls, *(dialog.unsent for dialog in self._app.dialogs)]
+        return reduce(Draft.merged, filter(None, words), self._app.editor.unsent)
+
     def send(self, draft: Draft, *, steering: bool = False) -> None:
         """The draft has left the composer, so a late acknowledgement can never clear newer text."""
         outgoing = Outgoing(wire.new_mutation_id(), draft)
         self.waiting.append(outgoing)
         self._app.attempt(self._deliver(outgoing, steering))
+
+    def send_control(self, method: wire.Method[P, Any], params: P, words: str) -> asyncio.Task[bool]:
+        """It keeps its place among the inputs and waits for the link. If it fails, `words` go to the composer."""
+        conversation, draft = self._app.conversation, Draft(words)
+
+        async def deliver() -> None:
+            try:
+                async with self._in_turn:
+                    await conversation.reachable()
+                    while not await conversation.acknowledges(method, params):
+                        await conversation.reachable()
+            finally:
+                self.controls.remove(draft)
+
+        self.controls.append(draft)
+        if conversation.outage:
+            self._app.say("It is sent when the link is back.")
+        return self._app.attempt(deliver(), or_restore=draft)
 
     async def drained(self) -> None:
         if not self._app.conversation.outage:
@@ -111,7 +137,7 @@ class Outbox:
 
     def _snapshot(self) -> tuple[str, Draft, list[Outgoing], Draft | None]:
         waiting = [Outgoing(each.id, each.draft, each.ref) for each in self.waiting]
-        return self._app.conversation.draft_key, self._app.editor.unsent, waiting, self.lent
+        return self._app.conversation.draft_key, self.unsent, waiting, self.lent
 
     async def _arrived(self, outgoing: Outgoing) -> bool:
         conversation = self._app.conversation
@@ -161,10 +187,9 @@ class Outbox:
             outgoing.ref = conversation.ref
             await self.save()
             try:
-                await conversation.client.call(method, wire.Input(outgoing.ref, outgoing.id, items))
-                return
+                if await conversation.acknowledges(method, wire.Input(outgoing.ref, outgoing.id, items)):
+                    return
             except wire.WireError as error:
-                if error.code == wire.CONFLICT and method is wire.TURN_START:
-                    method = wire.TURN_QUEUE
-                elif error.code != wire.UNREACHABLE or not conversation.outage:
+                if error.code != wire.CONFLICT or method is not wire.TURN_START:
                     raise
+                method = wire.TURN_QUEUE

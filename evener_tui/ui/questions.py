@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from evener_tui.appwire import protocol as wire
 from evener_tui.session.reports import Answer, ApprovalAnswer, ApprovalQuestion, CompactionChoice, Question
 from evener_tui.ui.typeahead import Input
-from evener_tui.view.draft import Draft
 from evener_tui.view.keys import Key
 from evener_tui.widgets.approval import ApprovalDialog
 from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog
@@ -18,14 +17,13 @@ if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
 
 _PAUSE_SECONDS = 1.0  # before a question covers something that is in use
-_IN_USE_SECONDS = 10.0  # after its last key, a draft, a dialog or a browsed row counts as put aside
 _NOTICE_SECONDS = 1.0  # how long a question may be on the screen unnoticed
 _BEAT_SECONDS = 0.3  # longer than the gap between two letters, or in a double press
 _LONG_TURN_SECONDS = 15.0
 _NEVER = float("-inf")
 _ENTER = Key("enter")
-_TOO_SOON = "That Enter came too soon to count. If you meant it, press it again."
-_NOT_AN_ANSWER = "A question has just come, so that key was no answer. It is back when you pause: give it a second."
+_TOO_SOON = "This question came just before your Enter. To answer it, press Enter again."
+_NOT_AN_ANSWER = "The question had only just come, so that key was no answer. It returns when you pause."
 
 
 class Questions:
@@ -33,7 +31,6 @@ class Questions:
         self._app = app
         self._asked: tuple[str, Dialog] | None = None
         self._asked_at = self._typed_at = _NEVER
-        self._worked_at = _NEVER  # the last key that was not for a question, unless one was answered since
         self._covers_work = False
         self._letter: tuple[Key, asyncio.TimerHandle] | None = None
         self._half_answered_at = _NEVER  # the last key may have been the first half of `y`, Enter
@@ -43,39 +40,41 @@ class Questions:
     def sift(self, item: Input) -> list[Input]:
         """The input to handle now. Input that was not meant for a question withdraws it until the next pause."""
         dialog, now = self._asked[1] if self._asked else None, time.monotonic()
-        trailing = now < self._half_answered_at + _NOTICE_SECONDS
+        trailing = now < self._half_answered_at + 2 * _NOTICE_SECONDS
         self._typed_at, self._half_answered_at, letter = now, _NEVER, self._take_letter()
         if item == _ENTER and trailing:
-            self._app.say(_TOO_SOON)
+            if not self._app.remark:
+                self._app.say("That Enter was taken as the end of your last answer.")
             return []
         if dialog is None or dialog not in self._app.dialogs[-1:]:
-            self.note_work()
             return [*letter, item]
-        if isinstance(dialog, ApprovalDialog) and dialog.reason:
+        approval = dialog if isinstance(dialog, ApprovalDialog) else None
+        if approval and approval.reason:
             return [item]
         unnoticed = self._asked_at + _NOTICE_SECONDS - now
+        choice = item if approval and isinstance(item, Key) and item.name in approval.LETTERS else None
         if unnoticed > 0 and self._covers_work:
-            self._half_answered_at = now
-            asyncio.get_running_loop().call_soon(self._app.say, _NOT_AN_ANSWER)  # a key clears what was said
+            if choice:
+                self._half_answered_at = now
+                asyncio.get_running_loop().call_soon(self._app.say, _NOT_AN_ANSWER)  # a key clears what was said
             return self._passed_on([item])
-        if letter and letter != [item] and not (isinstance(item, Key) and item.name in CLOSING_KEYS):
+        if letter and not (isinstance(item, Key) and item.name in CLOSING_KEYS):
             return letter if item == _ENTER else self._passed_on([*letter, item])
-        if isinstance(dialog, ApprovalDialog) and isinstance(item, Key) and item.name in dialog.LETTERS:
-            self._hold(item, dialog, unnoticed)
+        if approval and choice:
+            self._hold(choice, approval, unnoticed)
             return []
-        if (isinstance(item, str) or item.text) and (unnoticed > 0 or isinstance(dialog, ApprovalDialog)):
+        if (isinstance(item, str) or item.text) and (unnoticed > 0 or approval):
             return self._passed_on([item])
-        if item == _ENTER and unnoticed > 0:
-            self._app.say(_TOO_SOON)
+        if item == _ENTER and (unnoticed > 0 or (approval and approval.at is None)):
+            self._app.say(_TOO_SOON if unnoticed > 0 else "Nothing is chosen. Press y, a or n.")
             return []
         return [item]
 
-    def note_work(self) -> None:
-        self._worked_at = time.monotonic()
-
     def update(self) -> None:
         app, now = self._app, time.monotonic()
-        status = None if app.conversation.outage else app.conversation.status
+        # A dropped link hides the question, unless that would turn a half-written denial back into a choice.
+        denying = any(dialog.unsent is not None for dialog in app.dialogs)
+        status = None if app.conversation.outage and not denying else app.conversation.status
         question = status.question if status else None
         if not app.conversation.busy and self._busy_since is not None and now - self._busy_since > _LONG_TURN_SECONDS:
             app.bell()
@@ -84,10 +83,11 @@ class Questions:
             self._withdraw()  # it was answered, here or by another client, or the turn was interrupted
         if self._look_again:
             self._look_again.cancel()
-        if question is None or self._asked or app.typeahead.is_waiting:  # held keys were typed without seeing it
+        if question is None or self._asked or app.outbox.controls:  # one of those may be its answer
             return
-        covers = bool(app.editor.draft or app.dialogs or app.conversation.reading.current)
-        self._covers_work = covers and now < self._worked_at + _IN_USE_SECONDS
+        if app.typeahead.is_waiting:  # held keys were typed without seeing it
+            return
+        self._covers_work = bool(app.editor.draft or app.dialogs or app.conversation.reading.current)
         if (wait := self._typed_at + (_PAUSE_SECONDS if self._covers_work else _BEAT_SECONDS) - now) > 0:
             self._look_again = asyncio.get_running_loop().call_later(wait, app.redraw)
             return
@@ -117,13 +117,12 @@ class Questions:
 
     def _passed_on(self, items: list[Input]) -> list[Input]:
         self._withdraw()
-        self.note_work()
         return items
 
     def _withdraw(self) -> None:
         dialog, self._asked = self._asked[1] if self._asked else None, None
-        if isinstance(dialog, ApprovalDialog) and dialog.reason and not dialog.closed:
-            self._app.editor.set(self._app.editor.draft.merged(dialog.reason.draft))
+        if dialog and dialog.unsent and not dialog.closed:
+            self._app.editor.set(self._app.editor.draft.merged(dialog.unsent))
         if dialog:
             dialog.closed = True
 
@@ -131,19 +130,17 @@ class Questions:
         from evener_tui.widgets.reload_dialog import ReloadDialog
 
         def answered(answer: Answer) -> None:
-            self._worked_at = _NEVER
-            reason = Draft(answer.message) if isinstance(answer, ApprovalAnswer) else None
-            self._app.attempt(self._answer(question.id, answer), or_restore=reason)
+            reply = wire.Reply(self._app.conversation.ref, question.id, answer)
+            words = answer.message if isinstance(answer, ApprovalAnswer) else answer.note or ""
+            self._app.outbox.send_control(wire.THREAD_ANSWER, reply, words).add_done_callback(ended)
 
-        if isinstance(question, ApprovalQuestion):
-            return ApprovalDialog(question, answered)
-        return ReloadDialog(question.plan, lambda choice: answered(choice or CompactionChoice()))
+        def ended(delivered: asyncio.Task[bool]) -> None:
+            if not (delivered.cancelled() or delivered.result()) and self._asked == (question.id, dialog):
+                self._asked = None  # if it is still open, it is put again
 
-    async def _answer(self, question_id: str, answer: Answer) -> None:
-        conversation = self._app.conversation
-        try:
-            await conversation.call(wire.THREAD_ANSWER, wire.Reply(conversation.ref, question_id, answer))
-        except wire.WireError as error:
-            if error.code != wire.CONFLICT:
-                self._asked = None  # it is still open, so it is put again
-            raise
+        dialog: Dialog
+        if isinstance(question, ApprovalQuestion):  # over other work, a late Enter may be meant for that
+            dialog = ApprovalDialog(question, answered, preselected=not self._covers_work)
+        else:
+            dialog = ReloadDialog(question.plan, lambda choice: answered(choice or CompactionChoice()))
+        return dialog

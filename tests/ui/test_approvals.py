@@ -47,7 +47,7 @@ async def test_none_comes_in_the_middle_of_typing(project, stub, monkeypatch):
 
 async def test_a_sentence_goes_to_the_composer_and_the_question_comes_back(project, asked):
     async with asked() as tui:
-        for sentence in ("and then", "yes", "not that", "sleepy", "/compact"):
+        for sentence in ("and then", "yes", "not that", "aaron", "yy", "/compact"):
             await tui.type(sentence)
             assert tui.draft == Draft(sentence)
             await tui.press("ctrl+u")
@@ -57,9 +57,7 @@ async def test_a_sentence_goes_to_the_composer_and_the_question_comes_back(proje
     assert not (project / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    ("keys", "runs"), [(("y", "enter"), True), (("y", "y"), True), (("y", "ctrl+c"), False), (("a", "escape"), False)]
-)
+@pytest.mark.parametrize(("keys", "runs"), [(("y", "enter"), True), (("y", "ctrl+c"), False), (("a", "escape"), False)])
 async def test_a_letter_is_confirmed_by_enter_and_taken_back_by_escape(project, asked, keys, runs):
     async with asked() as tui:
         await tui.press(*keys)
@@ -82,7 +80,7 @@ async def test_a_letter_that_is_rubbed_out_answers_nothing(project, asked):
         ("use ", ("a", "enter", "enter"), "queued use a"),
         (("f2",), (*"detail", "enter"), "Detail level"),
         (("ctrl+o",), ("up", "enter"), "Allow once"),
-        ((), ("up", "up", "enter"), "press it again"),
+        ((), ("up", "up", "enter"), "press Enter again"),
     ],
 )
 async def test_keys_that_were_meant_for_what_it_has_just_covered_go_there(
@@ -108,15 +106,25 @@ async def test_the_enter_after_a_letter_does_not_send_the_draft(project, stub, a
     assert (project / "ran").exists()
 
 
-async def test_once_one_is_answered_the_next_takes_keys_at_once_despite_a_draft(project, stub, asked, noticed):
-    async with asked(*"half") as tui:
+async def test_a_draft_is_as_safe_from_the_second_question_as_from_the_first(project, stub, asked, noticed):
+    async with asked(*"option ") as tui:
         stub.script = lambda _: Reply(calls=(("shell", {"command": "touch second"}),))
         await tui.press("y")
         await tui.shows("│ touch second")
         noticed(False)
-        await tui.press("y", "enter")
-        await tui.until((project / "second").exists)
-        assert tui.draft == Draft("half")
+        await tui.press("a", "enter")
+        await tui.shows("that key was no answer")
+        assert tui.draft == Draft("option a")
+    assert not (project / "second").exists()
+
+
+async def test_over_a_draft_enter_answers_only_once_a_choice_is_highlighted(project, asked):
+    async with asked(*"do not") as tui:
+        await tui.press("enter")
+        await tui.shows("Nothing is chosen")
+        assert (tui.draft, bool(tui.app.conversation.status.question)) == (Draft("do not"), True)
+        await tui.press("down", "enter")
+        await tui.shows("allowed once")
 
 
 async def test_a_half_typed_reason_is_kept_when_another_answer_wins(asked):

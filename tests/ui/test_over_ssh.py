@@ -120,6 +120,69 @@ def test_while_the_link_is_down_nothing_is_sent_in_part_and_quitting_says_that_t
     hold.set()
 
 
+def test_a_denial_that_is_written_across_a_dropped_link_is_still_a_denial(sshd, project, stub):
+    replies = iter([calls("shell", command="touch ran"), Reply("understood")])
+    stub.script = lambda _: next(replies)
+    with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
+        for keys, then in [("go\r", "Allow once"), ("n", "Tell the model:"), ("use the other ", "the other")]:
+            terminal.send(keys)
+            terminal.wait_for(then)
+        sshd.down = True
+        sshd.drop()
+        terminal.wait_for("ssh cannot reach box")
+        terminal.send("script\r")
+        terminal.wait_for("sent when the link is back")
+        sshd.down = False
+        terminal.send("\r")
+        terminal.wait_for("understood")
+    assert "use the other script" in text_in(stub.requests[-1])
+    assert not (sshd.home / "ran").exists()
+
+
+def test_a_compaction_whose_acknowledgement_is_lost_happens_once_with_its_note(sshd, project, stub):
+    with in_terminal(project, "--host", "box", stub=stub) as terminal:
+        for keys, then in [("use /remo", "About remote"), ("\r\r", "   ok"), ("/compact\r\tmy note", "my note")]:
+            terminal.send(keys)
+            terminal.wait_for(then)
+        sshd.deaf = True
+        terminal.send("\r")
+        terminal.wait_until(lambda: len(stub.requests) > 1)
+        sshd.drop()
+        terminal.send("go on\r")
+        terminal.wait_for("reloaded whole: remote-only")
+        terminal.wait_until(lambda: "go on" in text_in(stub.requests[-1]))
+        assert terminal.text.count("Compacted") == 1
+    assert "my note" in text_in(stub.requests[-1])
+
+
+def test_a_half_written_denial_survives_a_hang_up(sshd, stub):
+    stub.script = lambda _: calls("shell", command="touch ran")
+    with logged_in(sshd, "evener-tui", *model_flags(stub)) as terminal:
+        for keys, then in [("", READY), ("go\r", "Allow once"), ("n", "Tell the model:"), ("too risky", "too risky")]:
+            terminal.send(keys)
+            terminal.wait_for(then)
+        sshd.drop()
+        terminal.wait_for_exit()
+    with logged_in(sshd, "evener-tui", "--continue") as terminal:
+        terminal.wait_for("Allow once")
+        terminal.send("!")
+        terminal.wait_for("too risky")
+
+
+def test_the_goodbye_names_each_session_that_was_left_at_work(sshd, project, stub, hold):
+    stub.script = lambda _: Reply(f"answer {len(stub.requests)} that is never finished", hold=hold)
+    with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
+        terminal.send("one\r")
+        terminal.wait_for("answer 1")
+        terminal.send("/new\rtwo\r")
+        terminal.wait_for("answer 2")
+        terminal.process.terminate()
+        terminal.wait_for_exit()
+        assert "was still working: evener-tui --host box --resume" in terminal.text
+        assert "The session goes on" in terminal.text
+    hold.set()
+
+
 @pytest.mark.parametrize(
     ("script", "advice"),
     [(None, "was not found on box. Install it there"), ("exit 2", "too old. Upgrade it"), ("down", "`ssh box` works")],

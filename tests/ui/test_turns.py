@@ -145,22 +145,6 @@ async def test_the_reload_dialogs_ticks_order_pins_and_note_are_honoured(project
     assert "mind the gap" in text_in(stub.requests[-1])
 
 
-async def test_the_reload_dialog_comes_back_as_it_was_when_the_session_cannot_be_reached(project, stub):
-    async with opened(project, stub=stub) as tui:
-        await loaded_and_chatty(tui)
-        await tui.type("/compact\n\tmy note")
-        await tui.shows("my note")
-        tui.app.conversation.outage = "The link dropped."
-        await tui.press("enter")
-        await tui.shows("out of reach")
-        tui.app.conversation.outage = ""
-        await tui.press("enter")
-        await tui.shows("Compacted")
-        await tui.type("go on\n")
-        await tui.idle()
-    assert "my note" in text_in(stub.requests[-1])
-
-
 async def test_with_ask_an_automatic_compaction_opens_the_dialog_with_the_models_choice(project, home, stub, noticed):
     write(home / ".config/evener/launch.toml", "[compaction]\nask = true\n")
     block = 'note<skill-reload-selection>{"reload_skills": ["style"]}</skill-reload-selection>'
