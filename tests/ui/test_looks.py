@@ -14,7 +14,7 @@ from evener_tui.ui.links import Links
 from tests.support.tui import Tui
 
 DIFF = "--- a/client.py\n+++ b/client.py\n@@ -1,2 +1,2 @@\n def retry():\n-    while True:\n+    while not late():\n"
-VERSION = SkillVersion(SkillSource("tidy", "tidy", "/work/skills/tidy/SKILL.md"), "", "ab12" * 16, "", False, True)
+VERSION = SkillVersion(SkillSource("tidy", "tidy", "/proj/skills/tidy/SKILL.md"), "", "ab12" * 16, "", False, True)
 INVENTORY = Inventory(
     tuple(SkillInfo(name, name, f"What {name} is for.", True, True, False, ()) for name in ("tidy", "change-summary")),
     (CommandInfo("changelog", "Draft a changelog entry.", "[version]", "project", None),),
