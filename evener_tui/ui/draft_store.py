@@ -51,7 +51,7 @@ class _Outgoing(msgspec.Struct):
 class _DraftFile(Record):
     draft: DraftRecord = DraftRecord("", ())
     outgoing: list[_Outgoing] = []
-    lent: DraftRecord | None = None  # what $EDITOR was given
+    lent: DraftRecord | None = None  # what $EDITOR was given; if absent, that was `draft`
 
 
 class _HistoryFile(Record):
@@ -171,10 +171,9 @@ def _read(path: Path, found: Found) -> None:
 
     file = load_record(path / "draft.json", _DraftFile)
     outgoing = [Outgoing(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
-    drafts = [from_record(file.draft, fetch)]
-    if file.lent:
-        lent, edited = from_record(file.lent, fetch), read_optional_text(path / _EDITED)
-        drafts.append(lent if edited is None else rewritten(lent, edited))
+    drafts = [from_record(each, fetch) for each in (file.draft, file.lent) if each]
+    if (edited := read_optional_text(path / _EDITED)) is not None:
+        drafts[-1] = rewritten(drafts[-1], edited)
     found.drafts += drafts
     found.outgoing += outgoing
 

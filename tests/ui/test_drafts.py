@@ -132,6 +132,12 @@ def test_stored_version_1_opens_whole():
     assert load_history("sample") == [Draft.of([TIDY, " up"])]
 
 
+def test_an_edit_stored_with_no_lent_draft_is_an_edit_of_the_draft_itself():
+    folder = shutil.copytree(SAMPLES / "draft-1", state_folder() / "drafts/sample.0")
+    write(folder / "draft.md", "/tidy as saved in the editor\n")
+    assert DraftStore().claim("sample").drafts == [Draft.of([TIDY, " as saved in the editor"])]
+
+
 @anyio
 async def test_switching_keeps_each_sessions_draft_and_replaces_the_menu(project, tmp_path, stub):
     write_skill(tmp_path / "other/skills", "elsewhere")
