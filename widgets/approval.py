@@ -22,7 +22,7 @@ class ApprovalDialog(Dialog):
     LETTERS = tuple(_DECISIONS)
 
     def __init__(
-        self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object], *, preselected: bool = True
+        self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object], *, preselected: bool
     ) -> None:
         approval = question.approval
         self.title = f"The delegate {question.asker} asks: {approval.title}" if question.asker else approval.title
@@ -31,45 +31,45 @@ class ApprovalDialog(Dialog):
         self._text = Scrolled(verbatim(_FILE_NAMES.sub("", approval.body) if is_diff else approval.body, diff=is_diff))
         self._answered = answered
         self.at = 0 if preselected else None
-        self.reason: Field | None = None
+        self._reason: Field | None = None
 
     @property
     def unsent(self) -> Draft | None:
-        return self.reason.draft if self.reason else None
+        return self._reason.draft if self._reason else None
 
     def point_at(self, letter: str) -> None:
         self.at = self.LETTERS.index(letter)
 
     def body(self, width: int, height: int) -> list[Line]:
         choices: list[Line] = []
-        if self.reason:
-            row, column = self.reason.row("Tell the model: ", width, "what to do instead (optional)")
+        if self._reason:
+            row, column = self._reason.row("Tell the model: ", width, "what to do instead (optional)")
             choices.append(row)
-        for at, (key, label) in enumerate(() if self.reason else zip(_DECISIONS, self._labels, strict=True)):
+        for at, (key, label) in enumerate(() if self._reason else zip(_DECISIONS, self._labels, strict=True)):
             line = fit([(key, "key"), (f"  {label}", "")], width - 3)
             choices.append(highlighted(line, width) if at == self.at else (("   ", ""), *line))
         lines = self._text.lines(width, max(1, height - len(choices) - 1))
         more = "↓ There is more: PgDn" if self._text.has_more else "↑ PgUp" if self._text.overflows else ""
         lines = [*lines, ((more, "warning"),), *choices]
-        self.caret = (column, len(lines) - 1) if self.reason else None
+        self.caret = (column, len(lines) - 1) if self._reason else None
         return lines[:height]
 
     def keys(self) -> str:
-        if self.reason:
+        if self._reason:
             return "Enter deny · Esc back"
         return f"{'y, a or n' if self.at is None else 'Enter'} choose · Esc deny"
 
     def press(self, key: Key) -> None:
-        if self.reason and key.name == "enter":
-            self._answer("deny", self.reason.draft.text.strip())
-        elif self.reason and key.name in CLOSING_KEYS:
-            self.reason = None
+        if self._reason and key.name == "enter":
+            self._answer("deny", self._reason.draft.text.strip())
+        elif self._reason and key.name in CLOSING_KEYS:
+            self._reason = None
         elif key.name in CLOSING_KEYS:
             self._answer("deny")
         elif key.name in ("pageup", "pagedown"):
             self._text.press(key)
-        elif self.reason:
-            self.reason.press(key)
+        elif self._reason:
+            self._reason.press(key)
         elif key.name in STEPS:
             step = STEPS[key.name]
             self.at = (min(step, 0) if self.at is None else self.at + step) % len(_DECISIONS)
@@ -79,12 +79,12 @@ class ApprovalDialog(Dialog):
             self._choose(key.name)
 
     def paste(self, text: str) -> None:
-        if self.reason:
-            self.reason.type(text)
+        if self._reason:
+            self._reason.type(text)
 
     def _choose(self, letter: str) -> None:
         if _DECISIONS[letter] == "deny":
-            self.reason = Field()
+            self._reason = Field()
         else:
             self._answer(_DECISIONS[letter])
 

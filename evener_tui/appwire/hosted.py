@@ -110,7 +110,7 @@ class Hosted:
         page = page_of(self.thread(), runtime.log.events, params)
         return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
 
-    def join(self, listener: wire.Listener, client_id: str = "") -> None:
+    def join(self, listener: wire.Listener, client_id: str) -> None:
         """A client that is back takes the place of its old connection, which may not know yet that it is dead."""
         others = {each: known for each, known in self.listeners.items() if not (known and known == client_id)}
         self.listeners = {**others, listener: client_id}

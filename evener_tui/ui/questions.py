@@ -48,9 +48,9 @@ class Questions:
             return []
         if dialog is None or dialog not in self._app.dialogs[-1:]:
             return [*letter, item]
-        approval = dialog if isinstance(dialog, ApprovalDialog) else None
-        if approval and approval.reason:
+        if dialog.unsent is not None:
             return [item]
+        approval = dialog if isinstance(dialog, ApprovalDialog) else None
         unnoticed = self._asked_at + _NOTICE_SECONDS - now
         choice = item if approval and isinstance(item, Key) and item.name in approval.LETTERS else None
         if unnoticed > 0 and self._covers_work:

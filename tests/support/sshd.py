@@ -72,6 +72,10 @@ class Sshd:
             with suppress(OSError):
                 link.shutdown(socket.SHUT_RDWR)
 
+    def go_down(self):
+        self.down = True
+        self.drop()
+
     def _accept(self):
         with suppress(OSError):
             while True:

@@ -42,16 +42,14 @@ def test_inside_tmux_a_chip_is_sent_the_detail_toggled_and_the_session_compacted
     with logged_in(sshd, *tmux, "new", "evener-tui", *model_flags(stub)) as terminal:
         try:
             terminal.wait_for(READY)
-            for keys, then in [
+            terminal.play(
                 ("please use /remo", "About remote-only"),
                 ("\r\r", "   ok"),
                 ("\x14", "detail: activity"),
                 ("/compact\r", "[x] remote-only"),
                 ("\r", "reloads with the next message"),
                 ("go on\r", "reloaded whole: remote-only"),
-            ]:
-                terminal.send(keys)
-                terminal.wait_for(then)
+            )
         finally:
             subprocess.run([*tmux, "kill-server"], check=False)
     assert skills_in(stub.requests[0]) == skills_in(stub.requests[-1]) == [("remote-only", "From the host.\n" * 300)]
@@ -87,8 +85,7 @@ def test_with_host_an_input_is_applied_exactly_once_across_a_dropped_link(sshd, 
         sshd.deaf = True
         terminal.send("arrives unacknowledged\r")
         terminal.wait_until(lambda: len(stub.requests) == 2)
-        sshd.down = True
-        sshd.drop()
+        sshd.go_down()
         terminal.wait_for("reconnecting")
         terminal.send("sent while down\r")
         terminal.wait_for("sending  sent while down")
@@ -106,8 +103,7 @@ def test_while_the_link_is_down_nothing_is_sent_in_part_and_quitting_says_that_t
     with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
         terminal.send("go\r")
         terminal.wait_for("first half")
-        sshd.down = True
-        sshd.drop()
+        sshd.go_down()
         terminal.wait_for("reconnecting")
         terminal.send("\x1b")
         terminal.wait_for("cannot be interrupted until the link is back")
@@ -124,11 +120,8 @@ def test_a_denial_that_is_written_across_a_dropped_link_is_still_a_denial(sshd, 
     replies = iter([calls("shell", command="touch ran"), Reply("understood")])
     stub.script = lambda _: next(replies)
     with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
-        for keys, then in [("go\r", "Allow once"), ("n", "Tell the model:"), ("use the other ", "the other")]:
-            terminal.send(keys)
-            terminal.wait_for(then)
-        sshd.down = True
-        sshd.drop()
+        terminal.play(("go\r", "Allow once"), ("n", "Tell the model:"), ("use the other ", "the other"))
+        sshd.go_down()
         terminal.wait_for("ssh cannot reach box")
         terminal.send("script\r")
         terminal.wait_for("sent when the link is back")
@@ -141,9 +134,7 @@ def test_a_denial_that_is_written_across_a_dropped_link_is_still_a_denial(sshd, 
 
 def test_a_compaction_whose_acknowledgement_is_lost_happens_once_with_its_note(sshd, project, stub):
     with in_terminal(project, "--host", "box", stub=stub) as terminal:
-        for keys, then in [("use /remo", "About remote"), ("\r\r", "   ok"), ("/compact\r\tmy note", "my note")]:
-            terminal.send(keys)
-            terminal.wait_for(then)
+        terminal.play(("use /remo", "About remote"), ("\r\r", "   ok"), ("/compact\r\tmy note", "my note"))
         sshd.deaf = True
         terminal.send("\r")
         terminal.wait_until(lambda: len(stub.requests) > 1)
@@ -158,9 +149,7 @@ def test_a_compaction_whose_acknowledgement_is_lost_happens_once_with_its_note(s
 def test_a_half_written_denial_survives_a_hang_up(sshd, stub):
     stub.script = lambda _: calls("shell", command="touch ran")
     with logged_in(sshd, "evener-tui", *model_flags(stub)) as terminal:
-        for keys, then in [("", READY), ("go\r", "Allow once"), ("n", "Tell the model:"), ("too risky", "too risky")]:
-            terminal.send(keys)
-            terminal.wait_for(then)
+        terminal.play(("", READY), ("go\r", "Allow once"), ("n", "Tell the model:"), ("too risky", "too risky"))
         sshd.drop()
         terminal.wait_for_exit()
     with logged_in(sshd, "evener-tui", "--continue") as terminal:
