@@ -98,6 +98,7 @@ class Questions:
     def _hold(self, letter: Key, dialog: ApprovalDialog, unnoticed: float) -> None:
         """A letter counts if nothing follows it. One that allows also waits until the question can have been seen."""
         dialog.point_at(letter.name)
+        self._app.say("")  # as any key that is handled does
         wait = _BEAT_SECONDS if letter.name == "n" else max(_BEAT_SECONDS, unnoticed)
         self._letter = (letter, asyncio.get_running_loop().call_later(wait, self._press_letter, dialog))
 

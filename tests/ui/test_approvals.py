@@ -127,6 +127,15 @@ async def test_over_a_draft_enter_answers_only_once_a_choice_is_highlighted(proj
         await tui.shows("allowed once")
 
 
+async def test_a_letter_clears_the_advice_to_press_one(asked):
+    async with asked(*"draft") as tui:
+        await tui.press("enter")
+        await tui.shows("Nothing is chosen")
+        await tui.press("y")
+        await tui.shows("allowed once")
+        assert "Nothing is chosen" not in tui.text
+
+
 async def test_a_half_typed_reason_is_kept_when_another_answer_wins(asked):
     async with asked() as tui:
         await tui.press("n")
