@@ -12,16 +12,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.terminal_meter import scratch_project
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.follower import Follower
-from evener_tui.appwire.sockets import live_sessions
-from evener_tui.providers.messages import AssistantMessage, ToolCall
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import TextItem
-from evener_tui.session.journal import Journal
-from evener_tui.session.listing import list_sessions
-from evener_tui.session.log import new_session_id
-from evener_tui.tools.results import Result
+from evener_tui.appwire.transport.sockets import live_sessions
+from evener_tui.client.follower import Follower
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
+from evener_tui.protocol.messages import AssistantMessage, ToolCall
+from evener_tui.protocol.results import Result
+from evener_tui.session.store.journal import Journal
+from evener_tui.session.store.listing import list_sessions
+from evener_tui.session.store.store import new_session_id
 from tests.support.program import PROGRAM, speaking, until
 
 _ENTRIES_A_TURN = 4  # a request, a remark, a call and an answer

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from evener_tui.session.events import Decision
-from evener_tui.session.reports import ApprovalAnswer, ApprovalQuestion
-from evener_tui.view.draft import Draft
+from evener_tui.client.draft import Draft
+from evener_tui.protocol.events import Decision
+from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import verbatim
 from evener_tui.view.styled import Line, fit, highlighted

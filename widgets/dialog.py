@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from evener_tui.view.draft import Draft
+from evener_tui.client.draft import Draft
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 from evener_tui.view.styled import Line, fit, padded, rule, width_of, wrap

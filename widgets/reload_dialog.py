@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from evener_tui.session.reports import CompactionChoice, CompactionPlan, SkillReport
+from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, SkillReport
 from evener_tui.text import one_line, short_number
 from evener_tui.view.keys import Key
 from evener_tui.view.styled import Line, fit, highlighted, meter, padded, window, wrap

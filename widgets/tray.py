@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evener_tui.view.draft import Draft
+from evener_tui.client.draft import Draft
 from evener_tui.view.layout import draft_spans
 from evener_tui.view.styled import Line, fit, wrap
 from evener_tui.widgets.lines import Lines

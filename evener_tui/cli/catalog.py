@@ -6,7 +6,7 @@ import argparse
 import shutil
 
 from evener_tui.cli.output import print_json, say, tell
-from evener_tui.extensions.records import SkillInfo
+from evener_tui.protocol.catalog import SkillInfo
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.text import one_line
 

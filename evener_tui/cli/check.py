@@ -16,9 +16,9 @@ from evener_tui.extensions.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.extensions.skills import Skill
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.text import counted, one_line

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evener_tui.cli.output import print_json, say, tell
+from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.installed import Json, installations, read_marketplaces
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.store import marketplaces, plugins
 from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.listing import Listing
@@ -19,7 +19,7 @@ from evener_tui.extensions.store.review import review
 from evener_tui.extensions.store.sources import typed_source
 from evener_tui.extensions.store.transaction import Transaction, transaction
 from evener_tui.problem import Problem
-from evener_tui.providers.registry import secret_variables
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import counted, one_line
 
 

@@ -11,17 +11,17 @@ import sys
 import termios
 from contextlib import suppress
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.checks import is_blank
-from evener_tui.appwire.connection import Connection, new_host
-from evener_tui.appwire.host_methods import read_image
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.appwire.server.host_methods import read_image
+from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli.output import tell
 from evener_tui.cli.run_report import Report
 from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.problem import Problem
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import DRAFT_LIMIT, CommandItem, Items, SkillItem, TextItem
-from evener_tui.session.reports import ApprovalAnswer, ApprovalQuestion, CompactionChoice
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, Items, SkillItem, TextItem
+from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, CompactionChoice
 
 _DENIAL = "Nobody can approve it in this run: the user would have to pass a wider --permissions."
 _UNREAD = (

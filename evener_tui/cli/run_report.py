@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from evener_tui.appwire import protocol as wire
 from evener_tui.cli.output import print_json, tell
-from evener_tui.providers.messages import Retrying
-from evener_tui.session import events as ev
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.messages import Retrying
 from evener_tui.text import printable
 from evener_tui.view.entries import Transcript, retry_phrase
 from evener_tui.view.phrases import headline

@@ -14,11 +14,11 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire import stream_server
-from evener_tui.appwire.connection import Connection, new_host
-from evener_tui.appwire.host import Host
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.appwire.server.host import Host
+from evener_tui.appwire.transport import stream_server
 from evener_tui.cli.output import print_json
+from evener_tui.protocol import methods as wire
 from evener_tui.session.environment import project_folder
 
 _CHUNK = 1 << 16

@@ -6,11 +6,11 @@ import argparse
 import sys
 import time
 
-from evener_tui.appwire.host_methods import threads
-from evener_tui.appwire.protocol import id_of
+from evener_tui.appwire.server.host_methods import threads
 from evener_tui.cli.output import print_json, say, tell
-from evener_tui.session.journal import journal_path, read_events
-from evener_tui.session.listing import find_session
+from evener_tui.protocol.methods import id_of
+from evener_tui.session.store.journal import journal_path, read_events
+from evener_tui.session.store.listing import find_session
 from evener_tui.text import printable
 from evener_tui.view.export import as_markdown
 

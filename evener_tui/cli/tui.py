@@ -39,9 +39,9 @@ def tui(arguments: argparse.Namespace) -> int:
 
 
 def build_app(arguments: argparse.Namespace) -> EvenerApp:
-    from evener_tui.appwire import protocol as wire
+    from evener_tui.client.links import Links
+    from evener_tui.protocol import methods as wire
     from evener_tui.ui.app import EvenerApp
-    from evener_tui.ui.links import Links
 
     detail, theme, frame_writer = arguments.detail, arguments.theme, True
     with suppress(Problem):  # the session reads the same files, and reports them where there is room to
@@ -60,7 +60,7 @@ def build_app(arguments: argparse.Namespace) -> EvenerApp:
 
 async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
     if arguments.host:
-        from evener_tui.appwire.remote import Remote
+        from evener_tui.appwire.transport.ssh import Remote
 
         remote = app.links.to(arguments.host)
         assert isinstance(remote, Remote)

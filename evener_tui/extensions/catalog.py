@@ -8,11 +8,11 @@ from pathlib import Path
 
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
-from evener_tui.extensions.records import Diagnostic, Inventory
 from evener_tui.extensions.roles import Role, discover_roles
 from evener_tui.extensions.roots import command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills import Skill, discover_skills
 from evener_tui.extensions.undiscovered import undiscovered
+from evener_tui.protocol.catalog import Diagnostic, Inventory
 
 
 @dataclass

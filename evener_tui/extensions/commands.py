@@ -10,11 +10,11 @@ from pathlib import Path
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.manifest import Plugin
-from evener_tui.extensions.records import CommandInfo, Diagnostic
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
 from evener_tui.extensions.skills import skill_file_in
 from evener_tui.extensions.template import Part, Span, parse_template
+from evener_tui.protocol.catalog import CommandInfo, Diagnostic
 from evener_tui.text import printable
 
 _SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.extensions.frontmatter import FrontmatterError, Markdown
-from evener_tui.extensions.records import Diagnostic
+from evener_tui.protocol.catalog import Diagnostic
 
 ADVISORY = frozenset(
     {

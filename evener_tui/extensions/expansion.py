@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from evener_tui.extensions.commands import Command
-from evener_tui.extensions.records import Expansion, SpanRun
 from evener_tui.extensions.template import PLUGIN_ROOT, FileReference, Span, Substitution
+from evener_tui.protocol.catalog import Expansion, SpanRun
 
 
 class Effects(Protocol):

@@ -12,8 +12,8 @@ from evener_tui.config.files import read_optional_text, write_atomically
 from evener_tui.config.folders import plugin_store
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.manifest import PluginFolder
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 
 INSTALLED_VERSION = 2
 Json = dict[str, Any]

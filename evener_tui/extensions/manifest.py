@@ -15,7 +15,7 @@ import msgspec
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.records import Diagnostic
+from evener_tui.protocol.catalog import Diagnostic
 
 MANIFESTS = (".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
 MARKETPLACE = ".claude-plugin/marketplace.json"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skill_file import catalog_name
+from evener_tui.protocol.catalog import Diagnostic
 
 _OTHER_AGENTS_NAMES = {
     "Read": "read_file",

@@ -12,7 +12,7 @@ from typing import Literal
 from evener_tui.config.folders import config_folder, project_levels, user_skills_folder
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.manifest import Plugin
-from evener_tui.extensions.records import Diagnostic
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import printable
 
 BUNDLED = Path(__file__).parent / "bundled"

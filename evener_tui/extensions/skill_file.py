@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import msgspec
 
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.document import render_document
 from evener_tui.extensions.frontmatter import BLOCK_LIMIT, Markdown, name_despite_errors, parse_required
-from evener_tui.extensions.records import Diagnostic, SkillInfo, SkillSource, SkillVersion
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, SkillVersion
+from evener_tui.protocol.document import render_document
 from evener_tui.text import printable
 
 NAME_LIMIT = 128

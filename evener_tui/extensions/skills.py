@@ -10,9 +10,9 @@ from glob import iglob
 from pathlib import Path
 
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.records import Diagnostic, SkillInfo, SkillSource
 from evener_tui.extensions.roots import Root, children
 from evener_tui.extensions.skill_file import read_skill
+from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource
 
 SKILL_FILE = "SKILL.md"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.roots import Root
+from evener_tui.protocol.catalog import Diagnostic
 
 CLAUDE_FOLDER = ".claude"
 _PATTERNS = {"skills": "*/SKILL.md", "commands": "**/*.md"}

@@ -8,7 +8,7 @@ import httpx2
 
 from evener_tui import __version__
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.messages import ProviderError
+from evener_tui.providers.provider import ProviderError
 
 _CONNECT_SECONDS = 10
 

@@ -8,16 +8,16 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from evener_tui.problem import Problem
-from evener_tui.providers.presets import PRESETS, PREVIEW, Preset, ProtocolName
-from evener_tui.providers.providers_file import (
+from evener_tui.config.keys import secrets_of
+from evener_tui.config.presets import PRESETS, PREVIEW, Preset, ProtocolName
+from evener_tui.config.providers_file import (
     ModelLimits,
     ProviderTable,
     expand,
     mistake,
     providers_path,
-    variables_in,
 )
+from evener_tui.problem import Problem
 from evener_tui.text import near_misses, one_line
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -90,15 +90,6 @@ def resolve(name: str, base_url: str | None, tables: dict[str, ProviderTable]) -
         raise Problem(f"The key for {name} holds a line break or a character that is not ASCII. {advice}")
     secrets = frozenset({key, *secrets_of(table)} - {""})
     return Endpoint(name, kind, url, key, _headers(name, table), secrets, advice, table.models)
-
-
-def secrets_of(table: ProviderTable) -> set[str]:
-    """The keys in `table`, written there or named, without a scheme such as `Bearer`."""
-    found = set()
-    for value in table.credentials():
-        named = [os.environ.get(name, "").strip() for name in variables_in(value)]
-        found.update(named or value.split()[-1:])
-    return found - {""}
 
 
 def diverted(preset: Preset) -> bool:

@@ -12,7 +12,7 @@ import httpx2
 
 from evener_tui.providers.connection import read_at_most
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.messages import ContextOverflow, ProviderError
+from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.text import one_line
 
 _BODY_LIMIT = 64 << 10

@@ -10,11 +10,11 @@ from typing import Any
 
 import httpx2
 
+from evener_tui.config.providers_file import ModelLimits
+from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.connection import open_client, read_at_most
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure, from_response, from_transport
-from evener_tui.providers.messages import ModelInfo
-from evener_tui.providers.providers_file import ModelLimits
 
 DEADLINE_SECONDS = 4.0
 _LIST_LIMIT = 32 << 20

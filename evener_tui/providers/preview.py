@@ -10,9 +10,8 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.extensions.document import documents_in
-from evener_tui.providers.excerpts import excerpts
-from evener_tui.providers.messages import (
+from evener_tui.protocol.document import documents_in
+from evener_tui.protocol.messages import (
     Accepted,
     AssistantMessage,
     ModelInfo,
@@ -22,6 +21,7 @@ from evener_tui.providers.messages import (
     TextDelta,
     UserMessage,
 )
+from evener_tui.providers.excerpts import excerpts
 from evener_tui.text import counted, one_line
 
 _SUMMARY_CHARACTERS = 1500

@@ -6,17 +6,13 @@ import asyncio
 import os
 from collections.abc import Mapping
 
-from evener_tui.config.files import read_toml
 from evener_tui.config.options import provider_of
+from evener_tui.config.presets import PRESETS, PREVIEW
+from evener_tui.config.providers_file import read_providers
 from evener_tui.problem import Problem
-from evener_tui.providers.endpoint import diverted, resolve, secrets_of
-from evener_tui.providers.messages import ModelInfo, Provider
-from evener_tui.providers.presets import PRESETS, PREVIEW
-from evener_tui.providers.providers_file import ProviderTable, providers_path, read_providers, variables_in
-
-# Shorter ones are placeholders such as "ollama" or "EMPTY": hiding those would garble ordinary text.
-_SHORTEST_SECRET = 8
-KEY_MASK = "[key hidden]"
+from evener_tui.protocol.messages import ModelInfo
+from evener_tui.providers.endpoint import diverted, resolve
+from evener_tui.providers.provider import Provider
 
 
 def open_provider(model: str, base_url: str | None = None) -> Provider:
@@ -73,32 +69,3 @@ async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[
         names.append("ollama")
     lists = await asyncio.gather(*(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, "")))
     return [*(model for models in lists for model in models), ModelInfo(PREVIEW)], sorted(problems)
-
-
-def secret_variables() -> frozenset[str]:
-    """The names of the environment variables that hold keys. Never raises."""
-    written = (value for table in _tables_with_keys() for value in table.credentials())
-    presets = (name for preset in PRESETS.values() for name in preset.key_variables)
-    return frozenset({*presets, *(name for value in written for name in variables_in(value))})
-
-
-def secret_values() -> frozenset[str]:
-    """The keys themselves. Never raises."""
-    values = {os.environ.get(name, "").strip() for name in secret_variables()}
-    values.update(*map(secrets_of, _tables_with_keys()))
-    return frozenset(value for value in values if len(value) >= _SHORTEST_SECRET)
-
-
-def _tables_with_keys() -> list[ProviderTable]:
-    """Unchecked, so that a mistake in one setting does not expose the keys beside it."""
-    try:
-        providers = read_toml(providers_path()).get("providers")
-    except Problem:  # `open_provider` reports it
-        return []
-    tables = []
-    for raw in providers.values() if isinstance(providers, dict) else ():
-        if isinstance(raw, dict):
-            headers = raw["headers"] if isinstance(raw.get("headers"), dict) else {}
-            texts = {name: str(value) for name, value in headers.items()}
-            tables.append(ProviderTable(api_key=str(raw.get("api_key", "")), headers=texts))
-    return tables

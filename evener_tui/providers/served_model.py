@@ -12,28 +12,19 @@ from functools import cached_property
 
 import httpx2
 
-from evener_tui.providers.anthropic_messages import ANTHROPIC_MESSAGES
-from evener_tui.providers.chat_completions import CHAT_COMPLETIONS
-from evener_tui.providers.concessions import Concession, concessions_for
+from evener_tui.config.presets import PRESETS
+from evener_tui.protocol.messages import Accepted, Image, ModelInfo, Replay, Reply, Request, Retrying, Signal
+from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
+from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
+from evener_tui.providers.adapters.concessions import Concession, concessions_for
+from evener_tui.providers.adapters.history import shape
+from evener_tui.providers.adapters.openai_responses import OPENAI_RESPONSES
+from evener_tui.providers.adapters.wire import Json, Prompt, Reader, StreamError
 from evener_tui.providers.connection import open_client
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure, from_event, from_response, from_transport, quote
-from evener_tui.providers.history import shape
 from evener_tui.providers.listing import served_models, with_settings
-from evener_tui.providers.messages import (
-    Accepted,
-    Image,
-    ModelInfo,
-    ProviderError,
-    Replay,
-    Reply,
-    Request,
-    Retrying,
-    Signal,
-)
-from evener_tui.providers.openai_responses import OPENAI_RESPONSES
-from evener_tui.providers.presets import PRESETS
-from evener_tui.providers.wire import Json, Prompt, Reader, StreamError
+from evener_tui.providers.provider import ProviderError
 
 _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": ANTHROPIC_MESSAGES}
 _EVENT_LIMIT = 32 << 20  # the last event of a Responses stream repeats the whole answer

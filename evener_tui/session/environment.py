@@ -19,10 +19,10 @@ from evener_tui.extensions.catalog import Catalog, discover
 from evener_tui.extensions.commands import describe_spans
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.problem import Problem
-from evener_tui.session.events import Notice
-from evener_tui.session.reports import ProjectPlugins
+from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.events import Notice
+from evener_tui.protocol.reports import ProjectPlugins
 from evener_tui.text import printable
 
 _FOLD_FROM = 3

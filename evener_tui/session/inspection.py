@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
+from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport
+from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.environment import Environment
-from evener_tui.session.handoff import reloads
-from evener_tui.session.inventory import loaded_skills
-from evener_tui.session.reports import ContextPart, ContextReport, SkillReport
+from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.state import State
+from evener_tui.session.store.state import State
 
 
 def _loaded(state: State) -> list[SkillReport]:

@@ -10,7 +10,8 @@ from evener_tui.config.choices import load_choices
 from evener_tui.config.options import Options
 from evener_tui.config.settings import Settings
 from evener_tui.problem import Problem
-from evener_tui.providers.messages import ModelInfo, Provider
+from evener_tui.protocol.messages import ModelInfo
+from evener_tui.providers.provider import Provider
 from evener_tui.providers.registry import default_model, open_provider
 
 

@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from evener_tui.config.choices import ModelChoice, remember
 from evener_tui.config.options import Options
+from evener_tui.config.providers_file import without_credentials
 from evener_tui.extensions.advertisement import template_index
 from evener_tui.problem import Problem
-from evener_tui.providers.providers_file import without_credentials
-from evener_tui.session import events as ev
+from evener_tui.protocol import events as ev
 from evener_tui.session.environment import load_environment, project_folder
-from evener_tui.session.journal import Journal
-from evener_tui.session.log import Log, new_session_id
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Observer, Runtime
 from evener_tui.session.session import Conflict, Session
+from evener_tui.session.store.journal import Journal
+from evener_tui.session.store.store import Store, new_session_id
 from evener_tui.session.toolbox import toolbox
 from evener_tui.text import counted
 
@@ -27,17 +27,17 @@ from evener_tui.text import counted
 async def start(cwd: str, options: Options, observer: Observer) -> Session:
     session_id = new_session_id()
     header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, str(project_folder(cwd)), time.time())
-    return await _open(Log(Journal(session_id), [header]), options, observer)
+    return await _open(Store(Journal(session_id), [header]), options, observer)
 
 
 async def resume(session_id: str, options: Options, observer: Observer) -> Session:
     journal = Journal(session_id)
-    reading = asyncio.create_task(asyncio.to_thread(lambda: Log(journal, journal.open())))
+    reading = asyncio.create_task(asyncio.to_thread(lambda: Store(journal, journal.open())))
     try:
-        log = await asyncio.shield(reading)
-        if log.header.parent:
-            raise Problem(f"{session_id} is a delegate of session {log.header.parent}. Resume that one.")
-        return await _open(log, _inherited(log.state.options, options), observer)
+        store = await asyncio.shield(reading)
+        if store.header.parent:
+            raise Problem(f"{session_id} is a delegate of session {store.header.parent}. Resume that one.")
+        return await _open(store, _inherited(store.state.options, options), observer)
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         journal.close()
@@ -51,16 +51,16 @@ def _inherited(earlier: Options, given: Options) -> Options:
     return given.over(earlier)
 
 
-async def _open(log: Log, options: Options, observer: Observer) -> Session:
-    environment = await asyncio.to_thread(load_environment, project_folder(log.header.cwd), options)
+async def _open(store: Store, options: Options, observer: Observer) -> Session:
+    environment = await asyncio.to_thread(load_environment, project_folder(store.header.cwd), options)
     name, base_url = wanted_model(options, environment.settings)
     model = await open_model(name, base_url, options.context_window)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
-    runtime = Runtime(log, observer, toolbox)
+    runtime = Runtime(store, observer, toolbox)
     runtime.equip(environment, model, options)
     if events := _recorded(runtime, options):
-        log.commit(events)
+        store.commit(events)
     return Session(runtime)
 
 

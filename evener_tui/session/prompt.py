@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import msgspec
 
 from evener_tui.extensions.advertisement import CATALOG_LIMIT, Advertisement, advertise
-from evener_tui.providers.messages import ToolSpec
+from evener_tui.protocol.events import RoleFrozen
+from evener_tui.protocol.messages import ToolSpec
 from evener_tui.session.environment import Environment
-from evener_tui.session.events import RoleFrozen
 
 # 5% of the window, at the 3.5 characters a token that budgets assume.
 _CATALOG_CHARACTERS_PER_WINDOW_TOKEN = 0.05 * 3.5

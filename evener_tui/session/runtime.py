@@ -8,19 +8,20 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.keys import KEY_MASK, secret_values, secret_variables
 from evener_tui.config.options import Options
 from evener_tui.extensions.roots import BUNDLED
-from evener_tui.providers.messages import Provider, ProviderError, Request, Retrying
-from evener_tui.providers.registry import KEY_MASK, secret_values, secret_variables
-from evener_tui.session import events as ev
-from evener_tui.session.budget import ASSUMED_WINDOW, Budget
-from evener_tui.session.desk import Desk
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.messages import Request, Retrying
+from evener_tui.providers.provider import Provider, ProviderError
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.session.compaction.budget import ASSUMED_WINDOW, Budget
 from evener_tui.session.environment import Environment
-from evener_tui.session.log import Log
 from evener_tui.session.model import Model
 from evener_tui.session.prompt import build_prompt
+from evener_tui.session.store.store import Store
+from evener_tui.session.turn.questions import Questions
 from evener_tui.tools.tool import Tool
-from evener_tui.tools.workspace import Workspace
 
 Tools = dict[str, Tool[Any]]
 
@@ -37,19 +38,19 @@ class Observer(Protocol):
 class Runtime:
     def __init__(
         self,
-        log: Log,
+        store: Store,
         observer: Observer,
         toolbox: Callable[[Runtime], tuple[Tools, Tools]],
         parent: Runtime | None = None,
     ) -> None:
-        self.log = log
-        self.state = log.state
+        self.store = store
+        self.state = store.state
         self.observer = observer
         self.toolbox = toolbox
         self.parent = parent
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
-        self.desk: Desk = parent.desk if parent else Desk(observer.changed)
+        self.questions: Questions = parent.questions if parent else Questions(observer.changed)
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
         self.workspaces: list[Workspace] = []
@@ -102,11 +103,11 @@ class Runtime:
 
     def fresh_id(self, kind: str) -> str:
         """Unique in this journal, provided that it is committed before the next is taken."""
-        return f"{kind}-{len(self.log.events)}"
+        return f"{kind}-{len(self.store.events)}"
 
     def commit(self, *events: ev.Event) -> None:
         """Write, fsync, apply, publish. It never awaits, so nothing sees half a transaction."""
-        self.log.commit(events)
+        self.store.commit(events)
         if any(isinstance(event, ev.ModelReplied | ev.ToolFinished | ev.TurnFinished) for event in events):
             self.unsaved.clear()
         self.observer.committed(events)
@@ -129,6 +130,6 @@ class Runtime:
         return text
 
     def close(self) -> None:
-        self.log.journal.close()
+        self.store.journal.close()
         for workspace in self.workspaces:
             workspace.close()

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from evener_tui.problem import Problem
-from evener_tui.session import compaction, loop
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import Items
-from evener_tui.session.reports import Answer, CompactionChoice, QueuedInput, Status
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import Items
+from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
+from evener_tui.session.compaction import compactor
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.turn import loop
 
 
 class Conflict(Problem):
@@ -27,7 +28,7 @@ class Session:
 
     @property
     def id(self) -> str:
-        return self.runtime.log.header.session_id
+        return self.runtime.store.header.session_id
 
     @property
     def busy(self) -> bool:
@@ -63,10 +64,10 @@ class Session:
     def compact(self, mutation_id: str, instructions: str, choice: CompactionChoice) -> None:
         if self._state.compaction_from("user"):
             raise Conflict("A compaction is already pending.")
-        if not self.runtime.log.journal.exists:
+        if not self.runtime.store.journal.exists:
             raise Conflict("There is nothing to compact yet.")
         request = ev.CompactionRequested(self.runtime.fresh_id("compaction"), "user", ev.Selection(), instructions)
-        self._mutate(mutation_id, *compaction.choice_events(self.runtime, request, choice))
+        self._mutate(mutation_id, *compactor.choice_events(self.runtime, request, choice))
 
     def pin(self, name: str, pinned: bool) -> None:
         if name not in self._state.loaded:
@@ -74,7 +75,7 @@ class Session:
         self.runtime.commit(ev.SkillPinned(name, pinned))
 
     def answer(self, question_id: str, answer: Answer) -> None:
-        if not self.runtime.desk.answer(question_id, answer):
+        if not self.runtime.questions.answer(question_id, answer):
             raise Conflict("That question is no longer open.")
 
     async def interrupt(self, mutation_id: str) -> None:
@@ -116,11 +117,11 @@ class Session:
             permissions=runtime.workspace.permissions,
             sandbox=runtime.workspace.sandbox,
             trusted=runtime.environment.trusted,
-            saved=runtime.log.journal.exists,
+            saved=runtime.store.journal.exists,
             busy=self.busy,
             activity=runtime.activity,
             can_continue=not self.busy and self._can_continue(),
-            question=runtime.desk.question,
+            question=runtime.questions.question,
             problem=runtime.model.problem,
         )
 

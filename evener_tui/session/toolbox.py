@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from evener_tui.session.delegate import DEPTH_LIMIT, delegate_tool
+from evener_tui.session.delegates.tool import DEPTH_LIMIT, delegate_tool
+from evener_tui.session.instructions.skill_tools import compact_context_tool, template_tool, use_skill_tool
 from evener_tui.session.runtime import Runtime, Tools
-from evener_tui.session.skill_tools import compact_context_tool, template_tool, use_skill_tool
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.tool import Tool
 

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from evener_tui.protocol.results import Result
 from evener_tui.text import counted
-from evener_tui.tools.changes import change_file, is_utf8, with_line_ends_of
-from evener_tui.tools.disk import EDIT_LIMIT, missing
-from evener_tui.tools.mismatch import explain_ambiguity, explain_miss
-from evener_tui.tools.places import Place
-from evener_tui.tools.results import Result
+from evener_tui.tools.files.changes import change_file, is_utf8, with_line_ends_of
+from evener_tui.tools.files.disk import EDIT_LIMIT, missing
+from evener_tui.tools.files.mismatch import explain_ambiguity, explain_miss
+from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
 
 # The model is shown no carriage returns, so its newline stands for either line end.

@@ -8,15 +8,15 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from evener_tui.protocol.results import Result
 from evener_tui.text import counted
-from evener_tui.tools.disk import missing
-from evener_tui.tools.listing import list_files
-from evener_tui.tools.output import Page
+from evener_tui.tools.files.disk import missing
+from evener_tui.tools.files.listing import list_files
+from evener_tui.tools.files.places import locate
+from evener_tui.tools.files.wildcards import matcher, split_folder
+from evener_tui.tools.page import Page
 from evener_tui.tools.permissions import permit_read
-from evener_tui.tools.places import locate
-from evener_tui.tools.results import Result
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
-from evener_tui.tools.wildcards import matcher, split_folder
 
 
 class Glob(Arguments):

@@ -17,17 +17,17 @@ from typing import Annotated
 import regex
 from msgspec import Meta
 
+from evener_tui.protocol.results import Result
+from evener_tui.sandbox.policy import real
 from evener_tui.text import counted
-from evener_tui.tools.disk import explained, is_binary, missing, open_regular
-from evener_tui.tools.listing import list_files
-from evener_tui.tools.output import Page
+from evener_tui.tools.files.disk import explained, is_binary, missing, open_regular
+from evener_tui.tools.files.listing import list_files
+from evener_tui.tools.files.places import Place, locate
+from evener_tui.tools.files.threads import in_thread
+from evener_tui.tools.files.wildcards import matcher
+from evener_tui.tools.page import Page
 from evener_tui.tools.permissions import permit_read, reads_unasked
-from evener_tui.tools.places import Place, locate
-from evener_tui.tools.policy import real
-from evener_tui.tools.results import Result
-from evener_tui.tools.threads import in_thread
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
-from evener_tui.tools.wildcards import matcher
 
 SEARCH_SECONDS = 30.0
 MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from evener_tui.tools.places import Place, legible
-from evener_tui.tools.policy import policy_of, real, standing_roots
-from evener_tui.tools.results import Approval
+from evener_tui.protocol.results import Approval
+from evener_tui.sandbox.policy import policy_of, real, standing_roots
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.tools.files.places import Place, legible
 from evener_tui.tools.tool import Call, ToolError
-from evener_tui.tools.workspace import Workspace
 
 # What is written in these later runs, or sets the rules.
 _PROTECTED = (".git", ".evener", ".arcturn")

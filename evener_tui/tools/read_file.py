@@ -12,15 +12,15 @@ from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
-from evener_tui.providers.images import IMAGE_LIMIT, media_type_of
-from evener_tui.providers.messages import Image
+from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
+from evener_tui.protocol.messages import Image
+from evener_tui.protocol.results import Result
 from evener_tui.text import counted
-from evener_tui.tools.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
-from evener_tui.tools.output import Page
+from evener_tui.tools.files.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
+from evener_tui.tools.files.places import Place, locate
+from evener_tui.tools.files.threads import in_thread
+from evener_tui.tools.page import Page
 from evener_tui.tools.permissions import permit_read
-from evener_tui.tools.places import Place, locate
-from evener_tui.tools.results import Result
-from evener_tui.tools.threads import in_thread
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
 
 _CHUNK = 1 << 20

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from evener_tui.tools.output import NOTE_ROOM
+from evener_tui.protocol.results import Result
+from evener_tui.sandbox.process import run_shell
+from evener_tui.tools.page import NOTE_ROOM
 from evener_tui.tools.permissions import permit_command
-from evener_tui.tools.process import run_shell
-from evener_tui.tools.results import Result
 from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
 
 _LONGEST_MS = 3_600_000

@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from evener_tui.problem import Problem
-from evener_tui.providers.messages import ToolSpec
-from evener_tui.tools.results import Approval, Result
-from evener_tui.tools.workspace import Workspace
+from evener_tui.protocol.messages import ToolSpec
+from evener_tui.protocol.results import Approval, Result
+from evener_tui.sandbox.workspace import Workspace
 
 
 class ToolError(Problem):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Draft
 from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.protocol import methods as wire
 from evener_tui.ui import builtins, inputs
 from evener_tui.ui.external_editor import edit_externally
-from evener_tui.view.draft import Draft
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp

@@ -12,9 +12,11 @@ from typing import Any, Literal
 from textual import events
 from textual.geometry import Size
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Draft
+from evener_tui.client.links import Links
 from evener_tui.config.choices import DETAIL_LEVELS, remember
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.terminal.app import TerminalApp
 from evener_tui.terminal.driver import Ended
 from evener_tui.text import counted
@@ -23,12 +25,10 @@ from evener_tui.ui import actions
 from evener_tui.ui.browsing import Browsing
 from evener_tui.ui.composing import Composing
 from evener_tui.ui.conversation import Conversation
-from evener_tui.ui.links import Links
 from evener_tui.ui.outbox import Outbox
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.screen import MainScreen
 from evener_tui.ui.typeahead import Input, Typeahead
-from evener_tui.view.draft import Draft
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import Key
 from evener_tui.view.styled import Line

@@ -6,9 +6,9 @@ import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from evener_tui.client.draft import Draft
 from evener_tui.problem import Problem
 from evener_tui.view.completion import Offer
-from evener_tui.view.draft import Draft
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Chip, Draft
 from evener_tui.config.choices import DETAIL_LEVELS, THEMES
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.text import one_line, short_number
 from evener_tui.ui import builtins
 from evener_tui.ui.switching import relaunch
 from evener_tui.view.completion import Offer, Offers
-from evener_tui.view.draft import Chip, Draft
 from evener_tui.view.keys import MAIN, spelled
 from evener_tui.view.styled import padded
 from evener_tui.widgets.picker import Action, Pick, Picker

@@ -6,13 +6,13 @@ import asyncio
 import re
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Chip, Draft, Picture
+from evener_tui.client.draft_items import to_items
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.ui import builtins
 from evener_tui.view import keys
 from evener_tui.view.completion import Menu, Offer, Offers
-from evener_tui.view.draft import Chip, Draft, Picture
-from evener_tui.view.draft_items import to_items
 from evener_tui.view.styled import Line
 from evener_tui.widgets.slash_menu import ROWS
 

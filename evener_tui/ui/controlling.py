@@ -7,12 +7,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Draft
 from evener_tui.problem import Problem
-from evener_tui.session.events import Notice
-from evener_tui.session.reports import CompactionChoice
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import Notice
+from evener_tui.protocol.reports import CompactionChoice
 from evener_tui.ui.inputs import edit_queue
-from evener_tui.view.draft import Draft
 from evener_tui.view.entries import Note
 from evener_tui.view.export import as_markdown
 from evener_tui.view.parts import GAP, Part, Text, verbatim

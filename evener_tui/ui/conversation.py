@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.follower import Follower
-from evener_tui.appwire.protocol import P, R
+from evener_tui.client.draft_store import project_key
+from evener_tui.client.follower import Follower
+from evener_tui.client.links import Links
 from evener_tui.problem import Problem
-from evener_tui.session import events as ev
-from evener_tui.session.reports import QueuedInput, Status
-from evener_tui.ui.draft_store import project_key
-from evener_tui.ui.links import Links
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.methods import P, R
+from evener_tui.protocol.reports import QueuedInput, Status
 from evener_tui.view.banners import launcher_banner, welcome_banner
 from evener_tui.view.entries import Banner, Transcript
 from evener_tui.view.reading import Reading

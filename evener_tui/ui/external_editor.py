@@ -7,9 +7,9 @@ import os
 import shlex
 from typing import TYPE_CHECKING
 
+from evener_tui.client.draft import Draft
+from evener_tui.client.rewriting import rewritten
 from evener_tui.problem import Problem
-from evener_tui.view.draft import Draft
-from evener_tui.view.rewriting import rewritten
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
@@ -31,7 +31,7 @@ async def edit_externally(app: EvenerApp) -> None:
 
 
 async def _edited(app: EvenerApp, draft: Draft) -> Draft:
-    from evener_tui.providers.registry import secret_variables
+    from evener_tui.config.keys import secret_variables
 
     outbox, command = app.outbox, os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     hidden = await asyncio.to_thread(secret_variables)

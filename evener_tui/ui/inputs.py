@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft_items import from_items
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.view import entries as en
-from evener_tui.view.draft_items import from_items
 from evener_tui.view.layout import draft_spans
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from evener_tui import __version__
-from evener_tui.appwire import protocol as wire
-from evener_tui.session.events import ModelReplied
-from evener_tui.session.reports import ContextPart
+from evener_tui.client.draft import Draft
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import ModelReplied
+from evener_tui.protocol.reports import ContextPart
 from evener_tui.text import short_number
 from evener_tui.ui.builtins import BUILTINS
-from evener_tui.view.draft import Draft
 from evener_tui.view.keys import HELP, spelled
 from evener_tui.view.parts import GAP, Clipped, Part, Text, verbatim
 from evener_tui.view.styled import meter, padded

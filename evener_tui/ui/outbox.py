@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.follower import Follower
-from evener_tui.appwire.protocol import P
+from evener_tui.client.draft import Draft
+from evener_tui.client.draft_items import to_items
+from evener_tui.client.draft_store import DraftStore, Outgoing, add_to_history, load_history
+from evener_tui.client.follower import Follower
 from evener_tui.problem import Problem
-from evener_tui.session.events import MutationApplied
-from evener_tui.ui.draft_store import DraftStore, Outgoing, add_to_history, load_history
-from evener_tui.view.draft import Draft
-from evener_tui.view.draft_items import to_items
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import MutationApplied
+from evener_tui.protocol.methods import P
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp

@@ -6,8 +6,8 @@ import asyncio
 import time
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session.reports import Answer, ApprovalAnswer, ApprovalQuestion, CompactionChoice, Question
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import Answer, ApprovalAnswer, ApprovalQuestion, CompactionChoice, Question
 from evener_tui.ui.typeahead import Input
 from evener_tui.view.keys import Key
 from evener_tui.widgets.approval import ApprovalDialog

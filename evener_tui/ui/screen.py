@@ -11,11 +11,11 @@ from textual.geometry import Region
 from textual.screen import Screen
 from textual.strip import Strip
 
+from evener_tui.client.draft import Draft
+from evener_tui.client.draft_items import from_items
 from evener_tui.config.choices import DETAIL_LEVELS
 from evener_tui.themes import Palette
 from evener_tui.ui import browsing
-from evener_tui.view.draft import Draft
-from evener_tui.view.draft_items import from_items
 from evener_tui.view.keys import Key
 from evener_tui.view.styled import Line
 from evener_tui.widgets.composer import Composer

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.extensions.records import Diagnostic, Inventory, SkillInfo
+from evener_tui.client.draft import Chip, Draft
 from evener_tui.problem import Problem
-from evener_tui.session.reports import SkillReport
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.catalog import Diagnostic, Inventory, SkillInfo
+from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
-from evener_tui.view.draft import Chip, Draft
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.view.styled import Line, padded
 from evener_tui.widgets.pager import Pager

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.client.draft import Draft
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.ui.conversation import Conversation
-from evener_tui.view.draft import Draft
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.extensions.records import Inventory
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.catalog import Inventory
 from evener_tui.text import counted
 from evener_tui.view.styled import Line
 

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
-from evener_tui.extensions.records import Inventory
+from evener_tui.client.draft import Atom, Chip, Draft, Paste
+from evener_tui.protocol.catalog import Inventory
 from evener_tui.text import near_misses
-from evener_tui.view.draft import Atom, Chip, Draft, Paste
 from evener_tui.view.editor import Editor
 
 _TOKEN = re.compile(r"[/@][^\s\0]{0,512}")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
+from evener_tui.client.draft import JOINS_AFTER, Atom, Chip, Draft, Paste, typed
 from evener_tui.problem import Problem
-from evener_tui.session.inputs import DRAFT_LIMIT
-from evener_tui.view.draft import JOINS_AFTER, Atom, Chip, Draft, Paste, typed
+from evener_tui.protocol.items import DRAFT_LIMIT
 from evener_tui.view.styled import graphemes
 from evener_tui.view.wrapping import rows_around
 

@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from evener_tui.config.choices import DETAIL_LEVELS
-from evener_tui.providers.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
-from evener_tui.session import events as ev
-from evener_tui.tools.results import Approval
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
+from evener_tui.protocol.results import Approval
 from evener_tui.view.blocks import Blocks
 from evener_tui.view.styled import Line
 

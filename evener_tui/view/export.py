@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from evener_tui.session import events as ev
+from evener_tui.client.draft_items import from_items
+from evener_tui.protocol import events as ev
 from evener_tui.view import entries as en
-from evener_tui.view.draft_items import from_items
 from evener_tui.view.phrases import headline, source, subject
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from evener_tui.extensions.records import SkillVersion
-from evener_tui.session.call_subject import call_subject
-from evener_tui.session.inputs import Items
+from evener_tui.client.draft import Draft, role_of
+from evener_tui.client.draft_items import from_items
+from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.catalog import SkillVersion
+from evener_tui.protocol.items import Items
 from evener_tui.text import counted, without_colour
 from evener_tui.view import entries as en
 from evener_tui.view import phrases
-from evener_tui.view.draft import Draft, role_of
-from evener_tui.view.draft_items import from_items
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.styled import Line
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from evener_tui.session import events as ev
-from evener_tui.session.call_subject import call_subject
-from evener_tui.session.inputs import text_of
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.items import text_of
 from evener_tui.text import counted, one_line, short_number
 from evener_tui.view import entries as en
 from evener_tui.view.styled import Line, plain

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from evener_tui.client.draft import ATOM, Draft, role_of
 from evener_tui.text import printable
-from evener_tui.view.draft import ATOM, Draft, role_of
 from evener_tui.view.styled import Line, fit, graphemes
 
 _PARAGRAPH = 2000  # a longer line is laid out in pieces, so a key costs the same in any draft

@@ -7,15 +7,15 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 import psutil
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire import sockets
-from evener_tui.appwire.connection import Connection, new_host
-from evener_tui.appwire.follower import Follower
-from evener_tui.appwire.in_process import InProcess
-from evener_tui.appwire.stream_client import StreamClient
-from evener_tui.providers.messages import TextDelta
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import TextItem
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.appwire.transport import sockets
+from evener_tui.appwire.transport.in_process import InProcess
+from evener_tui.appwire.transport.stream_client import StreamClient
+from evener_tui.client.follower import Follower
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
+from evener_tui.protocol.messages import TextDelta
 from tests.support.program import speaking, started, until
 
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session.journal import sessions_folder
+from evener_tui.protocol import methods as wire
+from evener_tui.session.store.journal import sessions_folder
 from tests.support.files import write_skill
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("kind", ["socket", "hub"])]

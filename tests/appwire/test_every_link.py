@@ -6,11 +6,11 @@ from threading import Event
 import pytest
 from msgspec.structs import replace
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import DRAFT_LIMIT, ImageItem, Mention, SkillItem, TextItem
-from evener_tui.session.journal import journal_path, read_events, sessions_folder
-from evener_tui.session.reports import ApprovalAnswer, QueuedInput
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import DRAFT_LIMIT, ImageItem, Mention, SkillItem, TextItem
+from evener_tui.protocol.reports import ApprovalAnswer, QueuedInput
+from evener_tui.session.store.journal import journal_path, read_events, sessions_folder
 from tests.appwire.links import refused
 from tests.support.files import needs, write
 from tests.support.model_server import Reply

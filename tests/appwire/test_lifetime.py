@@ -12,14 +12,15 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from evener_tui.appwire import connection, hosted, sockets, stream_server
-from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.server import connection, hosted
+from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.config.folders import sockets_folder
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import TextItem
-from evener_tui.session.journal import Journal, journal_path, read_events
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
+from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.session.opening import resume
-from evener_tui.session.reports import ApprovalAnswer
+from evener_tui.session.store.journal import Journal, journal_path, read_events
 from tests.appwire.links import has_ended, kill_sessions, refused, sessions_of
 from tests.support.model_server import Reply
 from tests.support.program import speaking, until

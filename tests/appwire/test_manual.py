@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evener_tui.appwire.protocol import METHODS
+from evener_tui.protocol.methods import METHODS
 from tests.support.program import started
 
 MANUAL = (Path(__file__).parents[2] / "docs/appwire.md").read_text()

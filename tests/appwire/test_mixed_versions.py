@@ -2,10 +2,10 @@
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import CommandItem, SkillItem, TextItem
-from evener_tui.session.journal import journal_path, sessions_folder
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import CommandItem, SkillItem, TextItem
+from evener_tui.session.store.journal import journal_path, sessions_folder
 from tests.appwire.links import kill_sessions, refused, sessions_of
 from tests.support.files import write
 from tests.support.program import until
@@ -37,7 +37,7 @@ def install(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "version"))
 
     def install(change):
-        program = f"import os, msgspec\nfrom evener_tui.appwire import hosted\n{change}"
+        program = f"import os, msgspec\nfrom evener_tui.appwire.server import hosted\n{change}"
         write(tmp_path / "version/sitecustomize.py", f"import sys\nif 'serve' in sys.orig_argv:\n exec({program!r})")
 
     return install

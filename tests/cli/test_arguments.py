@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 from evener_tui import __version__
-from evener_tui.appwire.protocol import METHODS
 from evener_tui.cli.arguments import parse
 from evener_tui.cli.main import main
 from evener_tui.config.options import Options
+from evener_tui.protocol.methods import METHODS
 from tests.support.program import PROGRAM
 
 

@@ -14,9 +14,9 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import DRAFT_LIMIT
-from evener_tui.session.journal import read_events, sessions_folder
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import DRAFT_LIMIT
+from evener_tui.session.store.journal import read_events, sessions_folder
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.connection import Connection, new_host
+from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.cli.main import main
-from evener_tui.session.inputs import TextItem
-from evener_tui.session.journal import journal_path
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
+from evener_tui.session.store.journal import journal_path
 from tests.support.files import write
 
 SAMPLES = Path(__file__).parents[1] / "formats/journal-1"

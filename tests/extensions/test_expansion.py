@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evener_tui.extensions.commands import Command
 from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.manifest import Plugin
-from evener_tui.extensions.records import CommandInfo, SpanRun
+from evener_tui.protocol.catalog import CommandInfo, SpanRun
 
 
 class Recorder:

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.extensions.document import documents_in, render_document
 from evener_tui.extensions.frontmatter import FrontmatterError, parse_optional, parse_required
-from evener_tui.extensions.records import SkillSource
 from evener_tui.extensions.skill_file import SkillError, load_skill, read_skill
+from evener_tui.protocol.catalog import SkillSource
+from evener_tui.protocol.document import documents_in, render_document
 from tests.extensions.authoring import categories
 from tests.support.files import write
 

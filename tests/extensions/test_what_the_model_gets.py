@@ -1,6 +1,6 @@
 import pytest
 
-from evener_tui.session.inputs import SkillItem
+from evener_tui.protocol.items import SkillItem
 from tests.support.agent import running, skills_in, text_in, texts_in
 from tests.support.files import write, write_skill
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from evener_tui.extensions.commands import Command
 from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.manifest import Plugin
-from evener_tui.extensions.records import CommandInfo, SpanRun
+from evener_tui.protocol.catalog import CommandInfo, SpanRun
 
 # The template, a NUL, and the arguments.
 SEEDS = [

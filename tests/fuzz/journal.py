@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from evener_tui.problem import Problem
-from evener_tui.session import events as ev
-from evener_tui.session.journal import Journal, read_events
-from evener_tui.session.listing import list_sessions
-from evener_tui.session.log import Log
-from evener_tui.session.loop import next_step
+from evener_tui.protocol import events as ev
+from evener_tui.session.store.journal import Journal, read_events
+from evener_tui.session.store.listing import list_sessions
+from evener_tui.session.store.store import Store
+from evener_tui.session.turn.loop import next_step
 from evener_tui.view.export import as_markdown
 from tests.support.files import write
 
@@ -20,7 +20,7 @@ def check(data):
     write(journal.path, data)
     list(list_sessions())
     try:
-        log = Log(journal, journal.open())
+        log = Store(journal, journal.open())
     except Problem:
         assert journal.path.read_bytes() == data
         return

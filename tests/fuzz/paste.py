@@ -4,8 +4,8 @@ import re
 
 from textual import events
 
+from evener_tui.client.draft import typed
 from evener_tui.terminal.keyboard import Keyboard
-from evener_tui.view.draft import typed
 
 START, END = "\x1b[200~", "\x1b[201~"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from evener_tui.session.selection import CLOSING, OPENING, split_note
-from evener_tui.session.state import State
+from evener_tui.session.compaction.reload_selection import CLOSING, OPENING, split_note
+from evener_tui.session.store.state import State
 
 # `(` and `)` stand for the two tags, which a fuzzer would seldom spell.
 SEEDS = [

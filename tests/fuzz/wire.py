@@ -6,12 +6,12 @@ import shutil
 import socket
 from pathlib import Path
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire import stream_server
-from evener_tui.appwire.connection import Connection, new_host
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.appwire.transport import stream_server
 from evener_tui.config.options import Options
-from evener_tui.session import events as ev
-from evener_tui.session.journal import sessions_folder
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.session.store.journal import sessions_folder
 
 
 def request(method, **params):

@@ -4,8 +4,8 @@ import contextlib
 
 import msgspec
 
-from evener_tui.providers.messages import AssistantMessage, Image, Request, ToolSpec, UserMessage
-from evener_tui.providers.providers_file import providers_path
+from evener_tui.config.providers_file import providers_path
+from evener_tui.protocol.messages import AssistantMessage, Image, Request, ToolSpec, UserMessage
 from evener_tui.providers.registry import open_provider
 from tests.support.files import write
 from tests.support.model_server import Reply

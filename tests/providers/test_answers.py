@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evener_tui.providers.messages import Accepted, ReasoningDelta, TextDelta, ToolMessage, Usage, UserMessage
+from evener_tui.protocol.messages import Accepted, ReasoningDelta, TextDelta, ToolMessage, Usage, UserMessage
 from tests.providers.exchange import CHAT, MESSAGES, PROTOCOLS, RESPONSES, ask, body, of_kind, play, resumed
 from tests.providers.streams import (
     HELLO,

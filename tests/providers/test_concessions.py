@@ -6,15 +6,8 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from evener_tui.providers.messages import (
-    AssistantMessage,
-    Image,
-    ProviderError,
-    Retrying,
-    ToolCall,
-    ToolMessage,
-    UserMessage,
-)
+from evener_tui.protocol.messages import AssistantMessage, Image, Retrying, ToolCall, ToolMessage, UserMessage
+from evener_tui.providers.provider import ProviderError
 from tests.providers.exchange import CHAT, MESSAGES, PICTURE, RESPONSES, ask, of_kind, opened, play, request
 from tests.providers.streams import HELLO, WORKING, sse
 from tests.support.model_server import Reply

@@ -9,13 +9,8 @@ import time
 
 import pytest
 
-from evener_tui.providers.messages import (
-    Accepted,
-    ContextOverflow,
-    ProviderError,
-    Retrying,
-    TextDelta,
-)
+from evener_tui.protocol.messages import Accepted, Retrying, TextDelta
+from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.served_model import PATIENCE, Patience
 from tests.providers.exchange import (
     CHAT,

@@ -4,16 +4,16 @@ import os
 
 import pytest
 
-from evener_tui.providers.messages import (
+from evener_tui.protocol.messages import (
     Accepted,
     AssistantMessage,
-    ContextOverflow,
     Request,
     TextDelta,
     ToolCall,
     ToolMessage,
     UserMessage,
 )
+from evener_tui.providers.provider import ContextOverflow
 from tests.providers.exchange import PICTURE, PROTOCOLS, READ, of_kind, opened
 
 pytestmark = [pytest.mark.anyio, pytest.mark.live]

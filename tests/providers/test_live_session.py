@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.providers.messages import TextDelta
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import SkillItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem
+from evener_tui.protocol.messages import TextDelta
 from tests.providers.exchange import CHAT, PROTOCOLS, configure
 from tests.session.scenes import endings, notices, of, outcomes
 from tests.support.agent import running

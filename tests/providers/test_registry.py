@@ -6,17 +6,12 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from evener_tui.config.keys import secret_values, secret_variables
+from evener_tui.config.presets import PRESETS
 from evener_tui.problem import Problem
+from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import resolve
-from evener_tui.providers.messages import ModelInfo
-from evener_tui.providers.presets import PRESETS
-from evener_tui.providers.registry import (
-    default_model,
-    list_models,
-    open_provider,
-    secret_values,
-    secret_variables,
-)
+from evener_tui.providers.registry import default_model, list_models, open_provider
 from tests.providers.exchange import CHAT, MESSAGES, RESPONSES, ask, configure, opened, play, request
 from tests.providers.streams import HELLO, sse
 from tests.support.model_server import ModelStub

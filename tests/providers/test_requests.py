@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.providers.history import UserTurn, shape
-from evener_tui.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
+from evener_tui.protocol.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
+from evener_tui.providers.adapters.history import UserTurn, shape
 from tests.providers.exchange import (
     CHAT,
     MESSAGES,

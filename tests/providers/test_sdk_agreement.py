@@ -13,14 +13,8 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
-from evener_tui.providers.messages import (
-    AssistantMessage,
-    ProviderError,
-    ToolCall,
-    ToolMessage,
-    Usage,
-    UserMessage,
-)
+from evener_tui.protocol.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
+from evener_tui.providers.provider import ProviderError
 from tests.providers.exchange import CHAT, MESSAGES, PICTURE, PROTOCOLS, READ, RESPONSES, ask, body, play
 from tests.providers.streams import WORKING, sse
 

@@ -3,7 +3,7 @@
 import json
 import threading
 
-from evener_tui.session import events as ev
+from evener_tui.protocol import events as ev
 from tests.support.agent import skills_in
 from tests.support.files import write
 from tests.support.model_server import Reply

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import SkillItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem
 from tests.session.scenes import (
     HIDDEN,
     MODEL_ONLY,

@@ -3,9 +3,9 @@
 import psutil
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.reports import ApprovalAnswer
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import ApprovalAnswer
 from tests.session.scenes import endings, results, write_plugin
 from tests.support.agent import Agent, calls, running, text_in
 from tests.support.files import write

@@ -3,10 +3,10 @@
 import psutil
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import command_effects
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import CommandItem, SkillItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import CommandItem, SkillItem
+from evener_tui.session.instructions import command_effects
 from tests.session.scenes import endings, names_in, notices, of, outcomes, results, write_plugin
 from tests.support.agent import calls, running, skills_in, text_in, texts_in, tools_in
 from tests.support.files import needs, write, write_skill

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.reports import CompactionChoice
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import CompactionChoice
 from tests.session.scenes import REFUSED, block, counted_as, endings, names_in, notices, of, prose, results, talk
 from tests.support.agent import calls, running, text_in, texts_in
 from tests.support.files import write, write_skill

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.journal import journal_path, read_events
-from evener_tui.session.reports import ApprovalAnswer
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.session.store.journal import journal_path, read_events
 from tests.session.scenes import (
     HIDDEN,
     MODEL_ONLY,

@@ -11,13 +11,13 @@ from typing import get_args
 import msgspec
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.connection import Connection, new_host
+from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import TextItem
-from evener_tui.session.journal import (
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
+from evener_tui.session.store.journal import (
     Journal,
     SaveFailed,
     SessionBusy,
@@ -25,8 +25,8 @@ from evener_tui.session.journal import (
     read_events,
     sessions_folder,
 )
-from evener_tui.session.listing import find_session, latest_session, list_sessions
-from evener_tui.session.log import Log
+from evener_tui.session.store.listing import find_session, latest_session, list_sessions
+from evener_tui.session.store.store import Store
 from evener_tui.view.export import as_markdown
 from tests.support.files import write
 from tests.support.model_server import ModelStub, Reply
@@ -47,7 +47,7 @@ def saved(session_id="abc", cwd="/project"):
 
 def opened(session_id="abc"):
     journal = Journal(session_id)
-    log = Log(journal, journal.open())
+    log = Store(journal, journal.open())
     journal.close()
     return log
 

@@ -9,9 +9,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import SkillItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem
 from tests.session.scenes import HIDDEN, REFUSED, TOO_LONG, block, prose
 from tests.support.agent import calls, running, skills_in, text_in
 from tests.support.files import write_skill

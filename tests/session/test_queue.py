@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import SkillItem, TextItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem, TextItem
 from tests.providers.streams import chat, sse
 from tests.session.scenes import REFUSED, TOO_LONG, endings, held_turn, names_in, of, outcomes, results, talk
 from tests.support.agent import calls, running, skills_in, text_in, texts_in

@@ -8,11 +8,11 @@ from typing import get_args
 import msgspec
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.connection import Connection, new_host
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import CommandItem, TextItem
-from evener_tui.session.journal import Journal, journal_path, read_events, sessions_folder
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import CommandItem, TextItem
+from evener_tui.session.store.journal import Journal, journal_path, read_events, sessions_folder
 from evener_tui.view.export import as_markdown
 from tests.support import recovery
 from tests.support.files import write

@@ -2,9 +2,9 @@
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import SkillItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem
 from tests.session.scenes import HIDDEN, MODEL_ONLY, endings, names_in, notices, of, outcomes, prose, talk
 from tests.support.agent import calls, running, skills_in, text_in, texts_in
 from tests.support.files import write, write_skill

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import Mention, SkillItem, TextItem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import Mention, SkillItem, TextItem
 from tests.session.scenes import HIDDEN, MODEL_ONLY, endings, names_in, notices, of, outcomes, prose, write_plugin
 from tests.support.agent import running, skills_in, text_in, texts_in, tools_in
 from tests.support.files import write, write_skill

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
 from evener_tui.providers.tokens import estimate
-from evener_tui.session import events as ev
 from tests.providers.exchange import configure
 from tests.providers.streams import messages, sse, text_block
 from tests.session.scenes import (

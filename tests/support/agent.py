@@ -13,13 +13,13 @@ from collections import deque
 
 import msgspec
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.connection import Connection, new_host
-from evener_tui.appwire.follower import Follower
+from evener_tui.appwire.server.connection import Connection, new_host
+from evener_tui.client.follower import Follower
 from evener_tui.config.options import Options
-from evener_tui.extensions.document import documents_in
-from evener_tui.session.inputs import TextItem
-from evener_tui.session.journal import journal_path
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.document import documents_in
+from evener_tui.protocol.items import TextItem
+from evener_tui.session.store.journal import journal_path
 from tests.support.model_server import ModelStub, Reply
 
 MODEL = "openai-compatible/stub"

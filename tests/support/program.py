@@ -5,9 +5,9 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager, suppress
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.appwire.sockets import ANSWER_LIMIT
-from evener_tui.appwire.stream_client import StreamClient
+from evener_tui.appwire.transport.sockets import ANSWER_LIMIT
+from evener_tui.appwire.transport.stream_client import StreamClient
+from evener_tui.protocol import methods as wire
 
 PROGRAM = (sys.executable, "-m", "evener_tui")
 

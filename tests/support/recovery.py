@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from uuid import uuid4
 
-from evener_tui.appwire import protocol as wire
 from evener_tui.config.options import Options
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import CommandItem, Mention, SkillItem, TextItem, text_of
-from evener_tui.session.reports import ApprovalAnswer
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import CommandItem, Mention, SkillItem, TextItem, text_of
+from evener_tui.protocol.reports import ApprovalAnswer
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
 

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from evener_tui.session.journal import sessions_folder
+from evener_tui.session.store.journal import sessions_folder
 from tests.support.agent import skills_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply

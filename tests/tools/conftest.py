@@ -3,9 +3,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.tool import Call, ToolError
-from evener_tui.tools.workspace import Workspace
 
 TOOLS = {tool.name: tool for tool in BUILTIN}
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.tools.diffs import unified_diff
+from evener_tui.tools.files.diffs import unified_diff
 from tests.support.files import write
 
 pytestmark = pytest.mark.anyio

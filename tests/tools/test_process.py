@@ -7,7 +7,7 @@ import uuid
 import psutil
 import pytest
 
-from evener_tui.tools.process import PROGRESS_SIZE, Finished, run_shell
+from evener_tui.sandbox.process import PROGRESS_SIZE, Finished, run_shell
 from tests.support.files import needs
 
 pytestmark = pytest.mark.anyio
@@ -113,8 +113,8 @@ async def test_a_timeout_ends_every_process_even_in_a_flood(workspace, sleepers)
 async def test_nothing_outlives_a_killed_session(workspace, project, sleepers, tmp_path, monkeypatch):
     script = """
 import asyncio, pathlib, sys
-from evener_tui.tools.process import run_shell
-from evener_tui.tools.workspace import Workspace
+from evener_tui.sandbox.process import run_shell
+from evener_tui.sandbox.workspace import Workspace
 here = pathlib.Path.cwd()
 asyncio.run(run_shell(sys.argv[1], Workspace(here, here, sandbox=sys.argv[2]), timeout=60, limit=100))
 """

@@ -8,7 +8,7 @@ import pytest
 
 from evener_tui.config import folders
 from evener_tui.problem import Problem
-from evener_tui.tools import sandbox
+from evener_tui.sandbox import bubblewrap
 from evener_tui.tools.permissions import may_read
 from tests.support.files import needs, write
 
@@ -195,7 +195,7 @@ def test_a_missing_or_failing_bubblewrap_is_refused(workspace, home, monkeypatch
     monkeypatch.setenv("PATH", str(home / "bin"))
     with pytest.raises(Problem, match="no namespaces"):
         workspace.check()
-    monkeypatch.setattr(sandbox, "find_program", lambda *_: None)
+    monkeypatch.setattr(bubblewrap, "find_program", lambda *_: None)
     workspace.sandbox = "off"
     workspace.check()
     workspace.network = False

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.session.reports import ApprovalAnswer
+from evener_tui.client.draft import Draft
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.ui import questions
-from evener_tui.view.draft import Draft
 from tests.support.agent import text_in
 from tests.support.model_server import Reply
 from tests.support.tui import opened

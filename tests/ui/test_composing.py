@@ -4,12 +4,12 @@ import base64
 
 import pytest
 
-from evener_tui.appwire import hosted
-from evener_tui.appwire import protocol as wire
+from evener_tui.appwire.server import hosted
+from evener_tui.client.draft import Chip, Draft
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
-from evener_tui.session.journal import sessions_folder
+from evener_tui.protocol import methods as wire
+from evener_tui.session.store.journal import sessions_folder
 from evener_tui.ui.builtins import BUILTINS
-from evener_tui.view.draft import Chip, Draft
 from tests.support.agent import skills_in, text_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply

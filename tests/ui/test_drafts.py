@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from evener_tui.client.draft import Chip, Draft, Paste, Picture
+from evener_tui.client.draft_store import DraftStore, Outgoing, load_history, project_key
 from evener_tui.config.folders import state_folder
-from evener_tui.session.inputs import ImageItem
-from evener_tui.session.journal import sessions_folder
-from evener_tui.ui.draft_store import DraftStore, Outgoing, load_history, project_key
-from evener_tui.view.draft import Chip, Draft, Paste, Picture
+from evener_tui.protocol.items import ImageItem
+from evener_tui.session.store.journal import sessions_folder
 from evener_tui.view.keys import Key
 from tests.support.agent import skills_in, texts_in
 from tests.support.files import write, write_skill

@@ -2,15 +2,15 @@
 
 import pytest
 
-from evener_tui.appwire import protocol as wire
-from evener_tui.extensions.records import CommandInfo, Inventory, SkillInfo, SkillSource, SkillVersion
-from evener_tui.providers.messages import AssistantMessage, ToolCall, Usage
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import Mention, SkillItem, TextItem
-from evener_tui.session.reports import ApprovalQuestion, CompactionPlan, SkillReport, Status
-from evener_tui.tools.results import Approval, Result
+from evener_tui.client.links import Links
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.catalog import CommandInfo, Inventory, SkillInfo, SkillSource, SkillVersion
+from evener_tui.protocol.items import Mention, SkillItem, TextItem
+from evener_tui.protocol.messages import AssistantMessage, ToolCall, Usage
+from evener_tui.protocol.reports import ApprovalQuestion, CompactionPlan, SkillReport, Status
+from evener_tui.protocol.results import Approval, Result
 from evener_tui.ui.app import EvenerApp
-from evener_tui.ui.links import Links
 from tests.support.tui import Tui
 
 DIFF = "--- a/client.py\n+++ b/client.py\n@@ -1,2 +1,2 @@\n def retry():\n-    while True:\n+    while not late():\n"

@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from evener_tui.appwire.sockets import live_sessions
+from evener_tui.appwire.transport.sockets import live_sessions
 from tests.support.agent import calls, skills_in, text_in
 from tests.support.files import needs, write, write_skill
 from tests.support.model_server import Reply

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from evener_tui.view.draft import Chip, Draft
+from evener_tui.client.draft import Chip, Draft
 from tests.support.agent import calls, purpose_of, skills_in, text_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply

@@ -3,11 +3,11 @@
 import msgspec
 import pytest
 
-from evener_tui.session.inputs import CommandItem, ImageItem, Mention, SkillItem, TextItem
-from evener_tui.view.draft import Chip, Draft, Paste, Picture
-from evener_tui.view.draft_items import from_items, to_items
-from evener_tui.view.draft_record import DraftRecord, from_record
-from evener_tui.view.rewriting import rewritten
+from evener_tui.client.draft import Chip, Draft, Paste, Picture
+from evener_tui.client.draft_items import from_items, to_items
+from evener_tui.client.draft_record import DraftRecord, from_record
+from evener_tui.client.rewriting import rewritten
+from evener_tui.protocol.items import CommandItem, ImageItem, Mention, SkillItem, TextItem
 
 TIDY, TIDY_COMMAND = Chip("skill", "tidy"), Chip("command", "tidy")
 IMAGE = ImageItem("image/png", "AAAA", "a.png")

@@ -3,11 +3,11 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evener_tui.client.draft import ATOM, Chip, Draft, Paste, Picture
+from evener_tui.client.draft_items import from_items, to_items
+from evener_tui.client.draft_record import from_record, to_record
 from evener_tui.problem import Problem
-from evener_tui.session.inputs import DRAFT_LIMIT, ImageItem
-from evener_tui.view.draft import ATOM, Chip, Draft, Paste, Picture
-from evener_tui.view.draft_items import from_items, to_items
-from evener_tui.view.draft_record import from_record, to_record
+from evener_tui.protocol.items import DRAFT_LIMIT, ImageItem
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import EDITING_ACTIONS
 from evener_tui.view.styled import width_of

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.providers.messages import AssistantMessage, Retrying, TextDelta, ToolCall
-from evener_tui.session import events as ev
-from evener_tui.session.inputs import TextItem
-from evener_tui.tools.results import Result
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import TextItem
+from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, ToolCall
+from evener_tui.protocol.results import Result
 from evener_tui.view import entries as en
 from evener_tui.view import parts
 from evener_tui.view.blocks import Blocks

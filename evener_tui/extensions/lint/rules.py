@@ -14,10 +14,10 @@ from evener_tui.extensions.commands import Command
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.skill_file import read_skill
 from evener_tui.extensions.skills import Skill
 from evener_tui.extensions.template import Placeholder, Span, lines_with_fences, parse_template
+from evener_tui.protocol.catalog import Diagnostic
 
 _INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _LINK = re.compile(r"\]\((?:<([^<>\n]++)>|([^\s()<]++))(?:\s++\"[^\"]*+\")?\)|^ {0,3}\[(?!\^)[^\]]++\]:\s++(\S++)\s*$")

@@ -11,11 +11,11 @@ from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.lint.rules import lint_command, lint_skill
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import BUNDLED, Root
 from evener_tui.extensions.skills import Skill, read_skills
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 
 
 @dataclass

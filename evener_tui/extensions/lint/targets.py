@@ -11,11 +11,11 @@ from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import parse_optional
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.roots import Root, plugin_roots
 from evener_tui.extensions.skills import skill_file_in
 from evener_tui.extensions.store.listing import read_listing
 from evener_tui.extensions.undiscovered import CLAUDE_FOLDER, mention
+from evener_tui.protocol.catalog import Diagnostic
 
 _KINDS = ("skills", "commands", "agents")
 _AGENT_FOLDERS = (".evener", ".agents", ".arcturn", CLAUDE_FOLDER)

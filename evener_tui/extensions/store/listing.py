@@ -9,13 +9,13 @@ from pathlib import Path
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.installed import Json
 from evener_tui.extensions.manifest import MARKETPLACE, NAME_RULE, is_plain_name, read_manifest
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.store.sources import Source, folder_inside, parse_source
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedPlugin:
     name: str
     source: Source
     written: Json  # the manifest of a plugin that has none
@@ -25,7 +25,7 @@ class Entry:
 class Listing:
     name: str
     root: Path
-    entries: dict[str, Entry]
+    entries: dict[str, ListedPlugin]
     problems: list[Diagnostic]  # one for each entry that is left out
 
 
@@ -51,7 +51,7 @@ def read_listing(root: Path, diagnostics: list[Diagnostic]) -> Listing | None:
                 raise Problem("It has no `name` of letters, digits, `.`, `_` and `-`.")
             if name in listing.entries:
                 raise Problem("An earlier entry has its name.")
-            listing.entries[name] = Entry(name, _source(item.get("source"), root, base), item)
+            listing.entries[name] = ListedPlugin(name, _source(item.get("source"), root, base), item)
         except Problem as error:
             message = f"Entry {position}{f' (`{name}`)' if name else ''} is left out. {error}"
             Findings(findings.source, name, listing.problems).add(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from evener_tui.extensions.installed import Json, read_marketplaces, write_marketplaces
 from evener_tui.extensions.manifest import MARKETPLACE, is_plain_name
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.listing import Listing, read_listing
 from evener_tui.extensions.store.sources import Source, folder_inside, parse_source
 from evener_tui.extensions.store.transaction import Transaction
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import near_misses
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from evener_tui.config.folders import make_private
 from evener_tui.extensions.installed import Json, installations, read_installed, write_installed
 from evener_tui.extensions.manifest import Plugin, PluginFolder, is_plain_name, load_plugin
-from evener_tui.extensions.records import Diagnostic
 from evener_tui.extensions.store.git import Git
-from evener_tui.extensions.store.listing import Entry
+from evener_tui.extensions.store.listing import ListedPlugin
 from evener_tui.extensions.store.marketplaces import open_marketplace, source_of
 from evener_tui.extensions.store.snapshot import copy_plugin, digest_of
 from evener_tui.extensions.store.sources import folder_inside
 from evener_tui.extensions.store.transaction import Transaction
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import near_misses
 
 
@@ -26,7 +26,7 @@ class Candidate:
     """A plugin in the staging folder. What the user reviews is what gets installed."""
 
     key: str
-    entry: Entry
+    entry: ListedPlugin
     plugin: Plugin
     origin: str
     commit: str  # empty for a folder's files
@@ -65,7 +65,7 @@ def stage(transaction: Transaction, git: Git, key: str) -> Candidate:
     return Candidate(key, entry, plugin, origin, commit, commit or digest_of(copy), diagnostics, left_out)
 
 
-def _entry(name: str, market: str) -> tuple[Entry, Path]:
+def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
     listing = open_marketplace(market)
     if not is_plain_name(market):
         raise Problem(f"{market!r} cannot name a folder. Remove that marketplace and add it again.")

@@ -1,0 +1,1 @@
+"""Answering AppWire: the sessions of this process, the hub, and a handler for each method."""

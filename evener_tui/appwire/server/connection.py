@@ -1,0 +1,227 @@
+"""One client's door to a host: each request goes to a session here, or is relayed to one elsewhere."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from evener_tui import __version__
+from evener_tui.appwire.server import host_methods, thread_methods
+from evener_tui.appwire.server.host import Host
+from evener_tui.appwire.server.hosted import Hosted
+from evener_tui.appwire.server.input_limits import check_input, is_blank
+from evener_tui.appwire.server.relay import Relay, spawn_session_process
+from evener_tui.appwire.transport import sockets
+from evener_tui.config.options import Options, Permissions
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import Notice
+from evener_tui.protocol.methods import P, R
+from evener_tui.session import opening
+from evener_tui.session.environment import project_folder
+from evener_tui.session.session import Conflict
+from evener_tui.session.store.journal import SaveFailed, SessionBusy
+from evener_tui.session.store.listing import find_session, latest_session, started_with
+
+# A process holds the journal a little before it listens, and a little after it has stopped.
+HANDOVER_SECONDS = 3.0
+_CODES = {Conflict: wire.CONFLICT, SessionBusy: wire.CONFLICT, SaveFailed: wire.NOT_SAVED}
+
+
+def new_host() -> Host:
+    return Host(Connection)
+
+
+def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
+    """A live session keeps its options. The client that asked for others is told."""
+    replace, state = msgspec.structs.replace, opened.thread.evener
+    if (status := state.status) is None:
+        return opened
+    actual = replace(
+        state.options,
+        model=status.model,
+        permissions=status.permissions,
+        sandbox=status.sandbox,
+        sandbox_net=state.options.sandbox_net is not False,
+        trust=status.trusted,
+    )
+    wanted = given.over(actual)
+    names = [
+        name.replace("_", "-") for name in actual.__struct_fields__ if getattr(wanted, name) != getattr(actual, name)
+    ]
+    if not names:
+        return opened
+    message = f"The session is already running, and keeps its own {', '.join(names)}. To change that, end it first."
+    notices = (*state.notices, Notice(wire.OPTIONS_NOT_APPLIED, message))
+    return wire.Opened(replace(opened.thread, evener=replace(state, notices=notices)))
+
+
+class Connection:
+    """With no `host` this is the hub: it owns no session, and starts a process for each."""
+
+    def __init__(self, host: Host | None, listener: wire.Listener, defaults: Options | None = None) -> None:
+        self._host = host
+        self._listener = listener
+        self._client_id = ""
+        self._defaults = defaults or Options()
+        self._followed: dict[str, Hosted | Relay] = {}
+        self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
+        self._paths = host_methods.Paths()
+        self._ended = host_methods.EndedThreads()
+
+    async def call(self, method: wire.Method[P, R], params: P) -> R:
+        try:
+            return cast(R, await self._route(method, params))
+        except wire.WireError:
+            raise
+        except Problem as error:
+            raise wire.WireError(_CODES.get(type(error), wire.FAILED), str(error)) from None
+        except Exception as error:
+            raise wire.WireError(wire.INTERNAL_ERROR, f"An internal error stopped {method.name}: {error!r}.") from error
+
+    async def close(self) -> None:
+        for session_id in list(self._followed):
+            await self._leave(session_id)
+
+    async def _route(self, method: wire.Method[Any, Any], params: Any) -> object:
+        if isinstance(params, wire.Input | wire.Start):
+            check_input(params.input)
+        if isinstance(params, wire.Target):
+            params = msgspec.structs.replace(params, options=params.options.over(self._defaults))
+        match method:
+            case wire.INITIALIZE:
+                return wire.Hello(wire.PROTOCOL_VERSION, __version__)
+            case wire.CATALOG_READ:
+                return await asyncio.to_thread(host_methods.read_catalog, params.cwd, params.options)
+            case wire.MODEL_LIST:
+                return await host_methods.models(params.options)
+            case wire.PATH_COMPLETE:
+                return await self._paths.complete(params)
+            case wire.IMAGE_READ:
+                return await asyncio.to_thread(host_methods.read_image, params)
+            case wire.THREAD_LIST:
+                return await asyncio.to_thread(host_methods.threads)
+            case wire.THREAD_START | wire.THREAD_RESUME:
+                self._client_id = params.client_id
+                opened = await (self._start(params) if method is wire.THREAD_START else self._resume(params))
+                self._permissions[opened.thread.id] = params.options.permissions
+                return opened
+            case wire.THREAD_LEAVE:
+                await self._leave(wire.id_of(params.ref), interrupt=params.interrupt)
+                return wire.Nothing()
+        return await self._on_thread(method, params)
+
+    async def _on_thread(self, method: wire.Method[Any, Any], params: wire.OnThread) -> object:
+        session_id = self._known(params.ref)
+        target = self._followed.get(session_id)
+        if target is None or target.closed:
+            if not await self._attach(session_id):
+                if isinstance(params, wire.Read):
+                    return await asyncio.to_thread(self._ended.read, session_id, params)
+                options = Options(permissions=self._permissions.get(session_id)).over(self._defaults)
+                await self._resume(wire.Resume(ref=session_id, options=options, client_id=self._client_id))
+            target = self._followed[session_id]
+        if isinstance(target, Relay):
+            return await target.call(method, params)
+        try:
+            return await thread_methods.handle(target, method, params)
+        finally:
+            target.flush()  # so that a client knows the new state by the time it has its answer
+
+    def _known(self, ref: str) -> str:
+        session_id = wire.id_of(ref)
+        try:
+            # A session that has had no input yet is live, but has no journal.
+            target = self._followed.get(session_id)
+            live = (target and not target.closed) or (session_id.isalnum() and sockets.is_live(session_id))
+            return session_id if live else find_session(session_id)
+        except (Problem, OSError) as error:
+            raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
+
+    async def _start(self, params: wire.Start) -> wire.Opened:
+        if not is_blank(params.input):
+            cwd = project_folder(params.cwd)
+            if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
+                return await self._resume(wire.Resume(params.cwd, params.options, earlier, self._client_id))
+        empty = msgspec.structs.replace(params, input=())
+        opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
+        if is_blank(params.input):
+            return opened
+        try:
+            await self._on_thread(
+                wire.TURN_START, wire.Input(opened.thread.ref, params.client_mutation_id, params.input)
+            )
+        except BaseException:
+            await self._leave(wire.id_of(opened.thread.ref))
+            raise
+        return opened
+
+    async def _resume(self, params: wire.Resume) -> wire.Opened:
+        try:
+            session_id = params.ref or await asyncio.to_thread(latest_session, project_folder(params.cwd))
+        except Problem as error:
+            raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
+        session_id = self._known(session_id)
+        params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
+        deadline = time.monotonic() + HANDOVER_SECONDS
+        while not (attached := await self._attach(session_id)):
+            try:
+                return await self._open(wire.THREAD_RESUME, params, partial(opening.resume, session_id, params.options))
+            except SessionBusy:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.05)
+        return _noting_unapplied(attached, params.options)
+
+    async def _attach(self, session_id: str) -> wire.Opened | None:
+        """Follows the session if it is live, here or in another process."""
+        if self._host and (hosted := self._host.sessions.get(session_id)):
+            hosted.join(self._listener, self._client_id)
+            self._followed[session_id] = hosted
+            return wire.Opened(hosted.thread())
+        relay = self._followed.get(session_id)
+        resume = wire.Resume(ref=wire.ref_of(session_id), client_id=self._client_id)
+        try:
+            if isinstance(relay, Relay) and not relay.closed:  # leaving it first could end the session
+                return await relay.open(wire.THREAD_RESUME, resume)
+            await self._leave(session_id)
+            streams = await sockets.connect(session_id)
+            return await self._relay(streams, wire.THREAD_RESUME, resume) if streams else None
+        except wire.WireError as error:
+            if error.code != wire.UNREACHABLE:
+                raise
+            return None  # its process was just ending
+
+    async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Any) -> wire.Opened:
+        if self._host is None:
+            return await self._relay(await spawn_session_process(), method, params)
+        hosted = await self._host.open(here, self._listener, self._client_id)
+        self._followed[hosted.session.id] = hosted
+        return wire.Opened(hosted.thread())
+
+    async def _relay(
+        self, streams: sockets.Streams, method: wire.Method[Any, wire.Opened], params: wire.Target
+    ) -> wire.Opened:
+        relay = Relay(streams, self._listener)
+        opened = await relay.open(method, params)
+        self._followed[wire.id_of(relay.ref)] = relay
+        return opened
+
+    async def _leave(self, session_id: str, *, interrupt: bool = False) -> None:
+        target = self._followed.pop(session_id, None)
+        if isinstance(target, Relay):
+            try:
+                if interrupt and not target.closed:
+                    await target.call(wire.THREAD_LEAVE, wire.Leave(target.ref, interrupt))
+            finally:
+                await target.close()
+        elif target:
+            try:
+                if interrupt and target.session.busy and list(target.listeners) == [self._listener]:
+                    await target.session.interrupt(wire.new_mutation_id())
+            finally:
+                target.leave(self._listener)

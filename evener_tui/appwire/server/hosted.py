@@ -1,0 +1,179 @@
+"""A session in this process, and the clients that follow it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from evener_tui.config.options import Options
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.messages import ReasoningDelta, TextDelta
+from evener_tui.session.environment import Environment
+from evener_tui.session.opening import standing_notices
+from evener_tui.session.prompt import Prompt
+from evener_tui.session.session import Session
+
+FRAME_SECONDS = 0.05
+UNANSWERED_SECONDS = 15 * 60
+CAPABILITIES = wire.Capabilities(skill_input=True, command_input=True)
+
+_PAGE_BYTES = 1 << 20
+T = TypeVar("T")
+
+
+def setup_of(environment: Environment, options: Options, notices: Iterable[ev.Notice]) -> wire.Setup:
+    catalog = environment.catalog
+    plugins = (wire.PluginInfo(p.name, p.description, p.name not in options.disabled_plugins) for p in catalog.plugins)
+    return wire.Setup(CAPABILITIES, catalog.inventory(), tuple(notices), tuple(plugins), options)
+
+
+def page_of(thread: wire.Thread, events: Sequence[ev.Event], params: wire.Read) -> wire.Page:
+    taken, size = [], 0
+    for event in events[params.cursor : params.cursor + params.limit]:
+        if size > _PAGE_BYTES:
+            break
+        size += len(msgspec.json.encode(event))
+        taken.append(event)
+    cursor = min(params.cursor + len(taken), len(events))
+    return wire.Page(thread, tuple(taken), cursor, more=cursor < len(events))
+
+
+def _joined(lives: Iterable[ev.Live]) -> tuple[ev.Live, ...]:
+    runs: list[list[ev.Live]] = []
+    for live in lives:
+        if runs and isinstance(live, TextDelta | ReasoningDelta) and type(live) is type(runs[-1][0]):
+            runs[-1].append(live)
+        else:
+            runs.append([live])
+    return tuple(
+        msgspec.structs.replace(run[0], text="".join(getattr(live, "text", "") for live in run)) if run[1:] else run[0]
+        for run in runs
+    )
+
+
+class Hosted:
+    """Gathers what happens into updates, and ends the session when nothing needs it any more."""
+
+    session: Session
+
+    def __init__(self, ended: Callable[[Hosted], None]) -> None:
+        self.listeners: dict[wire.Listener, str] = {}  # with its client's id
+        self._ended = ended
+        self._events: list[ev.Event] = []
+        self._cursor = 0
+        self._live: list[ev.Live] = []
+        self._notices: list[ev.Notice] = []
+        self._serial = 0
+        self._told: dict[str, object] = {}
+        self._setup: tuple[Prompt, wire.Setup] | None = None
+        self._flush_soon: asyncio.TimerHandle | None = None
+        self._give_up: asyncio.TimerHandle | None = None
+        self.closed = False
+
+    @property
+    def ref(self) -> str:
+        return wire.ref_of(self.session.id)
+
+    def committed(self, events: Sequence[ev.Event]) -> None:
+        if self._live:
+            self.flush(with_state=False)
+        if not self._events:
+            self._cursor = len(self.session.runtime.store.events) - len(events)
+        self._events += events
+        self.changed()
+
+    def announced(self, live: ev.Live) -> None:
+        self._live.append(live)
+        self._flush_soon = self._flush_soon or asyncio.get_running_loop().call_later(FRAME_SECONDS, self.flush)
+
+    def changed(self) -> None:
+        if self._flush_soon:
+            self._flush_soon.cancel()
+        self._flush_soon = asyncio.get_running_loop().call_later(0, self.flush)
+
+    def thread(self) -> wire.Thread:
+        header, setup = self.session.runtime.store.header, self._current_setup()
+        state = wire.ThreadState(
+            **msgspec.structs.asdict(setup), status=self.session.status(), queue=self.session.queue()
+        )
+        return wire.Thread(
+            self.ref, header.session_id, header.cwd, header.title, header.created, live=True, evener=state
+        )
+
+    def read(self, params: wire.Read) -> wire.Page:
+        self.flush()
+        runtime = self.session.runtime
+        page = page_of(self.thread(), runtime.store.events, params)
+        return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
+
+    def join(self, listener: wire.Listener, client_id: str) -> None:
+        """A client that is back takes the place of its old connection, which may not know yet that it is dead."""
+        others = {each: known for each, known in self.listeners.items() if not (known and known == client_id)}
+        self.listeners = {**others, listener: client_id}
+        self._told.setdefault("setup", self._current_setup())
+        self.changed()
+
+    def leave(self, listener: wire.Listener) -> None:
+        self.flush()  # so that it knows whether it leaves a turn running
+        self.listeners.pop(listener, None)
+        self.flush()
+
+    def unreachable(self, error: OSError) -> None:
+        message = f"No other client can attach to this session: its socket could not be made ({error})."
+        self._notices.append(ev.Notice("no_socket", message))
+        self._setup = None
+
+    def _current_setup(self) -> wire.Setup:
+        runtime = self.session.runtime
+        if self._setup is None or self._setup[0] is not runtime.prompt:  # equipping again makes a new prompt
+            notices = [*standing_notices(runtime), *self._notices]
+            self._setup = (runtime.prompt, setup_of(runtime.environment, runtime.options, notices))
+        return self._setup[1]
+
+    def _if_new(self, part: str, value: T) -> T | None:
+        is_new = self._told.get(part) != value
+        self._told[part] = value
+        return value if is_new else None
+
+    def flush(self, *, with_state: bool = True) -> None:
+        if self._flush_soon:
+            self._flush_soon.cancel()
+        self._flush_soon = None
+        if self.closed:
+            return
+        cursor = self._cursor if self._events else 0
+        update = wire.Update(self.ref, self._serial + 1, tuple(self._events), _joined(self._live), cursor=cursor)
+        self._events, self._live = [], []
+        if with_state:
+            update = msgspec.structs.replace(
+                update,
+                status=self._if_new("status", self.session.status()),
+                queue=self._if_new("queue", self.session.queue()),
+                setup=self._if_new("setup", self._current_setup()),
+            )
+        if update != wire.Update(self.ref, update.serial):
+            self._serial += 1
+            for listener in list(self.listeners):
+                listener(update)
+        self._end_if_unneeded()
+
+    def _end_if_unneeded(self) -> None:
+        unheard = not self.listeners and self.session.runtime.questions.question is not None
+        if unheard and self._give_up is None:
+            self._give_up = asyncio.get_running_loop().call_later(UNANSWERED_SECONDS, self.end)
+        elif self._give_up and not unheard:
+            self._give_up.cancel()
+            self._give_up = None
+        if not self.listeners and not self.session.busy:
+            self.end()
+
+    def end(self) -> None:
+        if not self.closed:
+            self.closed = True
+            for listener in list(self.listeners):
+                listener(wire.Update(self.ref, self._serial + 1, lost=True))
+            self._ended(self)

@@ -1,0 +1,1 @@
+"""Carrying AppWire: in-process, over a stream, a Unix socket or ssh."""

@@ -1,0 +1,107 @@
+"""The default link: the runtime on a thread of this process, so that no fsync or search delays a key."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.methods import P, R
+
+if TYPE_CHECKING:
+    from evener_tui.appwire.server.host import Host
+
+
+class InProcess:
+    def __init__(self, listener: wire.Listener) -> None:
+        self._listener = listener
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="runtime", daemon=True)
+        self._opened: tuple[Host, wire.Client] | None = None
+
+    async def call(self, method: wire.Method[P, R], params: P) -> R:
+        caller = asyncio.get_running_loop()
+
+        async def call() -> R:
+            return await self._connection(caller).call(method, params)
+
+        return await self._there(call())
+
+    async def close(self) -> None:
+        """Stops following. What is running goes on, until `finish`."""
+        if self._opened:
+            await self._there(self._opened[1].close())
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._opened and self._opened[0].sessions)
+
+    def finish(self, *, wait: bool, in_background: bool = False) -> None:
+        """Ends the runtime: now, or with `wait` once its sessions are idle and nobody is attached.
+
+        If that has to happen `in_background`, this process exits and a child does the waiting.
+        """
+        if self._opened is None:
+            return
+        host = self._opened[0]
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        forked = wait and in_background and self.has_work
+        if forked:
+            self._fork()
+        try:
+            if wait and self.has_work:
+                self._loop.run_until_complete(_linger(host))
+            self._loop.run_until_complete(host.close())
+        finally:
+            if forked:
+                os._exit(0)
+
+    def _fork(self) -> None:
+        """Gives the shell its prompt back. No thread survives a fork, so the workers are let finish first."""
+        workers: ThreadPoolExecutor | None = getattr(self._loop, "_default_executor", None)
+        if workers:
+            workers.shutdown()
+        self._loop.set_default_executor(ThreadPoolExecutor())
+        detached, detaching = os.pipe()
+        if os.fork():
+            os.close(detaching)
+            os.read(detached, 1)  # or our exit could hang the child up
+            os._exit(0)  # an orderly exit would unwind our copy of the turn, and so stop its commands
+        os.setsid()
+        os.close(detaching)
+
+    async def _there(self, work: Coroutine[Any, Any, R]) -> R:
+        if self._thread.ident is None:
+            self._thread.start()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    def _connection(self, caller: asyncio.AbstractEventLoop) -> wire.Client:
+        if self._opened is None:
+            from evener_tui.appwire.server.connection import (  # here, so the first frame does not wait
+                Connection,
+                new_host,
+            )
+
+            def tell(update: wire.Update) -> None:
+                with suppress(RuntimeError):  # the caller's loop has ended
+                    caller.call_soon_threadsafe(self._listener, update)
+
+            host = new_host()
+            self._opened = (host, Connection(host, tell))
+        return self._opened[1]
+
+
+async def _linger(host: Host) -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nothing, descriptor)
+    waiting = asyncio.create_task(host.until_empty())
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, waiting.cancel)
+    await asyncio.wait([waiting])

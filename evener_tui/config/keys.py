@@ -1,0 +1,52 @@
+"""Which keys are set up, so that they can be kept out of output and child processes."""
+
+from __future__ import annotations
+
+import os
+
+from evener_tui.config.files import read_toml
+from evener_tui.config.presets import PRESETS
+from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
+from evener_tui.problem import Problem
+
+# Shorter ones are placeholders such as "ollama" or "EMPTY": hiding those would garble ordinary text.
+_SHORTEST_SECRET = 8
+KEY_MASK = "[key hidden]"
+
+
+def secrets_of(table: ProviderTable) -> set[str]:
+    """The keys in `table`, written there or named, without a scheme such as `Bearer`."""
+    found = set()
+    for value in table.credentials():
+        named = [os.environ.get(name, "").strip() for name in variables_in(value)]
+        found.update(named or value.split()[-1:])
+    return found - {""}
+
+
+def secret_variables() -> frozenset[str]:
+    """The names of the environment variables that hold keys. Never raises."""
+    written = (value for table in _tables_with_keys() for value in table.credentials())
+    presets = (name for preset in PRESETS.values() for name in preset.key_variables)
+    return frozenset({*presets, *(name for value in written for name in variables_in(value))})
+
+
+def secret_values() -> frozenset[str]:
+    """The keys themselves. Never raises."""
+    values = {os.environ.get(name, "").strip() for name in secret_variables()}
+    values.update(*map(secrets_of, _tables_with_keys()))
+    return frozenset(value for value in values if len(value) >= _SHORTEST_SECRET)
+
+
+def _tables_with_keys() -> list[ProviderTable]:
+    """Unchecked, so that a mistake in one setting does not expose the keys beside it."""
+    try:
+        providers = read_toml(providers_path()).get("providers")
+    except Problem:  # `open_provider` reports it
+        return []
+    tables = []
+    for raw in providers.values() if isinstance(providers, dict) else ():
+        if isinstance(raw, dict):
+            headers = raw["headers"] if isinstance(raw.get("headers"), dict) else {}
+            texts = {name: str(value) for name, value in headers.items()}
+            tables.append(ProviderTable(api_key=str(raw.get("api_key", "")), headers=texts))
+    return tables

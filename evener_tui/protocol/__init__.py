@@ -1,0 +1,1 @@
+"""Events, items, reports and methods: the values that journals store and AppWire carries. No I/O."""

@@ -1,0 +1,22 @@
+"""The one argument that says what a tool call is about."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from evener_tui.protocol.messages import ToolCall
+
+_TELLING = ("file_path", "command", "pattern", "skill_name", "name", "task", "note_to_self")
+
+
+def call_subject(call: ToolCall) -> str:
+    try:
+        arguments = msgspec.json.decode(call.arguments, type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return call.arguments
+    subject = next((str(arguments[key]) for key in _TELLING if key in arguments), "")
+    if arguments.get("agent_type"):
+        return f"{arguments['agent_type']}: {subject}"
+    return f"{subject} in {arguments['path']}" if arguments.get("path") else subject

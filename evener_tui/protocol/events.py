@@ -1,0 +1,323 @@
+"""Everything that can happen in a session. Journals store these, so a field is never renamed."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+import msgspec
+
+from evener_tui.config.options import Options
+from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.items import Items
+from evener_tui.protocol.messages import (
+    AssistantMessage,
+    ReasoningDelta,
+    Retrying,
+    Stop,
+    TextDelta,
+    Usage,
+    Value,
+)
+from evener_tui.protocol.results import Approval, Result
+
+FORMAT_VERSION = 1
+
+Lane = Literal["start", "queue", "steer"]
+Route = Literal["user_slash", "user_selection", "model_tool", "compaction_reload", "role_preload"]
+Decision = Literal["once", "session", "deny"]
+Availability = Literal["already_present", "reloadable", "requires_user_activation", "unavailable", "permanent"]
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag=_snake_case, gc=False):
+    pass
+
+
+class SessionStarted(_Event, frozen=True):
+    """A journal's whole first line: all that a list of sessions reads."""
+
+    version: int
+    session_id: str
+    cwd: str
+    created: float
+    title: str = ""
+    parent: str | None = None  # of a delegate
+
+
+class OptionsChosen(_Event, frozen=True):
+    """The options that a resumed session starts from."""
+
+    options: Options
+
+
+class Preload(Value, frozen=True):
+    skill: SkillVersion
+    document: str
+
+
+class RoleFrozen(_Event, frozen=True):
+    """A delegate's permanent prompt."""
+
+    name: str
+    prompt: str
+    tools: tuple[str, ...] | None
+    preloads: tuple[Preload, ...] = ()
+
+
+class MutationApplied(_Event, frozen=True):
+    mutation_id: str
+
+
+class InputAccepted(_Event, frozen=True):
+    input_id: str
+    lane: Lane
+    items: Items
+
+
+class InputsSteered(_Event, frozen=True):
+    """Queued inputs join the running turn. Each keeps its identity, and so its prepared commands."""
+
+    input_ids: tuple[str, ...]
+
+
+class InputCancelled(_Event, frozen=True):
+    input_id: str
+
+
+class TurnStarted(_Event, frozen=True):
+    input_id: str | None  # None: another try at what is still unanswered
+
+
+class ExpansionStarted(_Event, frozen=True):
+    input_id: str
+    name: str
+
+
+class ExpansionFinished(_Event, frozen=True):
+    input_id: str
+    expansion: Expansion
+
+
+class InputAdmitted(_Event, frozen=True):
+    input_id: str
+    items: Items
+    expansions: tuple[Expansion, ...] = ()
+    steering: bool = False
+
+
+class InputFailed(_Event, frozen=True):
+    """Nothing of this input is sent from now on, even if it had been admitted."""
+
+    input_id: str
+    items: Items
+    message: str
+    error_code: str
+    steering: bool = False
+
+
+class Carrier(Value, frozen=True):
+    """Marks a message that holds a skill's whole document."""
+
+    invocation: str
+    skill: SkillVersion
+
+
+class ContextAdded(_Event, frozen=True):
+    """A message from the runtime to the model."""
+
+    kind: Literal["skill", "notice", "nudge", "inventory"]
+    text: str
+    carrier: Carrier | None = None
+    input_id: str | None = None
+
+
+class SkillOutcome(_Event, frozen=True):
+    """Where one invocation stands. A later outcome for the same invocation replaces it.
+
+    `pending` and a provisional `already_present` are obligations: a real request must still hold the body.
+    """
+
+    invocation: str
+    name: str
+    route: Route
+    status: Literal["pending", "already_present", "delivered", "failed"]
+    error_code: str | None
+    message: str = ""
+    provisional: bool = False
+    skill: SkillVersion | None = None
+    previous: SkillVersion | None = None  # what was loaded before, if it differs
+    tokens: int = 0  # an estimate
+
+
+class SkillActivated(_Event, frozen=True):
+    """A server accepted a request that held this body whole."""
+
+    invocation: str
+    name: str
+    route: Route
+    skill: SkillVersion
+
+
+class SkillPinned(_Event, frozen=True):
+    name: str
+    pinned: bool
+
+
+class ModelReplied(_Event, frozen=True):
+    """Also the intent to run `message.calls`: after a crash, one without a result may have run."""
+
+    message: AssistantMessage
+    usage: Usage | None = None
+    stop: Stop | Literal["interrupted"] = "end"
+    prompt_digest: str = ""  # of the model, prompt and tools that `usage` counts; empty if it is not believed
+
+
+class ApprovalRequested(_Event, frozen=True):
+    call_id: str
+    approval: Approval
+
+
+class ApprovalAnswered(_Event, frozen=True):
+    call_id: str
+    decision: Decision
+    message: str = ""
+
+
+class AccessGranted(_Event, frozen=True):
+    """Holds for this session and its delegates."""
+
+    grant: str
+
+
+class DelegateStarted(_Event, frozen=True):
+    call_id: str
+    session_id: str
+
+
+class ToolFinished(_Event, frozen=True):
+    call_id: str
+    name: str
+    result: Result
+    seconds: float = 0.0
+    carrier: Carrier | None = None
+    trace: tuple[str, ...] = ()  # what a delegate did, a line a step
+
+
+class NotePinned(_Event, frozen=True):
+    note: str  # empty clears it
+    generation: int
+
+
+class Selection(Value, frozen=True):
+    """Which skills to reload after a compaction."""
+
+    state: Literal["valid", "absent", "invalid"] = "absent"
+    names: tuple[str, ...] = ()
+    error_code: Literal["invalid_selection", "unknown_skill"] | None = None
+
+
+class CompactionRequested(_Event, frozen=True):
+    request_id: str
+    origin: Literal["user", "tool", "automatic"]
+    selection: Selection
+    instructions: str = ""
+    confirmed: bool = False  # the user was asked about this automatic one
+
+
+class CompactionCancelled(_Event, frozen=True):
+    request_id: str
+    reason: Literal["superseded", "forced_not_published"]
+    message: str
+
+
+class CompactionPublished(_Event, frozen=True):
+    """Replaces the context, consumes the request and the note, and opens the handoff."""
+
+    request_id: str
+    summary: str
+    note: str
+    kept: tuple[int, ...]  # positions in the old context that stay, after the summary
+    selection: Selection
+    tokens_before: int
+    tokens_after: int  # an estimate, with the reloads
+    reloading: tuple[str, ...] = ()  # pinned and selected: they go with the next request
+    retained: tuple[str, ...] = ()  # still whole in the tail
+    dropped: tuple[str, ...] = ()  # loaded, and no longer in context
+    extractive: bool = False  # the summary is excerpts, not the model's
+
+
+class InventoryRow(Value, frozen=True):
+    name: str
+    description: str
+    provenance: Literal["ordinary", "preload"]
+    availability: Availability
+    detail: str = ""
+
+
+class HandoffDelivered(_Event, frozen=True):
+    request_ids: tuple[str, ...]
+    inventory: tuple[InventoryRow, ...] = ()  # what the reminder listed, if there was one
+
+
+class Notice(_Event, frozen=True, tag="warning"):
+    """Something to tell the user. `warning` shows at every detail level, `info` from intent on."""
+
+    code: str
+    message: str
+    level: Literal["warning", "info", "advisory"] = "warning"
+    category: str | None = None
+    details: tuple[str, ...] = ()  # one for each diagnostic, when many are folded into this row
+
+
+class TurnFinished(_Event, frozen=True):
+    status: Literal["completed", "interrupted", "failed"]
+    message: str = ""  # why it failed, unless an `InputFailed` beside it says so
+    error_code: str | None = None
+
+
+Event = (
+    SessionStarted
+    | OptionsChosen
+    | RoleFrozen
+    | MutationApplied
+    | InputAccepted
+    | InputsSteered
+    | InputCancelled
+    | TurnStarted
+    | ExpansionStarted
+    | ExpansionFinished
+    | InputAdmitted
+    | InputFailed
+    | ContextAdded
+    | SkillOutcome
+    | SkillActivated
+    | SkillPinned
+    | ModelReplied
+    | ApprovalRequested
+    | ApprovalAnswered
+    | AccessGranted
+    | DelegateStarted
+    | ToolFinished
+    | NotePinned
+    | CompactionRequested
+    | CompactionCancelled
+    | CompactionPublished
+    | HandoffDelivered
+    | Notice
+    | TurnFinished
+)
+
+
+class ToolOutput(_Event, frozen=True):
+    """The latest output of a running call, in place of any before; for a delegate, a line a step."""
+
+    call_id: str
+    text: str
+
+
+# What clients see as it happens and no journal keeps.
+Live = TextDelta | ReasoningDelta | Retrying | ToolOutput | Notice

@@ -1,0 +1,66 @@
+"""The items that an input is made of, as they travel on AppWire and rest in the journal."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from evener_tui.protocol.images import MediaType
+
+DRAFT_LIMIT = 4 << 20
+
+Kind = Literal["skill", "command"]
+
+
+class _Strict(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
+    """A key that we would drop is refused: nobody may believe that they sent a body or a path."""
+
+
+class Mention(_Strict, frozen=True):
+    """Where a chip stands in a text. It is for editing and display, and selects nothing."""
+
+    kind: Kind
+    name: str
+    offset: Annotated[int, msgspec.Meta(ge=0)]  # of the slash, in UTF-16 code units
+
+
+class TextItem(_Strict, frozen=True, tag="text"):
+    text: str
+    mentions: tuple[Mention, ...] = ()
+
+
+class ImageItem(_Strict, frozen=True, tag="image"):
+    media_type: MediaType
+    data: str  # base64
+    name: str = ""
+
+
+class _Selection(_Strict, frozen=True):
+    name: str
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("a selection's name must not be blank")
+        msgspec.structs.force_setattr(self, "name", self.name.strip())
+
+
+class SkillItem(_Selection, frozen=True, tag="skill"):
+    pass
+
+
+class CommandItem(_Selection, frozen=True, tag="command"):
+    pass
+
+
+Item = TextItem | ImageItem | SkillItem | CommandItem
+Items = tuple[Item, ...]
+
+
+def text_of(items: Items) -> str:
+    return "\n".join(item.text for item in items if isinstance(item, TextItem))
+
+
+def selected(items: Items, kind: type[SkillItem] | type[CommandItem]) -> list[str]:
+    """The selected names of one kind, each once, in order."""
+    return list(dict.fromkeys(item.name for item in items if isinstance(item, kind)))

@@ -1,0 +1,113 @@
+"""A conversation as every protocol sees it. These types are stored in journals."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Image(Value, frozen=True):
+    media_type: str
+    data: str  # base64
+    name: str = ""
+
+
+class ToolCall(Value, frozen=True):
+    id: str  # never empty, and unique within its message
+    name: str
+    arguments: str  # as the model wrote them: not always JSON
+
+
+class Replay(Value, frozen=True):
+    """Opaque reasoning state. It goes back unchanged to the model that made it, and to no other."""
+
+    origin: str
+    state: Any
+
+
+class UserMessage(Value, frozen=True):
+    """Several may follow each other; each stays a separate piece of text on the wire."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+class AssistantMessage(Value, frozen=True):
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    replay: Replay | None = None
+
+
+class ToolMessage(Value, frozen=True):
+    call_id: str
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+class ToolSpec(Value, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Request(Value, frozen=True):
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...]
+    max_output_tokens: int
+    purpose: Literal["turn", "note", "summary"] = "turn"
+
+
+class Usage(Value, frozen=True):
+    input_tokens: int  # the whole prompt, cached tokens included
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+Stop = Literal["end", "length", "refusal"]
+
+
+class Reply(Value, frozen=True):
+    message: AssistantMessage
+    usage: Usage | None = None
+    stop: Stop = "end"
+
+
+class Accepted(Value, frozen=True, tag="accepted"):
+    """The server took the request and began to answer. Sent once for each attempt that gets so far."""
+
+
+class TextDelta(Value, frozen=True, tag="text_delta"):
+    text: str
+
+
+class ReasoningDelta(Value, frozen=True, tag="reasoning_delta"):
+    text: str
+
+
+class Retrying(Value, frozen=True, tag="retrying"):
+    """The attempt failed and another follows. Its deltas are void."""
+
+    attempt: int
+    attempts: int
+    delay: float
+    reason: str
+
+
+Signal = Accepted | TextDelta | ReasoningDelta | Retrying
+
+
+class ModelInfo(Value, frozen=True, rename="camel"):
+    id: str  # PROVIDER/NAME
+    window: int | None = None
+    max_output_tokens: int | None = None

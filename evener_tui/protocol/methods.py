@@ -1,0 +1,315 @@
+"""AppWire's methods and the types that they carry. The published schema is made from this file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Protocol, TypeVar
+
+import msgspec
+
+from evener_tui.config.options import Options
+from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Inventory
+from evener_tui.protocol.events import Event, Live, Notice
+from evener_tui.protocol.items import CommandItem, ImageItem, Items, SkillItem
+from evener_tui.protocol.messages import ModelInfo
+from evener_tui.protocol.reports import (
+    Answer,
+    CompactionPlan,
+    ContextReport,
+    ProjectPlugins,
+    QueuedInput,
+    SkillReport,
+    Status,
+)
+
+PROTOCOL_VERSION = 1
+MESSAGE_LIMIT = 32 << 20
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+FAILED = -32000
+NOT_SAVED = -32001  # nothing was recorded: the same mutation can be sent again
+CONFLICT = -32013
+UNREACHABLE = -32014
+
+
+class WireError(Problem):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def new_mutation_id() -> str:
+    return os.urandom(8).hex()
+
+
+MutationId = Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
+
+
+class Message(msgspec.Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Capabilities(Message, frozen=True):
+    """Absent reads as false."""
+
+    skill_input: bool = False
+    command_input: bool = False
+
+    def check(self, items: Items) -> None:
+        for kind, name, accepted in (
+            (SkillItem, "skill", self.skill_input),
+            (CommandItem, "command", self.command_input),
+        ):
+            if not accepted and any(isinstance(item, kind) for item in items):
+                raise WireError(
+                    INVALID_PARAMS,
+                    f"The target does not accept selections: {name} input is unsupported on this target. "
+                    "Upgrade or restart its session, then send again.",
+                )
+
+
+class PluginInfo(Message, frozen=True):
+    name: str
+    description: str
+    enabled: bool
+
+
+class Setup(Message, frozen=True):
+    """What a session discovered, or would."""
+
+    capabilities: Capabilities = Capabilities()
+    diagnostics: Inventory = Inventory()
+    notices: tuple[Notice, ...] = ()
+    plugins: tuple[PluginInfo, ...] = ()
+    options: Options = Options()
+
+
+class ThreadState(Setup, frozen=True):
+    status: Status | None = None  # none unless the thread is live
+    queue: tuple[QueuedInput, ...] = ()
+
+
+class Thread(Message, frozen=True):
+    ref: str
+    id: str = ""
+    cwd: str = ""
+    title: str = ""
+    created: float = 0.0
+    updated: float = 0.0
+    live: bool = False
+    problem: str = ""  # why it cannot be opened
+    evener: ThreadState = ThreadState()
+
+
+class Update(Message, frozen=True, omit_defaults=True):
+    """The `thread/update` notification. Each optional part is there only if it changed."""
+
+    ref: str
+    serial: int
+    events: tuple[Event, ...] = ()
+    live: tuple[Live, ...] = ()  # later than `events`
+    status: Status | None = None
+    queue: tuple[QueuedInput, ...] | None = None
+    setup: Setup | None = None
+    lost: bool = False  # no more updates will come: resume the thread, and read on
+    cursor: int = 0  # of the first of `events`, so that a gap shows
+
+
+class Nothing(Message, frozen=True):
+    pass
+
+
+class Hello(Message, frozen=True):
+    protocol_version: int = 0
+    server_version: str = ""
+
+
+class Target(Message, frozen=True):
+    cwd: str = "."
+    options: Options = Options()
+
+
+class Start(Target, frozen=True):
+    input: Items = ()
+    client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+    client_id: str = ""
+
+
+class Resume(Target, frozen=True):
+    ref: str = ""  # or a session id, or the start of one; empty means the latest in `cwd`
+    client_id: str = ""
+
+
+class Opened(Message, frozen=True):
+    thread: Thread
+
+
+class Threads(Message, frozen=True):
+    threads: tuple[Thread, ...]
+
+
+class OnThread(Message, frozen=True):
+    ref: str
+
+
+class Read(OnThread, frozen=True):
+    cursor: Annotated[int, msgspec.Meta(ge=0)] = 0
+    limit: Annotated[int, msgspec.Meta(ge=0)] = 5000
+
+
+class Page(Opened, frozen=True):
+    events: tuple[Event, ...] = ()
+    cursor: int = 0  # of the next page
+    more: bool = False
+    live: tuple[Live, ...] = ()  # of the step under way
+    serial: int = 0  # updates up to this one are already in the thread as read
+
+
+class Mutation(OnThread, frozen=True):
+    client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+
+
+class Input(Mutation, frozen=True):
+    input: Items = ()
+
+
+class OnQueued(Mutation, frozen=True, kw_only=True):
+    input_id: str  # the `clientMutationId` that queued it
+
+
+class Compact(Mutation, frozen=True):
+    instructions: str = ""
+    reload_skills: tuple[str, ...] | None = None
+    note: str | None = None
+    pinned: tuple[str, ...] | None = None
+
+
+class Applied(Message, frozen=True):
+    ref: str = ""
+    client_mutation_id: str = ""
+
+
+class Reply(OnThread, frozen=True):
+    question_id: str
+    answer: Answer
+
+
+class Leave(OnThread, frozen=True):
+    interrupt: bool = False  # stop the turn, unless another client is still there
+
+
+class Named(OnThread, frozen=True):
+    name: str
+
+
+class Pin(Named, frozen=True):
+    pinned: bool
+
+
+class ReadContext(OnThread, frozen=True):
+    with_request: bool = False
+
+
+class SetTrust(OnThread, frozen=True):
+    trusted: bool
+    plugins_digest: str = ""  # from `thread/trust/read`: confirms exactly those plugins
+
+
+class Skills(Message, frozen=True):
+    skills: tuple[SkillReport, ...]
+
+
+class Lines(Message, frozen=True):
+    lines: tuple[str, ...]
+
+
+class Models(Message, frozen=True):
+    models: tuple[ModelInfo, ...]
+    problems: tuple[str, ...]
+
+
+class PathQuery(Message, frozen=True):
+    cwd: str
+    path: Annotated[str, msgspec.Meta(max_length=4096)]
+
+
+class Preview(Message, frozen=True):
+    cwd: str
+    model: str
+    setup: Setup
+
+
+P = TypeVar("P", bound=Message)
+R = TypeVar("R")
+
+METHODS: dict[str, Method[Any, Any]] = {}
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    name: str
+    params: type[P]
+    result: type[R]
+    slow: bool = False  # it changes nothing and may take a while, so later requests do not wait for it
+
+    def __post_init__(self) -> None:
+        METHODS[self.name] = self
+
+
+INITIALIZE = Method("initialize", Nothing, Hello)
+CATALOG_READ = Method("catalog/read", Target, Preview, slow=True)
+MODEL_LIST = Method("model/list", Target, Models, slow=True)
+PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
+IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
+THREAD_LIST = Method("thread/list", Nothing, Threads)
+THREAD_START = Method("thread/start", Start, Opened)
+THREAD_RESUME = Method("thread/resume", Resume, Opened)
+THREAD_READ = Method("thread/read", Read, Page)
+THREAD_LEAVE = Method("thread/leave", Leave, Nothing)
+THREAD_ANSWER = Method("thread/answer", Reply, Nothing)
+THREAD_RELOAD = Method("thread/reload", OnThread, Lines)
+CONTEXT_READ = Method("thread/context/read", ReadContext, ContextReport)
+COMPACT_PLAN = Method("thread/compact/plan", OnThread, CompactionPlan)
+COMPACT_START = Method("thread/compact/start", Compact, Applied)
+MODEL_SET = Method("thread/model/set", Named, Nothing)
+SKILL_LIST = Method("thread/skill/list", OnThread, Skills)
+SKILL_READ = Method("thread/skill/read", Named, Lines)
+SKILL_PIN = Method("thread/skill/pin", Pin, Nothing)
+TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
+TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
+TURN_START = Method("turn/start", Input, Applied)
+TURN_QUEUE = Method("turn/queue", Input, Applied)
+TURN_STEER = Method("turn/steer", Input, Applied)
+TURN_DRAIN = Method("turn/drainAsSteer", Input, Applied)
+TURN_PROMOTE = Method("turn/promoteQueued", OnQueued, Applied)
+TURN_CANCEL = Method("turn/cancelQueued", OnQueued, Applied)
+TURN_CONTINUE = Method("turn/continue", Mutation, Applied)
+TURN_INTERRUPT = Method("turn/interrupt", Mutation, Applied)
+
+UPDATE = "thread/update"
+OPTIONS_NOT_APPLIED = "options_not_applied"  # a notice in the answer to `thread/resume`, for that client alone
+
+Listener = Callable[[Update], None]
+
+
+class Client(Protocol):
+    """One end of AppWire, whatever is in between. A failed call raises `WireError`."""
+
+    async def call(self, method: Method[P, R], params: P) -> R: ...
+
+    async def close(self) -> None: ...
+
+
+def ref_of(session_id: str) -> str:
+    return f"local:{session_id}"
+
+
+def id_of(ref: str) -> str:
+    return ref.removeprefix("local:")

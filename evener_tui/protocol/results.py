@@ -1,0 +1,26 @@
+"""What a tool call asks and answers. These types are stored in journals."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from evener_tui.protocol.messages import Image, Value
+
+
+class Approval(Value, frozen=True):
+    """A question for the user. Allowing it for the session remembers `grant`."""
+
+    title: str  # "Run this command?"
+    kind: Literal["command", "diff", "path"]
+    body: str  # the whole command, unified diff or path
+    grant: str
+    grant_label: str  # completes "Allow ... for this session"
+
+
+class Result(Value, frozen=True):
+    text: str  # what the model reads
+    is_error: bool = False
+    brief: str = ""  # for the call's closed row: "120 lines", "exit 0"
+    diff: str = ""  # for its open row, in place of `text`
+    images: tuple[Image, ...] = ()
+    details: dict[str, Any] | None = None

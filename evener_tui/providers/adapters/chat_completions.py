@@ -1,0 +1,181 @@
+"""OpenAI's Chat Completions, as the many servers that imitate it speak it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall
+from evener_tui.providers.adapters.concessions import BRIDGE, Concession
+from evener_tui.providers.adapters.history import UserTurn, data_url
+from evener_tui.providers.adapters.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
+
+_STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+# Gemini refuses a call without its signature. This is the value it documents for calls made by others.
+_FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+def _body(prompt: Prompt) -> Json:
+    messages: list[Json] = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    for turn in prompt.turns:
+        messages += _user_messages(turn, prompt) if isinstance(turn, UserTurn) else [_assistant(turn, prompt)]
+    limit = "max_completion_tokens" if Concession.COMPLETION_TOKENS in prompt.concessions else "max_tokens"
+    body: Json = {"model": prompt.model, "stream": True, limit: prompt.max_output_tokens}
+    if Concession.NO_USAGE not in prompt.concessions:
+        body["stream_options"] = {"include_usage": True}
+    if prompt.preset == "openrouter" and "anthropic/" in prompt.model:  # the others cache unasked
+        body["cache_control"] = {"type": "ephemeral"}
+    if prompt.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                },
+            }
+            for tool in prompt.tools
+        ]
+    return body | {"messages": messages}
+
+
+def _user_messages(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
+    parts = turn.parts
+    for result in turn.results:
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+    if parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
+        yield {"role": "assistant", "content": BRIDGE}
+    if len(parts) == 1 and isinstance(parts[0], str):
+        yield {"role": "user", "content": parts[0]}
+    elif parts:
+        yield {"role": "user", "content": [_part(part) for part in parts]}
+
+
+def _part(part: str | Image) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}
+
+
+def _assistant(answer: AssistantMessage, prompt: Prompt) -> Json:
+    state = answer.replay.state if answer.replay else {}
+    message = {"role": "assistant", "content": answer.text or None, **state.get("message", {})}
+    calls: list[Json] = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in answer.calls
+    ]
+    for call, extra in zip(calls, state.get("calls", ()), strict=False):
+        if extra:
+            call["extra_content"] = extra
+    if calls and prompt.preset == "gemini":
+        calls[0].setdefault("extra_content", _FOREIGN_CALL)
+    return message | {"tool_calls": calls} if calls else message
+
+
+@dataclass
+class _Call:
+    id: str
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra_content: Any = None
+
+
+class _Reader(Reader):
+    def __init__(self, sent: Json) -> None:
+        super().__init__(sent)
+        self._calls: list[_Call] = []
+        self._call_at: dict[int | None, _Call] = {}
+        self._reasoning_field = ""
+        self._details: list[Json] = []
+        self._extra_content: Any = None
+        self._refused = False
+
+    def read(self, event: Json) -> Iterator[Delta]:
+        if usage := event.get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            self.usage = usage_of(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+        for choice in (event.get("choices") or [])[:1]:
+            finish = choice.get("finish_reason")
+            if choice.get("error") or finish == "error":
+                raise StreamError({"error": choice.get("error") or "the answer ended in an error"})
+            self.begun = True
+            yield from self._read_delta(choice.get("delta") or {})
+            if finish:
+                self.stop = "refusal" if self._refused else _STOPS.get(finish.partition(":")[0], "end")
+
+    def _read_delta(self, delta: Json) -> Iterator[Delta]:
+        for name in ("reasoning_content", "reasoning"):
+            if delta.get(name):
+                self._reasoning_field = name
+                yield from self.think(delta[name])
+                break  # some servers send the same text under both names
+        for detail in delta.get("reasoning_details") or ():
+            self._add_detail(detail)
+        self._extra_content = delta.get("extra_content") or self._extra_content
+        content = delta.get("content")
+        for part in content if isinstance(content, list) else [{"text": content}]:  # Mistral sends parts
+            for thought in part.get("thinking") or ():
+                yield from self.think(thought.get("text"))
+            yield from self.say(part.get("text"))
+        if delta.get("refusal"):
+            self._refused = True
+            yield from self.say(delta["refusal"])
+        for piece in delta.get("tool_calls") or ():
+            self._add_to_call(piece)
+
+    def _add_detail(self, detail: Json) -> None:
+        """Readable blocks arrive in pieces, with the signature last, and have to go back whole."""
+        last = self._details[-1] if self._details else {}
+        name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        if name and not last.get("signature") and all(last.get(k) == detail.get(k) for k in ("type", "index")):
+            text = (last.get(name) or "") + (detail.get(name) or "")
+            last |= {key: value for key, value in detail.items() if value} | {name: text}
+        else:
+            self._details.append(dict(detail))
+
+    def _add_to_call(self, piece: Json) -> None:
+        function = piece.get("function") or {}
+        call_id, name, arguments = piece.get("id") or "", function.get("name"), function.get("arguments")
+        index = piece.get("index")
+        call = self._call_at.get(index)
+        # Some servers give every call the same index, or none: then a new id or a new name starts the next.
+        if call and call_id and call.id and call_id != call.id:
+            known = (other for other in self._calls if other.id == call_id)
+            call = next(known, None if name else call)
+        elif call and name and call.name and not call_id and _is_json("".join(call.arguments)):
+            call = None
+        if call is None:
+            self._calls.append(call := _Call(call_id))
+        self._call_at[index] = self._call_at[None] = call
+        call.id, call.name = call.id or call_id, call.name or name or ""
+        call.extra_content = piece.get("extra_content") or call.extra_content
+        if arguments is not None:
+            call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+    def calls(self) -> list[ToolCall]:
+        return [ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls]
+
+    def replay_state(self) -> Json:
+        message: Json = {}
+        if self._details:
+            message["reasoning_details"] = self._details
+        elif self._reasoning_field:
+            message[self._reasoning_field] = "".join(self._reasoning)
+        if self._extra_content:
+            message["extra_content"] = self._extra_content
+        extras = [call.extra_content for call in self._calls]
+        return {"message": message, "calls": extras} if message or any(extras) else {}
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+CHAT_COMPLETIONS = Wire("/chat/completions", _body, _Reader)

@@ -1,0 +1,70 @@
+"""Things that only some servers refuse, and that no model list tells of.
+
+A request goes out in its best form. If the server's refusal names one of these, it goes again without.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+
+from evener_tui.protocol.messages import AssistantMessage, Image, Replay, Request
+
+BRIDGE = "I have the results."  # the assistant's line between tool results and the user's next words
+
+
+class Concession(Enum):
+    """Each has the server's complaint, and what the user is told about the next attempt."""
+
+    STRICT_ROLES = (
+        r"roles must alternate|role 'user' after role 'tool'",
+        "The server wants roles to alternate; adding an assistant line after tool results.",
+    )
+    SHORT_CALL_IDS = (
+        r"tool call id.{0,120}length (of )?9",
+        "The server wants call ids of nine characters; shortening them.",
+    )
+    COMPLETION_TOKENS = (
+        r"use 'max_completion_tokens' instead",
+        "The server wants max_completion_tokens; sending that.",
+    )
+    NO_USAGE = (
+        r"stream_options",
+        "The server cannot report usage in a stream; token counts will be estimates.",
+    )
+    # After a compaction or a change of account, signed reasoning no longer fits what comes before it.
+    NO_OLD_REASONING = (
+        r"signature.{0,40}thinking|thinking.{0,60}(signature|cannot be modified)"
+        r"|(invalid|corrupted) thought.signature|thought.signature is not valid"
+        r"|encrypted.content.{0,120}(verified|decrypted)|required (following|'reasoning') item"
+        r"|(reasoning(_content|_details)?|extra_content)\W.{0,60}(unsupported|not permitted)",
+        "The server no longer takes the model's earlier reasoning; leaving it out.",
+    )
+    NO_REASONING_OPTIONS = (
+        r"adaptive thinking|thinking\.(type|display)|reasoning\.summary|reasoning summaries"
+        r"|encrypted content is not supported|unsupported parameter: 'reasoning",
+        "The model does not take the reasoning options; using its defaults.",
+    )
+    NO_IMAGES = (
+        r"(image|vision|multi-?modal)\w*\W.{0,60}(not supported|unsupported|only supported)"
+        r"|(not |n't |that )support.{0,30}(image|vision|multi-?modal)|not a multi-?modal"
+        r"|unknown variant .image_url|could not process image|(invalid|a valid) image|image.{0,40}exceed",
+        "The server refused an image; the model gets a note in its place.",
+    )
+
+    def __init__(self, complaint: str, notice: str) -> None:
+        self.complaint = complaint
+        self.notice = notice
+
+    def withdrawn_from(self, request: Request) -> Iterator[Replay | Image]:
+        """Only these are given up: later reasoning and later images get their own chance."""
+        for message in request.messages:
+            if not isinstance(message, AssistantMessage):
+                yield from message.images if self is Concession.NO_IMAGES else ()
+            elif message.replay and self is Concession.NO_OLD_REASONING:
+                yield message.replay
+
+
+def concessions_for(words: str) -> list[Concession]:
+    return [concession for concession in Concession if re.search(concession.complaint, words, re.IGNORECASE)]

@@ -1,0 +1,191 @@
+"""OpenAI's Responses protocol, with nothing stored on the server."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
+from evener_tui.providers.adapters.concessions import BRIDGE, Concession
+from evener_tui.providers.adapters.history import UserTurn, data_url
+from evener_tui.providers.adapters.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
+
+_LEAST_OUTPUT_TOKENS = 16  # the server refuses less
+# OpenAI sends these before it has looked at the prompt, and may still refuse it as too long.
+_PREAMBLE = ("response.created", "response.queued", "response.in_progress", "keepalive")
+
+
+def _body(prompt: Prompt) -> Json:
+    body: Json = {
+        "model": prompt.model,
+        "stream": True,
+        "store": False,
+        "max_output_tokens": max(prompt.max_output_tokens, _LEAST_OUTPUT_TOKENS),
+    }
+    if Concession.NO_REASONING_OPTIONS not in prompt.concessions:
+        body["include"] = ["reasoning.encrypted_content"]
+        if prompt.preset == "openai":
+            body["reasoning"] = {"summary": "auto"}
+    if prompt.preset == "openai":  # sends requests with one prefix to the same cache
+        body["prompt_cache_key"] = hashlib.sha256(prompt.system.encode(errors="replace")).hexdigest()[:32]
+    if prompt.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                "strict": False,  # strict schemas cannot have optional arguments
+            }
+            for tool in prompt.tools
+        ]
+    if prompt.system:
+        body["instructions"] = prompt.system
+    turns = (_user_items(turn, prompt) if isinstance(turn, UserTurn) else _answer_items(turn) for turn in prompt.turns)
+    return body | {"input": [item for items in turns for item in items]}
+
+
+def _user_items(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
+    for result in turn.results:
+        output = _content([result.text, *result.images])
+        yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
+    if turn.parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
+        yield from _answer_items(AssistantMessage(BRIDGE))
+    if turn.parts:
+        yield {"type": "message", "role": "user", "content": _content(turn.parts)}
+
+
+def _content(parts: Sequence[str | Image]) -> str | list[Json]:
+    if len(parts) == 1 and isinstance(parts[0], str):
+        return parts[0]
+    return [
+        {"type": "input_text", "text": part}
+        if isinstance(part, str)
+        else {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+        for part in parts
+    ]
+
+
+def _answer_items(answer: AssistantMessage) -> Iterator[Json]:
+    calls = (
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in answer.calls
+    )
+    if answer.replay:
+        for item in answer.replay.state:
+            if item["type"] != "function_call":
+                yield item
+            elif call := next(calls, None):
+                yield item | call
+    elif answer.text:
+        yield {"type": "message", "role": "assistant", "content": answer.text}
+    yield from calls
+
+
+@dataclass
+class _Item:
+    value: Json
+    arguments: list[str] = field(default_factory=list)
+    streamed: bool = False
+    done: bool = False
+
+
+class _Reader(Reader):
+    def __init__(self, sent: Json) -> None:
+        super().__init__(sent)
+        self._items: list[_Item] = []
+        self._refused = False
+
+    def read(self, event: Json) -> Iterator[Delta]:
+        kind = event.get("type")
+        if kind == "response.failed":
+            raise StreamError({"error": event["response"].get("error") or "the response failed"})
+        self.begun |= kind not in _PREAMBLE
+        match kind:
+            case "response.output_item.added":
+                self._items.append(_Item({**event["item"], "output_index": event.get("output_index")}))
+            case "response.output_text.delta" | "response.refusal.delta":
+                self._refused |= kind == "response.refusal.delta"
+                self._item("message", event).streamed = True
+                yield from self.say(event["delta"])
+            case "response.reasoning_summary_part.added" if self._reasoning:
+                yield from self.think("\n\n")
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                yield from self.think(event["delta"])
+            case "response.function_call_arguments.delta":
+                self._item("function_call", event).arguments.append(event["delta"])
+            case "response.output_item.done":
+                yield from self._finish_item(event["item"], event)
+            case "response.completed" | "response.incomplete":
+                yield from self._finish(event["response"])
+
+    def _item(self, kind: str, event: Json) -> _Item:
+        """The open item that `event` is about. Servers differ in whether they give its index or its id."""
+        candidates = [item for item in self._items if item.value["type"] == kind and not item.done]
+        index, item_id = event.get("output_index"), event.get("item_id") or event.get("item", {}).get("id")
+        for name, wanted in (("output_index", index), ("id", item_id)):
+            for item in candidates:
+                if wanted is not None and item.value.get(name) == wanted:
+                    return item
+        if not candidates:
+            self._items.append(_Item({"type": kind}))
+            return self._items[-1]
+        return candidates[0 if "item" in event else -1]
+
+    def _finish_item(self, value: Json, event: Json) -> Iterator[Delta]:
+        item = self._item(value["type"], event)
+        item.value, item.done = value, True
+        if value["type"] == "message" and not item.streamed:
+            for part in value.get("content") or ():
+                self._refused |= part["type"] == "refusal"
+                yield from self.say(part.get("text") or part.get("refusal"))
+
+    def _finish(self, response: Json) -> Iterator[Delta]:
+        if not any(item.done for item in self._items):
+            for index, value in enumerate(response.get("output") or ()):
+                yield from self._finish_item(value, {"output_index": index, "item": value})
+        usage = response.get("usage") or {}
+        cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+        self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), cached)
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        # llama-server calls an answer complete when it ran into the limit.
+        spent = (usage.get("output_tokens") or 0) >= self.sent["max_output_tokens"]
+        if self._refused or reason == "content_filter":
+            self.stop = "refusal"
+        else:
+            self.stop = "length" if reason or spent or response.get("status") == "incomplete" else "end"
+        self.closed = True
+
+    def calls(self) -> list[ToolCall]:
+        return [
+            ToolCall(
+                item.value.get("call_id") or "",
+                item.value["name"],
+                item.value.get("arguments") or "".join(item.arguments),
+            )
+            for item in self._items
+            if item.value["type"] == "function_call"
+        ]
+
+    def replay_state(self) -> list[Json]:
+        """The items in their order, which the server checks. A call is only a place: the message has it."""
+        if not all(item.done for item in self._items):
+            return []
+        layout: list[Json] = []
+        for value in (item.value for item in self._items):
+            match value["type"]:
+                case "reasoning" if value.get("encrypted_content") or value.get("content"):
+                    layout.append({name: part for name, part in value.items() if part is not None})
+                case "reasoning":  # a bare id, which the server did not store; the other ids depend on it
+                    return []
+                case "message":
+                    layout.append(value)
+                case "function_call":
+                    layout.append({name: value[name] for name in ("type", "id") if value.get(name)})
+        while layout and layout[-1]["type"] == "reasoning":  # it has to be followed by what it led to
+            layout.pop()
+        return layout if any(item["type"] == "reasoning" or item.get("phase") for item in layout) else []
+
+
+OPENAI_RESPONSES = Wire("/responses", _body, _Reader)

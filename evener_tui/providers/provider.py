@@ -1,0 +1,36 @@
+"""What a session needs of a model, whatever serves it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from evener_tui.problem import Problem
+from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
+
+
+class ProviderError(Problem):
+    """The request failed for good. The message holds the server's words and never a key."""
+
+
+class ContextOverflow(ProviderError):
+    """The server says that the request is longer than the model's window."""
+
+
+class Provider(Protocol):
+    """One model at one address."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether requests leave this machine."""
+
+    async def describe(self) -> ModelInfo:
+        """The model's limits, from settings or the server's list. Quick, and never raises."""
+
+    def payload(self, request: Request) -> dict[str, Any]:
+        """The exact body that `complete` would send."""
+
+    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
+        """Streams one answer. Cancelling it closes the connection; errors from `signal` pass through."""
+
+    async def close(self) -> None: ...

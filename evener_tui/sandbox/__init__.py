@@ -1,0 +1,1 @@
+"""Where commands run: the sandbox's policy, bubblewrap, and child processes."""

@@ -1,0 +1,120 @@
+"""The policy as a bubblewrap command line."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from evener_tui.config.folders import make_private
+from evener_tui.problem import Problem
+from evener_tui.sandbox.policy import ROOT, TMP, Policy, policy_of, real
+from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.workspace import Workspace
+
+_WAY_OUT = "To work without it, pass --sandbox off --sandbox-net on."
+# They name sockets and folders that are masked.
+_UNSET = ("TMUX", "TMUX_PANE", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY")
+
+
+def confinement(workspace: Workspace) -> list[str]:
+    """The words to put before a command so that it runs in the sandbox: none if there is no sandbox."""
+    if workspace.sandbox == "off" and workspace.network:
+        return []
+    bwrap = find_program("bwrap", workspace)
+    if bwrap is None:
+        raise Problem(f"The sandbox needs Linux and bubblewrap, and bwrap is not installed. {_WAY_OUT}")
+    if workspace.sandbox == "off":
+        return [bwrap, "--unshare-user-try", "--unshare-net", "--dev-bind", "/", "/", "--"]
+
+    try:
+        policy = policy_of(workspace)
+        _require_enforceable(policy, workspace)
+        for folder in map(real, policy.reserved):
+            # Only what exists can be mounted over.
+            if policy.access(folder.parent) == "write" and not folder.exists():
+                make_private(folder)
+        mounts = list(_mounts(policy, workspace.temp))
+    except OSError as error:
+        raise Problem(f"The sandbox cannot be set up: {error}. {_WAY_OUT}") from None
+    return [
+        *(bwrap, "--unshare-all", *(["--share-net"] if workspace.network else [])),
+        *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
+        *(str(word) for mount in mounts for word in mount),
+        *(word for name in _UNSET for word in ("--unsetenv", name)),
+        *("--setenv", "TMPDIR", str(TMP), "--chdir", str(real(workspace.cwd)), "--"),
+    ]
+
+
+def try_out(workspace: Workspace) -> None:
+    """Runs an empty command, since only that shows whether the system lets bubblewrap work."""
+    if not (prefix := confinement(workspace)):
+        return
+    try:
+        trial = subprocess.run(
+            [*prefix, "/bin/sh", "-c", ":"],
+            env=environment(workspace),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        reason = error.strerror if isinstance(error, OSError) else "bwrap did not answer"
+        raise Problem(f"The sandbox cannot start: {reason}. {_WAY_OUT}") from None
+    if trial.returncode:
+        reason = trial.stderr.decode(errors="replace").strip().rstrip(".")
+        raise Problem(f"The sandbox cannot start: {reason}. It needs permission to make user namespaces. {_WAY_OUT}")
+
+
+def _require_enforceable(policy: Policy, workspace: Workspace) -> None:
+    if policy.access(real(workspace.cwd)) == "none":
+        raise Problem(f"The sandbox hides {workspace.cwd}. Start in another folder. {_WAY_OUT}")
+    for path in policy.protected:
+        for level in (path, *path.parents):
+            if policy.access(real(level.parent)) == "write" and level.is_symlink():
+                raise Problem(
+                    f"The sandbox cannot protect {level}: it is a link, which a command could replace. "
+                    f"Put what it points to in its place, or use --sandbox read-only. {_WAY_OUT}"
+                )
+
+
+def _mounts(policy: Policy, temp: Path) -> Iterator[tuple[str | Path, ...]]:
+    replaced: dict[Path, tuple[str | Path, ...]] = {
+        TMP: ("--bind", temp, TMP),
+        Path("/proc"): ("--proc", "/proc"),
+        Path("/dev"): ("--dev", "/dev"),
+    }
+    rules = {path: access for path, access in policy.rules.items() if path != temp and os.path.exists(path)}
+    # A mount point cannot be renamed, so mounting the folders above a rule keeps it where it is.
+    for path in list(rules):
+        rules.update((folder, "write") for folder in path.parents if policy.access(folder) == "write")
+
+    emptied = []
+    for path, access in sorted(rules.items()):
+        if path in replaced:
+            yield replaced[path]
+        elif access != "none":
+            yield ("--bind" if access == "write" else "--ro-bind", path, path)
+        elif path == ROOT:
+            emptied.append(path)
+        elif policy.access(path.parent) != "none" or path.parent == TMP:
+            if path.is_dir():
+                emptied.append(path)
+                yield ("--tmpfs", path)
+            else:
+                yield ("--ro-bind", os.devnull, path)
+    yield from _links(policy)
+    yield from (("--remount-ro", path) for path in emptied)
+
+
+def _links(policy: Policy) -> Iterator[tuple[str | Path, ...]]:
+    """Brings back the usual names of readable folders, such as /bin, where those are links now hidden."""
+    made: list[Path] = []
+    names = {name for root in policy.roots for name in (root, real(root.parent) / root.name)}
+    for name in sorted(names):
+        target = real(name)
+        hidden = policy.access(name) == "none" and policy.rule_for(name) != TMP
+        if hidden and name != target and os.path.exists(target) and not any(map(name.is_relative_to, made)):
+            made.append(name)
+            yield ("--symlink", target, name)

@@ -1,0 +1,143 @@
+"""What the sandbox allows, as one table that both bubblewrap and the file tools obey."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from evener_tui.config import folders
+from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.workspace import Workspace
+
+Access = Literal["none", "read", "write"]
+
+ROOT = Path("/")
+TMP = Path("/tmp")
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt"),
+    *("/nix/store", "/run/current-system", "/etc/resolv.conf"),  # the last is often a link into /run
+)
+# /run holds the users' runtime folders and the sockets of Docker, D-Bus and screen.
+_MASKED = ("/proc", "/dev", "/run", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private")
+_MASKED_IN_HOME = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".vault-token"),
+    *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".Xauthority"),
+    *(".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token"),
+    *(".local/share/keyrings", ".claude/.credentials.json", ".codex/auth.json"),
+)
+_MASKED_IN_CONFIG = ("gh", "glab-cli", "gcloud", "op", "rclone", "sops", "git/credentials")
+# `commondir` and the last two say where other hooks and configuration are, or hold them.
+_GIT_SETTINGS = ("config", "config.worktree", "commondir", "modules", "worktrees")
+
+
+def real(path: Path | str) -> Path:
+    """Unlike `Path.resolve`, this leaves a loop of links for the next `open` to report."""
+    return Path(os.path.realpath(path))
+
+
+@dataclass
+class Policy:
+    """The deepest rule above a resolved path decides."""
+
+    rules: dict[Path, Access]
+    roots: list[Path] = field(default_factory=list)  # what is readable, spelled as it was given
+    protected: list[Path] = field(default_factory=list)  # what no command may change, spelled likewise
+    reserved: list[Path] = field(default_factory=list)  # protected folders that no command may create
+
+    def rule_for(self, path: Path) -> Path:
+        return next(level for level in (path, *path.parents) if level in self.rules)
+
+    def access(self, path: Path) -> Access:
+        return self.rules[self.rule_for(path)]
+
+
+def standing_roots(workspace: Workspace) -> list[Path]:
+    """What can be read in every mode, beside the project."""
+    return [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots]
+
+
+def policy_of(workspace: Workspace) -> Policy:
+    if workspace.sandbox == "off":
+        return Policy({ROOT: "write"})
+    restricted = workspace.sandbox == "restricted"
+    project = real(workspace.project)
+    ours = [folders.config_folder(), folders.state_folder(), folders.cache_folder()]
+
+    policy = Policy({ROOT: "none" if restricted else "read"})
+    policy.rules[project] = "read" if workspace.sandbox == "read-only" else "write"
+    policy.rules.update((real(path), "none") for path in (*ours, *_masked()))
+
+    roots = [*map(Path, _SYSTEM), *standing_roots(workspace), *([] if restricted else [Path.home()])]
+    # A command could turn a root inside the project into a link to anywhere.
+    policy.roots = [root for root in roots if not any(real(up) == project for up in root.parents)]
+    policy.roots += [workspace.project, *(root for root in standing_roots(workspace) if root.parent in ours)]
+    for root in map(real, policy.roots):
+        if policy.access(root) == "none":
+            policy.rules.setdefault(root, "read")
+
+    if policy.access(project) == "write":
+        _protect(policy, workspace, ours)
+    # The way to a project under /tmp is closed, or a command could swap it for a link.
+    for path in [path for path in policy.rules if TMP in path.parents and os.path.exists(path)]:
+        policy.rules.setdefault(TMP / path.relative_to(TMP).parts[0], "none")
+    policy.rules[workspace.temp] = "write"
+    return policy
+
+
+def _masked() -> Iterator[Path | str]:
+    yield from (TMP, tempfile.gettempdir(), *_MASKED)
+    yield from (Path.home() / name for name in _MASKED_IN_HOME)
+    for config in {Path.home() / ".config", folders.config_folder().parent}:
+        yield from (config / name for name in _MASKED_IN_CONFIG)
+    for name in ("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "GNUPGHOME", "TMUX"):
+        if os.path.isabs(path := os.environ.get(name, "").split(",")[0]):
+            yield path
+    if os.path.isabs(path := os.environ.get("TMUX_TMPDIR", "")):
+        yield f"{path}/tmux-{os.getuid()}"
+
+
+def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
+    """Keeps commands from changing what would later run, or loosen the rules, outside the sandbox."""
+    project = real(workspace.project)
+    git = project / ".git"
+    config_files, hook_folders = _git_configuration(workspace)
+    policy.reserved = [*ours, project / ".evener", real(workspace.cwd) / ".evener", *hook_folders]
+    if os.path.isdir(git):
+        policy.reserved.append(git / "hooks")
+    policy.protected = [
+        *([git] if os.path.isfile(git) else []),
+        *(git / name for name in ("hooks", *_GIT_SETTINGS)),
+        *config_files,
+        *policy.reserved,
+    ]
+    for path in map(real, policy.protected):
+        if policy.access(path) == "write":
+            policy.rules[path] = "read"
+
+
+def _git_configuration(workspace: Workspace) -> tuple[list[Path], list[Path]]:
+    """The files that git takes settings from, and the hook folders that they name. Listing runs nothing."""
+    git, project = find_program("git", workspace), real(workspace.project)
+    fields: list[str] = []
+    if git is not None:
+        with suppress(OSError, subprocess.TimeoutExpired):  # then git cannot use them either
+            listing = subprocess.run(
+                [git, "config", "--null", "--show-origin", "--list"],
+                cwd=project,
+                env=environment(workspace),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=5,
+            )
+            fields = os.fsdecode(listing.stdout).split("\0")
+    files = {project / origin[5:] for origin in fields[::2] if origin.startswith("file:")}
+    settings = (setting.partition("\n") for setting in fields[1::2])
+    hooks = [project / os.path.expanduser(to) for key, _, to in settings if key == "core.hookspath" and to]
+    return sorted(files), hooks

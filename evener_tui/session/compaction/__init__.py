@@ -1,0 +1,1 @@
+"""Keeping the context within the window: the budget, the cut, the summary and the reloads."""

@@ -1,0 +1,121 @@
+"""How full the window is: the server's own count, plus cautious estimates of what is new since."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from evener_tui.protocol.messages import AssistantMessage, Message, ModelInfo, UserMessage
+from evener_tui.protocol.reports import ContextPart
+from evener_tui.providers.tokens import count_exactly, estimate
+from evener_tui.session.prompt import Prompt
+from evener_tui.session.store.context import Anchor
+from evener_tui.session.store.state import State
+from evener_tui.text import short_number
+
+ASSUMED_WINDOW = 128_000
+NUDGE_AT = 0.75
+COMPACT_AT = 0.85
+
+_LARGEST_RESERVE = 32_000
+_MESSAGE_TOKENS = 4
+_IMAGE_TOKENS = 1600
+_ESTIMATE_ERROR = 0.35  # how far an estimate can be from the truth, either way
+_VOCABULARY_MARGIN = 1.1  # the model's tokenizer is seldom the one that we count with
+
+
+def _texts(message: Message) -> Iterator[str]:
+    yield message.text
+    if isinstance(message, AssistantMessage):
+        yield from (call.arguments for call in message.calls)
+        if message.replay:
+            yield message.reasoning
+
+
+class Budget:
+    def __init__(self, state: State, prompt: Prompt, model: ModelInfo, *, may_download: bool) -> None:
+        self._state = state
+        self._prompt = prompt
+        self._may_download = may_download
+        self._counted: dict[str, int] = {}
+        self.window = model.window or ASSUMED_WINDOW
+        self.reserve = max(1, min(self.window // 8, model.max_output_tokens or _LARGEST_RESERVE, _LARGEST_RESERVE))
+        self.usable = self.window - self.reserve
+
+    @property
+    def anchor(self) -> Anchor | None:
+        anchor = self._state.context.anchor
+        return anchor if anchor and anchor.prompt_digest == self._prompt.digest else None
+
+    @property
+    def permanent(self) -> list[Message]:
+        return [UserMessage(self._prompt.system), UserMessage(self._prompt.tools_json)]
+
+    def tokens(self, text: str) -> int:
+        return self._counted.get(text) or estimate(text)
+
+    def measure(self, messages: Iterable[Message]) -> int:
+        total = 0
+        for message in messages:
+            images = 0 if isinstance(message, AssistantMessage) else len(message.images)
+            total += _MESSAGE_TOKENS + images * _IMAGE_TOKENS + sum(map(self.tokens, _texts(message)))
+        return total
+
+    def used(self) -> int:
+        counted, uncounted = self._split()
+        return counted + self.measure(uncounted)
+
+    async def fits(self, more: Sequence[Message] = ()) -> bool:
+        """Whether the next request has room for `more`."""
+        counted, uncounted = self._split()
+        return await self._decide(counted, [*uncounted, *more])
+
+    async def could_ever_fit(self, messages: Sequence[Message]) -> bool:
+        """Whether `messages` would fit even after the most thorough compaction."""
+        return await self._decide(0, [*self.permanent, *messages])
+
+    def parts(self) -> list[ContextPart]:
+        prompt = self._prompt
+        parts = Counter({"prompt": self.tokens(prompt.system)})
+        inside = {"catalog": prompt.catalog.text, "AGENTS.md": prompt.instructions}
+        for preload in self._state.role.preloads if self._state.role else ():
+            inside[f"skill {preload.skill.source.name} (permanent)"] = preload.document
+        for label, text in inside.items():
+            parts[label] = min(parts["prompt"], self.tokens(text) if text else 0)
+            parts["prompt"] -= parts[label]
+        parts["tools"] = self.tokens(prompt.tools_json)
+        for entry in self._state.context.projected():
+            label = "summary" if entry.kind == "summary" else "conversation"
+            parts[f"skill {entry.carrier.skill.source.name}" if entry.carrier else label] += self.measure(
+                [entry.message]
+            )
+        scale = self.used() / parts.total() if self.anchor else 1
+        return [ContextPart(label, round(tokens * scale)) for label, tokens in parts.items() if tokens]
+
+    def explain(self, *, permanent_only: bool = False) -> str:
+        """What fills the window, largest first."""
+        parts = sorted(self.parts(), key=lambda part: -part.tokens)
+        if permanent_only:
+            movable = {"summary", "conversation", *(f"skill {name}" for name in self._state.context.present)}
+            parts = [part for part in parts if part.label not in movable]
+        listed = ", ".join(f"{part.label} {short_number(part.tokens)}" for part in parts[:6])
+        return (
+            f"The window of {short_number(self.window)} tokens holds about: {listed}, "
+            f"and {short_number(self.reserve)} reserved for the answer."
+        )
+
+    def _split(self) -> tuple[int, list[Message]]:
+        messages = [entry.message for entry in self._state.context.projected()]
+        if anchor := self.anchor:
+            return anchor.tokens, messages[anchor.length :]
+        return 0, [*self.permanent, *messages]
+
+    async def _decide(self, counted: int, messages: Sequence[Message]) -> bool:
+        """A tokenizer costs half a second and 80 MB, so it is asked only when it could change the answer."""
+        texts = {text: self._counted.get(text) for message in messages for text in _texts(message)}
+        guessed = [text for text, tokens in texts.items() if tokens is None]
+        if abs(counted + self.measure(messages) - self.usable) < _ESTIMATE_ERROR * sum(map(estimate, guessed)):
+            counts = await count_exactly(guessed, may_download=self._may_download)
+            for text, count in zip(guessed, counts or (), strict=False):
+                self._counted[text] = round(count * _VOCABULARY_MARGIN)
+        return counted + self.measure(messages) <= self.usable

@@ -1,0 +1,151 @@
+"""Deciding to compact, and publishing the result in one transaction."""
+
+from __future__ import annotations
+
+import math
+
+from msgspec.structs import replace
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, CompactionQuestion
+from evener_tui.providers.provider import ProviderError
+from evener_tui.session.compaction import reload_selection
+from evener_tui.session.compaction.budget import COMPACT_AT
+from evener_tui.session.compaction.cut import Cut, cut
+from evener_tui.session.compaction.reloads import reloads
+from evener_tui.session.compaction.summary import elicit_note, summarise
+from evener_tui.session.instructions.inventory import loaded_skills
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.fold import summary_message
+from evener_tui.session.store.state import State
+
+_WORTHWHILE_SHARE = 0.1
+_USUAL_SUMMARY = 1200
+_LEAST_LEFT = 900  # tokens for the summary, the tail and the next message together
+
+
+def plan(runtime: Runtime, selection: ev.Selection | None = None) -> CompactionPlan:
+    state, budget = runtime.state, runtime.budget
+    where = cut(state, budget)
+    summary = min(_USUAL_SUMMARY, budget.measure(entry.message for entry in where.dropped if not entry.carrier))
+    return CompactionPlan(
+        tuple(loaded_skills(state, where)),
+        state.note.note,
+        budget.used(),
+        _retained_tokens(runtime, where) + summary,
+        budget.window,
+        budget.usable,
+        where.possible,
+        selection.names if selection and selection.state == "valid" else None,
+    )
+
+
+def choice_events(runtime: Runtime, request: ev.CompactionRequested, choice: CompactionChoice) -> list[ev.Event]:
+    """Records the user's answer in the reload dialog as this request's selection."""
+    state = runtime.state
+    events: list[ev.Event] = []
+    if choice.note is not None and choice.note != state.note.note:
+        events += reload_selection.note_replaced(state, choice.note, keeping=request.request_id)
+    if choice.pinned is not None:
+        events += reload_selection.pins_replaced(state, choice.pinned)
+    if choice.reload_skills is None:
+        return [*events, request]
+    return events + reload_selection.requested(
+        replace(request, selection=reload_selection.selection_of(state, choice.reload_skills))
+    )
+
+
+async def is_due(runtime: Runtime) -> bool:
+    """Whether pressure calls for a compaction that would gain something. This is what keeps it from looping."""
+    state, budget = runtime.state, runtime.budget
+    if state.just_compacted:
+        return False
+    fits = await budget.fits()
+    if fits and budget.used() < COMPACT_AT * budget.usable:
+        return False
+    where = cut(state, budget)
+    gain = budget.measure(entry.message for entry in where.dropped if not entry.restored)
+    return where.possible and (not fits or gain >= _WORTHWHILE_SHARE * budget.usable)
+
+
+async def request_automatically(runtime: Runtime) -> None:
+    state = runtime.state
+    events: list[ev.Event] = []
+    selection = ev.Selection()
+    if reload_selection.inventory_names(state):
+        runtime.doing("compacting: asking which skills to keep")
+        note, selection = reload_selection.split_note(state, await elicit_note(runtime))
+        events += reload_selection.note_replaced(state, "\n\n".join(filter(None, [state.note.note, note])))
+    request = ev.CompactionRequested(runtime.fresh_id("compaction"), "automatic", selection)
+    runtime.commit(*events, *reload_selection.requested(request))
+
+
+async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
+    """Publishes or cancels `request`. An automatic one outlives a failure of the provider."""
+    state, budget = runtime.state, runtime.budget
+    automatic = request.origin == "automatic"
+    if automatic and runtime.environment.settings.ask_before_compacting and not (request.confirmed or runtime.parent):
+        choice = await runtime.questions.ask(CompactionQuestion(request.request_id, plan(runtime, request.selection)))
+        assert isinstance(choice, CompactionChoice)
+        if request.request_id in state.compactions:
+            runtime.commit(*choice_events(runtime, replace(request, confirmed=True), choice))
+        return
+    share = _left_after_reloads(runtime, request) / 3
+    where = cut(state, budget, share)
+    if not where.possible:
+        runtime.commit(not_published(request, "There is nothing to summarise yet."))
+        return
+    runtime.doing("compacting: summarising")
+    room = min(share, budget.measure(entry.message for entry in where.dropped) / 2) if automatic else share
+    try:
+        summary, extractive = await summarise(runtime, where.head, request.instructions, room)
+    except ProviderError as error:
+        if automatic:
+            raise
+        runtime.commit(not_published(request, str(error)))
+        return
+    if request.request_id in state.compactions:  # the user may have replaced its note meanwhile
+        runtime.commit(replace(_publication(runtime, request, where, summary), extractive=extractive))
+
+
+def not_published(request: ev.CompactionRequested, why: str) -> ev.CompactionCancelled:
+    return ev.CompactionCancelled(request.request_id, "forced_not_published", why)
+
+
+def _retained_tokens(runtime: Runtime, where: Cut) -> int:
+    return runtime.budget.measure([*runtime.budget.permanent, *(entry.message for entry in where.kept.values())])
+
+
+def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
+    return reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
+
+
+def _left_after_reloads(runtime: Runtime, request: ev.CompactionRequested) -> float:
+    """A summary or a tail can be shorter, and a skill cannot. They yield to nothing that would not fit anyway."""
+    state, budget = runtime.state, runtime.budget
+    least = cut(state, budget, 0)
+    left = budget.usable - _retained_tokens(runtime, least) - budget.tokens(state.note.note)
+    sizes = {skill.name: skill.tokens for skill in loaded_skills(state, least) if not skill.stays}
+    for name in dict.fromkeys([*(owed.name for owed in state.obligations.values()), *_chosen(state, request)]):
+        if left - sizes.get(name, 0) >= _LEAST_LEFT:
+            left -= sizes.get(name, 0)
+    return left if left >= _LEAST_LEFT else math.inf
+
+
+def _publication(runtime: Runtime, request: ev.CompactionRequested, where: Cut, summary: str) -> ev.CompactionPublished:
+    state, budget = runtime.state, runtime.budget
+    skills = {skill.name: skill for skill in loaded_skills(state, where) if skill.state != "permanent"}
+    reloading = tuple(name for name in _chosen(state, request) if not skills[name].stays)
+    after = _retained_tokens(runtime, where) + budget.measure([summary_message(summary, state.note.note)])
+    return ev.CompactionPublished(
+        request.request_id,
+        summary,
+        state.note.note,
+        tuple(where.kept),
+        request.selection,
+        tokens_before=budget.used(),
+        tokens_after=after + sum(skills[name].tokens for name in reloading),
+        reloading=reloading,
+        retained=tuple(name for name in skills if where.keeps(name) and name not in reloading),
+        dropped=tuple(name for name in skills if not where.keeps(name) and name not in reloading),
+    )

@@ -1,0 +1,84 @@
+"""The first request after a compaction: reloading what was selected, or listing what was not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from evener_tui.extensions.skill_file import SkillError
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.messages import Message, UserMessage
+from evener_tui.session.instructions import activation
+from evener_tui.session.instructions.inventory import loaded_skills
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.state import State
+from evener_tui.text import one_line, short_number
+
+_LISTED = "[These skills were loaded earlier in this session. Compaction may have removed their text.]"
+_WITH_TOOL = "Before relying on one that is reloadable, call use_skill."
+_WITHOUT_TOOL = (
+    "There is no use_skill tool here. Reading a skill's SKILL.md with read_file restores its text to the "
+    "conversation, but is not a tracked activation."
+)
+_ONLY_USERS = "Only the user can restore one that is requires_user_activation."
+_TOO_LARGE = "It needs about {tokens} tokens, more than the window has left. It was not cut."
+
+
+def reloads(state: State, selections: Iterable[ev.Selection]) -> list[str]:
+    """The user's pins, then each valid selection. A name held only by a preload needs nothing."""
+    selected = (name for selection in selections if selection.state == "valid" for name in selection.names)
+    return [name for name in dict.fromkeys([*state.pinned, *selected]) if name in state.loaded]
+
+
+async def handoff_events(runtime: Runtime) -> list[ev.Event]:
+    """One transaction that consumes every open handoff."""
+    state, budget = runtime.state, runtime.budget
+    request_ids = tuple(handoff.request_id for handoff in state.handoffs)
+    selections = [handoff.selection for handoff in state.handoffs]
+    remind = any(selection.state != "valid" for selection in selections)
+    names = reloads(state, selections)
+    # The list is never trimmed, and a reload that fails is still told to the model: both need room first.
+    taken: list[Message] = [UserMessage(_reminder(runtime, _rows(state, ())))] if remind else []
+    failure = activation.refusal("", "", "compaction_reload", SkillError("context_budget", _TOO_LARGE)).text
+    offers = []
+    for at, name in enumerate(names):
+        invocation = activation.invocation_of(request_ids[-1], name)
+        try:
+            offer = activation.reopen(state, invocation, "compaction_reload", state.loaded[name].skill.source)
+            later = [UserMessage(failure + other) for other in names[at + 1 :]]
+            if offer.carrier and not await budget.fits([*taken, UserMessage(offer.text), *later]):
+                raise SkillError("context_budget", _TOO_LARGE.format(tokens=short_number(budget.tokens(offer.text))))
+        except SkillError as error:
+            offer = activation.refusal(invocation, name, "compaction_reload", error)
+        taken.append(UserMessage(offer.text))
+        offers.append(offer)
+    events = [event for offer in offers for event in offer.events()]
+    rows = _rows(state, [offer.outcome.name for offer in offers if offer.carrier]) if remind else ()
+    if rows:
+        events.append(ev.ContextAdded("inventory", _reminder(runtime, rows)))
+        events += [ev.Notice("skill_unavailable", f"/{row.name}: {row.detail}") for row in rows if row.detail]
+    return [*events, ev.HandoffDelivered(request_ids, rows)]
+
+
+def _rows(state: State, restored: Sequence[str]) -> tuple[ev.InventoryRow, ...]:
+    rows = []
+    for skill in loaded_skills(state):
+        assert skill.availability
+        if skill.state == "permanent":
+            rows.append(ev.InventoryRow(skill.name, skill.description, "preload", "permanent"))
+        else:
+            availability = "already_present" if skill.name in restored else skill.availability
+            rows.append(ev.InventoryRow(skill.name, skill.description, "ordinary", availability, skill.detail))
+    return tuple(rows)
+
+
+def _reminder(runtime: Runtime, rows: Sequence[ev.InventoryRow]) -> str:
+    has_tool = "use_skill" in runtime.tools
+    lines = []
+    for row in rows:
+        line = f"- {row.name} ({row.provenance}): {row.availability}. {one_line(row.description, 160)}"
+        if not has_tool and row.availability == "reloadable":
+            line += f" File: {runtime.state.loaded[row.name].skill.source.path}"
+        lines.append(line)
+    advice = [_WITH_TOOL if has_tool else _WITHOUT_TOOL]
+    advice += [_ONLY_USERS] * any(row.availability == "requires_user_activation" for row in rows)
+    return "\n".join([_LISTED, *lines, " ".join(advice)])

@@ -1,0 +1,1 @@
+"""Delegates: sessions with a frozen role, which the model starts with a tool."""

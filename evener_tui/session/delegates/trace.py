@@ -1,0 +1,71 @@
+"""What a delegate's parent hears of it: a line a step, its warnings, and its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.messages import ToolCall
+from evener_tui.protocol.results import Result
+from evener_tui.session.store.store import Store
+from evener_tui.session.turn.calls import Consequences, SessionResult
+from evener_tui.text import counted, one_line
+from evener_tui.tools.tool import Call
+
+_LATEST = 8
+
+
+class Trace:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._calls: dict[str, ToolCall] = {}
+        self._lines: list[str] = []
+        self._warnings: list[ev.Event] = []
+
+    def committed(self, events: Sequence[ev.Event]) -> None:
+        for event in events:
+            if line := self._line(event):
+                self._lines.append(one_line(line, 200))
+                self._call.progress("\n".join(self._lines[-_LATEST:]))
+
+    def announced(self, live: ev.Live) -> None:
+        pass
+
+    def changed(self) -> None:
+        pass
+
+    def result(self, store: Store) -> Result:
+        consequences = Consequences(tuple(self._warnings), trace=tuple(self._lines))
+        details = {"session_id": store.header.session_id}
+        replies = [event for event in store.events if isinstance(event, ev.ModelReplied)]
+        if store.state.last_turn and store.state.last_turn.status == "completed":
+            answer = replies[-1].message.text or "The delegate finished without an answer."
+            return SessionResult(
+                answer, brief=counted(len(replies), "step"), details=details, consequences=consequences
+            )
+        causes = [event.message for event in store.events if isinstance(event, ev.TurnFinished | ev.InputFailed)]
+        text = f"The delegate failed. {' '.join(filter(None, causes))}"
+        return SessionResult(text, True, details=details, consequences=consequences)
+
+    def _line(self, event: ev.Event) -> str:
+        match event:
+            case ev.ModelReplied():
+                self._calls = {call.id: call for call in event.message.calls}
+            case ev.ToolFinished():
+                outcome = event.result.brief or ("failed" if event.result.is_error else "done")
+                return f"▸ {event.name} {one_line(call_subject(self._calls[event.call_id]), 120)} · {outcome}"
+            case ev.SkillActivated():
+                return f"✓ {event.name} delivered whole · {event.route.replace('_', ' ')}"
+            case ev.SkillOutcome(status="failed"):
+                self._warn(f"/{event.name} was not delivered ({event.error_code}). {event.message}")
+            case ev.Notice(level="warning"):
+                self._warn(event.message)
+            case ev.ApprovalAnswered():
+                return "✗ denied" if event.decision == "deny" else "✓ allowed"
+            case ev.CompactionPublished():
+                return "◆ compacted"
+        return ""
+
+    def _warn(self, message: str) -> None:
+        self._warnings.append(ev.Notice("delegate", f"In the delegate: {message}"))

@@ -1,0 +1,138 @@
+"""The model's own routes to skills and to compaction: `use_skill`, `skill` and `compact_context`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from evener_tui.extensions.advertisement import NO_TEMPLATES, advertised, template_index
+from evener_tui.extensions.expansion import expand
+from evener_tui.extensions.skill_file import SkillError
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.catalog import SkillSource
+from evener_tui.protocol.messages import UserMessage
+from evener_tui.protocol.results import Result
+from evener_tui.session.compaction import reload_selection
+from evener_tui.session.instructions import activation
+from evener_tui.session.instructions.command_effects import CommandEffects
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.turn.calls import Consequences, SessionResult
+from evener_tui.text import counted, near_misses
+from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+
+
+class UseSkill(Arguments):
+    skill_name: str
+
+
+class TemplateSkill(Arguments):
+    name: str
+    args: str = ""
+
+
+class CompactContext(Arguments):
+    note_to_self: Annotated[str, Meta(description="Handed to you verbatim afterwards. Empty clears your note.")]
+    compaction_instructions: Annotated[str | None, Meta(description="What the summary should stress.")] = None
+    reload_skills: Annotated[
+        list[str] | None,
+        Meta(description="Exact names of loaded skills to reload whole, most important first."),
+    ] = None
+
+
+def use_skill_tool(runtime: Runtime) -> Tool[UseSkill]:
+    async def run(arguments: UseSkill, call: Call) -> Result:
+        return await _use_skill(runtime, arguments.skill_name)
+
+    return Tool("use_skill", "Load a skill's complete instructions, by its name in the catalog.", UseSkill, run)
+
+
+def template_tool(runtime: Runtime) -> Tool[TemplateSkill]:
+    templates = runtime.environment.catalog.templates
+    index = template_index(templates.values()).text if templates else NO_TEMPLATES
+    description = f"Load a template skill when one fits the task. `args` fills in its placeholders.\n\n{index}"
+    return Tool("skill", description, TemplateSkill, partial(_template_skill, runtime))
+
+
+def compact_context_tool(runtime: Runtime) -> Tool[CompactContext]:
+    description = "Replace the conversation so far with a summary, to free context. Skills not reloaded are dropped."
+    return Tool("compact_context", description, CompactContext, partial(_compact_context, runtime))
+
+
+def _did_you_mean(name: str, names: list[str]) -> str:
+    misses = near_misses(name, names)
+    return f" Did you mean: {', '.join(misses)}?" if misses else ""
+
+
+def _source(runtime: Runtime, name: str) -> SkillSource:
+    """A skill that was loaded before is reopened where it was, whoever owns the name now."""
+    loaded, catalog = runtime.state.loaded, runtime.environment.catalog
+    found = [] if name in loaded else catalog.skills_called(name)
+    if record := loaded.get(found[0].info.name if len(found) == 1 else name):
+        return record.skill.source
+    if len(found) == 1:
+        return activation.source_of(found[0])
+    visible = [skill.info.name for skill in advertised(found or catalog.skills.values())]
+    problem = "That name is ambiguous." if found else "There is no skill of that name."
+    raise SkillError("source_missing", problem + _did_you_mean(name, visible))
+
+
+async def _use_skill(runtime: Runtime, name: str) -> Result:
+    invocation, limit = runtime.fresh_id("call"), runtime.environment.settings.output_limit
+    name = name.strip().removeprefix("/")
+    try:
+        source = _source(runtime, name)
+        name = source.name
+        loaded = activation.prepare(runtime.state, source, "model_tool")
+        offer = activation.offer(runtime.state, invocation, "model_tool", loaded)
+        if limit and offer.carrier and len(loaded.document) > limit:
+            size = counted(len(loaded.document), "character")
+            raise SkillError("output_limit", f"It has {size}, over the `[skills] output_limit` of {limit:,}.")
+        if not await runtime.budget.could_ever_fit([UserMessage(offer.text)]):
+            raise SkillError("context_budget", f"It is too large. {runtime.budget.explain(permanent_only=True)}")
+    except SkillError as error:
+        offer = activation.refusal(invocation, name, "model_tool", error)
+    failed = offer.outcome.status == "failed"
+    return SessionResult(offer.text, failed, consequences=Consequences((offer.outcome,), offer.carrier))
+
+
+async def _template_skill(runtime: Runtime, arguments: TemplateSkill, call: Call) -> Result:
+    environment, name = runtime.environment, arguments.name.strip().removeprefix("/")
+    templates = environment.catalog.templates
+    if name not in templates:
+        if "use_skill" in runtime.tools and (name in runtime.state.loaded or environment.catalog.skills_called(name)):
+            return await _use_skill(runtime, name)
+        raise ToolError(f"Unknown skill `{name}`.{_did_you_mean(name, list(templates))}" if templates else NO_TEMPLATES)
+    whole = (await expand(templates[name], arguments.args, environment.cwd, CommandEffects(runtime))).text
+    limit = environment.settings.template_limit
+    text, events = whole, []
+    if len(whole) > limit:
+        text = f"{whole[:limit]}\n…(truncated; {limit:,} of {len(whole):,} characters shown)"
+        message = (
+            f"The model got {limit:,} of the {len(whole):,} characters of /{name}. Raise `[skills] template_limit`."
+        )
+        events.append(ev.Notice("template_cut", message))
+    details = {"skill": name, "chars": len(text)}
+    return SessionResult(
+        text, brief=counted(len(text), "character"), details=details, consequences=Consequences(tuple(events))
+    )
+
+
+async def _compact_context(runtime: Runtime, arguments: CompactContext, call: Call) -> Result:
+    state = runtime.state
+    note = arguments.note_to_self if arguments.note_to_self.strip() else ""
+    instructions = (arguments.compaction_instructions or "").strip()
+    events = reload_selection.note_replaced(state, note)
+    if not note and not instructions and arguments.reload_skills is None:
+        return SessionResult("Your note is cleared.", brief="note cleared", consequences=Consequences(tuple(events)))
+    if state.compaction_from("tool"):
+        raise ToolError("A compaction is already pending. It is unchanged, and this request was rejected.")
+    selection = reload_selection.selection_of(state, arguments.reload_skills)
+    events += reload_selection.requested(
+        ev.CompactionRequested(runtime.fresh_id("compaction"), "tool", selection, instructions)
+    )
+    text = "Accepted: the context is compacted before your next step."
+    if selection.state == "invalid":
+        text += f" {reload_selection.selection_problem(selection)} Your note is kept."
+    return SessionResult(text, brief="requested", consequences=Consequences(tuple(events)))

@@ -1,0 +1,84 @@
+"""The stored sessions, from each journal's first line alone."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from evener_tui.problem import Problem
+from evener_tui.protocol.events import InputAccepted
+from evener_tui.protocol.items import Items
+from evener_tui.protocol.reports import SessionSummary
+from evener_tui.session.store.journal import (
+    SESSION_ID,
+    NeverSaved,
+    journal_path,
+    read_first_transaction,
+    read_header,
+    sessions_folder,
+)
+from evener_tui.session.store.store import title_of
+
+
+def _journals() -> list[tuple[float, Path]]:
+    found = []
+    for path in sessions_folder().glob("*.jsonl"):
+        with suppress(FileNotFoundError):  # deleted just now, or a broken link
+            if SESSION_ID.fullmatch(path.stem):
+                found.append((path.stat().st_mtime, path))
+    return sorted(found, reverse=True)
+
+
+def list_sessions() -> Iterator[SessionSummary]:
+    """Most recently used first. Delegates are part of their parents."""
+    for updated, path in _journals():
+        try:
+            header = read_header(path)
+        except NeverSaved:
+            continue
+        except (Problem, OSError) as error:
+            yield SessionSummary(path.stem, "", "", updated, updated, str(error))
+        else:
+            if header.parent is None:
+                yield SessionSummary(path.stem, header.cwd, header.title, header.created, updated)
+
+
+def latest_session(cwd: Path) -> str:
+    for summary in list_sessions():
+        # An unreadable one may be the one that is meant: going on with an older one would hide that.
+        if summary.problem and _mentions(summary.id, cwd):
+            raise Problem(summary.problem)
+        if summary.cwd and os.path.realpath(summary.cwd) == os.path.realpath(cwd):
+            return summary.id
+    raise Problem(f"There is no session to continue in {cwd}. Start one without --continue.")
+
+
+def _mentions(session_id: str, cwd: Path) -> bool:
+    with suppress(OSError), journal_path(session_id).open("rb") as file:
+        return msgspec.json.encode(str(cwd)) in file.readline(1 << 16)
+    return False
+
+
+def started_with(cwd: Path, input_id: str, items: Items) -> str | None:
+    """The session that began with this very input, if there is one."""
+    title = title_of(items)
+    for summary in list_sessions():
+        if (summary.cwd, summary.title) == (str(cwd), title):
+            with suppress(Problem, OSError):
+                if InputAccepted(input_id, "start", items) in read_first_transaction(journal_path(summary.id)):
+                    return summary.id
+    return None
+
+
+def find_session(prefix: str) -> str:
+    """The id that is, or alone starts with, `prefix`."""
+    if journal_path(prefix).exists():
+        return prefix
+    found = [path.stem for _, path in _journals() if path.stem.startswith(prefix)]
+    if len(found) != 1:
+        raise Problem(f"{len(found) or 'No'} sessions have an id like `{prefix}`. `evener-tui sessions` lists them.")
+    return found[0]

@@ -1,0 +1,76 @@
+"""All that a session knows. Only the fold changes it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from evener_tui.config.options import Options
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.items import Items
+from evener_tui.protocol.messages import ToolCall
+from evener_tui.session.store.context import Context
+
+USER_ROUTES = ("user_slash", "user_selection")
+
+
+@dataclass
+class PendingInput:
+    id: str
+    lane: ev.Lane
+    items: Items
+    expansions: dict[str, Expansion | None] = field(default_factory=dict)  # None: started, not finished
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The record of a successful ordinary activation."""
+
+    skill: SkillVersion
+    authorized: bool  # a user once invoked this name at this exact source
+
+    def authorizes(self, skill: SkillVersion) -> bool:
+        return self.authorized and self.skill.source.path == skill.source.path
+
+
+@dataclass
+class State:
+    options: Options = field(default_factory=Options)
+    role: ev.RoleFrozen | None = None
+    mutations: set[str] = field(default_factory=set)
+    grants: set[str] = field(default_factory=set)
+
+    inputs: dict[str, PendingInput] = field(default_factory=dict)  # accepted, and not yet admitted
+    held: bool = False  # the last turn was stopped, so the queue waits for the user
+    turn: ev.TurnStarted | None = None
+    turns: int = 0
+    last_turn: ev.TurnFinished | None = None
+    awaiting_reply: bool = False
+    unanswered: dict[str, ev.InputAdmitted] = field(default_factory=dict)
+
+    context: Context = field(default_factory=Context)
+    open_calls: list[ToolCall] = field(default_factory=list)
+    approval: ev.ApprovalRequested | None = None  # of the first open call, which therefore has not run
+    delegate: ev.DelegateStarted | None = None
+    failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    loaded: dict[str, Loaded] = field(default_factory=dict)
+    preloads: dict[str, SkillVersion] = field(default_factory=dict)
+    obligations: dict[str, ev.SkillOutcome] = field(default_factory=dict)
+    pinned: list[str] = field(default_factory=list)
+
+    note: ev.NotePinned = field(default_factory=lambda: ev.NotePinned("", 0))
+    compactions: dict[str, ev.CompactionRequested] = field(default_factory=dict)
+    handoffs: list[ev.CompactionPublished] = field(default_factory=list)
+    just_compacted: bool = False
+    said_this_cycle: set[str] = field(default_factory=set)  # so that pressure is announced once
+
+    def compaction_from(self, *origins: str) -> ev.CompactionRequested | None:
+        return next((each for each in self.compactions.values() if each.origin in origins), None)
+
+    def holds(self, skill: SkillVersion) -> bool:
+        """Whether the next request has this very document in it, whole."""
+        carrier = self.context.present.get(skill.source.name)
+        held = (carrier.skill if carrier else None, self.preloads.get(skill.source.name))
+        return any(each and each.rendered_digest == skill.rendered_digest for each in held)

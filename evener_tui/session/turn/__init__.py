@@ -1,0 +1,1 @@
+"""Running a turn: the loop, admitting inputs, sending requests, tool calls and questions."""

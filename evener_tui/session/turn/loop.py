@@ -1,0 +1,97 @@
+"""The loop: ask the state for its next step, take it, commit the result.
+
+Start-up replays the journal and enters this same loop, so recovery has no code of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.messages import AssistantMessage, TextDelta
+from evener_tui.providers.provider import ProviderError
+from evener_tui.session.compaction import compactor
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.state import PendingInput, State
+from evener_tui.session.turn.admission import UNCERTAIN, admit
+from evener_tui.session.turn.calls import REPEAT_LIMIT, abandoned, run_calls
+from evener_tui.session.turn.dispatch import dispatch
+
+Step = Callable[[Runtime], Awaitable[None]]
+
+
+async def run_until_idle(runtime: Runtime) -> None:
+    while step := next_step(runtime.state):
+        await step(runtime)
+
+
+def next_step(state: State) -> Step | None:
+    if state.open_calls:
+        # Calls run straight after their reply, so these are from before a crash. One that was waiting
+        # for approval is known not to have run, and a delegate has a journal to go on from.
+        return run_calls if state.approval or state.delegate else _record(*abandoned(state, interrupted=False))
+    if request := state.compaction_from("user"):
+        return partial(compactor.compact, request=request)
+    if state.turn is None:
+        waiting = _next_input(state)
+        return _record(ev.TurnStarted(waiting.id)) if waiting else None
+    if pending := claimed(state) or _first(state, "steer"):
+        return partial(admit, pending=pending)
+    if not state.awaiting_reply:
+        return _record(ev.TurnFinished("completed"))
+    for (name, _), times in state.failing_calls.items():
+        if times >= REPEAT_LIMIT:
+            message = f"Stopped: the model made the same failing {name} call {times} times. Tell it what to do instead."
+            return _record(ev.TurnFinished("failed", message, "repeated_failure"))
+    return _converse
+
+
+def claimed(state: State) -> PendingInput | None:
+    """The input that started this turn, until it is admitted."""
+    return state.inputs.get(state.turn.input_id or "") if state.turn else None
+
+
+def _next_input(state: State) -> PendingInput | None:
+    return None if state.held else _first(state, "start", "steer", "queue")
+
+
+def _first(state: State, *lanes: ev.Lane) -> PendingInput | None:
+    return next((each for lane in lanes for each in state.inputs.values() if each.lane == lane), None)
+
+
+def _record(*events: ev.Event) -> Step:
+    async def step(runtime: Runtime) -> None:
+        runtime.commit(*events)
+
+    return step
+
+
+async def _converse(runtime: Runtime) -> None:
+    try:
+        await dispatch(runtime)
+    except ProviderError as error:
+        runtime.commit(ev.TurnFinished("failed", str(error), "provider_error"))
+    await run_calls(runtime)
+
+
+def interruption(runtime: Runtime) -> list[ev.Event]:
+    """What to record once the loop has been cancelled on purpose."""
+    state = runtime.state
+    events = abandoned(state, interrupted=True)
+    if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
+        events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted"))
+    elif state.turn and state.unanswered:  # or the model would take it up together with the next request
+        events.append(ev.ContextAdded("notice", "[The user interrupted this request. Go on with it only if they ask.]"))
+    if request := state.compaction_from("user"):
+        events.append(compactor.not_published(request, "It was interrupted."))
+    for pending in state.inputs.values():
+        for name in [name for name, expansion in pending.expansions.items() if expansion is None]:
+            steering = pending is not claimed(state)
+            message = UNCERTAIN.format(name=name)
+            events.append(ev.InputFailed(pending.id, pending.items, message, "uncertain_expansion", steering))
+    if state.turn:
+        return [*events, ev.TurnFinished("interrupted")]
+    if waiting := _next_input(state):  # its turn would begin the moment after the user asked to stop
+        return [*events, ev.TurnStarted(waiting.id), ev.TurnFinished("interrupted")]
+    return events

@@ -1,0 +1,131 @@
+"""The files that a search covers: those that git does not ignore and the sandbox does not hide."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from evener_tui.config.folders import project_levels
+from evener_tui.sandbox.policy import real
+from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.text import counted, one_line
+from evener_tui.tools.files.places import Place, legible, name_of
+from evener_tui.tools.tool import ToolError
+
+_SECONDS = 30
+_MOST_BYTES = 32 << 20  # of names
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[str]  # sorted, and relative to the folder
+    notes: list[str]  # on what was left out
+    prefix: str
+
+    def name(self, file: str) -> str:
+        return self.prefix + legible(file)
+
+
+async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str], bool]) -> Listing:
+    try:
+        async with asyncio.timeout(_SECONDS):
+            found, warnings = await _walk(workspace, folder.path)
+    except TimeoutError:
+        raise ToolError(f"Listing {folder.name} took over {_SECONDS} s. Give a narrower path.") from None
+    except OSError as error:
+        raise ToolError(f"{folder.name} cannot be listed: {error.strerror}.") from None
+
+    def select() -> Listing:
+        files = sorted(filter(wanted, found))
+        notes = [f"git could not list everything: {one_line(warnings[0], 100)}"] if warnings else []
+        if any(rule.is_relative_to(folder.path) for rule, to in folder.policy.rules.items() if to == "none"):
+            visible = [file for file in files if folder.policy.access(folder.path / file) != "none"]
+            # No count: trying patterns against one would reveal the hidden names.
+            notes.append("Paths that the sandbox hides are left out.")
+            files = visible
+        name = name_of(workspace, folder.path)
+        return Listing(files, notes, "" if name == "." else os.path.join(name, ""))
+
+    return await asyncio.to_thread(select)
+
+
+async def _walk(workspace: Workspace, folder: Path) -> tuple[list[str], list[str]]:
+    """git lists the folder as the work tree of an empty repository of ours.
+
+    So it works outside repositories too, and never reads the settings of a real one, which can name
+    programs to run.
+    """
+    project, top = real(workspace.project), project_levels(folder)[0]
+    if folder.is_relative_to(project) and not os.path.exists(top / ".git"):
+        top = project
+    with tempfile.TemporaryDirectory(prefix="evener-tui-") as scratch:
+        for name in ("objects", "refs"):
+            Path(scratch, name).mkdir()
+        Path(scratch, "HEAD").write_text("ref: refs/heads/main\n")
+        git = _Git(workspace, scratch)
+        entries = await git.untracked(top, folder)
+        if not entries and top != folder:  # it is ignored itself, but was asked for by name
+            entries = await git.untracked(folder, folder)
+        files = []
+        while entries:
+            entry = entries.pop()
+            if entry.endswith("/"):  # a repository of its own, which git does not enter
+                entries += [entry + inner for inner in await git.untracked(folder / entry, folder / entry)]
+            else:
+                files.append(entry)
+    return files, git.warnings
+
+
+class _Git:
+    def __init__(self, workspace: Workspace, repository: str) -> None:
+        program = find_program("git", workspace)
+        if program is None:
+            raise ToolError("Searching needs git, which is not installed. Use shell with find or grep.")
+        self._command = [program, "-c", "core.fsmonitor=false", f"--git-dir={repository}"]
+        self._variables = {
+            name: value
+            for name, value in environment(workspace).items()
+            if not name.startswith("GIT_") or name.startswith("GIT_CONFIG")
+        }
+        self._errors = Path(repository, "errors")
+        self._room = _MOST_BYTES
+        self.warnings: list[str] = []
+
+    async def untracked(self, top: Path, folder: Path) -> list[str]:
+        command = [*self._command, f"--work-tree={top}", "ls-files", "-z", "--others", "--exclude-standard"]
+        if os.path.isfile(excludes := top / ".git/info/exclude"):
+            command.append(f"--exclude-from={excludes}")
+        with self._errors.open("wb") as errors:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=folder,
+                env=self._variables,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=errors,
+            )
+        assert process.stdout is not None
+        names = bytearray()
+        try:
+            while chunk := await process.stdout.read(1 << 16):
+                names += chunk
+                self._room -= len(chunk)
+                if self._room < 0:
+                    raise ToolError(f"The names fill over {counted(_MOST_BYTES, 'byte')}. Give a narrower path.")
+        except BaseException:
+            with suppress(ProcessLookupError):
+                process.kill()
+            raise
+        finally:
+            await process.communicate()
+        said = self._errors.read_text(errors="replace")
+        if process.returncode:
+            raise ToolError(f"git could not list the files: {one_line(said, 300)}")
+        self.warnings += said.splitlines()[:1]
+        return os.fsdecode(bytes(names)).split("\0")[:-1]
