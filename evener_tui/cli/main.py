@@ -33,4 +33,9 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 1
+    except Exception as error:
+        from evener_tui.config.error_log import explain
+
+        print(f"evener-tui: {printable(explain(error, 'the program'))}", file=sys.stderr)
+        return 1
     return code

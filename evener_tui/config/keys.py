@@ -37,6 +37,18 @@ def secret_values() -> frozenset[str]:
     return frozenset(value for value in values if len(value) >= _SHORTEST_SECRET)
 
 
+class KeyMask:
+    """Hides the keys that were set up when it was made."""
+
+    def __init__(self) -> None:
+        self._keys = sorted(secret_values(), key=len, reverse=True)  # one may be the start of another
+
+    def __call__(self, text: str) -> str:
+        for key in self._keys:
+            text = text.replace(key, KEY_MASK)
+        return text
+
+
 def _tables_with_keys() -> list[ProviderTable]:
     """Unchecked, so that a mistake in one setting does not expose the keys beside it."""
     try:

@@ -71,7 +71,10 @@ class Request(Value, frozen=True):
 class Usage(Value, frozen=True):
     input_tokens: int  # the whole prompt, cached tokens included
     output_tokens: int
-    cached_tokens: int = 0
+    cached_tokens: int = 0  # read from the cache
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None  # unknown unless the provider reports it or the model has a price
+    cost_reported: bool = False  # by the provider; otherwise it is an estimate
 
 
 Stop = Literal["end", "length", "refusal"]

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from evener_tui.config.error_log import explain
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import Items
@@ -151,7 +152,7 @@ class Session:
             await loop.run_until_idle(self.runtime)
         except Exception as error:
             # The journal is still true, so this is a crash that the process happened to survive.
-            cause = str(error) if isinstance(error, Problem) else f"An internal error stopped the turn: {error!r}."
+            cause = explain(error, "the turn")
             self.runtime.announce(ev.Notice("stalled", self.runtime.without_keys(cause)))
         finally:
             self._task = None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from termios import error as TerminalError
@@ -17,6 +16,7 @@ from textual.geometry import Offset
 from textual.screen import Screen
 from textual.strip import Strip
 
+from evener_tui.config.error_log import explain
 from evener_tui.terminal.driver import TerminalDriver
 from evener_tui.terminal.frames import FrameWriter, Row, pen_of
 from evener_tui.text import printable
@@ -69,7 +69,8 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def _fatal_error(self) -> None:
         """Textual's own report prints every local variable, and one of them could be a key."""
-        self._exit_renderables.append(Text(printable(traceback.format_exc())))
+        assert self._exception
+        self._exit_renderables.append(Text(printable(explain(self._exception, "the TUI"))))
         self._close_messages_no_wait()
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:

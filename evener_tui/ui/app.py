@@ -15,6 +15,7 @@ from textual.geometry import Size
 from evener_tui.client.draft import Draft
 from evener_tui.client.links import Links
 from evener_tui.config.choices import DETAIL_LEVELS, remember
+from evener_tui.config.error_log import explain
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.terminal.app import TerminalApp
@@ -246,7 +247,7 @@ class EvenerApp(TerminalApp):
 
     def _report(self, error: Exception) -> None:
         """A fault in one action is no reason to take the session's screen away."""
-        self.complain(str(error) if isinstance(error, Problem) else f"An internal error stopped that: {error!r}.")
+        self.complain(explain(error, "that"))
 
     def _press(self, key: Key) -> None:
         repeated, self.about_to_quit, self.remark = self.about_to_quit, False, ()

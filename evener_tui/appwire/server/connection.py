@@ -16,6 +16,7 @@ from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.transport import sockets
+from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options, Permissions
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
@@ -81,7 +82,7 @@ class Connection:
         except Problem as error:
             raise wire.WireError(_CODES.get(type(error), wire.FAILED), str(error)) from None
         except Exception as error:
-            raise wire.WireError(wire.INTERNAL_ERROR, f"An internal error stopped {method.name}: {error!r}.") from error
+            raise wire.WireError(wire.INTERNAL_ERROR, explain(error, method.name)) from error
 
     async def close(self) -> None:
         for session_id in list(self._followed):
