@@ -13,7 +13,7 @@ from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
 from evener_tui.extensions.skills import skill_file_in
-from evener_tui.extensions.template import Part, Span, parse_template
+from evener_tui.extensions.template import Part, Span, parse_template, takes_arguments
 from evener_tui.protocol.catalog import CommandInfo, Diagnostic
 from evener_tui.text import printable
 
@@ -105,8 +105,9 @@ def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -
         findings.add("invalid_metadata", message, fix, field="description", line=given.line)
     plugin_name = root.plugin.name if root.plugin else None
     description = markdown.text("description")
-    info = CommandInfo(findings.name, description, markdown.argument_hint, root.scope, plugin_name, root.templates)
     body = markdown.body.lstrip("\n")
+    hint, takes = markdown.argument_hint, takes_arguments(body)
+    info = CommandInfo(findings.name, description, hint, root.scope, plugin_name, root.templates, takes)
     body_line = markdown.body_line + len(markdown.body) - len(body)
     command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)

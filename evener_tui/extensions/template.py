@@ -77,6 +77,14 @@ def parse_template(body: str, first_line: int = 1) -> Iterator[Part]:
         yield from _text_parts(line, pattern, number, at, in_code=fenced)
 
 
+def takes_arguments(body: str) -> bool:
+    """Whether `body` has a place for arguments. In code, `$1` is more often awk's or SQL's."""
+    if not re.search(r"\$(ARGUMENTS|[1-9])", body):
+        return False
+    placeholders = (part for part in parse_template(body) if isinstance(part, Placeholder))
+    return any(each.name == "ARGUMENTS" or (each.name.isdigit() and not each.in_code) for each in placeholders)
+
+
 def _text_parts(
     line: str, pattern: re.Pattern[str], number: int, at: int = 0, end: int | None = None, *, in_code: bool
 ) -> Iterator[str | Placeholder | FileReference]:

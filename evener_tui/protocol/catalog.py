@@ -43,6 +43,7 @@ class CommandInfo(msgspec.Struct, frozen=True, rename="camel"):
     source: CommandSource
     plugin_name: str | None
     template: bool = False  # a template skill: the model may call it too
+    takes_arguments: bool = False  # its body has a placeholder for them
 
 
 class Inventory(msgspec.Struct, frozen=True, rename="camel"):
