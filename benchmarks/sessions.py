@@ -6,22 +6,25 @@ python -m benchmarks.sessions
 from __future__ import annotations
 
 import asyncio
+import secrets
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from benchmarks.terminal_meter import scratch_project
 from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.client.follower import Follower
+from evener_tui.config.files import write_atomically
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, ToolCall
 from evener_tui.protocol.results import Result
-from evener_tui.session.store.journal import Journal
+from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.listing import list_sessions
-from evener_tui.session.store.store import new_session_id
 from tests.support.program import PROGRAM, speaking, until
 
 _ENTRIES_A_TURN = 4  # a request, a remark, a call and an answer
@@ -48,11 +51,12 @@ def _turn(number: int) -> Iterator[list[ev.Event]]:
 
 def write_session(cwd: Path | str, entries: int) -> str:
     """Stores an idle session whose transcript has about that many entries, and returns its id."""
-    session_id = new_session_id()
-    header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, str(cwd), time.time(), f"{entries:,} entries")
-    journal = Journal(session_id)
-    journal.append([header], *(line for number in range(entries // _ENTRIES_A_TURN) for line in _turn(number)))
-    journal.close()
+    session_id, now = secrets.token_hex(5), time.time()
+    header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, str(cwd), now, f"{entries:,} entries")
+    lines = ([{"type": "time", "at": now}, *line] for turn in range(entries // _ENTRIES_A_TURN) for line in _turn(turn))
+    write_atomically(
+        journal_path(session_id), b"".join(msgspec.json.encode(line) + b"\n" for line in [[header], *lines])
+    )
     return session_id
 
 

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.released import unpack
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
@@ -29,6 +31,12 @@ def project(tmp_path):
     folder = tmp_path / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The folder that holds the first release's source."""
+    return unpack(tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture

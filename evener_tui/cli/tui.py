@@ -32,7 +32,11 @@ def tui(arguments: argparse.Namespace) -> int:
     if app.ending != "hung_up":
         with suppress(OSError):
             _say_goodbye(app)
-    runtime.finish(wait=app.ending != "terminated", in_background=app.ending != "hung_up")
+    if arguments.shell_job and runtime.has_work and app.ending in ("quit", "detached"):
+        arguments.shell_job.let_go()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        runtime.finish(wait=app.ending != "terminated")
     if app.refusal:
         raise app.refusal
     return app.return_code or 0

@@ -1,4 +1,8 @@
-"""Everything that can happen in a session. Journals store these, so a field is never renamed."""
+"""Everything that can happen in a session.
+
+Journals store these and released clients decode them. So a field is never renamed, a new one has a default, and a
+`Literal` never gains a value: add a field or an event instead.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from evener_tui.protocol.messages import (
 )
 from evener_tui.protocol.results import Approval, Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Lane = Literal["start", "queue", "steer"]
 Route = Literal["user_slash", "user_selection", "model_tool", "compaction_reload", "role_preload"]
@@ -168,12 +172,20 @@ class SkillPinned(_Event, frozen=True):
 
 
 class ModelReplied(_Event, frozen=True):
-    """Also the intent to run `message.calls`: after a crash, one without a result may have run."""
-
     message: AssistantMessage
     usage: Usage | None = None
     stop: Stop | Literal["interrupted"] = "end"
     prompt_digest: str = ""  # of the model, prompt and tools that `usage` counts; empty if it is not believed
+    model: str = ""
+
+
+class UsageRecorded(_Event, frozen=True):
+    """A request that this journal has no `ModelReplied` for: a compaction's, or any of a delegate's."""
+
+    purpose: Literal["turn", "note", "summary"]
+    model: str
+    usage: Usage | None  # none if the server did not say
+    call_id: str | None = None  # of the `delegate` call that it was made for
 
 
 class ApprovalRequested(_Event, frozen=True):
@@ -191,6 +203,12 @@ class AccessGranted(_Event, frozen=True):
     """Holds for this session and its delegates."""
 
     grant: str
+
+
+class CallStarted(_Event, frozen=True):
+    """Saved before a call that can change something. With no `ToolFinished` after it, the outcome is unknown."""
+
+    call_id: str
 
 
 class DelegateStarted(_Event, frozen=True):
@@ -297,9 +315,11 @@ Event = (
     | SkillActivated
     | SkillPinned
     | ModelReplied
+    | UsageRecorded
     | ApprovalRequested
     | ApprovalAnswered
     | AccessGranted
+    | CallStarted
     | DelegateStarted
     | ToolFinished
     | NotePinned

@@ -25,7 +25,7 @@ from evener_tui.protocol.reports import (
     Status,
 )
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
 
 PARSE_ERROR = -32700
@@ -126,8 +126,12 @@ class Nothing(Message, frozen=True):
     pass
 
 
+class Greeting(Message, frozen=True):
+    protocol_version: Annotated[int, msgspec.Meta(ge=1)] = 1  # the newest that the client speaks
+
+
 class Hello(Message, frozen=True):
-    protocol_version: int = 0
+    protocol_version: int = 0  # the newest that both speak
     server_version: str = ""
 
 
@@ -263,7 +267,7 @@ class Method(Generic[P, R]):
         METHODS[self.name] = self
 
 
-INITIALIZE = Method("initialize", Nothing, Hello)
+INITIALIZE = Method("initialize", Greeting, Hello)
 CATALOG_READ = Method("catalog/read", Target, Preview, slow=True)
 MODEL_LIST = Method("model/list", Target, Models, slow=True)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
@@ -293,6 +297,7 @@ TURN_CANCEL = Method("turn/cancelQueued", OnQueued, Applied)
 TURN_CONTINUE = Method("turn/continue", Mutation, Applied)
 TURN_INTERRUPT = Method("turn/interrupt", Mutation, Applied)
 
+GREETING = Greeting(PROTOCOL_VERSION)
 UPDATE = "thread/update"
 OPTIONS_NOT_APPLIED = "options_not_applied"  # a notice in the answer to `thread/resume`, for that client alone
 

@@ -24,3 +24,4 @@ class Result(Value, frozen=True):
     diff: str = ""  # for its open row, in place of `text`
     images: tuple[Image, ...] = ()
     details: dict[str, Any] | None = None
+    seen: dict[str, str] = {}  # by file URI, the digest of each file that the model now knows the content of

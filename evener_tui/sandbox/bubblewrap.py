@@ -48,7 +48,7 @@ def confinement(workspace: Workspace) -> list[str]:
 
 
 def try_out(workspace: Workspace) -> None:
-    """Runs an empty command, since only that shows whether the system lets bubblewrap work."""
+    """Raises `Problem` if the sandbox or the network cut cannot be enforced. Only running a command shows that."""
     if not (prefix := confinement(workspace)):
         return
     try:

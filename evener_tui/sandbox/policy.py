@@ -135,6 +135,7 @@ def _git_configuration(workspace: Workspace) -> tuple[list[Path], list[Path]]:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=5,
+                start_new_session=True,  # so that the terminal's hang-up does not reach it
             )
             fields = os.fsdecode(listing.stdout).split("\0")
     files = {project / origin[5:] for origin in fields[::2] if origin.startswith("file:")}

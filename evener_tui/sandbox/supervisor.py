@@ -82,5 +82,5 @@ if __name__ == "__main__":
         print(f"The command could not start: {error}.", flush=True)
         exit_code = 126
     with suppress(OSError):
-        os.write(0, bytes([exit_code]))  # a session that has detached is no longer our parent, and cannot wait
+        os.write(0, bytes([exit_code]))  # the session listens on this socket, so it needs no thread to wait for us
     os._exit(exit_code)

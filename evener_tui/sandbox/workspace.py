@@ -1,4 +1,4 @@
-"""Where a session's tools work, and under which rules."""
+"""Where a session's tools work, and under which settings."""
 
 from __future__ import annotations
 
@@ -9,7 +9,25 @@ from pathlib import Path
 
 from evener_tui.config.options import Permissions, SandboxMode
 
-_MAKING_TEMP = threading.Lock()
+
+class TempFolder:
+    """What the sandbox shows as /tmp. It is made on first use, and lasts as long as the session."""
+
+    def __init__(self) -> None:
+        self._making = threading.Lock()
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    @property
+    def path(self) -> Path:
+        with self._making:
+            if self._folder is None:
+                self._folder = tempfile.TemporaryDirectory(prefix="evener-tui-", ignore_cleanup_errors=True)
+            return Path(self._folder.name).resolve()
+
+    def remove(self) -> None:
+        if self._folder is not None:
+            self._folder.cleanup()
+            self._folder = None
 
 
 @dataclass
@@ -23,26 +41,8 @@ class Workspace:
     network: bool = True
     readable_roots: tuple[Path, ...] = ()  # the setting, and the bundled skills
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
-
-    # The digest of each file as the model last read or wrote it.
-    seen: dict[Path, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _temp: tempfile.TemporaryDirectory[str] | None = field(default=None, init=False, repr=False, compare=False)
+    temp_folder: TempFolder = field(default_factory=TempFolder)
 
     @property
     def temp(self) -> Path:
-        """The folder that the sandbox shows as /tmp. It is made on first use."""
-        with _MAKING_TEMP:
-            if self._temp is None:
-                self._temp = tempfile.TemporaryDirectory(prefix="evener-tui-", ignore_cleanup_errors=True)
-            return Path(self._temp.name).resolve()
-
-    def check(self) -> None:
-        """Raises `Problem` if the sandbox or the network cut cannot be enforced here."""
-        from evener_tui.sandbox.bubblewrap import try_out  # it imports this module
-
-        try_out(self)
-
-    def close(self) -> None:
-        if self._temp is not None:
-            self._temp.cleanup()
-            self._temp = None
+        return self.temp_folder.path

@@ -9,13 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.files import read_optional_text
+from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport
 from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.environment import Environment
+from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.inventory import loaded_skills
-from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
 
 
@@ -27,21 +28,21 @@ def _loaded(state: State) -> list[SkillReport]:
     ]
 
 
-def all_skills(runtime: Runtime) -> tuple[SkillReport, ...]:
+def all_skills(state: State, catalog: Catalog) -> tuple[SkillReport, ...]:
     """The loaded skills, then the rest of the catalog: hidden and broken ones too."""
-    loaded = _loaded(runtime.state)
+    loaded = _loaded(state)
     names = {skill.name for skill in loaded}
     others = (
         SkillReport(name, skill.info.description, "never_loaded", detail=skill.problem)
-        for name, skill in runtime.environment.catalog.skills.items()
+        for name, skill in catalog.skills.items()
         if name not in names
     )
     return (*loaded, *others)
 
 
-def skill_text(runtime: Runtime, name: str) -> str:
+def skill_text(state: State, catalog: Catalog, name: str) -> str:
     """The document that the model would get or, if it is broken, the file."""
-    record, skill = runtime.state.loaded.get(name), runtime.environment.catalog.skills.get(name)
+    record, skill = state.loaded.get(name), catalog.skills.get(name)
     source = record.skill.source if record else skill.source if skill else None
     if source is None:
         raise Problem(f"There is no skill called {name}.")
@@ -51,16 +52,14 @@ def skill_text(runtime: Runtime, name: str) -> str:
         return f"{error}\n\n{read_optional_text(Path(source.path)) or ''}"
 
 
-def context_report(runtime: Runtime, *, with_request: bool) -> ContextReport:
-    budget = runtime.budget
+def context_report(state: State, equipment: Equipment, *, with_request: bool) -> ContextReport:
+    budget = equipment.budget
     parts = budget.parts() + [
-        ContextPart(f"skill {skill.name} (reloads next)", skill.tokens)
-        for skill in _loaded(runtime.state)
-        if skill.reloading
+        ContextPart(f"skill {skill.name} (reloads next)", skill.tokens) for skill in _loaded(state) if skill.reloading
     ]
     request = ""
     if with_request:
-        request = json.dumps(runtime.provider.payload(runtime.next_request()), indent=1, ensure_ascii=False)
+        request = json.dumps(equipment.provider.payload(equipment.next_request()), indent=1, ensure_ascii=False)
     return ContextReport(budget.window, budget.reserve, tuple(parts), request)
 
 

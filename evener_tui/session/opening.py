@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -14,33 +13,34 @@ from evener_tui.config.providers_file import without_credentials
 from evener_tui.extensions.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.session.environment import load_environment, project_folder
+from evener_tui.sandbox.bubblewrap import try_out
+from evener_tui.sandbox.workspace import TempFolder, Workspace
+from evener_tui.session.environment import Environment, load_environment, project_folder
+from evener_tui.session.equipment import Equipment, workspace_of
 from evener_tui.session.model import open_model, wanted_model
-from evener_tui.session.runtime import Observer, Runtime
+from evener_tui.session.runtime import Runtime
 from evener_tui.session.session import Conflict, Session
-from evener_tui.session.store.journal import Journal
-from evener_tui.session.store.store import Store, new_session_id
-from evener_tui.session.toolbox import toolbox
+from evener_tui.session.store.state import State
+from evener_tui.session.store.store import Store
+from evener_tui.session.toolbox import toolbox_of
 from evener_tui.text import counted
 
 
-async def start(cwd: str, options: Options, observer: Observer) -> Session:
-    session_id = new_session_id()
-    header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, str(project_folder(cwd)), time.time())
-    return await _open(Store(Journal(session_id), [header]), options, observer)
+async def start(cwd: str, options: Options) -> tuple[Store, Equipment]:
+    return await _open(Store.new(str(project_folder(cwd))), options)
 
 
-async def resume(session_id: str, options: Options, observer: Observer) -> Session:
-    journal = Journal(session_id)
-    reading = asyncio.create_task(asyncio.to_thread(lambda: Store(journal, journal.open())))
+async def resume(session_id: str, options: Options) -> tuple[Store, Equipment]:
+    reading = asyncio.create_task(asyncio.to_thread(Store.open, session_id))
     try:
         store = await asyncio.shield(reading)
         if store.header.parent:
             raise Problem(f"{session_id} is a delegate of session {store.header.parent}. Resume that one.")
-        return await _open(store, _inherited(store.state.options, options), observer)
+        return await _open(store, _inherited(store.state.options, options))
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
-        journal.close()
+        if reading.exception() is None:
+            reading.result().journal.close()
         raise
 
 
@@ -51,60 +51,73 @@ def _inherited(earlier: Options, given: Options) -> Options:
     return given.over(earlier)
 
 
-async def _open(store: Store, options: Options, observer: Observer) -> Session:
-    environment = await asyncio.to_thread(load_environment, project_folder(store.header.cwd), options)
+def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[Environment, Workspace]:
+    environment = load_environment(project_folder(cwd), options)
+    workspace = workspace_of(environment, options, temp_folder)
+    try_out(workspace)
+    return environment, workspace
+
+
+async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
+    environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder())
     name, base_url = wanted_model(options, environment.settings)
     model = await open_model(name, base_url, options.context_window)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
-    runtime = Runtime(store, observer, toolbox)
-    runtime.equip(environment, model, options)
-    if events := _recorded(runtime, options):
+    equipment = Equipment(store.state, environment, workspace, toolbox_of(environment), model, options)
+    if events := _options_to_record(store.state, equipment):
         store.commit(events)
-    return Session(runtime)
+    return store, equipment
 
 
-def _recorded(runtime: Runtime, options: Options) -> list[ev.Event]:
+def _options_to_record(state: State, equipment: Equipment) -> list[ev.Event]:
     """Trust and permissions are for one run, so they are never inherited. Nor is a key in the address."""
+    options = equipment.options
     base_url = options.base_url and without_credentials(options.base_url)
     others = {provider: without_credentials(url) for provider, url in options.other_base_urls.items()}
     lasting = replace(options, trust=False, permissions=None, base_url=base_url, other_base_urls=others)
-    return [] if lasting == runtime.state.options or runtime.model.problem else [ev.OptionsChosen(lasting)]
+    return [] if lasting == state.options or equipment.model.problem else [ev.OptionsChosen(lasting)]
 
 
 async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     """Without `trust_flag`, only remembered trust counts from now on."""
-    options = replace(runtime.options, trust=runtime.options.trust and trust_flag)
-    environment = await asyncio.to_thread(load_environment, runtime.environment.cwd, options)
-    runtime.equip(environment, runtime.model, replace(runtime.options, trust=options.trust))
+    before = runtime.equipment
+    options = replace(before.options, trust=before.options.trust and trust_flag)
+    found = await asyncio.to_thread(_look_around, runtime.store.header.cwd, options, before.workspace.temp_folder)
+    now = runtime.equipment  # the model may have been switched meanwhile
+    options = replace(now.options, trust=options.trust)
+    runtime.equipment = Equipment(runtime.state, *found, toolbox_of(found[0]), now.model, options)
 
 
 async def switch_model(session: Session, name: str) -> None:
-    runtime, old = session.runtime, session.runtime.model
-    options = runtime.options.switched_to(name)
+    runtime, old = session.runtime, session.runtime.equipment.model
+    options = runtime.equipment.options.switched_to(name)
     model = await open_model(name, options.base_url, options.context_window)
     if model.provider is None:
         raise Problem(model.problem)
     if session.busy:
         await model.provider.close()
         raise Conflict("A turn is running. Let it finish, or interrupt it, then choose the model.")
-    runtime.equip(runtime.environment, model, options)
-    runtime.commit(*_recorded(runtime, options), ev.Notice("model_changed", f"The model is now {name}.", "info"))
-    remember(model=ModelChoice(name, model.base_url, runtime.environment.settings.model))
+    equipment = runtime.equipment = runtime.equipment.with_model(model, options)
+    changed = ev.Notice("model_changed", f"The model is now {name}.", "info")
+    runtime.commit(*_options_to_record(runtime.state, equipment), changed)
+    remember(model=ModelChoice(name, model.base_url, equipment.environment.settings.model))
     if old.provider:
         await old.provider.close()
 
 
-def standing_notices(runtime: Runtime) -> Iterator[ev.Notice]:
+def standing_notices(equipment: Equipment) -> Iterator[ev.Notice]:
     """What is true of this run's set-up. It is found again at each start, so no journal keeps it."""
-    if runtime.model.problem:
-        yield ev.Notice("model_unavailable", runtime.model.problem)
-    yield from runtime.environment.notices
-    catalog = runtime.prompt.catalog
+    if equipment.model.problem:
+        yield ev.Notice("model_unavailable", equipment.model.problem)
+    yield from equipment.environment.notices
+    catalog = equipment.prompt.catalog
     if catalog.shortened or catalog.dropped:
         cuts = [f"{counted(catalog.shortened, 'description')} shortened"] * bool(catalog.shortened)
         cuts += [f"{counted(catalog.dropped, 'skill')} left out"] * bool(catalog.dropped)
         message = f"To fit its budget, the model's catalog has {' and '.join(cuts)}. You can still select every skill."
         yield ev.Notice("catalog_budget", message)
-    if "skill" in runtime.tools and (dropped := template_index(runtime.environment.catalog.templates.values()).dropped):
+    if "skill" in equipment.tools.offered and (
+        dropped := template_index(equipment.environment.catalog.templates.values()).dropped
+    ):
         yield ev.Notice("catalog_budget", f"The `skill` tool's index leaves out {counted(dropped, 'template skill')}.")

@@ -40,8 +40,8 @@ class Session:
 
     def submit(self, mutation_id: str, lane: ev.Lane, items: Items, promoted: Sequence[str] = ()) -> None:
         """Accepts `items`, if there are any, after moving `promoted` from the queue into the turn."""
-        if self.runtime.model.problem:
-            raise Problem(self.runtime.model.problem)
+        if self.runtime.equipment.model.problem:
+            raise Problem(self.runtime.equipment.model.problem)
         if lane == "start" and self.busy:
             raise Conflict("A turn is running. Queue the input, or steer with it.")
         self._check_waiting(promoted)
@@ -68,7 +68,7 @@ class Session:
         if not self.runtime.store.journal.exists:
             raise Conflict("There is nothing to compact yet.")
         request = ev.CompactionRequested(self.runtime.fresh_id("compaction"), "user", ev.Selection(), instructions)
-        self._mutate(mutation_id, *compactor.choice_events(self.runtime, request, choice))
+        self._mutate(mutation_id, *compactor.choice_events(self._state, request, choice))
 
     def pin(self, name: str, pinned: bool) -> None:
         if name not in self._state.loaded:
@@ -76,8 +76,8 @@ class Session:
         self.runtime.commit(ev.SkillPinned(name, pinned))
 
     def answer(self, question_id: str, answer: Answer) -> None:
-        if not self.runtime.questions.answer(question_id, answer):
-            raise Conflict("That question is no longer open.")
+        if refusal := self.runtime.questions.answer(question_id, answer):
+            raise Conflict(refusal)
 
     async def interrupt(self, mutation_id: str) -> None:
         async with self._stopping:
@@ -89,9 +89,10 @@ class Session:
         """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
         await self._stopping.acquire()
         await self._halt()
-        self.runtime.close()
-        if self.runtime.model.provider:
-            await self.runtime.model.provider.close()
+        self.runtime.store.journal.close()
+        self.runtime.equipment.workspace.temp_folder.remove()
+        if self.runtime.equipment.model.provider:
+            await self.runtime.equipment.model.provider.close()
 
     def wake(self) -> None:
         if not self.busy and not self._stopping.locked() and loop.next_step(self._state):
@@ -107,23 +108,23 @@ class Session:
         )
 
     def status(self) -> Status:
-        runtime, budget = self.runtime, self.runtime.budget
+        runtime, budget = self.runtime, self.runtime.equipment.budget
         return Status(
-            model=runtime.model.info.id,
+            model=runtime.equipment.model.info.id,
             window=budget.window,
-            window_assumed=runtime.model.info.window is None,
+            window_assumed=runtime.equipment.model.info.window is None,
             tokens=budget.used(),
             tokens_estimated=budget.anchor is None,
             skills_present=len(self._state.context.present),
-            permissions=runtime.workspace.permissions,
-            sandbox=runtime.workspace.sandbox,
-            trusted=runtime.environment.trusted,
+            permissions=runtime.equipment.workspace.permissions,
+            sandbox=runtime.equipment.workspace.sandbox,
+            trusted=runtime.equipment.environment.trusted,
             saved=runtime.store.journal.exists,
             busy=self.busy,
             activity=runtime.activity,
             can_continue=not self.busy and self._can_continue(),
             question=runtime.questions.question,
-            problem=runtime.model.problem,
+            problem=runtime.equipment.model.problem,
         )
 
     def _can_continue(self) -> bool:
@@ -153,7 +154,7 @@ class Session:
         except Exception as error:
             # The journal is still true, so this is a crash that the process happened to survive.
             cause = explain(error, "the turn")
-            self.runtime.announce(ev.Notice("stalled", self.runtime.without_keys(cause)))
+            self.runtime.announce(ev.Notice("stalled", self.runtime.equipment.without_keys(cause)))
         finally:
             self._task = None
             self.runtime.activity = ""

@@ -8,13 +8,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from evener_tui.protocol.results import Result
 from evener_tui.text import counted
-from evener_tui.tools.files.changes import change_file, is_utf8, with_line_ends_of
+from evener_tui.tools.files.changes import is_utf8, plan_change, with_line_ends_of
 from evener_tui.tools.files.disk import EDIT_LIMIT, missing
 from evener_tui.tools.files.mismatch import explain_ambiguity, explain_miss
 from evener_tui.tools.files.places import Place
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 # The model is shown no carriage returns, so its newline stands for either line end.
 _LINE_END = r"(?:\r\n|(?<!\r)\n)"
@@ -27,12 +26,12 @@ class EditFile(Arguments):
     replace_all: Annotated[bool, Meta(description="Replace every occurrence.")] = False
 
 
-async def _run(arguments: EditFile, call: Call) -> Result:
+def _prepare(arguments: EditFile, call: Call) -> Plan:
     if not arguments.old_string:
         raise ToolError("old_string is empty. Give the text to replace, or create the file with write_file.")
     if arguments.old_string.replace("\r\n", "\n") == arguments.new_string.replace("\r\n", "\n"):
         raise ToolError("old_string and new_string are the same, line ends aside, so nothing would change.")
-    return await change_file(call, arguments.file_path, partial(_rewrite, arguments, call.output_limit))
+    return plan_change(call, arguments.file_path, partial(_rewrite, arguments, call.output_limit))
 
 
 def _rewrite(arguments: EditFile, limit: int, place: Place, text: str | None) -> tuple[str, str]:
@@ -65,5 +64,5 @@ EDIT_FILE = Tool(
     "Replace exact text in a file. old_string must occur once, unless replace_all is set: "
     "include neighbouring lines to make it unique. Line ends and encoding are kept.",
     EditFile,
-    _run,
+    _prepare,
 )

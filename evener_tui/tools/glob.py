@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from evener_tui.protocol.results import Result
 from evener_tui.text import counted
+from evener_tui.tools.files.access import reading
 from evener_tui.tools.files.disk import missing
 from evener_tui.tools.files.listing import list_files
-from evener_tui.tools.files.places import locate
+from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.wildcards import matcher, split_folder
 from evener_tui.tools.page import Page
-from evener_tui.tools.permissions import permit_read
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 
 class Glob(Arguments):
@@ -24,12 +25,15 @@ class Glob(Arguments):
     path: Annotated[str, Meta(description="The folder to search.")] = "."
 
 
-async def _run(arguments: Glob, call: Call) -> Result:
+def _prepare(arguments: Glob, call: Call) -> Plan:
     start, pattern = split_folder(arguments.pattern)
     wanted = matcher(pattern)
     written = start if start.startswith("~/") else os.path.join(arguments.path, start)
-    folder = await asyncio.to_thread(locate, call.workspace, written)
-    await permit_read(call, folder)
+    folder = locate(call.workspace, written)
+    return Plan((reading(call.workspace, folder),), partial(_list, call, folder, wanted))
+
+
+async def _list(call: Call, folder: Place, wanted: Callable[[str], bool]) -> Result:
     if not os.path.exists(folder.path):
         raise missing(folder)
     if not folder.path.is_dir():
@@ -45,4 +49,4 @@ async def _run(arguments: Glob, call: Call) -> Result:
     return Result(page.text(*notes), brief=counted(len(listing.files), "file"))
 
 
-GLOB = Tool("glob", "List the files whose paths match a pattern, sorted. Honours .gitignore.", Glob, _run)
+GLOB = Tool("glob", "List the files whose paths match a pattern, sorted. Honours .gitignore.", Glob, _prepare)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 import os
 import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -17,17 +16,18 @@ from typing import Annotated
 import regex
 from msgspec import Meta
 
+from evener_tui.permissions.effects import Reads
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.policy import real
 from evener_tui.text import counted
+from evener_tui.tools.files.access import reading
 from evener_tui.tools.files.disk import explained, is_binary, missing, open_regular
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
 from evener_tui.tools.files.wildcards import matcher
 from evener_tui.tools.page import Page
-from evener_tui.tools.permissions import permit_read, reads_unasked
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 SEARCH_SECONDS = 30.0
 MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt
@@ -51,11 +51,14 @@ class _Skipped(Exception):
     """The message is the reason."""
 
 
-async def _run(arguments: Grep, call: Call) -> Result:
-    pattern = await asyncio.to_thread(_compile, arguments.pattern)
+def _prepare(arguments: Grep, call: Call) -> Plan:
+    pattern = _compile(arguments.pattern)
     wanted = matcher(arguments.glob or "*")
-    place = await asyncio.to_thread(locate, call.workspace, arguments.path)
-    await permit_read(call, place)
+    place = locate(call.workspace, arguments.path)
+    return Plan((reading(call.workspace, place),), partial(_run, call, place, pattern, wanted))
+
+
+async def _run(call: Call, place: Place, pattern: regex.Pattern[str], wanted: Callable[[str], bool]) -> Result:
     if not os.path.exists(place.path):
         raise missing(place)
 
@@ -126,11 +129,11 @@ def _search(
 
 
 def _permitted(call: Call, place: Place, path: Path) -> Path:
-    """Leave to search a folder does not reach where its links lead."""
+    """Permission to search a folder does not cover the files that its links lead to."""
     if not path.is_symlink():
         return path
     target = real(path)
-    allowed = target.is_relative_to(place.path) or reads_unasked(call, target)
+    allowed = target.is_relative_to(place.path) or call.allows(Reads(target))
     if not allowed or place.policy.access(target) == "none" or target.is_dir():
         raise _Skipped("behind a link")
     return target
@@ -178,5 +181,5 @@ GREP = Tool(
     "grep",
     "Search the lines of files for a regular expression; get path:line:text. Honours .gitignore.",
     Grep,
-    _run,
+    _prepare,
 )

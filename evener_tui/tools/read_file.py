@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import io
 import os
@@ -11,17 +10,18 @@ from functools import partial
 from typing import Annotated, BinaryIO
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.messages import Image
 from evener_tui.protocol.results import Result
 from evener_tui.text import counted
+from evener_tui.tools.files.access import reading
 from evener_tui.tools.files.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
 from evener_tui.tools.page import Page
-from evener_tui.tools.permissions import permit_read
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _CHUNK = 1 << 20
 
@@ -32,10 +32,9 @@ class ReadFile(Arguments):
     limit: Annotated[int, Meta(ge=1, description="The most lines to show.")] = 2000
 
 
-async def _run(arguments: ReadFile, call: Call) -> Result:
-    place = await asyncio.to_thread(locate, call.workspace, arguments.file_path)
-    await permit_read(call, place)
-    return await in_thread(partial(_read, arguments, call, place))
+def _prepare(arguments: ReadFile, call: Call) -> Plan:
+    place = locate(call.workspace, arguments.file_path)
+    return Plan((reading(call.workspace, place),), partial(in_thread, partial(_read, arguments, call, place)))
 
 
 def _read(arguments: ReadFile, call: Call, place: Place, abandoned: threading.Event) -> Result:
@@ -57,9 +56,7 @@ def _read(arguments: ReadFile, call: Call, place: Place, abandoned: threading.Ev
     result = Result(f"[{place.name} is empty.]", brief="empty")
     if data:
         result = _page(arguments, place, io.BytesIO(data), str(total), call.output_limit, abandoned)
-    if not abandoned.is_set():
-        call.workspace.seen[place.path] = digest(data)
-    return result
+    return replace(result, seen={place.path.as_uri(): digest(data)})
 
 
 def _image(place: Place, media_type: str, data: bytes) -> Result:
@@ -113,5 +110,5 @@ READ_FILE = Tool(
     "Read a text file, each line after its number and a tab, or look at an image (PNG, JPEG, GIF, WebP). "
     "A long file comes in pages; the result says how to continue.",
     ReadFile,
-    _run,
+    _prepare,
 )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
+from evener_tui.permissions.effects import Runs
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.process import run_shell
 from evener_tui.tools.page import NOTE_ROOM
-from evener_tui.tools.permissions import permit_command
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _LONGEST_MS = 3_600_000
 
@@ -20,10 +21,13 @@ class Shell(Arguments):
     timeout_ms: Annotated[int, Meta(ge=1, le=_LONGEST_MS, description="When to kill it.")] = 120_000
 
 
-async def _run(arguments: Shell, call: Call) -> Result:
+def _prepare(arguments: Shell, call: Call) -> Plan:
     if not arguments.command.strip() or "\0" in arguments.command:
         raise ToolError("command must not be empty or hold a NUL character.")
-    await permit_command(call, arguments.command)
+    return Plan((Runs(arguments.command),), partial(_run, arguments, call))
+
+
+async def _run(arguments: Shell, call: Call) -> Result:
     workspace, seconds = call.workspace, arguments.timeout_ms / 1000
     limit = max(call.output_limit - NOTE_ROOM, call.output_limit // 2)
     finished = await run_shell(arguments.command, workspace, timeout=seconds, limit=limit, progress=call.progress)
@@ -51,5 +55,5 @@ SHELL = Tool(
     "with no input and no terminal, and whatever it starts in the background ends with it. "
     "To read, search or edit files, prefer the other tools.",
     Shell,
-    _run,
+    _prepare,
 )

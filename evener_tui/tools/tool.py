@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Set
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from evener_tui.permissions.effects import Effect
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ToolSpec
-from evener_tui.protocol.results import Approval, Result
+from evener_tui.protocol.results import Result
 from evener_tui.sandbox.workspace import Workspace
 
 
@@ -23,11 +24,27 @@ class ToolError(Problem):
 class Call:
     id: str
     workspace: Workspace
-    grants: Set[str]  # every `Approval.grant` that the user allowed for this session
-    ask: Callable[[Approval], Awaitable[None]]  # returns if allowed; raises `ToolError` if not
+    seen_files: Mapping[str, str]  # see `Result.seen`
+    allows: Callable[[Effect], bool]  # for an effect found only while running: whether it needs no approval
     progress: Callable[[str], None]  # output so far, for the transcript
     output_limit: int  # bytes of text that one result may hold
-    unasked: Callable[[], None] = lambda: None  # told before a change or a command that needs no approval
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A call that is ready. `run` does no more than `effects` says, and is awaited only if they are allowed."""
+
+    effects: tuple[Effect, ...]
+    run: Callable[[], Awaitable[Result]]
+
+    @classmethod
+    def answering(cls, result: Result, *effects: Effect) -> Plan:
+        """For a result that is known already, but may be told only if `effects` are allowed."""
+
+        async def run() -> Result:
+            return result
+
+        return cls(effects, run)
 
 
 class Arguments(msgspec.Struct, forbid_unknown_fields=True):
@@ -35,14 +52,17 @@ class Arguments(msgspec.Struct, forbid_unknown_fields=True):
 
 
 A = TypeVar("A", bound=Arguments)
+C = TypeVar("C", bound=Call)
 
 
 @dataclass(frozen=True)
-class Tool(Generic[A]):
+class Tool(Generic[A, C]):
+    """`prepare` may read, but changes nothing and asks nobody. It runs on a worker thread."""
+
     name: str
     description: str
     arguments: type[A]
-    run: Callable[[A, Call], Awaitable[Result]]
+    prepare: Callable[[A, C], Plan]
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -50,18 +70,15 @@ class Tool(Generic[A]):
         del schema["title"]
         return ToolSpec(self.name, self.description, schema)
 
-    async def invoke(self, raw_arguments: str, call: Call) -> Result:
-        """Runs the call. What the model got wrong comes back as an error that it can read."""
+    def plan(self, raw_arguments: str, call: C) -> Plan:
+        """Checks the arguments as the model wrote them, and prepares the call."""
         try:
             given = msgspec.json.decode(raw_arguments.strip() or "{}", type=dict[str, Any])
             # Many models write null for an argument that they mean to leave out.
             present = {name: value for name, value in given.items() if value is not None}
-            arguments = msgspec.convert(present, self.arguments)
+            arguments = msgspec.convert(present, self.arguments, strict=False)  # small models write "2" for 2
         except (ValueError, RecursionError) as error:
             takes = ", ".join(self.arguments.__struct_fields__)
             text = f"Invalid arguments: {error}. {self.name} takes one JSON object with: {takes}."
-            return Result(text, is_error=True, brief="invalid arguments")
-        try:
-            return await self.run(arguments, call)
-        except ToolError as error:
-            return Result(str(error), is_error=True)
+            return Plan.answering(Result(text, is_error=True, brief="invalid arguments"))
+        return self.prepare(arguments, call)

@@ -7,11 +7,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from evener_tui.protocol.results import Result
 from evener_tui.text import counted
-from evener_tui.tools.files.changes import change_file, is_utf8, with_line_ends_of
+from evener_tui.tools.files.changes import is_utf8, plan_change, with_line_ends_of
 from evener_tui.tools.files.places import Place
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _BOM = "\ufeff"
 
@@ -21,10 +20,10 @@ class WriteFile(Arguments):
     content: Annotated[str, Meta(description="The whole file.")]
 
 
-async def _run(arguments: WriteFile, call: Call) -> Result:
+def _prepare(arguments: WriteFile, call: Call) -> Plan:
     if arguments.file_path.endswith("/"):
         raise ToolError("file_path names a folder. Give a file; its folders are created with it.")
-    return await change_file(call, arguments.file_path, partial(_rewrite, arguments.content))
+    return plan_change(call, arguments.file_path, partial(_rewrite, arguments.content))
 
 
 def _rewrite(content: str, place: Place, old: str | None) -> tuple[str, str]:
@@ -48,5 +47,5 @@ WRITE_FILE = Tool(
     "Create a file, with any folders that it needs, or replace all of a file's content. "
     "Read a file before you replace it. To change a part of one, use edit_file.",
     WriteFile,
-    _run,
+    _prepare,
 )

@@ -95,7 +95,7 @@ class Links(AsyncExitStack):
         elif self.kind == "socket":
             client.link = StreamClient(*await self._socket(), client.hear, lambda: None)
             self.push_async_callback(client.link.close)
-            await client.call(wire.INITIALIZE, wire.Nothing())
+            await client.call(wire.INITIALIZE, wire.GREETING)
         else:
             client.hub, client.link = await self.enter_async_context(speaking("hub", client.hear))
             self.callback(kill_sessions, client.hub)

@@ -11,7 +11,7 @@ from evener_tui.session.turn.loop import next_step
 from evener_tui.view.export import as_markdown
 from tests.support.files import write
 
-SEEDS = [path.read_bytes() for path in sorted((Path(__file__).parents[1] / "formats/journal-1").iterdir())]
+SEEDS = [path.read_bytes() for path in sorted((Path(__file__).parents[1] / "formats").glob("journal-*/*"))]
 SEEDS += [SEEDS[0][:-20], SEEDS[0] + bytes(9), b""]
 
 
@@ -28,6 +28,6 @@ def check(data):
         next_step(log.state)
         as_markdown(log.events).encode()
         log.commit([ev.MutationApplied("new")])
-        assert read_events(journal.path) == log.events
+        assert read_events(journal.path)[1:] == log.events[1:]  # the header may have been upgraded
     finally:
         journal.close()

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+import time
 from itertools import accumulate
 from pathlib import Path
 from typing import get_args
@@ -32,15 +33,16 @@ from tests.support.files import write
 from tests.support.model_server import ModelStub, Reply
 from tests.support.recovery import BODIES, Player, check_request, of_kind
 
-SAMPLES = Path(__file__).parents[1] / "formats/journal-1"
+FORMATS = Path(__file__).parents[1] / "formats"
 NOTE = ev.NotePinned("東京 \u2028\x85\r\n", 1)
 
 
 def saved(session_id="abc", cwd="/project"):
     """Three lines, and the events of each."""
-    lines = [[ev.SessionStarted(1, session_id, cwd, 1.0, "hi")], [ev.InputAccepted("m", "start", ()), NOTE], [NOTE]]
+    lines = [[ev.SessionStarted(2, session_id, cwd, 1.0, "hi")], [ev.InputAccepted("m", "start", ()), NOTE], [NOTE]]
     journal = Journal(session_id)
-    journal.append(*lines)
+    journal.append(lines[1], lines[0][0])
+    journal.append(lines[2])
     journal.close()
     return lines
 
@@ -50,6 +52,10 @@ def opened(session_id="abc"):
     log = Store(journal, journal.open())
     journal.close()
     return log
+
+
+def sample(version):
+    return (FORMATS / f"journal-{version}/session.jsonl").read_text()
 
 
 def failing(number):
@@ -85,10 +91,10 @@ def test_a_torn_tail_is_dropped_and_the_next_line_is_appended_cleanly(tail):
     whole = path.read_bytes()
     path.write_bytes(whole + tail)
     journal = Journal("abc")
-    assert len(journal.open()) == 4
-    journal.append([NOTE])
+    assert len(journal.open()) == 3
+    saved_at = journal.append([NOTE]).time
     journal.close()
-    assert path.read_bytes() == whole + msgspec.json.encode([NOTE]) + b"\n"
+    assert path.read_bytes() == whole + msgspec.json.encode([{"type": "time", "at": saved_at}, NOTE]) + b"\n"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +102,9 @@ def test_a_torn_tail_is_dropped_and_the_next_line_is_appended_cleanly(tail):
     [
         (b"garbage", "damaged at line 3"),
         (b"\0\0\0", "damaged at line 3"),
-        (b'[{"type":"unheard_of"}]', "damaged at line 3"),
+        (b'[{"type":"note_pinned"}]', "damaged at line 3"),
+        (b'[{"type":"unheard_of"}]', "written by a newer evener-tui: line 3.*untouched"),
+        (b'[{"type":"turn_finished","status":"unheard_of"}]', "written by a newer evener-tui"),
         (b'[{"type":"input_cancelled","input_id":"never accepted"}]', "missing or out of order"),
     ],
 )
@@ -119,13 +127,13 @@ def test_a_journal_that_went_through_an_editor_reads_the_same():
     assert [each.title for each in list_sessions()] == ["hi"]
 
 
-@pytest.mark.parametrize("header", ['[{"version":2,"cwd":"/project"}]', '[{"version":2,"in":"/project"},"more"]'])
+@pytest.mark.parametrize("header", ['[{"version":3,"cwd":"/project"}]', '[{"version":3,"in":"/project"},"more"]'])
 def test_a_newer_version_is_refused_by_name_and_left_untouched(header):
     saved("older")
     os.utime(journal_path("older"), (1, 1))
     path = write(journal_path("abc"), data := f"{header}\nwho knows".encode())
     for attempt in (opened, lambda: latest_session(Path("/project"))):
-        with pytest.raises(Problem, match="journal format 2, from a newer evener-tui"):
+        with pytest.raises(Problem, match="journal format 3, from a newer evener-tui"):
             attempt()
     assert path.read_bytes() == data
 
@@ -137,7 +145,7 @@ def test_there_is_one_writer_and_the_file_is_private():
     with pytest.raises(SessionBusy):
         opened()
     with pytest.raises(SaveFailed):
-        Journal("abc").append([NOTE])
+        Journal("abc").append([NOTE], ev.SessionStarted(2, "abc", "/project", 1.0))
     first.close()
     assert len(opened().events) == 4
     assert [stat.S_IMODE(path.stat().st_mode) for path in (first.path, first.path.parent)] == [0o600, 0o700]
@@ -219,13 +227,14 @@ async def test_a_disk_that_fills_in_mid_turn_stops_it_until_it_is_continued(clie
     assert read_events(journal_path(thread.id))[-1] == ev.TurnFinished("completed")
 
 
-def test_the_samples_of_version_1_hold_every_kind_of_event_and_every_field_is_still_read():
+def test_the_samples_hold_every_kind_of_event_and_every_field_is_still_read():
     kinds = set()
-    for sample in SAMPLES.iterdir():
+    for sample in FORMATS.glob("journal-*/*"):
         write(journal_path(sample.stem), sample.read_bytes())
         events = opened(sample.stem).events
         kinds |= set(map(type, events))
         stored = [event for line in sample.read_bytes().splitlines() for event in msgspec.json.decode(line)]
+        stored = [event for event in stored if event["type"] != "time"]
         assert set(leaves(stored)) <= set(leaves(msgspec.json.decode(msgspec.json.encode(events))))
     assert kinds == set(get_args(ev.Event))
     assert "the last word" in as_markdown(opened("session").events)
@@ -240,8 +249,9 @@ def leaves(value, path=()):
 
 
 @pytest.mark.anyio
-async def test_the_sample_of_version_1_resumes(client, project):
-    write(journal_path("session"), (SAMPLES / "session.jsonl").read_text().replace("/project", str(project)))
+@pytest.mark.parametrize("version", [1, 2])
+async def test_the_sample_of_each_version_resumes(client, project, version):
+    write(journal_path("session"), sample(version).replace("/project", str(project)))
     with ModelStub() as stub:
         resume = wire.Resume(str(project), Options("openai-compatible/stub", stub.url))
         player = Player(client, (await client.call(wire.THREAD_RESUME, resume)).thread.ref, set())
@@ -250,3 +260,40 @@ async def test_the_sample_of_version_1_resumes(client, project):
     (request,) = stub.requests
     check_request(request)
     assert all(part in str(request) for part in ("A summary.", BODIES["rules"], "the last word", "go on"))
+
+
+def test_every_line_has_its_time():
+    before = time.time()
+    saved()
+    journal = Journal("abc")
+    times = [transaction.time for transaction in journal.open()[1:]]
+    journal.close()
+    assert [before - 0.001 <= each <= time.time() + 0.001 for each in times] == [True, True]
+
+
+def test_version_1_is_upgraded_by_one_byte_and_only_once_something_is_written(monkeypatch):
+    path, original = write(journal_path("session"), sample(1)), sample(1).encode()
+    store = Store.open("session")
+    assert path.read_bytes() == original
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(path.read_bytes()))
+    store.commit([NOTE])
+    store.journal.close()
+    assert synced[0] == original.replace(b'"version":1', b'"version":2', 1)
+    assert read_events(path)[1:] == store.events[1:]
+
+
+@pytest.mark.parametrize("upgraded", [False, True], ids=["as released", "a crash just after the upgrade"])
+def test_a_call_that_version_1_may_have_run_is_never_taken_for_one_that_has_not(upgraded):
+    lines = sample(1).replace('"version":1', f'"version":{1 + upgraded}', 1).splitlines(keepends=True)
+    started = {}
+    for count in range(2, len(lines)):
+        write(journal_path("session"), "".join(lines[:count]))
+        store = opened("session")
+        if calls := list(store.state.open_calls.values()):
+            started[type(store.events[-1])] = calls[0].started
+    assert (started[ev.ModelReplied], started[ev.ApprovalRequested], started[ev.ApprovalAnswered]) == (
+        True,
+        False,
+        True,
+    )

@@ -56,12 +56,12 @@ async def in_a_new_host(method, params, act, acknowledged):
 async def test_a_restart_from_every_prefix_loses_and_repeats_nothing(project, monkeypatch):
     crashes, acknowledged, effects, append = [], set(), project / recovery.EFFECTS, Journal.append
 
-    def watched(journal, *transactions):
+    def watched(journal, events, header=None):
         if journal.exists:
             files = {path: path.read_bytes() for path in (*sessions_folder().iterdir(), effects)}
-            line = msgspec.json.encode(transactions[0]) + b"\n"
+            line = msgspec.json.encode(events) + b"\n"
             crashes.append(Crash(files, journal.path, line, set(acknowledged), list(stub.requests)))
-        append(journal, *transactions)
+        return append(journal, events, header)
 
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # thousands of them, and no power is cut
     with ModelStub(recovery.model) as stub:
@@ -88,7 +88,7 @@ async def test_a_restart_from_every_prefix_loses_and_repeats_nothing(project, mo
             recovery.check_recovery(read_events(journal), crash.acknowledged, effects.read_text(), requests)
 
 
-async def test_a_call_with_no_result_is_reported_as_unknown_and_not_run(project):
+async def test_a_call_that_was_started_is_reported_as_unknown_and_neither_it_nor_the_next_is_run(project):
     calls = tuple(("shell", {"command": f"echo {name} >> {recovery.EFFECTS}"}) for name in "AB")
 
     async def ask(player):
@@ -99,15 +99,15 @@ async def test_a_call_with_no_result_is_reported_as_unknown_and_not_run(project)
         options = msgspec.structs.replace(recovery.prepare(project, stub.url), permissions="allow-all")
         session_id = await in_a_new_host(wire.THREAD_START, wire.Start(str(project), options), ask, set())
         data = journal_path(session_id).read_bytes()
-        journal_path(session_id).write_bytes(data[: data.index(b"\n", data.index(b"tool_finished")) + 1])
+        journal_path(session_id).write_bytes(data[: data.index(b"\n", data.index(b"call_started")) + 1])
         write(project / recovery.EFFECTS, "A\n")
 
         await in_a_new_host(wire.THREAD_RESUME, wire.Resume(".", options, session_id), Player.settle, set())
 
     assert (project / recovery.EFFECTS).read_text() == "A\n"
     first, second = (message["content"] for message in stub.requests[2]["messages"][-2:])
-    assert "interrupted, outcome unknown" not in first
-    assert "interrupted, outcome unknown" in second
+    assert "interrupted, outcome unknown" in first
+    assert "did not run" in second
 
 
 async def test_a_plugin_span_cut_by_kill_9_is_not_run_again_and_its_input_shows_as_failed(project):

@@ -13,10 +13,10 @@ PROGRAM = (sys.executable, "-m", "evener_tui")
 
 
 @asynccontextmanager
-async def started(*arguments):
+async def started(*arguments, program=PROGRAM):
     """The process, with pipes for its input and output. It does not outlive the block."""
     pipe = subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(*PROGRAM, *arguments, stdin=pipe, stdout=pipe, limit=ANSWER_LIMIT)
+    process = await asyncio.create_subprocess_exec(*program, *arguments, stdin=pipe, stdout=pipe, limit=ANSWER_LIMIT)
     try:
         yield process
     finally:
@@ -26,12 +26,12 @@ async def started(*arguments):
 
 
 @asynccontextmanager
-async def speaking(command, listener=lambda update: None):
+async def speaking(command, listener=lambda update: None, program=PROGRAM):
     """`serve` or `hub`, and a client that it has greeted."""
-    async with started(command, "--stdio") as process:
+    async with started(command, "--stdio", program=program) as process:
         client = StreamClient(process.stdout, process.stdin, listener, lambda: None)
         try:
-            await client.call(wire.INITIALIZE, wire.Nothing())
+            await client.call(wire.INITIALIZE, wire.GREETING)
             yield process, client
         finally:
             await client.close()

@@ -50,8 +50,9 @@ def model(request):
 class Player:
     """Every mutation has a fixed id, so playing again after a crash is what a careful client would do."""
 
-    def __init__(self, client, ref, acknowledged):
+    def __init__(self, client, ref, acknowledged, first_release=False):
         self.client, self.ref, self.acknowledged = client, ref, acknowledged
+        self.first_release = first_release  # something on the way knows only its items and methods
 
     async def play(self):
         first = TextItem("/rules and use the tools", (Mention("skill", "rules", 0),))

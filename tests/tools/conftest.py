@@ -3,8 +3,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from evener_tui.permissions.decide import decide
+from evener_tui.protocol.results import Result
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.builtin import BUILTIN
+from evener_tui.tools.files.access import rules_of
 from evener_tui.tools.tool import Call, ToolError
 
 TOOLS = {tool.name: tool for tool in BUILTIN}
@@ -19,18 +22,29 @@ class Agent:
     meanwhile: object = None  # happens while the user decides
     output_limit: int = 30_000
     grants: set = field(default_factory=set)
+    seen: dict = field(default_factory=dict)
     asked: list = field(default_factory=list)
     progress: list = field(default_factory=list)
 
     async def __call__(self, tool, **arguments):
-        asked_before = len(self.asked)
-        call = Call("id", self.workspace, self.grants, self._ask, self.progress.append, self.output_limit)
-        result = await TOOLS[tool].invoke(json.dumps(arguments), call)
-        assert len(self.asked) - asked_before <= 1
+        rules, mode = rules_of(self.workspace, self.grants), self.workspace.permissions
+
+        def allows(effect):
+            return decide([effect], rules, mode).allowed
+
+        call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit)
+        try:
+            plan = TOOLS[tool].plan(json.dumps(arguments), call)
+            for approval in decide(plan.effects, rules, mode).approvals:
+                self._ask(approval)
+            result = await plan.run()
+        except ToolError as error:
+            result = Result(str(error), is_error=True)
+        self.seen |= result.seen
         (result.text + result.diff).encode()  # the journal takes no lone surrogates
         return result
 
-    async def _ask(self, approval):
+    def _ask(self, approval):
         self.asked.append(approval)
         if self.meanwhile:
             self.meanwhile()
@@ -44,7 +58,7 @@ class Agent:
 def workspace(project):
     workspace = Workspace(project, project, permissions="allow-all")
     yield workspace
-    workspace.close()
+    workspace.temp_folder.remove()
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ import pytest
 from evener_tui.config import folders
 from evener_tui.problem import Problem
 from evener_tui.sandbox import bubblewrap
-from evener_tui.tools.permissions import may_read
+from evener_tui.sandbox.bubblewrap import try_out
+from evener_tui.sandbox.workspace import TempFolder
+from evener_tui.tools.files.access import may_read
 from tests.support.files import needs, write
 
 pytestmark = pytest.mark.anyio
@@ -45,7 +47,7 @@ async def readable(agent, paths):
 
 async def writable(agent, paths):
     by_shell = await succeeding(agent, 'mkdir -p "${p%/*}"; echo "#" >> "$p"', paths)
-    agent.workspace.seen.clear()
+    agent.seen.clear()
     results = [await agent("write_file", file_path=str(path), content="new") for path in paths]
     assert by_shell == [path for path, result in zip(paths, results, strict=True) if not result.is_error]
     return by_shell
@@ -63,7 +65,7 @@ async def test_each_mode_reads_and_writes_what_it_should(agent, project, home, m
         *(folder / "a" for folder in (folders.config_folder(), folders.state_folder(), folders.cache_folder())),
     ]
     paths = [write(path, "content") for path in inside + carved + elsewhere + masked]
-    agent.workspace.check()
+    try_out(agent.workspace)
     assert await readable(agent, paths) == inside + carved + (elsewhere if mode != "restricted" else [])
     assert await writable(agent, paths) == (inside if mode != "read-only" else [])
 
@@ -138,10 +140,10 @@ async def test_temp_is_shared_by_a_sessions_tools_and_by_nobody_else(agent, mode
     assert (await agent("grep", pattern="two", path="/tmp")).text == f"{path}:1:two"
     assert not os.path.exists(path)
 
-    other = replace(agent, workspace=replace(agent.workspace))
+    other = replace(agent, workspace=replace(agent.workspace, temp_folder=TempFolder()))
     assert await succeeding(other, 'cat "$p"', [path, agent.workspace.temp / path[5:]]) == []
     temp = other.workspace.temp
-    other.workspace.close()
+    other.workspace.temp_folder.remove()
     assert not temp.exists()
 
 
@@ -172,7 +174,7 @@ async def test_the_sockets_of_tmux_the_agent_and_the_session_are_masked(agent, h
 @pytest.mark.parametrize("network", [True, False])
 async def test_the_network_can_be_cut(agent, mode, network):
     agent.workspace.sandbox, agent.workspace.network = mode, network
-    agent.workspace.check()
+    try_out(agent.workspace)
     with socket.create_server(("127.0.0.1", 0)) as server:
         result = await agent("shell", command=f"touch ran; : > /dev/tcp/127.0.0.1/{server.getsockname()[1]}")
     assert (agent.workspace.project / "ran").exists()
@@ -182,22 +184,22 @@ async def test_the_network_can_be_cut(agent, mode, network):
 async def test_what_cannot_be_enforced_is_refused(agent, project, home):
     (project / ".evener").symlink_to("settings")
     with pytest.raises(Problem, match="it is a link"):
-        agent.workspace.check()
+        try_out(agent.workspace)
     assert "it is a link" in (await agent("shell", command="touch ran")).text
     assert not (project / "ran").exists()
     agent.workspace.cwd = agent.workspace.project = write(home / ".ssh/id", "").parent
     with pytest.raises(Problem, match="hides"):
-        agent.workspace.check()
+        try_out(agent.workspace)
 
 
 def test_a_missing_or_failing_bubblewrap_is_refused(workspace, home, monkeypatch):
     write(home / "bin/bwrap", "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(home / "bin"))
     with pytest.raises(Problem, match="no namespaces"):
-        workspace.check()
+        try_out(workspace)
     monkeypatch.setattr(bubblewrap, "find_program", lambda *_: None)
     workspace.sandbox = "off"
-    workspace.check()
+    try_out(workspace)
     workspace.network = False
     with pytest.raises(Problem, match="not installed"):
-        workspace.check()
+        try_out(workspace)

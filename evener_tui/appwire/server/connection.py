@@ -9,12 +9,14 @@ from typing import Any, cast
 
 import msgspec
 
-from evener_tui import __version__
-from evener_tui.appwire.server import host_methods, thread_methods
-from evener_tui.appwire.server.host import Host
+from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.host import Host, Opening
+from evener_tui.appwire.server.host_methods import HOST_METHODS, EndedThreads
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
+from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
+from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
 from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options, Permissions
@@ -31,6 +33,7 @@ from evener_tui.session.store.listing import find_session, latest_session, start
 # A process holds the journal a little before it listens, and a little after it has stopped.
 HANDOVER_SECONDS = 3.0
 _CODES = {Conflict: wire.CONFLICT, SessionBusy: wire.CONFLICT, SaveFailed: wire.NOT_SAVED}
+_FOLLOWING_METHODS: Handlers[Connection] = Handlers()  # they change which sessions a connection follows
 
 
 def new_host() -> Host:
@@ -71,8 +74,8 @@ class Connection:
         self._defaults = defaults or Options()
         self._followed: dict[str, Hosted | Relay] = {}
         self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
-        self._paths = host_methods.Paths()
-        self._ended = host_methods.EndedThreads()
+        self._paths = Paths()
+        self._ended = EndedThreads()
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         try:
@@ -93,27 +96,10 @@ class Connection:
             check_input(params.input)
         if isinstance(params, wire.Target):
             params = msgspec.structs.replace(params, options=params.options.over(self._defaults))
-        match method:
-            case wire.INITIALIZE:
-                return wire.Hello(wire.PROTOCOL_VERSION, __version__)
-            case wire.CATALOG_READ:
-                return await asyncio.to_thread(host_methods.read_catalog, params.cwd, params.options)
-            case wire.MODEL_LIST:
-                return await host_methods.models(params.options)
-            case wire.PATH_COMPLETE:
-                return await self._paths.complete(params)
-            case wire.IMAGE_READ:
-                return await asyncio.to_thread(host_methods.read_image, params)
-            case wire.THREAD_LIST:
-                return await asyncio.to_thread(host_methods.threads)
-            case wire.THREAD_START | wire.THREAD_RESUME:
-                self._client_id = params.client_id
-                opened = await (self._start(params) if method is wire.THREAD_START else self._resume(params))
-                self._permissions[opened.thread.id] = params.options.permissions
-                return opened
-            case wire.THREAD_LEAVE:
-                await self._leave(wire.id_of(params.ref), interrupt=params.interrupt)
-                return wire.Nothing()
+        if method in HOST_METHODS:
+            return await HOST_METHODS.call(self._paths, method, params)
+        if method in _FOLLOWING_METHODS:
+            return await _FOLLOWING_METHODS.call(self, method, params)
         return await self._on_thread(method, params)
 
     async def _on_thread(self, method: wire.Method[Any, Any], params: wire.OnThread) -> object:
@@ -129,7 +115,7 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
-            return await thread_methods.handle(target, method, params)
+            return await THREAD_METHODS.call(target, method, params)
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer
 
@@ -143,13 +129,21 @@ class Connection:
         except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
 
+    @_FOLLOWING_METHODS.answers(wire.THREAD_LEAVE)
+    async def _answer_leave(self, params: wire.Leave) -> wire.Nothing:
+        await self._leave(wire.id_of(params.ref), interrupt=params.interrupt)
+        return wire.Nothing()
+
+    @_FOLLOWING_METHODS.answers(wire.THREAD_START)
     async def _start(self, params: wire.Start) -> wire.Opened:
+        self._client_id = params.client_id
         if not is_blank(params.input):
             cwd = project_folder(params.cwd)
             if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
                 return await self._resume(wire.Resume(params.cwd, params.options, earlier, self._client_id))
         empty = msgspec.structs.replace(params, input=())
         opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
+        self._permissions[opened.thread.id] = params.options.permissions
         if is_blank(params.input):
             return opened
         try:
@@ -161,12 +155,15 @@ class Connection:
             raise
         return opened
 
+    @_FOLLOWING_METHODS.answers(wire.THREAD_RESUME)
     async def _resume(self, params: wire.Resume) -> wire.Opened:
+        self._client_id = params.client_id
         try:
             session_id = params.ref or await asyncio.to_thread(latest_session, project_folder(params.cwd))
         except Problem as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
         session_id = self._known(session_id)
+        self._permissions[session_id] = params.options.permissions
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
         deadline = time.monotonic() + HANDOVER_SECONDS
         while not (attached := await self._attach(session_id)):
@@ -197,7 +194,7 @@ class Connection:
                 raise
             return None  # its process was just ending
 
-    async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Any) -> wire.Opened:
+    async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Opening) -> wire.Opened:
         if self._host is None:
             return await self._relay(await spawn_session_process(), method, params)
         hosted = await self._host.open(here, self._listener, self._client_id)

@@ -10,7 +10,10 @@ from typing import Any
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.protocol.methods import Client, Listener
-from evener_tui.session.session import Session
+from evener_tui.session.equipment import Equipment
+from evener_tui.session.store.store import Store
+
+Opening = Callable[[], Awaitable[tuple[Store, Equipment]]]
 
 
 class Host:
@@ -22,12 +25,10 @@ class Host:
         self._emptied = asyncio.Event()
         self.sessions: dict[str, Hosted] = {}
 
-    async def open(
-        self, opening: Callable[[Hosted], Awaitable[Session]], listener: Listener, client_id: str = ""
-    ) -> Hosted:
+    async def open(self, opening: Opening, listener: Listener, client_id: str = "") -> Hosted:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
-        hosted = Hosted(self._ended)
-        session = hosted.session = await opening(hosted)
+        hosted = Hosted(*await opening(), self._ended)
+        session = hosted.session
         self.sessions[session.id] = hosted
         hosted.join(listener, client_id)
         try:

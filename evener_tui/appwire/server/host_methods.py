@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import base64
 import os
-import time
 from pathlib import Path
 
-from evener_tui import fuzzy
+from evener_tui import __version__
+from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import page_of, setup_of
+from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.config.files import Unreadable, read_bytes
-from evener_tui.config.keys import secret_variables
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
@@ -20,17 +20,13 @@ from evener_tui.protocol.events import Event
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.items import ImageItem
 from evener_tui.providers.registry import list_models
-from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.session.model import wanted_model
 from evener_tui.session.store.journal import journal_path, read_events, read_header
 from evener_tui.session.store.listing import list_sessions
 from evener_tui.text import printable
-from evener_tui.tools.files.listing import list_files
-from evener_tui.tools.files.places import locate
 
-_PATHS_SHOWN = 50
-_LISTING_SECONDS = 20
+HOST_METHODS = Handlers[Paths]()
 
 
 def read_catalog(folder: str, options: Options) -> wire.Preview:
@@ -39,9 +35,35 @@ def read_catalog(folder: str, options: Options) -> wire.Preview:
     return wire.Preview(str(environment.cwd), model, setup_of(environment, options, environment.notices))
 
 
-async def models(options: Options) -> wire.Models:
-    found, problems = await list_models(options.model or "preview", options.base_urls())
+@HOST_METHODS.answers(wire.INITIALIZE)
+async def _initialize(_: Paths, params: wire.Greeting) -> wire.Hello:
+    return wire.Hello(min(params.protocol_version, wire.PROTOCOL_VERSION), __version__)
+
+
+@HOST_METHODS.answers(wire.CATALOG_READ)
+async def _read_catalog(_: Paths, params: wire.Target) -> wire.Preview:
+    return await asyncio.to_thread(read_catalog, params.cwd, params.options)
+
+
+@HOST_METHODS.answers(wire.MODEL_LIST)
+async def _list_models(_: Paths, params: wire.Target) -> wire.Models:
+    found, problems = await list_models(params.options.model or "preview", params.options.base_urls())
     return wire.Models(tuple(found), tuple(problems))
+
+
+@HOST_METHODS.answers(wire.PATH_COMPLETE)
+async def _complete_path(paths: Paths, params: wire.PathQuery) -> wire.Lines:
+    return await paths.complete(params)
+
+
+@HOST_METHODS.answers(wire.IMAGE_READ)
+async def _read_image(_: Paths, params: wire.PathQuery) -> ImageItem:
+    return await asyncio.to_thread(read_image, params)
+
+
+@HOST_METHODS.answers(wire.THREAD_LIST)
+async def _list_threads(_: Paths, __: wire.Nothing) -> wire.Threads:
+    return await asyncio.to_thread(threads)
 
 
 def threads() -> wire.Threads:
@@ -84,41 +106,3 @@ def read_image(query: wire.PathQuery) -> ImageItem:
     if media_type is None:
         raise Problem(f"{query.path} is not a PNG, JPEG, GIF or WebP image.")
     return ImageItem(media_type, base64.b64encode(data).decode(), printable(query.path))
-
-
-class Paths:
-    """Completes `@` paths. One listing of the project serves a burst of keys."""
-
-    def __init__(self) -> None:
-        self._listing: tuple[str, float, asyncio.Task[list[str]]] | None = None
-
-    async def complete(self, query: wire.PathQuery) -> wire.Lines:
-        if query.path.startswith(("/", "~", "../", "./")):
-            return wire.Lines(await asyncio.to_thread(_beside, query))
-        now = time.monotonic()
-        if self._listing is None or self._listing[0] != query.cwd or now - self._listing[1] > _LISTING_SECONDS:
-            self._listing = (query.cwd, now, asyncio.create_task(_project_files(query.cwd)))
-        files = await asyncio.shield(self._listing[2])
-        return wire.Lines(await asyncio.to_thread(_best, query.path, files))
-
-
-async def _project_files(folder: str) -> list[str]:
-    cwd = project_folder(folder)
-    workspace = Workspace(cwd, cwd, hidden_variables=secret_variables())
-    listing = await list_files(workspace, await asyncio.to_thread(locate, workspace, "."), str.isprintable)
-    return sorted(listing.files, key=len)
-
-
-def _best(query: str, names: list[str]) -> tuple[str, ...]:
-    return tuple(names[at] for _, at in fuzzy.ranked(query, names)[:_PATHS_SHOWN])
-
-
-def _beside(query: wire.PathQuery) -> tuple[str, ...]:
-    """A spelt-out path may lead anywhere, so only its last part is completed."""
-    folder, slash, start = query.path.rpartition("/")
-    try:
-        entries = list(os.scandir(Path(query.cwd, os.path.expanduser(folder + slash))))
-    except (OSError, ValueError):
-        return ()
-    names = sorted(entry.name + "/" * os.path.isdir(entry) for entry in entries if entry.name.isprintable())
-    return tuple(folder + slash + name for name in _best(start, names))

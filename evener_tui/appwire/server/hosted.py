@@ -13,9 +13,11 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import ReasoningDelta, TextDelta
 from evener_tui.session.environment import Environment
+from evener_tui.session.equipment import Equipment
 from evener_tui.session.opening import standing_notices
-from evener_tui.session.prompt import Prompt
+from evener_tui.session.runtime import Runtime
 from evener_tui.session.session import Session
+from evener_tui.session.store.store import Store
 
 FRAME_SECONDS = 0.05
 UNANSWERED_SECONDS = 15 * 60
@@ -58,9 +60,9 @@ def _joined(lives: Iterable[ev.Live]) -> tuple[ev.Live, ...]:
 class Hosted:
     """Gathers what happens into updates, and ends the session when nothing needs it any more."""
 
-    session: Session
-
-    def __init__(self, ended: Callable[[Hosted], None]) -> None:
+    def __init__(self, store: Store, equipment: Equipment, ended: Callable[[Hosted], None]) -> None:
+        self.runtime = Runtime(store, self, equipment)
+        self.session = Session(self.runtime)
         self.listeners: dict[wire.Listener, str] = {}  # with its client's id
         self._ended = ended
         self._events: list[ev.Event] = []
@@ -69,7 +71,7 @@ class Hosted:
         self._notices: list[ev.Notice] = []
         self._serial = 0
         self._told: dict[str, object] = {}
-        self._setup: tuple[Prompt, wire.Setup] | None = None
+        self._setup: tuple[Equipment, wire.Setup] | None = None
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
         self.closed = False
@@ -82,7 +84,7 @@ class Hosted:
         if self._live:
             self.flush(with_state=False)
         if not self._events:
-            self._cursor = len(self.session.runtime.store.events) - len(events)
+            self._cursor = len(self.runtime.store.events) - len(events)
         self._events += events
         self.changed()
 
@@ -96,7 +98,7 @@ class Hosted:
         self._flush_soon = asyncio.get_running_loop().call_later(0, self.flush)
 
     def thread(self) -> wire.Thread:
-        header, setup = self.session.runtime.store.header, self._current_setup()
+        header, setup = self.runtime.store.header, self._current_setup()
         state = wire.ThreadState(
             **msgspec.structs.asdict(setup), status=self.session.status(), queue=self.session.queue()
         )
@@ -106,7 +108,7 @@ class Hosted:
 
     def read(self, params: wire.Read) -> wire.Page:
         self.flush()
-        runtime = self.session.runtime
+        runtime = self.runtime
         page = page_of(self.thread(), runtime.store.events, params)
         return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
 
@@ -128,10 +130,10 @@ class Hosted:
         self._setup = None
 
     def _current_setup(self) -> wire.Setup:
-        runtime = self.session.runtime
-        if self._setup is None or self._setup[0] is not runtime.prompt:  # equipping again makes a new prompt
-            notices = [*standing_notices(runtime), *self._notices]
-            self._setup = (runtime.prompt, setup_of(runtime.environment, runtime.options, notices))
+        equipment = self.runtime.equipment
+        if self._setup is None or self._setup[0] is not equipment:
+            notices = [*standing_notices(equipment), *self._notices]
+            self._setup = (equipment, setup_of(equipment.environment, equipment.options, notices))
         return self._setup[1]
 
     def _if_new(self, part: str, value: T) -> T | None:
@@ -162,7 +164,7 @@ class Hosted:
         self._end_if_unneeded()
 
     def _end_if_unneeded(self) -> None:
-        unheard = not self.listeners and self.session.runtime.questions.question is not None
+        unheard = not self.listeners and self.runtime.questions.question is not None
         if unheard and self._give_up is None:
             self._give_up = asyncio.get_running_loop().call_later(UNANSWERED_SECONDS, self.end)
         elif self._give_up and not unheard:

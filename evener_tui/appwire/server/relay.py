@@ -44,7 +44,7 @@ class Relay:
 
     async def open(self, method: wire.Method[Any, wire.Opened], params: wire.Target) -> wire.Opened:
         try:
-            await self._promptly(wire.INITIALIZE, wire.Nothing())
+            await self._promptly(wire.INITIALIZE, wire.GREETING)
             opened = await self._client.call(method, params)
         except BaseException:
             await self.close()

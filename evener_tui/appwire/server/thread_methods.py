@@ -3,76 +3,154 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
+from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.settings import load_settings
 from evener_tui.config.trust import Trust, set_trust
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Lane
-from evener_tui.protocol.reports import CompactionChoice
+from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, ProjectPlugins
 from evener_tui.session import inspection, opening
 from evener_tui.session.compaction import compactor
 from evener_tui.session.environment import project_plugins
 from evener_tui.session.session import Session
 
-_LANES: dict[object, Lane] = {wire.TURN_START: "start", wire.TURN_QUEUE: "queue"}
+THREAD_METHODS = Handlers[Hosted]()
+
+M = TypeVar("M", bound=wire.Mutation)
 
 
-async def handle(hosted: Hosted, method: wire.Method[Any, Any], params: Any) -> object:
-    session, runtime = hosted.session, hosted.session.runtime
-    if isinstance(params, wire.Mutation):
-        if not session.applied(params.client_mutation_id):
-            await _mutate(session, method, params)
-        return wire.Applied(hosted.ref, params.client_mutation_id)
-    match method:
-        case wire.THREAD_READ:
-            return hosted.read(params)
-        case wire.CONTEXT_READ:
-            return inspection.context_report(runtime, with_request=params.with_request)
-        case wire.COMPACT_PLAN:
-            return compactor.plan(runtime)
-        case wire.SKILL_LIST:
-            return wire.Skills(inspection.all_skills(runtime))
-        case wire.SKILL_READ:
-            return wire.Lines(tuple(inspection.skill_text(runtime, params.name).split("\n")))
-        case wire.TRUST_READ:
-            settings = load_settings(runtime.environment.cwd, runtime.options, trusted=True)
-            return await asyncio.to_thread(project_plugins, settings)
-        case wire.THREAD_RELOAD:
-            before = runtime.environment
-            await opening.rediscover(runtime)
-            return wire.Lines(tuple(inspection.changes(before, runtime.environment)))
-        case wire.THREAD_ANSWER:
-            session.answer(params.question_id, params.answer)
-        case wire.SKILL_PIN:
-            session.pin(params.name, params.pinned)
-        case wire.MODEL_SET:
-            await opening.switch_model(session, params.name)
-        case wire.TRUST_SET:
-            set_trust(runtime.environment.cwd, Trust(params.plugins_digest) if params.trusted else None)
-            await opening.rediscover(runtime, trust_flag=False)
+def _mutation(method: wire.Method[M, wire.Applied]) -> Callable[[Callable[[Session, M], Awaitable[None]]], None]:
+    """Registers a change that is applied once for each `clientMutationId`, however often it is sent."""
+
+    def register(apply: Callable[[Session, M], Awaitable[None]]) -> None:
+        @THREAD_METHODS.answers(method)
+        async def once(hosted: Hosted, params: M) -> wire.Applied:
+            if not hosted.session.applied(params.client_mutation_id):
+                await apply(hosted.session, params)
+            return wire.Applied(hosted.ref, params.client_mutation_id)
+
+    return register
+
+
+def _submit(session: Session, params: wire.Input, lane: Lane, promoted: Sequence[str] = ()) -> None:
+    items = () if is_blank(params.input) else params.input
+    if not items and not promoted:
+        raise wire.WireError(wire.INVALID_PARAMS, "The input is empty.")
+    session.submit(params.client_mutation_id, lane, items, promoted)
+
+
+@_mutation(wire.TURN_START)
+async def _start(session: Session, params: wire.Input) -> None:
+    _submit(session, params, "start")
+
+
+@_mutation(wire.TURN_QUEUE)
+async def _queue(session: Session, params: wire.Input) -> None:
+    _submit(session, params, "queue")
+
+
+@_mutation(wire.TURN_STEER)
+async def _steer(session: Session, params: wire.Input) -> None:
+    _submit(session, params, "steer")
+
+
+@_mutation(wire.TURN_DRAIN)
+async def _drain(session: Session, params: wire.Input) -> None:
+    _submit(session, params, "steer", [each.id for each in session.queue() if each.lane == "queue"])
+
+
+@_mutation(wire.TURN_PROMOTE)
+async def _promote(session: Session, params: wire.OnQueued) -> None:
+    session.submit(params.client_mutation_id, "steer", (), [params.input_id])
+
+
+@_mutation(wire.TURN_CANCEL)
+async def _cancel(session: Session, params: wire.OnQueued) -> None:
+    session.cancel_queued(params.client_mutation_id, params.input_id)
+
+
+@_mutation(wire.TURN_CONTINUE)
+async def _continue(session: Session, params: wire.Mutation) -> None:
+    session.carry_on(params.client_mutation_id)
+
+
+@_mutation(wire.TURN_INTERRUPT)
+async def _interrupt(session: Session, params: wire.Mutation) -> None:
+    await session.interrupt(params.client_mutation_id)
+
+
+@_mutation(wire.COMPACT_START)
+async def _compact(session: Session, params: wire.Compact) -> None:
+    choice = CompactionChoice(params.reload_skills, params.note, params.pinned)
+    session.compact(params.client_mutation_id, params.instructions, choice)
+
+
+@THREAD_METHODS.answers(wire.THREAD_READ)
+async def _read(hosted: Hosted, params: wire.Read) -> wire.Page:
+    return hosted.read(params)
+
+
+@THREAD_METHODS.answers(wire.THREAD_ANSWER)
+async def _answer(hosted: Hosted, params: wire.Reply) -> wire.Nothing:
+    hosted.session.answer(params.question_id, params.answer)
     return wire.Nothing()
 
 
-async def _mutate(session: Session, method: wire.Method[Any, Any], params: wire.Mutation) -> None:
-    mutation_id = params.client_mutation_id
-    match params:
-        case wire.Input():
-            queued = [each.id for each in session.queue() if each.lane == "queue"] if method is wire.TURN_DRAIN else []
-            items = () if is_blank(params.input) else params.input
-            if not items and not queued:
-                raise wire.WireError(wire.INVALID_PARAMS, "The input is empty.")
-            session.submit(mutation_id, _LANES.get(method, "steer"), items, queued)
-        case wire.OnQueued() if method is wire.TURN_PROMOTE:
-            session.submit(mutation_id, "steer", (), [params.input_id])
-        case wire.OnQueued():
-            session.cancel_queued(mutation_id, params.input_id)
-        case wire.Compact():
-            choice = CompactionChoice(params.reload_skills, params.note, params.pinned)
-            session.compact(mutation_id, params.instructions, choice)
-        case _ if method is wire.TURN_CONTINUE:
-            session.carry_on(mutation_id)
-        case _:
-            await session.interrupt(mutation_id)
+@THREAD_METHODS.answers(wire.THREAD_RELOAD)
+async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
+    runtime = hosted.runtime
+    before = runtime.equipment.environment
+    await opening.rediscover(runtime)
+    return wire.Lines(tuple(inspection.changes(before, runtime.equipment.environment)))
+
+
+@THREAD_METHODS.answers(wire.CONTEXT_READ)
+async def _read_context(hosted: Hosted, params: wire.ReadContext) -> ContextReport:
+    return inspection.context_report(hosted.runtime.state, hosted.runtime.equipment, with_request=params.with_request)
+
+
+@THREAD_METHODS.answers(wire.COMPACT_PLAN)
+async def _plan_compaction(hosted: Hosted, _: wire.OnThread) -> CompactionPlan:
+    return compactor.plan(hosted.runtime.state, hosted.runtime.equipment.budget)
+
+
+@THREAD_METHODS.answers(wire.MODEL_SET)
+async def _set_model(hosted: Hosted, params: wire.Named) -> wire.Nothing:
+    await opening.switch_model(hosted.session, params.name)
+    return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.SKILL_LIST)
+async def _list_skills(hosted: Hosted, _: wire.OnThread) -> wire.Skills:
+    return wire.Skills(inspection.all_skills(hosted.runtime.state, hosted.runtime.equipment.environment.catalog))
+
+
+@THREAD_METHODS.answers(wire.SKILL_READ)
+async def _read_skill(hosted: Hosted, params: wire.Named) -> wire.Lines:
+    text = inspection.skill_text(hosted.runtime.state, hosted.runtime.equipment.environment.catalog, params.name)
+    return wire.Lines(tuple(text.split("\n")))
+
+
+@THREAD_METHODS.answers(wire.SKILL_PIN)
+async def _pin(hosted: Hosted, params: wire.Pin) -> wire.Nothing:
+    hosted.session.pin(params.name, params.pinned)
+    return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.TRUST_READ)
+async def _read_trust(hosted: Hosted, _: wire.OnThread) -> ProjectPlugins:
+    equipment = hosted.runtime.equipment
+    settings = load_settings(equipment.environment.cwd, equipment.options, trusted=True)
+    return await asyncio.to_thread(project_plugins, settings)
+
+
+@THREAD_METHODS.answers(wire.TRUST_SET)
+async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
+    set_trust(hosted.runtime.equipment.environment.cwd, Trust(params.plugins_digest) if params.trusted else None)
+    await opening.rediscover(hosted.runtime, trust_flag=False)
+    return wire.Nothing()

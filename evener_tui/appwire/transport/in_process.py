@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import signal
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -42,40 +39,21 @@ class InProcess:
     def has_work(self) -> bool:
         return bool(self._opened and self._opened[0].sessions)
 
-    def finish(self, *, wait: bool, in_background: bool = False) -> None:
+    def finish(self, *, wait: bool) -> None:
         """Ends the runtime: now, or with `wait` once its sessions are idle and nobody is attached.
 
-        If that has to happen `in_background`, this process exits and a child does the waiting.
+        `KeyboardInterrupt` ends the wait, and leaves each journal as a crash would.
         """
         if self._opened is None:
             return
         host = self._opened[0]
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        forked = wait and in_background and self.has_work
-        if forked:
-            self._fork()
         try:
-            if wait and self.has_work:
-                self._loop.run_until_complete(_linger(host))
-            self._loop.run_until_complete(host.close())
+            if wait:
+                asyncio.run_coroutine_threadsafe(host.until_empty(), self._loop).result()
         finally:
-            if forked:
-                os._exit(0)
-
-    def _fork(self) -> None:
-        """Gives the shell its prompt back. No thread survives a fork, so the workers are let finish first."""
-        workers: ThreadPoolExecutor | None = getattr(self._loop, "_default_executor", None)
-        if workers:
-            workers.shutdown()
-        self._loop.set_default_executor(ThreadPoolExecutor())
-        detached, detaching = os.pipe()
-        if os.fork():
-            os.close(detaching)
-            os.read(detached, 1)  # or our exit could hang the child up
-            os._exit(0)  # an orderly exit would unwind our copy of the turn, and so stop its commands
-        os.setsid()
-        os.close(detaching)
+            asyncio.run_coroutine_threadsafe(host.close(), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
 
     async def _there(self, work: Coroutine[Any, Any, R]) -> R:
         if self._thread.ident is None:
@@ -96,12 +74,3 @@ class InProcess:
             host = new_host()
             self._opened = (host, Connection(host, tell))
         return self._opened[1]
-
-
-async def _linger(host: Host) -> None:
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for descriptor in (0, 1, 2):
-        os.dup2(nothing, descriptor)
-    waiting = asyncio.create_task(host.until_empty())
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, waiting.cancel)
-    await asyncio.wait([waiting])

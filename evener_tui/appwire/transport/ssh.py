@@ -77,13 +77,13 @@ class Remote:
         self._complaint = asyncio.create_task(_last_words(ssh.stderr))
         client = StreamClient(ssh.stdout, ssh.stdin, self._listener, lambda: self._lost() if self._client else None)
         try:
-            hello = await client.call(wire.INITIALIZE, wire.Nothing())
+            hello = await client.call(wire.INITIALIZE, wire.GREETING)
         except wire.WireError:
             await client.close()
             await self.close()
             await asyncio.wait([self._complaint], timeout=1)
             raise self._failure(ssh.returncode, self._complaint.result() if self._complaint.done() else "") from None
-        if hello.protocol_version < wire.PROTOCOL_VERSION:
+        if hello.protocol_version < 1:
             await client.close()
             raise self._failure(_WRONG_USAGE, "")
         return client

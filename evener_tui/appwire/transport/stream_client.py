@@ -9,6 +9,7 @@ from itertools import count
 
 import msgspec
 
+from evener_tui.appwire.transport.versions import decode
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.methods import P, R
 
@@ -62,10 +63,15 @@ class StreamClient:
                 del self._waiting[request_id]
         if answer is None:
             raise wire.WireError(wire.UNREACHABLE, "The connection to the session was lost.")
+        if answer.error and answer.error.code == wire.METHOD_NOT_FOUND:
+            message = (
+                f"The session's evener-tui is too old for this ({method.name}). Upgrade it, and restart the session."
+            )
+            raise wire.WireError(wire.METHOD_NOT_FOUND, message)
         if answer.error:
             raise wire.WireError(answer.error.code, answer.error.message)
         try:
-            return msgspec.json.decode(answer.result, type=method.result)
+            return decode(answer.result, method.result)
         except ValueError as error:
             message = (
                 f"The answer to {method.name} cannot be read ({error}). Use one version of evener-tui on both sides."
@@ -96,6 +102,6 @@ class StreamClient:
         except ValueError:
             return  # a login script's greeting
         if message.method == wire.UPDATE:
-            self._listener(msgspec.json.decode(message.params, type=wire.Update))
+            self._listener(decode(message.params, wire.Update))
         elif (waiting := self._waiting.get(message.id)) and not waiting.done():
             waiting.set_result(message)

@@ -38,6 +38,8 @@ class Budget:
         self._prompt = prompt
         self._may_download = may_download
         self._counted: dict[str, int] = {}
+        self._running = [0]  # the tokens of the context's first 0, 1, 2... messages
+        self._rewrites = -1  # of the context, when `_running` was begun
         self.window = model.window or ASSUMED_WINDOW
         self.reserve = max(1, min(self.window // 8, model.max_output_tokens or _LARGEST_RESERVE, _LARGEST_RESERVE))
         self.usable = self.window - self.reserve
@@ -62,12 +64,27 @@ class Budget:
         return total
 
     def used(self) -> int:
-        counted, uncounted = self._split()
-        return counted + self.measure(uncounted)
+        running = self.running_totals()
+        if anchor := self.anchor:
+            return anchor.tokens + running[-1] - running[anchor.length]
+        return self.measure(self.permanent) + running[-1]
+
+    def running_totals(self) -> list[int]:
+        """The tokens of the context's first 0, 1, 2... messages. Only those that are new are measured."""
+        context = self._state.context
+        if self._rewrites != context.rewrites:
+            self._running, self._rewrites = [0], context.rewrites
+        for message in context.messages[len(self._running) - 1 :]:
+            self._running.append(self._running[-1] + self.measure([message]))
+        return self._running
 
     async def fits(self, more: Sequence[Message] = ()) -> bool:
         """Whether the next request has room for `more`."""
-        counted, uncounted = self._split()
+        anchor, messages, total = self.anchor, self._state.context.messages, self.used() + self.measure(more)
+        counted = anchor.tokens if anchor else 0
+        if abs(total - self.usable) >= _ESTIMATE_ERROR * (total - counted):
+            return total <= self.usable
+        uncounted = messages[anchor.length :] if anchor else [*self.permanent, *messages]
         return await self._decide(counted, [*uncounted, *more])
 
     async def could_ever_fit(self, messages: Sequence[Message]) -> bool:
@@ -84,7 +101,7 @@ class Budget:
             parts[label] = min(parts["prompt"], self.tokens(text) if text else 0)
             parts["prompt"] -= parts[label]
         parts["tools"] = self.tokens(prompt.tools_json)
-        for entry in self._state.context.projected():
+        for entry in self._state.context.sent:
             label = "summary" if entry.kind == "summary" else "conversation"
             parts[f"skill {entry.carrier.skill.source.name}" if entry.carrier else label] += self.measure(
                 [entry.message]
@@ -104,12 +121,6 @@ class Budget:
             f"and {short_number(self.reserve)} reserved for the answer."
         )
 
-    def _split(self) -> tuple[int, list[Message]]:
-        messages = [entry.message for entry in self._state.context.projected()]
-        if anchor := self.anchor:
-            return anchor.tokens, messages[anchor.length :]
-        return 0, [*self.permanent, *messages]
-
     async def _decide(self, counted: int, messages: Sequence[Message]) -> bool:
         """A tokenizer costs half a second and 80 MB, so it is asked only when it could change the answer."""
         texts = {text: self._counted.get(text) for message in messages for text in _texts(message)}
@@ -118,4 +129,5 @@ class Budget:
             counts = await count_exactly(guessed, may_download=self._may_download)
             for text, count in zip(guessed, counts or (), strict=False):
                 self._counted[text] = round(count * _VOCABULARY_MARGIN)
+                self._running = [0]
         return counted + self.measure(messages) <= self.usable

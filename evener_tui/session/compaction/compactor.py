@@ -10,7 +10,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, CompactionQuestion
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import reload_selection
-from evener_tui.session.compaction.budget import COMPACT_AT
+from evener_tui.session.compaction.budget import COMPACT_AT, Budget
 from evener_tui.session.compaction.cut import Cut, cut
 from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.compaction.summary import elicit_note, summarise
@@ -24,15 +24,14 @@ _USUAL_SUMMARY = 1200
 _LEAST_LEFT = 900  # tokens for the summary, the tail and the next message together
 
 
-def plan(runtime: Runtime, selection: ev.Selection | None = None) -> CompactionPlan:
-    state, budget = runtime.state, runtime.budget
+def plan(state: State, budget: Budget, selection: ev.Selection | None = None) -> CompactionPlan:
     where = cut(state, budget)
     summary = min(_USUAL_SUMMARY, budget.measure(entry.message for entry in where.dropped if not entry.carrier))
     return CompactionPlan(
         tuple(loaded_skills(state, where)),
         state.note.note,
         budget.used(),
-        _retained_tokens(runtime, where) + summary,
+        _retained_tokens(budget, where) + summary,
         budget.window,
         budget.usable,
         where.possible,
@@ -40,9 +39,8 @@ def plan(runtime: Runtime, selection: ev.Selection | None = None) -> CompactionP
     )
 
 
-def choice_events(runtime: Runtime, request: ev.CompactionRequested, choice: CompactionChoice) -> list[ev.Event]:
+def choice_events(state: State, request: ev.CompactionRequested, choice: CompactionChoice) -> list[ev.Event]:
     """Records the user's answer in the reload dialog as this request's selection."""
-    state = runtime.state
     events: list[ev.Event] = []
     if choice.note is not None and choice.note != state.note.note:
         events += reload_selection.note_replaced(state, choice.note, keeping=request.request_id)
@@ -55,9 +53,8 @@ def choice_events(runtime: Runtime, request: ev.CompactionRequested, choice: Com
     )
 
 
-async def is_due(runtime: Runtime) -> bool:
+async def is_due(state: State, budget: Budget) -> bool:
     """Whether pressure calls for a compaction that would gain something. This is what keeps it from looping."""
-    state, budget = runtime.state, runtime.budget
     if state.just_compacted:
         return False
     fits = await budget.fits()
@@ -82,15 +79,21 @@ async def request_automatically(runtime: Runtime) -> None:
 
 async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
     """Publishes or cancels `request`. An automatic one outlives a failure of the provider."""
-    state, budget = runtime.state, runtime.budget
+    state, budget = runtime.state, runtime.equipment.budget
     automatic = request.origin == "automatic"
-    if automatic and runtime.environment.settings.ask_before_compacting and not (request.confirmed or runtime.parent):
-        choice = await runtime.questions.ask(CompactionQuestion(request.request_id, plan(runtime, request.selection)))
+    if (
+        automatic
+        and runtime.equipment.environment.settings.ask_before_compacting
+        and not (request.confirmed or runtime.depth)
+    ):
+        choice = await runtime.questions.ask(
+            CompactionQuestion(request.request_id, plan(state, budget, request.selection))
+        )
         assert isinstance(choice, CompactionChoice)
         if request.request_id in state.compactions:
-            runtime.commit(*choice_events(runtime, replace(request, confirmed=True), choice))
+            runtime.commit(*choice_events(state, replace(request, confirmed=True), choice))
         return
-    share = _left_after_reloads(runtime, request) / 3
+    share = _left_after_reloads(state, budget, request) / 3
     where = cut(state, budget, share)
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
@@ -105,26 +108,25 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         runtime.commit(not_published(request, str(error)))
         return
     if request.request_id in state.compactions:  # the user may have replaced its note meanwhile
-        runtime.commit(replace(_publication(runtime, request, where, summary), extractive=extractive))
+        runtime.commit(replace(_publication(state, budget, request, where, summary), extractive=extractive))
 
 
 def not_published(request: ev.CompactionRequested, why: str) -> ev.CompactionCancelled:
     return ev.CompactionCancelled(request.request_id, "forced_not_published", why)
 
 
-def _retained_tokens(runtime: Runtime, where: Cut) -> int:
-    return runtime.budget.measure([*runtime.budget.permanent, *(entry.message for entry in where.kept.values())])
+def _retained_tokens(budget: Budget, where: Cut) -> int:
+    return budget.measure([*budget.permanent, *(entry.message for entry in where.kept.values())])
 
 
 def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
     return reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
 
 
-def _left_after_reloads(runtime: Runtime, request: ev.CompactionRequested) -> float:
+def _left_after_reloads(state: State, budget: Budget, request: ev.CompactionRequested) -> float:
     """A summary or a tail can be shorter, and a skill cannot. They yield to nothing that would not fit anyway."""
-    state, budget = runtime.state, runtime.budget
     least = cut(state, budget, 0)
-    left = budget.usable - _retained_tokens(runtime, least) - budget.tokens(state.note.note)
+    left = budget.usable - _retained_tokens(budget, least) - budget.tokens(state.note.note)
     sizes = {skill.name: skill.tokens for skill in loaded_skills(state, least) if not skill.stays}
     for name in dict.fromkeys([*(owed.name for owed in state.obligations.values()), *_chosen(state, request)]):
         if left - sizes.get(name, 0) >= _LEAST_LEFT:
@@ -132,11 +134,12 @@ def _left_after_reloads(runtime: Runtime, request: ev.CompactionRequested) -> fl
     return left if left >= _LEAST_LEFT else math.inf
 
 
-def _publication(runtime: Runtime, request: ev.CompactionRequested, where: Cut, summary: str) -> ev.CompactionPublished:
-    state, budget = runtime.state, runtime.budget
+def _publication(
+    state: State, budget: Budget, request: ev.CompactionRequested, where: Cut, summary: str
+) -> ev.CompactionPublished:
     skills = {skill.name: skill for skill in loaded_skills(state, where) if skill.state != "permanent"}
     reloading = tuple(name for name in _chosen(state, request) if not skills[name].stays)
-    after = _retained_tokens(runtime, where) + budget.measure([summary_message(summary, state.note.note)])
+    after = _retained_tokens(budget, where) + budget.measure([summary_message(summary, state.note.note)])
     return ev.CompactionPublished(
         request.request_id,
         summary,

@@ -35,7 +35,7 @@ class Cut:
 
 def cut(state: State, budget: Budget, spare: float = math.inf) -> Cut:
     """`spare` bounds, in tokens, the part of the tail that the model has already answered."""
-    entries = state.context.projected()
+    entries = state.context.sent
     sizes = [budget.measure([entry.message]) for entry in entries]
     start = _in_progress(state, entries)
     # Never more than half, so that asking to compact a short conversation does compact it.

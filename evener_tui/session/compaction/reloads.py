@@ -31,7 +31,7 @@ def reloads(state: State, selections: Iterable[ev.Selection]) -> list[str]:
 
 async def handoff_events(runtime: Runtime) -> list[ev.Event]:
     """One transaction that consumes every open handoff."""
-    state, budget = runtime.state, runtime.budget
+    state, budget = runtime.state, runtime.equipment.budget
     request_ids = tuple(handoff.request_id for handoff in state.handoffs)
     selections = [handoff.selection for handoff in state.handoffs]
     remind = any(selection.state != "valid" for selection in selections)
@@ -72,7 +72,7 @@ def _rows(state: State, restored: Sequence[str]) -> tuple[ev.InventoryRow, ...]:
 
 
 def _reminder(runtime: Runtime, rows: Sequence[ev.InventoryRow]) -> str:
-    has_tool = "use_skill" in runtime.tools
+    has_tool = "use_skill" in runtime.equipment.tools.offered
     lines = []
     for row in rows:
         line = f"- {row.name} ({row.provenance}): {row.availability}. {one_line(row.description, 160)}"

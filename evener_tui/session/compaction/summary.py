@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import AssistantMessage, Request, Retrying, Signal, UserMessage
 from evener_tui.providers.excerpts import excerpts
 from evener_tui.providers.provider import ContextOverflow
@@ -55,12 +56,12 @@ async def elicit_note(runtime: Runtime) -> str:
         inventory="\n".join(f"- {name}: {one_line(skill.description, 200)}" for name, skill in skills.items()),
         example=OPENING + json.dumps({"reload_skills": list(skills)}, ensure_ascii=False) + CLOSING,
     )
-    return await _ask(runtime, "note", state.context.projected(), question)
+    return await _ask(runtime, "note", state.context.sent, question)
 
 
 async def summarise(runtime: Runtime, head: Sequence[ContextItem], instructions: str, room: float) -> tuple[str, bool]:
     """A summary of at most `room` tokens, and whether it had to be made of excerpts."""
-    limit = int(min(_SUMMARY_SHARE * runtime.budget.usable, room))
+    limit = int(min(_SUMMARY_SHARE * runtime.equipment.budget.usable, room))
     question = _SUMMARISE.format(words=max(50, min(1500, limit // 3)))
     summary = await _ask(runtime, "summary", head, f"{question}\nAlso: {instructions}" if instructions else question)
     if not summary.strip():
@@ -80,14 +81,17 @@ async def _ask(
             runtime.announce(signal)
 
     paragraphs = list(_paragraphs(entries))
-    room = int(0.9 * runtime.budget.usable) - estimate(_SYSTEM + question)
+    room = int(0.9 * runtime.equipment.budget.usable) - estimate(_SYSTEM + question)
     for _ in range(2):
         if room <= 0:
             break
         record = _within(paragraphs, room)
-        request = Request(_SYSTEM, (UserMessage(record), UserMessage(question)), (), runtime.budget.reserve, purpose)
+        request = Request(
+            _SYSTEM, (UserMessage(record), UserMessage(question)), (), runtime.equipment.budget.reserve, purpose
+        )
         try:
-            reply = await runtime.provider.complete(request, signal)
+            reply = await runtime.equipment.provider.complete(request, signal)
+            runtime.commit(ev.UsageRecorded(purpose, runtime.equipment.model.info.id, reply.usage))
             return "" if reply.stop == "refusal" else reply.message.text
         except ContextOverflow:
             room = estimate(record) // 3

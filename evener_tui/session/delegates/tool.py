@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import time
-from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from evener_tui.config.options import Options
+from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
@@ -18,19 +17,23 @@ from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.results import Result
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.delegates.trace import Trace
+from evener_tui.session.environment import Environment
+from evener_tui.session.equipment import Equipment, Toolbox
 from evener_tui.session.instructions import activation
 from evener_tui.session.model import open_model
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.journal import Journal, SaveFailed
-from evener_tui.session.store.store import Store, new_session_id
-from evener_tui.session.turn.calls import Consequences, SessionResult
+from evener_tui.session.store.journal import SaveFailed
+from evener_tui.session.store.store import Store
 from evener_tui.session.turn.loop import run_until_idle
+from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool
 from evener_tui.text import one_line
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Tool, ToolError
 
 DEPTH_LIMIT = 2
 _GENERAL = Role("general", "", "")
 _ROLES_LISTED = 40
+# A role's `tools` limits what a delegate can do to the project; these act only on its own context.
+_ALWAYS_IN_A_ROLE = ("use_skill", "compact_context")
 
 
 class Delegate(Arguments):
@@ -38,54 +41,63 @@ class Delegate(Arguments):
     agent_type: str | None = None
 
 
-def delegate_tool(runtime: Runtime) -> Tool[Delegate]:
-    roles = list(runtime.environment.catalog.roles.values())
+def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
+    roles = list(catalog.roles.values())
     lines = [f"- {role.name}: {one_line(role.description, 160)}" for role in roles[:_ROLES_LISTED]]
     if len(roles) > _ROLES_LISTED:
         lines.append(f"({len(roles) - _ROLES_LISTED} more are not listed.)")
     description = (
         "Give a self-contained task to an agent with a fresh context, and get its answer. Optional agent_type:"
     )
-    return Tool("delegate", "\n".join([description, *lines]), Delegate, partial(_delegate, runtime))
+    return session_tool("delegate", "\n".join([description, *lines]), Delegate, _delegate)
 
 
-async def _delegate(parent: Runtime, arguments: Delegate, call: Call) -> Result:
-    trace = Trace(call)
+async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
+    parent = call.runtime
+    open_call, equipment = parent.state.open_calls[call.id], parent.equipment
     try:
-        store = _resumed(parent.state.delegate) if parent.state.delegate else _started(parent, arguments, call)
+        store = _resumed(open_call.delegate) if open_call.delegate else _started(parent, arguments, call.id)
     except _PreloadFailed as error:
         return SessionResult(error.offer.text, True, "not started", consequences=Consequences((error.offer.outcome,)))
-    child = Runtime(store, trace, parent.toolbox, parent)
-    model = parent.model
+    trace = Trace(call, parent.commit, open_call.usages)
+    model = equipment.model
     try:
         if (wanted := store.state.options.model) and wanted != model.info.id:
-            model = await open_model(wanted, parent.options.switched_to(wanted).base_url, None)
-        child.equip(parent.environment, model, parent.options)
+            model = await open_model(wanted, equipment.options.switched_to(wanted).base_url, None)
+        tools = _tools_for(store.state.role, equipment.tools, parent.depth + 1)
+        own = Equipment(store.state, equipment.environment, equipment.workspace, tools, model, equipment.options)
         trace.committed(store.events)
-        await run_until_idle(child)
+        await run_until_idle(Runtime(store, trace, own, parent))
     finally:
-        child.close()
-        if model is not parent.model and model.provider:
+        store.journal.close()
+        if model is not equipment.model and model.provider:
             await model.provider.close()
     return trace.result(store)
 
 
-def _resumed(started: ev.DelegateStarted) -> Store:
-    journal = Journal(started.session_id)
+def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Toolbox:
+    """A delegate never has a tool that its parent lacks."""
+
+    def has(name: str) -> bool:
+        in_role = role is None or role.tools is None or name in (*role.tools, *_ALWAYS_IN_A_ROLE)
+        return in_role and (name != "delegate" or depth < DEPTH_LIMIT)
+
+    return Toolbox({name: tool for name, tool in parents.offered.items() if has(name)}, {})
+
+
+def _resumed(session_id: str) -> Store:
     try:
-        return Store(journal, journal.open())
+        return Store.open(session_id)
     except Problem as error:
         raise ToolError(f"The delegate was interrupted, outcome unknown, and cannot go on: {error}") from None
 
 
-def _started(parent: Runtime, arguments: Delegate, call: Call) -> Store:
-    role = _role(parent, arguments.agent_type)
-    preloads = {each.skill.source.name: each for each in (_preload(parent, role, name) for name in role.skills)}
-    session_id = new_session_id()
-    header = ev.SessionStarted(
-        ev.FORMAT_VERSION, session_id, parent.store.header.cwd, time.time(), parent=parent.store.header.session_id
-    )
-    store = Store(Journal(session_id), [header])
+def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
+    environment = parent.equipment.environment
+    role = _role(environment.catalog, arguments.agent_type)
+    loaded = (_preload(environment, role, name, parent.fresh_id("call")) for name in role.skills)
+    preloads = {each.skill.source.name: each for each in loaded}
+    store = Store.new(parent.store.header.cwd, parent.store.header.session_id)
     obligations = [
         ev.SkillOutcome(
             f"preload/{name}",
@@ -112,15 +124,15 @@ def _started(parent: Runtime, arguments: Delegate, call: Call) -> Store:
                 ev.InputAccepted("task", "start", (task,)),
             ]
         )
-        parent.commit(ev.DelegateStarted(call.id, session_id))
+        parent.commit(ev.DelegateStarted(call_id, store.header.session_id))
     except SaveFailed as error:
         store.journal.close()
         raise ToolError(f"save_failed: the delegate did not start. {error}") from None
     return store
 
 
-def _role(parent: Runtime, name: str | None) -> Role:
-    roles = parent.environment.catalog.roles
+def _role(catalog: Catalog, name: str | None) -> Role:
+    roles = catalog.roles
     if not name:
         return _GENERAL
     found = (
@@ -136,17 +148,17 @@ class _PreloadFailed(Exception):
         self.offer = offer
 
 
-def _preload(parent: Runtime, role: Role, name: str) -> ev.Preload:
+def _preload(environment: Environment, role: Role, name: str, invocation: str) -> ev.Preload:
     """A role's own plugin is asked first. Neither invocation control applies."""
-    catalog = parent.environment.catalog
+    catalog = environment.catalog
     own = catalog.skills.get(f"{role.plugin}:{name}") if role.plugin else None
     found = [own] if own else catalog.skills_called(name)
     try:
         if len(found) != 1:
             raise SkillError("source_missing", f"The role {role.name} preloads it, but no one skill has that name.")
-        if found[0].root.scope == "project" and not parent.environment.trusted:
+        if found[0].root.scope == "project" and not environment.trusted:
             raise SkillError("policy_denied", "A role cannot preload the skill of a project that is not trusted.")
         loaded = load_skill(activation.source_of(found[0]))
     except SkillError as error:
-        raise _PreloadFailed(activation.refusal(parent.fresh_id("call"), name, "role_preload", error)) from None
+        raise _PreloadFailed(activation.refusal(invocation, name, "role_preload", error)) from None
     return ev.Preload(loaded.version, loaded.document)

@@ -1,15 +1,15 @@
-"""What a delegate's parent hears of it: a line a step, its warnings, and its answer."""
+"""What a delegate's parent hears of it: a line a step, what it spends, its warnings and its answer."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 from evener_tui.session.store.store import Store
-from evener_tui.session.turn.calls import Consequences, SessionResult
+from evener_tui.session.turn.session_tool import Consequences, SessionResult
 from evener_tui.text import counted, one_line
 from evener_tui.tools.tool import Call
 
@@ -17,14 +17,18 @@ _LATEST = 8
 
 
 class Trace:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, commit_to_parent: Callable[[ev.Event], None], usages_recorded: int) -> None:
         self._call = call
+        self._commit_to_parent = commit_to_parent
+        self._usages_to_skip = usages_recorded  # a resumed delegate's events are all heard again
         self._calls: dict[str, ToolCall] = {}
         self._lines: list[str] = []
         self._warnings: list[ev.Event] = []
 
     def committed(self, events: Sequence[ev.Event]) -> None:
         for event in events:
+            if isinstance(event, ev.ModelReplied | ev.UsageRecorded):
+                self._pass_on_usage(event)
             if line := self._line(event):
                 self._lines.append(one_line(line, 200))
                 self._call.progress("\n".join(self._lines[-_LATEST:]))
@@ -47,6 +51,12 @@ class Trace:
         causes = [event.message for event in store.events if isinstance(event, ev.TurnFinished | ev.InputFailed)]
         text = f"The delegate failed. {' '.join(filter(None, causes))}"
         return SessionResult(text, True, details=details, consequences=consequences)
+
+    def _pass_on_usage(self, event: ev.ModelReplied | ev.UsageRecorded) -> None:
+        self._usages_to_skip -= 1
+        if self._usages_to_skip < 0:
+            purpose = event.purpose if isinstance(event, ev.UsageRecorded) else "turn"
+            self._commit_to_parent(ev.UsageRecorded(purpose, event.model, event.usage, self._call.id))
 
     def _line(self, event: ev.Event) -> str:
         match event:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from evener_tui.extensions.advertisement import NO_TEMPLATES, advertised, template_index
+from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.skill_file import SkillError
 from evener_tui.protocol import events as ev
@@ -18,9 +18,10 @@ from evener_tui.session.compaction import reload_selection
 from evener_tui.session.instructions import activation
 from evener_tui.session.instructions.command_effects import CommandEffects
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.turn.calls import Consequences, SessionResult
+from evener_tui.session.store.state import State
+from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool
 from evener_tui.text import counted, near_misses
-from evener_tui.tools.tool import Arguments, Call, Tool, ToolError
+from evener_tui.tools.tool import Arguments, Tool, ToolError
 
 
 class UseSkill(Arguments):
@@ -41,23 +42,10 @@ class CompactContext(Arguments):
     ] = None
 
 
-def use_skill_tool(runtime: Runtime) -> Tool[UseSkill]:
-    async def run(arguments: UseSkill, call: Call) -> Result:
-        return await _use_skill(runtime, arguments.skill_name)
-
-    return Tool("use_skill", "Load a skill's complete instructions, by its name in the catalog.", UseSkill, run)
-
-
-def template_tool(runtime: Runtime) -> Tool[TemplateSkill]:
-    templates = runtime.environment.catalog.templates
-    index = template_index(templates.values()).text if templates else NO_TEMPLATES
+def template_tool(catalog: Catalog) -> Tool[TemplateSkill, SessionCall]:
+    index = template_index(catalog.templates.values()).text if catalog.templates else NO_TEMPLATES
     description = f"Load a template skill when one fits the task. `args` fills in its placeholders.\n\n{index}"
-    return Tool("skill", description, TemplateSkill, partial(_template_skill, runtime))
-
-
-def compact_context_tool(runtime: Runtime) -> Tool[CompactContext]:
-    description = "Replace the conversation so far with a summary, to free context. Skills not reloaded are dropped."
-    return Tool("compact_context", description, CompactContext, partial(_compact_context, runtime))
+    return session_tool("skill", description, TemplateSkill, _template_skill)
 
 
 def _did_you_mean(name: str, names: list[str]) -> str:
@@ -65,9 +53,9 @@ def _did_you_mean(name: str, names: list[str]) -> str:
     return f" Did you mean: {', '.join(misses)}?" if misses else ""
 
 
-def _source(runtime: Runtime, name: str) -> SkillSource:
+def _source(state: State, catalog: Catalog, name: str) -> SkillSource:
     """A skill that was loaded before is reopened where it was, whoever owns the name now."""
-    loaded, catalog = runtime.state.loaded, runtime.environment.catalog
+    loaded = state.loaded
     found = [] if name in loaded else catalog.skills_called(name)
     if record := loaded.get(found[0].info.name if len(found) == 1 else name):
         return record.skill.source
@@ -79,32 +67,44 @@ def _source(runtime: Runtime, name: str) -> SkillSource:
 
 
 async def _use_skill(runtime: Runtime, name: str) -> Result:
-    invocation, limit = runtime.fresh_id("call"), runtime.environment.settings.output_limit
+    invocation, limit = runtime.fresh_id("call"), runtime.equipment.environment.settings.output_limit
     name = name.strip().removeprefix("/")
     try:
-        source = _source(runtime, name)
+        source = _source(runtime.state, runtime.equipment.environment.catalog, name)
         name = source.name
         loaded = activation.prepare(runtime.state, source, "model_tool")
         offer = activation.offer(runtime.state, invocation, "model_tool", loaded)
         if limit and offer.carrier and len(loaded.document) > limit:
             size = counted(len(loaded.document), "character")
             raise SkillError("output_limit", f"It has {size}, over the `[skills] output_limit` of {limit:,}.")
-        if not await runtime.budget.could_ever_fit([UserMessage(offer.text)]):
-            raise SkillError("context_budget", f"It is too large. {runtime.budget.explain(permanent_only=True)}")
+        if not await runtime.equipment.budget.could_ever_fit([UserMessage(offer.text)]):
+            raise SkillError(
+                "context_budget", f"It is too large. {runtime.equipment.budget.explain(permanent_only=True)}"
+            )
     except SkillError as error:
         offer = activation.refusal(invocation, name, "model_tool", error)
     failed = offer.outcome.status == "failed"
     return SessionResult(offer.text, failed, consequences=Consequences((offer.outcome,), offer.carrier))
 
 
-async def _template_skill(runtime: Runtime, arguments: TemplateSkill, call: Call) -> Result:
-    environment, name = runtime.environment, arguments.name.strip().removeprefix("/")
+async def _template_skill(arguments: TemplateSkill, call: SessionCall) -> Result:
+    runtime = call.runtime
+    environment, name = runtime.equipment.environment, arguments.name.strip().removeprefix("/")
     templates = environment.catalog.templates
     if name not in templates:
-        if "use_skill" in runtime.tools and (name in runtime.state.loaded or environment.catalog.skills_called(name)):
+        if "use_skill" in runtime.equipment.tools.offered and (
+            name in runtime.state.loaded or environment.catalog.skills_called(name)
+        ):
             return await _use_skill(runtime, name)
         raise ToolError(f"Unknown skill `{name}`.{_did_you_mean(name, list(templates))}" if templates else NO_TEMPLATES)
-    whole = (await expand(templates[name], arguments.args, environment.cwd, CommandEffects(runtime))).text
+    whole = (
+        await expand(
+            templates[name],
+            arguments.args,
+            environment.cwd,
+            CommandEffects(runtime.equipment.workspace, runtime.equipment.without_keys),
+        )
+    ).text
     limit = environment.settings.template_limit
     text, events = whole, []
     if len(whole) > limit:
@@ -119,8 +119,8 @@ async def _template_skill(runtime: Runtime, arguments: TemplateSkill, call: Call
     )
 
 
-async def _compact_context(runtime: Runtime, arguments: CompactContext, call: Call) -> Result:
-    state = runtime.state
+async def _compact_context(arguments: CompactContext, call: SessionCall) -> Result:
+    runtime, state = call.runtime, call.runtime.state
     note = arguments.note_to_self if arguments.note_to_self.strip() else ""
     instructions = (arguments.compaction_instructions or "").strip()
     events = reload_selection.note_replaced(state, note)
@@ -136,3 +136,17 @@ async def _compact_context(runtime: Runtime, arguments: CompactContext, call: Ca
     if selection.state == "invalid":
         text += f" {reload_selection.selection_problem(selection)} Your note is kept."
     return SessionResult(text, brief="requested", consequences=Consequences(tuple(events)))
+
+
+USE_SKILL = session_tool(
+    "use_skill",
+    "Load a skill's complete instructions, by its name in the catalog.",
+    UseSkill,
+    lambda arguments, call: _use_skill(call.runtime, arguments.skill_name),
+)
+COMPACT_CONTEXT = session_tool(
+    "compact_context",
+    "Replace the conversation so far with a summary, to free context. Skills not reloaded are dropped.",
+    CompactContext,
+    _compact_context,
+)

@@ -39,31 +39,39 @@ class Anchor:
 class Context:
     def __init__(self) -> None:
         self.entries: list[ContextItem] = []
+        self.sent: list[ContextItem] = []  # the entries, less each body that a later one replaces
+        self.messages: list[Message] = []  # of `sent`
         self.present: dict[str, Carrier] = {}  # by name: the newest body, which alone is sent
         self.anchor: Anchor | None = None
+        self.rewrites = 0  # counts every change but an addition at the end, so that sizes can be kept
 
     def add(self, entry: ContextItem) -> None:
-        self.entries.append(entry)
         if entry.carrier:
             name = entry.carrier.skill.source.name
             if name in self.present:
-                self.anchor = None  # its count includes the body that this one replaces
+                self._supersede(name)
             self.present[name] = entry.carrier
+        self.entries.append(entry)
+        self.sent.append(entry)
+        self.messages.append(entry.message)
 
     def rewrite(self, entries: Iterable[ContextItem]) -> None:
         rewritten = list(entries)
         if rewritten != self.entries:
-            self.entries, self.present, self.anchor = [], {}, None
+            self.entries, self.sent, self.messages, self.present = [], [], [], {}
+            self._invalidate()
             for entry in rewritten:
                 self.add(entry)
 
-    def projected(self) -> list[ContextItem]:
-        """The entries as they are sent. Two versions of one skill would only contradict each other."""
-        return [self._current(entry) if entry.carrier else entry for entry in self.entries]
+    def _supersede(self, name: str) -> None:
+        """Two versions of one skill would only contradict each other."""
+        at = next(at for at, entry in enumerate(self.sent) if entry.carrier is self.present[name])
+        self.sent[at] = self.sent[at].without_body(
+            f"[The skill `{name}` was loaded here. Its current text is further on.]"
+        )
+        self.messages[at] = self.sent[at].message
+        self._invalidate()
 
-    def _current(self, entry: ContextItem) -> ContextItem:
-        assert entry.carrier
-        name = entry.carrier.skill.source.name
-        if self.present[name] is entry.carrier:
-            return entry
-        return entry.without_body(f"[The skill `{name}` was loaded here. Its current text is further on.]")
+    def _invalidate(self) -> None:
+        self.anchor = None
+        self.rewrites += 1

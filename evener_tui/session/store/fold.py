@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_type_hints
 
 from evener_tui.protocol import events as ev
@@ -10,15 +10,21 @@ from evener_tui.protocol.document import render_document
 from evener_tui.protocol.items import ImageItem, text_of
 from evener_tui.protocol.messages import Image, ToolMessage, UserMessage
 from evener_tui.session.store.context import Anchor, ContextItem
-from evener_tui.session.store.state import USER_ROUTES, Loaded, PendingInput, State
+from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
 
 _FOLDS: dict[type, Callable[[State, Any], None]] = {}
 _Fold = TypeVar("_Fold", bound=Callable[[State, Any], None])
 
 
-def apply(state: State, event: ev.Event) -> None:
-    if fold := _FOLDS.get(type(event)):
-        fold(state, event)
+def apply(state: State, events: Iterable[ev.Event], time: float) -> None:
+    """Folds one transaction. One with no `time` is from journal format 1."""
+    state.time = time
+    for event in events:
+        if fold := _FOLDS.get(type(event)):
+            fold(state, event)
+    if not time and (first := next(iter(state.open_calls.values()), None)):
+        # That format has no `CallStarted`: the first open call was running, unless it waited for something.
+        first.started = not (first.approval or first.delegate)
 
 
 def _fold(function: _Fold) -> _Fold:
@@ -143,19 +149,30 @@ def _model_replied(state: State, event: ev.ModelReplied) -> None:
         context.anchor = Anchor(event.prompt_digest, event.usage.input_tokens, len(context.entries))
     if event.message.text or event.message.calls:
         context.add(ContextItem("reply", event.message, state.turns))
-    state.open_calls = list(event.message.calls)
+    state.open_calls = {call.id: OpenCall(call) for call in event.message.calls}
     state.unanswered.clear()
     state.awaiting_reply = state.just_compacted = False
 
 
 @_fold
 def _approval_requested(state: State, event: ev.ApprovalRequested) -> None:
-    state.approval = event
+    state.open_calls[event.call_id].approval = event.approval
 
 
 @_fold
 def _approval_answered(state: State, event: ev.ApprovalAnswered) -> None:
-    state.approval = None
+    state.open_calls[event.call_id].approval = None
+
+
+@_fold
+def _call_started(state: State, event: ev.CallStarted) -> None:
+    state.open_calls[event.call_id].started = True
+
+
+@_fold
+def _usage_recorded(state: State, event: ev.UsageRecorded) -> None:
+    if event.call_id:
+        state.open_calls[event.call_id].usages += 1
 
 
 @_fold
@@ -165,15 +182,15 @@ def _access_granted(state: State, event: ev.AccessGranted) -> None:
 
 @_fold
 def _delegate_started(state: State, event: ev.DelegateStarted) -> None:
-    state.delegate = event
+    state.open_calls[event.call_id].delegate = event.session_id
 
 
 @_fold
 def _tool_finished(state: State, event: ev.ToolFinished) -> None:
-    call, result = state.open_calls.pop(0), event.result
+    call, result = state.open_calls.pop(event.call_id).call, event.result
     message = ToolMessage(event.call_id, result.text, result.is_error, result.images)
     state.context.add(ContextItem("result", message, state.turns, carrier=event.carrier))
-    state.approval = state.delegate = None
+    state.seen_files |= result.seen
     state.awaiting_reply = True
     if result.is_error:
         state.failing_calls[call.name, call.arguments] += 1

@@ -1,4 +1,8 @@
-"""A session's only store: an append-only file in which a line is a transaction."""
+"""A session's only store: an append-only file in which a line is a transaction.
+
+The first line is the header. Each other is a JSON array: its time, then its events. Lines written in format 1 have
+no time, and are otherwise the same.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +11,11 @@ import errno
 import fcntl
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -19,7 +24,20 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.events import FORMAT_VERSION, Event, SessionStarted
 from evener_tui.text import one_line
 
-_LINE = msgspec.json.Decoder(list[Event])
+
+class Transaction(NamedTuple):
+    events: Sequence[Event]
+    time: float  # seconds since the epoch; 0 for a line of format 1
+
+
+class _Time(msgspec.Struct, tag="time", gc=False):
+    at: float
+
+
+_LINE = msgspec.json.Decoder(list[_Time | Event])
+# How the decoder reports a type, a value or a key that it has not heard of, in a line that is otherwise sound.
+_UNHEARD_OF = re.compile(r"Invalid (enum )?value '|Object contains unknown field")
+_VERSION_1 = re.compile(rb'"version"\s*:\s*1')
 _HEADER_LIMIT = 64 << 10
 SESSION_ID = re.compile(r"[\w-]{1,64}")
 
@@ -64,12 +82,16 @@ def read_header(path: Path) -> SessionStarted:
 def read_first_transaction(path: Path) -> list[Event]:
     """What was saved with the header: the options and the first input."""
     with path.open("rb") as file:
-        return _parse(path, file.readline() + file.readline())[0][1:]
+        return _events(_parse(path, file.readline() + file.readline())[0][1:])
 
 
 def read_events(path: Path) -> list[Event]:
     """The committed events, without taking the lock."""
-    return _parse(path, path.read_bytes())[0]
+    return _events(_parse(path, path.read_bytes())[0])
+
+
+def _events(transactions: Sequence[Transaction]) -> list[Event]:
+    return [event for transaction in transactions for event in transaction.events]
 
 
 def _header(path: Path, line: bytes) -> SessionStarted:
@@ -78,14 +100,17 @@ def _header(path: Path, line: bytes) -> SessionStarted:
         first = msgspec.json.decode(line, type=Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1)])[0]
         version = msgspec.json.decode(first, type=_Versioned).version
         if version > FORMAT_VERSION:
-            raise Problem(
-                f"{path} is in journal format {version}, from a newer evener-tui; this one reads up to "
-                f"{FORMAT_VERSION}. Upgrade to open it. The file is untouched."
+            raise _newer(
+                f"{path} is in journal format {version}, from a newer evener-tui; this one reads up to {FORMAT_VERSION}"
             )
         (header,) = msgspec.json.decode(line, type=tuple[SessionStarted])
     except (ValueError, RecursionError) as error:
         raise _damaged(path, 1, error) from None
     return msgspec.structs.replace(header, session_id=path.stem)  # so a copy is a session of its own
+
+
+def _newer(finding: str) -> Problem:
+    return Problem(f"{finding}. Upgrade to open it. The file is untouched.")
 
 
 def _damaged(path: Path, line: int, error: Exception) -> Problem:
@@ -103,25 +128,34 @@ def _lines(data: bytes) -> Iterator[bytes]:
         at = end
 
 
-def _parse(path: Path, data: bytes) -> tuple[list[Event], int]:
-    """The events, and how many bytes hold them."""
-    events: list[Event] = []
+def _transaction(line: bytes) -> Transaction:
+    parts = _LINE.decode(line)
+    at = parts[0].at if parts and isinstance(parts[0], _Time) else 0.0
+    return Transaction([part for part in parts if not isinstance(part, _Time)], at)
+
+
+def _parse(path: Path, data: bytes) -> tuple[list[Transaction], int]:
+    """The transactions, and how many bytes hold them."""
+    transactions: list[Transaction] = []
     size = 0
     for number, line in enumerate(_lines(data), 1):
         try:
             if number == 1:
-                events.append(_header(path, line))
+                header = _header(path, line)
+                transactions.append(Transaction([header], header.created))
             elif not line.isspace():  # an editor's, after a repair
-                events += _LINE.decode(line)
+                transactions.append(_transaction(line))
         except (ValueError, RecursionError) as error:
             # A crash can leave a last line whose end reached the disk and whose middle did not.
             if b"\0" in line and b"\n" not in data[size + len(line) :]:
                 break
+            if _UNHEARD_OF.match(str(error)):
+                raise _newer(f"{path} was written by a newer evener-tui: line {number} has {error}") from None
             raise _damaged(path, number, error) from None
         size += len(line)
-    if not events:
+    if not transactions:
         raise NeverSaved(path)
-    return events, size
+    return transactions, size
 
 
 class Journal:
@@ -131,16 +165,20 @@ class Journal:
         self.path = journal_path(session_id)
         self._descriptor: int | None = None
         self._size = 0
+        self._old_version_at: int | None = None  # the offset of the header's `1`, until it is upgraded
 
     @property
     def exists(self) -> bool:
         return self._descriptor is not None
 
-    def open(self) -> list[Event]:
+    def open(self) -> list[Transaction]:
         """Takes the lock, and returns what was committed."""
         try:
             self._lock(0)
-            events, self._size = _parse(self.path, self.path.read_bytes())
+            data = self.path.read_bytes()
+            transactions, self._size = _parse(self.path, data)
+            if version := _VERSION_1.search(data, 0, data.index(b"\n")):
+                self._old_version_at = version.end() - 1
         except BaseException as error:
             self.close()
             if isinstance(error, BlockingIOError):
@@ -148,14 +186,15 @@ class Journal:
             if isinstance(error, OSError):
                 raise Problem(f"{self.path} cannot be opened: {error.strerror}.") from None
             raise
-        return events
+        return transactions
 
-    def append(self, *transactions: Sequence[Event]) -> None:
-        """When this returns, the lines are on disk. When it raises, none of them is."""
-        creating = self._descriptor is None
+    def append(self, events: Sequence[Event], header: SessionStarted | None = None) -> Transaction:
+        """When this returns, the line is on disk. When it raises, nothing is. A `header` creates the file."""
+        creating, now = header is not None, round(time.time(), 3)
         try:
-            data = b"".join(msgspec.json.encode(events) + b"\n" for events in transactions)
+            data = msgspec.json.encode([_Time(now), *events]) + b"\n"
             if creating:
+                data = msgspec.json.encode([header]) + b"\n" + data
                 make_private(self.path.parent)
                 self._lock(os.O_CREAT | os.O_EXCL)
             self._write(data)
@@ -166,6 +205,7 @@ class Journal:
             cause = error.strerror if isinstance(error, OSError) else "the text is not valid Unicode"
             raise SaveFailed(f"Could not save to {self.path}: {cause}. Fix that, then try again.") from None
         self._size += len(data)
+        return Transaction(events, now)
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -181,6 +221,11 @@ class Journal:
         status = os.fstat(self._descriptor)
         if status.st_nlink == 0:
             raise OSError(errno.ENOENT, "the file was deleted or replaced while its session was open")
+        if self._old_version_at is not None:
+            # The whole upgrade is one byte, so it is atomic. It is on disk before any line that format 1 lacks.
+            os.pwrite(self._descriptor, b"%d" % FORMAT_VERSION, self._old_version_at)
+            os.fsync(self._descriptor)
+            self._old_version_at = None
         if status.st_size != self._size:
             os.ftruncate(self._descriptor, self._size)  # a torn tail
         written = 0

@@ -10,6 +10,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ToolCall
+from evener_tui.protocol.results import Approval
 from evener_tui.session.store.context import Context
 
 USER_ROUTES = ("user_slash", "user_selection")
@@ -21,6 +22,17 @@ class PendingInput:
     lane: ev.Lane
     items: Items
     expansions: dict[str, Expansion | None] = field(default_factory=dict)  # None: started, not finished
+
+
+@dataclass
+class OpenCall:
+    """A call that the model made, and that has no result yet."""
+
+    call: ToolCall
+    approval: Approval | None = None  # asked for, and not answered
+    started: bool = False  # it may have had an effect, so it is never run again
+    delegate: str | None = None  # the id of the session that works on it
+    usages: int = 0  # how many of that session's requests this journal has recorded
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Loaded:
 
 @dataclass
 class State:
+    time: float = 0.0  # of the latest transaction
     options: Options = field(default_factory=Options)
     role: ev.RoleFrozen | None = None
     mutations: set[str] = field(default_factory=set)
@@ -50,9 +63,8 @@ class State:
     unanswered: dict[str, ev.InputAdmitted] = field(default_factory=dict)
 
     context: Context = field(default_factory=Context)
-    open_calls: list[ToolCall] = field(default_factory=list)
-    approval: ev.ApprovalRequested | None = None  # of the first open call, which therefore has not run
-    delegate: ev.DelegateStarted | None = None
+    open_calls: dict[str, OpenCall] = field(default_factory=dict)  # by call id, in the order asked
+    seen_files: dict[str, str] = field(default_factory=dict)  # see `Result.seen`
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     loaded: dict[str, Loaded] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 from collections.abc import Sequence
 
 import msgspec
@@ -11,15 +12,11 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import CommandItem, Items, SkillItem, text_of
 from evener_tui.session.store.fold import apply
-from evener_tui.session.store.journal import Journal
+from evener_tui.session.store.journal import Journal, Transaction
 from evener_tui.session.store.state import State
 from evener_tui.text import one_line
 
 _TITLE_LIMIT = 100
-
-
-def new_session_id() -> str:
-    return secrets.token_hex(5)
 
 
 def title_of(items: Items) -> str:
@@ -30,27 +27,41 @@ def title_of(items: Items) -> str:
 class Store:
     """Nothing is written until there is an input to keep: an unused session leaves no file."""
 
-    def __init__(self, journal: Journal, events: Sequence[ev.Event]) -> None:
-        header = events[0]
+    def __init__(self, journal: Journal, transactions: Sequence[Transaction]) -> None:
+        header = transactions[0].events[0]
         assert isinstance(header, ev.SessionStarted)
         self.header = header
         self.journal = journal
-        self.events = list(events)
+        self.events: list[ev.Event] = []
         self.state = State()
         try:
-            for event in events:
-                apply(self.state, event)
+            for transaction in transactions:
+                self._take(transaction)
         except LookupError:
             journal.close()
             raise Problem(f"{journal.path} is damaged: a line is missing or out of order. It is untouched.") from None
 
+    @classmethod
+    def new(cls, cwd: str, parent: str | None = None) -> Store:
+        header = ev.SessionStarted(ev.FORMAT_VERSION, secrets.token_hex(5), cwd, time.time(), parent=parent)
+        return cls(Journal(header.session_id), [Transaction([header], header.created)])
+
+    @classmethod
+    def open(cls, session_id: str) -> Store:
+        """Takes the journal's lock, and reads all of it."""
+        journal = Journal(session_id)
+        return cls(journal, journal.open())
+
     def commit(self, events: Sequence[ev.Event]) -> None:
+        saved_at = time.time()
         if self.journal.exists:
-            self.journal.append(events)
+            saved_at = self.journal.append(events).time
         elif first := next((event for event in events if isinstance(event, ev.InputAccepted)), None):
             header = msgspec.structs.replace(self.header, title=title_of(first.items))
-            self.journal.append([header], [*self.events[1:], *events])
+            saved_at = self.journal.append([*self.events[1:], *events], header).time
             self.header = self.events[0] = header
-        self.events += events
-        for event in events:
-            apply(self.state, event)
+        self._take(Transaction(events, saved_at))
+
+    def _take(self, transaction: Transaction) -> None:
+        self.events += transaction.events
+        apply(self.state, transaction.events, transaction.time)

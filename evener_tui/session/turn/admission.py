@@ -51,7 +51,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
         if expansion is None:
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
     # Every name resolves and every skill loads before any shell runs.
-    wanted = resolve(pending.items, runtime.environment.catalog)
+    wanted = resolve(pending.items, runtime.equipment.environment.catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
     expansions = tuple([await _expanded(runtime, pending, use) for use in wanted.commands.values()])
 
@@ -98,7 +98,12 @@ async def _expanded(runtime: Runtime, pending: PendingInput, use: CommandUse) ->
     if has_effects:
         runtime.doing(f"expanding /{name}")
         runtime.commit(ev.ExpansionStarted(pending.id, name))
-    expansion = await expand(use.command, use.arguments, runtime.environment.cwd, CommandEffects(runtime))
+    expansion = await expand(
+        use.command,
+        use.arguments,
+        runtime.equipment.environment.cwd,
+        CommandEffects(runtime.equipment.workspace, runtime.equipment.without_keys),
+    )
     expansion = replace(expansion, typed=use.typed)
     if has_effects:
         runtime.commit(ev.ExpansionFinished(pending.id, expansion))
@@ -108,7 +113,7 @@ async def _expanded(runtime: Runtime, pending: PendingInput, use: CommandUse) ->
 async def _check_size(
     runtime: Runtime, admitted: ev.InputAdmitted, wanted: Wanted, skills: dict[str, LoadedSkill]
 ) -> None:
-    budget = runtime.budget
+    budget = runtime.equipment.budget
     messages: list[Message] = [entry.message for entry in input_entries(admitted, 0)]
     messages += [UserMessage(loaded.document) for loaded in skills.values()]
     if await budget.could_ever_fit(messages):

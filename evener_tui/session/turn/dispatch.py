@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from evener_tui.extensions.skill_file import SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying, Signal, UserMessage
@@ -12,6 +14,7 @@ from evener_tui.session.compaction.cut import cut
 from evener_tui.session.compaction.reload_selection import inventory_names
 from evener_tui.session.compaction.reloads import handoff_events
 from evener_tui.session.instructions import activation
+from evener_tui.session.model import Model
 from evener_tui.session.runtime import Runtime
 
 # No tokenizer gets this many bytes of ordinary text into a token, so a lower count means a cut prompt.
@@ -28,12 +31,12 @@ async def dispatch(runtime: Runtime) -> None:
     """Takes the next step towards an answer. A compaction is a step of its own, so steering can follow it."""
     state = runtime.state
     if state.context.anchor:
-        await runtime.learn_window()
+        await _ask_for_window(runtime)
     pending = state.compaction_from("tool", "automatic")
-    if pending and not state.just_compacted and cut(state, runtime.budget).possible:
+    if pending and not state.just_compacted and cut(state, runtime.equipment.budget).possible:
         await compactor.compact(runtime, pending)
         return
-    if not pending and await compactor.is_due(runtime):
+    if not pending and await compactor.is_due(state, runtime.equipment.budget):
         await compactor.request_automatically(runtime)
         return
     # What was asked for explicitly takes its room before any reload does.
@@ -42,7 +45,7 @@ async def dispatch(runtime: Runtime) -> None:
             runtime.commit(*offer.events())
     if state.handoffs:
         runtime.commit(*await handoff_events(runtime))
-    if not await runtime.budget.fits():
+    if not await runtime.equipment.budget.fits():
         runtime.commit(*_over_budget(runtime, "The request does not fit the context budget."))
         return
     if pressure := await _pressure(runtime):
@@ -50,14 +53,22 @@ async def dispatch(runtime: Runtime) -> None:
     try:
         await _send(runtime)
     except ContextOverflow as error:
-        if state.just_compacted or pending or not cut(state, runtime.budget).possible:
+        if state.just_compacted or pending or not cut(state, runtime.equipment.budget).possible:
             runtime.commit(*_over_budget(runtime, f"The request is over the server's context budget: {error}"))
         else:
             await compactor.request_automatically(runtime)
 
 
+async def _ask_for_window(runtime: Runtime) -> None:
+    """Asks once more: a server that was down, or had not loaded the model, could not tell at first."""
+    model = runtime.equipment.model
+    if model.info.window is None and not model.asked_twice:
+        info = replace(await runtime.equipment.provider.describe(), id=model.info.id)
+        runtime.equipment = runtime.equipment.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
+
+
 async def _send(runtime: Runtime) -> None:
-    request, prompt_digest = runtime.next_request(), runtime.prompt.digest
+    request, prompt_digest = runtime.equipment.next_request(), runtime.equipment.prompt.digest
 
     def signal(signal: Signal) -> None:
         if isinstance(signal, Accepted):
@@ -73,9 +84,13 @@ async def _send(runtime: Runtime) -> None:
 
     runtime.unsaved.clear()
     runtime.doing("waiting for the model")
-    reply = await runtime.provider.complete(request, signal)
+    reply = await runtime.equipment.provider.complete(request, signal)
     doubt = _doubt(request, reply)
-    events: list[ev.Event] = [ev.ModelReplied(reply.message, reply.usage, reply.stop, "" if doubt else prompt_digest)]
+    events: list[ev.Event] = [
+        ev.ModelReplied(
+            reply.message, reply.usage, reply.stop, "" if doubt else prompt_digest, runtime.equipment.model.info.id
+        )
+    ]
     if doubt:
         events.append(ev.Notice("prompt_cut", doubt))
     if reply.stop in _STOPS:
@@ -99,7 +114,7 @@ def _doubt(request: Request, reply: Reply) -> str:
 
 async def _pressure(runtime: Runtime) -> list[ev.Event]:
     """Says once a cycle that the window is filling: to the model at first, then to the user."""
-    state, budget = runtime.state, runtime.budget
+    state, budget = runtime.state, runtime.equipment.budget
     share = budget.used() / budget.usable
     if share >= COMPACT_AT and "context_full" not in state.said_this_cycle:
         return [ev.Notice("context_full", f"Compacting would gain no room. {budget.explain()}")]
@@ -108,7 +123,7 @@ async def _pressure(runtime: Runtime) -> list[ev.Event]:
     names = inventory_names(state)
     text = f"[The context is {share:.0%} full, and will soon be compacted."
     text += f" Loaded skills: {', '.join(names)}." if names else ""
-    if "compact_context" not in runtime.tools:
+    if "compact_context" not in runtime.equipment.tools.offered:
         text += " Put whatever must survive word for word into your next message, as a note to yourself.]"
     else:
         text += " At a good stopping point, call compact_context with a note_to_self"
@@ -118,8 +133,8 @@ async def _pressure(runtime: Runtime) -> list[ev.Event]:
 
 def _over_budget(runtime: Runtime, cause: str) -> list[ev.Event]:
     """Withdraws what could not be sent, so that the session stays usable. Steering goes first, and alone."""
-    state = runtime.state
-    message = f"{cause} Nothing was cut to fit. {runtime.budget.explain()} Try /compact, less input, or a larger model."
+    state, budget = runtime.state, runtime.equipment.budget
+    message = f"{cause} Nothing was cut to fit. {budget.explain()} Try /compact, less input, or a larger model."
     error = SkillError("context_budget", "The request that held it does not fit the window.")
     steering = [each for each in state.unanswered.values() if each.steering]
     events: list[ev.Event] = [

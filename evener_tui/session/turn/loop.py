@@ -15,8 +15,8 @@ from evener_tui.session.compaction import compactor
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.session.turn.admission import UNCERTAIN, admit
-from evener_tui.session.turn.calls import REPEAT_LIMIT, abandoned, run_calls
 from evener_tui.session.turn.dispatch import dispatch
+from evener_tui.session.turn.pipeline import REPEAT_LIMIT, abandoned, run_call
 
 Step = Callable[[Runtime], Awaitable[None]]
 
@@ -27,10 +27,10 @@ async def run_until_idle(runtime: Runtime) -> None:
 
 
 def next_step(state: State) -> Step | None:
-    if state.open_calls:
-        # Calls run straight after their reply, so these are from before a crash. One that was waiting
-        # for approval is known not to have run, and a delegate has a journal to go on from.
-        return run_calls if state.approval or state.delegate else _record(*abandoned(state, interrupted=False))
+    if any(each.started for each in state.open_calls.values()):  # a crash cut it short
+        return _record(*abandoned(state, "This call did not run, because the one before it was interrupted."))
+    if open_call := next(iter(state.open_calls.values()), None):
+        return partial(run_call, open_call=open_call)
     if request := state.compaction_from("user"):
         return partial(compactor.compact, request=request)
     if state.turn is None:
@@ -72,13 +72,12 @@ async def _converse(runtime: Runtime) -> None:
         await dispatch(runtime)
     except ProviderError as error:
         runtime.commit(ev.TurnFinished("failed", str(error), "provider_error"))
-    await run_calls(runtime)
 
 
 def interruption(runtime: Runtime) -> list[ev.Event]:
     """What to record once the loop has been cancelled on purpose."""
     state = runtime.state
-    events = abandoned(state, interrupted=True)
+    events = abandoned(state, "The user interrupted before this call ran.")
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
         events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted"))
     elif state.turn and state.unanswered:  # or the model would take it up together with the next request

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
-from evener_tui.protocol.reports import Answer, ApprovalAnswer, ApprovalQuestion, Question
+from evener_tui.protocol.reports import Answer, Question
 
 
 class Questions:
@@ -27,12 +27,12 @@ class Questions:
             self._waiting = None
             self._changed()
 
-    def answer(self, question_id: str, answer: Answer) -> bool:
-        """The first answer wins. A later one, or one to another question, returns false."""
+    def answer(self, question_id: str, answer: Answer) -> str:
+        """The first answer wins. Returns why this one was not taken, if it was not."""
         question = self.question
         if self._waiting is None or question is None or question.id != question_id:
-            return False
-        if isinstance(question, ApprovalQuestion) != isinstance(answer, ApprovalAnswer):
-            return False
+            return "That question is no longer open."
+        if question.__struct_config__.tag != answer.__struct_config__.tag:
+            return "That is no answer to this kind of question. Upgrade evener-tui to answer it, or interrupt the turn."
         self._waiting[1].set_result(answer)
-        return True
+        return ""

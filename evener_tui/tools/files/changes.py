@@ -1,4 +1,4 @@
-"""The way that every change to a file takes: work it out, ask, check that it still applies, write."""
+"""Changing a file: work the change out, and once it is allowed, check that it still applies and write it."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from evener_tui.config.keys import KEY_MASK, secret_values
+from evener_tui.permissions.effects import Writes
 from evener_tui.protocol.results import Result
+from evener_tui.tools.files.access import reading, require_writable
 from evener_tui.tools.files.diffs import Diff, unified_diff
 from evener_tui.tools.files.disk import EDIT_LIMIT, digest, explained, is_binary, open_regular, replace
 from evener_tui.tools.files.places import Place, legible, locate
-from evener_tui.tools.permissions import permit_read, permit_write, require_writable
-from evener_tui.tools.tool import Call, ToolError
+from evener_tui.tools.tool import Call, Plan, ToolError
 
 # From a file's text, or None if there is no file, to its new text and a sentence on what was done.
 Rewrite = Callable[[Place, str | None], tuple[str, str]]
@@ -31,20 +33,19 @@ class _Change:
     summary: str
 
 
-async def change_file(call: Call, written_path: str, rewrite: Rewrite) -> Result:
-    place = await asyncio.to_thread(locate, call.workspace, written_path)
-    require_writable(call, place)
+def plan_change(call: Call, written_path: str, rewrite: Rewrite) -> Plan:
+    place = locate(call.workspace, written_path)
+    require_writable(call.workspace, place)
+    # Why there is nothing to write tells what the file holds, so those answers count as reading it.
     try:
-        change = await asyncio.to_thread(_prepare, call, place, rewrite)
-    except ToolError:
-        await permit_read(call, place)  # the explanation tells what the file holds
-        raise
+        change = _work_out(call, place, rewrite)
+    except ToolError as error:
+        return Plan.answering(Result(str(error), is_error=True), reading(call.workspace, place))
     if change.before == change.after:
-        await permit_read(call, place)
-        return Result(f"{place.name} already has this content.", brief="unchanged")
-    await permit_write(call, place, change.diff.text, new=change.before is None)
-    await asyncio.to_thread(_apply, call, place, change)
-    return Result(change.summary, brief=f"+{change.diff.added} -{change.diff.removed}", diff=change.diff.text)
+        unchanged = Result(f"{place.name} already has this content.", brief="unchanged")
+        return Plan.answering(unchanged, reading(call.workspace, place))
+    writes = Writes(place.path, place.name, change.diff.text, creates=change.before is None)
+    return Plan((writes,), partial(asyncio.to_thread, _apply, place, change))
 
 
 def with_line_ends_of(sample: str, text: str) -> str:
@@ -57,9 +58,9 @@ def is_utf8(text: str) -> bool:
     return legible(text) == text
 
 
-def _prepare(call: Call, place: Place, rewrite: Rewrite) -> _Change:
+def _work_out(call: Call, place: Place, rewrite: Rewrite) -> _Change:
     before = _content(place)
-    if before is not None and call.workspace.seen.get(place.path) not in (None, digest(before)):
+    if before is not None and call.seen_files.get(place.path.as_uri()) not in (None, digest(before)):
         raise ToolError(f"{place.name} has changed since you read it. Read it again, then redo the change.")
     # Bytes that are not UTF-8 pass through unchanged, so any encoding that extends ASCII survives.
     text, summary = rewrite(place, None if before is None else before.decode(errors="surrogateescape"))
@@ -74,7 +75,7 @@ def _prepare(call: Call, place: Place, rewrite: Rewrite) -> _Change:
     return _Change(before, after, unified_diff(place.name, before, after), summary)
 
 
-def _apply(call: Call, place: Place, change: _Change) -> None:
+def _apply(place: Place, change: _Change) -> Result:
     with _WRITING:
         if _content(place) != change.before:
             raise ToolError(
@@ -83,7 +84,8 @@ def _apply(call: Call, place: Place, change: _Change) -> None:
             )
         with explained(place, "written"):
             replace(place.path, change.after)
-        call.workspace.seen[place.path] = digest(change.after)
+    diff, seen = change.diff, {place.path.as_uri(): digest(change.after)}
+    return Result(change.summary, brief=f"+{diff.added} -{diff.removed}", diff=diff.text, seen=seen)
 
 
 def _content(place: Place) -> bytes | None:

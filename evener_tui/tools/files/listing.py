@@ -109,6 +109,7 @@ class _Git:
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=errors,
+                start_new_session=True,  # so that the terminal's hang-up does not reach it
             )
         assert process.stdout is not None
         names = bytearray()

@@ -1,0 +1,79 @@
+"""What a session works with that its journal does not hold. `/reload` and `/model` replace it whole."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evener_tui.config.folders import project_levels
+from evener_tui.config.keys import KeyMask, secret_variables
+from evener_tui.config.options import Options
+from evener_tui.extensions.roots import BUNDLED
+from evener_tui.protocol.messages import Request
+from evener_tui.providers.provider import Provider, ProviderError
+from evener_tui.sandbox.workspace import TempFolder, Workspace
+from evener_tui.session.compaction.budget import ASSUMED_WINDOW, Budget
+from evener_tui.session.environment import Environment
+from evener_tui.session.model import Model
+from evener_tui.session.prompt import build_prompt
+from evener_tui.session.store.state import State
+from evener_tui.tools.tool import Tool
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    offered: Mapping[str, Tool[Any, Any]]
+    unlisted: Mapping[str, Tool[Any, Any]]  # not offered, but they answer if the model calls them anyway
+
+    def find(self, name: str) -> Tool[Any, Any] | None:
+        return self.offered.get(name) or self.unlisted.get(name)
+
+
+def workspace_of(environment: Environment, options: Options, temp_folder: TempFolder) -> Workspace:
+    settings = environment.settings
+    return Workspace(
+        cwd=environment.cwd,
+        project=project_levels(environment.cwd)[0],
+        permissions=settings.permissions,
+        sandbox=settings.sandbox,
+        network=options.sandbox_net is not False,
+        readable_roots=(*settings.readable_roots, BUNDLED),
+        hidden_variables=secret_variables(),
+        temp_folder=temp_folder,
+    )
+
+
+class Equipment:
+    def __init__(
+        self,
+        state: State,
+        environment: Environment,
+        workspace: Workspace,
+        tools: Toolbox,
+        model: Model,
+        options: Options,
+    ) -> None:
+        self._state = state
+        self.environment = environment
+        self.workspace = workspace
+        self.tools = tools
+        self.model = model
+        self.options = options
+        self.without_keys = KeyMask()
+        specs = [tool.spec for tool in tools.offered.values()]
+        self.prompt = build_prompt(environment, state.role, specs, model.info.id, model.info.window or ASSUMED_WINDOW)
+        remote = bool(model.provider and model.provider.remote)
+        self.budget = Budget(state, self.prompt, model.info, may_download=remote)
+
+    def with_model(self, model: Model, options: Options | None = None) -> Equipment:
+        return Equipment(self._state, self.environment, self.workspace, self.tools, model, options or self.options)
+
+    @property
+    def provider(self) -> Provider:
+        if self.model.provider is None:
+            raise ProviderError(self.model.problem)
+        return self.model.provider
+
+    def next_request(self) -> Request:
+        return Request(self.prompt.system, tuple(self._state.context.messages), self.prompt.tools, self.budget.reserve)
