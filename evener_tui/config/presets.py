@@ -24,13 +24,13 @@ class Preset(msgspec.Struct, frozen=True):
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), "")
 
 
-# The first with a key gives the default model.
+# The first with a key gives the default model. Each default is in the shipped table, so that it has a price.
 PRESETS = {
     "anthropic": Preset(
         "messages",
         "https://api.anthropic.com/v1",
         ("ANTHROPIC_API_KEY",),
-        "claude-sonnet-5-6",
+        "claude-sonnet-5-5",
         "ANTHROPIC_BASE_URL",
     ),
     "openai": Preset("responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "gpt-6.2-sol", "OPENAI_BASE_URL"),
@@ -40,7 +40,7 @@ PRESETS = {
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         "gemini-flash-latest",
     ),
-    "openrouter": Preset("chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter/auto"),
+    "openrouter": Preset("chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openai/gpt-6.2-sol"),
     "ollama": Preset("chat", "http://127.0.0.1:11434/v1"),
     "openai-compatible": Preset("chat"),
     "openai-responses": Preset("responses"),

@@ -19,11 +19,19 @@ from evener_tui.text import one_line
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
 _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 _Tokens = Annotated[int, msgspec.Meta(gt=0)]
+_Price = Annotated[float, msgspec.Meta(ge=0, le=1e6)]  # dollars a million tokens
 
 
-class ModelLimits(msgspec.Struct, frozen=True):
+class ModelFacts(msgspec.Struct, frozen=True):
+    """What the settings, or a server's list, say of a model."""
+
     context_window: _Tokens | None = None
     max_output_tokens: _Tokens | None = None
+    input_price: _Price | None = None
+    output_price: _Price | None = None
+    cache_read_price: _Price | None = None
+    cache_write_price: _Price | None = None
+    takes_effort: bool | None = None
 
 
 class ProviderTable(msgspec.Struct):
@@ -31,7 +39,7 @@ class ProviderTable(msgspec.Struct):
     base_url: str | None = None
     api_key: str | None = None
     headers: dict[str, str] = {}
-    models: dict[str, Any] = {}  # of ModelLimits, converted one by one so that an error can name the model
+    models: dict[str, Any] = {}  # of ModelFacts, converted one by one so that an error can name the model
 
     def credentials(self) -> list[str]:
         """The key and the headers that look like one, as written."""
@@ -62,7 +70,7 @@ def read_providers() -> dict[str, ProviderTable]:
         if (table.base or name) not in PRESETS:
             raise mistake(f"{key}.base", f"must be one of {', '.join(PRESETS)}")
         table.models = {
-            model: _convert(limits, ModelLimits, f'{key}.models."{model}"') for model, limits in table.models.items()
+            model: _convert(limits, ModelFacts, f'{key}.models."{model}"') for model, limits in table.models.items()
         }
     return tables
 

@@ -28,6 +28,7 @@ class Replay(Value, frozen=True):
 
     origin: str
     state: Any
+    prefix: str = ""  # for signed state: a digest of all that came before it, without which it is void
 
 
 class UserMessage(Value, frozen=True):
@@ -60,17 +61,21 @@ class ToolSpec(Value, frozen=True):
     parameters: dict[str, Any]
 
 
+Effort = Literal["low", "medium", "high"]
+
+
 class Request(Value, frozen=True):
     system: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...]
     max_output_tokens: int
     purpose: Literal["turn", "note", "summary"] = "turn"
+    effort: Effort | None = None  # sent only to a model that takes one
 
 
 class Usage(Value, frozen=True):
-    input_tokens: int  # the whole prompt, cached tokens included
-    output_tokens: int
+    input_tokens: int  # the whole prompt, cached tokens included; 0 if the server does not count it
+    output_tokens: int  # reasoning included
     cached_tokens: int = 0  # read from the cache
     cache_write_tokens: int = 0
     cost_usd: float | None = None  # unknown unless the provider reports it or the model has a price
@@ -80,14 +85,20 @@ class Usage(Value, frozen=True):
 Stop = Literal["end", "length", "refusal"]
 
 
+class ReplyWarning(Value, frozen=True):
+    code: str
+    message: str
+
+
 class Reply(Value, frozen=True):
     message: AssistantMessage
     usage: Usage | None = None
-    stop: Stop = "end"
+    stop: Stop = "end"  # with "length", the last call may be cut even if its arguments are valid JSON
+    warnings: tuple[ReplyWarning, ...] = ()
 
 
 class Accepted(Value, frozen=True, tag="accepted"):
-    """The server took the request and began to answer. Sent once for each attempt that gets so far."""
+    """The model began to answer: text, reasoning, a call or a proper end. Sent once for each attempt that does."""
 
 
 class TextDelta(Value, frozen=True, tag="text_delta"):
@@ -114,3 +125,10 @@ class ModelInfo(Value, frozen=True, rename="camel"):
     id: str  # PROVIDER/NAME
     window: int | None = None
     max_output_tokens: int | None = None
+    priced: bool = False
+    prices_date: str = ""  # YYYY-MM-DD, if the prices are the shipped table's
+    takes_effort: bool = False
+    characters_per_token: float = 3.5  # of ASCII text
+    image_tokens: int = 1600  # of a large image
+    image_bytes_limit: int | None = None  # of the file, before base64
+    image_side_limit: int | None = None  # in pixels

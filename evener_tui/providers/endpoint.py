@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from evener_tui.config.keys import secrets_of
 from evener_tui.config.presets import PRESETS, PREVIEW, Preset, ProtocolName
 from evener_tui.config.providers_file import (
-    ModelLimits,
+    ModelFacts,
     ProviderTable,
     expand,
     mistake,
@@ -33,7 +33,7 @@ class Endpoint:
     extra_headers: dict[str, str] = field(default_factory=dict, repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     key_advice: str = ""  # what to do if the server wants another key
-    models: dict[str, ModelLimits] = field(default_factory=dict)
+    models: dict[str, ModelFacts] = field(default_factory=dict)
 
     @property
     def protocol(self) -> ProtocolName:
@@ -52,6 +52,11 @@ class Endpoint:
         except ValueError:
             return host != "localhost"
         return not (number.is_loopback or number.is_unspecified)
+
+    @property
+    def at_vendor(self) -> bool:
+        preset = PRESETS[self.preset]
+        return bool(preset.key_variables) and self.base_url == preset.base_url
 
     def url(self, path: str) -> str:
         return self.address + path + self.base_url.removeprefix(self.address)

@@ -12,23 +12,13 @@ import httpx2
 
 from evener_tui.providers.connection import read_at_most
 from evener_tui.providers.endpoint import Endpoint
+from evener_tui.providers.overflow import is_overflow, stated_window
 from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.text import one_line
 
 _BODY_LIMIT = 64 << 10
 _WORDS_LIMIT = 600
 
-# No code is shared between servers, so the wording has to tell.
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|request_too_large"  # OpenAI, llama-server, Anthropic
-    r"|(prompt|input) (is )?too long"  # Anthropic, Ollama, Bedrock
-    r"|maximum (context|prompt|model) length"  # OpenAI, vLLM, OpenRouter, Mistral, xAI
-    r"|(exceed\w*|larger than|greater than|longer than) [\w' ]{0,30}context (window|size|length|limit)"
-    r"|context (window|size|length) (has been |was |is )?exceeded"
-    r"|input token count.{0,40}exceeds"  # Gemini
-    r"|reduce the length of the messages",  # Groq
-    re.IGNORECASE,
-)
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
 # An error inside a stream has no status of its own. These stand for one that is worth a retry.
 _STATUS_OF_CODE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
@@ -101,9 +91,9 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
     if status is None:
         numbers = (int(code) if re.fullmatch(r"\d{3}", code, re.ASCII) else _STATUS_OF_CODE.get(code) for code in codes)
         status = next(filter(None, numbers), 400)
-    evidence = " ".join([words, *codes])
-    if status == 413 or (status != 429 and _OVERFLOW.search(evidence)):
-        return ContextOverflow(message)
+    evidence = " ".join([said, *codes])
+    if status == 413 or (status != 429 and is_overflow(evidence)):
+        return ContextOverflow(message, stated_window(evidence))
     if status == 402 or _OUT_OF_CREDIT.search(evidence):
         return Failure(f"{message} Add credit to the account, or choose another model.")
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
@@ -128,7 +118,8 @@ def _read_error(body: Any) -> tuple[str, list[str]]:
     message = error.get("message") or error.get("error") or error.get("detail") or json.dumps(error)
     if isinstance(details := error.get("metadata"), dict) and details.get("raw"):  # OpenRouter's upstream
         message = f"{message}: {details['raw']}"
-    return str(message), [str(error[name]) for name in ("code", "type") if error.get(name)]
+    codes = [str(error[name]) for name in ("code", "type") if error.get(name)]
+    return str(message), codes + ([f"n_ctx: {error['n_ctx']}"] if "n_ctx" in error else [])  # llama-server
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:

@@ -1,4 +1,4 @@
-"""Asking a server for its models and their limits."""
+"""Asking a server for its models and what it says of each."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ from typing import Any
 
 import httpx2
 
-from evener_tui.config.providers_file import ModelLimits
-from evener_tui.protocol.messages import ModelInfo
+from evener_tui.config.providers_file import ModelFacts
 from evener_tui.providers.connection import open_client, read_at_most
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure, from_response, from_transport
@@ -30,12 +29,13 @@ _WINDOW_FIELDS = (
     "inputTokenLimit",  # Gemini
 )
 _OUTPUT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "outputTokenLimit")
+_PRICE_FIELDS = ("prompt", "completion", "input_cache_read", "input_cache_write")
 _NOT_FOR_CHAT = re.compile(
     r"embed|whisper|tts|dall-e|moderation|transcribe|realtime|audio|image|sora|veo|davinci|babbage|\baqa\b"
 )
 
 
-async def served_models(endpoint: Endpoint) -> dict[str, ModelLimits]:
+async def served_models(endpoint: Endpoint) -> dict[str, ModelFacts]:
     try:
         async with asyncio.timeout(DEADLINE_SECONDS), open_client(endpoint, DEADLINE_SECONDS) as client:
             models = await _ask(client, endpoint)
@@ -46,17 +46,7 @@ async def served_models(endpoint: Endpoint) -> dict[str, ModelLimits]:
     return models
 
 
-def with_settings(endpoint: Endpoint, model: str, served: ModelLimits | None) -> ModelInfo:
-    """What `providers.toml` says comes before what the server says."""
-    own, served = endpoint.models.get(model, ModelLimits()), served or ModelLimits()
-    return ModelInfo(
-        f"{endpoint.name}/{model}",
-        own.context_window or served.context_window,
-        own.max_output_tokens or served.max_output_tokens,
-    )
-
-
-async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, ModelLimits]:
+async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, ModelFacts]:
     if endpoint.preset == "gemini" and endpoint.address.endswith("/openai"):
         # Only Gemini's own list has the limits, and it takes the key in another header.
         client.headers.pop("authorization", None)
@@ -74,7 +64,7 @@ async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, Mode
     return models
 
 
-async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> dict[str, ModelLimits]:
+async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> dict[str, ModelFacts]:
     async with client.stream("GET", url) as response:
         if not response.is_success:
             raise await from_response(endpoint, response)
@@ -82,7 +72,7 @@ async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> di
     try:
         page = json.loads(body)
         rows = page if isinstance(page, list) else page["data" if "data" in page else "models"]
-        return {_name(row): _limits(row) for row in rows or () if row.get("lifecycle") != "retired"}
+        return {_name(row): _facts(row) for row in rows or () if row.get("lifecycle") != "retired"}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Failure(f"{endpoint.address} did not answer with a list of models. Check the base URL.") from None
 
@@ -92,11 +82,31 @@ def _name(row: dict[str, Any]) -> str:
     return name
 
 
-def _limits(row: dict[str, Any]) -> ModelLimits:
+def _facts(row: dict[str, Any]) -> ModelFacts:
     places = (row.get("meta") or {}, row.get("top_provider") or {}, row)
 
     def first(fields: tuple[str, ...]) -> int | None:
         values = (place.get(field) for field in fields for place in places)
         return next((value for value in values if type(value) is int and value > 0), None)
 
-    return ModelLimits(first(_WINDOW_FIELDS), first(_OUTPUT_FIELDS))
+    fresh, output, read, write = (_price(_inside(row, "pricing", name)) for name in _PRICE_FIELDS)
+    return ModelFacts(first(_WINDOW_FIELDS), first(_OUTPUT_FIELDS), fresh, output, read, write, _takes_effort(row))
+
+
+def _price(per_token: Any) -> float | None:
+    """OpenRouter writes a decimal in a string, and -1 for a price that varies. Others' numbers have other units."""
+    is_price = isinstance(per_token, str) and re.fullmatch(r"0(\.\d+)?", per_token, re.ASCII)
+    return round(float(per_token) * 1e6, 6) if is_price else None
+
+
+def _takes_effort(row: dict[str, Any]) -> bool | None:
+    if isinstance(parameters := row.get("supported_parameters"), list):  # OpenRouter
+        return "reasoning" in parameters
+    supported = _inside(row, "capabilities", "effort", "supported")  # Anthropic
+    return supported if isinstance(supported, bool) else None
+
+
+def _inside(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value

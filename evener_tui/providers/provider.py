@@ -16,6 +16,10 @@ class ProviderError(Problem):
 class ContextOverflow(ProviderError):
     """The server says that the request is longer than the model's window."""
 
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window  # the real one, if the server said
+
 
 class Provider(Protocol):
     """One model at one address."""
@@ -25,7 +29,7 @@ class Provider(Protocol):
         """Whether requests leave this machine."""
 
     async def describe(self) -> ModelInfo:
-        """The model's limits, from settings or the server's list. Quick, and never raises."""
+        """What settings, the server's list or the shipped table say of the model. Quick, and never raises."""
 
     def payload(self, request: Request) -> dict[str, Any]:
         """The exact body that `complete` would send."""

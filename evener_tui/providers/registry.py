@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import os
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from evener_tui.config.options import provider_of
 from evener_tui.config.presets import PRESETS, PREVIEW
-from evener_tui.config.providers_file import read_providers
+from evener_tui.config.providers_file import ModelFacts, read_providers
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import diverted, resolve
 from evener_tui.providers.provider import Provider
 
 
-def open_provider(model: str, base_url: str | None = None) -> Provider:
-    """Checks everything that can be checked without the network."""
+def open_provider(model: str, base_url: str | None = None, window: int | None = None) -> Provider:
+    """Checks everything that can be checked without the network. `window` outranks `providers.toml`."""
     name, _, model_name = model.strip().partition("/")
     if name == PREVIEW:
         from evener_tui.providers.preview import Preview
@@ -26,6 +29,9 @@ def open_provider(model: str, base_url: str | None = None) -> Provider:
     if not model_name:
         example = PRESETS[endpoint.preset].default_model or "NAME"
         raise Problem(f"{name} is a provider. Name one of its models too, as in {name}/{example}.")
+    if window:
+        facts = replace(endpoint.models.get(model_name, ModelFacts()), context_window=window)
+        endpoint = dataclasses.replace(endpoint, models=endpoint.models | {model_name: facts})
     from evener_tui.providers.served_model import ServedModel
 
     return ServedModel(endpoint, model_name)
@@ -43,7 +49,8 @@ async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[
 
     The provider of `current` comes first. `base_urls` is by provider.
     """
-    from evener_tui.providers.listing import served_models, with_settings
+    from evener_tui.providers.listing import served_models
+    from evener_tui.providers.model_facts import know
 
     problems: list[str] = []
     try:
@@ -62,7 +69,7 @@ async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[
         except Problem as problem:
             problems.append(f"The models of {name} could not be listed. {problem}")
             served = {}
-        return [with_settings(endpoint, model, served.get(model)) for model in {**endpoint.models, **served}]
+        return [know(endpoint, model, served.get(model)).info for model in {**endpoint.models, **served}]
 
     names = [provider_of(current), *base_urls, *(name for name, preset in PRESETS.items() if preset.key()), *tables]
     if os.environ.get("OLLAMA_HOST"):

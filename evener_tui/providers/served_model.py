@@ -1,46 +1,42 @@
-"""A model behind HTTP: one request, its stream and its retries, for every protocol."""
+"""A model behind HTTP: a request's body and its retries, for every protocol."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
+import dataclasses
 import random
-from collections.abc import AsyncGenerator, Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 
 import httpx2
+import msgspec
 
-from evener_tui.config.presets import PRESETS
-from evener_tui.protocol.messages import Accepted, Image, ModelInfo, Replay, Reply, Request, Retrying, Signal
+from evener_tui.protocol.messages import ModelInfo, Reply, Request, Retrying, Signal
 from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.concessions import Concession, concessions_for
-from evener_tui.providers.adapters.history import shape
+from evener_tui.providers.adapters.habits import unparsed_calls
+from evener_tui.providers.adapters.history import Dialect, History, Json, encode
 from evener_tui.providers.adapters.openai_responses import OPENAI_RESPONSES
-from evener_tui.providers.adapters.wire import Json, Prompt, Reader, StreamError
+from evener_tui.providers.adapters.wire import Prompt
 from evener_tui.providers.connection import open_client
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.failures import Failure, from_event, from_response, from_transport, quote
-from evener_tui.providers.listing import served_models, with_settings
+from evener_tui.providers.failures import Failure
+from evener_tui.providers.listing import served_models
+from evener_tui.providers.model_facts import know
+from evener_tui.providers.prices import with_cost
 from evener_tui.providers.provider import ProviderError
+from evener_tui.providers.streaming import PATIENCE, stream, understanding
 
 _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": ANTHROPIC_MESSAGES}
-_EVENT_LIMIT = 32 << 20  # the last event of a Responses stream repeats the whole answer
 
 
-@dataclass
-class Patience:
-    """In seconds."""
-
-    delays: tuple[float, ...] = (1, 2, 4, 7)  # before each retry
-    longest_retry_after: float = 120
-    silence: float = 300  # between events; a model may think that long without a word
-    prompt_reading: float = 1800  # before the first, on a server of the user's own, which may have no GPU
-
-
-PATIENCE = Patience()
+@dataclasses.dataclass(frozen=True)
+class Outgoing:
+    prompt: Prompt
+    body: Json
+    digest: str  # of the prompt
 
 
 class ServedModel:
@@ -48,50 +44,39 @@ class ServedModel:
         self._endpoint = endpoint
         self._model = model
         self._wire = _WIRES[endpoint.protocol]
-        # Without the address, so that state survives a local server's move to another port.
-        self._origin = f"{endpoint.protocol}:{endpoint.name}/{model}"
-        self._info = with_settings(endpoint, model, None)
-        self._concessions: set[Concession] = set()
-        self._refused: list[Replay | Image] = []
+        self._known = know(endpoint, model)
+        # The origin has no address, so that state survives a local server's move to another port.
+        self._dialect = Dialect(endpoint.preset, model, origin=f"{endpoint.protocol}:{endpoint.name}/{model}")
+        self._history: History | None = None
 
     @property
     def remote(self) -> bool:
         return self._endpoint.remote
 
     async def describe(self) -> ModelInfo:
-        if not (self._info.window and self._info.max_output_tokens):
+        own = self._endpoint.models.get(self._model)
+        if not (own and own.context_window and own.max_output_tokens):
             with contextlib.suppress(ProviderError):  # a request will tell what is wrong
                 served = await served_models(self._endpoint)
                 # A server with one model answers to any name.
                 names = [self._model, f"{self._model}:latest", *(served if len(served) == 1 else ())]
-                limits = next((served[name] for name in names if name in served), None)
-                self._info = with_settings(self._endpoint, self._model, limits)
-        return self._info
+                facts = next((served[name] for name in names if name in served), None)
+                self._known = know(self._endpoint, self._model, facts)
+        return self._known.info
 
     def payload(self, request: Request) -> Json:
-        turns = shape(
-            request,
-            self._welcome,
-            # Chat Completions has no place for them there, and llama-server refuses or drops them.
-            images_in_results=self._endpoint.preset in ("anthropic", "openai"),
-            short_ids=Concession.SHORT_CALL_IDS in self._concessions,
-        )
-        limit = min(request.max_output_tokens, self._info.max_output_tokens or request.max_output_tokens)
-        preset = self._endpoint.preset
-        return self._wire.body(
-            Prompt(preset, self._model, request.system, turns, request.tools, limit, self._concessions)
-        )
+        return msgspec.json.decode(encode(self._compose(request).body), type=Json)
 
     async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
         delays = list(PATIENCE.delays)
         attempt = 0
         while True:
             attempt += 1
-            body = self.payload(request)
+            outgoing = self._compose(request)
             try:
-                return await self._attempt(body, signal)
+                return await self._attempt(outgoing, signal)
             except Failure as failure:
-                if concession := self._concede(failure, request, body):
+                if concession := self._concede(failure, request, outgoing.body):
                     retry = Retrying(attempt, attempt + 1 + len(delays), 0, concession.notice)
                 else:
                     delay = _next_delay(failure, delays, attempt)
@@ -105,87 +90,40 @@ class ServedModel:
 
     @cached_property
     def _client(self) -> httpx2.AsyncClient:
-        return open_client(self._endpoint, self._first_wait)
+        return open_client(self._endpoint, PATIENCE.vendor_silence if self._endpoint.at_vendor else PATIENCE.silence)
 
-    @property
-    def _first_wait(self) -> float:
-        preset = PRESETS[self._endpoint.preset]
-        at_vendor = preset.key_variables and self._endpoint.base_url == preset.base_url
-        return PATIENCE.silence if at_vendor else PATIENCE.prompt_reading
-
-    def _welcome(self, part: Replay | Image) -> bool:
-        return part not in self._refused and (isinstance(part, Image) or part.origin == self._origin)
+    def _compose(self, request: Request) -> Outgoing:
+        dialect, info = self._dialect, self._known.info
+        setting = dialect, request.system, request.tools
+        if not self._history or self._history.setting != setting:
+            self._history = History(*setting, self._wire.turn)
+        items, digest = self._history.write(request.messages)
+        limit = min(request.max_output_tokens, info.max_output_tokens or request.max_output_tokens)
+        effort = request.effort if info.takes_effort and Concession.NO_EFFORT not in dialect.concessions else None
+        prompt = Prompt(dialect, request.system, items, self._history.tools, limit, effort)
+        return Outgoing(prompt, self._wire.body(prompt), digest)
 
     def _concede(self, failure: Failure, request: Request, sent: Json) -> Concession | None:
         """Gives up what the server complains of, if that changes the request."""
+        before = self._dialect
         for concession in concessions_for(failure.words):
-            before = self._concessions, self._refused
-            self._concessions = self._concessions | {concession}
-            self._refused = [*self._refused, *filter(self._welcome, concession.withdrawn_from(request))]
-            if self.payload(request) != sent:
+            refused = (*before.refused, *filter(before.welcomes, concession.withdrawn_from(request)))
+            self._dialect = dataclasses.replace(before, concessions=before.concessions | {concession}, refused=refused)
+            if self._compose(request).body != sent:
                 return concession
-            self._concessions, self._refused = before
+        self._dialect = before
         return None
 
-    async def _attempt(self, body: Json, signal: Callable[[Signal], None]) -> Reply:
-        reader = self._wire.reader(body)
-        async with contextlib.aclosing(self._stream(body, reader)) as signals:
+    async def _attempt(self, outgoing: Outgoing, signal: Callable[[Signal], None]) -> Reply:
+        reader = self._wire.reader(outgoing.body)
+        async with contextlib.aclosing(stream(self._client, self._endpoint, self._wire, reader)) as signals:
             async for news in signals:
                 signal(news)
-        with self._understanding("its answer"):
-            return reader.reply(self._origin)
-
-    async def _stream(self, body: Json, reader: Reader) -> AsyncGenerator[Signal]:
-        """A generator, so that nothing raised by the caller's `signal` is taken for the server's fault."""
-        try:
-            async with self._client.sse(
-                self._endpoint.url(self._wire.path),
-                method="POST",
-                content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
-                headers={"content-type": "application/json"},
-                max_event_size=_EVENT_LIMIT,
-            ) as source:
-                response = source.response
-                if not response.is_success or "text/event-stream" not in response.headers.get("content-type", ""):
-                    raise await from_response(self._endpoint, response)
-                events = aiter(source)
-                while not reader.closed:
-                    async with asyncio.timeout(PATIENCE.silence if reader.begun else self._first_wait):
-                        event = await anext(events, None)
-                    if event is None:
-                        break
-                    for news in self._read(event, reader):
-                        yield news
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            if reader.stop is None:  # otherwise the answer is whole, and only its usage is lost
-                raise from_transport(self._endpoint, error) from None
-        if not (reader.begun and (reader.stop or reader.closed)):
-            raise Failure(f"{self._endpoint.address} ended the stream before the answer was complete.", transient=True)
-
-    def _read(self, event: httpx2.ServerSentEvent, reader: Reader) -> list[Signal]:
-        data = event.data.strip()
-        reader.closed = data == "[DONE]" and self._wire is CHAT_COMPLETIONS
-        if data in ("", "[DONE]") or event.event == "ping":
-            return []
-        begun = reader.begun
-        with self._understanding(data):
-            value = json.loads(data) if event.event != "error" or data.startswith("{") else {"error": data}
-            if value.get("error") or "error" in (event.event, value.get("type"), value.get("object")):
-                raise StreamError(value)
-            deltas = list(reader.read(value))
-        return [Accepted(), *deltas] if reader.begun and not begun else [*deltas]
-
-    @contextlib.contextmanager
-    def _understanding(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except StreamError as error:
-            raise from_event(self._endpoint, error.event) from None
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-            raise Failure(
-                f"{self._endpoint.address} does not keep to the protocol of {self._endpoint.preset}. "
-                f"Check the choice of provider. Could not read: {quote(self._endpoint, what, 200)}"
-            ) from None
+        with understanding(self._endpoint, "its answer"):
+            reply = reader.reply(self._dialect.origin, outgoing.digest)
+        # A call that the output limit cut is left as text by servers that do parse calls.
+        warnings = unparsed_calls(reply.message, outgoing.prompt.tools) if reply.stop == "end" else ()
+        return Reply(reply.message, with_cost(reply.usage, self._known.tariff), reply.stop, warnings)
 
 
 def _next_delay(failure: Failure, delays: list[float], attempt: int) -> float:

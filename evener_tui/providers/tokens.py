@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -23,10 +24,10 @@ _PASSED_ON = (
 _failed: set[tuple[Path, bool]] = set()
 
 
-def estimate(text: str) -> int:
-    """3.5 ASCII characters to a token, and a token for each other character."""
+def estimate(text: str, characters_per_token: float = 3.5) -> int:
+    """`characters_per_token` is for ASCII. Each other character counts as a token."""
     plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
-    return (2 * plain + 6) // 7 + len(text) - plain
+    return math.ceil(plain / characters_per_token) + len(text) - plain
 
 
 def vocabulary_path() -> Path:

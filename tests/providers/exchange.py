@@ -15,8 +15,8 @@ READ = ToolSpec("read_file", "Reads a file.", {"type": "object", "properties": {
 PICTURE = Image("image/png", "cGljdHVyZQ==", "shot.png")
 
 
-def request(*messages, tools=(READ,)):
-    return Request("Be brief.", messages or (UserMessage("hi"),), tools, 1000)
+def request(*messages, tools=(READ,), effort=None):
+    return Request("Be brief.", messages or (UserMessage("hi"),), tools, 1000, effort=effort)
 
 
 def play(stub, *replies):
@@ -30,8 +30,8 @@ def configure(text):
 
 
 @contextlib.asynccontextmanager
-async def opened(model, url=None):
-    provider = open_provider(model, url)
+async def opened(model, url=None, window=None):
+    provider = open_provider(model, url, window)
     try:
         yield provider
     finally:

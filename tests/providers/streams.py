@@ -4,6 +4,8 @@ import json
 
 from tests.providers.exchange import CHAT, MESSAGES, RESPONSES
 
+CACHE = {"cached_tokens": 60, "cache_write_tokens": 30}
+
 
 def sse(events):
     return "".join(
@@ -24,7 +26,7 @@ def chat(*deltas, finish="stop"):
     return [
         *({**head, "choices": [{"index": 0, "delta": delta}]} for delta in [{"role": "assistant"}, *deltas]),
         {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
-        {**head, "choices": [], "usage": {**usage, "prompt_tokens_details": {"cached_tokens": 60}}},
+        {**head, "choices": [], "usage": {**usage, "prompt_tokens_details": CACHE}},
         "[DONE]",
     ]
 
@@ -100,7 +102,7 @@ def responses(*items, incomplete=None):
         "status": status,
         "output": [done for *_, done in items],
         "incomplete_details": {"reason": incomplete} if incomplete else None,
-        "usage": {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}},
+        "usage": {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": CACHE},
     }
     events.append({"type": f"response.{status}", "response": final})
     return [{**event, "sequence_number": number} for number, event in enumerate(events)]

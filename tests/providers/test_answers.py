@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
-from evener_tui.protocol.messages import Accepted, ReasoningDelta, TextDelta, ToolMessage, Usage, UserMessage
-from tests.providers.exchange import CHAT, MESSAGES, PROTOCOLS, RESPONSES, ask, body, of_kind, play, resumed
+from evener_tui.protocol.messages import Accepted, ReasoningDelta, TextDelta, ToolMessage, ToolSpec, Usage, UserMessage
+from tests.providers.exchange import CHAT, MESSAGES, PROTOCOLS, RESPONSES, ask, body, of_kind, play, request, resumed
 from tests.providers.streams import (
     HELLO,
     WORKING,
@@ -43,7 +44,7 @@ async def test_deltas_follow_one_acceptance_and_add_up_to_the_reply(stub, protoc
     assert signals[:1] == of_kind(Accepted, signals) == [Accepted()]
     assert "".join(delta.text for delta in of_kind(TextDelta, signals)) == reply.message.text
     assert "".join(delta.text for delta in of_kind(ReasoningDelta, signals)) == "Two files."
-    assert (reply.usage, reply.stop) == (Usage(100, 7, 60), "end")
+    assert (reply.usage, reply.stop) == (Usage(100, 7, 60, 30), "end")
 
 
 @pytest.mark.parametrize(
@@ -211,3 +212,51 @@ async def test_reasoning_that_the_server_would_refuse_is_left_out(stub, items):
     assert next_request(RESPONSES, reply)["input"][1:-1] == [
         {"type": "message", "role": "assistant", "content": "Yes."}
     ]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "events"),
+    [
+        (CHAT, chat(chat_call("{}", "read_file", id="a"), finish="content_filter: PROHIBITED_CONTENT")),
+        (CHAT, [*chat({"refusal": "No."}, chat_call("{}", "read_file", id="a"))[:-3], "[DONE]"]),
+        (RESPONSES, responses(message_item("No.", "refusal"), call_item("a", "{}"))),
+        (MESSAGES, messages(tool_block("a", "{}"), stop="refusal")),
+    ],
+)
+async def test_a_refusal_with_a_call_in_it_is_a_refusal(stub, protocol, events):
+    reply = await answer(stub, protocol, events)
+    assert (reply.stop, len(reply.message.calls)) == ("refusal", 1)
+
+
+async def test_a_call_that_spent_the_whole_limit_was_cut_whatever_the_finish_reason(stub):
+    events = chat(chat_call('{"path": "x"}', "read_file", id="a"), finish="tool_calls")
+    events[-2]["usage"] = {"prompt_tokens": 100, "completion_tokens": 1000}
+    assert (await answer(stub, CHAT, events)).stop == "length"
+
+
+async def test_a_later_finish_reason_does_not_hide_a_cut(stub):
+    events = [*CUT[CHAT][:-2], *chat()[1:]]
+    assert (await answer(stub, CHAT, events)).stop == "length"
+
+
+SIGNED = {
+    MESSAGES: WORKING[MESSAGES],
+    CHAT: chat({"reasoning_details": [{"type": "reasoning.text", "signature": "sealed"}]}, {"content": "Reading"}),
+}
+
+
+@pytest.mark.parametrize("protocol", SIGNED)
+@pytest.mark.parametrize(
+    "change",
+    [{"messages": (UserMessage("a summary"),)}, {"system": "Be kind."}, {"tools": (ToolSpec("other", "", {}),)}],
+    ids=["compaction", "system prompt", "tools"],
+)
+async def test_signed_thinking_is_left_out_once_what_came_before_it_has_changed(stub, protocol, change):
+    stale = resumed((await answer(stub, protocol, SIGNED[protocol])).message)
+    asked = replace(request(), **change)
+    play(stub, sse(SIGNED[protocol]).replace("sealed", "fresh"))
+    asked = replace(asked, messages=(*asked.messages, stale, UserMessage("more")))
+    fresh = resumed((await ask(stub, protocol, asked)).message)
+    await ask(stub, protocol, replace(asked, messages=(*asked.messages, fresh)))  # a new provider, as after a resume
+    sent = [json.dumps(each) for each in stub.requests[1:]]
+    assert [[word in each for word in ("Reading", "sealed", "fresh")] for each in sent] == [[1, 0, 0], [1, 0, 1]]

@@ -2,7 +2,6 @@
 
 import asyncio
 import email.utils
-import json
 import socket
 import threading
 import time
@@ -11,7 +10,7 @@ import pytest
 
 from evener_tui.protocol.messages import Accepted, Retrying, TextDelta
 from evener_tui.providers.provider import ContextOverflow, ProviderError
-from evener_tui.providers.served_model import PATIENCE, Patience
+from evener_tui.providers.streaming import PATIENCE, Patience
 from tests.providers.exchange import (
     CHAT,
     MESSAGES,
@@ -24,7 +23,7 @@ from tests.providers.exchange import (
     play,
     request,
 )
-from tests.providers.streams import HELLO, cut_after_first_text, sse
+from tests.providers.streams import HELLO, chat, cut_after_first_text, sse
 from tests.support.model_server import Reply
 
 pytestmark = pytest.mark.anyio
@@ -86,29 +85,6 @@ async def test_an_error_is_short_and_holds_no_key_and_no_control_character(stub)
     assert "sk-" not in str(error)
     assert str(error).isprintable()
     assert len(str(error)) < 1000
-
-
-@pytest.mark.parametrize(
-    ("status", "error"),
-    [
-        (400, {"message": "prompt is too long: 213462 tokens > 200000 maximum"}),
-        (400, {"message": "input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000"}),
-        (400, {"message": "Too much.", "code": "context_length_exceeded"}),
-        (400, {"message": "Your input exceeds the context window of this model."}),
-        (400, {"message": "The input token count (1196265) exceeds the maximum number of tokens allowed"}),
-        (400, {"message": "request (5018 tokens) exceeds the available context size (2048 tokens)"}),
-        (500, {"message": "Context size has been exceeded."}),
-        (400, {"message": "This model's maximum context length is 4096 tokens."}),
-        (400, {"message": "The prompt (length 9000) is longer than the maximum model length of 8192."}),
-        (400, "prompt too long; exceeded max context length by 100918 tokens"),
-        (500, "the input length exceeds the context length"),
-        (400, {"message": "Provider returned error", "metadata": {"raw": "prompt is too long"}}),
-        (413, {"message": "Entity too large"}),
-    ],
-)
-async def test_overflow_is_recognised(stub, status, error):
-    caught, signals = await failure(stub, Reply(status=status, raw=json.dumps({"error": error})))
-    assert (type(caught), signals) == (ContextOverflow, [])
 
 
 async def test_a_response_that_is_created_and_then_fails_was_not_accepted(stub):
@@ -190,14 +166,35 @@ async def test_a_stream_that_fails_midway_starts_again_without_doubling_text(stu
     ]
 
 
-async def test_a_local_server_may_read_the_prompt_for_longer_than_a_stream_may_stall(stub, monkeypatch):
-    monkeypatch.setattr(PATIENCE, "silence", 0.01)
-    play(
-        stub,
-        Reply(raw=sse([{"choices": [{"delta": {"content": "ok"}, "finish_reason": "stop"}]}]), delay=0.1),
-    )
-    assert (await ask(stub)).message.text == "ok"
-    assert len(stub.requests) == 1
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_the_opening_of_a_stream_is_no_acceptance(stub, protocol):
+    opening = HELLO[protocol][: 1 if protocol == CHAT else 2]  # up to the role, or an empty block of text
+    error = {"type": "error", "error": {"message": "prompt is too long: 9000 tokens > 8192 maximum"}}
+    caught, signals = await failure(stub, sse([*opening, error]), protocol=protocol)
+    assert (type(caught), caught.window, signals) == (ContextOverflow, 8192, [])
+
+
+async def test_a_stream_that_closes_after_its_role_is_no_answer(stub):
+    caught, signals = await failure(stub, sse([HELLO[CHAT][0], "[DONE]"]))
+    assert "before the answer was complete" in str(caught)
+    assert of_kind(Accepted, signals) == []
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        {"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"},
+        {"finish_reason": "malformed_function_call"},
+        {"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"},
+    ],
+)
+async def test_a_malformed_call_is_tried_again_and_then_fails(stub, end):
+    malformed = sse([{"choices": [{"delta": {"role": "assistant"}, **end}]}, "[DONE]"])
+    play(stub, malformed, sse(chat({"content": "Hello"})))
+    assert (await ask(stub)).message.text == "Hello"
+    caught, signals = await failure(stub, malformed)
+    assert "could not read (MALFORMED_FUNCTION_CALL). Gave up after 5 attempts" in str(caught)
+    assert of_kind(Accepted, signals) == []
 
 
 async def test_an_anthropic_stream_cut_before_a_signature_leaves_nothing_behind(stub):

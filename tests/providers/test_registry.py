@@ -4,10 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from msgspec.structs import replace
 
 from evener_tui.config.keys import secret_values, secret_variables
-from evener_tui.config.presets import PRESETS
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import resolve
@@ -20,14 +18,6 @@ pytestmark = pytest.mark.anyio
 
 KEY = "sk-secret-0123456789"
 VENDORS = {"anthropic": MESSAGES, "openai": RESPONSES, "gemini": CHAT, "openrouter": CHAT}
-
-
-@pytest.fixture
-def presets_at_stub(stub, monkeypatch):
-    """Every preset's own address is the stub's, so that nothing can leave the machine."""
-    for name in (*VENDORS, "ollama"):
-        url = stub.url + ("/openai" if name == "gemini" else "")
-        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], base_url=url))
 
 
 @pytest.mark.parametrize(
@@ -221,7 +211,7 @@ async def test_every_provider_that_is_set_up_is_listed_or_explained(stub, monkey
         models, problems = await list_models(f"{CHAT}/stub", {CHAT: local.url})
     assert models == [
         ModelInfo(f"{CHAT}/stub", 8192),
-        ModelInfo("gemini/gemini-x", 1000),
+        ModelInfo("gemini/gemini-x", 1000, characters_per_token=4, image_tokens=1120),
         ModelInfo("odd/known", 5),
         ModelInfo("preview"),
     ]

@@ -2,13 +2,15 @@
 
 import json
 import re
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evener_tui.protocol.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
-from evener_tui.providers.adapters.history import UserTurn, shape
+from evener_tui.providers.adapters.history import Dialect, History, UserTurn
+from evener_tui.providers.registry import open_provider
 from tests.providers.exchange import (
     CHAT,
     MESSAGES,
@@ -149,7 +151,7 @@ histories = st.lists(
 
 
 def shaped(history, tools):
-    return shape(request(*history, tools=tools), lambda _: True, images_in_results=True, short_ids=False)
+    return History(Dialect("openai", "m", ""), "", tools, lambda turn, _: [turn]).write(tuple(history))[0]
 
 
 @given(histories, st.sampled_from([(), (READ,)]))
@@ -174,3 +176,43 @@ def test_any_history_alternates_answers_each_call_and_loses_no_text(history, too
 def test_a_growing_history_keeps_its_prefix(history, later):
     before = shaped(history, (READ,))
     assert shaped([*history, AssistantMessage("answer"), *later], (READ,))[: len(before)] == before
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@given(st.lists(st.tuples(st.integers(0, 12), histories, st.sampled_from([(), (READ,), (READ,)])), max_size=5))
+def test_a_body_never_depends_on_the_requests_before_it(protocol, changes):
+    model, history = open_provider(f"{protocol}/m", "http://127.0.0.1/v1"), []
+    for keep, more, tools in changes:
+        history = history[:keep] + more
+        assert model.payload(request(*history, tools=tools)) == body(protocol, *history, tools=tools)
+
+
+def lines_run(work):
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+    return count
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_one_more_round_costs_the_same_however_long_the_conversation(protocol):
+    def lines_for_round(number):
+        model = open_provider(f"{protocol}/m", "http://127.0.0.1/v1")
+        history = [HI]
+        for n in range(number):
+            history += [AssistantMessage(calls=(ToolCall(f"c{n}", "read_file", "{}"),)), ToolMessage(f"c{n}", "ok")]
+        model.payload(request(*history[:-2]))
+        return lines_run(lambda: model.payload(request(*history)))
+
+    lines_for_round(5)  # compiles the patterns
+    assert lines_for_round(600) < lines_for_round(5) + 500  # less than a line for each old round

@@ -15,7 +15,19 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 
 from evener_tui.protocol.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
 from evener_tui.providers.provider import ProviderError
-from tests.providers.exchange import CHAT, MESSAGES, PICTURE, PROTOCOLS, READ, RESPONSES, ask, body, play
+from tests.providers.exchange import (
+    CHAT,
+    MESSAGES,
+    PICTURE,
+    PROTOCOLS,
+    READ,
+    RESPONSES,
+    ask,
+    body,
+    configure,
+    play,
+    request,
+)
 from tests.providers.streams import WORKING, sse
 
 pytestmark = pytest.mark.anyio
@@ -31,7 +43,8 @@ def chat_by_sdk(url):
         final = stream.get_final_completion()
     message, usage = final.choices[0].message, final.usage
     calls = [(call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls]
-    counts = Usage(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details.cached_tokens)
+    cache = usage.prompt_tokens_details
+    counts = Usage(usage.prompt_tokens, usage.completion_tokens, cache.cached_tokens, cache.cache_write_tokens)
     return message.content, message.reasoning_content, calls, counts
 
 
@@ -44,7 +57,8 @@ def responses_by_sdk(url):
     reasoning = "".join(part.text for item in final.output if item.type == "reasoning" for part in item.summary)
     calls = [(i.call_id, i.name, json.loads(i.arguments)) for i in final.output if i.type == "function_call"]
     usage = final.usage
-    counts = Usage(usage.input_tokens, usage.output_tokens, usage.input_tokens_details.cached_tokens)
+    cache = usage.input_tokens_details
+    counts = Usage(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens)
     return final.output_text, reasoning, calls, counts
 
 
@@ -64,7 +78,7 @@ def messages_by_sdk(url):
         "".join(block.text for block in final.content if block.type == "text"),
         "".join(block.thinking for block in final.content if block.type == "thinking"),
         [(block.id, block.name, block.input) for block in final.content if block.type == "tool_use"],
-        Usage(prompt, usage.output_tokens, usage.cache_read_input_tokens),
+        Usage(prompt, usage.output_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens),
     )
 
 
@@ -137,9 +151,11 @@ async def test_requests_are_of_the_sdks_types(stub, provider, tools):
     speakers = {"openai": RESPONSES, RESPONSES: RESPONSES, "anthropic": MESSAGES, MESSAGES: MESSAGES}
     for name, protocol in speakers.items():
         play(stub, sse(WORKING[protocol]))
-        answer = (await ask(stub, name)).message
+        answer = (await ask(stub, name, request(*history))).message
         history += [answer, ToolMessage("a", "a picture", images=(PICTURE,)), ToolMessage("b", "", True)]
     history += [UserMessage("go on"), AssistantMessage("half", calls=(ToolCall("x.y:0", "read_file", "{"),))]
-    sent = body(provider, *history, tools=tools)
+    configure(f"providers.{provider}.models.m.takes_effort = true")
+    sent = body(provider, *history, tools=tools, effort="low")
+    assert 'effort": "low"' in json.dumps(sent)
     assert fits(sent, REQUEST_TYPES[provider])
     assert not fits({**sent, "messages" if "messages" in sent else "input": [{"role": "?"}]}, REQUEST_TYPES[provider])

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall
 from evener_tui.providers.adapters.concessions import Concession
-from evener_tui.providers.adapters.history import UserTurn
-from evener_tui.providers.adapters.wire import Delta, Json, Prompt, Reader, Wire, usage_of
+from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn
+from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, Wire, reported_cost, usage_of
 
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
@@ -20,14 +20,17 @@ _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 def _body(prompt: Prompt) -> Json:
-    messages = [_user(turn) if isinstance(turn, UserTurn) else _assistant(turn) for turn in prompt.turns]
+    messages = prompt.items.copy()
     # The last mark writes the cache. The one before reads what the previous request wrote, which the
     # server would not find by itself after a round of many calls.
-    for message in messages[::-2][:2]:
-        message["content"][-1] |= _CACHE_MARK
-    body: Json = {"model": prompt.model, "stream": True, "max_tokens": prompt.max_output_tokens}
-    if prompt.preset == "anthropic" and Concession.NO_REASONING_OPTIONS not in prompt.concessions:
+    for at in range(len(messages))[::-2][:2]:
+        *blocks, last = messages[at]["content"]
+        messages[at] = messages[at] | {"content": [*blocks, last | _CACHE_MARK]}
+    body: Json = {"model": prompt.dialect.model, "stream": True, "max_tokens": prompt.max_output_tokens}
+    if prompt.dialect.preset == "anthropic" and Concession.NO_REASONING_OPTIONS not in prompt.dialect.concessions:
         body["thinking"] = {"type": "adaptive", "display": "summarized"}
+    if prompt.effort:
+        body["output_config"] = {"effort": prompt.effort}
     if prompt.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -36,6 +39,10 @@ def _body(prompt: Prompt) -> Json:
     if prompt.system.strip():
         body["system"] = [{"type": "text", "text": prompt.system, **_CACHE_MARK}]
     return body | {"messages": messages}
+
+
+def _turn(turn: Turn, _: Dialect) -> list[Json]:
+    return [_user(turn) if isinstance(turn, UserTurn) else _assistant(turn)]
 
 
 def _user(turn: UserTurn) -> Json:
@@ -82,16 +89,17 @@ class _Block:
 class _Reader(Reader):
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
+        self.signed = True
         self._blocks: dict[int, _Block] = {}
-        self._counts: dict[str, int] = {}
+        self._counts: Json = {}
 
     def read(self, event: Json) -> Iterator[Delta]:
         match event.get("type"):
             case "message_start":
-                self.begun = True
                 self._count(event["message"].get("usage"))
             case "content_block_start":
                 start = event["content_block"]
+                self._written |= start["type"] in ("tool_use", "redacted_thinking")
                 yield from self._extend(self._blocks.setdefault(event["index"], _Block(start)), start)
             case "content_block_delta":
                 yield from self._extend(self._blocks[event["index"]], event["delta"])
@@ -112,10 +120,12 @@ class _Reader(Reader):
 
     def _count(self, usage: Json | None) -> None:
         """Counts are running totals, and `input_tokens` leaves out what the cache read or wrote."""
-        self._counts |= {name: count for name, count in (usage or {}).items() if isinstance(count, int) and count}
-        read = self._counts.get("cache_read_input_tokens", 0)
-        fresh = self._counts.get("input_tokens", 0) + self._counts.get("cache_creation_input_tokens", 0)
-        self.usage = usage_of(read + fresh, self._counts.get("output_tokens"), read)
+        self._counts |= {name: count for name, count in (usage or {}).items() if count}
+        fresh, read, written = (
+            self._counts.get(f"{kind}input_tokens", 0) for kind in ("", "cache_read_", "cache_creation_")
+        )
+        output, cost = self._counts.get("output_tokens"), reported_cost(self._counts)
+        self.usage = usage_of(fresh + read + written, output, read, written, cost)
 
     def calls(self) -> list[ToolCall]:
         return [
@@ -147,4 +157,4 @@ class _Reader(Reader):
         return layout if any("thinking" in block["type"] for block in layout) else []
 
 
-ANTHROPIC_MESSAGES = Wire("/messages", _body, _Reader)
+ANTHROPIC_MESSAGES = Wire("/messages", _turn, _body, _Reader)

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall
+from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall, Usage
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
-from evener_tui.providers.adapters.history import UserTurn, data_url
-from evener_tui.providers.adapters.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
+from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
+from evener_tui.providers.adapters.wire import (
+    Delta,
+    MalformedCall,
+    Prompt,
+    Reader,
+    StreamError,
+    Wire,
+    reported_cost,
+    usage_of,
+)
 
 _STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 # Gemini refuses a call without its signature. This is the value it documents for calls made by others.
@@ -18,15 +27,18 @@ _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validat
 
 
 def _body(prompt: Prompt) -> Json:
+    dialect = prompt.dialect
     messages: list[Json] = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    for turn in prompt.turns:
-        messages += _user_messages(turn, prompt) if isinstance(turn, UserTurn) else [_assistant(turn, prompt)]
-    limit = "max_completion_tokens" if Concession.COMPLETION_TOKENS in prompt.concessions else "max_tokens"
-    body: Json = {"model": prompt.model, "stream": True, limit: prompt.max_output_tokens}
-    if Concession.NO_USAGE not in prompt.concessions:
+    limit = "max_completion_tokens" if Concession.COMPLETION_TOKENS in dialect.concessions else "max_tokens"
+    body: Json = {"model": dialect.model, "stream": True, limit: prompt.max_output_tokens}
+    if Concession.NO_USAGE not in dialect.concessions:
         body["stream_options"] = {"include_usage": True}
-    if prompt.preset == "openrouter" and "anthropic/" in prompt.model:  # the others cache unasked
+    if dialect.preset == "openrouter" and "anthropic/" in dialect.model:  # the others cache unasked
         body["cache_control"] = {"type": "ephemeral"}
+    if prompt.effort and dialect.preset == "openrouter":
+        body["reasoning"] = {"effort": prompt.effort}
+    elif prompt.effort:
+        body["reasoning_effort"] = prompt.effort
     if prompt.tools:
         body["tools"] = [
             {
@@ -39,14 +51,18 @@ def _body(prompt: Prompt) -> Json:
             }
             for tool in prompt.tools
         ]
-    return body | {"messages": messages}
+    return body | {"messages": messages + prompt.items}
 
 
-def _user_messages(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
+def _turn(turn: Turn, dialect: Dialect) -> Iterable[Json]:
+    return _user_messages(turn, dialect) if isinstance(turn, UserTurn) else [_assistant(turn, dialect)]
+
+
+def _user_messages(turn: UserTurn, dialect: Dialect) -> Iterator[Json]:
     parts = turn.parts
     for result in turn.results:
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-    if parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
+    if parts and turn.results and Concession.STRICT_ROLES in dialect.concessions:
         yield {"role": "assistant", "content": BRIDGE}
     if len(parts) == 1 and isinstance(parts[0], str):
         yield {"role": "user", "content": parts[0]}
@@ -60,7 +76,7 @@ def _part(part: str | Image) -> Json:
     return {"type": "image_url", "image_url": {"url": data_url(part)}}
 
 
-def _assistant(answer: AssistantMessage, prompt: Prompt) -> Json:
+def _assistant(answer: AssistantMessage, dialect: Dialect) -> Json:
     state = answer.replay.state if answer.replay else {}
     message = {"role": "assistant", "content": answer.text or None, **state.get("message", {})}
     calls: list[Json] = [
@@ -70,7 +86,7 @@ def _assistant(answer: AssistantMessage, prompt: Prompt) -> Json:
     for call, extra in zip(calls, state.get("calls", ()), strict=False):
         if extra:
             call["extra_content"] = extra
-    if calls and prompt.preset == "gemini":
+    if calls and dialect.preset == "gemini":
         calls[0].setdefault("extra_content", _FOREIGN_CALL)
     return message | {"tool_calls": calls} if calls else message
 
@@ -84,6 +100,8 @@ class _Call:
 
 
 class _Reader(Reader):
+    ends_with_done = True
+
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
         self._calls: list[_Call] = []
@@ -91,20 +109,23 @@ class _Reader(Reader):
         self._reasoning_field = ""
         self._details: list[Json] = []
         self._extra_content: Any = None
-        self._refused = False
 
     def read(self, event: Json) -> Iterator[Delta]:
-        if usage := event.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            self.usage = usage_of(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
         for choice in (event.get("choices") or [])[:1]:
             finish = choice.get("finish_reason")
+            if "MALFORMED_FUNCTION_CALL" in f"{finish} {choice.get('native_finish_reason')}".upper():  # Gemini
+                raise MalformedCall("MALFORMED_FUNCTION_CALL")
             if choice.get("error") or finish == "error":
                 raise StreamError({"error": choice.get("error") or "the answer ended in an error"})
-            self.begun = True
             yield from self._read_delta(choice.get("delta") or {})
-            if finish:
-                self.stop = "refusal" if self._refused else _STOPS.get(finish.partition(":")[0], "end")
+            if finish and self.stop in (None, "end"):  # a gateway may add a "stop" of its own
+                self.stop = _STOPS.get(finish.partition(":")[0], "end")
+        if usage := event.get("usage"):
+            self.usage = _usage(usage) or self.usage
+            # vLLM finishes with "tool_calls" even when the limit cut the call.
+            limit = self.sent.get("max_tokens") or self.sent["max_completion_tokens"]
+            if self._calls and self.stop == "end" and usage.get("completion_tokens") == limit:
+                self.stop = "length"
 
     def _read_delta(self, delta: Json) -> Iterator[Delta]:
         for name in ("reasoning_content", "reasoning"):
@@ -128,6 +149,8 @@ class _Reader(Reader):
 
     def _add_detail(self, detail: Json) -> None:
         """Readable blocks arrive in pieces, with the signature last, and have to go back whole."""
+        self._written = True
+        self.signed |= bool(detail.get("signature"))
         last = self._details[-1] if self._details else {}
         name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
         if name and not last.get("signature") and all(last.get(k) == detail.get(k) for k in ("type", "index")):
@@ -137,6 +160,7 @@ class _Reader(Reader):
             self._details.append(dict(detail))
 
     def _add_to_call(self, piece: Json) -> None:
+        self._written = True
         function = piece.get("function") or {}
         call_id, name, arguments = piece.get("id") or "", function.get("name"), function.get("arguments")
         index = piece.get("index")
@@ -170,6 +194,15 @@ class _Reader(Reader):
         return {"message": message, "calls": extras} if message or any(extras) else {}
 
 
+def _usage(usage: Json) -> Usage | None:
+    prompt, details = usage.get("prompt_tokens") or 0, usage.get("prompt_tokens_details") or {}
+    # Gemini and xAI leave reasoning out of `completion_tokens`, though they bill it.
+    output = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - prompt if prompt else 0)
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
+    written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    return usage_of(prompt, output, read, written, reported_cost(usage))
+
+
 def _is_json(text: str) -> bool:
     try:
         json.loads(text)
@@ -178,4 +211,4 @@ def _is_json(text: str) -> bool:
     return True
 
 
-CHAT_COMPLETIONS = Wire("/chat/completions", _body, _Reader)
+CHAT_COMPLETIONS = Wire("/chat/completions", _turn, _body, _Reader)

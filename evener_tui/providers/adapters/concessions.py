@@ -33,7 +33,7 @@ class Concession(Enum):
         r"stream_options",
         "The server cannot report usage in a stream; token counts will be estimates.",
     )
-    # After a compaction or a change of account, signed reasoning no longer fits what comes before it.
+    # As after a change of account, which the conversation does not show.
     NO_OLD_REASONING = (
         r"signature.{0,40}thinking|thinking.{0,60}(signature|cannot be modified)"
         r"|(invalid|corrupted) thought.signature|thought.signature is not valid"
@@ -41,10 +41,20 @@ class Concession(Enum):
         r"|(reasoning(_content|_details)?|extra_content)\W.{0,60}(unsupported|not permitted)",
         "The server no longer takes the model's earlier reasoning; leaving it out.",
     )
+    NO_EFFORT = (
+        r"(reasoning|output_config)[._]effort|effort parameter|output_config|think value|thinking.level",
+        "The model does not take this effort; using its default.",
+    )
     NO_REASONING_OPTIONS = (
         r"adaptive thinking|thinking\.(type|display)|reasoning\.summary|reasoning summaries"
         r"|encrypted content is not supported|unsupported parameter: 'reasoning",
         "The model does not take the reasoning options; using its defaults.",
+    )
+    NO_TOOLS = (
+        r"(not|n't|that) support (tools|tool (use|call)|function call)|(tools|tool (use|calling)|function calling)\W? "
+        r"(is |are )?not (supported|enabled)|requires --(jinja|enable-auto-tool-choice)",
+        "The model takes no tools on this server, so it cannot read files, change them or run commands. It can "
+        "still chat and take the skills that you select.",
     )
     NO_IMAGES = (
         r"(image|vision|multi-?modal)\w*\W.{0,60}(not supported|unsupported|only supported)"

@@ -11,6 +11,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -20,11 +21,14 @@ from evener_tui.protocol.messages import (
     Image,
     Message,
     Replay,
-    Request,
     ToolCall,
     ToolMessage,
+    ToolSpec,
     UserMessage,
 )
+from evener_tui.providers.adapters.concessions import Concession
+
+Json = dict[str, Any]
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NO_RESULT = "This call has no result: it was interrupted, and its outcome is unknown."
@@ -39,49 +43,117 @@ class UserTurn:
 Turn = UserTurn | AssistantMessage
 
 
-def shape(
-    request: Request, welcome: Callable[[Replay | Image], bool], *, images_in_results: bool, short_ids: bool
-) -> list[Turn]:
-    """`welcome` tells which reasoning state and which images this server can be sent."""
-    messages: Iterable[Message] = (_without_refused_images(message, welcome) for message in request.messages)
-    if not request.tools:
-        messages = _without_calls(messages)
-    turns: list[Turn] = []
-    used_ids: set[str] = set()
-    for answer, following in _rounds(messages):
+@dataclass(frozen=True)
+class Dialect:
+    """Whom a request is for, and what that server has refused so far."""
+
+    preset: str
+    model: str
+    origin: str  # of the reasoning state that this model takes back
+    concessions: frozenset[Concession] = frozenset()
+    refused: tuple[Replay | Image, ...] = ()
+
+    def welcomes(self, part: Replay | Image) -> bool:
+        return part not in self.refused and (isinstance(part, Image) or part.origin == self.origin)
+
+
+@dataclass
+class _Written:
+    """The start of a conversation, as it goes on the wire."""
+
+    items: list[Json]
+    call_ids: set[str]
+    digest: str  # of the system prompt, the tools and `items`
+
+
+class History:
+    """Writes the conversations that are held in one dialect, under one system prompt and one set of tools.
+
+    A round is an answer with the user's turn after it. Once another answer follows, it can no longer change and
+    is kept, so a conversation that has only grown costs work for its new messages alone.
+    """
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        system: str,
+        tools: tuple[ToolSpec, ...],
+        write: Callable[[Turn, Dialect], Iterable[Json]],
+    ) -> None:
+        self.setting = dialect, system, tools
+        self.tools = () if Concession.NO_TOOLS in dialect.concessions else tools
+        self._dialect = dialect
+        self._write_turn = write
+        self._first_digest = _digest("", [system, self.tools])
+        self._kept = _Written([], set(), self._first_digest)
+        self._kept_from: tuple[Message, ...] = ()  # those rounds' messages, and the answer that ended the last
+
+    def write(self, messages: tuple[Message, ...]) -> tuple[list[Json], str]:
+        """The items for the request's body, which must not be changed, and a digest of the whole prompt."""
+        kept, kept_from = self._kept, self._kept_from
+        if messages[: len(kept_from)] != kept_from:
+            kept, kept_from = _Written([], set(), self._first_digest), ()
+        written = _Written(kept.items.copy(), kept.call_ids.copy(), kept.digest)
+        start = max(0, len(kept_from) - 1)
+        answer, following, end = None, list[Message](), 0
+        for at, original in enumerate(messages[start:], start):
+            for message in self._fitted(original):
+                if not isinstance(message, AssistantMessage):
+                    following.append(message)
+                elif message.text.strip() or message.calls:
+                    if at >= len(kept_from):
+                        self._add_round(written, answer, following)
+                    answer, following, end = message, [], at + 1
+        self._kept = _Written(written.items.copy(), written.call_ids.copy(), written.digest)
+        self._kept_from = messages[:end]
+        self._add_round(written, answer, following)
+        return written.items, written.digest
+
+    def _fitted(self, message: Message) -> Iterable[Message]:
+        message = _without_refused_images(message, self._dialect.welcomes)
+        return [message] if self.tools else _without_calls(message)
+
+    def _add_round(self, written: _Written, answer: AssistantMessage | None, following: list[Message]) -> None:
+        """The first round has no answer."""
+        dialect = self._dialect
         turn = _user_turn(answer.calls if answer else (), following)
+        items: list[Json] = []
         if answer:
-            replay = answer.replay if answer.replay and welcome(answer.replay) else None
+            replay = answer.replay
+            if replay and not (dialect.welcomes(replay) and replay.prefix in ("", written.digest)):
+                replay = None
+            short_ids = Concession.SHORT_CALL_IDS in dialect.concessions
             calls = []
             for at, call in enumerate(answer.calls):
                 # Some models read meaning into their own ids, and reasoning state can refer to them.
                 fits = replay is not None or (not short_ids and bool(_PORTABLE_ID.fullmatch(call.id)))
-                wire_id = _unused_id(call.id, fits, used_ids)
+                wire_id = _unused_id(call.id, fits, written.call_ids)
                 calls.append(ToolCall(wire_id, _portable_name(call.name), _json_object(call.arguments)))
                 turn.results[at] = replace(turn.results[at], call_id=wire_id)
-            turns.append(AssistantMessage(answer.text, calls=tuple(calls), replay=replay))
-        if not images_in_results:
+            items += self._write_turn(AssistantMessage(answer.text, calls=tuple(calls), replay=replay), dialect)
+        # Chat Completions has no place for images in results, and llama-server refuses or drops them.
+        if dialect.preset not in ("anthropic", "openai"):
             _move_images_out_of_results(turn)
         if not turn.results and not turn.parts:
             turn.parts.append("Continue.")
-        turns.append(turn)
-    return turns
+        items += self._write_turn(turn, dialect)
+        written.items += items
+        written.digest = _digest(written.digest, items)
+
+
+def encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate, as in a file name that is not UTF-8
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
 
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.data}"
 
 
-def _rounds(messages: Iterable[Message]) -> Iterator[tuple[AssistantMessage | None, list[Message]]]:
-    """Each answer that says something, with what follows it. The first round has no answer."""
-    answer, following = None, list[Message]()
-    for message in messages:
-        if not isinstance(message, AssistantMessage):
-            following.append(message)
-        elif message.text.strip() or message.calls:
-            yield answer, following
-            answer, following = message, []
-    yield answer, following
+def _digest(before: str, value: object) -> str:
+    return hashlib.sha256(before.encode() + encode(value)).hexdigest()[:16]
 
 
 def _user_turn(calls: tuple[ToolCall, ...], messages: list[Message]) -> UserTurn:
@@ -103,18 +175,17 @@ def _as_prose(result: ToolMessage) -> UserMessage:
     return UserMessage(f"[{label} tool call {result.call_id}]\n{result.text}", result.images)
 
 
-def _without_calls(messages: Iterable[Message]) -> Iterator[Message]:
+def _without_calls(message: Message) -> Iterator[Message]:
     """Some servers refuse calls when no tools are offered.
 
     They are retold in the user's turn, because a model imitates whatever it seems to have written.
     """
-    for message in messages:
-        if isinstance(message, AssistantMessage) and message.calls:
-            yield AssistantMessage(message.text)
-            for call in message.calls:
-                yield UserMessage(f"[You made tool call {call.id}: {call.name} {call.arguments}]")
-        else:
-            yield message
+    if isinstance(message, AssistantMessage) and message.calls:
+        yield AssistantMessage(message.text)
+        for call in message.calls:
+            yield UserMessage(f"[You made tool call {call.id}: {call.name} {call.arguments}]")
+    else:
+        yield message
 
 
 def _without_refused_images(message: Message, welcome: Callable[[Image], bool]) -> Message:

@@ -8,26 +8,27 @@ from dataclasses import dataclass, field
 
 from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
-from evener_tui.providers.adapters.history import UserTurn, data_url
-from evener_tui.providers.adapters.wire import Delta, Json, Prompt, Reader, StreamError, Wire, usage_of
+from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
+from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, StreamError, Wire, reported_cost, usage_of
 
 _LEAST_OUTPUT_TOKENS = 16  # the server refuses less
-# OpenAI sends these before it has looked at the prompt, and may still refuse it as too long.
-_PREAMBLE = ("response.created", "response.queued", "response.in_progress", "keepalive")
 
 
 def _body(prompt: Prompt) -> Json:
+    dialect = prompt.dialect
     body: Json = {
-        "model": prompt.model,
+        "model": dialect.model,
         "stream": True,
         "store": False,
         "max_output_tokens": max(prompt.max_output_tokens, _LEAST_OUTPUT_TOKENS),
     }
-    if Concession.NO_REASONING_OPTIONS not in prompt.concessions:
+    if Concession.NO_REASONING_OPTIONS not in dialect.concessions:
         body["include"] = ["reasoning.encrypted_content"]
-        if prompt.preset == "openai":
+        if dialect.preset == "openai":
             body["reasoning"] = {"summary": "auto"}
-    if prompt.preset == "openai":  # sends requests with one prefix to the same cache
+    if prompt.effort:
+        body["reasoning"] = body.get("reasoning", {}) | {"effort": prompt.effort}
+    if dialect.preset == "openai":  # sends requests with one prefix to the same cache
         body["prompt_cache_key"] = hashlib.sha256(prompt.system.encode(errors="replace")).hexdigest()[:32]
     if prompt.tools:
         body["tools"] = [
@@ -42,15 +43,18 @@ def _body(prompt: Prompt) -> Json:
         ]
     if prompt.system:
         body["instructions"] = prompt.system
-    turns = (_user_items(turn, prompt) if isinstance(turn, UserTurn) else _answer_items(turn) for turn in prompt.turns)
-    return body | {"input": [item for items in turns for item in items]}
+    return body | {"input": prompt.items}
 
 
-def _user_items(turn: UserTurn, prompt: Prompt) -> Iterator[Json]:
+def _turn(turn: Turn, dialect: Dialect) -> Iterator[Json]:
+    return _user_items(turn, dialect) if isinstance(turn, UserTurn) else _answer_items(turn)
+
+
+def _user_items(turn: UserTurn, dialect: Dialect) -> Iterator[Json]:
     for result in turn.results:
         output = _content([result.text, *result.images])
         yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
-    if turn.parts and turn.results and Concession.STRICT_ROLES in prompt.concessions:
+    if turn.parts and turn.results and Concession.STRICT_ROLES in dialect.concessions:
         yield from _answer_items(AssistantMessage(BRIDGE))
     if turn.parts:
         yield {"type": "message", "role": "user", "content": _content(turn.parts)}
@@ -95,15 +99,14 @@ class _Reader(Reader):
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
         self._items: list[_Item] = []
-        self._refused = False
 
     def read(self, event: Json) -> Iterator[Delta]:
         kind = event.get("type")
         if kind == "response.failed":
             raise StreamError({"error": event["response"].get("error") or "the response failed"})
-        self.begun |= kind not in _PREAMBLE
         match kind:
             case "response.output_item.added":
+                self._written |= event["item"]["type"] == "function_call"
                 self._items.append(_Item({**event["item"], "output_index": event.get("output_index")}))
             case "response.output_text.delta" | "response.refusal.delta":
                 self._refused |= kind == "response.refusal.delta"
@@ -146,12 +149,13 @@ class _Reader(Reader):
             for index, value in enumerate(response.get("output") or ()):
                 yield from self._finish_item(value, {"output_index": index, "item": value})
         usage = response.get("usage") or {}
-        cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
-        self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), cached)
+        details = usage.get("input_tokens_details") or {}
+        cache = details.get("cached_tokens"), details.get("cache_write_tokens")
+        self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), *cache, reported_cost(usage))
         reason = (response.get("incomplete_details") or {}).get("reason")
         # llama-server calls an answer complete when it ran into the limit.
         spent = (usage.get("output_tokens") or 0) >= self.sent["max_output_tokens"]
-        if self._refused or reason == "content_filter":
+        if reason == "content_filter":
             self.stop = "refusal"
         else:
             self.stop = "length" if reason or spent or response.get("status") == "incomplete" else "end"
@@ -188,4 +192,4 @@ class _Reader(Reader):
         return layout if any(item["type"] == "reasoning" or item.get("phase") for item in layout) else []
 
 
-OPENAI_RESPONSES = Wire("/responses", _body, _Reader)
+OPENAI_RESPONSES = Wire("/responses", _turn, _body, _Reader)

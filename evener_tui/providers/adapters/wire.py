@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from evener_tui.protocol.messages import (
     AssistantMessage,
+    Effort,
     ReasoningDelta,
     Replay,
     Reply,
@@ -19,22 +21,23 @@ from evener_tui.protocol.messages import (
     ToolSpec,
     Usage,
 )
-from evener_tui.providers.adapters.concessions import Concession
-from evener_tui.providers.adapters.history import Turn
+from evener_tui.providers.adapters.history import Dialect, Json, Turn
 
-Json = dict[str, Any]
 Delta = TextDelta | ReasoningDelta
 
 
 @dataclass(frozen=True)
 class Prompt:
-    preset: str
-    model: str
+    dialect: Dialect
     system: str
-    turns: list[Turn]
+    items: list[Json]  # the conversation, as `Wire.turn` wrote it; later requests share them
     tools: tuple[ToolSpec, ...]
     max_output_tokens: int
-    concessions: Set[Concession]
+    effort: Effort | None
+
+
+class MalformedCall(Exception):
+    """The server could not read a call that the model wrote. The model may well do better next time."""
 
 
 class StreamError(Exception):
@@ -47,14 +50,23 @@ class StreamError(Exception):
 class Reader(ABC):
     """Folds the events of one attempt into a reply. It does no I/O."""
 
+    ends_with_done = False  # whether `[DONE]` completes an answer
+
     def __init__(self, sent: Json) -> None:
         self.sent = sent
-        self.begun = False  # the server can no longer turn the prompt down
         self.stop: Stop | None = None  # set once the answer is whole
         self.closed = False  # nothing more will come
         self.usage: Usage | None = None
+        self.signed = False  # the replay state holds only after this very prompt
+        self._written = False  # the model has produced something, if only the name of a call
+        self._refused = False
         self._text: list[str] = []
         self._reasoning: list[str] = []
+
+    @property
+    def begun(self) -> bool:
+        """Servers open a stream before they look at the prompt, so only the model's own output counts."""
+        return self._written or self.stop is not None
 
     @abstractmethod
     def read(self, event: Json) -> Iterator[Delta]: ...
@@ -69,15 +81,18 @@ class Reader(ABC):
 
     def say(self, text: str | None) -> Iterator[Delta]:
         if text:
+            self._written = True
             yield TextDelta(_well_formed(text))
             self._text.append(text)
 
     def think(self, text: str | None) -> Iterator[Delta]:
         if text:
+            self._written = True
             yield ReasoningDelta(_well_formed(text))
             self._reasoning.append(text)
 
-    def reply(self, origin: str) -> Reply:
+    def reply(self, origin: str, prefix: str) -> Reply:
+        """`prefix` is the digest of the prompt that was answered."""
         calls: dict[str, ToolCall] = {}
         for call in self.calls():
             call_id = _well_formed(call.id if call.id and call.id not in calls else f"call_{secrets.token_hex(8)}")
@@ -89,21 +104,36 @@ class Reader(ABC):
             _well_formed("".join(self._text)),
             _well_formed("".join(self._reasoning)),
             tuple(calls.values()),
-            Replay(origin, _storable(state)) if state else None,
+            Replay(origin, _storable(state), prefix if self.signed else "") if state else None,
         )
-        return Reply(message, self.usage, self.stop or "end")
+        return Reply(message, self.usage, "refusal" if self._refused else self.stop or "end")
 
 
 @dataclass(frozen=True)
 class Wire:
     path: str
+    turn: Callable[[Turn, Dialect], Iterable[Json]]
     body: Callable[[Prompt], Json]
     reader: Callable[[Json], Reader]
 
 
-def usage_of(input_tokens: int | None, output_tokens: int | None, cached_tokens: int | None) -> Usage | None:
-    """No prompt is empty, so a count of zero means that the server does not count."""
-    return Usage(int(input_tokens), int(output_tokens or 0), int(cached_tokens or 0)) if input_tokens else None
+def usage_of(
+    prompt: int | None, output: int | None, cache_read: int | None = 0, cache_write: int | None = 0, cost: Any = None
+) -> Usage | None:
+    """No prompt is empty, so a count of zero means that the server does not count it."""
+    prompt, output, cache_read, cache_write = (max(0, int(n or 0)) for n in (prompt, output, cache_read, cache_write))
+    if max(cache_read, cache_write) > prompt:  # some gateways count only what was not cached
+        prompt += cache_read + cache_write
+    if type(cost) in (int, float) and 0 <= cost < math.inf:
+        return Usage(prompt, output, cache_read, cache_write, float(cost), cost_reported=True)
+    return Usage(prompt, output, cache_read, cache_write) if prompt else None
+
+
+def reported_cost(usage: Json) -> Any:
+    """OpenRouter's. With the user's own vendor key, `cost` is only its fee, and the vendor bills the rest."""
+    if usage.get("is_byok"):
+        return (usage.get("cost") or 0) + ((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
+    return usage.get("cost")
 
 
 def _well_formed(text: str) -> str:
