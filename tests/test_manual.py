@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from evener_tui.cli.arguments import parse
 from evener_tui.cli.main import main
-from evener_tui.ui.builtins import BUILTINS
+from evener_tui.cli.tui import build_app
 from evener_tui.view.keys import HELP, spelled
 from tests.support.files import write
 
@@ -44,4 +45,4 @@ def test_the_documented_keys_and_controls_are_the_real_ones():
     documented = {key for row in re.findall(r"^\| (.+?) \|", table, re.M)[1:] for key in row.split(", ")}
     real = {key for bindings in HELP.values() for each in bindings for key in spelled(each.keys).split(", ")}
     assert documented <= real
-    assert set(re.findall(r"`/(\w+)`", page.partition("## Built-in")[2])) == {each.name for each in BUILTINS}
+    assert set(re.findall(r"`/(\w+)`", page.partition("## Built-in")[2])) == set(build_app(parse([])).controls.by_name)

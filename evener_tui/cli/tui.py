@@ -73,10 +73,10 @@ async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
 
 
 def _say_goodbye(app: EvenerApp) -> None:
-    conversation = app.behind or app.conversation
-    if app.unsaved.strip():
-        say(f"This draft could not be saved:\n{app.unsaved}")
-    for command, was_busy in app.left_busy.items():
+    conversation = app.current.last_session
+    if app.lifetime.unsaved.strip():
+        say(f"This draft could not be saved:\n{app.lifetime.unsaved}")
+    for command, was_busy in app.switcher.left_busy.items():
         if was_busy and command != conversation.resume_command:
             say(f"A session that you left was still working: {command}")
     if conversation.saved_id:

@@ -1,4 +1,4 @@
-"""Drafts and input history on disk. Everything here blocks, so it is called on a worker thread."""
+"""Drafts on disk. Everything here blocks, so it is called on a worker thread."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from evener_tui.client.draft import Draft, Picture, typed
+from evener_tui.client.draft import Draft, typed
 from evener_tui.client.draft_record import DraftRecord, from_record, to_record
 from evener_tui.client.rewriting import rewritten
 from evener_tui.config.files import Record, load_record, read_optional_text, save_record, write_atomically
@@ -21,8 +21,6 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
 
 _EDITED = "draft.md"
-_HISTORY_LENGTH = 100
-_HISTORY_CHARACTERS = 20_000
 
 
 @dataclass
@@ -52,10 +50,6 @@ class _DraftFile(Record):
     draft: DraftRecord = DraftRecord("", ())
     outgoing: list[_Outgoing] = []
     lent: DraftRecord | None = None  # what $EDITOR was given; if absent, that was `draft`
-
-
-class _HistoryFile(Record):
-    inputs: list[DraftRecord] = []
 
 
 def project_key(host: str, cwd: str) -> str:
@@ -176,22 +170,3 @@ def _read(path: Path, found: Found) -> None:
         drafts[-1] = rewritten(drafts[-1], edited)
     found.drafts += drafts
     found.outgoing += outgoing
-
-
-def _history_path(key: str) -> Path:
-    return state_folder() / "history" / f"{key}.json"
-
-
-def _no_image(_: object) -> ImageItem:
-    raise Problem("The input history holds an attachment. Delete its file.")
-
-
-def load_history(key: str) -> list[Draft]:
-    return [from_record(record, _no_image) for record in load_record(_history_path(key), _HistoryFile).inputs]
-
-
-def add_to_history(key: str, draft: Draft) -> None:
-    """A very long input, or one with an image, is recalled only in the run that sent it."""
-    if len(draft.expanded()) <= _HISTORY_CHARACTERS and not any(isinstance(atom, Picture) for atom in draft.atoms):
-        inputs = [*load_record(_history_path(key), _HistoryFile).inputs, to_record(draft, lambda _: "")]
-        save_record(_history_path(key), _HistoryFile(inputs[-_HISTORY_LENGTH:]))

@@ -1,84 +1,110 @@
-"""What each action of `keys.MAIN` does."""
+"""What each action of `keys.MAIN` does, whether a key or the palette asked for it."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from evener_tui.client.draft import Draft
-from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.client.outbox import Outbox
+from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
-from evener_tui.ui import builtins, inputs
-from evener_tui.ui.external_editor import edit_externally
+from evener_tui.ui.controls.appearance import Appearance
+from evener_tui.ui.controls.control import Controls
+from evener_tui.ui.controls.palette import CommandPalette
+from evener_tui.ui.controls.queue import QueueControls
+from evener_tui.ui.current import Current
+from evener_tui.ui.external_editor import ExternalEditor
+from evener_tui.ui.lifetime import Lifetime
+from evener_tui.ui.recovery import recover_last_failure
+from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.sending import Sender
+from evener_tui.ui.switcher import Switcher
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.editor import Editor
+from evener_tui.view.keys import Action
 
-if TYPE_CHECKING:
-    from evener_tui.ui.app import EvenerApp
 
+@dataclass(kw_only=True)
+class Actions:
+    """Chooses the part that an action is for. Nothing depends on this but the App."""
 
-def perform(app: EvenerApp, action: str, *, repeated: bool = False) -> None:
-    """`repeated`: the last key was Ctrl+C, and found nothing to do."""
-    conversation, editor = app.conversation, app.editor
-    reading = conversation.reading
-    match action:
-        case "send" if not editor.draft.is_blank():
-            app.composing.submit()
-        case "send" if conversation.outage:
+    current: Current
+    editor: Editor
+    sender: Sender
+    outbox: Outbox
+    controls: Controls
+    queue: QueueControls
+    appearance: Appearance
+    palette: CommandPalette
+    external_editor: ExternalEditor
+    switcher: Switcher
+    lifetime: Lifetime
+    typeahead: Typeahead
+    tasks: Tasks
+    remarks: Remarks
+    repaint: Callable[[], None]
+    _about_to_quit: bool = field(default=False, init=False)  # the last key was a Ctrl+C with nothing else to do
+
+    def perform(self, action: Action | None) -> None:
+        """Called for every key, with `None` for one that its mode has handled."""
+        about_to_quit, self._about_to_quit = self._about_to_quit, False
+        reading = self.current.reading
+        match action:
+            case "send" | "steer" if not self.editor.draft.is_blank():
+                self.sender.submit(steering=action == "steer")
+            case "send":
+                self._go_on()
+            case "steer" | "help":
+                self.typeahead.hold_keys_during(self.controls.run(self.controls.by_name[action], Draft()))
+            case "escape" | "cancel" if self.outbox.can_interrupt:
+                self.outbox.interrupt()
+            case "escape":
+                self._go_back()
+            case "cancel":
+                self._clear_or_quit(about_to_quit)
+            case "recover":
+                recover_last_failure(self.editor, reading.transcript)
+            case "queue":
+                self.queue.edit()
+            case "external_editor":
+                self.typeahead.hold_keys_during(self.external_editor.edit())
+            case "next_detail":
+                self.appearance.next_detail()
+            case "page_up" | "page_down":
+                reading.scroll(max(1, reading.viewport.height - 2) * (-1 if action == "page_up" else 1))
+            case "browse":
+                reading.browse()
+            case "palette":
+                self.palette.open(self.perform)
+            case "repaint":
+                self.repaint()
+
+    def _go_on(self) -> None:
+        """Enter with nothing to send tries again whatever has stopped."""
+        conversation = self.current.conversation
+        if conversation.outage:
             conversation.retry_now()
-        case "send" if conversation.status and conversation.status.can_continue:
-            app.attempt(conversation.call(wire.TURN_CONTINUE, wire.Mutation(conversation.ref)))
-        case "send" if not (conversation.follower or conversation.launching):
-            app.attempt(conversation.open())
-        case "steer" if not editor.draft.is_blank():
-            app.composing.submit(steering=True)
-        case "steer":
-            app.first(builtins.run(app, "steer"))
-        case "escape" | "cancel" if _can_interrupt(app):
-            app.interrupting = True
-            app.attempt(_interrupt(app))
-        case "escape" if conversation.busy and conversation.outage:
-            app.complain("The turn cannot be interrupted until the link is back.")
-        case "escape" if app.behind and conversation.launching:
-            app.first(app.switch_to(app.behind))
-        case "escape":
-            reading.viewport.top = None
-        case "cancel" if editor.draft:
-            editor.set(Draft())
-            app.say("Cleared. Ctrl+Z brings it back.")
-        case "cancel" if repeated:
-            app.attempt(app.leave("quit"))
-        case "cancel":
-            app.about_to_quit = True
-            app.say("Ctrl+C again quits.")
-        case "recover":
-            inputs.recover(app)
-        case "queue":
-            inputs.edit_queue(app)
-        case "external_editor":
-            app.first(edit_externally(app))
-        case "next_detail":
-            app.set_detail(DETAIL_LEVELS[(reading.level + 1) % len(DETAIL_LEVELS)])
-        case "page_up" | "page_down":
-            reading.scroll(max(1, reading.viewport.height - 2) * (-1 if action == "page_up" else 1))
-        case "browse":
-            reading.browse()
-        case "palette":
-            from evener_tui.ui.choosing import palette
+        elif conversation.status and conversation.status.can_continue:
+            self.tasks.start(conversation.call(wire.TURN_CONTINUE, wire.Mutation(conversation.ref)))
+        elif not (conversation.follower or conversation.launching):
+            self.tasks.start(conversation.open())
 
-            palette(app)
-        case "help":
-            app.first(builtins.run(app, "help"))
-        case "repaint":
-            app.repaint()
+    def _go_back(self) -> None:
+        conversation = self.current.conversation
+        if conversation.busy and conversation.outage:
+            self.remarks.complain("The turn cannot be interrupted until the link is back.")
+        elif self.current.before_launcher and conversation.launching:
+            self.typeahead.hold_keys_during(self.switcher.leave_launcher())
+        else:
+            self.current.reading.viewport.top = None
 
-
-def _can_interrupt(app: EvenerApp) -> bool:
-    """While one interrupt goes unanswered, Ctrl+C must still be able to quit."""
-    conversation = app.conversation
-    return bool(conversation.busy or app.outbox.waiting) and not (conversation.outage or app.interrupting)
-
-
-async def _interrupt(app: EvenerApp) -> None:
-    try:
-        await app.outbox.drained()  # or an input that was typed first would start a turn afterwards
-        await app.conversation.call(wire.TURN_INTERRUPT, wire.Mutation(app.conversation.ref))
-    finally:
-        app.interrupting = False
+    def _clear_or_quit(self, about_to_quit: bool) -> None:
+        if self.editor.draft:
+            self.editor.set(Draft())
+            self.remarks.say("Cleared. Ctrl+Z brings it back.")
+        elif about_to_quit:
+            self.tasks.start(self.lifetime.leave("quit"))
+        else:
+            self._about_to_quit = True
+            self.remarks.say("Ctrl+C again quits.")

@@ -7,15 +7,17 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from evener_tui.client.draft import Draft
+from evener_tui.client.tasks import Tasks, Work
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 
 Input = Key | str  # a string is a paste
 
 
 class Typeahead:
-    def __init__(self, handle: Callable[[Input], None]) -> None:
+    def __init__(self, handle: Callable[[Input], None], tasks: Tasks) -> None:
         self.held: deque[Input] = deque()
-        self._handle = handle
+        self._handle, self._tasks = handle, tasks
         self._awaited: asyncio.Future[bool] | None = None
         self._interruptible = True
 
@@ -31,8 +33,12 @@ class Typeahead:
         else:
             self.held.append(item)
 
-    def wait_for(self, task: asyncio.Future[bool], again: Key | None = None) -> None:
-        """`again` is the key that has to wait too. If `task` fails, what was typed is kept but not sent."""
+    def hold_keys_during(self, work: Work, *, or_restore: Draft | None = None) -> None:
+        """Starts `work` as a task. What is typed meanwhile waits, since it is meant for whatever `work` opens."""
+        self.hold_keys_until(self._tasks.start(work, or_restore=or_restore))
+
+    def hold_keys_until(self, task: asyncio.Future[bool], again: Key | None = None) -> None:
+        """`again` is handled first afterwards. If `task` fails, what was typed is kept but not sent."""
         self._awaited = task
         self.held.extendleft([again] if again else [])
         task.add_done_callback(self._resume)
@@ -46,8 +52,8 @@ class Typeahead:
         finally:
             self._interruptible = True
 
-    def spill(self) -> None:
-        """What was typed was meant for something that will not happen, so only its text and edits are handled."""
+    def release_as_text(self) -> None:
+        """Stops waiting. What the held keys were meant for will not happen, so only their text and edits count."""
         self._awaited = None
         kept = [each for each in map(_harmless, self.held) if each]
         self.held.clear()
@@ -60,7 +66,7 @@ class Typeahead:
         if task is not self._awaited:
             return
         if task.cancelled() or not task.result():
-            self.spill()
+            self.release_as_text()
         self._awaited = None
         while self.held and self._awaited is None:
             self._handle(self.held.popleft())

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+A = TypeVar("A", bound=str)
+Action = Literal[
+    "send", "steer", "newline", "escape", "cancel", "recover", "queue", "external_editor", "unfold", "next_detail",
+    "page_up", "page_down", "browse", "palette", "help", "repaint",
+]  # fmt: skip
 
 
 class Key(NamedTuple):
@@ -10,13 +17,13 @@ class Key(NamedTuple):
     text: str = ""  # what it types, if anything
 
 
-class Binding(NamedTuple):
+class Binding(NamedTuple, Generic[A]):
     keys: str  # separated by spaces
-    action: str
+    action: A
     help: str = ""  # left out of the help if empty
 
 
-def actions(bindings: tuple[Binding, ...]) -> dict[str, str]:
+def actions(bindings: tuple[Binding[A], ...]) -> dict[str, A]:
     return {key: binding.action for binding in bindings for key in binding.keys.split()}
 
 
@@ -30,7 +37,7 @@ def spelled(keys: str) -> str:
     return ", ".join(map(spell, keys.split()))
 
 
-MAIN = (
+MAIN: tuple[Binding[Action], ...] = (
     Binding("enter", "send", "Send; during a turn, queue. On an empty draft, retry or release the queue"),
     Binding("ctrl+s", "steer", "Steer the running turn with the queue and the draft"),
     Binding("ctrl+j shift+enter", "newline", "New line; so does \\ then Enter"),
@@ -104,5 +111,11 @@ BROWSING = (
     Binding("escape ctrl+c ctrl+o q", "leave", "Back to the composer"),
 )
 
-HELP = {"Composer": MAIN, "The / and @ menu": MENU, "Editing": EDITING, "Browsing (Ctrl+O)": BROWSING}
-MAIN_ACTIONS, MENU_ACTIONS, EDITING_ACTIONS, BROWSING_ACTIONS = map(actions, HELP.values())
+HELP: dict[str, Sequence[Binding[Any]]] = {
+    "Composer": MAIN,
+    "The / and @ menu": MENU,
+    "Editing": EDITING,
+    "Browsing (Ctrl+O)": BROWSING,
+}
+MAIN_ACTIONS = actions(MAIN)
+MENU_ACTIONS, EDITING_ACTIONS, BROWSING_ACTIONS = actions(MENU), actions(EDITING), actions(BROWSING)

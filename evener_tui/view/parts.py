@@ -76,6 +76,11 @@ def verbatim(text: str, lead: Line = (), *, role: str = "", diff: bool = False, 
     return [*rows, more(len(lines) - limit, lead)] if len(lines) > limit else rows
 
 
+def labelled(rows: Iterable[tuple[str, str]], column: int) -> list[Part]:
+    """A table of labels, `column` wide, and their texts."""
+    return [Text(((text, ""),), ((f"{label:{column}} ", "key"),)) for label, text in rows]
+
+
 def more(lines: int, lead: Line) -> Part:
     return Clipped((*lead, (f"… {counted(lines, 'more line')}: Ctrl+O, then Enter", "muted")))
 

@@ -54,8 +54,8 @@ class Tui:
         await self.until(lambda: words in " ".join(self.text.split()))
 
     async def idle(self):
-        await self.app.settled()
-        await self.until(lambda: self.app.conversation.saved_id and not self.app.conversation.busy)
+        await self.app.lifetime.settled()
+        await self.until(lambda: self.app.current.conversation.saved_id and not self.app.current.conversation.busy)
         await self._post([])
 
     async def _post(self, messages):
@@ -72,11 +72,11 @@ async def opened(project, *flags, stub=None, size=(80, 24)):
     app = build_app(parse(["--dir", str(project), *model_flags(stub), *flags]))
     try:
         async with app.run_test(size=size):
-            await app.settled()
+            await app.lifetime.settled()
             tui = Tui(app)
             await tui.press()
             yield tui
-            await app.leave("quit")
+            await app.lifetime.leave("quit")
     finally:
         await asyncio.to_thread(app.links.local.finish, wait=False)
 

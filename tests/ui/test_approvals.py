@@ -90,7 +90,7 @@ async def test_keys_that_were_meant_for_what_it_has_just_covered_go_there(
         noticed(False)
         await tui.press(*after)
         await tui.shows(shown)
-        assert tui.app.conversation.status.question
+        assert tui.app.current.conversation.status.question
     assert not (project / "ran").exists()
 
 
@@ -122,7 +122,7 @@ async def test_over_a_draft_enter_answers_only_once_a_choice_is_highlighted(proj
     async with asked(*"do not") as tui:
         await tui.press("enter")
         await tui.shows("Nothing is chosen")
-        assert (tui.draft, bool(tui.app.conversation.status.question)) == (Draft("do not"), True)
+        assert (tui.draft, bool(tui.app.current.conversation.status.question)) == (Draft("do not"), True)
         await tui.press("down", "enter")
         await tui.shows("allowed once")
 
@@ -141,7 +141,7 @@ async def test_a_half_typed_reason_is_kept_when_another_answer_wins(asked):
         await tui.press("n")
         await tui.shows("Tell the model:")
         await tui.type("too risky")
-        conversation = tui.app.conversation
+        conversation = tui.app.current.conversation
         reply = wire.Reply(conversation.ref, conversation.status.question.id, ApprovalAnswer("deny"))
         await conversation.call(wire.THREAD_ANSWER, reply)
         await tui.until(lambda: tui.draft == Draft("too risky"))

@@ -5,11 +5,12 @@ import base64
 import pytest
 
 from evener_tui.appwire.server import hosted
+from evener_tui.cli.arguments import parse
+from evener_tui.cli.tui import build_app
 from evener_tui.client.draft import Chip, Draft
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.protocol import methods as wire
 from evener_tui.session.store.journal import sessions_folder
-from evener_tui.ui.builtins import BUILTINS
 from tests.support.agent import skills_in, text_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
@@ -212,7 +213,9 @@ async def test_ctrl_c_clears_undoably_and_history_holds_chips_across_runs(projec
 
 
 async def test_every_built_in_runs_and_is_known_to_the_linter(project):
-    assert {each.name for each in BUILTINS if each.where != "launcher"} == BUILTIN_NAMES
+    assert {
+        each.name for each in build_app(parse([])).controls.by_name.values() if each.where != "launcher"
+    } == BUILTIN_NAMES
     said = {
         "help": "Ctrl+J, Shift+Enter",
         "status": "Permissions ask",

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from evener_tui.client.draft import Chip, Draft, Paste, Picture
-from evener_tui.client.draft_store import DraftStore, Outgoing, load_history, project_key
+from evener_tui.client.draft_store import DraftStore, Outgoing, project_key
+from evener_tui.client.history import load_history
 from evener_tui.config.folders import state_folder
 from evener_tui.protocol.items import ImageItem
 from evener_tui.session.store.journal import sessions_folder
@@ -68,8 +69,8 @@ async def test_after_a_crash_in_mid_send_only_what_never_arrived_comes_back(proj
     async with opened(project) as tui:
         await tui.type("arrived\n")
         await tui.idle()
-        ref = tui.app.conversation.ref
-        sent = next(event.input_id for event in tui.app.conversation.follower.events if hasattr(event, "lane"))
+        ref = tui.app.current.conversation.ref
+        sent = next(event.input_id for event in tui.app.current.conversation.follower.events if hasattr(event, "lane"))
     crashed = DraftStore()
     outgoing = [Outgoing(sent, Draft("arrived"), ref), Outgoing("other", Draft.of([TIDY]), ref)]
     crashed.save(project_key("", str(project)), Draft("typed since"), outgoing)
@@ -96,7 +97,7 @@ async def test_a_draft_that_cannot_be_stored_is_said_so_and_handed_back_at_exit(
     async with opened(project) as tui:
         await tui.type("precious")
         await tui.shows("The draft could not be saved")
-    assert tui.app.unsaved == "precious"
+    assert tui.app.lifetime.unsaved == "precious"
 
 
 @anyio
@@ -202,7 +203,7 @@ async def test_the_launcher_is_not_left_while_an_input_is_on_its_way(project, st
         await tui.type("old\n/new\n")
         await tui.shows("Esc goes back")
         await tui.press(*"one", "enter", *"two", "enter", "escape", "escape")
-        await tui.until(lambda: tui.app.conversation.saved_id and not tui.app.outbox.waiting)
+        await tui.until(lambda: tui.app.current.conversation.saved_id and not tui.app.outbox.waiting)
     journals = [path.read_text() for path in sessions_folder().rglob("*.jsonl")]
     held = [[word for word in ("old", "one", "two") if f'"text":"{word}"' in each] for each in journals]
     assert sorted(held) == [["old"], ["one", "two"]]
@@ -260,4 +261,4 @@ async def test_the_launcher_picks_plugins_reserves_names_and_keeps_a_draft_throu
         broken.unlink()
         await tui.press("enter")
         await tui.shows("delivered whole")
-        assert "kit:extra" not in [skill.name for skill in tui.app.conversation.setup.diagnostics.skills]
+        assert "kit:extra" not in [skill.name for skill in tui.app.current.conversation.setup.diagnostics.skills]

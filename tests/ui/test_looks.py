@@ -63,7 +63,7 @@ def looks(snap_compare):
         app = EvenerApp(Recording(**recorded), "", wire.Target("/work"), detail, theme)
 
         async def act(pilot):
-            await app.settled()
+            await app.lifetime.settled()
             await Tui(app).type(typed)
             await Tui(app).shows(then)
 

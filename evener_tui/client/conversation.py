@@ -1,39 +1,53 @@
-"""One session as the TUI knows it, from before it exists and across every dropped link."""
+"""One session as a client knows it, from before it exists and across every dropped link."""
 
 from __future__ import annotations
 
 import asyncio
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from evener_tui.client.draft_store import project_key
 from evener_tui.client.follower import Follower
 from evener_tui.client.links import Links
+from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.methods import P, R
 from evener_tui.protocol.reports import QueuedInput, Status
-from evener_tui.view.banners import launcher_banner, welcome_banner
-from evener_tui.view.entries import Banner, Transcript
-from evener_tui.view.reading import Reading
 
 _RETRY_SECONDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 
 
+class Display(Protocol):
+    """Whatever shows a conversation. It is told everything once, in order."""
+
+    def previewed(self, host: str, preview: wire.Preview) -> None:
+        """No session exists yet, and this is what one would have."""
+
+    def opened(self, host: str, thread: wire.Thread) -> None:
+        """All that was shown before is void. The session's events follow, from its first."""
+
+    def show(self, event: ev.Event | ev.Live) -> None: ...
+
+    def forget_streamed(self) -> None:
+        """The link is back, and the answer under way will be told again from its beginning."""
+
+    def redraw(self) -> None: ...
+
+
 class Conversation:
-    def __init__(self, links: Links, host: str, target: wire.Target, level: int, changed: Callable[[], None]) -> None:
+    def __init__(self, links: Links, host: str, target: wire.Target, display: Display) -> None:
         self.host, self.target, self.cwd = host, target, target.cwd
         self.client = links.to(host)
-        self.reading = Reading(Transcript(), level)
         self.setup = wire.Setup()
         self.follower: Follower | None = None
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
-        self._links, self._changed = links, changed
+        self._links, self._display = links, display
         self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
         self._reconnecting: asyncio.Task[None] | None = None
@@ -43,8 +57,9 @@ class Conversation:
         links.followers.append(self._following)
 
     @property
-    def transcript(self) -> Transcript:
-        return self.reading.transcript
+    def options(self) -> Options:
+        """The session's own once there is one, and until then those that were asked for."""
+        return self.setup.options if self.follower else self.target.options
 
     @property
     def status(self) -> Status | None:
@@ -86,7 +101,7 @@ class Conversation:
         """Becomes the launcher for its target, of which nothing is created."""
         preview = await self.client.call(wire.CATALOG_READ, self.target)
         self.launching, self.cwd = True, preview.cwd
-        self.transcript.add(Banner(launcher_banner(self.host, preview)))
+        self._display.previewed(self.host, preview)
         self._set_up(preview.setup)
 
     async def open(self) -> None:
@@ -98,9 +113,8 @@ class Conversation:
             else:
                 start = wire.Start(self.cwd, self.target.options, client_id=self._client_id)
                 thread = (await self.client.call(wire.THREAD_START, start)).thread
-            self.reading = Reading(Transcript(), self.reading.level)
             self.launching, self.cwd, self._noticed = False, thread.cwd, set()
-            self.transcript.add(Banner(welcome_banner(self.host, thread)))
+            self._display.opened(self.host, thread)
             self.follower = Follower(self.client, thread, self._updated)
             try:
                 await self.follower.catch_up()
@@ -108,18 +122,19 @@ class Conversation:
                 self._take(None)
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
-        """For what is not worth waiting for: it fails at once while the link is down."""
+        """Fails at once while the link is down. What must wait for the link goes through the outbox."""
         if self.outage:
             raise wire.WireError(wire.UNREACHABLE, f"The session is out of reach. {self.outage}")
         return await self.client.call(method, params)
 
     async def reachable(self) -> None:
+        """Returns once the session is open and the link is up, however long that takes."""
         await self.open()
         while self._reconnecting:
             await asyncio.shield(self._reconnecting)
 
     async def acknowledges(self, method: wire.Method[P, R], params: P) -> bool:
-        """False if the link dropped first, so that it may or may not have arrived."""
+        """Makes the call. False means that the link dropped before the reply: it may or may not have arrived."""
         try:
             await self.client.call(method, params)
         except wire.WireError as error:
@@ -154,19 +169,19 @@ class Conversation:
             self.outage = self.outage or "The link dropped."
             self._reconnecting = self._reconnecting or asyncio.create_task(self._reconnect())
         for event in update.events:
-            self.transcript.apply(event)
+            self._display.show(event)
         if update.setup:
             self._set_up(update.setup)
         for live in update.live:
-            self.transcript.apply(live)
+            self._display.show(live)
         if update.lost or update.status or not self._opening.locked():  # history is not shown page by page
-            self._changed()
+            self._display.redraw()
 
     def _set_up(self, setup: wire.Setup) -> None:
         self.setup = setup
         for notice in setup.notices:
             if notice not in self._noticed:
-                self.transcript.apply(notice)
+                self._display.show(notice)
         self._noticed = set(setup.notices)
 
     async def _reconnect(self) -> None:
@@ -180,7 +195,7 @@ class Conversation:
                 self.outage = ""
             except wire.WireError as error:
                 self.outage, attempt = str(error), attempt + 1
-            self._changed()
+            self._display.redraw()
         self._reconnecting = None
 
     async def _rejoin(self) -> None:
@@ -190,9 +205,9 @@ class Conversation:
             except wire.WireError as error:
                 if error.code != wire.INVALID_PARAMS or self.saved_id:
                     raise
-                # It had had no input, so it left nothing to resume, and a new one is just the same.
+                # A session is stored only from its first input. This one had none, so a new one takes its place.
                 self.follower, self.target = None, wire.Target(self.cwd, self.setup.options)
         await self.open()
         assert self.follower
-        self.transcript.forget_unsaved()
+        self._display.forget_streamed()
         await self.follower.catch_up()

@@ -4,51 +4,56 @@ from __future__ import annotations
 
 import asyncio
 import re
-from typing import TYPE_CHECKING
 
-from evener_tui.client.draft import Chip, Draft, Picture
-from evener_tui.client.draft_items import to_items
-from evener_tui.problem import Problem
+from evener_tui.client.draft import Chip, Draft
+from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
-from evener_tui.ui import builtins
+from evener_tui.ui.controls.control import Controls
+from evener_tui.ui.current import Current
+from evener_tui.ui.lifetime import Lifetime
+from evener_tui.ui.sending import Sender
+from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
 from evener_tui.view.completion import Menu, Offer, Offers
+from evener_tui.view.editor import Editor
 from evener_tui.view.styled import Line
 from evener_tui.widgets.slash_menu import ROWS
 
-if TYPE_CHECKING:
-    from evener_tui.ui.app import EvenerApp
-
 _IMAGE = re.compile(r".*\.(?:png|jpe?g|gif|webp)", re.I)
-_TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)
 
 
 class Composing:
-    def __init__(self, app: EvenerApp) -> None:
+    is_active = True  # it is the bottom of the stack
+
+    def __init__(
+        self,
+        current: Current,
+        editor: Editor,
+        controls: Controls,
+        sender: Sender,
+        lifetime: Lifetime,
+        typeahead: Typeahead,
+        tasks: Tasks,
+    ) -> None:
         self.menu: Menu | None = None
-        self._app, self._editor = app, app.editor
-        self._offers: tuple[wire.Setup, Offers] | None = None
+        self._current, self._editor, self._controls, self._sender = current, editor, controls, sender
+        self._lifetime, self._typeahead, self._tasks = lifetime, typeahead, tasks
+        self._offered: Offers | None = None  # what the menu's rows were last taken from
         self._search: asyncio.Task[bool] | None = None
 
-    @property
-    def offers(self) -> Offers:
-        conversation = self._app.conversation
-        if self._offers is None or self._offers[0] is not conversation.setup:
-            usable = builtins.offers(launching=conversation.launching)
-            self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, usable))
-            if self.menu:
-                self.menu.query = None
-        return self._offers[1]
+    def paste(self, text: str) -> bool:
+        self.menu = None
+        self._editor.paste(text)
+        return True
 
-    def press(self, key: keys.Key) -> str:
-        """Returns the action of `keys.MAIN` that the key stands for, unless it was used up here."""
-        editor, action = self._editor, keys.MAIN_ACTIONS.get(key.name, "")
+    def press(self, key: keys.Key) -> keys.Action | None:
+        editor, action = self._editor, keys.MAIN_ACTIONS.get(key.name)
         self.update_menu()
         if self.menu and key.name in ("tab", "enter") and (rows := self._rows_to_come()):
-            self._app.typeahead.wait_for(rows, again=key)
-            return ""
+            self._typeahead.hold_keys_until(rows, again=key)
+            return None
         if self.menu and self._press_in_menu(self.menu, keys.MENU_ACTIONS.get(key.name, "")):
-            return ""
+            return None
         if key.name == "ctrl+k" and not editor.draft:
             return "palette"
         if key.text:
@@ -66,42 +71,10 @@ class Composing:
             if not editing.endswith(("left", "right")):  # recalled or undone text never has a menu
                 self.menu = None
         else:
+            if action in ("send", "steer"):
+                self.menu = None
             return action
-        return ""
-
-    def submit(self, *, steering: bool = False) -> None:
-        app, draft = self._app, self._editor.draft
-        self.menu = None
-        if invoked := builtins.invoked_by(draft, launching=app.conversation.launching):
-            app.outbox.remember(self._editor.take())
-            app.first(builtins.run(app, *invoked), or_restore=draft)
-            return
-        if _TYPED_IMAGE.search(draft.text):
-            app.first(self._send_with_typed_images(steering))
-        else:
-            self._send(steering)
-
-    def _send(self, steering: bool) -> None:
-        app, draft = self._app, self._editor.draft
-        if app.conversation.follower or app.conversation.launching:
-            app.conversation.setup.capabilities.check(to_items(draft))
-        app.outbox.remember(self._editor.take())
-        app.outbox.send(draft, steering=steering)
-        app.conversation.reading.viewport.top = None
-        app.say(self.offers.about_unselected(draft))
-
-    async def _send_with_typed_images(self, steering: bool) -> None:
-        problems = []
-        for found in reversed(list(_TYPED_IMAGE.finditer(self._editor.draft.text))):
-            try:
-                await self._attach(found.start(), found[1])
-            except wire.WireError as error:
-                if error.code == wire.UNREACHABLE:
-                    raise Problem(f"{found[1]} cannot be attached, so nothing was sent. {error}") from None
-                problems.append(f"{error} Only its name was sent.")
-        self._send(steering)
-        if problems:
-            self._app.complain(" ".join(problems))
+        return None
 
     def hint(self) -> Line:
         """For the rule under the composer."""
@@ -111,11 +84,15 @@ class Composing:
             count = f"{place}{len(menu.rows):,} rows · " if len(menu.rows) > ROWS else ""
             return ((count + _menu_keys(menu), "muted"),)
         if beside:
-            return (beside[1].label, "bold"), (f" {self.offers.about(beside[1])}", "muted")
-        return ((self.offers.about_leading(self._editor.draft), "muted"),)
+            return (beside[1].label, "bold"), (f" {self._controls.offers.about(beside[1])}", "muted")
+        return ((self._controls.offers.about_leading(self._editor.draft), "muted"),)
 
     def update_menu(self) -> None:
-        offers, menu = self.offers, self.menu
+        """Brings the menu's rows up to date with the draft and the catalog, or closes it."""
+        offers, menu = self._controls.offers, self.menu
+        if menu and offers is not self._offered:
+            menu.query = None
+        self._offered = offers
         query = menu.token(self._editor) if menu else None
         if menu is None or query is None:
             self.menu = None
@@ -124,16 +101,15 @@ class Composing:
         elif query != menu.query:
             menu.highlighted = None  # these rows answer an earlier query
             if self._search is None or self._search.done():
-                self._search = self._app.attempt(self._find_paths(menu, query))
+                self._search = self._tasks.start(self._find_paths(menu, query))
 
     def _rows_to_come(self) -> asyncio.Task[bool] | None:
         """What the menu waits for, if its rows are not there yet or answer an earlier query."""
-        app = self._app
         if self._search and not self._search.done():
             return self._search
-        if app.started or builtins.invoked_by(self._editor.draft, launching=False):
+        if self._lifetime.started or self._controls.invoked_by(self._editor.draft):
             return None
-        return app.attempt(app.settled())
+        return self._tasks.start(self._lifetime.settled())
 
     def _press_in_menu(self, menu: Menu, action: str) -> bool:
         if not (action and menu.rows):
@@ -156,29 +132,22 @@ class Composing:
         elif offer.kind == "path":
             editor.place(menu.start, f"@{offer.name}")
             if _IMAGE.fullmatch(offer.name):
-                self._app.first(self._attach(menu.start, offer.name))
+                self._typeahead.hold_keys_during(self._sender.attach_image(menu.start, offer.name))
         elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
         else:
             editor.place(menu.start, f"/{offer.name}")
             if not as_text:
-                self.submit()
+                self._sender.submit()
 
     async def _find_paths(self, menu: Menu, query: str) -> None:
         """One search at a time, so that fast typing never queues them."""
-        conversation = self._app.conversation
+        conversation = self._current.conversation
         paths: tuple[str, ...] = ()
         try:
             paths = (await conversation.call(wire.PATH_COMPLETE, wire.PathQuery(conversation.cwd, query))).lines
         finally:
             menu.offer_paths(query, paths)
-
-    async def _attach(self, start: int, path: str) -> None:
-        conversation, editor = self._app.conversation, self._editor
-        image = await conversation.call(wire.IMAGE_READ, wire.PathQuery(conversation.cwd, path))
-        following = len(editor.draft) - editor.cursor
-        editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
-        editor.move_to(len(editor.draft) - following)
 
 
 def _menu_keys(menu: Menu) -> str:

@@ -4,64 +4,74 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from evener_tui.client.draft import Chip, Draft
+from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.catalog import Diagnostic, Inventory, SkillInfo
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
+from evener_tui.ui.current import Current
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.editor import Editor
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.view.styled import Line, padded
 from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
 
-if TYPE_CHECKING:
-    from evener_tui.ui.app import EvenerApp
-
 _STATE_ROLES = {"present": "good", "dropped": "warning", "permanent": "good", "never_loaded": "muted"}
 
 
-async def show_skills(app: EvenerApp, _: Draft) -> None:
-    conversation = app.conversation
-    ref, inventory = conversation.ref, conversation.setup.diagnostics
-    reports: dict[str, SkillReport] = {}
-    diagnostics: dict[str, list[Diagnostic]] = defaultdict(list)
+@dataclass(frozen=True)
+class SkillList:
+    current: Current
+    dialogs: Dialogs
+    typeahead: Typeahead
+    tasks: Tasks
+    editor: Editor
 
-    async def picks() -> list[Pick]:
-        reports.update(
-            {each.name: each for each in (await conversation.call(wire.SKILL_LIST, wire.OnThread(ref))).skills}
-        )
-        diagnostics.clear()
-        for each in inventory.skill_diagnostics:
-            diagnostics[each.name if each.name and each.name in reports else each.source].append(each)
-        return _picks(reports, inventory, diagnostics, app.size.width)
+    async def show(self, _: Draft) -> None:
+        conversation = self.current.conversation
+        ref, inventory = conversation.ref, conversation.setup.diagnostics
+        reports: dict[str, SkillReport] = {}
+        diagnostics: dict[str, list[Diagnostic]] = defaultdict(list)
 
-    async def read(name: str) -> None:
-        parts: list[Part] = [Text(_said(each)) for each in diagnostics[name]]
-        if name in reports:
-            lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
-            text = "\n".join(lines[lines[0] in map(str, diagnostics[name]) :]).lstrip("\n")
-            parts += [*[GAP] * bool(parts), *verbatim(text)]
-        app.dialogs.append(Pager(name, parts))
+        async def picks() -> list[Pick]:
+            reports.update(
+                {each.name: each for each in (await conversation.call(wire.SKILL_LIST, wire.OnThread(ref))).skills}
+            )
+            diagnostics.clear()
+            for each in inventory.skill_diagnostics:
+                diagnostics[each.name if each.name and each.name in reports else each.source].append(each)
+            return _picks(reports, inventory, diagnostics, self.dialogs.width)
 
-    def invoke(name: str) -> None:
-        if not any(each.name == name and each.available and each.user_invocable for each in inventory.skills):
-            raise Problem(f"{name} cannot be selected: it is unavailable, or only the model may load it.")
-        app.editor.place(app.editor.cursor, Chip("skill", name))
+        async def read(name: str) -> None:
+            parts: list[Part] = [Text(_said(each)) for each in diagnostics[name]]
+            if name in reports:
+                lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
+                text = "\n".join(lines[lines[0] in map(str, diagnostics[name]) :]).lstrip("\n")
+                parts += [*[GAP] * bool(parts), *verbatim(text)]
+            self.dialogs.open(Pager(name, parts))
 
-    async def pin(name: str) -> None:
-        await conversation.call(wire.SKILL_PIN, wire.Pin(ref, name, not (name in reports and reports[name].pinned)))
-        picker.offer(await picks())
+        def invoke(name: str) -> None:
+            if not any(each.name == name and each.available and each.user_invocable for each in inventory.skills):
+                raise Problem(f"{name} cannot be selected: it is unavailable, or only the model may load it.")
+            self.editor.place(self.editor.cursor, Chip("skill", name))
 
-    actions = {
-        "enter": Action("read", lambda name: app.first(read(name)), stays=True),
-        "tab": Action("invoke", invoke),
-        "ctrl+x": Action("pin or unpin", lambda name: app.attempt(pin(name)), stays=True),
-    }
-    picker = Picker("Skills", await picks(), actions)
-    app.dialogs.append(picker)
+        async def pin(name: str) -> None:
+            await conversation.call(wire.SKILL_PIN, wire.Pin(ref, name, not (name in reports and reports[name].pinned)))
+            picker.offer(await picks())
+
+        actions = {
+            "enter": Action("read", lambda name: self.typeahead.hold_keys_during(read(name)), stays=True),
+            "tab": Action("invoke", invoke),
+            "ctrl+x": Action("pin or unpin", lambda name: self.tasks.start(pin(name)), stays=True),
+        }
+        picker = Picker("Skills", await picks(), actions)
+        self.dialogs.open(picker)
 
 
 def _said(diagnostic: Diagnostic) -> Line:

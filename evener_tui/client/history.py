@@ -1,0 +1,57 @@
+"""The inputs that were sent in a project, for Up to recall."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evener_tui.client.conversation import Conversation
+from evener_tui.client.draft import Draft, Picture
+from evener_tui.client.draft_record import DraftRecord, from_record, to_record
+from evener_tui.client.tasks import Disk
+from evener_tui.config.files import Record, load_record, save_record
+from evener_tui.config.folders import state_folder
+from evener_tui.problem import Problem
+from evener_tui.protocol.items import ImageItem
+
+_STORED_INPUTS = 100
+_STORED_CHARACTERS = 20_000
+
+
+class _HistoryFile(Record):
+    inputs: list[DraftRecord] = []
+
+
+class History:
+    def __init__(self, inputs: list[Draft], conversation: Callable[[], Conversation], disk: Disk) -> None:
+        """`inputs` is the list that the editor walks, oldest first. It is changed in place."""
+        self._inputs, self._conversation, self._disk = inputs, conversation, disk
+
+    def add(self, draft: Draft) -> None:
+        if not draft.is_blank() and self._inputs[-1:] != [draft]:
+            self._inputs.append(draft)
+            self._disk.submit(add_to_history, self._conversation().project_key, draft)  # `load` reports a bad file
+
+    async def load(self) -> None:
+        """Puts the project's stored inputs before those of this run."""
+        stored = await self._disk.run(load_history, self._conversation().project_key)
+        self._inputs[:0] = [draft for draft in stored if draft not in self._inputs]
+
+
+def _path(key: str) -> Path:
+    return state_folder() / "history" / f"{key}.json"
+
+
+def _no_image(_: object) -> ImageItem:
+    raise Problem("The input history holds an attachment. Delete its file.")
+
+
+def load_history(key: str) -> list[Draft]:
+    return [from_record(record, _no_image) for record in load_record(_path(key), _HistoryFile).inputs]
+
+
+def add_to_history(key: str, draft: Draft) -> None:
+    """A very long input, or one with an image, is recalled only in the run that sent it."""
+    if len(draft.expanded()) <= _STORED_CHARACTERS and not any(isinstance(atom, Picture) for atom in draft.atoms):
+        inputs = [*load_record(_path(key), _HistoryFile).inputs, to_record(draft, lambda _: "")]
+        save_record(_path(key), _HistoryFile(inputs[-_STORED_INPUTS:]))

@@ -1,0 +1,87 @@
+"""`/context` and `/compact`: what fills the model's window, and making room in it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from evener_tui.client.draft import Draft
+from evener_tui.client.outbox import Outbox
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import CompactionChoice, ContextPart
+from evener_tui.text import short_number
+from evener_tui.ui.current import Current
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.remarks import Clipboard, Remarks
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.parts import GAP, Clipped, Part, Text, verbatim
+from evener_tui.view.styled import meter, padded
+from evener_tui.widgets.pager import Pager
+from evener_tui.widgets.reload_dialog import ReloadDialog
+
+
+@dataclass(frozen=True)
+class ContextControls:
+    current: Current
+    dialogs: Dialogs
+    typeahead: Typeahead
+    remarks: Remarks
+    clipboard: Clipboard
+    outbox: Outbox
+
+    async def show(self, _: Draft) -> None:
+        conversation = self.current.conversation
+        report = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref))
+
+        async def show_request() -> None:
+            whole = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref, with_request=True))
+            copy = {"c": ("copy", lambda: self.clipboard.copy(whole.request, "The request"))}
+            reloads = " or the reloads that go with it" * any(
+                part.label.endswith("(reloads next)") for part in whole.parts
+            )
+            self.dialogs.open(Pager(f"The next request, without your message{reloads}", verbatim(whole.request), copy))
+
+        used = sum(part.tokens for part in report.parts)
+        rest = (
+            ContextPart("reserve for the answer", report.reserve),
+            ContextPart("free", max(0, report.window - used - report.reserve)),
+        )
+        column = min(self.dialogs.width // 2 - 4, max(len(part.label) for part in (*report.parts, *rest)))
+        cells = max(4, min(30, self.dialogs.width - column - 20))
+        parts: list[Part] = [
+            Clipped(
+                (
+                    *padded([(part.label, "")], column),
+                    (f" {short_number(part.tokens):>5} {part.tokens / report.window:4.0%}  ", ""),
+                    (meter(part.tokens / report.window, cells), "muted" if part in rest else "accent"),
+                )
+            )
+            for part in (*report.parts, *rest)
+        ]
+        counted = conversation.status and not conversation.status.tokens_estimated
+        method = "The total is the server's count; its parts are estimates." if counted else "These are estimates."
+        title = f"Context: {short_number(used)} of {short_number(report.window)} tokens"
+        choices = {"r": ("show the next request", lambda: self.typeahead.hold_keys_during(show_request()))}
+        self.dialogs.open(Pager(title, [*parts, GAP, Text(((method, "muted"),))], choices))
+
+    async def compact(self, instructions: Draft) -> None:
+        conversation = self.current.conversation
+        plan = await conversation.call(wire.COMPACT_PLAN, wire.OnThread(conversation.ref))
+        if not plan.possible:
+            raise Problem("There is nothing to compact yet.")
+
+        def done(choice: CompactionChoice | None) -> None:
+            if choice is not None:
+                request = wire.Compact(
+                    conversation.ref,
+                    instructions=instructions.expanded().strip(),
+                    reload_skills=choice.reload_skills,
+                    note=choice.note,
+                    pinned=choice.pinned,
+                )
+                words = "\n".join(filter(None, (request.instructions, request.note)))
+                self.outbox.send_request(wire.COMPACT_START, request, words)
+                if conversation.busy and not conversation.outage:
+                    self.remarks.say("It compacts as soon as the current step has ended.")
+
+        self.dialogs.open(ReloadDialog(plan, done))

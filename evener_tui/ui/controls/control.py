@@ -1,0 +1,61 @@
+"""What a built-in control is, when a draft invokes one, and running it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal, NamedTuple
+
+from evener_tui.client.draft import Draft
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.ui.current import Current
+from evener_tui.ui.lifetime import Lifetime
+from evener_tui.view.completion import Offer, Offers
+
+_INVOCATION = re.compile(r"/([a-z]+)(?:\s+|\Z)")
+
+
+class Control(NamedTuple):
+    name: str
+    hint: str  # of its arguments; with none, it takes none
+    description: str
+    run: Callable[[Draft], Awaitable[None]]  # given what was typed after the name
+    where: Literal["anywhere", "session", "launcher"] = "session"
+    waits: bool = True  # for the start-up and the outbox; false if it must work when the session does not answer
+
+
+class Controls:
+    def __init__(self, table: Sequence[Control], current: Current, lifetime: Lifetime) -> None:
+        self.by_name = {control.name: control for control in table}
+        self._current, self._lifetime = current, lifetime
+        self._offers: tuple[wire.Setup, Offers] | None = None
+
+    @property
+    def offers(self) -> Offers:
+        """The controls, skills and commands of the conversation on the screen. It is a new object when they change."""
+        conversation = self._current.conversation
+        if self._offers is None or self._offers[0] is not conversation.setup:
+            here = ("anywhere", "launcher" if conversation.launching else "session")
+            usable = (each for each in self.by_name.values() if each.where in here)
+            builtins = [Offer(each.name, "built-in", each.hint, each.description) for each in usable]
+            self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, builtins))
+        return self._offers[1]
+
+    def invoked_by(self, draft: Draft) -> tuple[Control, Draft] | None:
+        """The control that `draft` starts with, and its arguments. The launcher also keeps the session's names."""
+        found = _INVOCATION.match(draft.text)
+        if found is None or (control := self.by_name.get(found[1])) is None:
+            return None
+        if control.where == "launcher" and not self._current.conversation.launching:
+            return None
+        return control, draft[found.end() :]
+
+    async def run(self, control: Control, arguments: Draft) -> None:
+        if not (control.hint or arguments.is_blank()):
+            raise Problem(f"/{control.name} takes no arguments. To send this as a message, put a space in front of it.")
+        if control.waits:
+            await self._lifetime.settled()
+            if control.where == "session" and not self._current.conversation.launching:
+                await self._current.conversation.open()
+        await control.run(arguments)

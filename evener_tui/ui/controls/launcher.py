@@ -1,0 +1,88 @@
+"""`/new`, and the controls that set up the session that it will create."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from evener_tui.client.draft import Draft
+from evener_tui.config.options import Options
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.ui.current import Current
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.switcher import Switcher
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.widgets.picker import Action, Pick, Picker
+
+
+@dataclass(frozen=True)
+class Launcher:
+    current: Current
+    dialogs: Dialogs
+    typeahead: Typeahead
+    remarks: Remarks
+    switcher: Switcher
+
+    async def open(self, _: Draft) -> None:
+        await self._with_options(self.current.conversation.options)
+
+    async def choose_directory(self, typed: Draft) -> None:
+        conversation = self.current.conversation
+
+        async def choose(name: str) -> None:
+            folder = name if name.startswith("~") else posixpath.join(conversation.cwd, name)
+            # `--trust` was given for one project.
+            await self.switcher.open_launcher(
+                conversation.host, wire.Target(folder, replace(conversation.target.options, trust=False))
+            )
+
+        if not typed.is_blank():
+            await choose(typed.expanded().strip().removeprefix("@"))
+            return
+        threads = (await conversation.call(wire.THREAD_LIST, wire.Nothing())).threads
+        folders = dict.fromkeys([conversation.cwd, *(thread.cwd for thread in threads if thread.cwd)])
+        actions = {"enter": Action("choose", lambda name: self.typeahead.hold_keys_during(choose(name)))}
+        picks = [Pick(folder, ((folder, ""),)) for folder in folders]
+        self.dialogs.open(Picker("Directory", picks, actions, remark="Or type a path.", takes_typed=True))
+
+    async def choose_host(self, typed: Draft) -> None:
+        """With no target, this machine. Folders and trust mean nothing on another, so they are left behind."""
+        host, options = typed.expanded().strip(), self.current.conversation.target.options
+        self.remarks.say(f"Connecting to {host}…" if host else "")
+        await self.switcher.open_launcher(
+            host, wire.Target(".", Options(permissions=options.permissions, sandbox=options.sandbox))
+        )
+
+    async def choose_plugins(self, _: Draft) -> None:
+        def picks() -> list[Pick]:
+            return [
+                Pick(
+                    each.name,
+                    ((f"[{'x' if each.enabled else ' '}] {each.name}", ""), (f"  {each.description}", "muted")),
+                )
+                for each in self.current.conversation.setup.plugins
+            ]
+
+        async def toggle(name: str) -> None:
+            options = self.current.conversation.target.options
+            await self._with_options(
+                replace(options, disabled_plugins=tuple(sorted({*options.disabled_plugins} ^ {name})))
+            )
+            picker.offer(picks())
+
+        if not picks():
+            raise Problem("No plugin is installed or configured. See `evener-tui plugin --help`.")
+        picker = Picker(
+            "Plugins",
+            picks(),
+            {"enter": Action("on or off", lambda name: self.typeahead.hold_keys_during(toggle(name)), stays=True)},
+        )
+        self.dialogs.open(picker)
+
+    async def _with_options(self, options: Options) -> None:
+        conversation = self.current.conversation
+        await self.switcher.open_launcher(conversation.host, wire.Target(conversation.cwd, options))

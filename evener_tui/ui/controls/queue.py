@@ -1,0 +1,77 @@
+"""`/queue` and `/steer`: the inputs that wait for a running turn."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+
+from evener_tui.client.draft import Draft
+from evener_tui.client.draft_items import from_items
+from evener_tui.client.history import History
+from evener_tui.client.outbox import Outbox
+from evener_tui.client.tasks import Tasks
+from evener_tui.client.unsent import Unsent
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.ui.current import Current
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.editor import Editor
+from evener_tui.view.layout import draft_spans
+from evener_tui.widgets.picker import Action, Pick, Picker
+
+
+@dataclass(frozen=True)
+class QueueControls:
+    current: Current
+    dialogs: Dialogs
+    typeahead: Typeahead
+    tasks: Tasks
+    remarks: Remarks
+    editor: Editor
+    outbox: Outbox
+    unsent: Unsent
+    history: History
+
+    async def queue(self, message: Draft) -> None:
+        if message.is_blank():
+            self.edit()
+        else:
+            self.outbox.send(message)
+
+    async def steer(self, message: Draft) -> None:
+        if message.is_blank() and not self.current.conversation.queue:
+            raise Problem("There is nothing to steer with. Type a message first.")
+        self.outbox.send(message, steering=True)
+
+    def edit(self) -> None:
+        conversation = self.current.conversation
+        drafts = {each.id: from_items(each.input) for each in conversation.queue if each.lane == "queue"}
+        if not drafts:
+            self.remarks.say("The queue is empty. During a turn, Enter adds to it.")
+            return
+
+        async def take_out(input_id: str, *, editing: bool) -> None:
+            await conversation.call(wire.TURN_CANCEL, wire.OnQueued(conversation.ref, input_id=input_id))
+            if editing:
+                self.editor.set(self.editor.draft.merged(drafts[input_id]))
+                await self.unsent.save()
+            else:
+                self.history.add(drafts[input_id])
+                self.remarks.say("Removed from the queue. Up recalls it.")
+
+        def edit(input_id: str) -> None:
+            """Ctrl+C must not cancel the call: an input that the session has removed would then be lost."""
+            self.typeahead.hold_keys_until(asyncio.shield(self.tasks.start(take_out(input_id, editing=True))))
+
+        def promote(input_id: str) -> None:
+            self.tasks.start(conversation.call(wire.TURN_PROMOTE, wire.OnQueued(conversation.ref, input_id=input_id)))
+
+        picks = [Pick(key, draft_spans(draft[:300]), draft[:300].expanded()) for key, draft in drafts.items()]
+        actions = {
+            "enter": Action("edit", edit),
+            "delete": Action("remove", lambda key: self.tasks.start(take_out(key, editing=False))),
+            "ctrl+s": Action("steer with it now", promote),
+        }
+        self.dialogs.open(Picker("Queue", picks, actions, current=picks[-1].value))

@@ -1,0 +1,35 @@
+"""`/status`: the facts of the session."""
+
+from __future__ import annotations
+
+from evener_tui import __version__
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import ModelReplied
+from evener_tui.ui.current import Current
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.view.parts import labelled
+from evener_tui.widgets.pager import Pager
+
+
+async def show_status(current: Current, dialogs: Dialogs) -> None:
+    conversation = current.conversation
+    session_id, status, follower = wire.id_of(conversation.ref), conversation.status, conversation.follower
+    assert status
+    assert follower
+    usages = [event.usage for event in follower.events if isinstance(event, ModelReplied) and event.usage]
+    window = f"{status.window:,}" + " (assumed: set it with --context-window)" * status.window_assumed
+    rows = {
+        "Session": session_id + " (nothing is stored until the first message)" * (not status.saved),
+        "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
+        "Model": f"{status.model} {status.problem}",
+        "Context": f"{'about ' * status.tokens_estimated}{status.tokens:,} tokens of {window}",
+        "Usage": f"{sum(each.input_tokens for each in usages):,} tokens in "
+        f"({sum(each.cached_tokens for each in usages):,} cached), {sum(each.output_tokens for each in usages):,} out",
+        "Skills": f"{status.skills_present} in context, of {len(conversation.setup.diagnostics.skills)} known",
+        "Plugins": ", ".join(each.name for each in conversation.setup.plugins if each.enabled) or "none",
+        "Permissions": status.permissions,
+        "Sandbox": status.sandbox + ", no network" * (conversation.setup.options.sandbox_net is False),
+        "Project": "trusted" if status.trusted else "not trusted (/trust)",
+        "Version": __version__,
+    }
+    dialogs.open(Pager("Status", labelled(rows.items(), 12)))

@@ -1,0 +1,59 @@
+"""Every built-in control. The menu, the palette and the help are drawn from this table."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from evener_tui.ui.controls.appearance import Appearance
+from evener_tui.ui.controls.context import ContextControls
+from evener_tui.ui.controls.control import Control
+from evener_tui.ui.controls.help import show_help
+from evener_tui.ui.controls.launcher import Launcher
+from evener_tui.ui.controls.model import ModelChoice
+from evener_tui.ui.controls.project import ProjectControls
+from evener_tui.ui.controls.queue import QueueControls
+from evener_tui.ui.controls.sessions import SessionControls
+from evener_tui.ui.controls.skills import SkillList
+from evener_tui.ui.controls.status import show_status
+from evener_tui.ui.current import Current
+from evener_tui.ui.lifetime import Ending
+from evener_tui.ui.modes.dialogs import Dialogs
+
+
+def control_table(
+    *,
+    current: Current,
+    dialogs: Dialogs,
+    appearance: Appearance,
+    context: ContextControls,
+    launcher: Launcher,
+    model: ModelChoice,
+    project: ProjectControls,
+    queue: QueueControls,
+    sessions: SessionControls,
+    skills: SkillList,
+    leave: Callable[[Ending], Awaitable[None]],
+) -> Sequence[Control]:
+    table: Sequence[Control] = (
+        Control("help", "", "Keys and built-in controls.", lambda _: show_help(dialogs, table), "anywhere"),
+        Control("status", "", "This session's model, permissions and usage.", lambda _: show_status(current, dialogs)),
+        Control("skills", "", "Every skill and its state: read, invoke or pin one.", skills.show),
+        Control("context", "", "What fills the window, and the exact next request.", context.show),
+        Control("compact", "[instructions]", "Summarise, and choose the skills to reload.", context.compact),
+        Control("model", "[provider/name]", "Choose the model.", model.choose, "anywhere"),
+        Control("detail", "[level]", "Choose how much the transcript shows.", appearance.choose_detail, "anywhere"),
+        Control("theme", "[name]", "Choose the colours.", appearance.choose_theme, "anywhere"),
+        Control("new", "", "Set up a new session.", launcher.open, "anywhere"),
+        Control("resume", "[id]", "Go on with another session.", sessions.resume, "anywhere"),
+        Control("queue", "[message]", "Queue a message, or edit the queue.", queue.queue),
+        Control("steer", "[message]", "Steer the running turn with the queue and a message.", queue.steer),
+        Control("trust", "", "Trust this project, or stop trusting it.", project.trust),
+        Control("reload", "", "Discover skills, commands and settings again.", project.reload),
+        Control("export", "[path]", "Write this session as Markdown.", sessions.export),
+        Control("detach", "", "Leave, and let the turn and the queue go on.", lambda _: leave("detached"), waits=False),
+        Control("quit", "", "Leave, interrupting a running turn.", lambda _: leave("quit"), "anywhere", waits=False),
+        Control("dir", "[path]", "Choose the new session's directory.", launcher.choose_directory, "launcher"),
+        Control("plugins", "", "Choose the new session's plugins.", launcher.choose_plugins, "launcher"),
+        Control("host", "[ssh target]", "Choose the new session's machine.", launcher.choose_host, "launcher"),
+    )
+    return table

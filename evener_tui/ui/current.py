@@ -1,0 +1,64 @@
+"""Which conversation is on the screen, with its transcript."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evener_tui.client.conversation import Conversation
+from evener_tui.client.links import Links
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.view.banners import launcher_banner, welcome_banner
+from evener_tui.view.entries import Banner, Transcript
+from evener_tui.view.reading import Reading
+
+
+class Page:
+    """One conversation, and the reader's place in its transcript. It is that conversation's `Display`."""
+
+    def __init__(self, links: Links, host: str, target: wire.Target, level: int, redraw: Callable[[], None]) -> None:
+        self.reading = Reading(Transcript(), level)
+        self._redraw = redraw
+        self.conversation = Conversation(links, host, target, self)
+
+    def previewed(self, host: str, preview: wire.Preview) -> None:
+        self.reading.transcript.add(Banner(launcher_banner(host, preview)))
+
+    def opened(self, host: str, thread: wire.Thread) -> None:
+        self.reading = Reading(Transcript(), self.reading.level)
+        self.reading.transcript.add(Banner(welcome_banner(host, thread)))
+
+    def show(self, event: ev.Event | ev.Live) -> None:
+        self.reading.transcript.apply(event)
+
+    def forget_streamed(self) -> None:
+        self.reading.transcript.forget_unsaved()
+
+    def redraw(self) -> None:
+        self._redraw()
+
+
+@dataclass
+class Current:
+    """Parts keep this and not a conversation, since the `Switcher` may replace that between any two keys."""
+
+    page: Page
+    before_launcher: Page | None = None  # the session that the launcher was opened from, and Esc returns to
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.page.conversation
+
+    @property
+    def reading(self) -> Reading:
+        return self.page.reading
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.page.reading.transcript
+
+    @property
+    def last_session(self) -> Conversation:
+        """The conversation on the screen or, in the launcher, the one that it was opened from."""
+        return (self.before_launcher or self.page).conversation

@@ -1,0 +1,74 @@
+"""What becomes of the draft when it is submitted: a built-in control runs, or an input leaves."""
+
+from __future__ import annotations
+
+import re
+
+from evener_tui.client.draft import Draft, Picture
+from evener_tui.client.draft_items import to_items
+from evener_tui.client.history import History
+from evener_tui.client.outbox import Outbox
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.ui.controls.control import Controls
+from evener_tui.ui.current import Current
+from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.editor import Editor
+
+_TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)
+
+
+class Sender:
+    def __init__(
+        self,
+        current: Current,
+        editor: Editor,
+        controls: Controls,
+        history: History,
+        outbox: Outbox,
+        typeahead: Typeahead,
+        remarks: Remarks,
+    ) -> None:
+        self._current, self._editor, self._controls, self._history = current, editor, controls, history
+        self._outbox, self._typeahead, self._remarks = outbox, typeahead, remarks
+
+    def submit(self, *, steering: bool = False) -> None:
+        draft = self._editor.draft
+        if invoked := self._controls.invoked_by(draft):
+            self._history.add(self._editor.take())
+            self._typeahead.hold_keys_during(self._controls.run(*invoked), or_restore=draft)
+        elif _TYPED_IMAGE.search(draft.text):
+            self._typeahead.hold_keys_during(self._send_with_typed_images(steering))
+        else:
+            self._send(steering)
+
+    async def attach_image(self, start: int, path: str) -> None:
+        """Replaces the `@path` at `start` with the image that it names."""
+        conversation, editor = self._current.conversation, self._editor
+        image = await conversation.call(wire.IMAGE_READ, wire.PathQuery(conversation.cwd, path))
+        following = len(editor.draft) - editor.cursor
+        editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
+        editor.move_to(len(editor.draft) - following)
+
+    def _send(self, steering: bool) -> None:
+        conversation, draft = self._current.conversation, self._editor.draft
+        if conversation.follower or conversation.launching:
+            conversation.setup.capabilities.check(to_items(draft))
+        self._history.add(self._editor.take())
+        self._outbox.send(draft, steering=steering)
+        self._current.reading.viewport.top = None
+        self._remarks.say(self._controls.offers.about_unselected(draft))
+
+    async def _send_with_typed_images(self, steering: bool) -> None:
+        problems = []
+        for found in reversed(list(_TYPED_IMAGE.finditer(self._editor.draft.text))):
+            try:
+                await self.attach_image(found.start(), found[1])
+            except wire.WireError as error:
+                if error.code == wire.UNREACHABLE:
+                    raise Problem(f"{found[1]} cannot be attached, so nothing was sent. {error}") from None
+                problems.append(f"{error} Only its name was sent.")
+        self._send(steering)
+        if problems:
+            self._remarks.complain(" ".join(problems))
