@@ -13,7 +13,7 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 def printable(text: str) -> str:
     """`text` with nothing left that a terminal would obey. Newlines stay; tabs become spaces.
 
-    Other controls turn into visible marks, so that a command awaiting approval can hide nothing.
+    Other controls turn into visible marks. Text under approval needs more than this: see `view.exact`.
     """
     if not _CONTROL.search(text):
         return text
@@ -49,6 +49,14 @@ def short_number(number: int) -> str:
         return str(number)
     scaled, unit = (number / 1e3, "k") if number < 999_500 else (number / 1e6, "M")
     return f"{scaled:.1f}".removesuffix(".0") + unit if scaled < 10 else f"{scaled:.0f}{unit}"
+
+
+def duration(seconds: int) -> str:
+    """9 s, 2 min 05 s, 1 h 12 min."""
+    minutes, hours = seconds // 60, seconds // 3600
+    if hours:
+        return f"{hours} h {minutes % 60:02} min"
+    return f"{minutes} min {seconds % 60:02} s" if minutes else f"{seconds} s"
 
 
 def counted(number: int, noun: str) -> str:

@@ -70,6 +70,8 @@ _ROLES = {
     "code": "{accent}",
     "added": "{good}",
     "removed": "{bad}",
+    "changed": "bold underline",
+    "invisible": "bold reverse {warn}",
     "keyword": "{second}",
     "string": "{good}",
     "number": "{warn}",
@@ -79,7 +81,7 @@ _ROLES = {
 
 
 # The Linux console's fonts have few symbols. Each stand-in is as wide as what it replaces.
-_CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾▰▱◆▌…→“”↓↑", '>+x>v#-*|~>""v^')
+_CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾▰▱◆▌…→“”↓↑↪⋮⇥␣‹›", '>+x>v#-*|~>""v^>:»·<>')
 
 
 class Palette(NamedTuple):

@@ -6,6 +6,8 @@ import argparse
 import asyncio
 import os
 import signal
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -42,7 +44,7 @@ def tui(arguments: argparse.Namespace) -> int:
     return app.return_code or 0
 
 
-def build_app(arguments: argparse.Namespace) -> EvenerApp:
+def build_app(arguments: argparse.Namespace, clock: Callable[[], float] = time.monotonic) -> EvenerApp:
     from evener_tui.client.links import Links
     from evener_tui.protocol import methods as wire
     from evener_tui.ui.app import EvenerApp
@@ -57,7 +59,7 @@ def build_app(arguments: argparse.Namespace) -> EvenerApp:
     if arguments.ref is not None:
         target = wire.Resume(arguments.cwd, arguments.options, arguments.ref)
     detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
-    app = EvenerApp(Links(), arguments.host or "", target, detail, theme)
+    app = EvenerApp(Links(), arguments.host or "", target, detail, theme, clock)
     app.uses_frame_writer = frame_writer
     return app
 

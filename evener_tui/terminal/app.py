@@ -38,6 +38,11 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._frame: list[Row] = []
         self._frame_width = 0
 
+    @property
+    def frame_is_held(self) -> bool:
+        """The terminal is still taking earlier output, so it does not show the latest frame yet."""
+        return isinstance(self._driver, TerminalDriver) and self._driver.holding
+
     def move_caret(self, caret: tuple[int, int] | None) -> None:
         """From the next frame on. The terminal's own cursor is the caret, so input methods follow it."""
         self.caret = caret

@@ -16,6 +16,7 @@ from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Lifetime
+from evener_tui.ui.questions import Questions
 from evener_tui.ui.recovery import recover_last_failure
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.sending import Sender
@@ -33,6 +34,7 @@ class Actions:
     editor: Editor
     sender: Sender
     outbox: Outbox
+    questions: Questions
     controls: Controls
     queue: QueueControls
     appearance: Appearance
@@ -53,6 +55,10 @@ class Actions:
         match action:
             case "send" | "steer" if not self.editor.draft.is_blank():
                 self.sender.submit(steering=action == "steer")
+            case "send" if self.questions.is_waiting and not self.editor.draft:
+                self.questions.enter()
+            case "question":
+                self.questions.open_dialog()
             case "send":
                 self._go_on()
             case "steer" | "help":

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import time
+import asyncio
 from collections.abc import Callable
 from functools import lru_cache
 
+from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import from_items
 from evener_tui.client.outbox import Outbox
+from evener_tui.text import duration
 from evener_tui.ui.current import Current
+from evener_tui.ui.questions import Clock
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.styled import Line
 
@@ -19,16 +22,34 @@ _queued_draft = lru_cache(maxsize=32)(from_items)
 
 
 class Activity:
-    def __init__(self, current: Current, outbox: Outbox, typeahead: Typeahead, bell: Callable[[], None]) -> None:
-        self._current, self._outbox, self._typeahead, self._bell = current, outbox, typeahead, bell
-        self._busy_since: float | None = None
+    def __init__(
+        self,
+        current: Current,
+        outbox: Outbox,
+        typeahead: Typeahead,
+        bell: Callable[[], None],
+        redraw: Callable[[], None],
+        clock: Clock,
+    ) -> None:
+        self._current, self._outbox, self._typeahead = current, outbox, typeahead
+        self._bell, self._redraw, self._clock = bell, redraw, clock
+        self._turn: tuple[Conversation, float] | None = None  # whose turn is running, and when we first saw it
+        self._tick: asyncio.TimerHandle | None = None
 
     def update(self) -> None:
-        """Rings the bell when a long turn has ended."""
-        busy, now = self._current.conversation.busy, time.monotonic()
-        if not busy and self._busy_since is not None and now - self._busy_since > _LONG_TURN_SECONDS:
+        """Times the running turn, and rings when a long one ends. No timer runs unless the session is at work."""
+        conversation, now = self._current.conversation, self._clock()
+        began = self._turn[1] if self._turn and self._turn[0] is conversation else now
+        if not conversation.busy and now - began > _LONG_TURN_SECONDS:
             self._bell()
-        self._busy_since = (self._busy_since or now) if busy else None
+        self._turn = (conversation, began) if conversation.busy else None
+        status = conversation.status
+        if self._tick is None and status and status.busy and not (status.question or conversation.outage):
+            self._tick = asyncio.get_running_loop().call_later(1 - (now - began) % 1, self._ticked)
+
+    def _ticked(self) -> None:
+        self._tick = None
+        self._redraw()
 
     def waiting(self) -> list[tuple[str, Draft]]:
         conversation = self._current.conversation
@@ -40,6 +61,7 @@ class Activity:
         return (("! ", "bold warning"), (f"{outage} What you send is kept until it is back.", "")) if outage else ()
 
     def state(self) -> Line:
+        """For the rule above the composer."""
         conversation = self._current.conversation
         status, viewport = conversation.status, self._current.reading.viewport
         keys = ["Ctrl+S steers", "Ctrl+Q edits the queue"] if conversation.queue else []
@@ -50,9 +72,11 @@ class Activity:
             state, keys = "reconnecting", ["Enter on an empty draft tries now"]
         elif conversation.launching:
             state, keys = "new session", ["Esc goes back"] * bool(self._current.before_launcher)
+        elif status and status.question:
+            state, keys = "waiting for you", keys[1:]
         elif status and status.busy:
-            state = "waiting for you" if status.question else status.activity or "working"
-            keys = ["Esc interrupts", *keys]
+            seconds = int(self._clock() - self._turn[1]) if self._turn else 0
+            state, keys = status.activity or "working", [*[duration(seconds)] * (seconds > 0), "Esc interrupts", *keys]
         elif status and status.can_continue:
             state = "queue held" if conversation.queue else "stopped"
             keys = [f"Enter on an empty draft {'sends it' if conversation.queue else 'tries again'}", *keys[1:]]
@@ -61,6 +85,9 @@ class Activity:
         return (state, "accent"), ("".join(f" · {each}" for each in keys)[0 if state else 3 :], "muted")
 
     def placeholder(self) -> str:
-        if self._current.conversation.busy:
+        status = self._current.conversation.status
+        if status and status.question:
+            return "Typing goes here, and answers nothing"
+        if status and status.busy:
             return "Enter queues a message; Ctrl+S steers with it"
         return "Type a message. / picks a skill or command, @ a file"

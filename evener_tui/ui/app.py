@@ -6,6 +6,7 @@ Each part is given the few others that it needs. None is given the App.
 from __future__ import annotations
 
 import os
+import time
 
 from textual import events
 
@@ -40,7 +41,7 @@ from evener_tui.ui.modes.browsing import Browsing
 from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.modes.mode import Mode
-from evener_tui.ui.questions import Questions
+from evener_tui.ui.questions import Clock, Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
 from evener_tui.ui.sending import Sender
@@ -53,7 +54,9 @@ from evener_tui.view.keys import Key
 class EvenerApp(TerminalApp):
     TITLE = "evener-tui"
 
-    def __init__(self, links: Links, host: str, target: wire.Target, detail: str, theme: str) -> None:
+    def __init__(
+        self, links: Links, host: str, target: wire.Target, detail: str, theme: str, clock: Clock = time.monotonic
+    ) -> None:
         super().__init__()
         self.links = links
         self.current = current = Current(Page(links, host, target, DETAIL_LEVELS.index(detail), self.redraw))
@@ -70,8 +73,8 @@ class EvenerApp(TerminalApp):
         self.outbox = outbox = Outbox(lambda: current.conversation, unsent, tasks, remarks)
         self.switcher = switcher = Switcher(links, current, editor, unsent, history, outbox, typeahead, tasks, remarks)
         self.lifetime = lifetime = Lifetime(current, switcher, unsent, outbox, typeahead, tasks, self.exit)
-        self._questions = Questions(current, editor, dialogs, outbox, typeahead, remarks, self.bell)
-        self._activity = Activity(current, outbox, typeahead, self.bell)
+        self._questions = questions = Questions(current, editor, dialogs, outbox, remarks, self.bell, clock)
+        self._activity = Activity(current, outbox, typeahead, self.bell, self.redraw, clock)
 
         colours = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
         self._appearance = appearance = Appearance(colours, current, dialogs, disk, tasks)
@@ -91,7 +94,7 @@ class EvenerApp(TerminalApp):
         )
         self.controls = controls = Controls(table, current, lifetime)
 
-        sender = Sender(current, editor, controls, history, outbox, typeahead, remarks)
+        sender = Sender(current, editor, controls, history, outbox, questions, typeahead, remarks)
         self.composing = Composing(current, editor, controls, sender, lifetime, typeahead, tasks)
         browsing = Browsing(current, editor, dialogs, clipboard, remarks)
         self._mode_stack: tuple[Mode, ...] = (dialogs, browsing, self.composing)  # topmost first
@@ -100,6 +103,7 @@ class EvenerApp(TerminalApp):
             editor=editor,
             sender=sender,
             outbox=outbox,
+            questions=questions,
             controls=controls,
             queue=queue,
             appearance=appearance,
@@ -112,7 +116,7 @@ class EvenerApp(TerminalApp):
             remarks=remarks,
             repaint=self.repaint,
         )
-        self._main = MainScreen(current, editor, dialogs, self.composing, self._activity, remarks, clipboard)
+        self._main = MainScreen(current, editor, dialogs, self.composing, questions, self._activity, remarks, clipboard)
         self._area = (0, 0)
         self._drawing = False
 
@@ -137,6 +141,11 @@ class EvenerApp(TerminalApp):
 
     def on_resize(self, event: events.Resize) -> None:
         self._area, self._dialogs.width = event.size, event.size.width
+        self.redraw()
+
+    def on_terminal_cleared(self) -> None:
+        """A slow link has only now taken the latest frame, so a question's pause begins again."""
+        self._questions.note_drawn(in_sight=False, whole=False)
         self.redraw()
 
     def on_ended(self, message: Ended) -> None:
@@ -168,14 +177,11 @@ class EvenerApp(TerminalApp):
             self._drawing = self.call_later(self._draw)
 
     def _take(self, item: Input) -> None:
+        self._questions.note_input(blind=self.typeahead.is_waiting or self.frame_is_held)
         self.typeahead.take(item)
         self.redraw()
 
     def _handle(self, item: Input) -> None:
-        for each in self._questions.sift(item):
-            self._route(each)
-
-    def _route(self, item: Input) -> None:
         if self.ending:
             return
         active = (mode for mode in self._mode_stack if mode.is_active)
@@ -197,5 +203,8 @@ class EvenerApp(TerminalApp):
         self._questions.update()
         self.composing.update_menu()
         self._main.draw(self._appearance.palette, *self._area)
+        shown = self._main.question
+        in_sight = bool(shown.lines) and not self.typeahead.is_waiting  # $EDITOR may have the terminal
+        self._questions.note_drawn(in_sight=in_sight, whole=shown.is_whole)
         self.move_caret(self._main.caret)
         self._unsent.save_soon_if_changed()

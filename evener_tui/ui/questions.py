@@ -1,30 +1,40 @@
-"""Putting the session's questions to the user, so that no sentence being typed can answer one."""
+"""Putting the session's question to the user, so that typing can never answer it.
+
+The question shows above the composer, which keeps every key. Enter on an empty draft counts only after a pause,
+and nothing but the user's own key opens the dialog in which letters answer.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 from evener_tui.client.outbox import Outbox
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.reports import Answer, ApprovalAnswer, ApprovalQuestion, CompactionChoice, Question
+from evener_tui.protocol.reports import Answer
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.question_kinds import QuestionKind, kind_of
 from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Input, Typeahead
 from evener_tui.view.editor import Editor
-from evener_tui.view.keys import Key
-from evener_tui.widgets.approval import ApprovalDialog
-from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog
+from evener_tui.widgets.dialog import Dialog
+from evener_tui.widgets.question import Asked
 
-_PAUSE_SECONDS = 1.0  # before a question covers something that is in use
-_NOTICE_SECONDS = 1.0  # how long a question may be on the screen unnoticed
-_BEAT_SECONDS = 0.3  # longer than the gap between two letters, or in a double press
-_NEVER = float("-inf")
-_ENTER = Key("enter")
-_TOO_SOON = "This question came just before your Enter. To answer it, press Enter again."
-_NOT_AN_ANSWER = "The question had only just come, so that key was no answer. It returns when you pause."
+PAUSE_SECONDS = 0.8
+Clock = Callable[[], float]  # seconds, from any fixed moment
+
+
+@dataclass
+class _Open:
+    id: str
+    kind: QuestionKind
+    dialog: Dialog | None = None
+    answered: bool = False  # our answer is on its way
+    in_sight_since: float | None = None
+    is_whole: bool = False  # none of it was cut when it was last drawn
+    paused: bool = False  # the latest input came after the pause
 
 
 class Questions:
@@ -34,121 +44,114 @@ class Questions:
         editor: Editor,
         dialogs: Dialogs,
         outbox: Outbox,
-        typeahead: Typeahead,
         remarks: Remarks,
         bell: Callable[[], None],
+        clock: Clock,
     ) -> None:
         self._current, self._editor, self._dialogs, self._outbox = current, editor, dialogs, outbox
-        self._typeahead, self._remarks, self._bell = typeahead, remarks, bell
-        self._asked: tuple[str, Dialog] | None = None
-        self._asked_at = self._typed_at = _NEVER
-        self._covers_work = False
-        self._letter: tuple[Key, asyncio.TimerHandle] | None = None
-        self._half_answered_at = _NEVER  # the last key may have been the first half of `y`, Enter
-        self._look_again: asyncio.TimerHandle | None = None
+        self._remarks, self._bell, self._clock = remarks, bell, clock
+        self._open: _Open | None = None
+        self._last_input = float("-inf")
 
-    def sift(self, item: Input) -> list[Input]:
-        """The input to handle now. Input that was not meant for a question withdraws it until the next pause."""
-        dialog, now = self._asked[1] if self._asked else None, time.monotonic()
-        trailing = now < self._half_answered_at + 2 * _NOTICE_SECONDS
-        self._typed_at, self._half_answered_at, letter = now, _NEVER, self._take_letter()
-        if item == _ENTER and trailing:
-            if not self._remarks.line:
-                self._remarks.say("That Enter was taken as the end of your last answer.")
-            return []
-        if dialog is None or dialog is not self._dialogs.top:
-            return [*letter, item]
-        if dialog.unsent is not None:
-            return [item]
-        approval = dialog if isinstance(dialog, ApprovalDialog) else None
-        unnoticed = self._asked_at + _NOTICE_SECONDS - now
-        choice = item if approval and isinstance(item, Key) and item.name in approval.LETTERS else None
-        if unnoticed > 0 and self._covers_work:
-            if choice:
-                self._half_answered_at = now
-                asyncio.get_running_loop().call_soon(self._remarks.say, _NOT_AN_ANSWER)  # a key clears what was said
-            return self._passed_on([item])
-        if letter and not (isinstance(item, Key) and item.name in CLOSING_KEYS):
-            return letter if item == _ENTER else self._passed_on([*letter, item])
-        if approval and choice:
-            self._hold(choice, approval, unnoticed)
-            return []
-        if (isinstance(item, str) or item.text) and (unnoticed > 0 or approval):
-            return self._passed_on([item])
-        if item == _ENTER and (unnoticed > 0 or (approval and approval.at is None)):
-            self._remarks.say(_TOO_SOON if unnoticed > 0 else "Nothing is chosen. Press y, a or n.")
-            return []
-        return [item]
+    @property
+    def is_waiting(self) -> bool:
+        return self._waiting is not None
+
+    @property
+    def can_deny(self) -> bool:
+        return bool(self._waiting and self._waiting.kind.denial)
 
     def update(self) -> None:
-        now = time.monotonic()
-        # A dropped link hides the question, unless that would turn a half-written denial back into a choice.
-        denying = bool(self._dialogs.unsent())
-        status = None if self._current.conversation.outage and not denying else self._current.conversation.status
+        """Follows the session. A question also ends when another client answers it, or the turn is interrupted."""
+        status, old = self._current.conversation.status, self._open
         question = status.question if status else None
-        if self._asked and (question is None or question.id != self._asked[0]):
-            self._withdraw()  # it was answered, here or by another client, or the turn was interrupted
-        if self._look_again:
-            self._look_again.cancel()
-        if question is None or self._asked or not self._outbox.is_empty:  # one of those may be its answer
-            return
-        if self._typeahead.is_waiting:  # held keys were typed without seeing it
-            return
-        self._covers_work = bool(self._editor.draft or self._dialogs.top or self._current.reading.current)
-        if (wait := self._typed_at + (_PAUSE_SECONDS if self._covers_work else _BEAT_SECONDS) - now) > 0:
-            self._look_again = asyncio.get_running_loop().call_later(wait, self._remarks.redraw)
-            return
-        self._asked, self._asked_at = (question.id, self._dialog(question)), now
-        self._dialogs.open(self._asked[1])
-        self._bell()
-
-    def _hold(self, letter: Key, dialog: ApprovalDialog, unnoticed: float) -> None:
-        """A letter counts if nothing follows it. One that allows also waits until the question can have been seen."""
-        dialog.point_at(letter.name)
-        self._remarks.say("")  # as any key that is handled does
-        wait = _BEAT_SECONDS if letter.name == "n" else max(_BEAT_SECONDS, unnoticed)
-        self._letter = (letter, asyncio.get_running_loop().call_later(wait, self._press_letter, dialog))
-
-    def _take_letter(self) -> list[Input]:
-        letter, self._letter = self._letter, None
-        if letter is None:
-            return []
-        letter[1].cancel()
-        return [letter[0]]
-
-    def _press_letter(self, dialog: Dialog) -> None:
-        for key in self._take_letter():
-            if isinstance(key, Key) and not dialog.closed:
-                dialog.press(key)
-                self._half_answered_at = time.monotonic() if dialog.closed else _NEVER
-        self._remarks.redraw()
-
-    def _passed_on(self, items: list[Input]) -> list[Input]:
-        self._withdraw()
-        return items
-
-    def _withdraw(self) -> None:
-        dialog, self._asked = self._asked[1] if self._asked else None, None
-        if dialog and dialog.unsent and not dialog.closed:
-            self._editor.set(self._editor.draft.merged(dialog.unsent))
-        if dialog:
+        ended = (question and question.id) != (old and old.id)
+        if old and old.dialog and (ended or old.dialog.closed):
+            dialog, old.dialog = old.dialog, None
             dialog.closed = True
+            if dialog.unsent:
+                self._editor.set(self._editor.draft.merged(dialog.unsent))
+        if ended:
+            self._open = _Open(question.id, kind_of(question)) if question else None
+            if question:
+                self._bell()
 
-    def _dialog(self, question: Question) -> Dialog:
-        from evener_tui.widgets.reload_dialog import ReloadDialog
+    def asked(self) -> Asked | None:
+        """What to show above the composer, or above a dialog that is about something else."""
+        waiting = self._waiting
+        if waiting is None or waiting.dialog:
+            return None
+        kind = waiting.kind
+        if self._dialogs.top:
+            return Asked("A question is waiting. Close this to see it.", "", (), "", "")
+        return Asked(kind.headline, kind.beside, kind.body, self._keys(kind, whole=True), self._keys(kind, whole=False))
 
-        def answered(answer: Answer) -> None:
-            reply = wire.Reply(self._current.conversation.ref, question.id, answer)
-            words = answer.message if isinstance(answer, ApprovalAnswer) else answer.note or ""
-            self._outbox.send_request(wire.THREAD_ANSWER, reply, words).add_done_callback(ended)
+    def note_drawn(self, *, in_sight: bool, whole: bool) -> None:
+        """The pause begins when the question comes into sight, and again when more or less of it does."""
+        if question := self._open:
+            if not (in_sight and self.is_waiting) or self._dialogs.top:
+                question.in_sight_since = None
+            elif question.in_sight_since is None or whole != question.is_whole:
+                question.in_sight_since = self._clock()
+            question.is_whole = whole
 
-        def ended(delivered: asyncio.Task[bool]) -> None:
-            if not (delivered.cancelled() or delivered.result()) and self._asked == (question.id, dialog):
-                self._asked = None  # if it is still open, it is put again
+    def note_input(self, *, blind: bool) -> None:
+        """Called as each key or paste arrives. `blind`: the user cannot have seen the screen that it will act on."""
+        now = self._clock()
+        if question := self._open:
+            since = None if blind else question.in_sight_since
+            question.paused = since is not None and now - max(since, self._last_input) >= PAUSE_SECONDS
+        self._last_input = now
 
-        dialog: Dialog
-        if isinstance(question, ApprovalQuestion):  # over other work, a late Enter may be meant for that
-            dialog = ApprovalDialog(question, answered, preselected=not self._covers_work)
+    def enter(self) -> None:
+        """Enter on an empty draft."""
+        waiting = self._waiting
+        if waiting is None:
+            return
+        if not waiting.paused:
+            self._remarks.say("Not answered: Enter counts only after a short pause. Press it again.")
+        elif waiting.is_whole and waiting.kind.allowance:
+            self._answer(waiting, waiting.kind.allowance, "")
         else:
-            dialog = ReloadDialog(question.plan, lambda choice: answered(choice or CompactionChoice()))
-        return dialog
+            self.open_dialog()
+
+    def open_dialog(self) -> None:
+        if waiting := self._waiting:
+            self.update()  # takes back what was written in a dialog that has just been closed
+            waiting.dialog = waiting.kind.dialog(partial(self._answer, waiting))
+            self._dialogs.open(waiting.dialog)
+        else:
+            self._remarks.say("No question is waiting.")
+
+    def deny(self, reason: str, *, restore: bool) -> None:
+        """With `restore`, the reason returns to the composer if the denial cannot be delivered."""
+        if (waiting := self._waiting) and waiting.kind.denial:
+            self._answer(waiting, waiting.kind.denial(reason), reason if restore else "")
+
+    @property
+    def _waiting(self) -> _Open | None:
+        """The question that has been put and still needs an answer. While the link is down there is none."""
+        conversation, question = self._current.conversation, self._open
+        latest = conversation.status.question if conversation.status else None
+        if question is None or latest is None or latest.id != question.id:
+            return None
+        return None if question.answered or conversation.outage else question
+
+    def _keys(self, kind: QuestionKind, *, whole: bool) -> str:
+        draft = self._editor.draft
+        if self._current.reading.current:
+            return "Ctrl+X answers it"
+        if draft:
+            sending = ["Enter queues the draft", *["Ctrl+S denies with it"] * bool(kind.denial)]
+            return " · ".join([*sending * (not draft.is_blank()), "Ctrl+X choices", "Esc stops"])
+        if kind.allowance:
+            return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X more choices · Esc stops"
+        return "Enter or Ctrl+X opens it · Esc stops"
+
+    def _answer(self, question: _Open, answer: Answer, words: str) -> None:
+        def ended(delivery: asyncio.Task[bool]) -> None:
+            question.answered = not delivery.cancelled() and delivery.result()
+
+        question.answered, question.in_sight_since = True, None
+        reply = wire.Reply(self._current.conversation.ref, question.id, answer)
+        self._outbox.send_request(wire.THREAD_ANSWER, reply, words).add_done_callback(ended)

@@ -15,17 +15,20 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes import browsing
 from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.view.editor import Editor
 from evener_tui.view.keys import Key
 from evener_tui.widgets.composer import Composer
 from evener_tui.widgets.dialog import Panel
+from evener_tui.widgets.question import QuestionView
 from evener_tui.widgets.slash_menu import SlashMenu
 from evener_tui.widgets.status_line import StatusLine
 from evener_tui.widgets.transcript import TranscriptView
 from evener_tui.widgets.tray import Tray
 
 _WHEEL_ROWS = 3
+_KEPT_ROWS = 3  # that a question leaves for remarks and the transcript
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -37,6 +40,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         editor: Editor,
         dialogs: Dialogs,
         composing: Composing,
+        questions: Questions,
         activity: Activity,
         remarks: Remarks,
         clipboard: Clipboard,
@@ -44,10 +48,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.caret: tuple[int, int] | None = None  # as of the last `draw`
         self._current, self._editor, self._dialogs, self._composing = current, editor, dialogs, composing
-        self._activity, self._remarks, self._clipboard = activity, remarks, clipboard
+        self._questions, self._activity, self._remarks, self._clipboard = questions, activity, remarks, clipboard
         self._transcript, self._tray, self._menu = TranscriptView(), Tray(), SlashMenu()
         self._composer, self._panel, self._status = Composer(), Panel(), StatusLine()
-        self._rows = (self._transcript, self._tray, self._menu, self._composer, self._panel, self._status)
+        self.question = QuestionView()
+        self._rows = (
+            self._transcript,
+            self._tray,
+            self.question,
+            self._menu,
+            self._composer,
+            self._panel,
+            self._status,
+        )
 
     def compose(self) -> ComposeResult:
         yield from self._rows
@@ -76,11 +89,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         room -= len(self._panel.lines) + len(self._composer.lines)
         self._menu.draw(None if dialog else self._composing.menu, width, room - (room > 4))
         room -= len(self._menu.lines)
+        self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS * (room > 3 * _KEPT_ROWS))
+        room -= len(self.question.lines)
         self._tray.draw([] if dialog else activity.waiting(), self._remarks.line or activity.outage(), width, room)
         self._transcript.draw(reading, width, room - len(self._tray.lines))
         holder = self._panel if dialog else self._composer
         caret = holder.caret if dialog or not reading.current else None
-        caret = caret and (caret[0], caret[1] + room + len(self._menu.lines))
+        caret = caret and (caret[0], caret[1] + room + len(self.question.lines) + len(self._menu.lines))
         if caret != self.caret:
             self.caret = caret
             holder.refresh()

@@ -1,4 +1,4 @@
-"""What becomes of the draft when it is submitted: a built-in control runs, or an input leaves."""
+"""What becomes of a submitted draft: a built-in control runs, an input leaves, or an approval is denied."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from evener_tui.client.history import History
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.text import one_line
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.current import Current
+from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.editor import Editor
 
+_REASON_CHARACTERS = 1000
 _TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)
 
 
@@ -27,11 +30,12 @@ class Sender:
         controls: Controls,
         history: History,
         outbox: Outbox,
+        questions: Questions,
         typeahead: Typeahead,
         remarks: Remarks,
     ) -> None:
         self._current, self._editor, self._controls, self._history = current, editor, controls, history
-        self._outbox, self._typeahead, self._remarks = outbox, typeahead, remarks
+        self._outbox, self._questions, self._typeahead, self._remarks = outbox, questions, typeahead, remarks
 
     def submit(self, *, steering: bool = False) -> None:
         draft = self._editor.draft
@@ -56,9 +60,22 @@ class Sender:
         if conversation.follower or conversation.launching:
             conversation.setup.capabilities.check(to_items(draft))
         self._history.add(self._editor.take())
-        self._outbox.send(draft, steering=steering)
         self._current.reading.viewport.top = None
         self._remarks.say(self._controls.offers.about_unselected(draft))
+        if steering and self._questions.can_deny:
+            self._deny_with(draft)
+        else:
+            self._outbox.send(draft, steering=steering)
+
+    def _deny_with(self, draft: Draft) -> None:
+        """A reason is short, plain text. A draft that is more than that also steers the turn, and so arrives whole."""
+        text = draft.expanded()
+        if draft.atoms or text.startswith("/") or len(text) > _REASON_CHARACTERS:
+            self._outbox.send(draft, steering=True)
+            self._questions.deny(one_line(text, _REASON_CHARACTERS), restore=False)
+            self._remarks.say("Denied. The draft is more than a reason can hold, so all of it also steers the turn.")
+        else:
+            self._questions.deny(text, restore=True)
 
     async def _send_with_typed_images(self, steering: bool) -> None:
         problems = []

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 A = TypeVar("A", bound=str)
 Action = Literal[
     "send", "steer", "newline", "escape", "cancel", "recover", "queue", "external_editor", "unfold", "next_detail",
-    "page_up", "page_down", "browse", "palette", "help", "repaint",
+    "page_up", "page_down", "browse", "palette", "help", "repaint", "question",
 ]  # fmt: skip
 
 
@@ -38,12 +38,15 @@ def spelled(keys: str) -> str:
 
 
 MAIN: tuple[Binding[Action], ...] = (
-    Binding("enter", "send", "Send; during a turn, queue. On an empty draft, retry or release the queue"),
-    Binding("ctrl+s", "steer", "Steer the running turn with the queue and the draft"),
+    Binding("enter", "send", "Send; during a turn, queue. On an empty draft: allow once, retry, or release the queue"),
+    Binding(
+        "ctrl+s", "steer", "Steer the running turn with the queue and the draft; at an approval, deny with the draft"
+    ),
     Binding("ctrl+j shift+enter", "newline", "New line; so does \\ then Enter"),
     Binding("alt+enter ctrl+enter", "newline"),
-    Binding("escape", "escape", "Close the menu or dialog, or else interrupt the turn"),
+    Binding("escape", "escape", "Close the menu or dialog, or else interrupt the turn, denying its question"),
     Binding("ctrl+c", "cancel", "As Esc; then clear the draft; twice on an empty one, quit"),
+    Binding("ctrl+x", "question", "Open the waiting question, with all its choices"),
     Binding("ctrl+r", "recover", "Bring the last failed input back into the composer"),
     Binding("ctrl+q", "queue", "Edit, remove or promote a queued input"),
     Binding("ctrl+g", "external_editor", "Edit the draft in $EDITOR"),

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from evener_tui.text import counted
 from evener_tui.view.blocks import Block
+from evener_tui.view.exact import exact_rows
 from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
 
 _PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
 _WIDEST = 1000
+_LONGEST_PART = 2000
 _DIFF_ROLES = {"+": "added", "-": "removed", "@": "muted"}
 INDENT: Line = (("   ", ""),)
 
@@ -32,7 +34,15 @@ class Clipped(NamedTuple):
     end: Line = ()
 
 
-Part = Text | Clipped | Block
+class Exact(NamedTuple):
+    """One line of a command, path or diff, in which nothing is hidden. Its later rows start with `rest`."""
+
+    spans: Line
+    lead: Line
+    rest: Line  # as wide as `lead`
+
+
+Part = Text | Clipped | Exact | Block
 GAP = Clipped(())
 
 
@@ -43,6 +53,9 @@ def lines_of(part: Part, width: int) -> list[Line]:
     if isinstance(part, Clipped):
         end = fit(part.end, max(width // 2, width - width_of(part.spans)))
         return [fit(part.spans, width - width_of(end)) + end]
+    if isinstance(part, Exact):
+        rows = exact_rows(part.spans, max(2, width - width_of(part.lead)))
+        return [(part.rest if at else part.lead) + row for at, row in enumerate(rows)]
     from evener_tui.view import highlight, markdown
 
     room = width - width_of(INDENT)
@@ -74,6 +87,12 @@ def verbatim(text: str, lead: Line = (), *, role: str = "", diff: bool = False, 
     lines = text.removesuffix("\n").split("\n") if text else []
     rows: list[Part] = [Clipped(lead + styled(line[:_WIDEST])) for line in lines[:limit]]
     return [*rows, more(len(lines) - limit, lead)] if len(lines) > limit else rows
+
+
+def exact(line: str, role: str, lead: Line, rest: Line) -> Iterator[Part]:
+    """One line of any length. A very long one is several parts, so that none is slow to lay out."""
+    for start in range(0, len(line) or 1, _LONGEST_PART):
+        yield Exact(((line[start : start + _LONGEST_PART], role),), rest if start else lead, rest)
 
 
 def labelled(rows: Iterable[tuple[str, str]], column: int) -> list[Part]:

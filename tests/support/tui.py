@@ -20,9 +20,21 @@ def model_flags(stub):
     return ("--model", "openai-compatible/stub", "--base-url", stub.url) if stub else ()
 
 
+class Clock:
+    """It stands still until a test moves it."""
+
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
 class Tui:
-    def __init__(self, app):
-        self.app = app
+    def __init__(self, app, clock=None):
+        self.app, self.clock = app, clock
+
+    def wait(self, seconds):
+        self.clock.now += seconds
 
     @property
     def text(self):
@@ -69,11 +81,12 @@ class Tui:
 
 @asynccontextmanager
 async def opened(project, *flags, stub=None, size=(80, 24)):
-    app = build_app(parse(["--dir", str(project), *model_flags(stub), *flags]))
+    clock = Clock()
+    app = build_app(parse(["--dir", str(project), *model_flags(stub), *flags]), clock)
     try:
         async with app.run_test(size=size):
             await app.lifetime.settled()
-            tui = Tui(app)
+            tui = Tui(app, clock)
             await tui.press()
             yield tui
             await app.lifetime.leave("quit")

@@ -1,5 +1,6 @@
 """Only a key that was meant for an approval answers it."""
 
+import base64
 import threading
 from contextlib import asynccontextmanager
 
@@ -8,145 +9,180 @@ import pytest
 from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
-from evener_tui.ui import questions
-from tests.support.agent import text_in
+from tests.support.agent import calls, skills_in, text_in
+from tests.support.files import write_skill
 from tests.support.model_server import Reply
 from tests.support.tui import opened
 
 pytestmark = pytest.mark.anyio
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(30)
 
 
 @pytest.fixture
-def asked(project, stub, noticed):
+def asked(project, stub):
     @asynccontextmanager
-    async def asked(*keys, command="touch ran"):
-        """An approval that came up after `keys`."""
+    async def asked(*keys, command="touch ran", call=None, then=(), size=(80, 24)):
+        """An approval that came up after `keys`. No time has passed since."""
         release = threading.Event()
-        replies = iter([Reply("working", calls=(("shell", {"command": command}),), hold=release)])
-        stub.script = lambda _: next(replies, Reply())
-        async with opened(project, stub=stub) as tui:
+        replies = iter([Reply("working", calls=(call or ("shell", {"command": command}),), hold=release), *then])
+        stub.script = lambda _: next(replies, Reply("understood"))
+        async with opened(project, stub=stub, size=size) as tui:
             await tui.type("go\n")
             await tui.shows("working")
             await tui.press(*keys)
             release.set()
-            await tui.shows("Allow once")
+            await tui.until(lambda: "\n ? " in f"\n{tui.text}")
             yield tui
 
     return asked
 
 
-async def test_none_comes_in_the_middle_of_typing(project, stub, monkeypatch):
-    monkeypatch.setattr(questions, "_PAUSE_SECONDS", 600)
-    stub.script = lambda _: Reply(calls=(("shell", {"command": "touch ran"}),))
-    async with opened(project, stub=stub) as tui:
-        await tui.type("go\nwh")
-        await tui.shows("waiting for you")
-        await tui.type("y a")
-        assert (tui.draft, "Allow once" in tui.text) == (Draft("why a"), False)
+async def is_open(tui):
+    """Whether the session still waits, once it has all that was sent."""
+    await tui.app.lifetime.settled()
+    conversation = tui.app.current.conversation
+    page = await conversation.call(wire.THREAD_READ, wire.Read(conversation.ref))
+    return page.thread.evener.status.question is not None
 
 
-async def test_a_sentence_goes_to_the_composer_and_the_question_comes_back(project, asked):
+async def test_a_sentence_typed_slowly_is_queued_and_answers_nothing(project, asked):
     async with asked() as tui:
-        for sentence in ("and then", "yes", "not that", "aaron", "yy", "/compact"):
-            await tui.type(sentence)
-            assert tui.draft == Draft(sentence)
-            await tui.press("ctrl+u")
-            await tui.shows("Allow once")
-        await tui.press("escape")
-        await tui.idle()
+        tui.wait(5)
+        for letter in "also fix\n":
+            tui.wait(0.35)
+            await tui.type(letter)
+        await tui.shows("queued also fix")
+        assert await is_open(tui)
     assert not (project / "ran").exists()
 
 
-@pytest.mark.parametrize(("keys", "runs"), [(("y", "enter"), True), (("y", "ctrl+c"), False), (("a", "escape"), False)])
-async def test_a_letter_is_confirmed_by_enter_and_taken_back_by_escape(project, asked, keys, runs):
-    async with asked() as tui:
-        await tui.press(*keys)
-        await tui.idle()
-    assert (project / "ran").exists() == runs
+async def test_editing_keys_still_go_to_the_draft(asked):
+    async with asked(*"fix teh") as tui:
+        tui.wait(5)
+        await tui.press("backspace", "backspace")
+        await tui.type("he bug\n")
+        await tui.shows("queued fix the bug")
+        assert await is_open(tui)
 
 
-async def test_a_letter_that_is_rubbed_out_answers_nothing(project, asked):
-    async with asked() as tui:
-        await tui.press("a", "backspace")
-        await tui.shows("Allow once")
-        await tui.press("escape")
-        await tui.idle()
-    assert not (project / "ran").exists()
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "shown"),
-    [
-        ("use ", ("a", "enter", "enter"), "queued use a"),
-        (("f2",), (*"detail", "enter"), "Detail level"),
-        (("ctrl+o",), ("up", "enter"), "Allow once"),
-        ((), ("up", "up", "enter"), "press Enter again"),
-    ],
-)
-async def test_keys_that_were_meant_for_what_it_has_just_covered_go_there(
-    project, asked, noticed, before, after, shown
-):
-    async with asked(*before) as tui:
-        noticed(False)
-        await tui.press(*after)
-        await tui.shows(shown)
-        assert tui.app.current.conversation.status.question
-    assert not (project / "ran").exists()
-
-
-async def test_the_enter_after_a_letter_does_not_send_the_draft(project, stub, asked, noticed):
-    async with asked(*"half") as tui:
-        await tui.press("y")
-        await tui.idle()
-        noticed(False)
+async def test_a_double_enter_answers_only_the_first_of_two(project, asked):
+    async with asked(then=[calls("shell", command="touch second")]) as tui:
+        tui.wait(1)
         await tui.press("enter")
-        assert tui.draft == Draft("half")
+        await tui.shows("? Run touch second")
+        tui.wait(0.3)
         await tui.press("enter")
-        await tui.until(lambda: "half" in text_in(stub.requests[-1]).split("\n"))
+        await tui.shows("Not answered")
+        assert await is_open(tui)
+    assert [(project / name).exists() for name in ("ran", "second")] == [True, False]
+
+
+async def test_enter_needs_a_pause_after_the_question_and_after_any_input(project, asked):
+    async with asked() as tui:
+        for before in (tui.press(), tui.press("left"), tui.paste(""), tui.press("space")):
+            await before
+            tui.wait(0.79)
+            await tui.press("enter")
+        tui.wait(5)
+        await tui.press("enter", "backspace")  # a space is a draft too
+        assert await is_open(tui)
+        tui.wait(0.81)
+        await tui.press("enter")
+        await tui.shows("understood")
     assert (project / "ran").exists()
 
 
-async def test_a_draft_is_as_safe_from_the_second_question_as_from_the_first(project, stub, asked, noticed):
-    async with asked(*"option ") as tui:
-        stub.script = lambda _: Reply(calls=(("shell", {"command": "touch second"}),))
-        await tui.press("y")
-        await tui.shows("│ touch second")
-        noticed(False)
-        await tui.press("a", "enter")
-        await tui.shows("that key was no answer")
-        assert tui.draft == Draft("option a")
-    assert not (project / "second").exists()
+async def test_it_takes_no_key_from_a_dialog_that_was_open(asked):
+    async with asked("f2") as tui:
+        await tui.shows("A question is waiting")
+        tui.wait(5)
+        await tui.type("detail\n")
+        await tui.shows("Detail level")
+        await tui.press("escape", "enter")
+        assert await is_open(tui)
 
 
-async def test_over_a_draft_enter_answers_only_once_a_choice_is_highlighted(project, asked):
-    async with asked(*"do not") as tui:
-        await tui.press("enter")
-        await tui.shows("Nothing is chosen")
-        assert (tui.draft, bool(tui.app.current.conversation.status.question)) == (Draft("do not"), True)
-        await tui.press("down", "enter")
-        await tui.shows("allowed once")
+@pytest.mark.parametrize("size", [(80, 24), (40, 10)])
+async def test_enter_opens_what_is_not_wholly_in_sight_and_a_second_answers_nothing(project, asked, size):
+    async with asked(command="true\n" * 30 + "touch ran", size=size) as tui:
+        await tui.shows("Enter shows all of it")
+        for _ in range(2):
+            tui.wait(1)
+            await tui.press("enter")
+        await tui.press("end")
+        await tui.shows("│ touch ran")
+        await tui.press("escape")
+        await tui.shows("Enter shows all of it")
+        assert await is_open(tui)
+        await tui.press("ctrl+x", "y")
+        await tui.idle()
+    assert (project / "ran").exists()
 
 
-async def test_a_letter_clears_the_advice_to_press_one(asked):
-    async with asked(*"draft") as tui:
-        await tui.press("enter")
-        await tui.shows("Nothing is chosen")
-        await tui.press("y")
-        await tui.shows("allowed once")
-        assert "Nothing is chosen" not in tui.text
+async def test_the_dialog_allows_for_the_session_and_leaves_the_draft_alone(project, asked):
+    async with asked(*"mine", command="echo x >> ran", then=[calls("shell", command="echo x >> ran")]) as tui:
+        await tui.press("ctrl+x", "a")
+        await tui.shows("understood")
+        assert tui.draft == Draft("mine")
+    assert (project / "ran").read_text() == "x\nx\n"
 
 
-async def test_a_half_typed_reason_is_kept_when_another_answer_wins(asked):
+async def test_escape_stops_the_turn_and_keeps_the_draft(project, stub, asked):
+    async with asked(*"mine") as tui:
+        await tui.press("escape")
+        await tui.shows("Interrupted.")
+        assert (tui.draft, "? Run" in tui.text, len(stub.requests)) == (Draft("mine"), False, 1)
+    assert not (project / "ran").exists()
+
+
+async def test_ctrl_s_denies_with_the_draft_as_the_reason(project, stub, asked):
+    async with asked(*"use make") as tui:
+        await tui.press("ctrl+s")
+        await tui.shows("understood")
+        assert not tui.draft
+    last = stub.requests[-1]["messages"][-1]
+    assert (last["role"], "use make" in last["content"], (project / "ran").exists()) == ("tool", True, False)
+
+
+async def test_the_chips_images_and_pastes_of_a_reason_arrive_whole(project, stub, asked):
+    write_skill(project / "skills", "tidy", "Be tidy.\n")
+    (project / "p.png").write_bytes(PNG)
+    pasted = "".join(f"line {n}\n" for n in range(500))
     async with asked() as tui:
-        await tui.press("n")
-        await tui.shows("Tell the model:")
-        await tui.type("too risky")
+        await tui.type("no, /tidy\tand @p.png ")
+        await tui.paste(pasted)
+        await tui.press("ctrl+s")
+        await tui.shows("understood")
+    request = stub.requests[1]
+    assert skills_in(request) == [("tidy", "Be tidy.\n")]
+    assert base64.b64encode(PNG).decode() in str(request)
+    assert pasted in text_in(request)
+    assert not (project / "ran").exists()
+
+
+async def test_a_half_typed_reason_returns_to_the_composer_however_the_dialog_ends(asked):
+    async with asked() as tui:
+        await tui.press("ctrl+x", "n", *"risky", "escape", "escape")
+        assert tui.draft == Draft("risky")
+        await tui.press("ctrl+x", "n", *"slow")
         conversation = tui.app.current.conversation
         reply = wire.Reply(conversation.ref, conversation.status.question.id, ApprovalAnswer("deny"))
         await conversation.call(wire.THREAD_ANSWER, reply)
-        await tui.until(lambda: tui.draft == Draft("too risky"))
+        await tui.until(lambda: tui.draft == Draft("risky\nslow"))
 
 
-async def test_it_hides_nothing_of_its_command(asked):
-    async with asked(command="echo hi \x1b[;mkdir made") as tui:
-        await tui.shows("│ echo hi ␛[;mkdir made")
+@pytest.mark.parametrize(
+    ("call", "shown"),
+    [
+        (("shell", {"command": "echo ok \u200b# ; touch x"}), ["echo ok ‹U+200B›# ; touch x"]),
+        (("shell", {"command": "echo ok \\\r\ntouch x"}), ["│ echo ok \\␍", "│ touch x"]),
+        (("shell", {"command": "echo ok \\ \ntouch x"}), ["│ echo ok \\␣", "│ touch x"]),
+        (("shell", {"command": "echo hi \x1b[;mkdir made"}), ["echo hi ␛[;mkdir made"]),
+        (("write_file", {"file_path": "a\u200d.py", "content": "x\xa0= 1\r\n"}), ["a‹U+200D›.py", "x‹U+00A0›= 1␍"]),
+    ],
+)
+async def test_what_is_shown_is_what_runs(asked, call, shown):
+    async with asked(call=call) as tui:
+        assert [each for each in shown if each not in tui.text.partition("\n ? ")[2]] == []
+        await tui.press("ctrl+x")
+        assert [each for each in shown if each not in tui.text.partition("Approval")[2]] == []

@@ -70,6 +70,6 @@ def test_the_enter_that_follows_it_sends_and_approves_nothing(project, stub, edi
         release.set()
         terminal.pump(1.5)
         terminal.send("\r\r")
-        terminal.wait_for("Allow once")
+        terminal.wait_for("allows once")
         terminal.send("\x03")
     assert not (project / "ran").exists()

@@ -59,12 +59,13 @@ class Recording(Links):
 
 @pytest.fixture
 def looks(snap_compare):
-    def compare(typed="", then="F1", *, detail="tools", theme="dark", size=(80, 24), **recorded):
+    def compare(typed="", then="F1", *, keys=(), detail="tools", theme="dark", size=(80, 24), **recorded):
         app = EvenerApp(Recording(**recorded), "", wire.Target("/work"), detail, theme)
 
         async def act(pilot):
             await app.lifetime.settled()
             await Tui(app).type(typed)
+            await Tui(app).press(*keys)
             await Tui(app).shows(then)
 
         return snap_compare(app, run_before=act, terminal_size=size)
@@ -86,9 +87,10 @@ def test_menu(looks, size):
     assert looks("also /cha", "/changelog", size=size)
 
 
-def test_approval(looks):
+@pytest.mark.parametrize(("keys", "then"), [((), "allows once"), (("ctrl+x",), "Allow once")], ids=["asked", "opened"])
+def test_approval(looks, keys, then):
     question = ApprovalQuestion("q", Approval("Edit client.py?", "diff", DIFF, "edits", "edits in the project"))
-    assert looks(then="Allow once", question=question)
+    assert looks(then=then, keys=keys, question=question)
 
 
 @pytest.mark.parametrize("skills", [(), SKILLS, SIXTY], ids=["none", "some", "sixty"])

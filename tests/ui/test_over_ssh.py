@@ -120,7 +120,7 @@ def test_a_denial_that_is_written_across_a_dropped_link_is_still_a_denial(sshd, 
     replies = iter([calls("shell", command="touch ran"), Reply("understood")])
     stub.script = lambda _: next(replies)
     with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
-        terminal.play(("go\r", "Allow once"), ("n", "Tell the model:"), ("use the other ", "the other"))
+        terminal.play(("go\r", "allows once"), ("\x18n", "Tell the model:"), ("use the other ", "the other"))
         sshd.go_down()
         terminal.wait_for("ssh cannot reach box")
         terminal.send("script\r")
@@ -149,12 +149,11 @@ def test_a_compaction_whose_acknowledgement_is_lost_happens_once_with_its_note(s
 def test_a_half_written_denial_survives_a_hang_up(sshd, stub):
     stub.script = lambda _: calls("shell", command="touch ran")
     with logged_in(sshd, "evener-tui", *model_flags(stub)) as terminal:
-        terminal.play(("", READY), ("go\r", "Allow once"), ("n", "Tell the model:"), ("too risky", "too risky"))
+        terminal.play(("", READY), ("go\r", "allows once"), ("\x18n", "Tell the model:"), ("too risky", "too risky"))
         sshd.drop()
         terminal.wait_for_exit()
     with logged_in(sshd, "evener-tui", "--continue") as terminal:
-        terminal.wait_for("Allow once")
-        terminal.send("!")
+        terminal.wait_for("? Run")
         terminal.wait_for("too risky")
 
 
@@ -209,10 +208,10 @@ def test_two_terminals_share_a_session_and_the_first_answer_wins(project, stub):
     stub.script = lambda _: next(replies)
     with in_terminal(project, stub=stub) as one:
         one.send("go\r")
-        one.wait_for("Run this command?")
-        with in_terminal(project, "--continue", ready="Run this command?") as two:
-            two.send("y")
+        one.wait_for("? Run")
+        with in_terminal(project, "--continue", ready="? Run") as two:
+            two.send("\x18y")
             for terminal in (one, two):
                 terminal.wait_for("all done")
-                assert "Run this command?" not in terminal.text
+                assert "? Run" not in terminal.text
     assert (project / "ran").read_text() == "x\n"

@@ -65,7 +65,7 @@ async def test_escape_closes_the_menu_then_interrupts_and_keeps_the_draft(projec
         await tui.shows("later answer")
 
 
-async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(project, home, stub, noticed):
+async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(project, home, stub):
     write(project / "calc.py", "def add(a, b):\n    return a - b\n")
     write(project / "check.py", "import calc\nassert calc.add(1, 2) == 3\nprint('PASSED')\n")
     write(
@@ -85,11 +85,12 @@ async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(pro
         await tui.type("fix it\n")
         await tui.shows("+ return a + b")
         assert "a - b" in (project / "calc.py").read_text()
-        await tui.press("y")
-        await tui.shows("Run this command?")
-        await tui.press("down", "enter")
+        tui.wait(1)
+        await tui.press("enter")
+        await tui.shows("? Run")
+        await tui.press("ctrl+x", "down", "down", "enter")
         await tui.shows("The delegate reviewer asks")
-        await tui.press("n")
+        await tui.press("ctrl+x", "n")
         await tui.shows("Tell the model:")
         await tui.type("only read\n")
         await tui.shows("All fixed.")
@@ -145,19 +146,21 @@ async def test_the_reload_dialogs_ticks_order_pins_and_note_are_honoured(project
     assert "mind the gap" in text_in(stub.requests[-1])
 
 
-async def test_with_ask_an_automatic_compaction_opens_the_dialog_with_the_models_choice(project, home, stub, noticed):
+async def test_with_ask_an_automatic_compaction_asks_with_the_models_choice(project, home, stub):
     write(home / ".config/evener/launch.toml", "[compaction]\nask = true\n")
     block = 'note<skill-reload-selection>{"reload_skills": ["style"]}</skill-reload-selection>'
     scripted(stub, turn=[Reply(), Reply("long " * 4000, chunk_chars=9000, prompt_tokens=22_000)], note=[Reply(block)])
     async with opened(project, stub=stub) as tui:
         await loaded_and_chatty(tui)
         await tui.type("go on\n")
-        await tui.shows("[x] style")
-        noticed(False)
+        await tui.shows("? Compact: reload which skills")
         await tui.type("also")
         assert tui.draft == Draft("also")
         await tui.press("ctrl+u")
-        noticed(True)
+        await tui.press("ctrl+x", "escape")
+        await tui.shows("Enter or Ctrl+X opens it")
+        tui.wait(1)
+        await tui.press("enter")
         await tui.shows("[x] style")
         assert "[ ] tidy" in tui.text
         await tui.press("down", "space", "enter")

@@ -16,7 +16,7 @@ from evener_tui.view.styled import Line
 from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog, Field
 
 KEYS: Line = (("Esc back · ↑↓ move · Enter open · / search · c copy · b copy code · r retry", "muted"),)
-_SHARED: tuple[Action, ...] = ("next_detail", "page_up", "page_down", "help", "repaint")
+_SHARED: tuple[Action, ...] = ("next_detail", "page_up", "page_down", "help", "repaint", "question")
 
 
 class Browsing:

@@ -1,0 +1,79 @@
+"""Each kind of question that a session asks: what it shows, and what the keys outside its dialog answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import assert_never
+
+from evener_tui.protocol.reports import (
+    Answer,
+    ApprovalAnswer,
+    ApprovalQuestion,
+    CompactionChoice,
+    CompactionQuestion,
+    Question,
+)
+from evener_tui.text import short_number
+from evener_tui.view.approvals import approval_parts
+from evener_tui.view.parts import INDENT, Part, Text
+from evener_tui.widgets.approval import ApprovalDialog
+from evener_tui.widgets.dialog import Dialog
+from evener_tui.widgets.reload_dialog import ReloadDialog
+
+# Takes the answer, and the user's own words in it, which return to the composer if it cannot be delivered.
+Answered = Callable[[Answer, str], None]
+_LONGEST_BESIDE = 300
+
+
+class QuestionKind:
+    """By default a question can be answered only in its dialog."""
+
+    headline: str
+    body: Sequence[Part] = ()
+    beside = ""  # `body` as one line, to show on the headline's row if it fits
+    allowance: Answer | None = None  # what Enter answers, once all of the question has been in sight for the pause
+    denial: Callable[[str], Answer] | None = None  # what Ctrl+S answers, given the draft as the reason
+
+    def dialog(self, answered: Answered) -> Dialog:
+        """Closing it without calling `answered` leaves the question open."""
+        raise NotImplementedError
+
+
+class _Approval(QuestionKind):
+    def __init__(self, question: ApprovalQuestion) -> None:
+        approval, self._question = question.approval, question
+        asker = f"The delegate {question.asker} asks: " if question.asker else ""
+        self.headline = asker + approval.title.removesuffix("?").removesuffix(" this command")
+        self.body = approval_parts(approval, INDENT)
+        if approval.kind != "diff" and "\n" not in approval.body and len(approval.body) <= _LONGEST_BESIDE:
+            self.beside = approval.body
+        self.allowance = ApprovalAnswer("once")
+        self.denial = lambda reason: ApprovalAnswer("deny", reason)
+
+    def dialog(self, answered: Answered) -> Dialog:
+        return ApprovalDialog(self._question, lambda answer: answered(answer, answer.message))
+
+
+class _Compaction(QuestionKind):
+    headline = "Compact: reload which skills afterwards?"
+
+    def __init__(self, question: CompactionQuestion) -> None:
+        self._plan = plan = question.plan
+        fill = f"The context holds {short_number(plan.tokens_now)} of {short_number(plan.window)} tokens."
+        self.body = [Text(((f"{fill} The turn waits for your choice.", ""),), INDENT)]
+
+    def dialog(self, answered: Answered) -> Dialog:
+        def done(choice: CompactionChoice | None) -> None:
+            if choice is not None:
+                answered(choice, choice.note or "")
+
+        return ReloadDialog(self._plan, done)
+
+
+def kind_of(question: Question) -> QuestionKind:
+    match question:
+        case ApprovalQuestion():
+            return _Approval(question)
+        case CompactionQuestion():
+            return _Compaction(question)
+    assert_never(question)

@@ -1,0 +1,106 @@
+"""A unified diff as numbered lines, with the words that changed marked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from evener_tui.view.parts import Clipped, Exact, Part, exact, more
+from evener_tui.view.styled import Line
+
+FILE_NAMES = re.compile(r"--- .*\n\+\+\+ (?:b/)?(.*)\n(?=@@|\Z)")
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
+_WORD = re.compile(r"\w+|\s+|.")
+_ROLES = {"+": "added", "-": "removed", " ": ""}
+_SHORT_LINES = 8
+_SHORT_CHARACTERS = 200
+# Comparing words is quadratic, so it is done only for this many lines, each of at most this length.
+_COMPARED_LINES = 100
+_COMPARED_CHARACTERS = 400
+
+
+class _DiffLine(NamedTuple):
+    sign: str  # `+`, `-`, a space, `@` between two hunks, or empty for a remark such as a file's name
+    text: str
+    number: int = 0  # in the old file for a removed line, and otherwise in the new one
+
+
+def whole_diff(diff: str, lead: Line) -> list[Part]:
+    lines = list(_parsed(diff))
+    return list(_parts(lines, len(lines), lead))
+
+
+def short_diff(diff: str, lead: Line) -> list[Part]:
+    """The first few changed lines, and how many more there are."""
+    changed = [line for line in _parsed(diff) if line.sign in ("+", "-")]
+    shown = _SHORT_LINES if len(changed) > _SHORT_LINES + 1 else len(changed)
+    cut = [
+        line._replace(text=line.text[:_SHORT_CHARACTERS] + "…" * (len(line.text) > _SHORT_CHARACTERS))
+        for line in changed[:_COMPARED_LINES]
+    ]
+    return [*_parts(cut, shown, lead), *[more(len(changed) - shown, lead)] * (shown < len(changed))]
+
+
+def without_file_names(diff: str) -> str:
+    return diff[names.end() :] if (names := FILE_NAMES.match(diff)) else diff
+
+
+def _parsed(diff: str) -> Iterator[_DiffLine]:
+    old = new = -1  # until the first hunk
+    for text in diff.removesuffix("\n").split("\n") if diff else ():
+        if hunk := _HUNK.fullmatch(text):
+            yield from [_DiffLine("@", "")] * (old >= 0)
+            old, new = int(hunk[1]), int(hunk[2])
+        elif old >= 0 and (sign := text[:1]) in _ROLES:
+            yield _DiffLine(sign, text[1:], old if sign == "-" else new)
+            old, new = old + (sign != "+"), new + (sign != "-")
+        else:
+            yield _DiffLine("", text)
+
+
+def _parts(lines: list[_DiffLine], count: int, lead: Line) -> Iterator[Part]:
+    digits = len(str(max((line.number for line in lines[:count]), default=0)))
+    rest = (*lead, (f"{'':{digits}} ↪ ", "muted"))
+    partners = _partners(lines)
+    for at, (sign, text, number) in enumerate(lines[:count]):
+        if sign == "@":
+            yield Clipped((*lead, (f"{'⋮':>{digits}}", "muted")))
+        elif not sign:
+            yield from exact(text, "muted", (*lead, (" " * (digits + 3), "")), rest)
+        else:
+            first = (*lead, (f"{number:{digits}} ", "muted"), (f"{sign} ", _ROLES[sign]))
+            if at in partners:
+                yield Exact(_marked(text, partners[at], _ROLES[sign]), first, rest)
+            else:
+                yield from exact(text, _ROLES[sign], first, rest)
+
+
+def _partners(lines: list[_DiffLine]) -> dict[int, str]:
+    """By position, the text that a line replaces or is replaced by."""
+    partners: dict[int, str] = {}
+    removed: list[int] = []
+    for sign, run in groupby(range(len(lines)), lambda at: lines[at].sign):
+        positions = list(run)
+        for old, new in zip(removed, positions if sign == "+" else (), strict=False):
+            short = max(len(lines[old].text), len(lines[new].text)) <= _COMPARED_CHARACTERS
+            if short and len(partners) < _COMPARED_LINES:
+                partners |= {old: lines[new].text, new: lines[old].text}
+        removed = positions if sign == "-" else []
+    return partners
+
+
+def _marked(text: str, other: str, role: str) -> Line:
+    """`text`, with the words that `other` lacks marked. If the two share no word, marking would say nothing."""
+    from difflib import SequenceMatcher
+
+    words = _WORD.findall(text)
+    same = [False] * len(words)
+    for start, _, size in SequenceMatcher(None, words, _WORD.findall(other), autojunk=False).get_matching_blocks():
+        same[start : start + size] = [True] * size
+    if not any(kept and word[0].isalnum() for word, kept in zip(words, same, strict=True)):
+        return ((text, role),)
+    for at in range(1, len(words) - 1):  # a space between two changed words joins them
+        same[at] &= not words[at].isspace() or same[at - 1] or same[at + 1]
+    return tuple((word, role if kept else f"{role} changed") for word, kept in zip(words, same, strict=True))

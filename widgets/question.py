@@ -1,0 +1,53 @@
+"""The session's question, above the composer. It takes no keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from evener_tui.view.parts import INDENT, Exact, Part, lines_of
+from evener_tui.view.styled import Line, fit, wrap
+from evener_tui.widgets.lines import Lines
+
+_PREVIEW_ROWS = 7
+_MARK: Line = ((" ? ", "bold warning"),)
+
+
+class Asked(NamedTuple):
+    headline: str
+    beside: str  # all that `body` says, if that is short enough to go on the headline's row instead
+    body: Sequence[Part]
+    keys: str  # separated by ` · `
+    keys_if_cut: str
+
+
+class QuestionView(Lines):
+    is_whole = False  # the last `draw` showed all of the question
+
+    def draw(self, asked: Asked | None, width: int, height: int) -> None:
+        if asked is None or height < 1:
+            self.is_whole = False
+            self.show(())
+            return
+        rows, keys = list(islice(_rows(asked, width - 1), height + 1)), _keys(asked.keys, width)
+        self.is_whole = len(rows) + len(keys) <= height
+        if not self.is_whole:
+            keys = _keys(asked.keys_if_cut, width)
+            rows = rows[: max(1, min(_PREVIEW_ROWS, height - len(keys) - 1))]
+            rows += [fit([*INDENT, ("… there is more", "warning")], width)] * (len(rows) + len(keys) < height)
+        self.show([*rows, *keys][:height])
+
+
+def _rows(asked: Asked, width: int) -> chain[Line]:
+    headline: Line = ((asked.headline, "bold"),)
+    one_row = lines_of(Exact((*headline, ("  ", ""), (asked.beside, "code")), _MARK, INDENT), width)
+    if asked.beside and len(one_row) == 1:
+        return chain(one_row)
+    return chain.from_iterable(lines_of(part, width) for part in chain([Exact(headline, _MARK, INDENT)], asked.body))
+
+
+def _keys(keys: str, width: int) -> list[Line]:
+    """Wraps between two keys, and never inside what one does."""
+    rows = wrap([(keys.replace(" ", "\xa0").replace("\xa0·\xa0", "\xa0· "), "muted")], width, INDENT) if keys else []
+    return [tuple((text.replace("\xa0", " "), role) for text, role in row) for row in rows]
