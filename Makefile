@@ -15,7 +15,8 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs a real server: make test-live EVENER_LIVE_URL=http://127.0.0.1:8080/v1
+# Needs a real llama-server, a real Ollama, or both:
+#   make test-live EVENER_LIVE_URL=http://127.0.0.1:8080/v1 EVENER_LIVE_OLLAMA_URL=http://127.0.0.1:11434
 test-live: .venv/.dev
 	$(BIN)/pytest -q -m live $(ARGS)
 

@@ -20,6 +20,10 @@ class Preset(msgspec.Struct, frozen=True):
     # Points the vendor's own SDK at a gateway. When it is set, the key may well be the gateway's.
     gateway_variable: str | None = None
 
+    @property
+    def is_vendor(self) -> bool:
+        return bool(self.key_variables)
+
     def key(self) -> str:
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), "")
 
@@ -41,7 +45,7 @@ PRESETS = {
         "gemini-flash-latest",
     ),
     "openrouter": Preset("chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openai/gpt-6.2-sol"),
-    "ollama": Preset("chat", "http://127.0.0.1:11434/v1"),
+    "ollama": Preset("chat", "http://127.0.0.1:11434/v1"),  # its own API, beside /v1, is preferred
     "openai-compatible": Preset("chat"),
     "openai-responses": Preset("responses"),
     "anthropic-compatible": Preset("messages"),

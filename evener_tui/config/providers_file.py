@@ -15,6 +15,8 @@ from evener_tui.config.presets import PRESETS, PREVIEW
 from evener_tui.problem import Problem
 from evener_tui.text import one_line
 
+NAME_RULE = f"letters, digits, `.`, `_` and `-`, and not `{PREVIEW}`"
+
 # A bare `$NAME` only starts a word, so that a dollar sign inside a literal key stays.
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
 _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
@@ -65,14 +67,18 @@ def read_providers() -> dict[str, ProviderTable]:
     for name, raw in _convert(read_toml(providers_path()), _File, "").providers.items():
         key = f"providers.{name}"
         table = tables[name] = _convert(raw, ProviderTable, key)
-        if name == PREVIEW or not re.fullmatch(r"[\w.-]+", name):
-            raise mistake(key, f"needs another name: letters, digits, `.`, `_` and `-`, and not `{PREVIEW}`")
+        if not is_provider_name(name):
+            raise mistake(key, f"needs another name: {NAME_RULE}")
         if (table.base or name) not in PRESETS:
             raise mistake(f"{key}.base", f"must be one of {', '.join(PRESETS)}")
         table.models = {
             model: _convert(limits, ModelFacts, f'{key}.models."{model}"') for model, limits in table.models.items()
         }
     return tables
+
+
+def is_provider_name(name: str) -> bool:
+    return name != PREVIEW and bool(re.fullmatch(r"[\w.-]+", name))
 
 
 def mistake(key: str, what: str) -> Problem:

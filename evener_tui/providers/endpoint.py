@@ -56,10 +56,12 @@ class Endpoint:
     @property
     def at_vendor(self) -> bool:
         preset = PRESETS[self.preset]
-        return bool(preset.key_variables) and self.base_url == preset.base_url
+        return preset.is_vendor and self.base_url == preset.base_url
 
     def url(self, path: str) -> str:
-        return self.address + path + self.base_url.removeprefix(self.address)
+        """`path` is below the base URL, but for Ollama's own API, which is beside its /v1."""
+        root = self.address.removesuffix("/v1") if path.startswith("/api/") else self.address
+        return root + path + self.base_url.removeprefix(self.address)
 
     def headers(self) -> dict[str, str]:
         if self.protocol == "messages":
@@ -77,14 +79,14 @@ def resolve(name: str, base_url: str | None, tables: dict[str, ProviderTable]) -
     kind = table.base or name
     preset = PRESETS[kind]
     section = f"[providers.{name}] in {providers_path()}"
-    own_url = _own_url(name, table, preset)
-    url = _checked_url(base_url, preset, "--base-url") if base_url else own_url
+    configured = own_url(name, table, preset)
+    url = checked_url(base_url, preset, "--base-url") if base_url else configured
     if url is None:
         raise Problem(
             f"{name} needs the server's address. Pass --base-url, such as http://127.0.0.1:8080/v1, "
             f"or set base_url under {section}."
         )
-    if url != own_url:
+    if url != configured:
         advice = f"No key is sent to a --base-url. Set base_url and api_key under {section} instead."
         return Endpoint(name, kind, url, key_advice=advice, models=table.models)
 
@@ -125,18 +127,18 @@ def _headers(name: str, table: ProviderTable) -> dict[str, str]:
     return headers
 
 
-def _own_url(name: str, table: ProviderTable, preset: Preset) -> str | None:
+def own_url(name: str, table: ProviderTable, preset: Preset) -> str | None:
     if table.base_url is not None:
-        return _checked_url(table.base_url, preset, f"{providers_path()}: `providers.{name}.base_url`")
+        return checked_url(table.base_url, preset, f"{providers_path()}: `providers.{name}.base_url`")
     if preset is PRESETS["ollama"] and (host := os.environ.get("OLLAMA_HOST", "").strip().rstrip("/")):
         if "://" not in host:  # Ollama takes HOST, HOST:PORT and :PORT
             host = re.sub(r"^(?=:\d)", "127.0.0.1", host)
             host = f"http://{host}" if re.search(r":\d+(/|$)", host) else f"http://{host}:11434"
-        return _checked_url(host, preset, "OLLAMA_HOST")
+        return checked_url(host, preset, "OLLAMA_HOST")
     return preset.base_url
 
 
-def _checked_url(url: str, preset: Preset, source: str) -> str:
+def checked_url(url: str, preset: Preset, source: str) -> str:
     # The messages leave the URL out, since a mistyped one may hold a key.
     try:
         parts = urlsplit(url.strip())
@@ -147,7 +149,7 @@ def _checked_url(url: str, preset: Preset, source: str) -> str:
         raise Problem(f"{source} is not a URL. Write it like http://127.0.0.1:8080/v1.")
     if "@" in parts.netloc:
         raise Problem(f"{source} holds a user name or password. Set api_key or headers in {providers_path()}.")
-    path = re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", parts.path)
+    path = re.sub(r"(/chat/completions|/api/chat|/responses|/messages)?/*$", "", parts.path)
     # These two are usually given without the version, which their own clients add.
     if (preset.protocol == "messages" or preset is PRESETS["ollama"]) and not path.endswith("/v1"):
         path += "/v1"

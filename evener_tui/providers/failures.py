@@ -29,11 +29,18 @@ class Failure(ProviderError):
     """`words` are the server's own, if it said any; `retry_after` is how many seconds it asked for."""
 
     def __init__(
-        self, message: str, *, transient: bool = False, words: str = "", retry_after: float | None = None
+        self,
+        message: str,
+        *,
+        transient: bool = False,
+        words: str = "",
+        status: int | None = None,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.transient = transient
         self.words = words
+        self.status = status
         self.retry_after = retry_after
 
 
@@ -97,11 +104,11 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
     if status == 402 or _OUT_OF_CREDIT.search(evidence):
         return Failure(f"{message} Add credit to the account, or choose another model.")
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
-        return Failure(f"{message} {endpoint.key_advice}")
+        return Failure(f"{message} {endpoint.key_advice}", status=status)
     if status in (404, 405):
         advice = f"Check the model's name (/model lists them) and the base URL, {endpoint.address}"
         hint = "" if "/v1" in endpoint.address else ", which usually ends in /v1"
-        return Failure(f"{message} {advice}{hint}.", words=words)
+        return Failure(f"{message} {advice}{hint}.", words=words, status=status)
     if 300 <= status < 400:
         return Failure(f"{message} Redirects are not followed: set the base URL to the final address.")
     transient = status in (408, 429) or (status >= 500 and status != 501)

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 import re
+from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx2
@@ -22,7 +23,7 @@ _LIST_LIMIT = 32 << 20
 _WINDOW_FIELDS = (
     "n_ctx",  # llama-server
     "max_model_len",  # vLLM
-    "context_length",  # OpenRouter, Ollama
+    "context_length",  # OpenRouter
     "context_window",  # Groq
     "max_context_length",  # Mistral
     "max_input_tokens",  # Anthropic
@@ -35,12 +36,26 @@ _NOT_FOR_CHAT = re.compile(
 )
 
 
-async def served_models(endpoint: Endpoint) -> dict[str, ModelFacts]:
+@contextlib.asynccontextmanager
+async def _briefly_connected(endpoint: Endpoint) -> AsyncIterator[httpx2.AsyncClient]:
     try:
         async with asyncio.timeout(DEADLINE_SECONDS), open_client(endpoint, DEADLINE_SECONDS) as client:
-            models = await _ask(client, endpoint)
+            yield client
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
         raise from_transport(endpoint, error) from None
+
+
+async def check_key(endpoint: Endpoint) -> None:
+    """OpenRouter lists its models to anyone, so that a list is no proof of the key."""
+    if endpoint.preset == "openrouter":
+        async with _briefly_connected(endpoint) as client, client.stream("GET", endpoint.url("/key")) as response:
+            if response.status_code in (401, 403):
+                raise await from_response(endpoint, response)
+
+
+async def served_models(endpoint: Endpoint) -> dict[str, ModelFacts]:
+    async with _briefly_connected(endpoint) as client:
+        models = await _ask(client, endpoint)
     if endpoint.preset in ("openai", "gemini"):
         return {name: limits for name, limits in models.items() if not _NOT_FOR_CHAT.search(name)}
     return models
@@ -56,12 +71,7 @@ async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, Mode
     url = endpoint.url("/models")
     if endpoint.protocol == "messages":  # 20 to a page otherwise
         url += "&limit=1000" if "?" in url else "?limit=1000"
-    models = await _fetch(client, endpoint, url)
-    if endpoint.preset == "ollama":
-        # Ollama settles a model's window when it loads it, and tells only for those that are loaded.
-        with contextlib.suppress(Failure):
-            models |= await _fetch(client, endpoint, endpoint.address.removesuffix("/v1") + "/api/ps")
-    return models
+    return await _fetch(client, endpoint, url)
 
 
 async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> dict[str, ModelFacts]:

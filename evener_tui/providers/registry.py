@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import dataclasses
 import os
 from collections.abc import Mapping
@@ -32,15 +33,26 @@ def open_provider(model: str, base_url: str | None = None, window: int | None = 
     if window:
         facts = replace(endpoint.models.get(model_name, ModelFacts()), context_window=window)
         endpoint = dataclasses.replace(endpoint, models=endpoint.models | {model_name: facts})
+    if endpoint.preset == "ollama":
+        from evener_tui.providers.ollama_model import OllamaModel
+
+        return OllamaModel(endpoint, model_name)
     from evener_tui.providers.served_model import ServedModel
 
     return ServedModel(endpoint, model_name)
 
 
 def default_model() -> str:
+    """That of the first vendor with a key in the environment, else in `providers.toml`. Never raises."""
     for name, preset in PRESETS.items():
         if preset.key() and not diverted(preset):
             return f"{name}/{preset.default_model}"
+    with contextlib.suppress(Problem):  # listing the models reports it
+        tables = read_providers()
+        for name in (name for name, table in tables.items() if table.api_key):
+            with contextlib.suppress(Problem):
+                if (endpoint := resolve(name, None, tables)).at_vendor:
+                    return f"{name}/{PRESETS[endpoint.preset].default_model}"
     return PREVIEW
 
 

@@ -76,8 +76,8 @@ class ServedModel:
             try:
                 return await self._attempt(outgoing, signal)
             except Failure as failure:
-                if concession := self._concede(failure, request, outgoing.body):
-                    retry = Retrying(attempt, attempt + 1 + len(delays), 0, concession.notice)
+                if notice := self._concede(failure, request, outgoing):
+                    retry = Retrying(attempt, attempt + 1 + len(delays), 0, notice)
                 else:
                     delay = _next_delay(failure, delays, attempt)
                     retry = Retrying(attempt, attempt + 1 + len(delays), delay, str(failure))
@@ -100,19 +100,19 @@ class ServedModel:
         items, digest = self._history.write(request.messages)
         limit = min(request.max_output_tokens, info.max_output_tokens or request.max_output_tokens)
         effort = request.effort if info.takes_effort and Concession.NO_EFFORT not in dialect.concessions else None
-        prompt = Prompt(dialect, request.system, items, self._history.tools, limit, effort)
+        prompt = Prompt(dialect, request.system, items, self._history.tools, limit, effort, info.window)
         return Outgoing(prompt, self._wire.body(prompt), digest)
 
-    def _concede(self, failure: Failure, request: Request, sent: Json) -> Concession | None:
-        """Gives up what the server complains of, if that changes the request."""
+    def _concede(self, failure: Failure, request: Request, sent: Outgoing) -> str:
+        """Gives up what the server complains of, if that changes the request, and says so."""
         before = self._dialect
         for concession in concessions_for(failure.words):
             refused = (*before.refused, *filter(before.welcomes, concession.withdrawn_from(request)))
             self._dialect = dataclasses.replace(before, concessions=before.concessions | {concession}, refused=refused)
-            if self._compose(request).body != sent:
-                return concession
+            if self._compose(request).body != sent.body:
+                return concession.notice
         self._dialect = before
-        return None
+        return ""
 
     async def _attempt(self, outgoing: Outgoing, signal: Callable[[Signal], None]) -> Reply:
         reader = self._wire.reader(outgoing.body)

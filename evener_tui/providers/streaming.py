@@ -14,9 +14,10 @@ from evener_tui.protocol.messages import Accepted, Signal
 from evener_tui.providers.adapters.history import encode
 from evener_tui.providers.adapters.wire import Delta, MalformedCall, Reader, StreamError, Wire
 from evener_tui.providers.endpoint import Endpoint
+from evener_tui.providers.events import Event, EventSplitter
 from evener_tui.providers.failures import Failure, from_event, from_response, from_transport, quote
 
-_EVENT_LIMIT = 32 << 20  # the last event of a Responses stream repeats the whole answer
+_STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
 
 
 @dataclass
@@ -26,8 +27,8 @@ class Patience:
     delays: tuple[float, ...] = (1, 2, 4, 7)  # before each retry
     longest_retry_after: float = 120
     vendor_silence: float = 300  # without a byte; vendors send keep-alives while a model thinks
-    # Without an event. A server with no GPU may need that long to read the prompt, or to write a call
-    # that it holds back until it is whole.
+    # Of any other server, or with keep-alives alone. A server with no GPU may need that long to read the
+    # prompt, or to write a call that it holds back until it is whole.
     silence: float = 1800
     stream_bytes: int = 128 << 20  # an event of 300 bytes for each of 400,000 tokens
 
@@ -40,24 +41,17 @@ async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, rea
 
     A generator, so that nothing raised by whoever takes the signals is taken for the server's fault.
     """
-    headers = {"content-type": "application/json", "accept": "text/event-stream", "cache-control": "no-store"}
+    headers = {"content-type": "application/json", "accept": ", ".join(_STREAM_TYPES), "cache-control": "no-store"}
     try:
-        async with client.stream("POST", endpoint.url(wire.path), content=encode(reader.sent), headers=headers) as got:
-            if not got.is_success or "text/event-stream" not in got.headers.get("content-type", ""):
-                raise await from_response(endpoint, got)
-            events = aiter(httpx2.EventSource(got, _EVENT_LIMIT))
-            received = 0
+        async with (
+            client.stream("POST", endpoint.url(wire.path), content=encode(reader.sent), headers=headers) as response,
+            contextlib.aclosing(_events(endpoint, response)) as events,
+        ):
             while not reader.closed:
                 async with asyncio.timeout(PATIENCE.silence):
                     event = await anext(events, None)
                 if event is None:
                     break
-                received += len(event.data)
-                if received > PATIENCE.stream_bytes:
-                    raise Failure(
-                        f"The answer from {endpoint.address} passed the limit of {PATIENCE.stream_bytes >> 20} MiB "
-                        "for a stream, and was stopped. The model may be repeating itself."
-                    )
                 had_begun = reader.begun
                 with understanding(endpoint, event.data):
                     deltas = _read(event, reader)
@@ -72,14 +66,31 @@ async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, rea
         raise Failure(f"{endpoint.address} ended the stream before the answer was complete.", transient=True)
 
 
-def _read(event: httpx2.ServerSentEvent, reader: Reader) -> list[Delta]:
-    data = event.data.strip()
+async def _events(endpoint: Endpoint, response: httpx2.Response) -> AsyncGenerator[Event]:
+    if not (response.is_success and response.headers.get("content-type", "").lower().startswith(_STREAM_TYPES)):
+        raise await from_response(endpoint, response)
+    splitter, received = EventSplitter(), 0
+    async for chunk in response.aiter_bytes():
+        received += len(chunk)
+        if received > PATIENCE.stream_bytes:
+            raise Failure(
+                f"The answer from {endpoint.address} passed the limit of {PATIENCE.stream_bytes >> 20} MiB for a "
+                "stream, and was stopped. The model may be repeating itself."
+            )
+        for event in splitter.feed(chunk):
+            yield event
+    for event in splitter.end():
+        yield event
+
+
+def _read(event: Event, reader: Reader) -> list[Delta]:
+    name, data = event
     if data == "[DONE]":
         reader.closed = reader.ends_with_done
-    if data in ("", "[DONE]") or event.event == "ping":
+    if data == "[DONE]" or name == "ping":
         return []
-    value = json.loads(data) if event.event != "error" or data.startswith("{") else {"error": data}
-    if value.get("error") or "error" in (event.event, value.get("type"), value.get("object")):
+    value = json.loads(data) if name != "error" or data.startswith("{") else {"error": data}
+    if value.get("error") or "error" in (name, value.get("type"), value.get("object")):
         raise StreamError(value)
     return list(reader.read(value))
 

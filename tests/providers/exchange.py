@@ -1,8 +1,10 @@
 """Sending one request to a scripted server, and the values that many tests send."""
 
 import contextlib
+import os
 
 import msgspec
+import pytest
 
 from evener_tui.config.providers_file import providers_path
 from evener_tui.protocol.messages import AssistantMessage, Image, Request, ToolSpec, UserMessage
@@ -23,6 +25,13 @@ def play(stub, *replies):
     """One reply to each request, the last again and again. A string is a raw stream."""
     queue = [Reply(raw=reply) if isinstance(reply, str) else reply for reply in replies]
     stub.script = lambda _: queue.pop(0) if len(queue) > 1 else queue[0]
+
+
+def live_address(variable):
+    """Skips the test if only the other kind of server was given, and fails it if neither was."""
+    if not any(map(os.environ.get, ("EVENER_LIVE_URL", "EVENER_LIVE_OLLAMA_URL"))):
+        pytest.fail("Set EVENER_LIVE_URL to a llama-server, or EVENER_LIVE_OLLAMA_URL to an Ollama")
+    return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
 
 
 def configure(text):

@@ -1,7 +1,5 @@
 """Against a real llama-server, whose base URL is in EVENER_LIVE_URL."""
 
-import os
-
 import pytest
 
 from evener_tui.protocol.messages import (
@@ -14,16 +12,14 @@ from evener_tui.protocol.messages import (
     UserMessage,
 )
 from evener_tui.providers.provider import ContextOverflow
-from tests.providers.exchange import PICTURE, PROTOCOLS, READ, of_kind, opened
+from tests.providers.exchange import PICTURE, PROTOCOLS, READ, live_address, of_kind, opened
 
 pytestmark = [pytest.mark.anyio, pytest.mark.live]
 
 
 @pytest.fixture(params=PROTOCOLS)
 async def model(request):
-    if "EVENER_LIVE_URL" not in os.environ:
-        pytest.fail("Set EVENER_LIVE_URL to a llama-server, such as http://127.0.0.1:8080/v1")
-    async with opened(f"{request.param}/local", os.environ["EVENER_LIVE_URL"]) as provider:
+    async with opened(f"{request.param}/local", live_address("EVENER_LIVE_URL")) as provider:
         yield provider
 
 
@@ -54,5 +50,6 @@ async def test_an_untidy_history_is_accepted(model, tools):
 
 async def test_a_prompt_longer_than_the_reported_window_overflows(model):
     window = (await model.describe()).window
-    with pytest.raises(ContextOverflow, match=str(window)):
+    with pytest.raises(ContextOverflow, match=str(window)) as caught:
         await send(model, UserMessage("word " * window))
+    assert caught.value.window == window

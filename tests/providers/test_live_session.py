@@ -1,7 +1,6 @@
 """Whole sessions against a real llama-server with an 8k window, whose base URL is in EVENER_LIVE_URL."""
 
 import contextlib
-import os
 
 import pytest
 
@@ -9,7 +8,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import SkillItem
 from evener_tui.protocol.messages import TextDelta
-from tests.providers.exchange import CHAT, PROTOCOLS, configure
+from tests.providers.exchange import CHAT, PROTOCOLS, configure, live_address
 from tests.session.scenes import endings, notices, of, outcomes
 from tests.support.agent import running
 from tests.support.files import write_skill
@@ -21,11 +20,9 @@ BODY = "Always mention the sea.\n" * 40
 
 @contextlib.asynccontextmanager
 async def live(project, protocol):
-    if "EVENER_LIVE_URL" not in os.environ:
-        pytest.fail("Set EVENER_LIVE_URL to a llama-server, such as http://127.0.0.1:8080/v1")
     write_skill(project / "skills", "sea", BODY)
     configure(f"[providers.{protocol}.models.local]\nmax_output_tokens = 48")  # a small model seldom stops by itself
-    address = os.environ["EVENER_LIVE_URL"]
+    address = live_address("EVENER_LIVE_URL")
     async with running(project, model=f"{protocol}/local", base_url=address, permissions="ask") as agent:
         agent.patience = 900
         yield agent

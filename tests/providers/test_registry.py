@@ -182,11 +182,6 @@ async def test_a_server_with_one_model_answers_to_any_name(stub):
     assert (await open_provider(f"{CHAT}/anything", stub.url).describe()).window == 8192
 
 
-async def test_ollama_tells_the_window_of_a_loaded_model(stub):
-    stub.pages["/api/ps"] = {"models": [{"name": "m:latest", "context_length": 4096}]}
-    assert (await open_provider("ollama/m", stub.url).describe()).window == 4096
-
-
 @pytest.mark.usefixtures("presets_at_stub")
 async def test_nothing_is_contacted_that_is_not_set_up(stub):
     assert await list_models("preview", {}) == ([ModelInfo("preview")], [])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall, Usage
+from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall, ToolSpec, Usage
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
 from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
 from evener_tui.providers.adapters.wire import (
@@ -17,6 +17,7 @@ from evener_tui.providers.adapters.wire import (
     Reader,
     StreamError,
     Wire,
+    is_json,
     reported_cost,
     usage_of,
 )
@@ -40,18 +41,13 @@ def _body(prompt: Prompt) -> Json:
     elif prompt.effort:
         body["reasoning_effort"] = prompt.effort
     if prompt.tools:
-        body["tools"] = [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                },
-            }
-            for tool in prompt.tools
-        ]
+        body["tools"] = function_tools(prompt.tools)
     return body | {"messages": messages + prompt.items}
+
+
+def function_tools(tools: Iterable[ToolSpec]) -> list[Json]:
+    functions = ({"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in tools)
+    return [{"type": "function", "function": function} for function in functions]
 
 
 def _turn(turn: Turn, dialect: Dialect) -> Iterable[Json]:
@@ -169,7 +165,7 @@ class _Reader(Reader):
         if call and call_id and call.id and call_id != call.id:
             known = (other for other in self._calls if other.id == call_id)
             call = next(known, None if name else call)
-        elif call and name and call.name and not call_id and _is_json("".join(call.arguments)):
+        elif call and name and call.name and not call_id and is_json("".join(call.arguments)):
             call = None
         if call is None:
             self._calls.append(call := _Call(call_id))
@@ -201,14 +197,6 @@ def _usage(usage: Json) -> Usage | None:
     read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
     return usage_of(prompt, output, read, written, reported_cost(usage))
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
 
 
 CHAT_COMPLETIONS = Wire("/chat/completions", _turn, _body, _Reader)

@@ -38,6 +38,7 @@ _NO_RESULT = "This call has no result: it was interrupted, and its outcome is un
 class UserTurn:
     results: list[ToolMessage] = field(default_factory=list)  # in the order of the calls
     parts: list[str | Image] = field(default_factory=list)
+    tool_names: list[str] = field(default_factory=list)  # one for each result
 
 
 Turn = UserTurn | AssistantMessage
@@ -130,6 +131,7 @@ class History:
                 wire_id = _unused_id(call.id, fits, written.call_ids)
                 calls.append(ToolCall(wire_id, _portable_name(call.name), _json_object(call.arguments)))
                 turn.results[at] = replace(turn.results[at], call_id=wire_id)
+                turn.tool_names.append(calls[-1].name)
             items += self._write_turn(AssistantMessage(answer.text, calls=tuple(calls), replay=replay), dialect)
         # Chat Completions has no place for images in results, and llama-server refuses or drops them.
         if dialect.preset not in ("anthropic", "openai"):

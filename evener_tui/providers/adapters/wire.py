@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import secrets
 from abc import ABC, abstractmethod
@@ -34,6 +35,7 @@ class Prompt:
     tools: tuple[ToolSpec, ...]
     max_output_tokens: int
     effort: Effort | None
+    window: int | None
 
 
 class MalformedCall(Exception):
@@ -134,6 +136,14 @@ def reported_cost(usage: Json) -> Any:
     if usage.get("is_byok"):
         return (usage.get("cost") or 0) + ((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
     return usage.get("cost")
+
+
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _well_formed(text: str) -> str:
