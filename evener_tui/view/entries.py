@@ -54,6 +54,11 @@ class Call(Entry):
     run: Run
     output: str = ""
     finished: ev.ToolFinished | None = None
+    decision: Decision | None = None  # the latest, if the user was asked
+
+    @property
+    def denial(self) -> ev.ApprovalAnswered | None:
+        return self.decision.answer if self.decision and self.decision.answer.decision == "deny" else None
 
 
 @dataclass(eq=False, slots=True)
@@ -63,6 +68,8 @@ class Receipt(Entry):
 
 @dataclass(eq=False, slots=True)
 class Decision(Entry):
+    """It has a row of its own only where its call has none."""
+
     approval: Approval
     answer: ev.ApprovalAnswered
 
@@ -130,7 +137,7 @@ class Transcript:
             case ev.ApprovalRequested():
                 self._approvals[event.call_id] = event.approval
             case ev.ApprovalAnswered() if event.call_id in self._approvals:
-                self.add(Decision(self._approvals.pop(event.call_id), event))
+                self._decided(Decision(self._approvals.pop(event.call_id), event))
             case ev.CompactionPublished():
                 self._compaction = Compaction(event)
                 self.add(self._compaction)
@@ -198,6 +205,13 @@ class Transcript:
         self._touch(call)
         if call.finished:
             self._start_next_call()
+
+    def _decided(self, decision: Decision) -> None:
+        call = self._calls.get(decision.answer.call_id)
+        self.add(decision, CHAT, CHAT if call else FULL)
+        if call:
+            call.decision = decision
+            self._touch(call)
 
     def _outcome(self, event: ev.SkillOutcome) -> None:
         if event.route == "compaction_reload" and self._compaction:

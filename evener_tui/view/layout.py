@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -11,15 +13,20 @@ from evener_tui.client.draft_items import from_items
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.catalog import SkillVersion
 from evener_tui.protocol.items import Items
-from evener_tui.text import counted, without_colour
+from evener_tui.text import counted, one_line, without_colour
 from evener_tui.view import entries as en
 from evener_tui.view import phrases
+from evener_tui.view.approvals import approval_parts
+from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.styled import Line
 
 _REQUEST_LINES = 12
 _OUTPUT_LINES = 20
 _RUNNING_LINES = 5
+_FAILURE_LINES = 4
+_REASON_CHARACTERS = 300
+_EXIT_NOTE = re.compile(r"^\[Exit code -?\d+\.\]$", re.M)  # the row says that already
 _UNDER: Line = (("     ", ""),)
 _QUOTED: Line = (*INDENT, ("│ ", "muted"))
 
@@ -58,7 +65,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Receipt():
             return [marked(phrases.receipt(entry.outcome)), *(_digests(entry) if level == en.FULL or opened else ())]
         case en.Decision():
-            body = verbatim(entry.approval.body, _QUOTED, diff=entry.approval.kind == "diff") if opened else []
+            body = approval_parts(entry.approval, _UNDER) if opened else []
             return [Clipped(INDENT + phrases.decision(entry)), *body]
         case en.Compaction():
             note = f"\n\nNote: {entry.event.note}" if entry.event.note else ""
@@ -92,29 +99,58 @@ def _expansions(entry: en.Request) -> Iterator[Part]:
 
 
 def _call(entry: en.Call, level: int) -> Iterator[Part]:
-    opened, finished = is_open(entry, level), entry.finished
-    failed = finished and finished.result.is_error
+    opened, result = is_open(entry, level), entry.finished.result if entry.finished else None
+    failed = bool(result and result.is_error)
     mark = ("✗ ", "removed") if failed else ("▾ " if opened else "▸ ", "muted")
+    ending = phrases.verdict(entry) if entry.denial else phrases.brief(entry, opened=opened) + phrases.verdict(entry)
     if level <= en.INTENT and not opened:
-        yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), phrases.brief(entry) if failed else ())
-        return
-    yield Clipped(
-        (*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")),
-        phrases.brief(entry, opened=opened),
-    )
-    limit = None if entry.opened else _OUTPUT_LINES
-    if opened and (len(whole := call_subject(entry.call)) > 50 or "\n" in whole):
+        yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), ending if failed else phrases.verdict(entry))
+    else:
+        yield Clipped((*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")), ending)
+    if entry.denial and entry.denial.message:
+        yield Text(((f"“{one_line(entry.denial.message, _REASON_CHARACTERS)}”", "muted"),), _UNDER)
+    if opened:
+        yield from _call_in_full(entry)
+    elif level > en.INTENT:
+        yield from _call_in_short(entry)
+
+
+def _call_in_short(entry: en.Call) -> Iterable[Part]:
+    """What shows under a closed row: the work going on, a change made, or why a command failed."""
+    finished = entry.finished
+    if finished is None:
+        return _last_lines(entry.output, _RUNNING_LINES)
+    result = finished.result
+    if finished.trace:
+        return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
+    if result.diff:
+        return short_diff(result.diff, _UNDER)
+    if result.is_error and result.brief and not entry.denial:  # with no brief, the row itself has the error
+        return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
+    return ()
+
+
+def _call_in_full(entry: en.Call) -> Iterator[Part]:
+    finished, limit = entry.finished, None if entry.opened else _OUTPUT_LINES
+    if len(whole := call_subject(entry.call)) > 50 or "\n" in whole:
         yield from verbatim(whole, _QUOTED, role="code", limit=limit if len(whole) > 1000 else None)
     if finished is None:
-        latest = without_colour(entry.output).rstrip("\n").split("\n")[-(_OUTPUT_LINES if opened else _RUNNING_LINES) :]
-        yield from (Clipped((*_QUOTED, (line.rstrip("\r").rpartition("\r")[2], "muted"))) for line in latest if line)
-    elif finished.trace and not opened:
-        yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
-    elif opened:
-        yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=limit)
-        diff = bool(finished.result.diff)
-        text = finished.result.diff or without_colour(finished.result.text)
-        yield from verbatim(text, _QUOTED, role="" if diff else "muted", diff=diff, limit=limit)
+        yield from _last_lines(entry.output, _OUTPUT_LINES)
+        return
+    yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=limit)
+    refused = entry.decision.approval if entry.decision and entry.denial else None
+    if diff := finished.result.diff or (refused.body if refused and refused.kind == "diff" else ""):
+        lines = whole_diff(without_file_names(diff), _UNDER)
+        yield from lines[:limit]
+        if limit and len(lines) > limit:
+            yield more(len(lines) - limit, _UNDER)
+    else:
+        yield from verbatim(without_colour(finished.result.text), _QUOTED, role="muted", limit=limit)
+
+
+def _last_lines(output: str, count: int) -> list[Part]:
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_colour(output).split("\n"))
+    return [Clipped((*_QUOTED, (line, "muted"))) for line in deque(filter(str.strip, lines), count)]
 
 
 def _digests(entry: en.Receipt) -> Iterator[Part]:

@@ -15,7 +15,6 @@ from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
 _PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
 _WIDEST = 1000
 _LONGEST_PART = 2000
-_DIFF_ROLES = {"+": "added", "-": "removed", "@": "muted"}
 INDENT: Line = (("   ", ""),)
 
 
@@ -75,17 +74,13 @@ def marked(line: Line) -> Text:
     return Text(line[1:], (*INDENT, line[0]))
 
 
-def verbatim(text: str, lead: Line = (), *, role: str = "", diff: bool = False, limit: int | None = None) -> list[Part]:
+def verbatim(text: str, lead: Line = (), *, role: str = "", limit: int | None = None) -> list[Part]:
     """Text that is not Markdown, a part a line. With a `limit`, only that many rows, and how much more there is."""
-
-    def styled(line: str) -> Line:
-        return ((line, _DIFF_ROLES.get(line[:1], role) if diff else role),)
-
     text = text.replace("\r\n", "\n")
     if limit is None:
-        return [Text(styled(piece), lead, lead) for piece in _PIECE.findall(text)]
+        return [Text(((piece, role),), lead, lead) for piece in _PIECE.findall(text)]
     lines = text.removesuffix("\n").split("\n") if text else []
-    rows: list[Part] = [Clipped(lead + styled(line[:_WIDEST])) for line in lines[:limit]]
+    rows: list[Part] = [Clipped((*lead, (line[:_WIDEST], role))) for line in lines[:limit]]
     return [*rows, more(len(lines) - limit, lead)] if len(lines) > limit else rows
 
 

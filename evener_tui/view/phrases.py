@@ -28,6 +28,7 @@ _INTENTS = {
     "skill": "Load the skill",
     "compact_context": "Compact, noting",
 }
+_VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "denied"}
 _DECISIONS = {"once": "allowed once", "session": "allowed for this session", "deny": "denied"}
 
 
@@ -65,6 +66,13 @@ def brief(entry: en.Call, *, opened: bool = False) -> Line:
     said = result.brief or error * result.is_error
     parts = [said, f"{seconds:.1f} s" if seconds >= 0.5 else ""]
     return (("".join(f" · {part}" for part in parts if part), "removed" if result.is_error else "muted"),)
+
+
+def verdict(entry: en.Call) -> Line:
+    """What the user answered, for the end of the call's row."""
+    if entry.decision is None:
+        return ()
+    return ((f" · {_VERDICTS[entry.decision.answer.decision]}", "removed" if entry.denial else "muted"),)
 
 
 def run(entry: en.Run) -> Line:
@@ -155,5 +163,7 @@ def searchable(entry: en.Entry) -> str:
         case en.Request():
             return "\n".join([source(entry), *(expansion.text for expansion in entry.event.expansions)])
         case en.Call():
-            return f"{entry.call.name} {entry.call.arguments}\n{source(entry)}"
+            return f"{entry.call.name} {entry.call.arguments}{plain(verdict(entry))}\n{source(entry)}"
+        case en.Decision():  # its call has the same words, and shows at more levels
+            return ""
     return f"{headline(entry)}\n{source(entry)}"

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, ToolCall
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.results import Approval, Result
 from evener_tui.view import entries as en
 from evener_tui.view import parts
 from evener_tui.view.blocks import Blocks
+from evener_tui.view.export import as_markdown
 from evener_tui.view.reading import Reading
 from evener_tui.view.styled import plain, width_of
 
@@ -145,3 +146,44 @@ def test_long_output_says_how_much_is_hidden_and_opens_whole():
     assert shown(reading)[-1].endswith("line 99")
     reading.toggle()
     assert len(shown(reading)) == 1
+
+
+def called(name, result, *between):
+    call = ToolCall("c", name, '{"command": "it"}')
+    return ev.ModelReplied(AssistantMessage(calls=(call,))), *between, ev.ToolFinished("c", name, result)
+
+
+def test_an_edit_shows_its_changed_lines_with_their_numbers_and_changed_words():
+    diff = "--- a/f\n+++ b/f\n@@ -9,2 +9,3 @@\n same\n-while True:\n+while not late():\n+--- x\n@@ -98 +99 @@\n-a\n+b\n"
+    reading = reading_of(*called("edit_file", Result("Edited.", brief="+3 -2", diff=diff)))
+    lines = ["10 - while True:", "10 + while not late():", "11 + --- x", "98 - a", "99 + b"]
+    assert [line.strip() for line in shown(reading)[1:]] == lines
+    changed = [text for _, line in reading.viewport.rows() for text, roles in line if "changed" in roles]
+    assert changed == ["True", "not late()"]
+
+
+def test_a_long_diff_says_how_much_is_hidden_and_opens_whole():
+    diff = "--- /dev/null\n+++ b/f\n@@ -0,0 +1,50 @@\n" + "".join(f"+line {n}\n" for n in range(1, 51))
+    reading = reading_of(*called("write_file", Result("Created.", diff=diff)))
+    assert "… 42 more lines" in shown(reading)[-1]
+    reading.browse()
+    reading.toggle()
+    assert shown(reading)[-1].endswith("50 + line 50")
+
+
+def test_only_a_command_that_failed_shows_its_last_lines():
+    output = "".join(f"line {n}\n\n" for n in range(50))
+    failed = reading_of(*called("shell", Result(output + "[Exit code 1.]", True, "exit 1")))
+    assert shown(failed) == ["   ✗ shell it · exit 1", *(f"   │ line {n}" for n in range(46, 50))]
+    assert shown(reading_of(*called("shell", Result(output, brief="exit 0")))) == ["   ▸ shell it · exit 0"]
+
+
+@pytest.mark.parametrize(("decision", "word"), [("once", "allowed"), ("deny", "denied")])
+def test_an_approval_is_said_once_at_every_level_and_in_an_export(decision, word):
+    asked = ev.ApprovalRequested("c", Approval("Run this command?", "command", "it", "", ""))
+    events = called("shell", Result("…", decision == "deny"), asked, ev.ApprovalAnswered("c", decision))
+    for level in range(en.FULL + 1):
+        rows = [line for line in shown(reading_of(*events, level=level)) if word in line]
+        assert len(rows) == 1
+        assert level == en.CHAT or rows == shown(reading_of(*events, level=level))[:1]
+    assert word in as_markdown([ev.SessionStarted(1, "s", "/", 0), *events])
