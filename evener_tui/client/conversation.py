@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from evener_tui.client.draft_store import project_key
 from evener_tui.client.follower import Follower
 from evener_tui.client.links import Links
+from evener_tui.client.shown_warnings import record_shown
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -32,6 +34,9 @@ class Display(Protocol):
         """All that was shown before is void. The session's events follow, from its first."""
 
     def show(self, event: ev.Event | ev.Live) -> None: ...
+
+    def show_notices(self, notices: Sequence[ev.Notice]) -> None:
+        """What the session found when it started or reloaded, and has not said before."""
 
     def forget_streamed(self) -> None:
         """The link is back, and the answer under way will be told again from its beginning."""
@@ -113,8 +118,12 @@ class Conversation:
             else:
                 start = wire.Start(self.cwd, self.target.options, client_id=self._client_id)
                 thread = (await self.client.call(wire.THREAD_START, start)).thread
+            key = project_key(self.host, thread.cwd)
+            shown_before = await asyncio.to_thread(record_shown, key, thread.evener.notices)
             self.launching, self.cwd, self._noticed = False, thread.cwd, set()
             self._display.opened(self.host, thread)
+            if isinstance(self.target, wire.Resume):  # old warnings go above its history, and only new ones below
+                self._notice(shown_before)
             self.follower = Follower(self.client, thread, self._updated)
             try:
                 await self.follower.catch_up()
@@ -179,10 +188,11 @@ class Conversation:
 
     def _set_up(self, setup: wire.Setup) -> None:
         self.setup = setup
-        for notice in setup.notices:
-            if notice not in self._noticed:
-                self._display.show(notice)
-        self._noticed = set(setup.notices)
+        self._notice(setup.notices)
+
+    def _notice(self, notices: Sequence[ev.Notice]) -> None:
+        self._display.show_notices([notice for notice in notices if notice not in self._noticed])
+        self._noticed = set(notices)
 
     async def _reconnect(self) -> None:
         attempt = 0

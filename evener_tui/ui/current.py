@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from evener_tui.client.conversation import Conversation
@@ -12,6 +13,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.view.banners import launcher_banner, welcome_banner
 from evener_tui.view.entries import Banner, Transcript
 from evener_tui.view.reading import Reading
+from evener_tui.view.setup_notices import folded
 
 
 class Page:
@@ -31,6 +33,11 @@ class Page:
 
     def show(self, event: ev.Event | ev.Live) -> None:
         self.reading.transcript.apply(event)
+
+    def show_notices(self, notices: Sequence[ev.Notice]) -> None:
+        home = "" if self.conversation.host else os.path.expanduser("~")
+        for notice in folded(notices, self.conversation.cwd, home):
+            self.show(notice)
 
     def forget_streamed(self) -> None:
         self.reading.transcript.forget_unsaved()
