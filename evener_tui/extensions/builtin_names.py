@@ -1,4 +1,7 @@
-"""The names that the TUI keeps for its own controls. A skill or command with one of them is hidden there."""
+"""The names that the TUI keeps for its own controls. A skill or command with one of them is hidden there.
+
+This set never grows: any other control yields its name to a skill or command, so an upgrade hides none.
+"""
 
 BUILTIN_NAMES = frozenset(
     {

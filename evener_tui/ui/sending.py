@@ -39,7 +39,9 @@ class Sender:
 
     def submit(self, *, steering: bool = False) -> None:
         draft = self._editor.draft
-        if invoked := self._controls.invoked_by(draft):
+        if self._controls.is_undecided(draft):
+            self._typeahead.hold_keys_during(self._submit_once_decided(steering))
+        elif invoked := self._controls.invoked_by(draft):
             self._history.add(self._editor.take())
             self._typeahead.hold_keys_during(self._controls.run(*invoked), or_restore=draft)
         elif _TYPED_IMAGE.search(draft.text):
@@ -54,6 +56,10 @@ class Sender:
         following = len(editor.draft) - editor.cursor
         editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
         editor.move_to(len(editor.draft) - following)
+
+    async def _submit_once_decided(self, steering: bool) -> None:
+        await self._controls.decided()
+        self.submit(steering=steering)
 
     def _send(self, steering: bool) -> None:
         conversation, draft = self._current.conversation, self._editor.draft

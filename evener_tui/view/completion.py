@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -30,13 +30,19 @@ class Offer(NamedTuple):
 class Offers:
     """What one session, or one launcher target, can be asked for."""
 
-    def __init__(self, inventory: Inventory, builtins: Iterable[Offer]) -> None:
+    def __init__(self, inventory: Inventory, builtins: Iterable[Offer], yielding: Set[str] = frozenset()) -> None:
+        """The built-ins named in `yielding` give their name up to any skill or command that has it, usable or not."""
         usable = (skill for skill in inventory.skills if skill.available and skill.user_invocable)
         skills = [Offer(skill.name, "skill", "", skill.description) for skill in usable]
         commands = [Offer(each.name, "command", each.argument_hint, each.description) for each in inventory.commands]
         self.inventory = inventory
         self.inline = sorted(skills + commands)
-        self.builtins = list(builtins)
+        names = [*(each.name for each in inventory.skills), *(each.name for each in inventory.commands)]
+        self.yielded = yielding & {name.rpartition(":")[2] for name in names}
+        self.every_builtin = list(builtins)
+        self.builtins = [
+            each for each in self.every_builtin if each.name not in self.yielded
+        ]  # those that can be typed
         self._by_chip = {(offer.kind, offer.name): offer for offer in self.inline}
         # Later entries win, so these go from the lowest precedence of a typed name to the highest.
         self._by_name = {

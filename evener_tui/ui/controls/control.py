@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, NamedTuple
 
 from evener_tui.client.draft import Draft
+from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current
@@ -24,6 +25,11 @@ class Control(NamedTuple):
     where: Literal["anywhere", "session", "launcher"] = "session"
     waits: bool = True  # for the start-up and the outbox; false if it must work when the session does not answer
 
+    @property
+    def yields(self) -> bool:
+        """Whether a skill or command of the same name is typed in its place. The palette still has the control."""
+        return self.name not in BUILTIN_NAMES and self.where != "launcher"
+
 
 class Controls:
     def __init__(self, table: Sequence[Control], current: Current, lifetime: Lifetime) -> None:
@@ -39,7 +45,8 @@ class Controls:
             here = ("anywhere", "launcher" if conversation.launching else "session")
             usable = (each for each in self.by_name.values() if each.where in here)
             builtins = [Offer(each.name, "built-in", each.hint, each.description) for each in usable]
-            self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, builtins))
+            yielding = {each.name for each in self.by_name.values() if each.yields}
+            self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, builtins, yielding))
         return self._offers[1]
 
     def invoked_by(self, draft: Draft) -> tuple[Control, Draft] | None:
@@ -49,7 +56,17 @@ class Controls:
             return None
         if control.where == "launcher" and not self._current.conversation.launching:
             return None
+        if control.name in self.offers.yielded:
+            return None
         return control, draft[found.end() :]
+
+    def is_undecided(self, draft: Draft) -> bool:
+        """Whether `draft` names a control that yields, while the skills and commands are still unknown."""
+        invoked = self.invoked_by(draft)
+        return bool(invoked and invoked[0].yields and not self._lifetime.started)
+
+    async def decided(self) -> None:
+        await self._lifetime.settled()
 
     async def run(self, control: Control, arguments: Draft) -> None:
         if not (control.hint or arguments.is_blank()):

@@ -56,7 +56,7 @@ class CommandPalette:
             ]
 
         picker = Picker(
-            "Palette", picks(known.builtins + known.inline), {"enter": Action("run", lambda key: by_row[key]())}
+            "Palette", picks(known.every_builtin + known.inline), {"enter": Action("run", lambda key: by_row[key]())}
         )
         self.dialogs.open(picker)
 
@@ -68,7 +68,7 @@ class CommandPalette:
                 for each in fresh
                 if not known.has(each)
             ]
-            picker.offer(picks(known.builtins + known.inline + new))
+            picker.offer(picks(known.every_builtin + known.inline + new))
 
         self.tasks.start(add_what_is_new())
 

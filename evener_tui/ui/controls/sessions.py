@@ -30,6 +30,13 @@ class SessionControls:
     remarks: Remarks
     switcher: Switcher
 
+    async def clear(self, _: Draft) -> None:
+        conversation, left = self.current.conversation, self.current.last_session
+        await self.switcher.open_session(conversation.host, wire.Target(conversation.cwd, conversation.options))
+        if left.saved_id:
+            fate = "goes on with its turn" if left.busy else "is kept"
+            self.remarks.say(f"This is a new session. The last one {fate}: /resume returns to it.")
+
     async def resume(self, typed: Draft) -> None:
         conversation = self.current.conversation
         current = self.current.last_session
