@@ -36,6 +36,7 @@ class Sender:
     ) -> None:
         self._current, self._editor, self._controls, self._history = current, editor, controls, history
         self._outbox, self._questions, self._typeahead, self._remarks = outbox, questions, typeahead, remarks
+        self._held_back: Draft | None = None
 
     def submit(self, *, steering: bool = False) -> None:
         draft = self._editor.draft
@@ -44,6 +45,8 @@ class Sender:
         elif invoked := self._controls.invoked_by(draft):
             self._history.add(self._editor.take())
             self._typeahead.hold_keys_during(self._controls.run(*invoked), or_restore=draft)
+        elif suggestion := self._first_suggestion(draft):
+            self._remarks.say(f"Did you mean /{suggestion}? Nothing was sent. Enter again sends it as text.")
         elif _TYPED_IMAGE.search(draft.text):
             self._typeahead.hold_keys_during(self._send_with_typed_images(steering))
         else:
@@ -56,6 +59,13 @@ class Sender:
         following = len(editor.draft) - editor.cursor
         editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
         editor.move_to(len(editor.draft) - following)
+
+    def _first_suggestion(self, draft: Draft) -> str:
+        """A mistyped name on its own is hardly a message, so it is held back once, with the name that is near it."""
+        alone = len(draft.text.split(maxsplit=1)) == 1
+        near = self._controls.offers.near_name(draft) if alone and draft != self._held_back else ""
+        self._held_back = draft if near else None
+        return near
 
     async def _submit_once_decided(self, steering: bool) -> None:
         await self._controls.decided()

@@ -43,6 +43,7 @@ class Offers:
         self.builtins = [
             each for each in self.every_builtin if each.name not in self.yielded
         ]  # those that can be typed
+        self._taking_arguments = {each.name for each in inventory.commands if each.takes_arguments}
         self._by_chip = {(offer.kind, offer.name): offer for offer in self.inline}
         # Later entries win, so these go from the lowest precedence of a typed name to the highest.
         self._by_name = {
@@ -67,6 +68,16 @@ class Offers:
             return f"The catalog no longer backs this {atom.kind}, so sending it will fail."
         return f"{'skill' if atom.kind == 'skill' else 'command, takes no arguments'} · {offer.description}"
 
+    def with_arguments(self, draft: Draft) -> Draft | None:
+        """`draft` with its leading chip as typed text, if only that keeps its command from getting what follows."""
+        chip = draft.atom_at(0)
+        if not (isinstance(chip, Chip) and chip.kind == "command" and chip.name in self._taking_arguments):
+            return None
+        rest = draft[1:]
+        if rest.is_blank() or any(each.name == chip.name for each in self.builtins):  # typed, it would be the built-in
+            return None
+        return Draft(chip.text if rest.text[0].isspace() else f"{chip.text} ") + rest
+
     def about_unselected(self, draft: Draft) -> str:
         """What to say once a draft has gone with a name in it that looks like a selection, and is none."""
         for found in islice(_INLINE.finditer(draft.text), 100):
@@ -74,20 +85,27 @@ class Offers:
                 return (
                     f"/{found[1]} went as text, so it is not certain to be used. Choosing it in the menu makes a chip."
                 )
-        leading = _LEADING.match(draft.text)
-        return self.about_leading(draft) if leading and leading[1] not in self._by_name else ""
+        return self._did_you_mean(draft)
 
     def about_leading(self, draft: Draft) -> str:
         """The argument hint of a typed `/name`, or a near name if there is no such one."""
         found = _LEADING.match(draft.text)
-        if found is None or "/" in found[1]:
-            return ""
-        if offer := self._by_name.get(found[1]):
+        if found and (offer := self._by_name.get(found[1])):
             return " ".join(filter(None, [f"/{offer.name}", offer.hint, "·", offer.description])).removesuffix(" ·")
+        return self._did_you_mean(draft)
+
+    def _did_you_mean(self, draft: Draft) -> str:
+        near = self.near_name(draft)
+        return f"Did you mean /{near}? {draft.text.split(maxsplit=1)[0]} is sent as text." if near else ""
+
+    def near_name(self, draft: Draft) -> str:
+        """Empty unless `draft` starts with an unknown `/word` that is near a known name."""
+        found = _LEADING.match(draft.text)
+        if found is None or "/" in found[1] or found[1] in self._by_name:
+            return ""
         initial = found[1][0].lower()
         alike = [name for name in self._by_name if name[:1].lower() == initial][:_SUGGESTED_FROM]
-        near = near_misses(found[1], alike)
-        return f"Did you mean /{near[0]}? /{found[1]} is sent as text." if near else ""
+        return next(iter(near_misses(found[1], alike)), "")
 
 
 @dataclass

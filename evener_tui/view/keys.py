@@ -50,7 +50,11 @@ MAIN: tuple[Binding[Action], ...] = (
     Binding("ctrl+r", "recover", "Bring the last failed input back into the composer"),
     Binding("ctrl+q", "queue", "Edit, remove or promote a queued input"),
     Binding("ctrl+g", "external_editor", "Edit the draft in $EDITOR"),
-    Binding("tab", "unfold", "Open the folded paste beside the cursor"),
+    Binding(
+        "tab",
+        "unfold",
+        "Give a leading command chip its text as arguments; else open the folded paste beside the cursor",
+    ),
     Binding("ctrl+t", "next_detail", "Next detail level"),
     Binding("pageup", "page_up", "Scroll up"),
     Binding("pagedown", "page_down", "Scroll down"),

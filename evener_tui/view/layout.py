@@ -88,8 +88,10 @@ def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
 
 def _expansions(entry: en.Request) -> Iterator[Part]:
     for expansion in entry.event.expansions:
-        what = " expanded · " + counted(expansion.text.count("\n") + 1, "line")
-        what += "" if entry.opened else " · Ctrl+O, then Enter shows it"
+        what = f" expanded{'' if expansion.typed else ' with no arguments'} · " + counted(
+            expansion.text.count("\n") + 1, "line"
+        )
+        what += "" if entry.opened else " · Ctrl+O, then Enter"
         yield marked((("▾ " if entry.opened else "▸ ", "muted"), (f"/{expansion.name}", "bold"), (what, "muted")))
         for run in expansion.ran:
             yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)

@@ -236,3 +236,47 @@ async def test_every_built_in_runs_and_is_known_to_the_linter(project):
             await tui.type(f"/{name}\n")
             await tui.shows(words)
             await tui.press("escape", "ctrl+u")
+
+
+async def test_a_mistyped_name_on_its_own_is_held_back_once(project, stub):
+    async with opened(project, stub=stub) as tui:
+        await tui.type("/stauts\n")
+        await tui.shows("Did you mean /status? Nothing was sent.")
+        assert tui.draft == Draft("/stauts")
+        await tui.press("enter")
+        await tui.idle()
+    assert [texts_in(request)[-1] for request in stub.requests] == ["/stauts"]
+
+
+async def test_tab_gives_a_leading_command_chip_the_text_after_it(project, stub):
+    async with opened(project, stub=stub) as tui:
+        await tui.type("/expl\n")
+        assert "Tab passes" not in tui.text
+        await tui.type("42")
+        assert "A chip gets no arguments. Tab passes" in tui.text
+        await tui.type("\t1\n")
+        await tui.idle()
+        assert "with no arguments" not in tui.text
+        await tui.type("/expl\n7\n")
+        await tui.shows("/explain expanded with no arguments")
+        await tui.idle()
+    assert skills_in(stub.requests[-1], "command") == [("explain", "Explain <421>"), ("explain", "Explain <>")]
+
+
+@pytest.mark.parametrize(("name", "body"), [("plain", "No placeholder."), ("status", "Hidden when typed: $1")])
+async def test_tab_leaves_a_chip_whose_typed_form_would_be_no_better(project, name, body):
+    write(project / f".evener/commands/{name}.md", body)
+    async with opened(project) as tui:
+        await tui.type(f"x /{name}\t")
+        await tui.press("home", "delete", "delete", "end", "4", "tab")
+        assert (tui.draft, "Tab passes" in tui.text) == (Draft.of([Chip("command", name), " 4"]), False)
+
+
+async def test_the_menu_shows_the_highlighted_rows_whole_name_and_description(project):
+    name, description = "a-" + "very-" * 10 + "long-name", " ".join(f"word{n}" for n in range(140))
+    write(project / "skills/long/SKILL.md", f"---\nname: {name}\ndescription: {description}\n---\n")
+    async with opened(project) as tui:
+        await tui.type("/")
+        await tui.shows(f"❯ /{name} skill {description}")
+        await tui.press("down")
+        assert "word139" not in tui.text

@@ -62,6 +62,10 @@ class Composing:
             self.menu = self.menu or Menu.opened_by(key.text, editor)
         elif action == "newline":
             editor.type("\n")
+        elif action == "unfold" and (typed := self._controls.offers.with_arguments(editor.draft)):
+            following = min(len(editor.draft) - editor.cursor, len(editor.draft) - 1)
+            editor.set(typed)
+            editor.move_to(len(typed) - following)
         elif action == "unfold":
             editor.unfold()
         elif action == "send" and editor.draft.text.endswith("\\", 0, editor.cursor):
@@ -83,6 +87,8 @@ class Composing:
             place = "" if menu.highlighted is None else f"{menu.highlighted + 1} of "
             count = f"{place}{len(menu.rows):,} rows · " if len(menu.rows) > ROWS else ""
             return ((count + _menu_keys(menu), "muted"),)
+        if self._controls.offers.with_arguments(self._editor.draft):
+            return ("A chip gets no arguments.", "bold warning"), (" Tab passes this text to the command.", "")
         if beside:
             return (beside[1].label, "bold"), (f" {self._controls.offers.about(beside[1])}", "muted")
         return ((self._controls.offers.about_leading(self._editor.draft), "muted"),)
