@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from evener_tui.view.parts import INDENT, Exact, Part, lines_of
-from evener_tui.view.styled import Line, fit, wrap
+from evener_tui.view.styled import Line, fit, width_of
 from evener_tui.widgets.lines import Lines
 
 _PREVIEW_ROWS = 7
@@ -18,7 +18,7 @@ class Asked(NamedTuple):
     headline: str
     beside: str  # all that `body` says, if that is short enough to go on the headline's row instead
     body: Sequence[Part]
-    keys: str  # separated by ` · `
+    keys: str  # separated by ` · `; each is a key, a space and what it does
     keys_if_cut: str
 
 
@@ -48,6 +48,13 @@ def _rows(asked: Asked, width: int) -> chain[Line]:
 
 
 def _keys(keys: str, width: int) -> list[Line]:
-    """Wraps between two keys, and never inside what one does."""
-    rows = wrap([(keys.replace(" ", "\xa0").replace("\xa0·\xa0", "\xa0· "), "muted")], width, INDENT) if keys else []
-    return [tuple((text.replace("\xa0", " "), role) for text, role in row) for row in rows]
+    """Each key stands out from what it does. Rows break between two keys."""
+    rows: list[Line] = []
+    for each in keys.split(" · ") if keys else ():
+        key, _, does = each.partition(" ")
+        spans = ((key, "key"), (f" {does}", "muted"))
+        if rows and width_of(joined := (*rows[-1], (" · ", "muted"), *spans)) <= width:
+            rows[-1] = joined
+        else:
+            rows.append(fit([*INDENT, *spans], width))
+    return rows

@@ -87,7 +87,7 @@ class Activity:
     def placeholder(self) -> str:
         status = self._current.conversation.status
         if status and status.question:
-            return "Typing goes here, and answers nothing"
+            return "Or type a message, to queue it"
         if status and status.busy:
             return "Enter queues a message; Ctrl+S steers with it"
         return "Type a message. / picks a skill or command, @ a file"

@@ -43,7 +43,8 @@ class _Approval(QuestionKind):
     def __init__(self, question: ApprovalQuestion) -> None:
         approval, self._question = question.approval, question
         asker = f"The delegate {question.asker} asks: " if question.asker else ""
-        self.headline = asker + approval.title.removesuffix("?").removesuffix(" this command")
+        title = approval.title.removesuffix("?")
+        self.headline = asker + (title.removesuffix(" this command") if approval.kind == "command" else title)
         self.body = approval_parts(approval, INDENT)
         if approval.kind != "diff" and "\n" not in approval.body and len(approval.body) <= _LONGEST_BESIDE:
             self.beside = approval.body

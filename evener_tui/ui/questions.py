@@ -146,7 +146,7 @@ class Questions:
             return " · ".join([*sending * (not draft.is_blank()), "Ctrl+X choices", "Esc stops"])
         if kind.allowance:
             return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X more choices · Esc stops"
-        return "Enter or Ctrl+X opens it · Esc stops"
+        return "Enter opens it · Esc stops"
 
     def _answer(self, question: _Open, answer: Answer, words: str) -> None:
         def ended(delivery: asyncio.Task[bool]) -> None:

@@ -158,7 +158,7 @@ async def test_with_ask_an_automatic_compaction_asks_with_the_models_choice(proj
         assert tui.draft == Draft("also")
         await tui.press("ctrl+u")
         await tui.press("ctrl+x", "escape")
-        await tui.shows("Enter or Ctrl+X opens it")
+        await tui.shows("Enter opens it")
         tui.wait(1)
         await tui.press("enter")
         await tui.shows("[x] style")
