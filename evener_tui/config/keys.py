@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 
 from evener_tui.config.files import read_toml
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
 from evener_tui.problem import Problem
 
-# Shorter ones are placeholders such as "ollama" or "EMPTY": hiding those would garble ordinary text.
 _SHORTEST_SECRET = 8
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
+_PLACEHOLDER_PHRASE = re.compile(
+    r"(?i)((any|api|cpp|dummy|empty|here|key|llama|lm|local|no|none|not|needed|ollama|placeholder|required|sk|studio"
+    r"|token|unused|your)([-_ .]|$))+"
+)
 KEY_MASK = "[key hidden]"
 
 
@@ -34,7 +39,12 @@ def secret_values() -> frozenset[str]:
     """The keys themselves. Never raises."""
     values = {os.environ.get(name, "").strip() for name in secret_variables()}
     values.update(*map(secrets_of, _tables_with_keys()))
-    return frozenset(value for value in values if len(value) >= _SHORTEST_SECRET)
+    return frozenset(value for value in values if not _is_placeholder(value))
+
+
+def _is_placeholder(key: str) -> bool:
+    """Local servers take any key, such as "placeholder" or "not-needed". Hiding those would garble ordinary text."""
+    return len(key) < _SHORTEST_SECRET or bool(_PLAIN_WORD.fullmatch(key) or _PLACEHOLDER_PHRASE.fullmatch(key))
 
 
 class KeyMask:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import ssl
+import urllib.request
+from urllib.parse import urlsplit
 
 import httpx2
+import socksio
 
 from evener_tui import __version__
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.provider import ProviderError
+
+TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, socksio.SOCKSError, OSError)
 
 _CONNECT_SECONDS = 10
 
@@ -24,13 +29,28 @@ def open_client(endpoint: Endpoint, read_seconds: float) -> httpx2.AsyncClient:
             timeout=httpx2.Timeout(read_seconds, connect=_CONNECT_SECONDS),
             follow_redirects=False,
             trust_env=endpoint.remote,
+            transport=_through_desktop_proxy(endpoint) if endpoint.remote else None,
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         # Its text can quote a proxy's password.
         raise ProviderError(
             f"The proxy or certificate settings cannot be used ({type(error).__name__}). Check that "
-            "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY are http:// URLs, and that SSL_CERT_FILE exists."
+            "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY are http:// or socks5:// URLs, and that SSL_CERT_FILE exists."
         ) from None
+
+
+def _through_desktop_proxy(endpoint: Endpoint) -> httpx2.AsyncHTTPTransport | None:
+    """GNOME and KDE export a SOCKS5 proxy as socks://, and the library refuses any environment that holds one."""
+    proxies = urllib.request.getproxies()
+    if not any(url.startswith("socks://") for url in proxies.values()):
+        return None
+    address = urlsplit(endpoint.base_url)
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address.netloc):
+        return httpx2.AsyncHTTPTransport()
+    return httpx2.AsyncHTTPTransport(
+        proxy=proxy.replace("socks://", "socks5://") if "://" in proxy else f"http://{proxy}"
+    )
 
 
 async def read_at_most(response: httpx2.Response, limit: int) -> bytes:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import email.utils
 import json
 import re
+import ssl
 import time
 from typing import Any
 
 import httpx2
+import socksio
 
 from evener_tui.providers.connection import read_at_most
 from evener_tui.providers.endpoint import Endpoint
@@ -19,6 +21,11 @@ from evener_tui.text import one_line
 _BODY_LIMIT = 64 << 10
 _WORDS_LIMIT = 600
 
+# Gemini, Groq, Ollama, llama-server. The model may well do better at the next attempt.
+_MALFORMED_CALL = re.compile(
+    r"MALFORMED_FUNCTION_CALL|tool_use_failed|(error parsing|failed to parse) tool call", re.IGNORECASE
+)
+_WAIT = re.compile(r'(?:"retryDelay": "|(?:try again|retry) (?:in|after) )((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]*)+)', re.I)
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
 # An error inside a stream has no status of its own. These stand for one that is worth a retry.
 _STATUS_OF_CODE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
@@ -75,7 +82,10 @@ def from_event(endpoint: Endpoint, event: Any) -> ProviderError:
 
 
 def from_transport(endpoint: Endpoint, error: Exception) -> Failure:
-    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.InvalidURL):
+    if isinstance(error, socksio.SOCKSError):
+        return Failure(f"The proxy for {endpoint.address} did not answer as a SOCKS5 proxy. Check ALL_PROXY.")
+    unconnected = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.InvalidURL)
+    if unconnected and not _was_dropped(error):
         advice = "Check the address and your network" if endpoint.remote else "Start the server, or check the address"
         return Failure(f"Cannot connect to {endpoint.address} ({_cause(endpoint, error)}). {advice}.")
     if isinstance(error, httpx2.TimeoutException | TimeoutError):
@@ -83,10 +93,17 @@ def from_transport(endpoint: Endpoint, error: Exception) -> Failure:
     return Failure(f"The connection to {endpoint.address} broke ({_cause(endpoint, error)}).", transient=True)
 
 
+def _was_dropped(error: BaseException | None) -> bool:
+    """A connection that is dropped in its TLS handshake is reported as one that was never made."""
+    while error and not isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def _cause(endpoint: Endpoint, error: BaseException) -> str:
     if isinstance(error, httpx2.TimeoutException):
         return "no answer"
-    words = str(error) or type(error).__name__
+    words = str(error) or ("closed by the other side" if _was_dropped(error) else type(error).__name__)
     return quote(endpoint, "refused or unreachable" if "All connection attempts" in words else words)
 
 
@@ -99,10 +116,13 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
         numbers = (int(code) if re.fullmatch(r"\d{3}", code, re.ASCII) else _STATUS_OF_CODE.get(code) for code in codes)
         status = next(filter(None, numbers), 400)
     evidence = " ".join([said, *codes])
+    if _MALFORMED_CALL.search(evidence):  # first, since the words may quote anything that the model wrote
+        reason = quote(endpoint, said, 200)
+        return Failure(f"The model wrote a tool call that {endpoint.name} could not read ({reason}).", transient=True)
     if status == 413 or (status != 429 and is_overflow(evidence)):
         return ContextOverflow(message, stated_window(evidence))
     if status == 402 or _OUT_OF_CREDIT.search(evidence):
-        return Failure(f"{message} Add credit to the account, or choose another model.")
+        return Failure(f"{message} Add credit to the account, or choose another model.", words=words)
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
         return Failure(f"{message} {endpoint.key_advice}", status=status)
     if status in (404, 405):
@@ -112,7 +132,7 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
     if 300 <= status < 400:
         return Failure(f"{message} Redirects are not followed: set the base URL to the final address.")
     transient = status in (408, 429) or (status >= 500 and status != 501)
-    return Failure(message, transient=transient, words=words, retry_after=retry_after)
+    return Failure(message, transient=transient, words=words, retry_after=retry_after or _wait_in(body))
 
 
 def _read_error(body: Any) -> tuple[str, list[str]]:
@@ -125,8 +145,18 @@ def _read_error(body: Any) -> tuple[str, list[str]]:
     message = error.get("message") or error.get("error") or error.get("detail") or json.dumps(error)
     if isinstance(details := error.get("metadata"), dict) and details.get("raw"):  # OpenRouter's upstream
         message = f"{message}: {details['raw']}"
+    if isinstance(param := error.get("param"), str) and " " in param:  # Xiaomi's explanation
+        message = f"{message}: {param}"
     codes = [str(error[name]) for name in ("code", "type") if error.get(name)]
     return str(message), codes + ([f"n_ctx: {error['n_ctx']}"] if "n_ctx" in error else [])  # llama-server
+
+
+def _wait_in(body: Any) -> float | None:
+    """As in Gemini's `"retryDelay": "37s"` and Groq's "try again in 1m3.5s"."""
+    if not (found := _WAIT.search(json.dumps(body))):
+        return None
+    seconds = {"ms": 0.001, "mill": 0.001, "s": 1, "m": 60, "h": 3600}
+    return sum(float(n) * seconds[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|mill|[hms])", found[1].lower()))
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:

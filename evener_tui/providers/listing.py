@@ -12,7 +12,7 @@ from typing import Any
 import httpx2
 
 from evener_tui.config.providers_file import ModelFacts
-from evener_tui.providers.connection import open_client, read_at_most
+from evener_tui.providers.connection import TRANSPORT_ERRORS, open_client, read_at_most
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure, from_response, from_transport
 
@@ -41,7 +41,7 @@ async def _briefly_connected(endpoint: Endpoint) -> AsyncIterator[httpx2.AsyncCl
     try:
         async with asyncio.timeout(DEADLINE_SECONDS), open_client(endpoint, DEADLINE_SECONDS) as client:
             yield client
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+    except TRANSPORT_ERRORS as error:
         raise from_transport(endpoint, error) from None
 
 

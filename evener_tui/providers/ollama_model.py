@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import httpx2
 import msgspec
 from msgspec.structs import replace
 
@@ -20,6 +19,7 @@ from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.history import Json
 from evener_tui.providers.adapters.ollama_chat import OLLAMA_CHAT, USUAL_WINDOW
+from evener_tui.providers.connection import TRANSPORT_ERRORS
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure
 from evener_tui.providers.listing import DEADLINE_SECONDS
@@ -110,7 +110,7 @@ class OllamaModel(ServedModel):
             return
         is_largest = self._known.info.window == shown.longest_window
         if not (self._set_window or self._loaded_window or shown.configured_window or is_largest):
-            with contextlib.suppress(httpx2.HTTPError):  # the request will tell what is wrong
+            with contextlib.suppress(*TRANSPORT_ERRORS):  # the request will tell what is wrong
                 await self._client.post(self._endpoint.url("/api/generate"), json={"model": self._model})
             await self._look_up()
         self._settled = True
@@ -142,7 +142,7 @@ class OllamaModel(ServedModel):
 
     async def _ask(self, path: str, kind: type[_Answer], body: Json | None = None) -> _Answer | None:
         """Nothing if it fails: a request will tell what is wrong."""
-        with contextlib.suppress(ProviderError, httpx2.HTTPError, httpx2.InvalidURL, OSError, msgspec.DecodeError):
+        with contextlib.suppress(ProviderError, msgspec.DecodeError, *TRANSPORT_ERRORS):
             async with asyncio.timeout(DEADLINE_SECONDS):
                 response = await self._client.request("POST" if body else "GET", self._endpoint.url(path), json=body)
             return msgspec.json.decode(response.raise_for_status().content, type=kind)
@@ -152,7 +152,8 @@ class OllamaModel(ServedModel):
         capabilities = self._shown.capabilities if self._shown else None
         if capabilities and "vision" not in capabilities and any("images" in each for each in outgoing.prompt.items):
             # Ollama would leave them out without a word.
-            raise Failure(f"{self._model} does not support images.", words="does not support images")
+            words = f"{self._model} does not support images."
+            raise Failure(words, words=words)
         return await super()._attempt(outgoing, signal)
 
     def _concede(self, failure: Failure, request: Request, sent: Outgoing) -> str:

@@ -1,4 +1,4 @@
-"""Reading a server's complaint that a request is too long. No code is shared between servers, so the words tell."""
+"""Reading a server's complaint that a request asks too much. Servers share no codes, so the words have to tell."""
 
 from __future__ import annotations
 
@@ -27,6 +27,12 @@ _WINDOW = re.compile(
     r")(\d{1,3}(?:,\d{3}){1,2}|\d{3,9})\b",
     re.IGNORECASE,
 )
+_OUTPUT_LIMIT = re.compile(
+    r"max_\w*tokens.{0,100}?"
+    r"(?:is \[1, |should be \[1, |\d > |at most |less than or equal to `?|<= |(only afford ))(\d{1,9})",
+    re.IGNORECASE,
+)
+_LEAST_USEFUL_OUTPUT = 1024
 
 
 def is_overflow(words: str) -> bool:
@@ -36,3 +42,16 @@ def is_overflow(words: str) -> bool:
 def stated_window(words: str) -> int | None:
     found = _WINDOW.search(words)
     return int(found[1].replace(",", "")) or None if found else None
+
+
+def blames_output(words: str) -> bool:
+    """Whether the server counts the output limit against the window, so that a lower one may fit."""
+    return bool(re.search(r"max_\w*tokens|completion|output", words))
+
+
+def stated_output_limit(words: str) -> int | None:
+    """What an account can afford falls with each request, so half of that is taken."""
+    if not (found := _OUTPUT_LIMIT.search(words)):
+        return None
+    limit = int(found[2]) // (2 if found[1] else 1)
+    return limit if limit >= _LEAST_USEFUL_OUTPUT else None

@@ -12,7 +12,7 @@ from functools import cached_property
 import httpx2
 import msgspec
 
-from evener_tui.protocol.messages import ModelInfo, Reply, Request, Retrying, Signal
+from evener_tui.protocol.messages import Accepted, ModelInfo, Reply, Request, Retrying, Signal, Usage
 from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.concessions import Concession, concessions_for
@@ -25,11 +25,14 @@ from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.failures import Failure
 from evener_tui.providers.listing import served_models
 from evener_tui.providers.model_facts import know
+from evener_tui.providers.overflow import blames_output, stated_output_limit
 from evener_tui.providers.prices import with_cost
-from evener_tui.providers.provider import ProviderError
+from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.streaming import PATIENCE, stream, understanding
+from evener_tui.text import one_line
 
 _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": ANTHROPIC_MESSAGES}
+_LOWER_LIMIT = "The server refused the output limit; asking for at most {:,} tokens."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +51,8 @@ class ServedModel:
         # The origin has no address, so that state survives a local server's move to another port.
         self._dialect = Dialect(endpoint.preset, model, origin=f"{endpoint.protocol}:{endpoint.name}/{model}")
         self._history: History | None = None
+        self._stated_window: int | None = None  # in an error
+        self._stated_output_limit: int | None = None
 
     @property
     def remote(self) -> bool:
@@ -75,14 +80,14 @@ class ServedModel:
             outgoing = self._compose(request)
             try:
                 return await self._attempt(outgoing, signal)
+            except ContextOverflow as overflow:
+                request = self._leaving_more_room(overflow, request, outgoing.prompt.max_output_tokens)
+                delay, reason = 0.0, _LOWER_LIMIT.format(request.max_output_tokens)
             except Failure as failure:
-                if notice := self._concede(failure, request, outgoing):
-                    retry = Retrying(attempt, attempt + 1 + len(delays), 0, notice)
-                else:
-                    delay = _next_delay(failure, delays, attempt)
-                    retry = Retrying(attempt, attempt + 1 + len(delays), delay, str(failure))
-            signal(retry)
-            await asyncio.sleep(retry.delay)
+                notice = self._lower_output_limit(failure, outgoing) or self._concede(failure, request, outgoing)
+                delay, reason = (0, notice) if notice else (_next_delay(failure, delays, attempt), str(failure))
+            signal(Retrying(attempt, attempt + 1 + len(delays), delay, reason))
+            await asyncio.sleep(delay)
 
     async def close(self) -> None:
         if client := self.__dict__.pop("_client", None):
@@ -98,10 +103,30 @@ class ServedModel:
         if not self._history or self._history.setting != setting:
             self._history = History(*setting, self._wire.turn)
         items, digest = self._history.write(request.messages)
-        limit = min(request.max_output_tokens, info.max_output_tokens or request.max_output_tokens)
+        limit = min(
+            filter(None, (request.max_output_tokens, info.max_output_tokens, self._stated_output_limit)), default=1
+        )
         effort = request.effort if info.takes_effort and Concession.NO_EFFORT not in dialect.concessions else None
         prompt = Prompt(dialect, request.system, items, self._history.tools, limit, effort, info.window)
         return Outgoing(prompt, self._wire.body(prompt), digest)
+
+    def _leaving_more_room(self, overflow: ContextOverflow, request: Request, limit: int) -> Request:
+        """`request` with half the output limit, where that may be all that it takes. Otherwise raises `overflow`.
+
+        The limit came from an estimate of the prompt. A window that the caller does not know yet is always raised.
+        """
+        known = self._stated_window or self._known.info.window
+        self._stated_window = window = overflow.window or known
+        if not (known and window and window >= known and limit > window // 8 and blames_output(str(overflow))):
+            raise overflow
+        return msgspec.structs.replace(request, max_output_tokens=max(limit // 2, window // 8))
+
+    def _lower_output_limit(self, failure: Failure, sent: Outgoing) -> str:
+        limit = stated_output_limit(failure.words)
+        if not limit or limit >= sent.prompt.max_output_tokens:
+            return ""
+        self._stated_output_limit = limit
+        return _LOWER_LIMIT.format(limit)
 
     def _concede(self, failure: Failure, request: Request, sent: Outgoing) -> str:
         """Gives up what the server complains of, if that changes the request, and says so."""
@@ -110,7 +135,7 @@ class ServedModel:
             refused = (*before.refused, *filter(before.welcomes, concession.withdrawn_from(request)))
             self._dialect = dataclasses.replace(before, concessions=before.concessions | {concession}, refused=refused)
             if self._compose(request).body != sent.body:
-                return concession.notice
+                return f"{concession.notice} ({one_line(failure.words, 200)})"
         self._dialect = before
         return ""
 
@@ -119,11 +144,23 @@ class ServedModel:
         async with contextlib.aclosing(stream(self._client, self._endpoint, self._wire, reader)) as signals:
             async for news in signals:
                 signal(news)
+        if not reader.written:
+            self._check_empty_answer(reader.usage)
+            signal(Accepted())
         with understanding(self._endpoint, "its answer"):
             reply = reader.reply(self._dialect.origin, outgoing.digest)
         # A call that the output limit cut is left as text by servers that do parse calls.
         warnings = unparsed_calls(reply.message, outgoing.prompt.tools) if reply.stop == "end" else ()
         return Reply(reply.message, with_cost(reply.usage, self._known.tariff), reply.stop, warnings)
+
+    def _check_empty_answer(self, usage: Usage | None) -> None:
+        """LM Studio may answer a prompt that is too long with nothing at all."""
+        window = self._known.info.window
+        if usage and window and usage.input_tokens > window:
+            raise ContextOverflow(
+                f"{self._endpoint.name} answered nothing to {usage.input_tokens:,} tokens; its window is {window:,}.",
+                window,
+            )
 
 
 def _next_delay(failure: Failure, delays: list[float], attempt: int) -> float:

@@ -12,7 +12,8 @@ import httpx2
 
 from evener_tui.protocol.messages import Accepted, Signal
 from evener_tui.providers.adapters.history import encode
-from evener_tui.providers.adapters.wire import Delta, MalformedCall, Reader, StreamError, Wire
+from evener_tui.providers.adapters.wire import Delta, Reader, StreamError, Wire
+from evener_tui.providers.connection import TRANSPORT_ERRORS
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.events import Event, EventSplitter
 from evener_tui.providers.failures import Failure, from_event, from_response, from_transport, quote
@@ -37,7 +38,7 @@ PATIENCE = Patience()
 
 
 async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, reader: Reader) -> AsyncGenerator[Signal]:
-    """Sends `reader.sent`, and feeds the answer to `reader`.
+    """Sends `reader.sent`, and feeds the answer to `reader`. Yields `Accepted` if the model writes anything.
 
     A generator, so that nothing raised by whoever takes the signals is taken for the server's fault.
     """
@@ -52,18 +53,20 @@ async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, rea
                     event = await anext(events, None)
                 if event is None:
                     break
-                had_begun = reader.begun
+                had_written = reader.written
                 with understanding(endpoint, event.data):
                     deltas = _read(event, reader)
-                if reader.begun and not had_begun:
+                if reader.written and not had_written:
                     yield Accepted()
                 for delta in deltas:
                     yield delta
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+    except TRANSPORT_ERRORS as error:
         if reader.stop is None:  # otherwise the answer is whole, and only its usage is lost
             raise from_transport(endpoint, error) from None
-    if not (reader.begun and (reader.stop or reader.closed)):
+    if not (reader.stop or (reader.written and reader.closed)):
         raise Failure(f"{endpoint.address} ended the stream before the answer was complete.", transient=True)
+    for delta in reader.held_back():
+        yield delta
 
 
 async def _events(endpoint: Endpoint, response: httpx2.Response) -> AsyncGenerator[Event]:
@@ -102,9 +105,6 @@ def understanding(endpoint: Endpoint, what: str) -> Iterator[None]:
         yield
     except StreamError as error:
         raise from_event(endpoint, error.event) from None
-    except MalformedCall as error:
-        message = f"The model wrote a tool call that {endpoint.name} could not read ({quote(endpoint, str(error))})."
-        raise Failure(message, transient=True) from None
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise Failure(
             f"{endpoint.address} does not keep to the protocol of {endpoint.preset}. "

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evener_tui.protocol.messages import AssistantMessage, Image, Retrying, ToolCall, ToolMessage, UserMessage
 from evener_tui.providers.provider import ProviderError
-from tests.providers.exchange import CHAT, MESSAGES, PICTURE, RESPONSES, ask, of_kind, opened, play, request
+from tests.providers.exchange import CHAT, MESSAGES, PICTURE, RESPONSES, ask, configure, of_kind, opened, play, request
 from tests.providers.streams import HELLO, WORKING, sse
 from tests.support.model_server import Reply
 
@@ -44,6 +44,8 @@ def long_ids(sent):
         (CHAT, holds("stream_options"), "Unrecognized request argument supplied: stream_options"),
         (CHAT, holds(PICTURE.data), "image input is not supported - hint: provide the mmproj"),
         (CHAT, holds(PICTURE.data), "No endpoints found that support image input"),
+        (CHAT, holds('"tools"'), '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser'),
+        (CHAT, holds('"tools"'), "No endpoints found that support tool use."),
         ("anthropic", holds("adaptive"), "adaptive thinking is not supported on this model"),
         ("openai", holds('"summary"'), "Your organization must be verified to generate reasoning summaries."),
         ("openai", holds("encrypted_content"), "Encrypted content is not supported with this model."),
@@ -57,9 +59,16 @@ async def test_the_refused_feature_is_given_up_once(stub, provider, offends, com
         for _ in range(2):
             assert (await model.complete(request(*HISTORY), signals.append)).message.text == "Hello"
         assert model.payload(request(*HISTORY)) == stub.requests[-1]
-    assert [retry.delay for retry in of_kind(Retrying, signals)] == [0]
+    assert [(retry.delay, complaint in retry.reason) for retry in of_kind(Retrying, signals)] == [(0, True)]
     assert len(stub.requests) == 3
     assert holds("a skill")(stub.requests[-1])
+
+
+async def test_an_effort_that_is_refused_is_given_up(stub):
+    configure(f"providers.{CHAT}.models.m.takes_effort = true")
+    play(stub, Reply(status=400, error="Unsupported value: 'reasoning_effort' does not support 'low'"), Reply())
+    await ask(stub, asked=request(effort="low"))
+    assert [sent.get("reasoning_effort") for sent in stub.requests] == ["low", None]
 
 
 async def test_a_complaint_that_lasts_ends_the_request(stub):

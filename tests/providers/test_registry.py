@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from evener_tui.config.keys import secret_values, secret_variables
+from evener_tui.config.keys import KeyMask, secret_values, secret_variables
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import resolve
@@ -238,3 +238,16 @@ def test_importing_the_registry_loads_no_heavy_library():
         "print({'httpx2', 'tiktoken'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("key", "is_secret"),
+    [
+        *((word, False) for word in ("placeholder", "EMPTY", "Anything", "not-needed", "sk-no-key-required")),
+        *((word, False) for word in ("lm-studio", "YOUR_API_KEY_HERE", "sk-1234")),
+        *((key, True) for key in (KEY, "hunter22", "qWeRtYuIoP", "ejqzkvbnwplrtxhd", "correct-horse-battery")),
+    ],
+)
+def test_a_word_too_short_or_plain_to_be_a_secret_is_left_alone(key, is_secret):
+    configure(f'providers.ollama.api_key = "{key}"')
+    assert KeyMask()(f"a {key} b") == ("a [key hidden] b" if is_secret else f"a {key} b")

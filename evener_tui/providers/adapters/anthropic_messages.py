@@ -99,7 +99,7 @@ class _Reader(Reader):
                 self._count(event["message"].get("usage"))
             case "content_block_start":
                 start = event["content_block"]
-                self._written |= start["type"] in ("tool_use", "redacted_thinking")
+                self.written |= start["type"] in ("tool_use", "redacted_thinking")
                 yield from self._extend(self._blocks.setdefault(event["index"], _Block(start)), start)
             case "content_block_delta":
                 yield from self._extend(self._blocks[event["index"]], event["delta"])

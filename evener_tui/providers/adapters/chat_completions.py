@@ -12,7 +12,6 @@ from evener_tui.providers.adapters.concessions import BRIDGE, Concession
 from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
 from evener_tui.providers.adapters.wire import (
     Delta,
-    MalformedCall,
     Prompt,
     Reader,
     StreamError,
@@ -23,6 +22,7 @@ from evener_tui.providers.adapters.wire import (
 )
 
 _STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+_BROKEN_OFF = ("abort", "network_error", "insufficient_system_resource")  # vLLM, Z.ai, DeepSeek
 # Gemini refuses a call without its signature. This is the value it documents for calls made by others.
 _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -34,7 +34,7 @@ def _body(prompt: Prompt) -> Json:
     body: Json = {"model": dialect.model, "stream": True, limit: prompt.max_output_tokens}
     if Concession.NO_USAGE not in dialect.concessions:
         body["stream_options"] = {"include_usage": True}
-    if dialect.preset == "openrouter" and "anthropic/" in dialect.model:  # the others cache unasked
+    if dialect.preset == "openrouter" and "anthropic/" in dialect.model:  # most others cache unasked
         body["cache_control"] = {"type": "ephemeral"}
     if prompt.effort and dialect.preset == "openrouter":
         body["reasoning"] = {"effort": prompt.effort}
@@ -74,7 +74,10 @@ def _part(part: str | Image) -> Json:
 
 def _assistant(answer: AssistantMessage, dialect: Dialect) -> Json:
     state = answer.replay.state if answer.replay else {}
-    message = {"role": "assistant", "content": answer.text or None, **state.get("message", {})}
+    no_text = "" if Concession.NO_NULL_CONTENT in dialect.concessions else None
+    message = {"role": "assistant", "content": answer.text or no_text, **state.get("message", {})}
+    if Concession.ALL_REASONING in dialect.concessions:
+        message.setdefault("reasoning_content", message.get("reasoning") or " ")  # an empty one counts as missing
     calls: list[Json] = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call in answer.calls
@@ -110,9 +113,11 @@ class _Reader(Reader):
         for choice in (event.get("choices") or [])[:1]:
             finish = choice.get("finish_reason")
             if "MALFORMED_FUNCTION_CALL" in f"{finish} {choice.get('native_finish_reason')}".upper():  # Gemini
-                raise MalformedCall("MALFORMED_FUNCTION_CALL")
+                raise StreamError({"error": "MALFORMED_FUNCTION_CALL"})
             if choice.get("error") or finish == "error":
                 raise StreamError({"error": choice.get("error") or "the answer ended in an error"})
+            if finish in _BROKEN_OFF:
+                raise StreamError({"error": {"message": f"the answer was broken off ({finish})", "code": 500}})
             yield from self._read_delta(choice.get("delta") or {})
             if finish and self.stop in (None, "end"):  # a gateway may add a "stop" of its own
                 self.stop = _STOPS.get(finish.partition(":")[0], "end")
@@ -145,7 +150,7 @@ class _Reader(Reader):
 
     def _add_detail(self, detail: Json) -> None:
         """Readable blocks arrive in pieces, with the signature last, and have to go back whole."""
-        self._written = True
+        self.written = True
         self.signed |= bool(detail.get("signature"))
         last = self._details[-1] if self._details else {}
         name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
@@ -156,7 +161,7 @@ class _Reader(Reader):
             self._details.append(dict(detail))
 
     def _add_to_call(self, piece: Json) -> None:
-        self._written = True
+        self.written = True
         function = piece.get("function") or {}
         call_id, name, arguments = piece.get("id") or "", function.get("name"), function.get("arguments")
         index = piece.get("index")
@@ -176,7 +181,8 @@ class _Reader(Reader):
             call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
 
     def calls(self) -> list[ToolCall]:
-        return [ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls]
+        join = "".join if self.stop == "length" else _said_once
+        return [ToolCall(call.id, call.name, join(call.arguments)) for call in self._calls]
 
     def replay_state(self) -> Json:
         message: Json = {}
@@ -188,6 +194,19 @@ class _Reader(Reader):
             message["extra_content"] = self._extra_content
         extras = [call.extra_content for call in self._calls]
         return {"message": message, "calls": extras} if message or any(extras) else {}
+
+
+def _said_once(pieces: list[str]) -> str:
+    """Some gateways open a call's arguments with `{}`, repeat them whole at the end, or restate them in each piece."""
+    whole = "".join(pieces)
+    if not whole or is_json(whole):
+        return whole
+    if whole.startswith("{}") and is_json(whole[2:]):
+        return whole[2:]
+    last = next(filter(None, reversed(pieces)))
+    earlier = [piece for piece in pieces if piece != last]
+    restated = last == "".join(earlier) or all(map(last.startswith, earlier))
+    return last if restated and is_json(last) else whole
 
 
 def _usage(usage: Json) -> Usage | None:

@@ -33,6 +33,14 @@ class Concession(Enum):
         r"stream_options",
         "The server cannot report usage in a stream; token counts will be estimates.",
     )
+    NO_NULL_CONTENT = (
+        r"content\W.{0,40}(must be|should be|expected) (a |a valid )?string|content\W.{0,20}(cannot|must not) be null",
+        "The server wants text in every message; sending an empty one beside tool calls.",
+    )
+    ALL_REASONING = (
+        r"reasoning_content\W* is missing|missing \W?reasoning_content|thinking mode must be passed back",
+        "The server wants reasoning with every earlier answer; sending it, or a blank where there was none.",
+    )
     # As after a change of account, which the conversation does not show.
     NO_OLD_REASONING = (
         r"signature.{0,40}thinking|thinking.{0,60}(signature|cannot be modified)"

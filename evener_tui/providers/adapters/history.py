@@ -27,6 +27,7 @@ from evener_tui.protocol.messages import (
     UserMessage,
 )
 from evener_tui.providers.adapters.concessions import Concession
+from evener_tui.providers.adapters.schemas import plain_parameters
 
 Json = dict[str, Any]
 
@@ -82,7 +83,8 @@ class History:
         write: Callable[[Turn, Dialect], Iterable[Json]],
     ) -> None:
         self.setting = dialect, system, tools
-        self.tools = () if Concession.NO_TOOLS in dialect.concessions else tools
+        offered = () if Concession.NO_TOOLS in dialect.concessions else tools
+        self.tools = tuple(replace(tool, parameters=plain_parameters(tool.parameters)) for tool in offered)
         self._dialect = dialect
         self._write_turn = write
         self._first_digest = _digest("", [system, self.tools])
@@ -120,9 +122,9 @@ class History:
         turn = _user_turn(answer.calls if answer else (), following)
         items: list[Json] = []
         if answer:
-            replay = answer.replay
-            if replay and not (dialect.welcomes(replay) and replay.prefix in ("", written.digest)):
-                replay = None
+            replay = answer.replay if answer.replay and dialect.welcomes(answer.replay) else None
+            if replay and replay.prefix not in ("", written.digest):  # its signature would be refused
+                replay = replay if Concession.ALL_REASONING in dialect.concessions else None
             short_ids = Concession.SHORT_CALL_IDS in dialect.concessions
             calls = []
             for at, call in enumerate(answer.calls):

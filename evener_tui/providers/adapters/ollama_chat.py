@@ -68,7 +68,7 @@ class _Reader(Reader):
         yield from self.think(message.get("thinking"))
         yield from self.say(message.get("content"))
         for call in message.get("tool_calls") or ():
-            self._written = True
+            self.written = True
             arguments = json.dumps(call["function"].get("arguments") or {}, ensure_ascii=False)
             self._calls.append(ToolCall(call.get("id") or "", call["function"]["name"], arguments))
         if event.get("done"):

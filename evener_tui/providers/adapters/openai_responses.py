@@ -106,7 +106,7 @@ class _Reader(Reader):
             raise StreamError({"error": event["response"].get("error") or "the response failed"})
         match kind:
             case "response.output_item.added":
-                self._written |= event["item"]["type"] == "function_call"
+                self.written |= event["item"]["type"] == "function_call"
                 self._items.append(_Item({**event["item"], "output_index": event.get("output_index")}))
             case "response.output_text.delta" | "response.refusal.delta":
                 self._refused |= kind == "response.refusal.delta"

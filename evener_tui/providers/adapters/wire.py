@@ -22,6 +22,7 @@ from evener_tui.protocol.messages import (
     ToolSpec,
     Usage,
 )
+from evener_tui.providers.adapters.habits import ThinkingSplitter, part_unopened_thinking
 from evener_tui.providers.adapters.history import Dialect, Json, Turn
 
 Delta = TextDelta | ReasoningDelta
@@ -36,10 +37,6 @@ class Prompt:
     max_output_tokens: int
     effort: Effort | None
     window: int | None
-
-
-class MalformedCall(Exception):
-    """The server could not read a call that the model wrote. The model may well do better next time."""
 
 
 class StreamError(Exception):
@@ -60,15 +57,13 @@ class Reader(ABC):
         self.closed = False  # nothing more will come
         self.usage: Usage | None = None
         self.signed = False  # the replay state holds only after this very prompt
-        self._written = False  # the model has produced something, if only the name of a call
+        # The model has produced something, if only the name of a call. Servers open a stream before that, and
+        # before they have looked at the prompt.
+        self.written = False
+        self._splitter = ThinkingSplitter()
         self._refused = False
         self._text: list[str] = []
         self._reasoning: list[str] = []
-
-    @property
-    def begun(self) -> bool:
-        """Servers open a stream before they look at the prompt, so only the model's own output counts."""
-        return self._written or self.stop is not None
 
     @abstractmethod
     def read(self, event: Json) -> Iterator[Delta]: ...
@@ -83,15 +78,21 @@ class Reader(ABC):
 
     def say(self, text: str | None) -> Iterator[Delta]:
         if text:
-            self._written = True
-            yield TextDelta(_well_formed(text))
-            self._text.append(text)
+            self.written = True
+            yield from map(self._noted, self._splitter.feed(text))
 
     def think(self, text: str | None) -> Iterator[Delta]:
         if text:
-            self._written = True
-            yield ReasoningDelta(_well_formed(text))
-            self._reasoning.append(text)
+            self.written = True
+            yield self._noted(ReasoningDelta(text))
+
+    def held_back(self) -> Iterator[Delta]:
+        """What is left to stream once the events have ended."""
+        return map(self._noted, self._splitter.end())
+
+    def _noted(self, delta: Delta) -> Delta:
+        (self._text if isinstance(delta, TextDelta) else self._reasoning).append(delta.text)
+        return delta if delta.text.isascii() else type(delta)(_well_formed(delta.text))
 
     def reply(self, origin: str, prefix: str) -> Reply:
         """`prefix` is the digest of the prompt that was answered."""
@@ -102,9 +103,12 @@ class Reader(ABC):
             arguments = call.arguments if call.arguments.strip() or self.stop == "length" else "{}"
             calls[call_id] = ToolCall(call_id, _well_formed(call.name), _well_formed(arguments))
         state = self.replay_state()
+        reasoning, text = "".join(self._reasoning), "".join(self._text)
+        if not reasoning:
+            reasoning, text = part_unopened_thinking(text)
         message = AssistantMessage(
-            _well_formed("".join(self._text)),
-            _well_formed("".join(self._reasoning)),
+            _well_formed(text),
+            _well_formed(reasoning),
             tuple(calls.values()),
             Replay(origin, _storable(state), prefix if self.signed else "") if state else None,
         )
