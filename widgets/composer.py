@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
+from evener_tui.view.composer.wrapping import Row, rows_around
 from evener_tui.view.styled import Line, fit, rule
-from evener_tui.view.wrapping import Row, rows_around
 from evener_tui.widgets.lines import Lines
 
 _MARGIN = 3

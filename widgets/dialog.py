@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from evener_tui.client.draft import Draft
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
+from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 from evener_tui.view.styled import Line, fit, padded, rule, width_of, wrap
-from evener_tui.view.wrapping import rows_around
 from evener_tui.widgets.lines import Lines
 
 CLOSING_KEYS = ("escape", "ctrl+c")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from evener_tui.fuzzy import matched_letters
 from evener_tui.text import one_line
-from evener_tui.view.completion import Menu, Offer
+from evener_tui.view.composer.completion import Menu, Offer
 from evener_tui.view.parts import Text, lines_of
 from evener_tui.view.styled import Line, fit, highlighted, padded, restyled, width_of, window, wrap
 from evener_tui.widgets.lines import Lines

@@ -22,7 +22,7 @@ from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.sending import Sender
 from evener_tui.ui.switcher import Switcher
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Action
 
 

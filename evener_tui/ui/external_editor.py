@@ -15,7 +15,7 @@ from evener_tui.client.unsent import Unsent
 from evener_tui.problem import Problem
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 
 _ONE_UNDO_STEP = "external"
 

@@ -79,6 +79,6 @@ class Lifetime:
 
 def _warm_up() -> None:
     """Imports and compiles what the first answer needs, or it would stall a key."""
-    from evener_tui.view.markdown import prose_lines
+    from evener_tui.view.prose.markdown import prose_lines
 
     prose_lines("```python\npass\n```\n```bash\n:\n```", 80)

@@ -18,7 +18,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.question_kinds import QuestionKind, kind_of
 from evener_tui.ui.remarks import Remarks
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 from evener_tui.widgets.dialog import Dialog
 from evener_tui.widgets.question import Asked
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from evener_tui.client.draft_items import from_items
 from evener_tui.problem import Problem
 from evener_tui.view import entries as en
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 
 
 def recover(editor: Editor, entry: en.Entry) -> None:

@@ -17,7 +17,7 @@ from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
 from evener_tui.widgets.composer import Composer
 from evener_tui.widgets.dialog import Panel

@@ -16,7 +16,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 
 _REASON_CHARACTERS = 1000
 _TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)

@@ -16,7 +16,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current, Page
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 
 
 class Switcher:

@@ -9,7 +9,7 @@ from evener_tui.config.choices import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval
-from evener_tui.view.blocks import Blocks
+from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.styled import Line
 
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))

@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evener_tui.text import counted
-from evener_tui.view.blocks import Block
 from evener_tui.view.exact import exact_rows
+from evener_tui.view.prose.blocks import Block
 from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
 
 _PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
@@ -55,7 +55,7 @@ def lines_of(part: Part, width: int) -> list[Line]:
     if isinstance(part, Exact):
         rows = exact_rows(part.spans, max(2, width - width_of(part.lead)))
         return [(part.rest if at else part.lead) + row for at, row in enumerate(rows)]
-    from evener_tui.view import highlight, markdown
+    from evener_tui.view.prose import highlight, markdown
 
     room = width - width_of(INDENT)
     if part.language is None:

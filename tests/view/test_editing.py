@@ -8,10 +8,10 @@ from evener_tui.client.draft_items import from_items, to_items
 from evener_tui.client.draft_record import from_record, to_record
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import DRAFT_LIMIT, ImageItem
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
+from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.keys import EDITING_ACTIONS
 from evener_tui.view.styled import width_of
-from evener_tui.view.wrapping import rows_around
 
 TIDY, LINT = Chip("skill", "tidy"), Chip("command", "pkg:lint")
 SHOT = Picture(ImageItem("image/png", "AAAA", "a.png"))

@@ -8,8 +8,8 @@ from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, 
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.view import entries as en
 from evener_tui.view import parts
-from evener_tui.view.blocks import Blocks
 from evener_tui.view.export import as_markdown
+from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.reading import Reading
 from evener_tui.view.styled import plain, width_of
 

@@ -12,7 +12,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
-from evener_tui.view.completion import Offer, Offers
+from evener_tui.view.composer.completion import Offer, Offers
 
 _INVOCATION = re.compile(r"/([a-z]+)(?:\s+|\Z)")
 

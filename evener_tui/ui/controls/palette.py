@@ -15,8 +15,8 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
-from evener_tui.view.completion import Offer, Offers
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.completion import Offer, Offers
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import padded
 from evener_tui.widgets.picker import Action, Pick, Picker
 

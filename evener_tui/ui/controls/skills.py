@@ -16,7 +16,7 @@ from evener_tui.text import counted, one_line, short_number
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.view.styled import Line, padded
 from evener_tui.widgets.pager import Pager

@@ -9,7 +9,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.recovery import recover
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.view import entries as en
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import BROWSING_ACTIONS, MAIN_ACTIONS, Action, Key
 from evener_tui.view.phrases import source
 from evener_tui.view.styled import Line

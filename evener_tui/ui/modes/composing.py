@@ -14,8 +14,8 @@ from evener_tui.ui.lifetime import Lifetime
 from evener_tui.ui.sending import Sender
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
-from evener_tui.view.completion import Menu, Offer, Offers
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.completion import Menu, Offer, Offers
+from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import Line
 from evener_tui.widgets.slash_menu import ROWS
 

@@ -46,7 +46,7 @@ class Blocks:
 
     def code(self) -> list[str]:
         """The source of each fenced block, also of those inside lists and quotations."""
-        from evener_tui.view.markdown import parser
+        from evener_tui.view.prose.markdown import parser
 
         return [token.content for token in parser().parse(self.text) if token.type == "fence"]
 

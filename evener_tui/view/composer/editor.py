@@ -11,8 +11,8 @@ from typing import NamedTuple
 from evener_tui.client.draft import JOINS_AFTER, Atom, Chip, Draft, Paste, typed
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import DRAFT_LIMIT
+from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.styled import graphemes
-from evener_tui.view.wrapping import rows_around
 
 _FOLDED_LINES = 10
 _FOLDED_CHARACTERS = 1000

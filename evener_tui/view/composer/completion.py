@@ -12,7 +12,7 @@ from evener_tui import fuzzy
 from evener_tui.client.draft import Atom, Chip, Draft, Paste
 from evener_tui.protocol.catalog import Inventory
 from evener_tui.text import near_misses
-from evener_tui.view.editor import Editor
+from evener_tui.view.composer.editor import Editor
 
 _TOKEN = re.compile(r"[/@][^\s\0]{0,512}")
 _LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")

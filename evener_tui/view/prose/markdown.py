@@ -8,7 +8,7 @@ from functools import cache
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from evener_tui.view.highlight import code_lines
+from evener_tui.view.prose.highlight import code_lines
 from evener_tui.view.styled import Line, Span, width_of, wrap
 
 _ROLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "link", "image": "link"}
