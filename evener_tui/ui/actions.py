@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.outbox import Outbox
@@ -26,8 +27,7 @@ from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Action
 
 
-@dataclass(kw_only=True)
-class Actions:
+class Actions(Struct, kw_only=True):
     """Chooses the part that an action is for. Nothing depends on this but the App."""
 
     current: Current
@@ -46,7 +46,7 @@ class Actions:
     tasks: Tasks
     remarks: Remarks
     repaint: Callable[[], None]
-    _about_to_quit: bool = field(default=False, init=False)  # the last key was a Ctrl+C with nothing else to do
+    _about_to_quit: bool = False  # the last key was a Ctrl+C with nothing else to do
 
     def perform(self, action: Action | None) -> None:
         """Called for every key, with `None` for one that its mode has handled."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.links import Links
@@ -46,8 +47,7 @@ class Page:
         self._redraw()
 
 
-@dataclass
-class Current:
+class Current(Struct):
     """Parts keep this and not a conversation, since the `Switcher` may replace that between any two keys."""
 
     page: Page

@@ -18,7 +18,6 @@ from evener_tui.view.approvals import approval_parts
 from evener_tui.view.parts import INDENT, Part, Text
 from evener_tui.widgets.approval import ApprovalDialog
 from evener_tui.widgets.dialog import Dialog
-from evener_tui.widgets.reload_dialog import ReloadDialog
 
 # Takes the answer, and the user's own words in it, which return to the composer if it cannot be delivered.
 Answered = Callable[[Answer, str], None]
@@ -64,6 +63,8 @@ class _Compaction(QuestionKind):
         self.body = [Text(((f"{fill} The turn waits for your choice.", ""),), INDENT)]
 
     def dialog(self, answered: Answered) -> Dialog:
+        from evener_tui.widgets.reload_dialog import ReloadDialog
+
         def done(choice: CompactionChoice | None) -> None:
             if choice is not None:
                 answered(choice, choice.note or "")

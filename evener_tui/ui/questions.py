@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from evener_tui.client.outbox import Outbox
 from evener_tui.protocol import methods as wire
@@ -26,8 +27,7 @@ PAUSE_SECONDS = 0.8
 Clock = Callable[[], float]  # seconds, from any fixed moment
 
 
-@dataclass
-class _Open:
+class _Open(Struct):
     id: str
     kind: QuestionKind
     dialog: Dialog | None = None

@@ -16,31 +16,31 @@ CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
 _NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
 
 
-@dataclass(eq=False, slots=True, kw_only=True)
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
 class Entry:
     index: int = 0
     revision: int = 0  # counts changes, so that a layout knows when it is stale
     opened: bool | None = None  # by the reader; otherwise the detail level decides
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Request(Entry):
     event: ev.InputAdmitted
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Failure(Entry):
     event: ev.InputFailed
     recovered: bool = False
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Answer(Entry):
     blocks: Blocks
     reasoning: bool = False
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Run(Entry):
     """Stands for consecutive calls where they are not shown one by one."""
 
@@ -48,7 +48,7 @@ class Run(Entry):
     failed: int = 0
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Call(Entry):
     call: ToolCall
     run: Run
@@ -61,12 +61,12 @@ class Call(Entry):
         return self.decision.answer if self.decision and self.decision.answer.decision == "deny" else None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Receipt(Entry):
     outcome: ev.SkillOutcome
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Decision(Entry):
     """It has a row of its own only where its call has none."""
 
@@ -74,19 +74,19 @@ class Decision(Entry):
     answer: ev.ApprovalAnswered
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Compaction(Entry):
     event: ev.CompactionPublished
     reloads: dict[str, ev.SkillOutcome] = field(default_factory=dict)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Note(Entry):
     notice: ev.Notice
     error: bool = False
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Banner(Entry):
     lines: tuple[Line, ...]
 

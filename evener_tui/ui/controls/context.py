@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.outbox import Outbox
@@ -17,11 +17,9 @@ from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.parts import GAP, Clipped, Part, Text, verbatim
 from evener_tui.view.styled import meter, padded
 from evener_tui.widgets.pager import Pager
-from evener_tui.widgets.reload_dialog import ReloadDialog
 
 
-@dataclass(frozen=True)
-class ContextControls:
+class ContextControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead
@@ -65,6 +63,8 @@ class ContextControls:
         self.dialogs.open(Pager(title, [*parts, GAP, Text(((method, "muted"),))], choices))
 
     async def compact(self, instructions: Draft) -> None:
+        from evener_tui.widgets.reload_dialog import ReloadDialog
+
         conversation = self.current.conversation
         plan = await conversation.call(wire.COMPACT_PLAN, wire.OnThread(conversation.ref))
         if not plan.possible:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.client.draft import Draft
@@ -19,8 +19,7 @@ from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
@@ -20,8 +20,7 @@ _NO_MODELS = (
 )
 
 
-@dataclass(frozen=True)
-class ModelChoice:
+class ModelChoice(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from evener_tui.client.draft import Chip, Draft
 from evener_tui.client.tasks import Tasks
@@ -23,8 +24,7 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 _PALETTE_KEYS: tuple[keys.Action, ...] = ("browse", "external_editor", "recover", "next_detail", "repaint")
 
 
-@dataclass(frozen=True)
-class CommandPalette:
+class CommandPalette(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Tasks
@@ -21,8 +21,7 @@ _TRUST = (
 )
 
 
-@dataclass(frozen=True)
-class ProjectControls:
+class ProjectControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     tasks: Tasks

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import from_items
@@ -22,8 +23,7 @@ from evener_tui.view.layout import draft_spans
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 
-@dataclass(frozen=True)
-class QueueControls:
+class QueueControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

@@ -6,8 +6,9 @@ import asyncio
 import os
 import posixpath
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.config.options import Options
@@ -22,8 +23,7 @@ from evener_tui.view.export import as_markdown
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 
-@dataclass(frozen=True)
-class SessionControls:
+class SessionControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

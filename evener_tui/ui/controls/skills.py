@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.client.draft import Chip, Draft
 from evener_tui.client.tasks import Tasks
@@ -25,8 +26,7 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 _STATE_ROLES = {"present": "good", "dropped": "warning", "permanent": "good", "never_loaded": "muted"}
 
 
-@dataclass(frozen=True)
-class SkillList:
+class SkillList(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead
