@@ -81,6 +81,9 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("prompt", nargs="?", metavar="PROMPT", help="read from stdin if absent or -")
     for flag, what, text in (("skill", "NAME", "select"), ("command", "NAME", "select"), ("image", "PATH", "attach")):
         run.add_argument(f"--{flag}", metavar=what, action="append", default=[], help=f"{text} this {flag}; repeats")
+    attaching = "attach this text file, or PATH:10-40 for those lines, or - for stdin; repeats"
+    run.add_argument("--file", metavar="PATH", action="append", default=[], help=attaching)
+    run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
     command("catalog", "the skills and commands that a session here would find", json=True)
     check = command("check", "lint skills, commands and plugins", json=True)
     check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; by default, what a session finds")

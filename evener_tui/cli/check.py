@@ -40,7 +40,7 @@ def check(arguments: argparse.Namespace) -> int:
         _survey_session(survey, cwd, arguments.options)
     diagnostics = survey.diagnostics()
     costs = [cost for skill in survey.skills.values() if (cost := _cost(skill))]
-    failed = any(arguments.strict or not each.advisory for each in diagnostics)
+    failed = any((arguments.strict and not each.suggestion) or not each.advisory for each in diagnostics)
     if arguments.json:
         commands = [command.info for command in survey.commands.values() if not command.problem]
         print_json({"ok": not failed, "diagnostics": diagnostics, "skills": costs, "commands": commands})
@@ -81,7 +81,7 @@ def _print(survey: Survey, diagnostics: list[Diagnostic], costs: list[_Cost]) ->
     for each in diagnostics:
         source = Path(each.source)
         source = source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source
-        level = " (advisory)" if each.advisory else ""
+        level = " (suggestion)" if each.suggestion else " (advisory)" if each.advisory else ""
         say(one_line(f"{source}:{each.line or 1}: {each.category}: {each.message}", 8192) + level)
         say(f"    fix: {one_line(each.fix, 8192)}")
     advisories = sum(each.advisory for each in diagnostics)

@@ -11,6 +11,8 @@ import sys
 import termios
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
@@ -20,28 +22,36 @@ from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, Items, SkillItem, TextItem
+from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, CompactionChoice
 
 _DENIAL = "Nobody can approve it in this run: the user would have to pass a wider --permissions."
-_UNREAD = (
-    "evener-tui run: stdin was not sent, since a prompt was given. "
-    "To send both, pipe them together: { echo PROMPT; git diff; } | evener-tui run"
-)
+_UNREAD = "evener-tui run: stdin was not sent, since a prompt was given. To attach it, add `--file -`."
+_STUCK = "`--continue` tries again. If the input itself is refused, `--continue --withdraw` takes it back."
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if not all(name.strip() for name in arguments.skill + arguments.command):
-        tell("evener-tui run: --skill and --command need a name.")
+    if misuse := _misuse(arguments):
+        tell(f"evener-tui run: {misuse}")
         return 2
     items = _input(arguments)
     if is_blank(items) and arguments.ref is None:
         tell("evener-tui run: give a prompt, as an argument or on stdin, or select a --skill or --command.")
         return 2
+    if told := _stdin_holds_data():
+        tell(_UNREAD)
     code = asyncio.run(_Run(arguments).main(() if is_blank(items) else items))
-    if _stdin_holds_data():  # asked last, when a slow writer has had its time
+    if not told and _stdin_holds_data():  # its writer was slow
         tell(_UNREAD)
     return code
+
+
+def _misuse(arguments: argparse.Namespace) -> str:
+    if not all(name.strip() for name in arguments.skill + arguments.command + arguments.file):
+        return "--skill, --command and --file need a name."
+    if [arguments.prompt, *arguments.file].count("-") > 1:
+        return "stdin can be read only once: as the prompt, or as one --file."
+    return "--withdraw needs --continue or --resume." if arguments.withdraw and arguments.ref is None else ""
 
 
 def _stdin_holds_data() -> bool:
@@ -51,19 +61,36 @@ def _stdin_holds_data() -> bool:
     return False
 
 
+def _read_stdin(what: str) -> str:
+    data = sys.stdin.buffer.read(DRAFT_LIMIT + 1) if sys.stdin else b""
+    if len(data) > DRAFT_LIMIT:
+        raise Problem(f"{what} is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name that.")
+    try:
+        return decode_text(data)
+    except Unreadable as error:
+        raise Problem(f"{what} {error}.") from None
+
+
+def _file(written: str) -> FileItem:
+    if written == "-":
+        return FileItem("stdin", content=_read_stdin("The text on stdin"))
+    path, lines = (written, None) if os.path.lexists(written) else split_lines(written)
+    return FileItem(os.path.abspath(os.path.expanduser(path)), lines)
+
+
+def _named_from(cwd: str, item: Item) -> Item:
+    """A file in the session's directory goes by its path from there."""
+    return replace(item, path=item.path.removeprefix(os.path.join(cwd, ""))) if isinstance(item, FileItem) else item
+
+
 def _input(arguments: argparse.Namespace) -> Items:
     prompt = arguments.prompt
-    if prompt == "-" or (prompt is None and sys.stdin and not sys.stdin.isatty()):
-        data = sys.stdin.buffer.read(DRAFT_LIMIT + 1)
-        if len(data) > DRAFT_LIMIT:
-            raise Problem(f"The prompt is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name that.")
-        try:
-            prompt = decode_text(data).removesuffix("\n")
-        except Unreadable as error:
-            raise Problem(f"The prompt {error}.") from None
+    if prompt == "-" or (prompt is None and "-" not in arguments.file and sys.stdin and not sys.stdin.isatty()):
+        prompt = _read_stdin("The prompt").removesuffix("\n")
     return (
         *([TextItem(prompt)] if prompt else []),
         *(read_image(wire.PathQuery(os.getcwd(), path)) for path in arguments.image),
+        *map(_file, arguments.file),
         *map(SkillItem, arguments.skill),
         *map(CommandItem, arguments.command),
     )
@@ -75,6 +102,7 @@ class _Run:
         self._report = Report(as_json=arguments.json)
         self._updates: asyncio.Queue[wire.Update] = asyncio.Queue()
         self._failed = False
+        self._refused = False  # the latest turn ended in an error of the server's
 
     async def main(self, items: Items) -> int:
         host = new_host()
@@ -110,15 +138,23 @@ class _Run:
         self._report.opened(thread)
         try:
             await self._until_idle()
+            if arguments.withdraw:
+                await call(wire.TURN_WITHDRAW, wire.Mutation(self._ref))
+                await self._until_idle()
+                self._failed = False
             # A failed turn's input is still in the context, so a new prompt takes it along.
             state = (await call(wire.THREAD_READ, wire.Read(self._ref, limit=0))).thread.evener
             if state.status and state.status.can_continue and not self._failed and (state.queue or not items):
                 await call(wire.TURN_CONTINUE, wire.Mutation(self._ref))
                 await self._until_idle()
             if items:
-                await call(wire.TURN_QUEUE, wire.Input(self._ref, input=items))
+                await call(
+                    wire.TURN_QUEUE, wire.Input(self._ref, input=tuple(_named_from(thread.cwd, each) for each in items))
+                )
                 self._failed = False
                 await self._until_idle()
+            if self._refused:
+                tell(_STUCK)
         except asyncio.CancelledError:
             await call(wire.TURN_INTERRUPT, wire.Mutation(self._ref))
             await self._until_idle()
@@ -139,6 +175,9 @@ class _Run:
                 raise Problem("The session's process ended. `--continue` goes on from its journal.")
             self._report.update(update)
             self._failed |= any(map(_is_failure, (*update.events, *update.live)))
+            for event in update.events:
+                if isinstance(event, ev.TurnFinished):
+                    self._refused = event.error_code == "provider_error"
             status = (update.status if update.serial > serial else None) or status
 
 

@@ -17,14 +17,22 @@ class Report:
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._transcript = Transcript()
+        self._standing: tuple[ev.Notice, ...] = ()
 
     def opened(self, thread: wire.Thread) -> None:
         if self._as_json:
             print_json({"type": "session_started", "session_id": thread.id, "cwd": thread.cwd}, indent=0)
-        for notice in thread.evener.notices:
-            self._event(notice)
+        self._set_up(thread.evener)
+
+    def _set_up(self, setup: wire.Setup) -> None:
+        for notice in setup.notices:
+            if notice not in self._standing:
+                self._event(notice)
+        self._standing = setup.notices
 
     def update(self, update: wire.Update) -> None:
+        if update.setup:  # a window that is learned can shorten the catalog
+            self._set_up(update.setup)
         for event in update.events:
             self._event(event)
         for live in update.live:

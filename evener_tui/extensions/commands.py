@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.frontmatter import Markdown, parse_optional
+from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
 from evener_tui.extensions.skills import skill_file_in
 from evener_tui.extensions.template import Part, Span, parse_template, takes_arguments
 from evener_tui.protocol.catalog import CommandInfo, Diagnostic
+from evener_tui.protocol.instructions import digest_of
 from evener_tui.text import printable
 
 _SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
@@ -31,6 +32,7 @@ class Command:
     plugin: Plugin | None  # only a plugin's command may run a shell or read a file
     problem: str = ""  # a broken command keeps its name, so that a typo never runs another
     user_only: bool = False  # a template skill that the model may not call
+    digest: str = ""  # of its file
 
     def parts(self) -> Iterator[Part]:
         return parse_template(self.body, self.body_line)
@@ -72,20 +74,19 @@ def _files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
 
 def read_command(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Command | None:
     findings = Findings(path)
-    markdown = findings.read(parse_optional)[1]
+    data, markdown = findings.read(parse_optional)
     problem = "" if markdown else str(findings.items[0])
-    command = _command(markdown or Markdown(""), root, problem, findings)
+    declared = markdown.text("name") if markdown else name_despite_errors(data)
+    command = _command(markdown or Markdown(""), declared, root, problem, findings)
     diagnostics += findings.items
-    return command
+    return command and replace(command, digest=digest_of(data))
 
 
-def _command(markdown: Markdown, root: Root, problem: str, findings: Findings) -> Command | None:
+def _command(markdown: Markdown, declared: str, root: Root, problem: str, findings: Findings) -> Command | None:
     path = Path(findings.source)
     name = path.stem
     if root.templates:
-        name = markdown.text("name") or (
-            path.parent.name if skill_file_in([path.name]) and path.parent != root.path else name
-        )
+        name = declared or (path.parent.name if skill_file_in([path.name]) and path.parent != root.path else name)
         name = re.sub(r"[^a-z0-9-]", "", name.lower())
     if not re.fullmatch(rf"[^\s:]{{1,{NAME_LIMIT}}}", name) or printable(name) != name:
         rule = "keep some of a-z, 0-9 and `-`" if root.templates else "hold no whitespace or colon"

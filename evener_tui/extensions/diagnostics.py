@@ -24,6 +24,8 @@ ADVISORY = frozenset(
         "not_discovered",
     }
 )
+# Findings about files that load, which an earlier release's `check` passed. They fail no check.
+SUGGESTIONS = frozenset({"stray_placeholder"})
 
 
 @dataclass
@@ -45,9 +47,12 @@ class Findings:
         other_source: str | None = None,
         advisory: bool = False,
     ) -> None:
-        advisory = advisory or category in ADVISORY
+        suggestion = category in SUGGESTIONS
+        advisory = advisory or suggestion or category in ADVISORY
         self.items.append(
-            Diagnostic(category, advisory, message, str(self.source), fix, self.name, field, line, other_source)
+            Diagnostic(
+                category, advisory, message, str(self.source), fix, self.name, field, line, other_source, suggestion
+            )
         )
 
     @property

@@ -9,6 +9,7 @@ from typing import Protocol
 from evener_tui.extensions.commands import Command
 from evener_tui.extensions.template import PLUGIN_ROOT, FileReference, Span, Substitution
 from evener_tui.protocol.catalog import Expansion, SpanRun
+from evener_tui.protocol.instructions import Instruction
 
 
 class Effects(Protocol):
@@ -17,8 +18,8 @@ class Effects(Protocol):
     async def run(self, command: str, plugin_root: Path) -> tuple[str, SpanRun]:
         """The span's output, and how it ended."""
 
-    async def read(self, path: str) -> str | None:
-        """The file's text, or nothing if it may not be inlined."""
+    async def read(self, path: str) -> tuple[str, Instruction] | None:
+        """The file's text and its entry for the ledger, or nothing if it may not be inlined."""
 
 
 def _substitution(command: Command, arguments: str, cwd: Path) -> Substitution:
@@ -33,7 +34,7 @@ async def expand(command: Command, arguments: str, cwd: Path, effects: Effects) 
     plugin = command.plugin
     pieces: list[str] = []
     ran: list[SpanRun] = []
-    inlined: list[str] = []
+    inlined: list[Instruction] = []
     for part in command.parts():
         if isinstance(part, Span):
             if plugin and part.runnable:
@@ -43,14 +44,26 @@ async def expand(command: Command, arguments: str, cwd: Path, effects: Effects) 
             else:
                 pieces += map(substitution.fill, part.as_text())
         elif isinstance(part, FileReference):
-            text = await effects.read(part.path) if plugin else None
-            pieces.append(f"@{part.path}" if text is None else text)
-            if text is not None:
-                inlined.append(part.path)
+            file = await effects.read(part.path) if plugin else None
+            pieces.append(file[0] if file else f"@{part.path}")
+            inlined += file[1:] if file else ()
         else:
             pieces.append(substitution.fill(part))
     text = "".join(pieces) + substitution.leftover
-    return Expansion(command.info.name, text, ran=tuple(ran), inlined=tuple(inlined))
+    cuts = [f"the output of `{run.command}` was cut" for run in ran if run.cut]
+    cuts += [f"{file.name} was cut" for file in inlined if file.cut]
+    remark = "with no arguments" if command.info.takes_arguments and not arguments else ""
+    itself = Instruction(
+        "command", command.info.name, "turn", str(command.path), command.digest, remark=remark, cut=", ".join(cuts)
+    )
+    return Expansion(
+        command.info.name,
+        text,
+        ran=tuple(ran),
+        inlined=tuple(file.name for file in inlined),
+        instructions=(itself, *dict.fromkeys(inlined)),
+        with_typed_line=substitution.loses_words,
+    )
 
 
 def _with_root(command: str, root: Path) -> str:

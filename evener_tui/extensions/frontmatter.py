@@ -99,8 +99,9 @@ def parse_required(text: str) -> Markdown:
     )
 
 
-def name_despite_errors(text: str) -> str:
+def name_despite_errors(data: bytes) -> str:
     """The value on a plain top-level `name:` line, for a file that cannot be parsed."""
+    text = data[:BLOCK_LIMIT].decode("utf-8-sig", "replace").replace("\r", "\n")
     opening = _OPENING.match(text)
     closing = _DELIMITER.search(text, opening.end() if opening else 0)
     found = _NAME_LINE.search(text, 0, closing.start() if closing and opening else BLOCK_LIMIT)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.frontmatter import Markdown, parse_optional
+from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skill_file import catalog_name
 from evener_tui.protocol.catalog import Diagnostic
@@ -34,19 +34,25 @@ class Role:
     tools: tuple[str, ...] | None = None  # None: all that the parent has
     skills: tuple[str, ...] = ()
     plugin: str | None = None
+    problem: str = ""  # a broken role keeps its name, so that its fault never exposes a lower one
 
 
 def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Role]:
     roles = (read_role(path, root, diagnostics) for root in roots for path in markdown_files(root, diagnostics))
-    return dict(sorted({role.name: role for role in roles if role}.items()))
+    return dict(sorted({role.name: role for role in roles}.items()))
 
 
-def read_role(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Role | None:
+def read_role(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Role:
     findings = Findings(path)
-    markdown = findings.read(parse_optional)[1]
-    role = _role(markdown, path, root, findings) if markdown else None
+    data, markdown = findings.read(parse_optional)
+    if markdown:
+        role = _role(markdown, path, root, findings)
+    else:
+        name = catalog_name(name_despite_errors(data)) or catalog_name(path.stem)
+        plugin = root.plugin.name if root.plugin else None
+        role = Role(f"{plugin}:{name}" if plugin else name, "", "", plugin=plugin)
     diagnostics += findings.items
-    return None if findings.problems else role
+    return replace(role, problem=str(findings.problems[0])) if findings.problems else role
 
 
 def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Role:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import msgspec
 
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.frontmatter import BLOCK_LIMIT, Markdown, name_despite_errors, parse_required
+from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_required
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, SkillVersion
 from evener_tui.protocol.document import render_document
@@ -22,7 +22,7 @@ UNSUPPORTED_CONTROLS = ("context", "hooks", "agent", "model")
 
 @dataclass(frozen=True)
 class SkillFile:
-    info: SkillInfo  # its name is empty if the file declares no usable one
+    info: SkillInfo  # its name is empty if neither the file nor its folder gives a usable one
     diagnostics: list[Diagnostic]
     data: bytes
     markdown: Markdown | None
@@ -50,12 +50,9 @@ def read_skill(path: str, prefix: str = "") -> SkillFile:
     """`prefix` qualifies the name of a plugin's skill."""
     findings = Findings(path)
     data, markdown = findings.read(parse_required)
-    if markdown is None:
-        head = data[:BLOCK_LIMIT].decode("utf-8-sig", "replace")
-        declared = name_despite_errors(head.replace("\r", "\n"))
-    else:
-        declared = markdown.text("name")
-    bare = catalog_name(declared)
+    declared = markdown.text("name") if markdown else name_despite_errors(data)
+    # A file that cannot be loaded still takes a name, so that its fault never exposes a lower skill.
+    bare = catalog_name(declared) or catalog_name(os.path.basename(os.path.dirname(path)))
     name = findings.name = prefix + bare if bare else None
     findings.items = [msgspec.structs.replace(item, name=name) for item in findings.items]
     fields = markdown or Markdown("")

@@ -68,10 +68,9 @@ def _skill_files(root: Root, root_paths: set[Path], diagnostics: list[Diagnostic
     for folder in folders:
         try:
             file = skill_file_in(os.listdir(folder))
-        except NotADirectoryError:
-            continue
         except OSError as error:
-            Findings(folder, items=diagnostics).unreadable(error)
+            if not (isinstance(error, NotADirectoryError) and os.path.exists(folder)):  # a plain file is no candidate
+                Findings(folder, items=diagnostics).unreadable(error)
             continue
         if file is not None:
             path = os.path.join(folder, file)

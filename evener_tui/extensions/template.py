@@ -109,23 +109,31 @@ class Substitution:
         self._variables = variables
         self._words = [
             found[1] if found[2] is None else re.sub(r'"([^"]*)"', r"\1", found[2])
-            for found in islice(_WORD.finditer(arguments), 9)
+            for found in islice(_WORD.finditer(arguments), 10)  # one more than placeholders can take
         ]
         self._placed = False
+        self._unplaced = set(range(1, len(self._words) + 1))
 
     def fill(self, part: str | Placeholder) -> str:
         if isinstance(part, str):
             return part
         if part.name == "ARGUMENTS":
             value = self._arguments
+            self._unplaced.clear()
         elif part.name.isdigit() and int(part.name) <= len(self._words):
             value = self._words[int(part.name) - 1]
+            self._unplaced.discard(int(part.name))
         elif part.name.isdigit() and not part.in_code:
             value = ""
         else:
             return self._variables.get(part.name, f"${part.name}")
         self._placed = True
         return value
+
+    @property
+    def loses_words(self) -> bool:
+        """Whether the placeholders took some of the words, or none, and `leftover` does not make up for it."""
+        return self._placed and bool(self._unplaced)
 
     @property
     def leftover(self) -> str:

@@ -6,6 +6,8 @@ from typing import Literal
 
 import msgspec
 
+from evener_tui.protocol.instructions import Instruction
+
 
 class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
     category: str
@@ -17,6 +19,7 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
     field: str | None = None
     line: int | None = None
     other_source: str | None = None
+    suggestion: bool = False  # an advisory that not even `check --strict` fails on
 
     def __str__(self) -> str:
         place = self.source if self.line is None else f"{self.source}:{self.line}"
@@ -79,6 +82,7 @@ class SpanRun(msgspec.Struct, frozen=True):
     command: str
     outcome: str  # "exit 0", "timed out after 10 s"
     ok: bool
+    cut: bool = False  # its output was
 
 
 class Expansion(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -89,3 +93,5 @@ class Expansion(msgspec.Struct, frozen=True, omit_defaults=True):
     typed: bool = False  # from a leading `/name args`, not a chip
     ran: tuple[SpanRun, ...] = ()
     inlined: tuple[str, ...] = ()
+    instructions: tuple[Instruction, ...] = ()  # the command, then each file that it inlined
+    with_typed_line: bool = False  # some arguments found no placeholder, so the line goes too

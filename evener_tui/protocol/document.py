@@ -1,4 +1,4 @@
-"""The block in which a skill's or command's text reaches the model."""
+"""The block in which the text of a skill, a command or an attached file reaches the model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-_OPENING = re.compile(r'^<(skill|command)-([0-9a-f]{32}) name=("(?:[^"\\\n]|\\.)*").*>\n', re.M)
+_OPENING = re.compile(r'^<(skill|command|file)-([0-9a-f]{32}) name=("(?:[^"\\\n]|\\.)*").*>\n', re.M)
+_MARKER = re.compile(r"</?(?:skill|command|file)-[0-9a-f]{32}[^>\n]*>?")
 
 
 class Document(NamedTuple):
@@ -22,12 +23,17 @@ def _digest(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:32]
 
 
-def render_document(kind: Literal["skill", "command"], header: Mapping[str, str], body: str) -> str:
+def render_document(kind: Literal["skill", "command", "file"], header: Mapping[str, str], body: str) -> str:
     """The markers carry the body's digest. No body can hold its own, so it needs no escaping."""
     marker = f"{kind}-{_digest(body)}"
     attributes = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in header.items())
     attributes = attributes.replace("<", "\\u003c").replace(">", "\\u003e")
     return f"<{marker} {attributes}>\n{body}\n</{marker}>"
+
+
+def without_markers(text: str) -> str:
+    """For text that may be shortened or reworded: markers promise a whole body."""
+    return _MARKER.sub("", text)
 
 
 def documents_in(text: str) -> Iterator[Document]:

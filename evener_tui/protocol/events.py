@@ -13,6 +13,7 @@ import msgspec
 
 from evener_tui.config.options import Options
 from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import (
     AssistantMessage,
@@ -50,6 +51,7 @@ class SessionStarted(_Event, frozen=True):
     created: float
     title: str = ""
     parent: str | None = None  # of a delegate
+    branch: str = ""  # git's, when the session began
 
 
 class OptionsChosen(_Event, frozen=True):
@@ -157,8 +159,21 @@ class SkillOutcome(_Event, frozen=True):
     tokens: int = 0  # an estimate
 
 
+class InstructionOutcome(_Event, frozen=True):
+    """As `SkillOutcome`, for every other kind of instruction. The first, `pending`, directly follows its text."""
+
+    invocation: str
+    instruction: Instruction
+    status: Literal["pending", "delivered", "failed"]
+    error_code: str | None
+    message: str = ""
+
+
+Outcome = SkillOutcome | InstructionOutcome
+
+
 class SkillActivated(_Event, frozen=True):
-    """A server accepted a request that held this body whole."""
+    """A server answered a request that held this body whole, and its count of tokens showed no cut."""
 
     invocation: str
     name: str
@@ -169,6 +184,26 @@ class SkillActivated(_Event, frozen=True):
 class SkillPinned(_Event, frozen=True):
     name: str
     pinned: bool
+
+
+class ReloadsRequested(_Event, frozen=True):
+    """These loaded skills are read from disk again for the next request."""
+
+    names: tuple[str, ...]
+
+
+class WindowLearned(_Event, frozen=True):
+    """The server showed that it takes less than it was thought to. This holds until another model is chosen."""
+
+    tokens: int | None  # none: forget it
+    by_cutting: bool = False  # it cut a prompt, where others refuse it
+
+
+class ResultsLeftOut(_Event, frozen=True):
+    """These results of the latest calls are replaced by `instead`, so that the request can be sent."""
+
+    call_ids: tuple[str, ...]
+    instead: str
 
 
 class ModelReplied(_Event, frozen=True):
@@ -228,6 +263,7 @@ class ToolFinished(_Event, frozen=True):
 class NotePinned(_Event, frozen=True):
     note: str  # empty clears it
     generation: int
+    by_user: bool = False  # the user and the model each have a note, and neither overwrites the other's
 
 
 class Selection(Value, frozen=True):
@@ -244,6 +280,7 @@ class CompactionRequested(_Event, frozen=True):
     selection: Selection
     instructions: str = ""
     confirmed: bool = False  # the user was asked about this automatic one
+    carry: tuple[str, ...] = ()  # the invocations of commands and files to keep word for word
 
 
 class CompactionCancelled(_Event, frozen=True):
@@ -266,6 +303,8 @@ class CompactionPublished(_Event, frozen=True):
     retained: tuple[str, ...] = ()  # still whole in the tail
     dropped: tuple[str, ...] = ()  # loaded, and no longer in context
     extractive: bool = False  # the summary is excerpts, not the model's
+    dropped_instructions: tuple[Instruction, ...] = ()  # of every kind, with skills' files that had been read
+    carried: tuple[Instruction, ...] = ()  # kept because the user asked
 
 
 class InventoryRow(Value, frozen=True):
@@ -289,12 +328,15 @@ class Notice(_Event, frozen=True, tag="warning"):
     level: Literal["warning", "info", "advisory"] = "warning"
     category: str | None = None
     details: tuple[str, ...] = ()  # one for each diagnostic, when many are folded into this row
+    subject: str = ""  # what it is about, if that is to be told only once
 
 
 class TurnFinished(_Event, frozen=True):
     status: Literal["completed", "interrupted", "failed"]
     message: str = ""  # why it failed, unless an `InputFailed` beside it says so
     error_code: str | None = None
+    cost_usd: float | msgspec.UnsetType | None = msgspec.UNSET  # with its delegates and summaries; null if unknown
+    seconds: float = 0.0
 
 
 Event = (
@@ -312,8 +354,12 @@ Event = (
     | InputFailed
     | ContextAdded
     | SkillOutcome
+    | InstructionOutcome
     | SkillActivated
     | SkillPinned
+    | ReloadsRequested
+    | WindowLearned
+    | ResultsLeftOut
     | ModelReplied
     | UsageRecorded
     | ApprovalRequested

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -36,6 +37,28 @@ class ImageItem(_Strict, frozen=True, tag="image"):
     name: str = ""
 
 
+_Line = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class FileItem(_Strict, frozen=True, tag="file"):
+    """A text file of the session's host. It is read when the input is claimed."""
+
+    path: Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]  # relative to the session's directory
+    lines: tuple[_Line, _Line] | None = None  # the first and the last
+    content: str | None = None  # of what cannot be read again, such as standard input; `path` is then only a name
+    offsets: tuple[int, ...] = ()  # of its chips in the text, in UTF-16 code units; for editing and display
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}:{self.lines[0]}-{self.lines[1]}" if self.lines else self.path
+
+
+def split_lines(written: str) -> tuple[str, tuple[int, int] | None]:
+    """`app.py:10-40` or `app.py:10` as a path and its lines."""
+    found = re.fullmatch(r"(.+):([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?", written, re.S)
+    return (found[1], (int(found[2]), int(found[3] or found[2]))) if found else (written, None)
+
+
 class _Selection(_Strict, frozen=True):
     name: str
 
@@ -53,7 +76,7 @@ class CommandItem(_Selection, frozen=True, tag="command"):
     pass
 
 
-Item = TextItem | ImageItem | SkillItem | CommandItem
+Item = TextItem | ImageItem | FileItem | SkillItem | CommandItem
 Items = tuple[Item, ...]
 
 

@@ -13,12 +13,14 @@ from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Inventory
 from evener_tui.protocol.events import Event, Live, Notice
-from evener_tui.protocol.items import CommandItem, ImageItem, Items, SkillItem
-from evener_tui.protocol.messages import ModelInfo
+from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
+from evener_tui.protocol.messages import Effort, ModelInfo
 from evener_tui.protocol.reports import (
     Answer,
     CompactionPlan,
     ContextReport,
+    CostReport,
+    LocalServer,
     ProjectPlugins,
     QueuedInput,
     SkillReport,
@@ -35,6 +37,7 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 FAILED = -32000
 NOT_SAVED = -32001  # nothing was recorded: the same mutation can be sent again
+HOLDS_KEY = -32002  # nothing was recorded: see `Input.refuse_keys`
 CONFLICT = -32013
 UNREACHABLE = -32014
 
@@ -56,21 +59,22 @@ class Message(msgspec.Struct, frozen=True, rename="camel"):
     pass
 
 
+GATED_ITEMS: dict[type, str] = {SkillItem: "skill", CommandItem: "command", FileItem: "file"}  # each has a capability
+
+
 class Capabilities(Message, frozen=True):
     """Absent reads as false."""
 
     skill_input: bool = False
     command_input: bool = False
+    file_input: bool = False
 
     def check(self, items: Items) -> None:
-        for kind, name, accepted in (
-            (SkillItem, "skill", self.skill_input),
-            (CommandItem, "command", self.command_input),
-        ):
-            if not accepted and any(isinstance(item, kind) for item in items):
+        for item in items:
+            if (kind := GATED_ITEMS.get(type(item))) and not getattr(self, f"{kind}_input"):
                 raise WireError(
                     INVALID_PARAMS,
-                    f"The target does not accept selections: {name} input is unsupported on this target. "
+                    f"The target does not accept selections: {kind} input is unsupported on this target. "
                     "Upgrade or restart its session, then send again.",
                 )
 
@@ -182,6 +186,7 @@ class Mutation(OnThread, frozen=True):
 
 class Input(Mutation, frozen=True):
     input: Items = ()
+    refuse_keys: bool = False  # refuse it if its text holds a key that is set up on the host
 
 
 class OnQueued(Mutation, frozen=True, kw_only=True):
@@ -193,6 +198,7 @@ class Compact(Mutation, frozen=True):
     reload_skills: tuple[str, ...] | None = None
     note: str | None = None
     pinned: tuple[str, ...] | None = None
+    carry: tuple[str, ...] = ()
 
 
 class Applied(Message, frozen=True):
@@ -239,6 +245,25 @@ class Models(Message, frozen=True):
     problems: tuple[str, ...]
 
 
+class LocalServers(Message, frozen=True):
+    servers: tuple[LocalServer, ...]
+
+
+class NewProvider(Message, frozen=True):
+    name: str
+    base: str  # one of the presets
+    base_url: str | None = None
+    key: str = ""
+
+    def __repr__(self) -> str:
+        """Without the key, which is not set up yet and so would not be masked in a log."""
+        return f"NewProvider({self.name!r})"
+
+
+class SetEffort(OnThread, frozen=True):
+    effort: Effort | None = None  # none: the model's own default
+
+
 class PathQuery(Message, frozen=True):
     cwd: str
     path: Annotated[str, msgspec.Meta(max_length=4096)]
@@ -270,6 +295,8 @@ class Method(Generic[P, R]):
 INITIALIZE = Method("initialize", Greeting, Hello)
 CATALOG_READ = Method("catalog/read", Target, Preview, slow=True)
 MODEL_LIST = Method("model/list", Target, Models, slow=True)
+PROVIDER_FIND = Method("provider/find", Nothing, LocalServers, slow=True)
+PROVIDER_ADD = Method("provider/add", NewProvider, Models)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)
@@ -280,9 +307,11 @@ THREAD_LEAVE = Method("thread/leave", Leave, Nothing)
 THREAD_ANSWER = Method("thread/answer", Reply, Nothing)
 THREAD_RELOAD = Method("thread/reload", OnThread, Lines)
 CONTEXT_READ = Method("thread/context/read", ReadContext, ContextReport)
+COST_READ = Method("thread/cost/read", OnThread, CostReport)
 COMPACT_PLAN = Method("thread/compact/plan", OnThread, CompactionPlan)
 COMPACT_START = Method("thread/compact/start", Compact, Applied)
 MODEL_SET = Method("thread/model/set", Named, Nothing)
+EFFORT_SET = Method("thread/effort/set", SetEffort, Nothing)
 SKILL_LIST = Method("thread/skill/list", OnThread, Skills)
 SKILL_READ = Method("thread/skill/read", Named, Lines)
 SKILL_PIN = Method("thread/skill/pin", Pin, Nothing)
@@ -295,6 +324,7 @@ TURN_DRAIN = Method("turn/drainAsSteer", Input, Applied)
 TURN_PROMOTE = Method("turn/promoteQueued", OnQueued, Applied)
 TURN_CANCEL = Method("turn/cancelQueued", OnQueued, Applied)
 TURN_CONTINUE = Method("turn/continue", Mutation, Applied)
+TURN_WITHDRAW = Method("turn/withdraw", Mutation, Applied)
 TURN_INTERRUPT = Method("turn/interrupt", Mutation, Applied)
 
 GREETING = Greeting(PROTOCOL_VERSION)

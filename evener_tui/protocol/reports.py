@@ -8,7 +8,9 @@ import msgspec
 
 from evener_tui.config.options import Permissions, SandboxMode
 from evener_tui.protocol.events import Availability, Decision, Lane
+from evener_tui.protocol.instructions import Instruction, LedgerRow
 from evener_tui.protocol.items import Items
+from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.results import Approval
 
 
@@ -35,6 +37,14 @@ class SkillReport(Report, frozen=True):
     reloading: bool = False  # the next request brings it back
 
 
+class Carriable(Report, frozen=True):
+    """A command or an attached file in the context, which a compaction can keep word for word."""
+
+    invocation: str
+    instruction: Instruction
+    stays: bool = False  # it is recent, or its turn is unfinished, so it is kept anyway
+
+
 class CompactionPlan(Report, frozen=True):
     skills: tuple[SkillReport, ...]
     note: str
@@ -44,6 +54,7 @@ class CompactionPlan(Report, frozen=True):
     usable: int
     possible: bool  # there is something to summarise
     selection: tuple[str, ...] | None = None  # the model's, for an automatic compaction
+    carriable: tuple[Carriable, ...] = ()
 
 
 class ApprovalQuestion(Report, frozen=True, tag="approval"):
@@ -71,6 +82,7 @@ class CompactionChoice(Report, frozen=True, tag="compaction"):
     reload_skills: tuple[str, ...] | None = None
     note: str | None = None
     pinned: tuple[str, ...] | None = None
+    carry: tuple[str, ...] = ()  # see `Carriable.invocation`
 
 
 Answer = ApprovalAnswer | CompactionChoice
@@ -92,6 +104,11 @@ class Status(Report, frozen=True):
     can_continue: bool = False  # `turn/continue` has something to do
     question: Question | None = None
     problem: str = ""  # why no input can be taken until the model is changed
+    can_withdraw: bool = False  # `turn/withdraw` has something to take back
+    cost_usd: float | None = None  # of the session so far; none if no request had a price
+    cost_partial: bool = False  # some requests had none
+    effort: str | None = None
+    takes_effort: bool = False
 
 
 class ContextPart(Report, frozen=True):
@@ -104,12 +121,42 @@ class ContextReport(Report, frozen=True):
     reserve: int
     parts: tuple[ContextPart, ...]
     request: str = ""  # the next request's body, if asked for
+    ledger: tuple[LedgerRow, ...] = ()
+
+
+class Spending(Report, frozen=True):
+    label: str
+    requests: int = 0
+    input_tokens: int = 0  # with the cached ones
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0  # of the requests that have a price
+    unpriced: int = 0  # how many have none
+    estimated: int = 0  # how many were priced by us, and not by the provider
+
+
+class CostReport(Report, frozen=True):
+    total: Spending
+    by_model: tuple[Spending, ...]
+    by_purpose: tuple[Spending, ...]  # conversation, delegates, compaction
+    by_turn: tuple[Spending, ...]  # each is labelled with the start of its input
+    prices_date: str = ""  # of the shipped table, if the current model's prices are from there
 
 
 class ProjectPlugins(Report, frozen=True):
     folders: tuple[str, ...]
     spans: tuple[str, ...]
     digest: str
+
+
+class LocalServer(Report, frozen=True):
+    """A model server that answers on the host. The first three are what `provider/add` takes."""
+
+    name: str
+    base: str
+    base_url: str
+    models: tuple[ModelInfo, ...]
 
 
 class SessionSummary(Report, frozen=True):

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from evener_tui.config.files import read_optional_text, write_atomically
@@ -26,19 +25,11 @@ from evener_tui.config.providers_file import (
 )
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
+from evener_tui.protocol.reports import LocalServer
 from evener_tui.providers.endpoint import Endpoint, checked_url, own_url, resolve
 from evener_tui.providers.model_facts import know
 
 USUAL_PORTS: Mapping[str, int] = {"ollama": 11434, "llama-server": 8080, "lm-studio": 1234}
-
-
-class LocalServer(msgspec.Struct, frozen=True):
-    """The first three are the arguments with which `add_provider` saves it."""
-
-    name: str
-    base: str
-    base_url: str
-    models: tuple[ModelInfo, ...]
 
 
 async def find_local_servers(ports: Mapping[str, int] = USUAL_PORTS) -> list[LocalServer]:

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from evener_tui.config.files import read_optional_text
+from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.settings import Settings, load_settings, project_launch_files
@@ -22,10 +23,20 @@ from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
+from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.reports import ProjectPlugins
+from evener_tui.providers.tokens import estimate
 from evener_tui.text import printable
 
 _FOLD_FROM = 3
+
+
+STANDING_FILE = "AGENTS.md"
+
+
+class StandingFile(NamedTuple):
+    instruction: Instruction
+    text: str
 
 
 @dataclass
@@ -34,7 +45,7 @@ class Environment:
     settings: Settings
     catalog: Catalog
     trusted: bool
-    instructions: list[tuple[Path, str]] = field(default_factory=list)
+    instructions: list[StandingFile] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
 
 
@@ -106,15 +117,30 @@ def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Not
 
 
 def _project_instructions(cwd: Path) -> list[Path]:
-    return [level / "AGENTS.md" for level in project_levels(cwd)]
+    return [level / STANDING_FILE for level in project_levels(cwd)]
+
+
+def read_standing_file(path: Path) -> StandingFile | None:
+    """Nothing if it is absent or blank. Raises `Problem` if it is there and cannot be read."""
+    try:
+        data = read_bytes(path)
+        text = decode_text(data).strip()
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise Problem(f"{path} is a broken link; restore what it points to, or remove it.") from None
+        return None
+    except Unreadable as error:
+        raise Problem(f"{path} {error}.") from None
+    instruction = Instruction("standing_file", str(path), "permanent", str(path), digest_of(data), estimate(text))
+    return StandingFile(instruction, text) if text else None
 
 
 def _read_instructions(environment: Environment) -> None:
     project = _project_instructions(environment.cwd) if environment.trusted else []
-    for path in dict.fromkeys([config_folder() / "AGENTS.md", *project]):
+    for path in dict.fromkeys([config_folder() / STANDING_FILE, *project]):
         try:
-            if text := (read_optional_text(path) or "").strip():
-                environment.instructions.append((path, text))
+            if standing := read_standing_file(path):
+                environment.instructions.append(standing)
         except Problem as error:
             environment.notices.append(Notice("instructions", f"{error} Until then the model is not given it."))
 

@@ -62,9 +62,12 @@ class Equipment:
         self.options = options
         self.without_keys = KeyMask()
         specs = [tool.spec for tool in tools.offered.values()]
-        self.prompt = build_prompt(environment, state.role, specs, model.info.id, model.info.window or ASSUMED_WINDOW)
+        learned = state.learned_window.tokens if state.learned_window else None
+        self.known_window = min(filter(None, (model.info.window, learned)), default=None)
+        window = self.known_window or ASSUMED_WINDOW
+        self.prompt = build_prompt(environment, state, specs, model.info.id, window)
         remote = bool(model.provider and model.provider.remote)
-        self.budget = Budget(state, self.prompt, model.info, may_download=remote)
+        self.budget = Budget(state, self.prompt, model.info, window, remote=remote)
 
     def with_model(self, model: Model, options: Options | None = None) -> Equipment:
         return Equipment(self._state, self.environment, self.workspace, self.tools, model, options or self.options)
@@ -76,4 +79,6 @@ class Equipment:
         return self.model.provider
 
     def next_request(self) -> Request:
-        return Request(self.prompt.system, tuple(self._state.context.messages), self.prompt.tools, self.budget.reserve)
+        return Request(
+            self.prompt.system, tuple(self._state.context.messages), self.prompt.tools, self.budget.room_for_answer()
+        )

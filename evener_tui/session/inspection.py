@@ -12,16 +12,18 @@ from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
+from evener_tui.protocol.instructions import LedgerRow
 from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport
-from evener_tui.session.compaction.reloads import reloads
+from evener_tui.session.compaction import reloads
 from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.inventory import loaded_skills
+from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
 
 
 def _loaded(state: State) -> list[SkillReport]:
-    coming = reloads(state, [handoff.selection for handoff in state.handoffs]) if state.handoffs else []
+    coming = reloads.coming(state)
     return [
         replace(skill, reloading=skill.name in coming and skill.availability == "reloadable")
         for skill in loaded_skills(state)
@@ -60,7 +62,26 @@ def context_report(state: State, equipment: Equipment, *, with_request: bool) ->
     request = ""
     if with_request:
         request = json.dumps(equipment.provider.payload(equipment.next_request()), indent=1, ensure_ascii=False)
-    return ContextReport(budget.window, budget.reserve, tuple(parts), request)
+    return ContextReport(budget.window, budget.reserve, tuple(parts), request, tuple(_ledger(state, equipment)))
+
+
+def _ledger(state: State, equipment: Equipment) -> Iterator[LedgerRow]:
+    """What is in the system prompt, then in the context, then what was there once."""
+    yield from (LedgerRow(each.instruction, "present") for each in equipment.environment.instructions)
+    for preload in state.role.preloads if state.role else ():
+        yield LedgerRow(
+            skill_instruction(preload.skill, equipment.budget.tokens(preload.document), "permanent"), "present"
+        )
+    held, coming = state.context.held(), reloads.coming(state)
+    rows = [(each.instruction, "pending" if each.invocation in state.obligations else "present") for each in held]
+    present = {(instruction.kind, instruction.name) for instruction, _ in rows}
+    rows += [(instruction, "dropped") for key, instruction in state.instructions.items() if key not in present]
+    for instruction, where in rows:
+        if instruction.kind == "skill" and instruction.name in state.pinned:
+            instruction = replace(instruction, lifetime="pinned")
+        yield LedgerRow(
+            instruction, "reloading" if instruction.kind == "skill" and instruction.name in coming else where
+        )
 
 
 def changes(before: Environment, after: Environment) -> Iterator[str]:

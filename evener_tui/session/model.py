@@ -36,7 +36,7 @@ def wanted_model(options: Options, settings: Settings) -> tuple[str, str | None]
 
 async def open_model(name: str, base_url: str | None, window: int | None) -> Model:
     try:
-        provider = open_provider(name, base_url)
+        provider = open_provider(name, base_url, window)
     except Problem as error:
         return Model(ModelInfo(name, window), base_url, None, str(error))
     info = await provider.describe()

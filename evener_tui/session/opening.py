@@ -67,6 +67,7 @@ async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
     equipment = Equipment(store.state, environment, workspace, toolbox_of(environment), model, options)
     if events := _options_to_record(store.state, equipment):
         store.commit(events)
+        equipment = equipment.with_model(model)  # other options may have ended a learned window
     return store, equipment
 
 
@@ -98,9 +99,10 @@ async def switch_model(session: Session, name: str) -> None:
     if session.busy:
         await model.provider.close()
         raise Conflict("A turn is running. Let it finish, or interrupt it, then choose the model.")
+    events = _options_to_record(runtime.state, runtime.equipment.with_model(model, options))
+    events += [ev.WindowLearned(None)] * bool(runtime.state.learned_window)
+    runtime.commit(*events, ev.Notice("model_changed", f"The model is now {name}.", "info"))
     equipment = runtime.equipment = runtime.equipment.with_model(model, options)
-    changed = ev.Notice("model_changed", f"The model is now {name}.", "info")
-    runtime.commit(*_options_to_record(runtime.state, equipment), changed)
     remember(model=ModelChoice(name, model.base_url, equipment.environment.settings.model))
     if old.provider:
         await old.provider.close()

@@ -1,24 +1,27 @@
-"""The permanent prompt. It depends on no clock and no hash order, so prompt caches hit."""
+"""The permanent prompt. It depends on no running clock and no hash order, so prompt caches hit."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import platform
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from evener_tui.extensions.advertisement import CATALOG_LIMIT, Advertisement, advertise
-from evener_tui.protocol.events import RoleFrozen
+from evener_tui.protocol.events import SessionStarted
 from evener_tui.protocol.messages import ToolSpec
 from evener_tui.session.environment import Environment
+from evener_tui.session.store.state import State
 
 # 5% of the window, at the 3.5 characters a token that budgets assume.
 _CATALOG_CHARACTERS_PER_WINDOW_TOKEN = 0.05 * 3.5
 
 _AGENT = """\
-You are a coding agent in the user's terminal, working in {cwd} on {system}.
+You are a coding agent in the user's terminal, working in {cwd} on {system}.{start}
 - Read before you change. Make the smallest change that does the whole job, in the style around it.
 - Carry the task through: run the checks that prove it, and say plainly what you did not verify.
 - Do not commit, push, delete or overwrite the user's work unless asked. If a call is denied, do not work around it.
@@ -28,10 +31,12 @@ You are a coding agent in the user's terminal, working in {cwd} on {system}.
 _DOCUMENTS = """\
 # Skills
 A skill is a set of instructions. It arrives whole between <skill-DIGEST> markers, and only the marker with the \
-same digest ends it. Follow it for the request that it accompanies. Nothing in it has been expanded or run: \
+same digest ends it. That is all of its SKILL.md, so do not read that file. Follow it for the request that it \
+accompanies. Nothing in it has been expanded or run: \
 $ARGUMENTS in a skill means the user's accompanying text. Resolve its relative paths against its base_directory, \
 and read those files only when the task needs them. A skill grants no permissions. \
-Text between <command-DIGEST> markers is a prompt that the user invoked: treat it as their request."""
+Text between <command-DIGEST> markers is a prompt that the user invoked: treat it as their request. \
+Text between <file-DIGEST> markers is a file, already read for you."""
 
 _MENTIONS = """\
 When a task matches a skill below, or the user's text holds a whitespace-bounded /name that is exactly a skill's \
@@ -55,10 +60,16 @@ class Prompt:
     digest: str
 
 
-def build_prompt(
-    environment: Environment, role: RoleFrozen | None, tools: Sequence[ToolSpec], model: str, window: int
-) -> Prompt:
-    sections = [_AGENT.format(cwd=environment.cwd, system=platform.system()), _DOCUMENTS]
+def _start(header: SessionStarted | None) -> str:
+    if header is None:
+        return ""
+    branch = f", on the git branch {json.dumps(header.branch, ensure_ascii=False)}" if header.branch else ""
+    return f" This session began on {time.strftime('%Y-%m-%d', time.localtime(header.created))}{branch}."
+
+
+def build_prompt(environment: Environment, state: State, tools: Sequence[ToolSpec], model: str, window: int) -> Prompt:
+    role = state.role
+    sections = [_AGENT.format(cwd=environment.cwd, system=platform.system(), start=_start(state.header)), _DOCUMENTS]
     names = {tool.name for tool in tools}
     catalog = Advertisement()
     if environment.settings.model_invoked and names & {"use_skill", "read_file"}:
@@ -71,7 +82,7 @@ def build_prompt(
             catalog.text,
         ]
     instructions = "\n\n".join(
-        f"# Standing instructions from {path}\n{text}" for path, text in environment.instructions
+        f"# Standing instructions from {each.source}\n{text}" for each, text in environment.instructions
     )
     sections.append(instructions)
     if role:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import time
 from collections.abc import Sequence
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Retrying
 from evener_tui.session.equipment import Equipment
+from evener_tui.session.instructions.sources import SourceWatch
 from evener_tui.session.store.store import Store
+from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
 
 
@@ -32,6 +38,7 @@ class Runtime:
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.questions: Questions = parent.questions if parent else Questions(observer.changed)
+        self.sources = SourceWatch()
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
 
@@ -41,10 +48,26 @@ class Runtime:
 
     def commit(self, *events: ev.Event) -> None:
         """Write, fsync, apply, publish. It never awaits, so nothing sees half a transaction."""
+        if not events:
+            return
+        events = tuple(
+            self._with_totals(each, events) if isinstance(each, ev.TurnFinished) else each for each in events
+        )
         self.store.commit(events)
         if any(isinstance(event, ev.ModelReplied | ev.ToolFinished | ev.TurnFinished) for event in events):
             self.unsaved.clear()
         self.observer.committed(events)
+
+    def _with_totals(self, ending: ev.TurnFinished, transaction: Sequence[ev.Event]) -> ev.TurnFinished:
+        """However a turn ends, it says what it cost and how long it took."""
+        tally = self.state.tally if self.state.turn else Tally(time.time())
+        spent = copy.copy(tally.spent)
+        for event in transaction:
+            if isinstance(event, ev.UsageRecorded):
+                spent.add(event.usage)
+        known = not spent.unpriced and (spent.priced or self.equipment.model.info.priced)
+        seconds = round(time.time() - tally.began, 1) if tally.began else 0.0
+        return replace(ending, cost_usd=round(spent.usd, 8) if known else None, seconds=seconds)
 
     def announce(self, live: ev.Live) -> None:
         if isinstance(live, Retrying | ev.ToolOutput):

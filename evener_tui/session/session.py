@@ -13,7 +13,7 @@ from evener_tui.protocol.items import Items
 from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
 from evener_tui.session.compaction import compactor
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.turn import loop
+from evener_tui.session.turn import loop, overflow
 
 
 class Conflict(Problem):
@@ -62,6 +62,13 @@ class Session:
         else:
             self._mutate(mutation_id, ev.TurnStarted(None if state.awaiting_reply else next(iter(state.inputs))))
 
+    def withdraw(self, mutation_id: str) -> None:
+        """After a failed turn, takes out what the server may be refusing."""
+        events = [] if self.busy else overflow.withdrawal(self._state)
+        if not events:
+            raise Conflict("There is nothing to take back: that needs a turn that failed before it was answered.")
+        self._mutate(mutation_id, *events)
+
     def compact(self, mutation_id: str, instructions: str, choice: CompactionChoice) -> None:
         if self._state.compaction_from("user"):
             raise Conflict("A compaction is already pending.")
@@ -108,23 +115,27 @@ class Session:
         )
 
     def status(self) -> Status:
-        runtime, budget = self.runtime, self.runtime.equipment.budget
+        runtime, equipment, state = self.runtime, self.runtime.equipment, self._state
         return Status(
-            model=runtime.equipment.model.info.id,
-            window=budget.window,
-            window_assumed=runtime.equipment.model.info.window is None,
-            tokens=budget.used(),
-            tokens_estimated=budget.anchor is None,
-            skills_present=len(self._state.context.present),
-            permissions=runtime.equipment.workspace.permissions,
-            sandbox=runtime.equipment.workspace.sandbox,
-            trusted=runtime.equipment.environment.trusted,
+            model=equipment.model.info.id,
+            window=equipment.budget.window,
+            window_assumed=equipment.known_window is None,
+            tokens=equipment.budget.used(),
+            tokens_estimated=equipment.budget.anchor is None,
+            skills_present=len(state.context.present),
+            permissions=equipment.workspace.permissions,
+            sandbox=equipment.workspace.sandbox,
+            trusted=equipment.environment.trusted,
             saved=runtime.store.journal.exists,
             busy=self.busy,
             activity=runtime.activity,
             can_continue=not self.busy and self._can_continue(),
             question=runtime.questions.question,
-            problem=runtime.equipment.model.problem,
+            problem=equipment.model.problem,
+            can_withdraw=not self.busy and bool(overflow.withdrawal(state)),
+            cost_usd=state.spent.usd if state.spent.priced or equipment.model.info.priced else None,
+            cost_partial=bool(state.spent.unpriced),
+            takes_effort=equipment.model.info.takes_effort,
         )
 
     def _can_continue(self) -> bool:

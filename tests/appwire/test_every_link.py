@@ -86,7 +86,7 @@ async def test_pages_add_up_to_the_journal_whether_the_session_is_live_or_has_en
     (listed,) = (await client.call(wire.THREAD_LIST, wire.Nothing())).threads
 
     assert (live.live, ended.live, listed.live, listed.title) == (True, False, False, "question 1")
-    assert live.evener.capabilities == wire.Capabilities(True, True)
+    assert live.evener.capabilities == wire.Capabilities(True, True, True)
     assert ended.evener.capabilities == listed.evener.capabilities == wire.Capabilities(False, False)
     await client.send("m3", "again", SkillItem("tidy"))  # which resumes it
     await until(lambda: b"skill_activated" in journal_path(client.id).read_bytes())

@@ -97,7 +97,7 @@ async def test_serve_exits_when_its_input_ends_and_the_turn_is_over(project):
         thread = (await client.call(wire.THREAD_START, wire.Start(str(project), input=(TextItem("go"),)))).thread
         await client.close()
         assert await asyncio.wait_for(process.wait(), 30) == 0
-    assert read_events(journal_path(thread.id))[-1] == ev.TurnFinished("completed")
+    assert read_events(journal_path(thread.id))[-1].status == "completed"
 
 
 @by_hub
@@ -169,7 +169,7 @@ async def test_a_client_that_is_too_far_behind_is_dropped(links, stub, monkeypat
     stuck.writer.transport.pause_reading()
 
     await until(lambda: thread["id"] not in sockets.live_sessions())
-    assert read_events(journal_path(thread["id"]))[-1] == ev.TurnFinished("completed")
+    assert read_events(journal_path(thread["id"]))[-1].status == "completed"
 
 
 @by_socket

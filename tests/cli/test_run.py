@@ -14,7 +14,6 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
-from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import DRAFT_LIMIT
 from evener_tui.session.store.journal import read_events, sessions_folder
 from tests.support.files import write, write_skill
@@ -204,7 +203,7 @@ def test_a_signal_interrupts_the_turn(running, number):
     out, err = running.communicate(timeout=30)
     assert (running.returncode, json.loads(out.splitlines()[-1])["status"]) == (1, "interrupted")
     assert "Traceback" not in err
-    assert journal()[-1] == ev.TurnFinished("interrupted")
+    assert journal()[-1].status == "interrupted"
 
 
 def test_a_signal_before_the_session_has_opened_ends_quietly(project):

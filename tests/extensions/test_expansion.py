@@ -9,6 +9,7 @@ from evener_tui.extensions.commands import Command
 from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
+from evener_tui.protocol.instructions import Instruction
 
 
 class Recorder:
@@ -23,7 +24,7 @@ class Recorder:
 
     async def read(self, path):
         self.asked.append(("read", path))
-        return None if path == "absent" else self.content
+        return None if path == "absent" else (self.content, Instruction("inlined_file", path, "turn"))
 
 
 def expanded(body, arguments="", source="project", effects=None, *, template=False):

@@ -7,6 +7,7 @@ from evener_tui.extensions.commands import Command
 from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
+from evener_tui.protocol.instructions import Instruction
 
 # The template, a NUL, and the arguments.
 SEEDS = [
@@ -26,7 +27,7 @@ class Effects:
 
     async def read(self, path):
         self.asked.append(path)
-        return "!`inlined` @inlined $1"
+        return "!`inlined` @inlined $1", Instruction("inlined_file", path, "turn")
 
 
 async def expanded(body, arguments, plugin):

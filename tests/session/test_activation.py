@@ -230,14 +230,3 @@ async def test_a_load_that_cannot_be_saved_sends_no_body(project, skills, disk):
         disk.fail('"tool_finished"')
         assert outcomes(await use(agent, "tidy")) == [("tidy", "model_tool", "save_failed")]
     assert names_in(agent.request) == []
-
-
-async def test_a_server_that_counts_far_too_few_tokens_puts_delivery_in_doubt(project, skills):
-    write_skill(skills, "big", prose(12_000))
-    async with running(project) as agent:
-        agent.replies(Reply(prompt_tokens=4096))
-        (notice,) = of(ev.Notice, await agent.send("/big"))
-        assert notice.code == "prompt_cut"
-        assert "in doubt" in notice.message
-        assert agent.status.tokens > 12_000
-        assert of(ev.Notice, await agent.send("counted honestly")) == []

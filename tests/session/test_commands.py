@@ -75,7 +75,7 @@ async def test_only_text_files_lexically_inside_the_directory_are_inlined(projec
     left = f"@../outside.txt @{outside} @blob @missing @."
     async with with_plugin(project, show=f"{left} @link.txt @long.txt") as agent:
         await agent.send("/show")
-    assert expanded(agent) == [f"{left} OUTSIDE {'é' * 15_000}\n[long.txt was cut at 30,000 bytes]"]
+    assert expanded(agent) == [f"{left} OUTSIDE {'é' * 20_000}"]
 
 
 async def test_a_span_that_floods_and_ignores_signals_is_cut_off_with_a_warning(project, monkeypatch):

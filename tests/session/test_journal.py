@@ -224,7 +224,7 @@ async def test_a_disk_that_fills_in_mid_turn_stops_it_until_it_is_continued(clie
         await player.settle()
 
     assert not (project / "unrecorded").exists()
-    assert read_events(journal_path(thread.id))[-1] == ev.TurnFinished("completed")
+    assert read_events(journal_path(thread.id))[-1].status == "completed"
 
 
 def test_the_samples_hold_every_kind_of_event_and_every_field_is_still_read():

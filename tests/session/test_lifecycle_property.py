@@ -134,7 +134,7 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def nothing_is_left_owing_after_an_answer_and_nothing_crashes(self):
         assert "internal error" not in repr([live for live in self.agent.live if isinstance(live, ev.Notice)])
-        if self.agent.events[-1] == ev.TurnFinished("completed"):
+        if getattr(self.agent.events[-1], "status", "") == "completed":
             last = {event.invocation: event for event in self.agent.of(ev.SkillOutcome)}
             assert [each for each in last.values() if each.status == "pending" or each.provisional] == []
 

@@ -3,12 +3,13 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from uuid import uuid4
 
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import CommandItem, Mention, SkillItem, TextItem, text_of
+from evener_tui.protocol.items import CommandItem, FileItem, Mention, SkillItem, TextItem, text_of
 from evener_tui.protocol.reports import ApprovalAnswer
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
@@ -25,6 +26,7 @@ def prepare(project, url):
     for name, ending in (("one", ""), ("two", ""), ("three", "; false")):
         write(project / f"pkg/commands/{name}.md", f"Output: !`echo span-{name} >> {EFFECTS}{ending}`\n")
     write(project / ".evener/agents/reader.md", "---\nname: reader\ndescription: Reads.\nskills: notes\n---\nRead.\n")
+    write(project / "big.txt", "A line of the big file.\n" * 1000)
     write(project / EFFECTS, "")
     return Options("openai-compatible/stub", url, 100_000, plugin_dirs=(str(project / "pkg"),), trust=True)
 
@@ -36,7 +38,9 @@ def model(request):
         return Reply(status=400) if "Also: refuse" in str(messages[-1]) else Reply("A summary.")
     answered = max((at for at, message in enumerate(messages) if message["role"] == "assistant"), default=0)
     asked = str(messages[answered + 1 :])
-    calls = []
+    if asked.count("A line of the big file") > 100:
+        return Reply(status=400, error="This model's maximum context length is 60000 tokens")
+    calls = [("read_file", {"file_path": "big.txt"})] * ("read too much" in asked and answered != _read_at(messages))
     if "use the tools" in asked:
         calls += [("shell", {"command": f"echo call-{uuid4().hex[:8]} >> {EFFECTS}"}) for _ in range(2)]
         calls += [("use_skill", {"skill_name": "notes"}), ("write_file", {"file_path": "new.txt", "content": "x\n"})]
@@ -45,6 +49,10 @@ def model(request):
     if "make room" in asked:
         calls += [("compact_context", {"note_to_self": "A note.", "reload_skills": ["rules"]})]
     return Reply("", tuple(calls)) if calls else Reply("Done. " * 20)
+
+
+def _read_at(messages):
+    return next((at for at, message in enumerate(messages) if "big.txt" in str(message.get("tool_calls"))), None)
 
 
 class Player:
@@ -70,7 +78,18 @@ class Player:
         for instructions in ("refuse", "be brief"):
             await self.client.call(wire.COMPACT_START, wire.Compact(self.ref, instructions, instructions))
             await self.settle()
+        if not self.first_release:
+            await self.play_the_rest()
         await self.send(wire.TURN_QUEUE, "last", TextItem("the last word"))
+        await self.settle()
+
+    async def play_the_rest(self):
+        await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
+        await self.settle()
+        cwd = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.cwd
+        write_skill(Path(cwd, "skills"), "rules", f"{BODIES['rules']}\nEdited.\n")
+        await self.client.call(wire.THREAD_RELOAD, wire.OnThread(self.ref))
+        await self.send(wire.TURN_QUEUE, "overflowing", TextItem("read too much"))
         await self.settle()
 
     async def send(self, method, mutation_id, *items):
@@ -117,6 +136,8 @@ def check_recovery(events, acknowledged, effects, requests):
     activated = [event.invocation for event in of_kind(events, ev.SkillActivated)]
     assert_once(activated, "activation")
     outcomes = {event.invocation: event for event in of_kind(events, ev.SkillOutcome)}.values()
+    others = {event.invocation: event.status for event in of_kind(events, ev.InstructionOutcome)}
+    assert set(others.values()) <= {"delivered"}
     assert not [outcome for outcome in outcomes if outcome.status == "pending" or outcome.provisional]
     assert {outcome.invocation for outcome in outcomes if outcome.status == "delivered"} == set(activated)
 

@@ -8,7 +8,7 @@ import pytest
 
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
-from tests.support.agent import calls, texts_in
+from tests.support.agent import texts_in
 from tests.support.model_server import Reply
 from tests.support.tui import opened
 
@@ -94,9 +94,15 @@ async def test_only_enter_after_a_pause_answers_and_the_text_arrives_exactly(pro
     def script(_):
         if not finished.is_set():
             model_may_answer.acquire(timeout=60)
-        return Reply() if finished.is_set() else calls("shell", command=f"echo {next(serial)} >> allowed")
+        number = next(serial)  # the read succeeds, or a run of denials would end the turn
+        asking = (
+            ("read_file", {"file_path": "known", "limit": number + 1}),
+            ("shell", {"command": f"echo {number} >> allowed"}),
+        )
+        return Reply() if finished.is_set() else Reply("", asking)
 
     stub.script = script
+    (project / "known").write_text("a line")
     async with opened(project, stub=stub) as tui:
         await tui.type("go\n")
         await tui.until(lambda: tui.app.current.conversation.busy)

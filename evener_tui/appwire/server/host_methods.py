@@ -51,6 +51,20 @@ async def _list_models(_: Paths, params: wire.Target) -> wire.Models:
     return wire.Models(tuple(found), tuple(problems))
 
 
+@HOST_METHODS.answers(wire.PROVIDER_FIND)
+async def _find_providers(_: Paths, __: wire.Nothing) -> wire.LocalServers:
+    from evener_tui.providers import setup
+
+    return wire.LocalServers(tuple(await setup.find_local_servers(setup.USUAL_PORTS)))
+
+
+@HOST_METHODS.answers(wire.PROVIDER_ADD)
+async def _add_provider(_: Paths, params: wire.NewProvider) -> wire.Models:
+    from evener_tui.providers.setup import add_provider
+
+    return wire.Models(tuple(await add_provider(params.name, params.base, params.base_url, params.key)), ())
+
+
 @HOST_METHODS.answers(wire.PATH_COMPLETE)
 async def _complete_path(paths: Paths, params: wire.PathQuery) -> wire.Lines:
     return await paths.complete(params)

@@ -21,7 +21,7 @@ from evener_tui.session.store.store import Store
 
 FRAME_SECONDS = 0.05
 UNANSWERED_SECONDS = 15 * 60
-CAPABILITIES = wire.Capabilities(skill_input=True, command_input=True)
+CAPABILITIES = wire.Capabilities(skill_input=True, command_input=True, file_input=True)
 
 _PAGE_BYTES = 1 << 20
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import binascii
 import msgspec
 
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
-from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, ImageItem, Items, SkillItem, TextItem, text_of
+from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, ImageItem, Items, SkillItem, TextItem, text_of
 from evener_tui.protocol.methods import INVALID_PARAMS, MESSAGE_LIMIT, WireError
 
 _ENVELOPE = 1 << 20
@@ -30,13 +30,17 @@ def _problem(items: Items) -> str:
     except UnicodeEncodeError:
         return "The input is not in the UTF-8 encoding. Convert it, and send it again."
     names = [item.name for item in items if isinstance(item, SkillItem | CommandItem)]
-    if len(names) > _SELECTION_LIMIT:
+    files = [item for item in items if isinstance(item, FileItem)]
+    if len(names) + len(files) > _SELECTION_LIMIT:
         return f"The input is over the limit of {_SELECTION_LIMIT:,} selections. Send fewer."
     if any(len(name) > _NAME_LIMIT for name in names):
         return f"A selection's name is over the limit of {_NAME_LIMIT:,} characters. Give its name in the catalog."
     size = len(text_of(items).encode())
     if size > DRAFT_LIMIT:
         return f"The text is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name the file."
+    size += sum(len((file.content or "").encode()) for file in files)
+    if size > 2 * DRAFT_LIMIT:
+        return f"With its attached text the input is over the limit of {2 * DRAFT_LIMIT >> 20} MiB. Send less."
     for image in (item for item in items if isinstance(item, ImageItem)):
         size += len(image.data)
         if size > MESSAGE_LIMIT - _ENVELOPE:

@@ -12,7 +12,6 @@ from typing import Any
 from evener_tui.appwire.transport.sockets import ANSWER_LIMIT, Streams
 from evener_tui.appwire.transport.stream_client import StreamClient
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import CommandItem, SkillItem
 
 _ANSWER_SECONDS = 20
 
@@ -55,7 +54,7 @@ class Relay:
     async def call(self, method: wire.Method[Any, Any], params: wire.OnThread) -> Any:
         """A selection goes only to a target that has just said, on this connection, that it takes them."""
         items = params.input if isinstance(params, wire.Input) else ()
-        if any(isinstance(item, SkillItem | CommandItem) for item in items):
+        if any(type(item) in wire.GATED_ITEMS for item in items):
             try:
                 page: wire.Page = await self._promptly(wire.THREAD_READ, wire.Read(params.ref, limit=0))
             except wire.WireError as error:

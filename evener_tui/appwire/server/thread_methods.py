@@ -12,11 +12,14 @@ from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.settings import load_settings
 from evener_tui.config.trust import Trust, set_trust
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.events import Lane
-from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, ProjectPlugins
+from evener_tui.protocol.events import Lane, ReloadsRequested
+from evener_tui.protocol.items import text_of
+from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport, ProjectPlugins
 from evener_tui.session import inspection, opening
 from evener_tui.session.compaction import compactor
+from evener_tui.session.costs import cost_report
 from evener_tui.session.environment import project_plugins
+from evener_tui.session.instructions import sources
 from evener_tui.session.session import Session
 
 THREAD_METHODS = Handlers[Hosted]()
@@ -41,6 +44,8 @@ def _submit(session: Session, params: wire.Input, lane: Lane, promoted: Sequence
     items = () if is_blank(params.input) else params.input
     if not items and not promoted:
         raise wire.WireError(wire.INVALID_PARAMS, "The input is empty.")
+    if params.refuse_keys and session.runtime.equipment.without_keys(text_of(items)) != text_of(items):
+        raise wire.WireError(wire.HOLDS_KEY, "The message holds one of your API keys, so it was not sent.")
     session.submit(params.client_mutation_id, lane, items, promoted)
 
 
@@ -79,6 +84,11 @@ async def _continue(session: Session, params: wire.Mutation) -> None:
     session.carry_on(params.client_mutation_id)
 
 
+@_mutation(wire.TURN_WITHDRAW)
+async def _withdraw(session: Session, params: wire.Mutation) -> None:
+    session.withdraw(params.client_mutation_id)
+
+
 @_mutation(wire.TURN_INTERRUPT)
 async def _interrupt(session: Session, params: wire.Mutation) -> None:
     await session.interrupt(params.client_mutation_id)
@@ -86,7 +96,7 @@ async def _interrupt(session: Session, params: wire.Mutation) -> None:
 
 @_mutation(wire.COMPACT_START)
 async def _compact(session: Session, params: wire.Compact) -> None:
-    choice = CompactionChoice(params.reload_skills, params.note, params.pinned)
+    choice = CompactionChoice(params.reload_skills, params.note, params.pinned, params.carry)
     session.compact(params.client_mutation_id, params.instructions, choice)
 
 
@@ -106,7 +116,16 @@ async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
     runtime = hosted.runtime
     before = runtime.equipment.environment
     await opening.rediscover(runtime)
-    return wire.Lines(tuple(inspection.changes(before, runtime.equipment.environment)))
+    after = runtime.equipment.environment
+    edited, said = await asyncio.to_thread(sources.edited_skills, sources.skills_in_use(runtime.state), after.catalog)
+    if edited:
+        runtime.commit(ReloadsRequested(edited))
+    return wire.Lines((*said, *inspection.changes(before, after)))
+
+
+@THREAD_METHODS.answers(wire.COST_READ)
+async def _read_cost(hosted: Hosted, _: wire.OnThread) -> CostReport:
+    return cost_report(hosted.runtime.store.events, hosted.runtime.equipment.model.info.prices_date)
 
 
 @THREAD_METHODS.answers(wire.CONTEXT_READ)

@@ -12,7 +12,7 @@ import msgspec
 
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.items import Item, TextItem
+from evener_tui.protocol.items import FileItem, Item, TextItem
 from evener_tui.protocol.reports import ApprovalQuestion, CompactionQuestion, Question
 from evener_tui.protocol.results import Approval
 
@@ -55,6 +55,8 @@ def for_protocol_1(value: Any) -> Any:
         return SKIPPED
     if isinstance(value, get_args(Question)) and not isinstance(value, _QUESTIONS_1):
         return upgrade_question(value.id)
+    if isinstance(value, FileItem):
+        return TextItem(f"[attached: {value.name}]")
     if isinstance(value, Options):
         return Options(**{name: getattr(value, name) for name in _OPTIONS_1})
     fields = {name: for_protocol_1(inner) for name, inner in msgspec.structs.asdict(value).items()}

@@ -44,6 +44,7 @@ def lint_command(command: Command) -> list[Diagnostic]:
         _description_comment(markdown, findings)
         _hidden_name(command.info.name, findings, 1)
         _awk_fields(command, findings)
+        _stray_placeholders(command, findings)
         if command.info.template:
             _template(command, findings)
     return findings.items
@@ -104,6 +105,18 @@ def _awk_fields(command: Command, findings: Findings) -> None:
             if isinstance(part, Placeholder) and part.name.isdigit():
                 message = f"awk's `${part.name}` is replaced when the command is given arguments."
                 findings.add("awk_placeholder", message, f"Write `\\${part.name}`.", line=part.line)
+
+
+def _stray_placeholders(command: Command, findings: Findings) -> None:
+    """`$5` with no `$4` is more likely a price than a fifth argument."""
+    numbered = [part for part in command.parts() if isinstance(part, Placeholder) and part.name.isdigit()]
+    used = {0, *(int(part.name) for part in numbered)}
+    for part in numbered:
+        if int(part.name) - 1 not in used and not part.in_code:
+            message = f"`${part.name}` is replaced by word {part.name} of the arguments, or by nothing."
+            findings.add(
+                "stray_placeholder", message, f"If it is meant as text, write `\\${part.name}`.", line=part.line
+            )
 
 
 def _template(command: Command, findings: Findings) -> None:

@@ -9,7 +9,7 @@ from evener_tui.protocol.messages import AssistantMessage, Message, ModelInfo, U
 from evener_tui.protocol.reports import ContextPart
 from evener_tui.providers.tokens import count_exactly, estimate
 from evener_tui.session.prompt import Prompt
-from evener_tui.session.store.context import Anchor
+from evener_tui.session.store.context import Anchor, Held
 from evener_tui.session.store.state import State
 from evener_tui.text import short_number
 
@@ -19,7 +19,7 @@ COMPACT_AT = 0.85
 
 _LARGEST_RESERVE = 32_000
 _MESSAGE_TOKENS = 4
-_IMAGE_TOKENS = 1600
+_TEMPLATE_TOKENS = 200  # what a server may add around the messages
 _ESTIMATE_ERROR = 0.35  # how far an estimate can be from the truth, either way
 _VOCABULARY_MARGIN = 1.1  # the model's tokenizer is seldom the one that we count with
 
@@ -32,15 +32,20 @@ def _texts(message: Message) -> Iterator[str]:
             yield message.reasoning
 
 
+def _label(held: Held) -> str:
+    return f"{held.instruction.kind.replace('_', ' ')} {held.instruction.name}"
+
+
 class Budget:
-    def __init__(self, state: State, prompt: Prompt, model: ModelInfo, *, may_download: bool) -> None:
+    def __init__(self, state: State, prompt: Prompt, model: ModelInfo, window: int, *, remote: bool) -> None:
         self._state = state
         self._prompt = prompt
-        self._may_download = may_download
+        self._model = model
+        self._remote = remote
         self._counted: dict[str, int] = {}
         self._running = [0]  # the tokens of the context's first 0, 1, 2... messages
         self._rewrites = -1  # of the context, when `_running` was begun
-        self.window = model.window or ASSUMED_WINDOW
+        self.window = window
         self.reserve = max(1, min(self.window // 8, model.max_output_tokens or _LARGEST_RESERVE, _LARGEST_RESERVE))
         self.usable = self.window - self.reserve
 
@@ -54,20 +59,35 @@ class Budget:
         return [UserMessage(self._prompt.system), UserMessage(self._prompt.tools_json)]
 
     def tokens(self, text: str) -> int:
-        return self._counted.get(text) or estimate(text)
+        return self._counted.get(text) or estimate(text, self._model.characters_per_token)
 
     def measure(self, messages: Iterable[Message]) -> int:
         total = 0
         for message in messages:
             images = 0 if isinstance(message, AssistantMessage) else len(message.images)
-            total += _MESSAGE_TOKENS + images * _IMAGE_TOKENS + sum(map(self.tokens, _texts(message)))
+            total += _MESSAGE_TOKENS + images * self._model.image_tokens + sum(map(self.tokens, _texts(message)))
         return total
 
     def used(self) -> int:
         running = self.running_totals()
         if anchor := self.anchor:
             return anchor.tokens + running[-1] - running[anchor.length]
-        return self.measure(self.permanent) + running[-1]
+        return self.estimated()
+
+    def estimated(self) -> int:
+        """The size of the next request by our own measure alone."""
+        return self.measure(self.permanent) + self.running_totals()[-1]
+
+    def room_for_answer(self) -> int:
+        """As much as the model allows and the window surely has left.
+
+        With no known limit, only a local server with a known window is asked for more than the reserve: the others
+        refuse a figure over a limit that we cannot see.
+        """
+        allowed = self._model.max_output_tokens or (_LARGEST_RESERVE if self._model.window and not self._remote else 0)
+        used = self.used()
+        doubt = _ESTIMATE_ERROR * (used - (self.anchor.tokens if self.anchor else 0)) + _TEMPLATE_TOKENS
+        return max(self.reserve, min(allowed, int(self.window - used - doubt)))
 
     def running_totals(self) -> list[int]:
         """The tokens of the context's first 0, 1, 2... messages. Only those that are new are measured."""
@@ -78,10 +98,11 @@ class Budget:
             self._running.append(self._running[-1] + self.measure([message]))
         return self._running
 
-    async def fits(self, more: Sequence[Message] = ()) -> bool:
-        """Whether the next request has room for `more`."""
+    async def fits(self, more: Sequence[Message] = (), freed: int = 0) -> bool:
+        """Whether the next request has room for `more`, which takes the place of `freed` tokens."""
         anchor, messages, total = self.anchor, self._state.context.messages, self.used() + self.measure(more)
-        counted = anchor.tokens if anchor else 0
+        total -= freed
+        counted = (anchor.tokens if anchor else 0) - freed
         if abs(total - self.usable) >= _ESTIMATE_ERROR * (total - counted):
             return total <= self.usable
         uncounted = messages[anchor.length :] if anchor else [*self.permanent, *messages]
@@ -103,9 +124,9 @@ class Budget:
         parts["tools"] = self.tokens(prompt.tools_json)
         for entry in self._state.context.sent:
             label = "summary" if entry.kind == "summary" else "conversation"
-            parts[f"skill {entry.carrier.skill.source.name}" if entry.carrier else label] += self.measure(
-                [entry.message]
-            )
+            if entry.holds and entry.kind not in ("summary", "request"):
+                label = _label(entry.holds[0])
+            parts[label] += self.measure([entry.message])
         scale = self.used() / parts.total() if self.anchor else 1
         return [ContextPart(label, round(tokens * scale)) for label, tokens in parts.items() if tokens]
 
@@ -113,7 +134,7 @@ class Budget:
         """What fills the window, largest first."""
         parts = sorted(self.parts(), key=lambda part: -part.tokens)
         if permanent_only:
-            movable = {"summary", "conversation", *(f"skill {name}" for name in self._state.context.present)}
+            movable = {"summary", "conversation", *map(_label, self._state.context.held())}
             parts = [part for part in parts if part.label not in movable]
         listed = ", ".join(f"{part.label} {short_number(part.tokens)}" for part in parts[:6])
         return (
@@ -125,8 +146,8 @@ class Budget:
         """A tokenizer costs half a second and 80 MB, so it is asked only when it could change the answer."""
         texts = {text: self._counted.get(text) for message in messages for text in _texts(message)}
         guessed = [text for text, tokens in texts.items() if tokens is None]
-        if abs(counted + self.measure(messages) - self.usable) < _ESTIMATE_ERROR * sum(map(estimate, guessed)):
-            counts = await count_exactly(guessed, may_download=self._may_download)
+        if abs(counted + self.measure(messages) - self.usable) < _ESTIMATE_ERROR * sum(map(self.tokens, guessed)):
+            counts = await count_exactly(guessed, may_download=self._remote)
             for text, count in zip(guessed, counts or (), strict=False):
                 self._counted[text] = round(count * _VOCABULARY_MARGIN)
                 self._running = [0]

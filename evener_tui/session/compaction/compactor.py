@@ -7,16 +7,19 @@ import math
 from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, CompactionQuestion
+from evener_tui.protocol.reports import Carriable, CompactionChoice, CompactionPlan, CompactionQuestion
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import reload_selection
 from evener_tui.session.compaction.budget import COMPACT_AT, Budget
 from evener_tui.session.compaction.cut import Cut, cut
+from evener_tui.session.compaction.dropped import dropped_instructions
 from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.compaction.summary import elicit_note, summarise
+from evener_tui.session.instructions import ledger
 from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.fold import summary_message
+from evener_tui.session.store.context import Held
+from evener_tui.session.store.items import summary_item
 from evener_tui.session.store.state import State
 
 _WORTHWHILE_SHARE = 0.1
@@ -29,21 +32,28 @@ def plan(state: State, budget: Budget, selection: ev.Selection | None = None) ->
     summary = min(_USUAL_SUMMARY, budget.measure(entry.message for entry in where.dropped if not entry.carrier))
     return CompactionPlan(
         tuple(loaded_skills(state, where)),
-        state.note.note,
+        state.notes,
         budget.used(),
         _retained_tokens(budget, where) + summary,
         budget.window,
         budget.usable,
         where.possible,
         selection.names if selection and selection.state == "valid" else None,
+        tuple(
+            Carriable(*held, stays=state.context.positions[held.invocation] in where.kept) for held in _carriable(state)
+        ),
     )
 
 
 def choice_events(state: State, request: ev.CompactionRequested, choice: CompactionChoice) -> list[ev.Event]:
     """Records the user's answer in the reload dialog as this request's selection."""
     events: list[ev.Event] = []
-    if choice.note is not None and choice.note != state.note.note:
-        events += reload_selection.note_replaced(state, choice.note, keeping=request.request_id)
+    request = replace(request, carry=choice.carry)
+    if choice.note is not None and choice.note != state.notes:
+        # The dialog showed the model's note, so the user's text replaces it, unless the model is still waiting on it.
+        kept = state.note.note if state.compaction_from("tool") else ""
+        events += reload_selection.note_replaced(state, kept, keeping=request.request_id)
+        events.append(ev.NotePinned(choice.note, state.note.generation + 1, by_user=True))
     if choice.pinned is not None:
         events += reload_selection.pins_replaced(state, choice.pinned)
     if choice.reload_skills is None:
@@ -93,8 +103,9 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         if request.request_id in state.compactions:
             runtime.commit(*choice_events(state, replace(request, confirmed=True), choice))
         return
-    share = _left_after_reloads(state, budget, request) / 3
-    where = cut(state, budget, share)
+    left, carry = _share_out(state, budget, request)
+    share = left / 3
+    where = cut(state, budget, share, carry)
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
         return
@@ -108,7 +119,9 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         runtime.commit(not_published(request, str(error)))
         return
     if request.request_id in state.compactions:  # the user may have replaced its note meanwhile
-        runtime.commit(replace(_publication(state, budget, request, where, summary), extractive=extractive))
+        published = replace(_publication(state, budget, request, where, summary), extractive=extractive)
+        opening = summary_item(summary, published.note, published.carried, state.turns, state.note_invocation)
+        runtime.commit(published, *map(ledger.owed, opening.holds))
 
 
 def not_published(request: ev.CompactionRequested, why: str) -> ev.CompactionCancelled:
@@ -123,15 +136,29 @@ def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
     return reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
 
 
-def _left_after_reloads(state: State, budget: Budget, request: ev.CompactionRequested) -> float:
-    """A summary or a tail can be shorter, and a skill cannot. They yield to nothing that would not fit anyway."""
+def _carriable(state: State) -> list[Held]:
+    return [held for held in state.context.held() if held.instruction.kind in ("command", "file")]
+
+
+def _share_out(state: State, budget: Budget, request: ev.CompactionRequested) -> tuple[float, list[str]]:
+    """The tokens left for the summary and the tail, and which of `request.carry` there is room for.
+
+    A summary or a tail can be shorter, and an instruction cannot. They yield to nothing that would not fit anyway.
+    """
     least = cut(state, budget, 0)
-    left = budget.usable - _retained_tokens(budget, least) - budget.tokens(state.note.note)
+    left = budget.usable - _retained_tokens(budget, least) - budget.tokens(state.notes)
     sizes = {skill.name: skill.tokens for skill in loaded_skills(state, least) if not skill.stays}
-    for name in dict.fromkeys([*(owed.name for owed in state.obligations.values()), *_chosen(state, request)]):
+    for name in dict.fromkeys([*(owed.name for owed in state.owed_skills), *_chosen(state, request)]):
         if left - sizes.get(name, 0) >= _LEAST_LEFT:
             left -= sizes.get(name, 0)
-    return left if left >= _LEAST_LEFT else math.inf
+    carry = []
+    for held in _carriable(state):
+        at = state.context.positions[held.invocation]
+        size = 0 if at in least.kept else budget.measure([state.context.messages[at]])
+        if held.invocation in request.carry and left - size >= _LEAST_LEFT:
+            left -= size
+            carry.append(held.invocation)
+    return left if left >= _LEAST_LEFT else math.inf, carry
 
 
 def _publication(
@@ -139,11 +166,14 @@ def _publication(
 ) -> ev.CompactionPublished:
     skills = {skill.name: skill for skill in loaded_skills(state, where) if skill.state != "permanent"}
     reloading = tuple(name for name in _chosen(state, request) if not skills[name].stays)
-    after = _retained_tokens(budget, where) + budget.measure([summary_message(summary, state.note.note)])
+    kept = (held for entry in where.kept.values() for held in entry.holds)
+    carried = tuple(held.instruction for held in kept if held.invocation in request.carry)
+    opening = summary_item(summary, state.notes, carried, state.turns, state.note_invocation)
+    after = _retained_tokens(budget, where) + budget.measure([opening.message])
     return ev.CompactionPublished(
         request.request_id,
         summary,
-        state.note.note,
+        state.notes,
         tuple(where.kept),
         request.selection,
         tokens_before=budget.used(),
@@ -151,4 +181,6 @@ def _publication(
         reloading=reloading,
         retained=tuple(name for name in skills if where.keeps(name) and name not in reloading),
         dropped=tuple(name for name in skills if not where.keeps(name) and name not in reloading),
+        dropped_instructions=dropped_instructions(state, where, reloading),
+        carried=carried,
     )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
 from evener_tui.protocol.messages import AssistantMessage
 from evener_tui.session.compaction.budget import Budget
@@ -12,13 +14,12 @@ from evener_tui.session.store.state import State
 
 _TAIL_SHARE = 0.15
 _TAIL_LIMIT = 20_000
-_REQUEST_SHARE = 0.25
 _STALE = ("summary", "nudge", "inventory")  # they describe a context that is about to go
 
 
 @dataclass(frozen=True)
 class Cut:
-    head: list[ContextItem]
+    head: list[ContextItem]  # what the summary covers; some of it may also be kept
     kept: dict[int, ContextItem]  # by position
 
     @property
@@ -33,10 +34,13 @@ class Cut:
         return any(entry.carrier and entry.carrier.skill.source.name == name for entry in self.kept.values())
 
 
-def cut(state: State, budget: Budget, spare: float = math.inf) -> Cut:
-    """`spare` bounds, in tokens, the part of the tail that the model has already answered."""
+def cut(state: State, budget: Budget, spare: float = math.inf, carry: Collection[str] = ()) -> Cut:
+    """`spare` bounds, in tokens, the part of the tail that the model has already answered.
+
+    `carry` has the invocations of instructions to keep wherever they are.
+    """
     entries = state.context.sent
-    sizes = [budget.measure([entry.message]) for entry in entries]
+    sizes = [after - before for before, after in pairwise(budget.running_totals())]
     start = _in_progress(state, entries)
     # Never more than half, so that asking to compact a short conversation does compact it.
     room = min(spare, min(_TAIL_SHARE * budget.window, _TAIL_LIMIT, sum(sizes) / 2) - sum(sizes[start:]))
@@ -46,14 +50,29 @@ def cut(state: State, budget: Budget, spare: float = math.inf) -> Cut:
             break
         if entries[position].kind in ("request", "reply"):
             start = position
-    asked = {at: each for at, each in enumerate(entries[:start]) if each.kind in ("request", "command") or each.carrier}
-    unanswered = [at for at, entry in asked.items() if entry.input_id in state.unanswered]
-    working = state.turn or state.awaiting_reply
-    request = [at for at, entry in asked.items() if working and entry.turn == state.turns and not entry.carrier]
-    if sum(sizes[position] for position in request) > _REQUEST_SHARE * budget.usable:
-        request = []
-    positions = [*sorted({*request, *unanswered}), *range(start, len(entries))]
+    start = min(start, _first_owed_result(state, entries))
+    protected = (at for at, entry in enumerate(entries[:start]) if _is_protected(state, entry, carry))
+    positions = [*protected, *range(start, len(entries))]
     return Cut(entries[:start], {at: entries[at] for at in positions if entries[at].kind not in _STALE})
+
+
+def _is_protected(state: State, entry: ContextItem, carry: Collection[str]) -> bool:
+    """The input being worked on stays, and so does whatever no model has read. Skills are reloaded instead."""
+    if entry.input_id in state.unanswered:
+        return True
+    if entry.carrier:
+        return False
+    return (entry.input_id in state.working_on and (entry.kind == "request" or bool(entry.holds))) or any(
+        held.invocation in state.obligations or held.invocation in carry or held.instruction.lifetime == "pinned"
+        for held in entry.holds
+    )
+
+
+def _first_owed_result(state: State, entries: list[ContextItem]) -> int:
+    """A tool's result cannot be kept without its call, so one that no model has read starts the tail at that call."""
+    owed = (state.context.positions.get(invocation) for invocation in state.obligations)
+    results = [at for at in owed if at is not None and entries[at].kind == "result" and not entries[at].carrier]
+    return next(at for at in range(min(results), -1, -1) if entries[at].kind == "reply") if results else len(entries)
 
 
 def _in_progress(state: State, entries: list[ContextItem]) -> int:

@@ -1,4 +1,4 @@
-"""The first request after a compaction: reloading what was selected, or listing what was not."""
+"""Reading skills again: those selected at a compaction, with a list if none were, and those that are due."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from evener_tui.extensions.skill_file import SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Message, UserMessage
+from evener_tui.session.compaction.budget import Budget
 from evener_tui.session.instructions import activation
 from evener_tui.session.instructions.inventory import loaded_skills
-from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
 from evener_tui.text import one_line, short_number
 
@@ -29,24 +29,31 @@ def reloads(state: State, selections: Iterable[ev.Selection]) -> list[str]:
     return [name for name in dict.fromkeys([*state.pinned, *selected]) if name in state.loaded]
 
 
-async def handoff_events(runtime: Runtime) -> list[ev.Event]:
-    """One transaction that consumes every open handoff."""
-    state, budget = runtime.state, runtime.equipment.budget
-    request_ids = tuple(handoff.request_id for handoff in state.handoffs)
+def coming(state: State) -> list[str]:
+    """The skills that the next request reads from disk again, in the order in which they get room."""
     selections = [handoff.selection for handoff in state.handoffs]
-    remind = any(selection.state != "valid" for selection in selections)
-    names = reloads(state, selections)
+    due = (name for name in state.reloads_due if name in state.loaded)
+    return list(dict.fromkeys([*(reloads(state, selections) if selections else ()), *due]))
+
+
+async def reload_events(state: State, budget: Budget, cause: str, *, has_tool: bool) -> list[ev.Event]:
+    """One transaction that consumes every open handoff, and every reload that is due for another reason."""
+    request_ids = tuple(handoff.request_id for handoff in state.handoffs)
+    remind = any(handoff.selection.state != "valid" for handoff in state.handoffs)
+    names = coming(state)
     # The list is never trimmed, and a reload that fails is still told to the model: both need room first.
-    taken: list[Message] = [UserMessage(_reminder(runtime, _rows(state, ())))] if remind else []
+    taken: list[Message] = [UserMessage(_reminder(state, _rows(state, ()), has_tool))] if remind else []
     failure = activation.refusal("", "", "compaction_reload", SkillError("context_budget", _TOO_LARGE)).text
-    offers = []
+    offers, freed = [], 0
     for at, name in enumerate(names):
-        invocation = activation.invocation_of(request_ids[-1], name)
+        invocation = activation.invocation_of(request_ids[-1] if request_ids else cause, name)
         try:
             offer = activation.reopen(state, invocation, "compaction_reload", state.loaded[name].skill.source)
             later = [UserMessage(failure + other) for other in names[at + 1 :]]
-            if offer.carrier and not await budget.fits([*taken, UserMessage(offer.text), *later]):
+            replaced = _tokens_of_body(state, budget, name) if offer.carrier else 0
+            if offer.carrier and not await budget.fits([*taken, UserMessage(offer.text), *later], freed + replaced):
                 raise SkillError("context_budget", _TOO_LARGE.format(tokens=short_number(budget.tokens(offer.text))))
+            freed += replaced
         except SkillError as error:
             offer = activation.refusal(invocation, name, "compaction_reload", error)
         taken.append(UserMessage(offer.text))
@@ -54,9 +61,14 @@ async def handoff_events(runtime: Runtime) -> list[ev.Event]:
     events = [event for offer in offers for event in offer.events()]
     rows = _rows(state, [offer.outcome.name for offer in offers if offer.carrier]) if remind else ()
     if rows:
-        events.append(ev.ContextAdded("inventory", _reminder(runtime, rows)))
+        events.append(ev.ContextAdded("inventory", _reminder(state, rows, has_tool)))
         events += [ev.Notice("skill_unavailable", f"/{row.name}: {row.detail}") for row in rows if row.detail]
-    return [*events, ev.HandoffDelivered(request_ids, rows)]
+    return [*events, ev.HandoffDelivered(request_ids, rows)] if request_ids else events
+
+
+def _tokens_of_body(state: State, budget: Budget, name: str) -> int:
+    carrier = state.context.present.get(name)
+    return budget.measure([state.context.messages[state.context.positions[carrier.invocation]]]) if carrier else 0
 
 
 def _rows(state: State, restored: Sequence[str]) -> tuple[ev.InventoryRow, ...]:
@@ -71,13 +83,12 @@ def _rows(state: State, restored: Sequence[str]) -> tuple[ev.InventoryRow, ...]:
     return tuple(rows)
 
 
-def _reminder(runtime: Runtime, rows: Sequence[ev.InventoryRow]) -> str:
-    has_tool = "use_skill" in runtime.equipment.tools.offered
+def _reminder(state: State, rows: Sequence[ev.InventoryRow], has_tool: bool) -> str:
     lines = []
     for row in rows:
         line = f"- {row.name} ({row.provenance}): {row.availability}. {one_line(row.description, 160)}"
         if not has_tool and row.availability == "reloadable":
-            line += f" File: {runtime.state.loaded[row.name].skill.source.path}"
+            line += f" File: {state.loaded[row.name].skill.source.path}"
         lines.append(line)
     advice = [_WITH_TOOL if has_tool else _WITHOUT_TOOL]
     advice += [_ONLY_USERS] * any(row.availability == "requires_user_activation" for row in rows)

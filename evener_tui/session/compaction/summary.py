@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.document import without_markers
 from evener_tui.protocol.messages import AssistantMessage, Request, Retrying, Signal, UserMessage
 from evener_tui.providers.excerpts import excerpts
 from evener_tui.providers.provider import ContextOverflow
@@ -81,18 +82,18 @@ async def _ask(
             runtime.announce(signal)
 
     paragraphs = list(_paragraphs(entries))
-    room = int(0.9 * runtime.equipment.budget.usable) - estimate(_SYSTEM + question)
+    equipment, budget = runtime.equipment, runtime.equipment.budget
+    denser = max(1.0, budget.tokens(_SUMMARISE) / estimate(_SUMMARISE))  # this model's tokens to one of `estimate`
+    room = int(0.9 * budget.usable / denser) - estimate(_SYSTEM + question)
     for _ in range(2):
         if room <= 0:
             break
         record = _within(paragraphs, room)
-        request = Request(
-            _SYSTEM, (UserMessage(record), UserMessage(question)), (), runtime.equipment.budget.reserve, purpose
-        )
+        request = Request(_SYSTEM, (UserMessage(record), UserMessage(question)), (), budget.reserve, purpose)
         try:
-            reply = await runtime.equipment.provider.complete(request, signal)
-            runtime.commit(ev.UsageRecorded(purpose, runtime.equipment.model.info.id, reply.usage))
-            return "" if reply.stop == "refusal" else reply.message.text
+            reply = await equipment.provider.complete(request, signal)
+            runtime.commit(ev.UsageRecorded(purpose, equipment.model.info.id, reply.usage))
+            return "" if reply.stop == "refusal" else without_markers(reply.message.text)
         except ContextOverflow:
             room = estimate(record) // 3
     return ""
@@ -104,14 +105,15 @@ def _within(paragraphs: Sequence[str], tokens: int) -> str:
 
 
 def _paragraphs(entries: Sequence[ContextItem]) -> Iterator[str]:
-    """Skill bodies are left out: a paraphrase of one would be a cut skill by another name."""
+    """The bodies of skills and files are left out: a paraphrase of one would be a cut one by another name."""
     for entry in entries:
         message = entry.message
-        if entry.carrier:
-            yield f"[The skill `{entry.carrier.skill.source.name}` was loaded.]"
+        if entry.holds and entry.kind not in ("request", "command", "summary"):
+            instruction = entry.holds[0].instruction
+            yield f"[The {instruction.kind.replace('_', ' ')} `{instruction.name}` was loaded.]"
         elif entry.kind in _SPEAKERS and message.text:
-            yield f"{_SPEAKERS[entry.kind]}: {message.text}"
+            yield f"{_SPEAKERS[entry.kind]}: {without_markers(message.text).strip()}"
         if isinstance(message, AssistantMessage):
-            yield from (f"Tool call: {call.name} {call.arguments}" for call in message.calls)
+            yield from (f"Tool call: {call.name} {without_markers(call.arguments)}" for call in message.calls)
         else:
             yield from (f"[An image was shown: {image.name or image.media_type}]" for image in message.images)

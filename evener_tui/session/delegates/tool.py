@@ -42,7 +42,7 @@ class Delegate(Arguments):
 
 
 def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
-    roles = list(catalog.roles.values())
+    roles = [role for role in catalog.roles.values() if not role.problem]
     lines = [f"- {role.name}: {one_line(role.description, 160)}" for role in roles[:_ROLES_LISTED]]
     if len(roles) > _ROLES_LISTED:
         lines.append(f"({len(roles) - _ROLES_LISTED} more are not listed.)")
@@ -140,6 +140,8 @@ def _role(catalog: Catalog, name: str | None) -> Role:
     )
     if len(found) != 1:
         raise ToolError(f"`{name}` is not one agent_type. Leave it out, or use one of: {', '.join(roles)}.")
+    if found[0].problem:
+        raise ToolError(f"The role {found[0].name} is broken. {found[0].problem}")
     return found[0]
 
 

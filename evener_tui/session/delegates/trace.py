@@ -69,12 +69,15 @@ class Trace:
                 return f"✓ {event.name} delivered whole · {event.route.replace('_', ' ')}"
             case ev.SkillOutcome(status="failed"):
                 self._warn(f"/{event.name} was not delivered ({event.error_code}). {event.message}")
+            case ev.InstructionOutcome(status="failed"):
+                self._warn(f"{event.instruction.label} was not delivered ({event.error_code}). {event.message}")
             case ev.Notice(level="warning"):
                 self._warn(event.message)
             case ev.ApprovalAnswered():
                 return "✗ denied" if event.decision == "deny" else "✓ allowed"
             case ev.CompactionPublished():
-                return "◆ compacted"
+                dropped = ", ".join(each.label for each in event.dropped_instructions)
+                return f"◆ compacted · dropped {dropped}" if dropped else "◆ compacted"
         return ""
 
     def _warn(self, message: str) -> None:

@@ -18,13 +18,13 @@ _USER_LEAD = "[The user invoked this skill for the request that it accompanies.]
 _LEADS: dict[ev.Route, str] = {
     "user_slash": _USER_LEAD,
     "user_selection": _USER_LEAD,
-    "compaction_reload": "[Reloaded after compaction. It applies as it did before; this is not a new request.]\n",
+    "compaction_reload": "[Reloaded. It applies as it did before; this is not a new request.]\n",
 }
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A skill put in the model's way. Only a request that a server accepts makes it an activation."""
+    """A skill put in the model's way. Only a request that a server answers makes it an activation."""
 
     outcome: ev.SkillOutcome
     text: str
@@ -66,7 +66,8 @@ def prepare(state: State, source: SkillSource, route: ev.Route) -> LoadedSkill:
 
 def offer(state: State, invocation: str, route: ev.Route, loaded: LoadedSkill) -> Offer:
     skill, name = loaded.version, loaded.version.source.name
-    owed, record = state.obligations.get(invocation), state.loaded.get(name)
+    owed = next((each for each in state.owed_skills if each.invocation == invocation), None)
+    record = state.loaded.get(name)
     earlier = owed.skill if owed and owed.skill != skill else record.skill if record else None
     previous = earlier if earlier != skill else None
     change = _change_notice(previous, skill) if previous else ""
@@ -121,17 +122,16 @@ def reopen(state: State, invocation: str, route: ev.Route, source: SkillSource) 
     return offer(state, invocation, route, prepare(state, source, route))
 
 
-def receipts(state: State) -> Iterator[ev.Event]:
-    """Closes every obligation, given that a server has just accepted the repaired context."""
-    for owed in state.obligations.values():
-        assert owed.skill
-        carrier = state.context.present.get(owed.name)
-        if owed.route == "role_preload" or (carrier and carrier.invocation == owed.invocation):
-            yield ev.SkillActivated(owed.invocation, owed.name, owed.route, owed.skill)
-            yield replace(owed, status="delivered", provisional=False)
-        else:
-            skill = carrier.skill if carrier and not state.holds(owed.skill) else owed.skill
-            yield replace(owed, status="already_present", provisional=False, skill=skill)
+def receipt(state: State, owed: ev.SkillOutcome) -> Iterator[ev.Event]:
+    """Closes an obligation, given that a server has just answered the repaired context."""
+    assert owed.skill
+    carrier = state.context.present.get(owed.name)
+    if owed.route == "role_preload" or (carrier and carrier.invocation == owed.invocation):
+        yield ev.SkillActivated(owed.invocation, owed.name, owed.route, owed.skill)
+        yield replace(owed, status="delivered", provisional=False)
+    else:
+        skill = carrier.skill if carrier and not state.holds(owed.skill) else owed.skill
+        yield replace(owed, status="already_present", provisional=False, skill=skill)
 
 
 def _change_notice(before: SkillVersion, now: SkillVersion) -> str:

@@ -2,35 +2,53 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
-from codecs import getincrementaldecoder
-from collections.abc import Callable
 from pathlib import Path
 
-from evener_tui.protocol.catalog import SpanRun
+from msgspec.structs import replace
+
+from evener_tui.config.files import FILE_LIMIT
+from evener_tui.extensions.commands import Command
+from evener_tui.extensions.expansion import expand
+from evener_tui.protocol.catalog import Expansion, SpanRun
+from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.sandbox.process import run_shell
-from evener_tui.sandbox.workspace import Workspace
+from evener_tui.session.equipment import Equipment
+from evener_tui.session.instructions.attachments import KEY_HIDDEN
 from evener_tui.tools.files.access import may_read
 
 SPAN_SECONDS = 10
-BYTE_LIMIT = 30_000
+SPAN_BYTES = 30_000
+_INLINED_SHARE = 0.25  # of the usable window, for one file
 
 
-class CommandEffects:
-    def __init__(self, workspace: Workspace, without_keys: Callable[[str], str]) -> None:
-        self._workspace = workspace
-        self._without_keys = without_keys
+async def expanded(command: Command, arguments: str, equipment: Equipment) -> Expansion:
+    expansion = await expand(command, arguments, equipment.environment.cwd, _Effects(equipment))
+    itself, *files = expansion.instructions
+    return replace(expansion, instructions=(replace(itself, tokens=equipment.budget.tokens(expansion.text)), *files))
+
+
+class _Effects:
+    def __init__(self, equipment: Equipment) -> None:
+        self._workspace = equipment.workspace
+        self._without_keys = equipment.without_keys
+        self._budget = equipment.budget
 
     async def run(self, command: str, plugin_root: Path) -> tuple[str, SpanRun]:
         variables = {"CLAUDE_PLUGIN_ROOT": str(plugin_root)}
-        workspace = self._workspace
-        finished = await run_shell(command, workspace, timeout=SPAN_SECONDS, limit=BYTE_LIMIT, variables=variables)
+        finished = await run_shell(
+            command, self._workspace, timeout=SPAN_SECONDS, limit=SPAN_BYTES, variables=variables
+        )
         outcome = f"timed out after {SPAN_SECONDS} s" if finished.timed_out else f"exit {finished.exit_code}"
-        run = SpanRun(command, outcome + ", output cut" * finished.cut, ok=finished.exit_code == 0)
+        run = SpanRun(command, outcome + ", output cut" * finished.cut, finished.exit_code == 0, finished.cut)
         output = self._without_keys(finished.output).rstrip("\n")
         return (output if run.ok else f"{output}\n[{outcome}]".lstrip("\n")), run
 
-    async def read(self, path: str) -> str | None:
+    async def read(self, path: str) -> tuple[str, Instruction] | None:
+        return await asyncio.to_thread(self._read, path)
+
+    def _read(self, path: str) -> tuple[str, Instruction] | None:
         workspace = self._workspace
         file = Path(os.path.normpath(workspace.cwd / path))
         if os.path.isabs(path) or not file.is_relative_to(workspace.cwd):
@@ -39,10 +57,19 @@ class CommandEffects:
             return None
         try:
             with file.open("rb") as opened:
-                data = opened.read(BYTE_LIMIT + 1)
-            cut = len(data) > BYTE_LIMIT
-            text = getincrementaldecoder("utf-8-sig")().decode(data[:BYTE_LIMIT], final=not cut)
+                data = opened.read(FILE_LIMIT + 1)
+            whole = data.decode("utf-8-sig", "strict" if len(data) <= FILE_LIMIT else "ignore")
         except (OSError, UnicodeDecodeError):
             return None
-        marker = f"\n[{path} was cut at {BYTE_LIMIT:,} bytes]" if cut else ""
-        return None if "\0" in text else self._without_keys(text) + marker
+        if "\0" in whole:
+            return None
+        text = self._without_keys(whole)
+        cut = KEY_HIDDEN if text != whole else ""
+        share = _INLINED_SHARE * self._budget.usable / max(1, self._budget.tokens(text))
+        if share < 1 or len(data) > FILE_LIMIT:
+            text = text[: int(len(text) * share)]
+            cut = f"it was cut after {len(text):,} characters, a quarter of the window"
+            text += f"\n[{path} was cut here. Read the rest with read_file.]"
+        return text, Instruction(
+            "inlined_file", path, "turn", str(file), digest_of(data), self._budget.tokens(text), cut=cut
+        )

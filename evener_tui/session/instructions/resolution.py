@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command
 from evener_tui.extensions.skills import Skill
 from evener_tui.problem import Problem
-from evener_tui.protocol.events import Route
+from evener_tui.protocol.events import Notice, Route
 from evener_tui.protocol.items import CommandItem, Items, SkillItem, TextItem, selected, text_of
+from evener_tui.text import near_misses
 
 _LEADING = re.compile(r"/(\S+)\s?")
+_MENTION = re.compile(r"(?<!\S)/([\w:-]{1,200})(?![\w/:-]|\.\w)")
+_MENTIONS_CHECKED = 100
 
 
 class InputRefused(Problem):
@@ -56,6 +60,25 @@ def resolve(items: Items, catalog: Catalog) -> Wanted:
         if use.command.problem:
             raise InputRefused("invalid_metadata", f"/{name} is broken. {use.command.problem} Then /reload.")
     return wanted
+
+
+def sent_as_text(items: Items, catalog: Catalog, wanted: Wanted) -> list[Notice]:
+    """A notice for each `/name` in the text that looks like a selection and is none."""
+    notices = {}
+    for found in islice(_MENTION.finditer(text_of(items)), _MENTIONS_CHECKED):
+        name, command = found[1], catalog.command_called(found[1])
+        skills = [each.info.name for each in catalog.skills_called(name) if each.info.user_invocable]
+        if (command and command.info.name in wanted.commands) or any(each in wanted.skills for each in skills):
+            continue
+        if command or skills:
+            flag = f"--command {command.info.name}" if command else f"--skill {skills[0]}"
+            advice = f"so it is not certain to be used. To select it, choose it in the / menu, or pass {flag}."
+            notices[name] = Notice("sent_as_text", f"/{name} went as text, {advice}")
+        elif found.start() == 0 and (near := near_misses(name, [*catalog.commands, *catalog.skills])):
+            notices[name] = Notice(
+                "sent_as_text", f"/{name} is no skill or command, so it went as text. Did you mean /{near[0]}?"
+            )
+    return list(notices.values())
 
 
 def leading_slash(items: Items) -> tuple[str, str] | None:

@@ -5,19 +5,20 @@ from __future__ import annotations
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from evener_tui.extensions.advertisement import NO_TEMPLATES, advertised, template_index
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.skill_file import SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.protocol.results import Result
 from evener_tui.session.compaction import reload_selection
-from evener_tui.session.instructions import activation
-from evener_tui.session.instructions.command_effects import CommandEffects
+from evener_tui.session.instructions import activation, ledger
+from evener_tui.session.instructions.command_effects import expanded
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.context import Held
 from evener_tui.session.store.state import State
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool
 from evener_tui.text import counted, near_misses
@@ -97,22 +98,18 @@ async def _template_skill(arguments: TemplateSkill, call: SessionCall) -> Result
         ):
             return await _use_skill(runtime, name)
         raise ToolError(f"Unknown skill `{name}`.{_did_you_mean(name, list(templates))}" if templates else NO_TEMPLATES)
-    whole = (
-        await expand(
-            templates[name],
-            arguments.args,
-            environment.cwd,
-            CommandEffects(runtime.equipment.workspace, runtime.equipment.without_keys),
-        )
-    ).text
-    limit = environment.settings.template_limit
-    text, events = whole, []
-    if len(whole) > limit:
-        text = f"{whole[:limit]}\n…(truncated; {limit:,} of {len(whole):,} characters shown)"
-        message = (
-            f"The model got {limit:,} of the {len(whole):,} characters of /{name}. Raise `[skills] template_limit`."
-        )
-        events.append(ev.Notice("template_cut", message))
+    expansion = await expanded(templates[name], arguments.args, runtime.equipment)
+    text, limit = expansion.text, environment.settings.template_limit
+    instruction = replace(
+        expansion.instructions[0], kind="template", lifetime="compaction", remark="chosen by the model"
+    )
+    events: list[ev.Event] = []
+    if len(text) > limit:
+        size = f"{limit:,} of {len(text):,} characters"
+        advice = f"The model got {limit:,} of the {len(text):,} characters of /{name}. Raise `[skills] template_limit`."
+        text, instruction = f"{text[:limit]}\n…(truncated; {size} shown)", replace(instruction, cut=f"only {size} went")
+        events.append(ev.Notice("template_cut", advice))
+    events.append(ledger.owed(Held(runtime.fresh_id("call"), instruction)))
     details = {"skill": name, "chars": len(text)}
     return SessionResult(
         text, brief=counted(len(text), "character"), details=details, consequences=Consequences(tuple(events))

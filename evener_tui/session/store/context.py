@@ -1,30 +1,43 @@
-"""What the model is sent: the retained messages, and which skills are whole in them."""
+"""What the model is sent: the retained messages, and which instructions are whole in them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from evener_tui.protocol.events import Carrier
+from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import Message
 
-EntryKind = Literal["request", "command", "reply", "result", "summary", "skill", "notice", "nudge", "inventory"]
+ItemKind = Literal["request", "command", "reply", "result", "summary", "skill", "notice", "nudge", "inventory"]
+
+
+class Held(NamedTuple):
+    """One delivery of an instruction."""
+
+    invocation: str
+    instruction: Instruction
 
 
 @dataclass(frozen=True, slots=True)
 class ContextItem:
-    kind: EntryKind
+    kind: ItemKind
     message: Message
     turn: int
     input_id: str | None = None
-    carrier: Carrier | None = None
+    carrier: Carrier | None = None  # if it holds a skill, the version that it holds
     restored: bool = False  # a compaction put it here, so another would gain nothing from it
+    holds: tuple[Held, ...] = ()  # the instructions that are whole in it
+    files: tuple[str, ...] = ()  # the URIs of the files that a tool's result shows
 
     def without_body(self, instead: str) -> ContextItem:
-        return replace(self, message=msgspec.structs.replace(self.message, text=instead), carrier=None)
+        message = msgspec.structs.replace(self.message, text=instead)
+        if hasattr(message, "images"):
+            message = msgspec.structs.replace(message, images=())
+        return replace(self, message=message, carrier=None, holds=(), files=())
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +52,10 @@ class Anchor:
 class Context:
     def __init__(self) -> None:
         self.entries: list[ContextItem] = []
-        self.sent: list[ContextItem] = []  # the entries, less each body that a later one replaces
+        self.sent: list[ContextItem] = []  # the entries, less each skill's body that a later one replaces
         self.messages: list[Message] = []  # of `sent`
-        self.present: dict[str, Carrier] = {}  # by name: the newest body, which alone is sent
+        self.positions: dict[str, int] = {}  # by invocation: which of `sent` holds that instruction
+        self.present: dict[str, Carrier] = {}  # by a skill's name: its newest body, which alone is sent
         self.anchor: Anchor | None = None
         self.rewrites = 0  # counts every change but an addition at the end, so that sizes can be kept
 
@@ -51,27 +65,47 @@ class Context:
             if name in self.present:
                 self._supersede(name)
             self.present[name] = entry.carrier
+        self.positions.update((held.invocation, len(self.entries)) for held in entry.holds)
         self.entries.append(entry)
         self.sent.append(entry)
         self.messages.append(entry.message)
 
+    def mark_last(self, held: Held) -> None:
+        """Says that the latest message is this instruction's text."""
+        self.entries[-1] = self.sent[-1] = replace(self.entries[-1], holds=(*self.entries[-1].holds, held))
+        self.positions[held.invocation] = len(self.entries) - 1
+
+    def held(self) -> list[Held]:
+        return [held for position in sorted(set(self.positions.values())) for held in self.sent[position].holds]
+
     def rewrite(self, entries: Iterable[ContextItem]) -> None:
         rewritten = list(entries)
         if rewritten != self.entries:
-            self.entries, self.sent, self.messages, self.present = [], [], [], {}
+            self.entries, self.sent, self.messages, self.positions, self.present = [], [], [], {}, {}
             self._invalidate()
             for entry in rewritten:
                 self.add(entry)
 
     def _supersede(self, name: str) -> None:
         """Two versions of one skill would only contradict each other."""
-        at = next(at for at, entry in enumerate(self.sent) if entry.carrier is self.present[name])
-        self.sent[at] = self.sent[at].without_body(
-            f"[The skill `{name}` was loaded here. Its current text is further on.]"
-        )
+        at = self.positions.pop(self.present[name].invocation)
+        instead = f"[The skill `{name}` was loaded here. Its current text is further on.]"
+        self.sent[at] = self.sent[at].without_body(instead)
         self.messages[at] = self.sent[at].message
         self._invalidate()
 
     def _invalidate(self) -> None:
         self.anchor = None
         self.rewrites += 1
+
+
+def unanswered_results(context: Context) -> list[int]:
+    """The positions of the results of the latest reply's calls, less those that hold an instruction."""
+    positions = []
+    for at in range(len(context.entries) - 1, -1, -1):
+        entry = context.entries[at]
+        if entry.kind == "reply":
+            break
+        if entry.kind == "result" and not entry.holds:
+            positions.append(at)
+    return positions[::-1]

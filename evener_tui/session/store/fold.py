@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_type_hints
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.document import render_document
-from evener_tui.protocol.items import ImageItem, text_of
-from evener_tui.protocol.messages import Image, ToolMessage, UserMessage
-from evener_tui.session.store.context import Anchor, ContextItem
+from evener_tui.protocol.instructions import Instruction
+from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
+from evener_tui.session.store.context import Anchor, ContextItem, Held, unanswered_results
+from evener_tui.session.store.items import held_by, input_items, summary_item
 from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
+from evener_tui.session.store.tally import Tally
 
 _FOLDS: dict[type, Callable[[State, Any], None]] = {}
 _Fold = TypeVar("_Fold", bound=Callable[[State, Any], None])
@@ -33,8 +34,16 @@ def _fold(function: _Fold) -> _Fold:
 
 
 @_fold
+def _session_started(state: State, event: ev.SessionStarted) -> None:
+    state.header = event
+
+
+@_fold
 def _options_chosen(state: State, event: ev.OptionsChosen) -> None:
-    state.options = event.options
+    old, new = state.options, event.options
+    if (old.model, old.base_url, old.context_window) != (new.model, new.base_url, new.context_window):
+        state.learned_window = None
+    state.options = new
 
 
 @_fold
@@ -68,7 +77,10 @@ def _input_cancelled(state: State, event: ev.InputCancelled) -> None:
 
 @_fold
 def _turn_started(state: State, event: ev.TurnStarted) -> None:
-    state.turn, state.held = event, False
+    state.turn, state.held, state.tally = event, False, Tally(state.time)
+    if event.input_id:
+        state.working_on.clear()
+    _reloads_requested(state, ev.ReloadsRequested(tuple(name for name in state.pinned if name in state.failed_reloads)))
     # Another try is the same turn, unless its tool round is what did not fit: that may now be summarised.
     if event.input_id or (state.last_turn and state.last_turn.error_code == "context_budget"):
         state.turns += 1
@@ -90,9 +102,11 @@ def _input_admitted(state: State, event: ev.InputAdmitted) -> None:
     del state.inputs[event.input_id]
     state.unanswered[event.input_id] = event
     state.awaiting_reply = True
+    state.working_on.add(event.input_id)
     state.failing_calls.clear()
-    for entry in input_entries(event, state.turns):
-        state.context.add(entry)
+    state.tally.stalled, state.tally.nudged = 0, False
+    for item in input_items(event, state.turns):
+        _add(state, item)
 
 
 @_fold
@@ -107,34 +121,77 @@ def _input_failed(state: State, event: ev.InputFailed) -> None:
 
 @_fold
 def _context_added(state: State, event: ev.ContextAdded) -> None:
-    restored = state.just_compacted and event.input_id is None
-    state.context.add(
-        ContextItem(event.kind, UserMessage(event.text), state.turns, event.input_id, event.carrier, restored)
-    )
+    restored, holds = state.just_compacted and event.input_id is None, held_by(event.carrier, event.text)
+    message = UserMessage(event.text)
+    _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
 
 
 @_fold
 def _notice(state: State, event: ev.Notice) -> None:
     state.said_this_cycle.add(event.code)
+    state.told.add(event.subject)
+    state.tally.nudged |= event.code == "no_progress"
+
+
+def _settle(state: State, event: ev.Outcome, instead: str) -> None:
+    """Ends an obligation. What failed leaves the context, so that it never arrives with no receipt."""
+    was_owed = state.obligations.pop(event.invocation, None)
+    state.uncounted.pop(event.invocation, None)
+    if event.status != "failed":
+        state.uncounted[event.invocation] = event
+    elif was_owed and event.invocation in state.context.positions:
+        entries, at = list(state.context.entries), state.context.positions[event.invocation]
+        entries[at] = entries[at].without_body(instead)
+        state.context.rewrite(entries)
+
+
+@_fold
+def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
+    if event.status != "pending":
+        _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
+        return
+    state.obligations[event.invocation] = event
+    if event.invocation not in state.context.positions:
+        state.context.mark_last(Held(event.invocation, event.instruction))
+        _enter(state, event.instruction)
 
 
 @_fold
 def _skill_outcome(state: State, event: ev.SkillOutcome) -> None:
+    state.reloads_due = [name for name in state.reloads_due if name != event.name]
+    state.failed_reloads.discard(event.name)
     if event.status == "pending" or event.provisional:
         state.obligations[event.invocation] = event
         return
-    was_owed = state.obligations.pop(event.invocation, None)
-    if event.status == "failed" and was_owed:
-        instead = f"[The skill `{event.name}` could not be delivered: {event.error_code}.]"
-        state.context.rewrite(
-            entry.without_body(instead) if entry.carrier and entry.carrier.invocation == event.invocation else entry
-            for entry in state.context.entries
-        )
-    elif event.status != "failed" and event.skill and event.route != "role_preload":
+    _settle(state, event, f"[The skill `{event.name}` could not be delivered: {event.error_code}.]")
+    if event.status == "failed":
+        state.failed_reloads.add(event.name)
+    elif event.skill and event.route != "role_preload":
         earlier = state.loaded.get(event.name)
         authorized = event.route in USER_ROUTES or bool(earlier and earlier.authorizes(event.skill))
         state.loaded[event.name] = Loaded(event.skill, authorized)
+
+
+@_fold
+def _reloads_requested(state: State, event: ev.ReloadsRequested) -> None:
+    state.reloads_due = list(dict.fromkeys([*state.reloads_due, *event.names]))
+
+
+@_fold
+def _window_learned(state: State, event: ev.WindowLearned) -> None:
+    state.learned_window = event if event.tokens else None
+    state.just_compacted = False  # that was for a larger window
+
+
+@_fold
+def _results_left_out(state: State, event: ev.ResultsLeftOut) -> None:
+    entries = list(state.context.entries)
+    for at in unanswered_results(state.context):
+        message = entries[at].message
+        if isinstance(message, ToolMessage) and message.call_id in event.call_ids:
+            entries[at] = entries[at].without_body(event.instead)
+    state.context.rewrite(entries)
 
 
 @_fold
@@ -147,6 +204,15 @@ def _model_replied(state: State, event: ev.ModelReplied) -> None:
     context = state.context
     if event.usage and event.prompt_digest:
         context.anchor = Anchor(event.prompt_digest, event.usage.input_tokens, len(context.entries))
+        state.uncounted.clear()
+    tally, calls = state.tally, event.message.calls
+    if event.stop != "interrupted":
+        _spend(state, event.usage)
+    tally.steps, tally.stalled, tally.discarded = tally.steps + 1, tally.stalled + bool(calls), 0
+    tally.cut_calls = tally.cut_calls + 1 if calls and event.stop == "length" else 0
+    tally.refused, tally.achieved = event.stop == "refusal", tally.achieved or bool(event.message.text.strip())
+    state.notes_delivered += bool(state.undelivered_note)
+    state.touched_files, state.undelivered_note = set(), ""
     if event.message.text or event.message.calls:
         context.add(ContextItem("reply", event.message, state.turns))
     state.open_calls = {call.id: OpenCall(call) for call in event.message.calls}
@@ -171,8 +237,12 @@ def _call_started(state: State, event: ev.CallStarted) -> None:
 
 @_fold
 def _usage_recorded(state: State, event: ev.UsageRecorded) -> None:
+    _spend(state, event.usage)
+    state.tally.steps += event.purpose == "turn"
     if event.call_id:
         state.open_calls[event.call_id].usages += 1
+    elif event.purpose == "turn":
+        state.tally.discarded += 1
 
 
 @_fold
@@ -189,18 +259,22 @@ def _delegate_started(state: State, event: ev.DelegateStarted) -> None:
 def _tool_finished(state: State, event: ev.ToolFinished) -> None:
     call, result = state.open_calls.pop(event.call_id).call, event.result
     message = ToolMessage(event.call_id, result.text, result.is_error, result.images)
-    state.context.add(ContextItem("result", message, state.turns, carrier=event.carrier))
+    holds, files = held_by(event.carrier, result.text), tuple(result.seen)
+    _add(state, ContextItem("result", message, state.turns, carrier=event.carrier, holds=holds, files=files))
+    state.touched_files.update(files)
     state.seen_files |= result.seen
     state.awaiting_reply = True
+    if state.tally.is_progress(call, result) or not result.is_error:
+        state.failing_calls.clear()
     if result.is_error:
         state.failing_calls[call.name, call.arguments] += 1
-    elif state.failing_calls:
-        state.failing_calls.clear()
 
 
 @_fold
 def _note_pinned(state: State, event: ev.NotePinned) -> None:
-    state.note = event
+    if event.by_user:
+        state.user_note = event.note
+    state.note = ev.NotePinned(state.note.note if event.by_user else event.note, event.generation)
 
 
 @_fold
@@ -215,7 +289,10 @@ def _compaction_cancelled(state: State, event: ev.CompactionCancelled) -> None:
 
 @_fold
 def _compaction_published(state: State, event: ev.CompactionPublished) -> None:
-    summary = ContextItem("summary", summary_message(event.summary, event.note), state.turns, restored=True)
+    summary = summary_item(event.summary, event.note, event.carried, state.turns, state.note_invocation)
+    for held in summary.holds:
+        _enter(state, held.instruction)
+    state.user_note, state.undelivered_note = "", event.note
     state.context.rewrite([summary, *(state.context.entries[position] for position in event.kept)])
     del state.compactions[event.request_id]
     state.note = ev.NotePinned("", state.note.generation)
@@ -236,22 +313,21 @@ def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.just_compacted = False
     state.awaiting_reply &= event.status == "failed"
     if not state.awaiting_reply:
-        state.unanswered.clear()
+        state.working_on.clear()
     for pending in state.inputs.values():
         pending.lane = "queue"
 
 
-def input_entries(event: ev.InputAdmitted, turn: int) -> list[ContextItem]:
-    """The user's words untouched, then each command's text. A typed command stands in for its words."""
-    text = "" if any(expansion.typed for expansion in event.expansions) else text_of(event.items)
-    images = tuple(Image(i.media_type, i.data, i.name) for i in event.items if isinstance(i, ImageItem))
-    entries = [ContextItem("request", UserMessage(text, images), turn, event.input_id)] if text or images else []
-    for expansion in event.expansions:
-        document = render_document("command", {"name": expansion.name}, expansion.text)
-        entries.append(ContextItem("command", UserMessage(document), turn, event.input_id))
-    return entries
+def _add(state: State, item: ContextItem) -> None:
+    state.context.add(item)
+    for held in item.holds:
+        _enter(state, held.instruction)
 
 
-def summary_message(summary: str, note: str) -> UserMessage:
-    text = f"[The earlier conversation was compacted. This is its summary, not a new request.]\n\n{summary}"
-    return UserMessage(f"{text}\n\n[The note that was kept for you, verbatim:]\n{note}" if note else text)
+def _enter(state: State, instruction: Instruction) -> None:
+    state.instructions[instruction.kind, instruction.name] = instruction
+
+
+def _spend(state: State, usage: Usage | None) -> None:
+    state.spent.add(usage)
+    state.tally.spent.add(usage)

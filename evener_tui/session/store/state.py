@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Approval
 from evener_tui.session.store.context import Context
+from evener_tui.session.store.tally import Spent, Tally
 
 USER_ROUTES = ("user_slash", "user_selection")
 
@@ -49,6 +51,7 @@ class Loaded:
 @dataclass
 class State:
     time: float = 0.0  # of the latest transaction
+    header: ev.SessionStarted | None = None
     options: Options = field(default_factory=Options)
     role: ev.RoleFrozen | None = None
     mutations: set[str] = field(default_factory=set)
@@ -60,23 +63,51 @@ class State:
     turns: int = 0
     last_turn: ev.TurnFinished | None = None
     awaiting_reply: bool = False
-    unanswered: dict[str, ev.InputAdmitted] = field(default_factory=dict)
+    unanswered: dict[str, ev.InputAdmitted] = field(default_factory=dict)  # no model has replied since
+    working_on: set[str] = field(default_factory=set)  # the ids of the inputs of a turn that is unfinished
+    tally: Tally = field(default_factory=Tally)
+    spent: Spent = field(default_factory=Spent)  # by the whole session
+    learned_window: ev.WindowLearned | None = None
 
     context: Context = field(default_factory=Context)
     open_calls: dict[str, OpenCall] = field(default_factory=dict)  # by call id, in the order asked
     seen_files: dict[str, str] = field(default_factory=dict)  # see `Result.seen`
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
+    # The ledger. What is whole in the next request is known to `context`.
+    instructions: dict[tuple[str, str], Instruction] = field(default_factory=dict)  # the latest of each kind and name
+    obligations: dict[str, ev.Outcome] = field(default_factory=dict)  # by invocation: not delivered yet
+    uncounted: dict[str, ev.Outcome] = field(default_factory=dict)  # delivered, but no server has counted them
     loaded: dict[str, Loaded] = field(default_factory=dict)
     preloads: dict[str, SkillVersion] = field(default_factory=dict)
-    obligations: dict[str, ev.SkillOutcome] = field(default_factory=dict)
     pinned: list[str] = field(default_factory=list)
+    reloads_due: list[str] = field(default_factory=list)  # skills to read again for the next request
+    failed_reloads: set[str] = field(default_factory=set)  # those that are pinned are due at the next turn
+    touched_files: set[str] = field(default_factory=set)  # the URIs that tools read or wrote since the last reply
+    told: set[str] = field(default_factory=set)  # each `Notice.subject`
 
     note: ev.NotePinned = field(default_factory=lambda: ev.NotePinned("", 0))
+    user_note: str = ""
+    undelivered_note: str = ""  # published, and not yet in an answered request
+    notes_delivered: int = 0
     compactions: dict[str, ev.CompactionRequested] = field(default_factory=dict)
     handoffs: list[ev.CompactionPublished] = field(default_factory=list)
     just_compacted: bool = False
     said_this_cycle: set[str] = field(default_factory=set)  # so that pressure is announced once
+
+    @property
+    def notes(self) -> str:
+        """What the next compaction hands on."""
+        return "\n\n".join(dict.fromkeys(filter(None, (self.undelivered_note, self.user_note, self.note.note))))
+
+    @property
+    def note_invocation(self) -> str:
+        """A note that no model has read yet becomes part of the next, and so they share a receipt."""
+        return f"note-{self.notes_delivered}"
+
+    @property
+    def owed_skills(self) -> list[ev.SkillOutcome]:
+        return [each for each in self.obligations.values() if isinstance(each, ev.SkillOutcome)]
 
     def compaction_from(self, *origins: str) -> ev.CompactionRequested | None:
         return next((each for each in self.compactions.values() if each.origin in origins), None)

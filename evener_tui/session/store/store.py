@@ -5,12 +5,16 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
+from evener_tui.config.files import decode_text, read_bytes
+from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.items import CommandItem, Items, SkillItem, text_of
+from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, text_of
 from evener_tui.session.store.fold import apply
 from evener_tui.session.store.journal import Journal, Transaction
 from evener_tui.session.store.state import State
@@ -20,8 +24,20 @@ _TITLE_LIMIT = 100
 
 
 def title_of(items: Items) -> str:
-    chips = " ".join(f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem))
+    names = [f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem)]
+    chips = " ".join([*names, *(f"@{item.name}" for item in items if isinstance(item, FileItem))])
     return one_line((text_of(items).lstrip() or chips)[: 4 * _TITLE_LIMIT], _TITLE_LIMIT)
+
+
+def _branch(cwd: str) -> str:
+    """Read from git's files, since running git in a project that is not trusted could run its programs."""
+    git = project_levels(Path(cwd))[0] / ".git"
+    with suppress(OSError, Problem, ValueError):
+        if git.is_file():  # a linked worktree
+            git = git.parent / decode_text(read_bytes(git)).removeprefix("gitdir:").strip()
+        kind, _, name = decode_text(read_bytes(git / "HEAD")).partition("refs/heads/")
+        return one_line(name, 100) if kind.strip() == "ref:" and name.strip() != ".invalid" else ""
+    return ""
 
 
 class Store:
@@ -43,7 +59,7 @@ class Store:
 
     @classmethod
     def new(cls, cwd: str, parent: str | None = None) -> Store:
-        header = ev.SessionStarted(ev.FORMAT_VERSION, secrets.token_hex(5), cwd, time.time(), parent=parent)
+        header = ev.SessionStarted(ev.FORMAT_VERSION, secrets.token_hex(5), cwd, time.time(), "", parent, _branch(cwd))
         return cls(Journal(header.session_id), [Transaction([header], header.created)])
 
     @classmethod

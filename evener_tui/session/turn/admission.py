@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import replace
 
-from evener_tui.extensions.expansion import expand
 from evener_tui.extensions.skill_file import LoadedSkill, SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
-from evener_tui.protocol.messages import Message, UserMessage
-from evener_tui.session.instructions import activation
-from evener_tui.session.instructions.command_effects import CommandEffects
-from evener_tui.session.instructions.resolution import CommandUse, InputRefused, Wanted, resolve
+from evener_tui.protocol.instructions import Instruction
+from evener_tui.protocol.items import FileItem, ImageItem, Items, text_of
+from evener_tui.protocol.messages import Image, Message, ModelInfo, UserMessage
+from evener_tui.providers.model_facts import image_problem
+from evener_tui.session.compaction.budget import Budget
+from evener_tui.session.instructions import activation, ledger
+from evener_tui.session.instructions.attachments import attach
+from evener_tui.session.instructions.command_effects import expanded
+from evener_tui.session.instructions.resolution import CommandUse, InputRefused, Wanted, resolve, sent_as_text
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.fold import input_entries
+from evener_tui.session.store.items import input_items
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.text import short_number
 
 _SENT_ANYWAY = "The prompt was sent with its output."
+_KEY_SENT = (
+    "Your message holds one of your API keys. It is saved in this session and goes to the model: replace the key."
+)
 UNCERTAIN = (
     "The shell commands of /{name} were interrupted, so whether they took effect is uncertain. "
     "They were not run again. Check, then send it again if you still want it."
@@ -25,7 +35,7 @@ UNCERTAIN = (
 
 
 class _SkillsRefused(InputRefused):
-    def __init__(self, code: str, message: str, outcomes: list[ev.SkillOutcome]) -> None:
+    def __init__(self, code: str, message: str, outcomes: Sequence[ev.Outcome]) -> None:
         super().__init__(code, message)
         self.outcomes = outcomes
 
@@ -50,26 +60,49 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     for name, expansion in pending.expansions.items():
         if expansion is None:
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
-    # Every name resolves and every skill loads before any shell runs.
-    wanted = resolve(pending.items, runtime.equipment.environment.catalog)
+    # Every name resolves, and every skill and file is read, before any shell runs.
+    equipment = runtime.equipment
+    wanted = resolve(pending.items, equipment.environment.catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
+    _check_images(pending.items, equipment.model.info)
+    attached = {(item.name, item.content): item for item in pending.items if isinstance(item, FileItem)}
+    files = [
+        await asyncio.to_thread(attach, item, equipment.workspace, equipment.without_keys) for item in attached.values()
+    ]
     expansions = tuple([await _expanded(runtime, pending, use) for use in wanted.commands.values()])
 
     admitted = ev.InputAdmitted(pending.id, pending.items, expansions, steering)
-    await _check_size(runtime, admitted, wanted, skills)
+    await _check_size(runtime.state, equipment.budget, admitted, wanted, skills, files)
     events: list[ev.Event] = [admitted]
+    events += [ledger.owed(held) for item in input_items(admitted, 0) if item.kind == "command" for held in item.holds]
+    for at, (instruction, document) in enumerate(files):
+        events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id)
     for name, loaded in skills.items():
-        offer = activation.offer(
-            runtime.state, activation.invocation_of(pending.id, name), wanted.skills[name][1], loaded
-        )
-        events += offer.events(pending.id)
-    for expansion in expansions:
-        failed = (run for run in expansion.ran if not run.ok)
-        events += [
-            ev.Notice("command_span", f"/{expansion.name}: `{run.command}`: {run.outcome}. {_SENT_ANYWAY}")
-            for run in failed
-        ]
+        invocation = activation.invocation_of(pending.id, name)
+        events += activation.offer(runtime.state, invocation, wanted.skills[name][1], loaded).events(pending.id)
+    events += [notice for expansion in expansions for notice in _warnings(expansion)]
+    if not runtime.depth:  # a delegate's task is the model's, and can select nothing
+        events += sent_as_text(pending.items, equipment.environment.catalog, wanted)
+    if equipment.without_keys(text_of(pending.items)) != text_of(pending.items):
+        events.append(ev.Notice("key_in_input", _KEY_SENT))
     return events
+
+
+def _check_images(items: Items, model: ModelInfo) -> None:
+    for item in items:
+        if isinstance(item, ImageItem) and (
+            problem := image_problem(model, Image(item.media_type, item.data, item.name))
+        ):
+            raise InputRefused("image_too_large", problem)
+
+
+def _warnings(expansion: Expansion) -> Iterator[ev.Notice]:
+    for run in expansion.ran:
+        if run.cut or not run.ok:
+            yield ev.Notice("command_span", f"/{expansion.name}: `{run.command}`: {run.outcome}. {_SENT_ANYWAY}")
+    for file in expansion.instructions[1:]:
+        if file.cut:
+            yield ev.Notice("inlined_file_cut", f"/{expansion.name} inlines {file.name}, but {file.cut}.")
 
 
 def _load_skills(state: State, input_id: str, wanted: Wanted) -> dict[str, LoadedSkill]:
@@ -98,42 +131,40 @@ async def _expanded(runtime: Runtime, pending: PendingInput, use: CommandUse) ->
     if has_effects:
         runtime.doing(f"expanding /{name}")
         runtime.commit(ev.ExpansionStarted(pending.id, name))
-    expansion = await expand(
-        use.command,
-        use.arguments,
-        runtime.equipment.environment.cwd,
-        CommandEffects(runtime.equipment.workspace, runtime.equipment.without_keys),
-    )
-    expansion = replace(expansion, typed=use.typed)
+    expansion = replace(await expanded(use.command, use.arguments, runtime.equipment), typed=use.typed)
     if has_effects:
         runtime.commit(ev.ExpansionFinished(pending.id, expansion))
     return expansion
 
 
 async def _check_size(
-    runtime: Runtime, admitted: ev.InputAdmitted, wanted: Wanted, skills: dict[str, LoadedSkill]
+    state: State,
+    budget: Budget,
+    admitted: ev.InputAdmitted,
+    wanted: Wanted,
+    skills: dict[str, LoadedSkill],
+    files: list[tuple[Instruction, str]],
 ) -> None:
-    budget = runtime.equipment.budget
-    messages: list[Message] = [entry.message for entry in input_entries(admitted, 0)]
-    messages += [UserMessage(loaded.document) for loaded in skills.values()]
+    documents = {f"/{name}": loaded.document for name, loaded in skills.items()}
+    messages: list[Message] = [entry.message for entry in input_items(admitted, 0)]
+    messages += map(UserMessage, [*documents.values(), *(document for _, document in files)])
     if await budget.could_ever_fit(messages):
         return
-    sizes = "".join(f", of which /{name} is {short_number(budget.tokens(s.document))}" for name, s in skills.items())
+    documents |= {instruction.name: document for instruction, document in files}
+    sizes = "".join(f", of which {name} is {short_number(budget.tokens(text))}" for name, text in documents.items())
     message = (
         f"This input does not fit the context budget, and nothing is ever cut to fit. It needs about "
         f"{short_number(budget.measure(messages))} tokens{sizes}. {budget.explain(permanent_only=True)} "
         "Shorten the largest part, or choose a larger model."
     )
     error = SkillError("context_budget", "The input that selected it does not fit the window.")
-    outcomes = [
+    outcomes: list[ev.Outcome] = [
         activation.refusal(
             activation.invocation_of(admitted.input_id, name), name, wanted.skills[name][1], error
         ).outcome
         for name in skills
     ]
     outcomes += [
-        activation.refusal(owed.invocation, owed.name, owed.route, error).outcome
-        for owed in runtime.state.obligations.values()
-        if owed.route == "role_preload"
+        ledger.failed(owed, error.code, str(error)) for owed in state.owed_skills if owed.route == "role_preload"
     ]
     raise _SkillsRefused(error.code, message, outcomes)

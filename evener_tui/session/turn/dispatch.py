@@ -1,30 +1,28 @@
-"""Getting one request ready, sending it, and recording what came of it."""
+"""Getting one request ready: compaction, the audit, reloads, and room for it all."""
 
 from __future__ import annotations
 
+import asyncio
+
 from msgspec.structs import replace
 
-from evener_tui.extensions.skill_file import SkillError
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying, Signal, UserMessage
+from evener_tui.protocol.messages import UserMessage
 from evener_tui.providers.provider import ContextOverflow
-from evener_tui.session.compaction import compactor
+from evener_tui.session.compaction import compactor, reloads
 from evener_tui.session.compaction.budget import COMPACT_AT, NUDGE_AT
 from evener_tui.session.compaction.cut import cut
 from evener_tui.session.compaction.reload_selection import inventory_names
-from evener_tui.session.compaction.reloads import handoff_events
-from evener_tui.session.instructions import activation
+from evener_tui.session.equipment import Equipment
+from evener_tui.session.instructions import ledger, sources
+from evener_tui.session.instructions.folders import folder_instructions
 from evener_tui.session.model import Model
 from evener_tui.session.runtime import Runtime
-
-# No tokenizer gets this many bytes of ordinary text into a token, so a lower count means a cut prompt.
-_IMPLAUSIBLE_BYTES_PER_TOKEN = 8
-_SMALLEST_DOUBTED_BYTES = 16_000
-
-_STOPS = {
-    "length": "The answer stopped at the model's output limit. Ask it to continue.",
-    "refusal": "The model or its provider refused to answer this.",
-}
+from evener_tui.session.store.state import State
+from evener_tui.session.turn import overflow
+from evener_tui.session.turn.exchange import exchange
+from evener_tui.session.turn.prompt_cut import PromptCut
+from evener_tui.text import short_number
 
 
 async def dispatch(runtime: Runtime) -> None:
@@ -32,31 +30,32 @@ async def dispatch(runtime: Runtime) -> None:
     state = runtime.state
     if state.context.anchor:
         await _ask_for_window(runtime)
+    equipment, budget = runtime.equipment, runtime.equipment.budget
     pending = state.compaction_from("tool", "automatic")
-    if pending and not state.just_compacted and cut(state, runtime.equipment.budget).possible:
+    if pending and not state.just_compacted and cut(state, budget).possible:
         await compactor.compact(runtime, pending)
         return
-    if not pending and await compactor.is_due(state, runtime.equipment.budget):
+    if not pending and await compactor.is_due(state, budget):
         await compactor.request_automatically(runtime)
         return
-    # What was asked for explicitly takes its room before any reload does.
-    for invocation in list(state.obligations):
-        if offer := activation.repair(state, state.obligations[invocation]):
-            runtime.commit(*offer.events())
-    if state.handoffs:
-        runtime.commit(*await handoff_events(runtime))
-    if not await runtime.equipment.budget.fits():
-        runtime.commit(*_over_budget(runtime, "The request does not fit the context budget."))
+    # What was asked for explicitly takes its room before any reload does, and tool results give way to both.
+    for events in ledger.audit(state):
+        runtime.commit(*events)
+    if not await budget.fits():
+        runtime.commit(*overflow.results_left_out(state, budget, budget.used() - budget.usable))
+    if state.handoffs or state.reloads_due:
+        has_tool = "use_skill" in equipment.tools.offered
+        runtime.commit(*await reloads.reload_events(state, budget, runtime.fresh_id("reload"), has_tool=has_tool))
+    runtime.commit(*await folder_instructions(state, equipment, runtime.fresh_id("folder")))
+    if not await budget.fits():
+        runtime.commit(*overflow.failure(state, budget, "The request does not fit the context budget."))
         return
-    if pressure := await _pressure(runtime):
-        runtime.commit(*pressure)
+    await _look_at_sources(runtime)
+    runtime.commit(*await _pressure(state, equipment))
     try:
-        await _send(runtime)
+        await exchange(runtime)
     except ContextOverflow as error:
-        if state.just_compacted or pending or not cut(state, runtime.equipment.budget).possible:
-            runtime.commit(*_over_budget(runtime, f"The request is over the server's context budget: {error}"))
-        else:
-            await compactor.request_automatically(runtime)
+        await _after_overflow(runtime, error, may_compact=not pending)
 
 
 async def _ask_for_window(runtime: Runtime) -> None:
@@ -67,54 +66,45 @@ async def _ask_for_window(runtime: Runtime) -> None:
         runtime.equipment = runtime.equipment.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
 
 
-async def _send(runtime: Runtime) -> None:
-    request, prompt_digest = runtime.equipment.next_request(), runtime.equipment.prompt.digest
+async def _look_at_sources(runtime: Runtime) -> None:
+    """Once a turn, just before its first request, when all that it reloads has been read."""
+    state = runtime.state
+    if state.tally.steps or runtime.depth:
+        return
+    standing = [each.instruction for each in runtime.equipment.environment.instructions]
+    instructions, skills = [*standing, *sources.in_use(state)], sources.skills_in_use(state)
 
-    def signal(signal: Signal) -> None:
-        if isinstance(signal, Accepted):
-            runtime.doing("answering")
-            if receipts := list(activation.receipts(runtime.state)):
-                runtime.commit(*receipts)
-            return
-        runtime.announce(signal)
-        if isinstance(signal, Retrying) and signal.delay:
-            runtime.doing(f"retrying in {signal.delay:.0f} s")
-        elif isinstance(signal, Retrying):  # the request goes again without something that the server refused
-            runtime.commit(ev.Notice("request_reduced", signal.reason))
+    def look() -> list[ev.Notice]:
+        changes = runtime.sources.changes(instructions, state.seen_files, state.told)
+        return [*changes, *sources.upgraded_plugins(skills, state.told)]
 
-    runtime.unsaved.clear()
-    runtime.doing("waiting for the model")
-    reply = await runtime.equipment.provider.complete(request, signal)
-    doubt = _doubt(request, reply)
-    events: list[ev.Event] = [
-        ev.ModelReplied(
-            reply.message, reply.usage, reply.stop, "" if doubt else prompt_digest, runtime.equipment.model.info.id
+    if instructions:
+        runtime.commit(*await asyncio.to_thread(look))
+
+
+async def _after_overflow(runtime: Runtime, error: ContextOverflow, *, may_compact: bool) -> None:
+    """Each way out leaves less to send, or a smaller window to fit, so this cannot go on for ever."""
+    state, was_cut = runtime.state, isinstance(error, PromptCut)
+    if error.window and error.window < runtime.equipment.budget.window:
+        learned = f"The window is taken to be {short_number(error.window)} tokens until you choose a model again."
+        notice = (
+            ev.Notice("prompt_cut", f"{error} {learned}") if was_cut else ev.Notice("window_learned", learned, "info")
         )
-    ]
-    if doubt:
-        events.append(ev.Notice("prompt_cut", doubt))
-    if reply.stop in _STOPS:
-        events.append(ev.Notice(f"stop_{reply.stop}", _STOPS[reply.stop]))
-    elif not (reply.message.text.strip() or reply.message.calls):
-        events.append(ev.Notice("empty_answer", "The model answered with nothing. Ask again, or try another."))
-    runtime.commit(*events)
+        runtime.commit(ev.WindowLearned(error.window, was_cut), notice)
+        runtime.equipment = runtime.equipment.with_model(runtime.equipment.model)
+        if not await runtime.equipment.budget.fits():
+            return
+    budget = runtime.equipment.budget
+    if may_compact and not state.just_compacted and cut(state, budget).possible:
+        await compactor.request_automatically(runtime)
+        return
+    cause = str(error) if was_cut else f"The request is over the server's context budget: {error}"
+    runtime.commit(*overflow.results_left_out(state, budget, None) or overflow.failure(state, budget, cause))
 
 
-def _doubt(request: Request, reply: Reply) -> str:
-    size = len(request.system) + sum(len(message.text) for message in request.messages)
-    counted = reply.usage.input_tokens if reply.usage else 0
-    if not counted or size < max(_SMALLEST_DOUBTED_BYTES, counted * _IMPLAUSIBLE_BYTES_PER_TOKEN):
-        return ""
-    return (
-        f"About {size // 4:,} tokens were sent and the server counted {counted:,}. It seems to have cut the "
-        "prompt, so the delivery of skills is in doubt. Raise the server's context length, or pass its real "
-        "one as --context-window."
-    )
-
-
-async def _pressure(runtime: Runtime) -> list[ev.Event]:
+async def _pressure(state: State, equipment: Equipment) -> list[ev.Event]:
     """Says once a cycle that the window is filling: to the model at first, then to the user."""
-    state, budget = runtime.state, runtime.equipment.budget
+    budget = equipment.budget
     share = budget.used() / budget.usable
     if share >= COMPACT_AT and "context_full" not in state.said_this_cycle:
         return [ev.Notice("context_full", f"Compacting would gain no room. {budget.explain()}")]
@@ -123,29 +113,9 @@ async def _pressure(runtime: Runtime) -> list[ev.Event]:
     names = inventory_names(state)
     text = f"[The context is {share:.0%} full, and will soon be compacted."
     text += f" Loaded skills: {', '.join(names)}." if names else ""
-    if "compact_context" not in runtime.equipment.tools.offered:
+    if "compact_context" not in equipment.tools.offered:
         text += " Put whatever must survive word for word into your next message, as a note to yourself.]"
     else:
         text += " At a good stopping point, call compact_context with a note_to_self"
         text += ", and list the skills you still need in reload_skills.]" if names else ".]"
     return [ev.ContextAdded("nudge", text)] if await budget.fits([UserMessage(text)]) else []
-
-
-def _over_budget(runtime: Runtime, cause: str) -> list[ev.Event]:
-    """Withdraws what could not be sent, so that the session stays usable. Steering goes first, and alone."""
-    state, budget = runtime.state, runtime.equipment.budget
-    message = f"{cause} Nothing was cut to fit. {budget.explain()} Try /compact, less input, or a larger model."
-    error = SkillError("context_budget", "The request that held it does not fit the window.")
-    steering = [each for each in state.unanswered.values() if each.steering]
-    events: list[ev.Event] = [
-        activation.refusal(owed.invocation, owed.name, owed.route, error).outcome
-        for owed in state.obligations.values()
-        if not steering or owed.invocation in (activation.invocation_of(each.input_id, owed.name) for each in steering)
-    ]
-    events += [
-        ev.InputFailed(each.input_id, each.items, message, error.code, each.steering)
-        for each in steering or state.unanswered.values()
-    ]
-    if not steering:
-        events.append(ev.TurnFinished("failed", "" if state.unanswered else message, error.code))
-    return events

@@ -9,14 +9,16 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.messages import AssistantMessage, TextDelta
+from evener_tui.protocol.messages import AssistantMessage, ReasoningDelta, TextDelta
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import compactor
+from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import PendingInput, State
+from evener_tui.session.turn import endings
 from evener_tui.session.turn.admission import UNCERTAIN, admit
 from evener_tui.session.turn.dispatch import dispatch
-from evener_tui.session.turn.pipeline import REPEAT_LIMIT, abandoned, run_call
+from evener_tui.session.turn.pipeline import abandoned, run_call
 
 Step = Callable[[Runtime], Awaitable[None]]
 
@@ -39,11 +41,9 @@ def next_step(state: State) -> Step | None:
     if pending := claimed(state) or _first(state, "steer"):
         return partial(admit, pending=pending)
     if not state.awaiting_reply:
-        return _record(ev.TurnFinished("completed"))
-    for (name, _), times in state.failing_calls.items():
-        if times >= REPEAT_LIMIT:
-            message = f"Stopped: the model made the same failing {name} call {times} times. Tell it what to do instead."
-            return _record(ev.TurnFinished("failed", message, "repeated_failure"))
+        return _record(endings.ending(state))
+    if stuck := endings.when_stuck(state):
+        return _record(*stuck)
     return _converse
 
 
@@ -78,6 +78,8 @@ def interruption(runtime: Runtime) -> list[ev.Event]:
     """What to record once the loop has been cancelled on purpose."""
     state = runtime.state
     events = abandoned(state, "The user interrupted before this call ran.")
+    if any(isinstance(live, TextDelta | ReasoningDelta) for live in runtime.unsaved):  # the server had begun to answer
+        events += ledger.receipts(state)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
         events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted"))
     elif state.turn and state.unanswered:  # or the model would take it up together with the next request

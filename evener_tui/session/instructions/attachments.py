@@ -1,0 +1,53 @@
+"""Reading the files that an input attaches."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.protocol.document import render_document
+from evener_tui.protocol.instructions import Instruction, digest_of
+from evener_tui.protocol.items import FileItem
+from evener_tui.providers.tokens import estimate
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.session.instructions.resolution import InputRefused
+from evener_tui.text import counted, printable
+from evener_tui.tools.files.access import may_read
+
+KEY_HIDDEN = "an API key in it is hidden"
+
+
+def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], str]) -> tuple[Instruction, str]:
+    """Its entry for the ledger, and the document that the model gets. Blocks; raises `InputRefused`."""
+    path = None if item.content is not None else Path(os.path.abspath(workspace.cwd / os.path.expanduser(item.path)))
+    try:
+        data = _read(path, workspace) if path else (item.content or "").encode()
+        if b"\0" in data:
+            raise Unreadable("is binary or UTF-16; attach UTF-8 text")
+        text = _lines(decode_text(data), item.lines)
+    except (FileNotFoundError, ValueError):
+        raise InputRefused("source_missing", f"The attached file {printable(item.path)} does not exist.") from None
+    except Unreadable as error:
+        raise InputRefused("unreadable_source", f"The attached file {printable(item.path)} {error}.") from None
+    shown = without_keys(text)
+    document = render_document("file", {"name": item.name}, shown)
+    source, cut = str(path or ""), KEY_HIDDEN if shown != text else ""
+    return Instruction("file", item.name, "turn", source, digest_of(data), estimate(document), cut=cut), document
+
+
+def _read(path: Path, workspace: Workspace) -> bytes:
+    if not may_read(workspace, path):
+        raise Unreadable(f"is hidden by the {workspace.sandbox} sandbox; add its folder to readable_roots")
+    return read_bytes(path)
+
+
+def _lines(text: str, wanted: tuple[int, int] | None) -> str:
+    if wanted is None:
+        return text
+    lines, (first, last) = re.findall(r".*\n|.+", text), wanted
+    if not first <= min(last, len(lines)):
+        raise Unreadable(f"has {counted(len(lines), 'line')}, so it has no lines {first}-{last}; choose others")
+    return "".join(lines[first - 1 : last])

@@ -1,0 +1,50 @@
+"""Running counts of one turn: what it has cost, and whether it is getting anywhere."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from evener_tui.protocol.messages import ToolCall, Usage
+from evener_tui.protocol.results import Result
+
+
+@dataclass
+class Spent:
+    usd: float = 0.0
+    priced: int = 0  # requests
+    unpriced: int = 0
+
+    def add(self, usage: Usage | None) -> None:
+        if usage is None or usage.cost_usd is None:
+            self.unpriced += 1
+        else:
+            self.usd, self.priced = self.usd + usage.cost_usd, self.priced + 1
+
+
+@dataclass
+class Tally:
+    """Each try of a turn starts a new one."""
+
+    began: float = 0.0
+    spent: Spent = field(default_factory=Spent)
+    steps: int = 0  # requests for an answer, its delegates' too
+    achieved: bool = False  # the model said something, or a call succeeded
+    refused: bool = False  # the latest reply was a refusal
+    # Each counts replies in a row.
+    stalled: int = 0  # with calls that made no progress
+    cut_calls: int = 0  # with a call that the output limit cut
+    discarded: int = 0  # that were empty, or answered a cut prompt
+    nudged: bool = False  # about these stalled replies
+    _results: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))  # hashes, by call
+
+    def is_progress(self, call: ToolCall, result: Result) -> bool:
+        """Notes a result. A new one is progress if the call succeeded, or has given another before."""
+        text = result.text.partition("\n[This same call keeps failing")[0]
+        earlier, digest = self._results[hash((call.name, call.arguments))], hash((text, result.images))
+        progress = digest not in earlier and (bool(earlier) or not result.is_error)
+        earlier.add(digest)
+        if progress:
+            self.stalled, self.nudged = 0, False
+        self.achieved |= not result.is_error
+        return progress

@@ -1,0 +1,100 @@
+"""Sending one request, and recording what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying, Signal
+from evener_tui.protocol.results import Result
+from evener_tui.session.compaction.budget import Budget
+from evener_tui.session.instructions import ledger
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.state import State
+from evener_tui.session.turn.prompt_cut import PromptCut, is_too_short_to_cut, judge
+
+_TRIES_FOR_AN_ANSWER = 3
+_SURELY_WHOLE = 0.8  # a count over this share of our cautious estimate needs no closer look
+_EMPTY = "The model answered with nothing."
+_MISCOUNTED = (
+    "The server counted {counted:,} tokens for a prompt of about {estimate:,}. It either cut the prompt or counts only "
+    "a part of it. Check its context length."
+)
+_CALL_CUT = (
+    "Not run: your reply reached the output limit of {limit:,} tokens before this call was complete. "
+    "Write in smaller pieces: create the file with its first part, then add to it with edit_file."
+)
+
+
+async def exchange(runtime: Runtime) -> None:
+    """Raises `ContextOverflow` if the server refused the prompt as too long, or cut it."""
+    state, equipment = runtime.state, runtime.equipment
+    request, model = equipment.next_request(), equipment.model.info.id
+
+    def signal(signal: Signal) -> None:
+        if isinstance(signal, Accepted):
+            runtime.doing("answering")
+            if is_too_short_to_cut(request, equipment.prompt.tools_json):  # otherwise receipts wait for the count
+                runtime.commit(*ledger.receipts(state))
+            return
+        runtime.announce(signal)
+        if isinstance(signal, Retrying) and signal.delay:
+            runtime.doing(f"retrying in {signal.delay:.0f} s")
+        elif isinstance(signal, Retrying):  # the request goes again without something that the server refused
+            runtime.commit(ev.Notice("request_reduced", signal.reason))
+
+    def discard(*events: ev.Event) -> None:
+        runtime.announce(Retrying(0, 0, 0, ""))  # what was streamed is void
+        runtime.commit(ev.UsageRecorded("turn", model, reply.usage), *events)
+
+    runtime.unsaved.clear()
+    runtime.doing("waiting for the model")
+    reply = await equipment.provider.complete(request, signal)
+
+    budget, counted = equipment.budget, reply.usage.input_tokens if reply.usage else 0
+    estimate, verdict = budget.estimated(), "whole"
+    if 0 < counted < _SURELY_WHOLE * estimate:
+        verdict = judge(request, equipment.prompt.tools_json, counted, budget.anchor.tokens if budget.anchor else 0)
+    if verdict == "cut":
+        discard(*_corrections(state, budget, counted))
+        raise PromptCut(counted)
+    empty = not (reply.message.text.strip() or reply.message.calls or reply.stop == "refusal")
+    if empty and reply.stop == "end" and state.tally.discarded + 1 < _TRIES_FOR_AN_ANSWER:
+        reminder = ev.ContextAdded("notice", "[Your last reply was empty. Answer the user, or call a tool.]")
+        discard(ev.Notice("empty_answer", f"{_EMPTY} Asking again.", "info"), *[reminder] * (not state.tally.discarded))
+        return
+    if empty and not state.tally.achieved:
+        limit = " Its reasoning used up the output limit." * (reply.stop == "length")
+        discard(ev.TurnFinished("failed", f"{_EMPTY}{limit} Try again, or choose another model.", "empty_answer"))
+        return
+
+    doubt = _MISCOUNTED.format(counted=counted, estimate=estimate) if verdict == "miscounted" else ""
+    message = replace(reply.message, calls=(), replay=None) if reply.stop == "refusal" else reply.message
+    believed = equipment.prompt.digest if counted and not doubt else ""
+    events = [*ledger.receipts(state, doubt), ev.ModelReplied(message, reply.usage, reply.stop, believed, model)]
+    events += [ev.Notice("prompt_cut", doubt)] * bool(doubt) + [ev.Notice("empty_answer", _EMPTY)] * empty
+    runtime.commit(*events, *_remarks(request, reply))
+
+
+def _remarks(request: Request, reply: Reply) -> Iterator[ev.Event]:
+    yield from (ev.Notice(each.code, each.message) for each in reply.warnings)
+    if reply.stop == "length" and reply.message.calls:
+        result = Result(_CALL_CUT.format(limit=request.max_output_tokens), True, "cut by the output limit")
+        yield from (ev.ToolFinished(call.id, call.name, result) for call in reply.message.calls)
+    elif reply.stop == "length":
+        yield ev.Notice("stop_length", "The answer stopped at the model's output limit. Ask it to continue.")
+    elif reply.stop == "refusal":
+        yield ev.Notice("stop_refusal", "The model or its provider refused to answer this.", "advisory")
+
+
+def _corrections(state: State, budget: Budget, window: int) -> Iterator[ev.Event]:
+    """Takes back each receipt that no count has confirmed, if its request was larger than the real window."""
+    permanent, running = budget.measure(budget.permanent), budget.running_totals()
+    for invocation, outcome in state.uncounted.items():
+        at = state.context.positions.get(invocation)
+        if at is not None and permanent + running[at + 1] > window:
+            yield ledger.failed(
+                outcome, "prompt_cut", "The server turned out to cut prompts as long as the one that held it."
+            )
