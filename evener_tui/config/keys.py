@@ -11,8 +11,8 @@ from evener_tui.config.providers_file import ProviderTable, providers_path, vari
 from evener_tui.problem import Problem
 
 _SHORTEST_SECRET = 8
-_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
-_PLACEHOLDER_PHRASE = re.compile(
+_PLAIN_WORD = r"[A-Za-z][a-z]{,11}|[A-Z]{,12}"
+_PLACEHOLDER_PHRASE = (
     r"(?i)((any|api|cpp|dummy|empty|here|key|llama|lm|local|no|none|not|needed|ollama|placeholder|required|sk|studio"
     r"|token|unused|your)([-_ .]|$))+"
 )
@@ -44,7 +44,7 @@ def secret_values() -> frozenset[str]:
 
 def _is_placeholder(key: str) -> bool:
     """Local servers take any key, such as "placeholder" or "not-needed". Hiding those would garble ordinary text."""
-    return len(key) < _SHORTEST_SECRET or bool(_PLAIN_WORD.fullmatch(key) or _PLACEHOLDER_PHRASE.fullmatch(key))
+    return len(key) < _SHORTEST_SECRET or bool(re.fullmatch(_PLAIN_WORD, key) or re.fullmatch(_PLACEHOLDER_PHRASE, key))
 
 
 class KeyMask:

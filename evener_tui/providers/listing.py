@@ -12,9 +12,9 @@ from typing import Any
 import httpx2
 
 from evener_tui.config.providers_file import ModelFacts
-from evener_tui.providers.connection import TRANSPORT_ERRORS, open_client, read_at_most
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.failures import Failure, from_response, from_transport
+from evener_tui.providers.transport.connection import TRANSPORT_ERRORS, open_client, read_at_most
+from evener_tui.providers.transport.failures import Failure, from_response, from_transport
 
 DEADLINE_SECONDS = 4.0
 _LIST_LIMIT = 32 << 20

@@ -19,13 +19,13 @@ from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.history import Json
 from evener_tui.providers.adapters.ollama_chat import OLLAMA_CHAT, USUAL_WINDOW
-from evener_tui.providers.connection import TRANSPORT_ERRORS
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.failures import Failure
 from evener_tui.providers.listing import DEADLINE_SECONDS
 from evener_tui.providers.model_facts import know
 from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.served_model import Outgoing, ServedModel
+from evener_tui.providers.transport.connection import TRANSPORT_ERRORS
+from evener_tui.providers.transport.failures import Failure
 
 _Answer = TypeVar("_Answer", bound=msgspec.Struct)
 

@@ -20,15 +20,15 @@ from evener_tui.providers.adapters.habits import unparsed_calls
 from evener_tui.providers.adapters.history import Dialect, History, Json, encode
 from evener_tui.providers.adapters.openai_responses import OPENAI_RESPONSES
 from evener_tui.providers.adapters.wire import Prompt
-from evener_tui.providers.connection import open_client
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.failures import Failure
 from evener_tui.providers.listing import served_models
 from evener_tui.providers.model_facts import know
-from evener_tui.providers.overflow import blames_output, stated_output_limit
 from evener_tui.providers.prices import with_cost
 from evener_tui.providers.provider import ContextOverflow, ProviderError
-from evener_tui.providers.streaming import PATIENCE, stream, understanding
+from evener_tui.providers.transport.connection import open_client
+from evener_tui.providers.transport.failures import Failure
+from evener_tui.providers.transport.overflow import blames_output, stated_output_limit
+from evener_tui.providers.transport.streaming import PATIENCE, stream, understanding
 from evener_tui.text import one_line
 
 _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": ANTHROPIC_MESSAGES}

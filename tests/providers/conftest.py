@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from evener_tui.config.presets import PRESETS
-from evener_tui.providers.streaming import PATIENCE
+from evener_tui.providers.transport.streaming import PATIENCE
 from tests.support.model_server import ModelStub
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evener_tui.protocol.messages import Retrying
-from evener_tui.providers.events import Event, EventSplitter
 from evener_tui.providers.provider import ProviderError
-from evener_tui.providers.streaming import PATIENCE, Patience
+from evener_tui.providers.transport.events import Event, EventSplitter
+from evener_tui.providers.transport.streaming import PATIENCE, Patience
 from tests.providers.exchange import CHAT, ask, of_kind, opened, play, request
 from tests.providers.streams import HELLO, chat, chat_call, sse
 from tests.support.model_server import Reply

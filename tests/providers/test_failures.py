@@ -10,7 +10,7 @@ import pytest
 
 from evener_tui.protocol.messages import Accepted, Retrying, TextDelta
 from evener_tui.providers.provider import ContextOverflow, ProviderError
-from evener_tui.providers.streaming import PATIENCE, Patience
+from evener_tui.providers.transport.streaming import PATIENCE, Patience
 from tests.providers.exchange import (
     CHAT,
     MESSAGES,
@@ -45,6 +45,7 @@ async def failure(stub, *replies, protocol=CHAT):
         (Reply(status=403), "api_key"),
         (Reply(status=404), "/model lists them"),
         (Reply(status=402), "Add credit"),
+        (Reply(status=402, error="Prompt tokens limit exceeded: 230799 > 91442"), "Add credit"),
         (
             Reply(status=429, raw='{"error": {"message": "Quota", "code": "insufficient_quota"}}'),
             "Add credit",

@@ -8,12 +8,10 @@ from collections.abc import Iterator, Sequence
 from evener_tui.protocol.messages import AssistantMessage, ReasoningDelta, ReplyWarning, TextDelta, ToolSpec
 
 _THINKING_TAGS = {"<think>": "</think>", "<thought>": "</thought>", "[THINK]": "[/THINK]"}
-_CODE = re.compile(r"(?s)```.*?```|`[^`\n]*`")
+_CODE = r"(?s)```.*?```|`[^`\n]*`"
 # How the chat templates of Hermes and Qwen, Llama, Mistral, DeepSeek and Kimi open a call.
-_CALL_MARKUP = re.compile(
-    r"<(\w+:)?tool_call>\s*(\{|\[|<|\w+\s*<)|<function=\w|<\|python_tag\|>|\[TOOL_CALLS\]|<[|｜]tool[_▁]call"
-)
-_BARE_CALL = re.compile(r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:')
+_CALL_MARKUP = r"<(\w+:)?tool_call>\s*(\{|\[|<|\w+\s*<)|<function=\w|<\|python_tag\|>|\[TOOL_CALLS\]|<[|｜]tool[_▁]call"
+_BARE_CALL = r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:'
 
 _UNPARSED_CALL = ReplyWarning(
     "unparsed_call",
@@ -76,6 +74,6 @@ def unparsed_calls(answer: AssistantMessage, tools: Sequence[ToolSpec]) -> tuple
     if answer.calls or not tools:
         return ()
     text = answer.text.strip() or answer.reasoning
-    bare = _BARE_CALL.match(text)
-    found = _CALL_MARKUP.search(_CODE.sub("", text)) or (bare and any(tool.name == bare[1] for tool in tools))
+    bare = re.match(_BARE_CALL, text)
+    found = re.search(_CALL_MARKUP, re.sub(_CODE, "", text)) or (bare and any(tool.name == bare[1] for tool in tools))
     return (_UNPARSED_CALL,) if found else ()

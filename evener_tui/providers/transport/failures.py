@@ -12,21 +12,19 @@ from typing import Any
 import httpx2
 import socksio
 
-from evener_tui.providers.connection import read_at_most
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.overflow import is_overflow, stated_window
 from evener_tui.providers.provider import ContextOverflow, ProviderError
+from evener_tui.providers.transport.connection import read_at_most
+from evener_tui.providers.transport.overflow import is_overflow, stated_window
 from evener_tui.text import one_line
 
 _BODY_LIMIT = 64 << 10
 _WORDS_LIMIT = 600
 
 # Gemini, Groq, Ollama, llama-server. The model may well do better at the next attempt.
-_MALFORMED_CALL = re.compile(
-    r"MALFORMED_FUNCTION_CALL|tool_use_failed|(error parsing|failed to parse) tool call", re.IGNORECASE
-)
-_WAIT = re.compile(r'(?:"retryDelay": "|(?:try again|retry) (?:in|after) )((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]*)+)', re.I)
-_OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
+_MALFORMED_CALL = r"(?i)MALFORMED_FUNCTION_CALL|tool_use_failed|(error parsing|failed to parse) tool call"
+_WAIT = r'(?i)(?:"retryDelay": "|(?:try again|retry) (?:in|after) )((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]*)+)'
+_OUT_OF_CREDIT = r"(?i)insufficient_quota|credit balance"
 # An error inside a stream has no status of its own. These stand for one that is worth a retry.
 _STATUS_OF_CODE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
 _STATUS_OF_CODE |= dict.fromkeys(("api_error", "server_error", "timeout_error", "server_is_overloaded"), 500)
@@ -116,12 +114,12 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
         numbers = (int(code) if re.fullmatch(r"\d{3}", code, re.ASCII) else _STATUS_OF_CODE.get(code) for code in codes)
         status = next(filter(None, numbers), 400)
     evidence = " ".join([said, *codes])
-    if _MALFORMED_CALL.search(evidence):  # first, since the words may quote anything that the model wrote
+    if re.search(_MALFORMED_CALL, evidence):  # first, since the words may quote anything that the model wrote
         reason = quote(endpoint, said, 200)
         return Failure(f"The model wrote a tool call that {endpoint.name} could not read ({reason}).", transient=True)
-    if status == 413 or (status != 429 and is_overflow(evidence)):
+    if status == 413 or (status not in (402, 429) and is_overflow(evidence)):
         return ContextOverflow(message, stated_window(evidence))
-    if status == 402 or _OUT_OF_CREDIT.search(evidence):
+    if status == 402 or re.search(_OUT_OF_CREDIT, evidence):
         return Failure(f"{message} Add credit to the account, or choose another model.", words=words)
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
         return Failure(f"{message} {endpoint.key_advice}", status=status)
@@ -153,7 +151,7 @@ def _read_error(body: Any) -> tuple[str, list[str]]:
 
 def _wait_in(body: Any) -> float | None:
     """As in Gemini's `"retryDelay": "37s"` and Groq's "try again in 1m3.5s"."""
-    if not (found := _WAIT.search(json.dumps(body))):
+    if not (found := re.search(_WAIT, json.dumps(body))):
         return None
     seconds = {"ms": 0.001, "mill": 0.001, "s": 1, "m": 60, "h": 3600}
     return sum(float(n) * seconds[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|mill|[hms])", found[1].lower()))

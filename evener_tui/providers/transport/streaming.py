@@ -13,10 +13,10 @@ import httpx2
 from evener_tui.protocol.messages import Accepted, Signal
 from evener_tui.providers.adapters.history import encode
 from evener_tui.providers.adapters.wire import Delta, Reader, StreamError, Wire
-from evener_tui.providers.connection import TRANSPORT_ERRORS
 from evener_tui.providers.endpoint import Endpoint
-from evener_tui.providers.events import Event, EventSplitter
-from evener_tui.providers.failures import Failure, from_event, from_response, from_transport, quote
+from evener_tui.providers.transport.connection import TRANSPORT_ERRORS
+from evener_tui.providers.transport.events import Event, EventSplitter
+from evener_tui.providers.transport.failures import Failure, from_event, from_response, from_transport, quote
 
 _STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
 

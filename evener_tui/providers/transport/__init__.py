@@ -1,0 +1,1 @@
+"""HTTP to a model server: the connection, the stream, and what its errors mean."""
