@@ -14,11 +14,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from evener_tui.session.turn.calls import UNKNOWN
+
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import list_sessions
-from evener_tui.session.turn.calls import UNKNOWN
 from tests.support import recovery
 from tests.support.model_server import ModelStub
 from tests.support.program import speaking

@@ -152,6 +152,12 @@ class Conversation:
             raise
         return True
 
+    async def catch_up(self) -> None:
+        """Returns once the display has had every event so far: a call's answer can overtake its update."""
+        assert self.follower
+        self._display.forget_streamed()
+        await self.follower.catch_up()
+
     def retry_now(self) -> None:
         self._hurry.set()
 
@@ -218,6 +224,4 @@ class Conversation:
                 # A session is stored only from its first input. This one had none, so a new one takes its place.
                 self.follower, self.target = None, wire.Target(self.cwd, self.setup.options)
         await self.open()
-        assert self.follower
-        self._display.forget_streamed()
-        await self.follower.catch_up()
+        await self.catch_up()

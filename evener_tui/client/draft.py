@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evener_tui.protocol.items import ImageItem, Kind
+from evener_tui.protocol.items import FileItem, ImageItem, Kind
 from evener_tui.text import counted
 
 # Stands for one atom, so a cursor cannot be inside one. `typed` keeps it out of all other text.
@@ -27,6 +27,19 @@ class Chip:
     @property
     def text(self) -> str:
         return f"/{self.name}"
+
+    @property
+    def label(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class FileChip:
+    file: FileItem  # with no offsets: the draft knows where it stands
+
+    @property
+    def text(self) -> str:
+        return f"@{self.file.name}"
 
     @property
     def label(self) -> str:
@@ -56,7 +69,8 @@ class Picture:
         return self.text
 
 
-Atom = Chip | Paste | Picture
+Reference = Chip | FileChip  # its text is a name, which must not run into the text beside it
+Atom = Reference | Paste | Picture
 
 
 def role_of(atom: Atom) -> str:
@@ -124,8 +138,8 @@ class Draft:
             return self + other
         last, first = self.atom_at(len(self) - 1), other.atom_at(0)
         before, after = last.text[-1:] if last else self.text[-1:], first.text if first else other.text
-        touches = isinstance(last, Chip) and JOINS_AFTER.match(after)
-        touches = touches or (isinstance(first, Chip) and JOINS_BEFORE.match(before))
+        touches = isinstance(last, Reference) and JOINS_AFTER.match(after)
+        touches = touches or (isinstance(first, Reference) and JOINS_BEFORE.match(before))
         return self + Draft(" ") + other if touches else self + other
 
     def merged(self, recovered: Draft) -> Draft:

@@ -5,8 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from evener_tui.client.draft import JOINS_AFTER, JOINS_BEFORE, Atom, Chip, Draft, Picture
-from evener_tui.protocol.items import CommandItem, ImageItem, Items, Mention, SkillItem, TextItem, selected, text_of
+from msgspec.structs import replace
+
+from evener_tui.client.draft import JOINS_AFTER, JOINS_BEFORE, Atom, Chip, Draft, FileChip, Picture, Reference
+from evener_tui.protocol.items import (
+    CommandItem,
+    FileItem,
+    ImageItem,
+    Items,
+    Mention,
+    SkillItem,
+    TextItem,
+    selected,
+    text_of,
+)
 
 Placed = dict[int, Atom]  # by the index at which the atom's text starts
 
@@ -34,12 +46,30 @@ def located(draft: Draft) -> Iterator[tuple[int, Atom]]:
         offset += utf16_length(run if isinstance(run, str) else run.text)
 
 
+def files_of(draft: Draft) -> tuple[FileItem, ...]:
+    """Each attached file once, with the offsets of its chips."""
+    offsets: dict[FileItem, list[int]] = {}
+    for at, atom in located(draft):
+        if isinstance(atom, FileChip):
+            offsets.setdefault(atom.file, []).append(at)
+    return tuple(replace(file, offsets=tuple(places)) for file, places in offsets.items())
+
+
+def file_chip(file: FileItem) -> FileChip:
+    return FileChip(replace(file, offsets=()))
+
+
+def placed_files(text: str, files: Iterable[FileItem]) -> Placed:
+    chips = {offset: file_chip(file) for file in files for offset in file.offsets}
+    return {index: chips[offset] for offset, index in indexes_of(text, chips).items()} if chips else {}
+
+
 def to_items(draft: Draft) -> Items:
-    """The text, then the images, then each selection once."""
+    """The text, then the images, then the files, then each selection once."""
     mentions = tuple(Mention(atom.kind, atom.name, at) for at, atom in located(draft) if isinstance(atom, Chip))
     images = (atom.image for atom in draft.atoms if isinstance(atom, Picture))
     selections = ((SkillItem if each.kind == "skill" else CommandItem)(each.name) for each in mentions)
-    return (TextItem(draft.expanded(), mentions), *images, *dict.fromkeys(selections))
+    return (TextItem(draft.expanded(), mentions), *images, *files_of(draft), *dict.fromkeys(selections))
 
 
 def stands_at(text: str, index: int, atom: Atom) -> bool:
@@ -47,7 +77,7 @@ def stands_at(text: str, index: int, atom: Atom) -> bool:
     if not text.startswith(atom.text, index):
         return False
     joined = JOINS_AFTER.match(text, index + len(atom.text)) or (index and JOINS_BEFORE.match(text, index - 1))
-    return not (isinstance(atom, Chip) and joined)
+    return not (isinstance(atom, Reference) and joined)
 
 
 def occurrences(text: str, atom: Atom) -> list[int]:
@@ -75,7 +105,8 @@ def from_items(items: Items) -> Draft:
     chips = [Chip("skill", name) for name in selected(items, SkillItem)]
     chips += [Chip("command", name) for name in selected(items, CommandItem)]
     pictures = [Picture(item) for item in items if isinstance(item, ImageItem)]
-    if not chips and not pictures:
+    files = [item for item in items if isinstance(item, FileItem)]
+    if not (chips or pictures or files):
         return Draft.of([text])
     mentions = list(_mentions(items))
     indexes = indexes_of(text, (offset for offset, _ in mentions))
@@ -85,10 +116,11 @@ def from_items(items: Items) -> Draft:
         found = occurrences(text, chip)
         if found and (len(found) == 1 or found[0] == 0) and sum(each.name == chip.name for each in chips) == 1:
             placed[found[0]] = chip
+    placed |= placed_files(text, files)
     for picture in pictures:
         placed |= dict.fromkeys([at for at in occurrences(text, picture) if at not in placed][:1], picture)
     draft = assembled(text, placed)
-    carried: list[Atom] = [*pictures, *chips]
+    carried: list[Atom] = [*pictures, *map(file_chip, files), *chips]
     for atom in carried:
         if atom not in draft.atoms:
             draft += Draft.of([" " * bool(re.match(r"\S", draft.text[-1:])), atom])

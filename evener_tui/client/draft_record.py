@@ -7,8 +7,17 @@ from collections.abc import Callable
 import msgspec
 
 from evener_tui.client.draft import Chip, Draft, Paste, Picture
-from evener_tui.client.draft_items import Placed, assembled, indexes_of, located, occurrences, utf16_length
-from evener_tui.protocol.items import ImageItem, Mention
+from evener_tui.client.draft_items import (
+    Placed,
+    assembled,
+    files_of,
+    indexes_of,
+    located,
+    occurrences,
+    placed_files,
+    utf16_length,
+)
+from evener_tui.protocol.items import FileItem, ImageItem, Mention
 
 
 class _Stored(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -29,6 +38,7 @@ class DraftRecord(_Stored, frozen=True):
     mentions: tuple[Mention, ...] | None = None
     pastes: tuple[tuple[int, int], ...] = ()  # the start and end of each folded stretch
     attachments: tuple[Attachment, ...] = ()
+    files: tuple[FileItem, ...] = ()  # the first release ignores these, and so reads their chips as text
 
 
 def to_record(draft: Draft, keep: Callable[[ImageItem], str]) -> DraftRecord:
@@ -41,6 +51,7 @@ def to_record(draft: Draft, keep: Callable[[ImageItem], str]) -> DraftRecord:
         mentions,
         tuple((at, at + utf16_length(atom.text)) for at, atom in atoms if isinstance(atom, Paste)),
         tuple(Attachment(at, keep(atom.image)) for at, atom in atoms if isinstance(atom, Picture)),
+        files_of(draft),
     )
 
 
@@ -58,4 +69,4 @@ def from_record(record: DraftRecord, fetch: Callable[[str], ImageItem]) -> Draft
         placed = {at: chip for chip in chips for at in occurrences(text, chip)}
     placed |= {index[start]: Paste(text[index[start] : index[end]]) for start, end in record.pastes if start < end}
     placed |= {index[each.offset]: Picture(fetch(each.file)) for each in record.attachments}
-    return assembled(text, placed)
+    return assembled(text, placed | placed_files(text, record.files))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.ui.questions import Questions
-from evener_tui.ui.recovery import recover_last_failure
+from evener_tui.ui.recovery import recover_last_failure, withdraw, would_withdraw
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.sending import Sender
 from evener_tui.ui.switcher import Switcher
@@ -69,6 +70,9 @@ class Actions(Struct, kw_only=True):
                 self._go_back()
             case "cancel":
                 self._clear_or_quit(about_to_quit)
+            case "recover" if would_withdraw(self.current.conversation, reading.transcript):
+                taking_back = self.tasks.start(withdraw(self.editor, self.current.conversation, reading.transcript))
+                self.typeahead.hold_keys_until(asyncio.shield(taking_back))  # Ctrl+C must not leave it half done
             case "recover":
                 recover_last_failure(self.editor, reading.transcript)
             case "queue":

@@ -13,6 +13,7 @@ from evener_tui.client.outbox import Outbox
 from evener_tui.text import duration
 from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Clock
+from evener_tui.ui.recovery import would_withdraw
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.styled import Line
 
@@ -80,6 +81,8 @@ class Activity:
         elif status and status.can_continue:
             state = "queue held" if conversation.queue else "stopped"
             keys = [f"Enter on an empty draft {'sends it' if conversation.queue else 'tries again'}", *keys[1:]]
+            if would_withdraw(conversation, transcript := self._current.transcript):
+                keys.insert(1, f"Ctrl+R {'drops the results' if transcript.is_answered else 'takes the input back'}")
         if viewport.has_more_below() and not self._current.reading.current:
             keys.append("more below: PgDn")
         return (state, "accent"), ("".join(f" · {each}" for each in keys)[0 if state else 3 :], "muted")

@@ -55,10 +55,11 @@ class _Approval(QuestionKind):
 
 
 class _Compaction(QuestionKind):
-    headline = "Compact: reload which skills afterwards?"
-
     def __init__(self, question: CompactionQuestion) -> None:
+        from evener_tui.widgets.reload_dialog import title_of
+
         self._plan = plan = question.plan
+        self.headline = title_of(plan)
         fill = f"The context holds {short_number(plan.tokens_now)} of {short_number(plan.window)} tokens."
         self.body = [Text(((f"{fill} The turn waits for your choice.", ""),), INDENT)]
 

@@ -77,7 +77,6 @@ class Sender:
             conversation.setup.capabilities.check(to_items(draft))
         self._history.add(self._editor.take())
         self._current.reading.viewport.top = None
-        self._remarks.say(self._controls.offers.about_unselected(draft))
         if steering and self._questions.can_deny:
             self._deny_with(draft)
         else:

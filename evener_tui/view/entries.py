@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from evener_tui.config.choices import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval
 from evener_tui.view.prose.blocks import Blocks
@@ -26,11 +27,13 @@ class Entry:
 @dataclass(eq=False, repr=False, slots=True)
 class Request(Entry):
     event: ev.InputAdmitted
+    expansions: list[Expansion]  # those with no receipt to show them: the first release gave commands none
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Failure(Entry):
     event: ev.InputFailed
+    follows_request: bool = False  # the latest request is this same input, so its text is not shown twice
     recovered: bool = False
 
 
@@ -63,7 +66,15 @@ class Call(Entry):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Receipt(Entry):
-    outcome: ev.SkillOutcome
+    outcome: ev.Outcome
+    expansion: Expansion | None = None  # of a command
+    in_turn: bool = False  # a turn is running, so what is still owed is on its way
+    corrected: bool = False  # it had said "delivered"
+
+    @property
+    def is_owed(self) -> bool:
+        outcome = self.outcome
+        return outcome.status == "pending" or (isinstance(outcome, ev.SkillOutcome) and outcome.provisional)
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -96,6 +107,11 @@ class Transcript:
         self.entries: list[Entry] = []
         self.shown: list[list[int]] = [[] for _ in DETAIL_LEVELS]  # so that hidden entries cost nothing to skip
         self.failures: list[Failure] = []
+        self.request: Request | None = None  # the latest
+        self.is_answered = True  # the model has replied since that request
+        self._in_turn = False
+        self._owed: dict[str, Receipt] = {}
+        self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
         self._calls: dict[str, Call] = {}
         self._receipts: dict[str, Receipt] = {}
@@ -127,12 +143,15 @@ class Transcript:
             case ev.ToolOutput() | ev.ToolFinished():
                 self._call_progressed(event)
             case ev.InputAdmitted():
-                self._run = None
-                self.add(Request(event))
+                self._run, self.is_answered = None, False
+                self.request = Request(event, list(event.expansions))
+                self.add(self.request)
             case ev.InputFailed():
-                self.failures.append(Failure(event))
+                self.failures.append(
+                    Failure(event, bool(self.request and self.request.event.input_id == event.input_id))
+                )
                 self.add(self.failures[-1])
-            case ev.SkillOutcome():
+            case ev.SkillOutcome() | ev.InstructionOutcome():
                 self._outcome(event)
             case ev.ApprovalRequested():
                 self._approvals[event.call_id] = event.approval
@@ -141,6 +160,8 @@ class Transcript:
             case ev.CompactionPublished():
                 self._compaction = Compaction(event)
                 self.add(self._compaction)
+            case ev.Notice() if event.message == self._doubt:
+                self._doubt = ""
             case ev.Notice():
                 self.add(Note(event), _NOTICE_LEVELS[event.level])
             case _:
@@ -166,6 +187,7 @@ class Transcript:
 
     def _replied(self, event: ev.ModelReplied) -> None:
         message = event.message
+        self.is_answered |= event.stop != "interrupted"
         for reasoning, text in ((True, message.reasoning), (False, message.text)):
             if text.strip() and (stream := self._stream(reasoning)).blocks.text != text:
                 stream.blocks = Blocks(text)
@@ -213,16 +235,50 @@ class Transcript:
             call.decision = decision
             self._touch(call)
 
-    def _outcome(self, event: ev.SkillOutcome) -> None:
-        if event.route == "compaction_reload" and self._compaction:
-            self._compaction.reloads[event.name] = event
-            self._compaction.revision += 1
+    def _outcome(self, event: ev.Outcome) -> None:
+        if isinstance(event, ev.SkillOutcome) and event.route == "compaction_reload":
+            self._reloaded(event)
         if receipt := self._receipts.get(event.invocation):
-            receipt.outcome = event
+            receipt.corrected = event.status == "failed" and receipt.outcome.status != "failed" and not receipt.is_owed
+            receipt.outcome, receipt.in_turn = event, self._in_turn
             self._touch(receipt)
-        elif event.status != "failed" or event.route not in ("user_slash", "user_selection"):  # or its input says so
-            self._receipts[event.invocation] = Receipt(event)
-            self.add(self._receipts[event.invocation])
+        elif _fails_with_its_input(event):
+            return
+        else:
+            receipt = self._receipts[event.invocation] = Receipt(event, self._expansion_of(event), self._in_turn)
+            self.add(receipt)
+        self._doubt = "" if event.status == "failed" else event.message
+        if receipt.is_owed:
+            self._owed[event.invocation] = receipt
+        else:
+            self._owed.pop(event.invocation, None)
+
+    def _reloaded(self, event: ev.SkillOutcome) -> None:
+        """A later reload of the same skill, by /reload or for a pin, is not the compaction's."""
+        row = self._compaction
+        if (
+            row
+            and event.name in row.event.reloading
+            and row.reloads.get(event.name, event).invocation == event.invocation
+        ):
+            row.reloads[event.name] = event
+            row.revision += 1
+
+    def _expansion_of(self, event: ev.Outcome) -> Expansion | None:
+        """Moves a command's expansion from its request to its receipt, so that the command has one row."""
+        if isinstance(event, ev.InstructionOutcome) and (request := self.request):
+            for expansion in request.expansions:
+                if expansion.instructions[:1] == (event.instruction,):
+                    request.expansions.remove(expansion)
+                    request.revision += 1
+                    return expansion
+        return None
+
+    def _set_in_turn(self, in_turn: bool) -> None:
+        self._in_turn = in_turn
+        for receipt in self._owed.values():
+            receipt.in_turn = in_turn
+            self._touch(receipt)
 
     def _remark(self, event: ev.Event | ev.Live) -> None:
         match event:
@@ -230,7 +286,10 @@ class Transcript:
                 self.forget_unsaved()
                 if event.delay:
                     self.add(Note(ev.Notice("retrying", retry_phrase(event))))
+            case ev.TurnStarted():
+                self._set_in_turn(True)
             case ev.TurnFinished():
+                self._set_in_turn(False)
                 self.forget_unsaved()
                 self._run = None
                 if event.status == "interrupted":
@@ -249,6 +308,12 @@ class Transcript:
             case ev.SkillPinned():
                 what = "pinned: it is reloaded after every compaction" if event.pinned else "no longer pinned"
                 self.note("pinned", f"/{event.name} is {what}.", INTENT)
+
+
+def _fails_with_its_input(event: ev.Outcome) -> bool:
+    """The input's own row says so. But a cut prompt corrects a receipt, which an earlier run may have given."""
+    selected = isinstance(event, ev.SkillOutcome) and event.route in ("user_slash", "user_selection")
+    return selected and event.status == "failed" and event.error_code != "prompt_cut"
 
 
 def retry_phrase(retry: Retrying) -> str:

@@ -9,6 +9,8 @@ from evener_tui.client.draft_items import from_items
 from evener_tui.protocol import events as ev
 from evener_tui.view import entries as en
 from evener_tui.view.phrases import headline, source, subject
+from evener_tui.view.receipts import receipt
+from evener_tui.view.styled import plain
 
 
 def as_markdown(events: Sequence[ev.Event]) -> str:
@@ -34,14 +36,16 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _paragraphs(entry: en.Entry) -> Iterator[str]:
-    if isinstance(entry, en.Request | en.Failure):
+    if isinstance(entry, en.Request) or (isinstance(entry, en.Failure) and not entry.follows_request):
         yield "## You, steering" if entry.event.steering else "## You"
         yield from_items(entry.event.items).expanded()
-    yield headline(entry)
+    yield plain(receipt(entry)) if isinstance(entry, en.Receipt) else headline(entry)
     match entry:
         case en.Request():
-            for expansion in entry.event.expansions:
+            for expansion in entry.expansions:
                 yield from (f"/{expansion.name} expanded to:", _fenced(expansion.text))
+        case en.Receipt() if entry.expansion:
+            yield from (f"/{entry.expansion.name} expanded to:", _fenced(entry.expansion.text))
         case en.Answer() if not entry.reasoning and entry.blocks.text:
             yield from ("## Agent", entry.blocks.text)
         case en.Call() if entry.finished and not entry.finished.carrier:

@@ -10,8 +10,9 @@ from itertools import islice
 
 from evener_tui.client.draft import Draft, role_of
 from evener_tui.client.draft_items import from_items
+from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
-from evener_tui.protocol.catalog import SkillVersion
+from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.items import Items
 from evener_tui.text import counted, one_line, without_colour
 from evener_tui.view import entries as en
@@ -19,6 +20,7 @@ from evener_tui.view import phrases
 from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
+from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import Line
 
 _REQUEST_LINES = 12
@@ -53,7 +55,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Failure():
             way_back = Clipped((*_UNDER, ("Ctrl+R brings it back into the composer.", "muted")))
             said: list[Part] = [marked(phrases.failure(entry)), *([] if entry.recovered else [way_back])]
-            return [*_input(entry.event.items, entry.event.steering, opened), *said]
+            return said if entry.follows_request else [*_input(entry.event.items, entry.event.steering, opened), *said]
         case en.Answer():
             return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
         case en.Banner():
@@ -63,7 +65,8 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Call():
             return list(_call(entry, level))
         case en.Receipt():
-            return [marked(phrases.receipt(entry.outcome)), *(_digests(entry) if level == en.FULL or opened else ())]
+            digests = _digests(entry.outcome) if level == en.FULL or opened else ()
+            return [marked(receipt(entry)), *digests, *(_expansion(entry.expansion, opened) if entry.expansion else ())]
         case en.Decision():
             body = approval_parts(entry.approval, _UNDER) if opened else []
             return [Clipped(INDENT + phrases.decision(entry)), *body]
@@ -87,17 +90,21 @@ def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
 
 
 def _expansions(entry: en.Request) -> Iterator[Part]:
-    for expansion in entry.event.expansions:
+    for expansion in entry.expansions:
         what = f" expanded{'' if expansion.typed else ' with no arguments'} · " + counted(
             expansion.text.count("\n") + 1, "line"
         )
         what += "" if entry.opened else " · Ctrl+O, then Enter"
         yield marked((("▾ " if entry.opened else "▸ ", "muted"), (f"/{expansion.name}", "bold"), (what, "muted")))
-        for run in expansion.ran:
-            yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)
         yield from (Text((("inlined ", "muted"), (path, "code")), _UNDER) for path in expansion.inlined)
-        if entry.opened:
-            yield from verbatim(expansion.text, _QUOTED)
+        yield from _expansion(expansion, entry.opened)
+
+
+def _expansion(expansion: Expansion, opened: bool | None) -> Iterator[Part]:
+    for run in expansion.ran:
+        yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)
+    if opened:
+        yield from verbatim(expansion.text, _QUOTED)
 
 
 def _call(entry: en.Call, level: int) -> Iterator[Part]:
@@ -155,13 +162,19 @@ def _last_lines(output: str, count: int) -> list[Part]:
     return [Clipped((*_QUOTED, (line, "muted"))) for line in deque(filter(str.strip, lines), count)]
 
 
-def _digests(entry: en.Receipt) -> Iterator[Part]:
+def _digests(outcome: ev.Outcome) -> Iterator[Part]:
+    if isinstance(outcome, ev.InstructionOutcome):
+        said = f"sha256 {outcome.instruction.digest[:12]} · {outcome.instruction.source}".removesuffix(" · ")
+        yield Text(((said, "muted"),), _UNDER)
+        return
+    changed = outcome.previous is not None
+
     def described(lead: str, skill: SkillVersion) -> Part:
         flags = f"user-invocable {skill.user_invocable} · disable-model-invocation {skill.disable_model_invocation}"
-        shown = f" · {flags.lower()}" if entry.outcome.previous else ""
+        shown = f" · {flags.lower()}" if changed else ""
         return Text(((f"{lead}sha256 {skill.file_digest[:12]}{shown} · {skill.source.path}", "muted"),), _UNDER)
 
-    if entry.outcome.previous:
-        yield described("was ", entry.outcome.previous)
-    if entry.outcome.skill:
-        yield described("", entry.outcome.skill)
+    if outcome.previous:
+        yield described("was ", outcome.previous)
+    if outcome.skill:
+        yield described("", outcome.skill)

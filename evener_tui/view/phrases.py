@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.items import text_of
 from evener_tui.text import counted, one_line, short_number
 from evener_tui.view import entries as en
+from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import Line, plain
 
-_ROUTES = {
-    "user_slash": "typed",
-    "user_selection": "selected",
-    "model_tool": "chosen by the model",
-    "compaction_reload": "reloaded",
-    "role_preload": "preloaded",
-}
 _INTENTS = {
     "read_file": "Read",
     "write_file": "Write",
@@ -30,23 +23,6 @@ _INTENTS = {
 }
 _VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "denied"}
 _DECISIONS = {"once": "allowed once", "session": "allowed for this session", "deny": "denied"}
-
-
-def receipt(outcome: ev.SkillOutcome) -> Line:
-    name, route = (outcome.name, "bold"), _ROUTES[outcome.route]
-    if outcome.status == "failed":
-        return ("✗ ", "error"), name, (f" was not delivered ({outcome.error_code}). {outcome.message}", "")
-    if outcome.status == "pending" or outcome.provisional:
-        return ("· ", "muted"), name, (f" is not delivered yet · {route}", "muted")
-    changed = ((" · changed since it was loaded", "warning"),) if outcome.previous else ()
-    what = "delivered whole" if outcome.status == "delivered" else "already present, whole"
-    return (
-        ("✓ ", "good"),
-        name,
-        (f" {what}", ""),
-        (f" · ~{short_number(outcome.tokens)} tokens · {route}", "muted"),
-        *changed,
-    )
 
 
 def subject(entry: en.Call) -> str:
@@ -90,7 +66,7 @@ def decision(entry: en.Decision) -> Line:
 
 
 def compaction(entry: en.Compaction) -> list[Line]:
-    """Tokens before and after, then what became of each skill."""
+    """Tokens before and after, then what became of each instruction."""
     event = entry.event
     sizes = f" · {short_number(event.tokens_before)} → about {short_number(event.tokens_after)} tokens"
     how = " · the summary is made of excerpts" if event.extractive else ""
@@ -100,7 +76,9 @@ def compaction(entry: en.Compaction) -> list[Line]:
         fate = {"pending": ("reloads with the next message", ""), "failed": ("failed to reload", "error")}
         fates.setdefault(fate.get(status, ("reloaded whole", "good")), []).append(name)
     fates["still in context", "good"] = list(event.retained)
-    fates["no longer in context", "warning"] = list(event.dropped)
+    fates["kept word for word", "good"] = [each.label for each in event.carried]
+    dropped = (each.name if each.kind == "skill" else each.label for each in event.dropped_instructions)
+    fates["no longer in context", "warning"] = list(dict.fromkeys([*event.dropped, *dropped]))
     rows = [(("  ", ""), fate, (f": {', '.join(names)}", "")) for fate, names in fates.items() if names]
     return [(("◆ ", "accent"), ("Compacted", "bold"), (sizes + how, "")), *rows]
 
@@ -122,8 +100,8 @@ def failure(entry: en.Failure) -> Line:
 def headline(entry: en.Entry) -> str:
     """The entry as plain text, once it has something final to say. Messages have none."""
     match entry:
-        case en.Receipt() if entry.outcome.status != "pending" and not entry.outcome.provisional:
-            return plain(receipt(entry.outcome))
+        case en.Receipt() if not entry.is_owed:
+            return plain(receipt(entry))
         case en.Call() if entry.finished:
             return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry))}"
         case en.Decision():
@@ -146,6 +124,8 @@ def source(entry: en.Entry) -> str:
             return text_of(entry.event.items)
         case en.Call():
             return (entry.finished.result.diff or entry.finished.result.text) if entry.finished else entry.output
+        case en.Receipt() if entry.expansion:
+            return entry.expansion.text
         case en.Compaction():
             return entry.event.summary
         case en.Decision():
@@ -161,7 +141,7 @@ def searchable(entry: en.Entry) -> str:
         case en.Answer() | en.Note():
             return source(entry)
         case en.Request():
-            return "\n".join([source(entry), *(expansion.text for expansion in entry.event.expansions)])
+            return "\n".join([source(entry), *(expansion.text for expansion in entry.expansions)])
         case en.Call():
             return f"{entry.call.name} {entry.call.arguments}{plain(verdict(entry))}\n{source(entry)}"
         case en.Decision():  # its call has the same words, and shows at more levels

@@ -258,7 +258,7 @@ async def test_tab_gives_a_leading_command_chip_the_text_after_it(project, stub)
         await tui.idle()
         assert "with no arguments" not in tui.text
         await tui.type("/expl\n7\n")
-        await tui.shows("/explain expanded with no arguments")
+        await tui.shows("tokens · with no arguments")
         await tui.idle()
     assert skills_in(stub.requests[-1], "command") == [("explain", "Explain <421>"), ("explain", "Explain <>")]
 

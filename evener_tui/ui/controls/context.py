@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from msgspec import Struct
 
 from evener_tui.client.draft import Draft
@@ -14,7 +16,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.parts import GAP, Clipped, Part, Text, verbatim
+from evener_tui.view.parts import Clipped, Part, Text, verbatim
 from evener_tui.view.styled import meter, padded
 from evener_tui.widgets.pager import Pager
 
@@ -28,6 +30,8 @@ class ContextControls(Struct, frozen=True):
     outbox: Outbox
 
     async def show(self, _: Draft) -> None:
+        from evener_tui.view.ledger import ledger_parts
+
         conversation = self.current.conversation
         report = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref))
 
@@ -58,9 +62,11 @@ class ContextControls(Struct, frozen=True):
         ]
         counted = conversation.status and not conversation.status.tokens_estimated
         method = "The total is the server's count; its parts are estimates." if counted else "These are estimates."
+        home = "" if conversation.host else os.path.expanduser("~")
+        ledger = ledger_parts(report.ledger, conversation.cwd, home, self.dialogs.width - 4)
         title = f"Context: {short_number(used)} of {short_number(report.window)} tokens"
         choices = {"r": ("show the next request", lambda: self.typeahead.hold_keys_during(show_request()))}
-        self.dialogs.open(Pager(title, [*parts, GAP, Text(((method, "muted"),))], choices))
+        self.dialogs.open(Pager(title, [*parts, Text(((method, "muted"),)), *ledger], choices))
 
     async def compact(self, instructions: Draft) -> None:
         from evener_tui.widgets.reload_dialog import ReloadDialog
@@ -78,6 +84,7 @@ class ContextControls(Struct, frozen=True):
                     reload_skills=choice.reload_skills,
                     note=choice.note,
                     pinned=choice.pinned,
+                    carry=choice.carry,
                 )
                 words = "\n".join(filter(None, (request.instructions, request.note)))
                 self.outbox.send_request(wire.COMPACT_START, request, words)

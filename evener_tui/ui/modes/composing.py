@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 
-from evener_tui.client.draft import Chip, Draft
+from evener_tui.client.draft import Chip, Draft, FileChip
 from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.controls.control import Controls
@@ -86,7 +86,7 @@ class Composing:
         if menu and menu.rows:
             place = "" if menu.highlighted is None else f"{menu.highlighted + 1} of "
             count = f"{place}{len(menu.rows):,} rows · " if len(menu.rows) > ROWS else ""
-            return ((count + _menu_keys(menu), "muted"),)
+            return ((count + self._menu_keys(menu), "muted"),)
         if self._controls.offers.with_arguments(self._editor.draft):
             return ("A chip gets no arguments.", "bold warning"), (" Tab passes this text to the command.", "")
         if beside:
@@ -135,9 +135,12 @@ class Composing:
         if offer.kind == "path" and offer.name.endswith("/"):
             editor.replace(range(menu.start, editor.cursor), Draft(f"@{offer.name}"))
             self.menu = Menu(menu.start, "@", menu.following)
+        elif offer.kind == "path" and self._attaches_files and not _IMAGE.fullmatch(offer.name):
+            editor.place(menu.start, FileChip(menu.file(offer.name, editor)))
         elif offer.kind == "path":
-            editor.place(menu.start, f"@{offer.name}")
-            if _IMAGE.fullmatch(offer.name):
+            is_image = _IMAGE.fullmatch(offer.name)
+            editor.place(menu.start, f"@{offer.name if is_image else menu.file(offer.name, editor).name}")
+            if is_image:
                 self._typeahead.hold_keys_during(self._sender.attach_image(menu.start, offer.name))
         elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
@@ -155,13 +158,24 @@ class Composing:
         finally:
             menu.offer_paths(query, paths)
 
+    @property
+    def _attaches_files(self) -> bool:
+        return self._current.conversation.setup.capabilities.file_input
 
-def _menu_keys(menu: Menu) -> str:
-    offer = menu.chosen
-    if offer is None:
-        return "Down chooses · Enter sends as typed · Esc closes"
-    if offer.kind == "built-in":
-        return "Enter runs it · Tab completes · Esc closes"
-    if offer.kind == "command" and menu.leading:
-        return "Tab completes it, for arguments · Enter makes a chip, with none"
-    return f"Enter or Tab {'takes it' if offer.kind == 'path' else 'makes a chip'} · Esc closes"
+    def _menu_keys(self, menu: Menu) -> str:
+        offer = menu.chosen
+        if offer is None:
+            return "Down chooses · Enter sends as typed · Esc closes"
+        if offer.kind == "built-in":
+            return "Enter runs it · Tab completes · Esc closes"
+        if offer.kind == "command" and menu.leading:
+            return "Tab completes it, for arguments · Enter makes a chip, with none"
+        if offer.kind != "path":
+            return "Enter or Tab makes a chip · Esc closes"
+        if offer.name.endswith("/") or _IMAGE.fullmatch(offer.name):
+            return "Enter or Tab takes it · Esc closes"
+        if not self._attaches_files:
+            return "Enter takes its name: this session is too old to attach a file"
+        if lines := menu.file(offer.name, self._editor).lines:
+            return f"Enter or Tab attaches lines {lines[0]}-{lines[1]} · Esc closes"
+        return "Enter or Tab attaches it · :10-40 picks lines · Esc closes"

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
-from evener_tui.client.draft import Atom, Chip, Draft, Paste
+from evener_tui.client.draft import Atom, Chip, Draft, FileChip, Paste
 from evener_tui.protocol.catalog import Inventory
+from evener_tui.protocol.items import FileItem, split_lines
 from evener_tui.text import near_misses
 from evener_tui.view.composer.editor import Editor
 
 _TOKEN = re.compile(r"[/@][^\s\0]{0,512}")
 _LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
-_INLINE = re.compile(r"(?<=\s)/([\w:-]{1,200})(?![\w/])")
+_RANGE = re.compile(r"(?<=.):(?:[1-9][0-9]{0,8}(?:-(?:[1-9][0-9]{0,8})?)?)?\Z")  # also one half typed
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
 
 
@@ -61,6 +61,8 @@ class Offers:
         """An atom's details."""
         if isinstance(atom, Paste):
             return "It is sent whole. Tab opens it here, Ctrl+G in $EDITOR."
+        if isinstance(atom, FileChip):
+            return "is read and sent whole. Tab leaves only its name."
         if not isinstance(atom, Chip):
             return f"{atom.image.media_type}, {len(atom.image.data) * 3 // 4096:,} KB"
         offer = self._by_chip.get((atom.kind, atom.name))
@@ -78,23 +80,11 @@ class Offers:
             return None
         return Draft(chip.text if rest.text[0].isspace() else f"{chip.text} ") + rest
 
-    def about_unselected(self, draft: Draft) -> str:
-        """What to say once a draft has gone with a name in it that looks like a selection, and is none."""
-        for found in islice(_INLINE.finditer(draft.text), 100):
-            if ("skill", found[1]) in self._by_chip or ("command", found[1]) in self._by_chip:
-                return (
-                    f"/{found[1]} went as text, so it is not certain to be used. Choosing it in the menu makes a chip."
-                )
-        return self._did_you_mean(draft)
-
     def about_leading(self, draft: Draft) -> str:
         """The argument hint of a typed `/name`, or a near name if there is no such one."""
         found = _LEADING.match(draft.text)
         if found and (offer := self._by_name.get(found[1])):
             return " ".join(filter(None, [f"/{offer.name}", offer.hint, "·", offer.description])).removesuffix(" ·")
-        return self._did_you_mean(draft)
-
-    def _did_you_mean(self, draft: Draft) -> str:
         near = self.near_name(draft)
         return f"Did you mean /{near}? {draft.text.split(maxsplit=1)[0]} is sent as text." if near else ""
 
@@ -137,9 +127,18 @@ class Menu:
         return None if self.highlighted is None else self.rows[self.highlighted]
 
     def token(self, editor: Editor) -> str | None:
-        """What has been typed after the sigil, or `None` once the cursor has left the token."""
+        """What has been typed after the sigil, less a file's lines. `None` once the cursor has left the token."""
         found = _TOKEN.fullmatch(editor.draft.text, self.start, editor.cursor) if editor.cursor > self.start else None
-        return found[0][1:] if found and found[0][0] == self.sigil else None
+        if found is None or found[0][0] != self.sigil:
+            return None
+        return _RANGE.sub("", found[0][1:]) if self.sigil == "@" else found[0][1:]
+
+    def file(self, path: str, editor: Editor) -> FileItem:
+        """The file at `path`, with the lines that end the token, unless those are a part of its name."""
+        found = _RANGE.search(editor.draft.text[self.start + 1 : self.end(editor)])
+        if found is None or path.endswith(found[0]):
+            return FileItem(path)
+        return FileItem(path, split_lines(f"file{found[0].rstrip(':-')}")[1])
 
     def end(self, editor: Editor) -> int:
         """Where the typed token ends, also if the cursor has moved back into it."""

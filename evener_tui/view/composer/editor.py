@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from evener_tui.client.draft import JOINS_AFTER, Atom, Chip, Draft, Paste, typed
+from evener_tui.client.draft import JOINS_AFTER, Atom, Draft, FileChip, Paste, Reference, typed
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import DRAFT_LIMIT
 from evener_tui.view.composer.wrapping import rows_around
@@ -106,7 +106,7 @@ class Editor:
         self.replace(range(len(self.draft)), draft, kind)
 
     def unfold(self) -> None:
-        if (beside := self.beside) and isinstance(beside[1], Paste):
+        if (beside := self.beside) and isinstance(beside[1], Paste | FileChip):
             self.replace(range(beside[0], beside[0] + 1), Draft(beside[1].text))
 
     def move_to(self, position: int, *, selecting: bool = False) -> None:
@@ -175,7 +175,7 @@ class Editor:
             earlier = self._killed if self._last == "kill" else Draft()
             self._killed = removed.joined(earlier) if backwards else earlier.joined(removed)
         size = len(self.draft)
-        self.replace(span, Draft(), "" if any(isinstance(atom, Chip) for atom in removed.atoms) else verb)
+        self.replace(span, Draft(), "" if any(isinstance(atom, Reference) for atom in removed.atoms) else verb)
         if len(self.draft) == size and not backwards:  # the space that keeps a chip apart came back
             self.cursor += 1
 
