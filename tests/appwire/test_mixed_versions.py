@@ -1,10 +1,11 @@
 """The hub forwards a selection only to a session that has just said that it takes one."""
 
+import msgspec
 import pytest
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import CommandItem, SkillItem, TextItem
+from evener_tui.protocol.items import CommandItem, FileItem, SkillItem, TextItem
 from evener_tui.session.store.journal import journal_path, sessions_folder
 from tests.appwire.links import kill_sessions, refused, sessions_of
 from tests.support.files import write
@@ -12,33 +13,33 @@ from tests.support.program import until
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("kind", ["hub"])]
 
-SELECTION = (TextItem("go"), SkillItem("tidy"))
+SELECTION = (TextItem("go"), SkillItem("tidy"), FileItem("a.txt"))
 
-# Each is the real session, which would take any selection that reached it, with one thing changed.
-_OLDER = """
-class Capabilities(msgspec.Struct, frozen=True, rename="camel"):
-    command_input: bool = True
-hosted.CAPABILITIES = Capabilities()
-"""
+# The session process is the first release, which has no `fileInput`; or this one, which dies when asked.
+_RELEASED = "sys.path.insert(0, {released!r})"
 _DYING = """
+from evener_tui.appwire.server import hosted
 read = hosted.Hosted.read
 hosted.Hosted.read = lambda self, params: read(self, params) if params.limit else os._exit(1)
 """
 FLAWS = pytest.mark.parametrize(
     ("flaw", "code", "why"),
-    [(_OLDER, wire.INVALID_PARAMS, "unsupported on this target"), (_DYING, wire.UNREACHABLE, "could not be read")],
+    [(_RELEASED, wire.INVALID_PARAMS, "unsupported on this target"), (_DYING, wire.UNREACHABLE, "could not be read")],
     ids=["older", "dying"],
 )
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
+def install(tmp_path, project, released, monkeypatch):
     """Changes the session processes that are started from now on."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "version"))
+    write(project / "a.txt", "Attached.")
 
     def install(change):
-        program = f"import os, msgspec\nfrom evener_tui.appwire.server import hosted\n{change}"
-        write(tmp_path / "version/sitecustomize.py", f"import sys\nif 'serve' in sys.orig_argv:\n exec({program!r})")
+        program = change.format(released=str(released))
+        write(
+            tmp_path / "version/sitecustomize.py", f"import os, sys\nif 'serve' in sys.orig_argv:\n exec({program!r})"
+        )
 
     return install
 
@@ -90,10 +91,10 @@ async def test_the_first_input_of_a_new_thread_is_gated_too(links, stub, install
 
 async def test_every_mutation_is_gated_and_each_kind_of_selection_on_its_own(links, stub, install):
     write(links.project / ".evener/commands/greet.md", "Say hello.")
-    install(_OLDER)
+    install(_RELEASED)
     client = await links.start()
     for method in (wire.TURN_START, wire.TURN_QUEUE, wire.TURN_STEER, wire.TURN_DRAIN):
-        with refused(wire.INVALID_PARAMS, "skill input is unsupported"):
+        with refused(wire.INVALID_PARAMS, "file input is unsupported"):
             await client.send("m1", *SELECTION, CommandItem("greet"), method=method)
     assert not list(sessions_folder().glob("*"))
 
@@ -102,3 +103,5 @@ async def test_every_mutation_is_gated_and_each_kind_of_selection_on_its_own(lin
     assert "Say hello." in str(stub.requests)
     with refused(wire.INVALID_PARAMS, "command input is unsupported"):
         wire.Capabilities(skill_input=True).check((CommandItem("greet"),))
+    with refused(wire.INVALID_PARAMS, "skill input is unsupported"):
+        msgspec.convert({"commandInput": True}, wire.Capabilities).check((SkillItem("tidy"),))

@@ -37,6 +37,8 @@ async def play(project, stub, session_program, hub_program):
         followers.append(Follower(client, thread, updates.append))
         await followers[0].catch_up()
         await recovery.Player(client, thread.ref, set(), first_release=True).play()
+        if session_program == PROGRAM:  # a newer client does what the released one cannot, while that one watches
+            await recovery.Player(keeper, thread.ref, set()).play_the_rest()
         await until(lambda: len(followers[0].events) == len(read_events(journal_path(thread.id))))
         assert not any(update.lost for update in updates)
         late = Follower(client, thread, lambda update: None)
@@ -52,7 +54,8 @@ async def test_a_released_client_follows_every_event_one_for_one(project, releas
         session_id, heard = await play(project, stub, PROGRAM, program(released))
     stored = read_events(journal_path(session_id))
     replaced = {type(real) for real, told in zip(stored, heard, strict=True) if type(real) is not type(told)}
-    assert {ev.CallStarted, ev.UsageRecorded} <= replaced
+    assert {ev.CallStarted, ev.UsageRecorded, ev.InstructionOutcome, ev.WindowLearned} <= replaced
+    assert "[attached: big.txt:1-2]" in repr(heard)
     assert ev.ToolFinished not in replaced
 
 
