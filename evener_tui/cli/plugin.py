@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.installed import Json, installations, read_marketplaces
@@ -101,19 +102,10 @@ def _install(current: Transaction, git: Git, key: str, *, agreed: bool) -> None:
     for line in review(candidate):
         say(line)
     upgrading = key in installations()
-    if not (agreed or _confirm("Upgrade it?" if upgrading else "Install it?")):
+    if not (agreed or confirm("Upgrade it?" if upgrading else "Install it?")):
         raise Problem("Nothing was installed. Answer y, or pass --yes, to agree.")
     plugins.install(current, candidate)
     say(f"{'Upgraded' if upgrading else 'Installed'} {key}. A running session notices after /reload.")
-
-
-def _confirm(question: str) -> bool:
-    sys.stdout.flush()
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline() if sys.stdin else ""
-    if not (answer and sys.stdin.isatty()):
-        tell("")
-    return answer.strip().lower() in ("y", "yes")
 
 
 def _upgrade(current: Transaction, git: Git, target: str, *, agreed: bool) -> int:

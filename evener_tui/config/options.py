@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 # Strictest first.
-Permissions = Literal["ask", "accept-edits", "allow-all"]
+Permissions = Literal["plan", "ask", "accept-edits", "allow-all"]
 SandboxMode = Literal["off", "read-only", "workspace-write", "restricted"]
 
 
@@ -25,11 +25,14 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     sandbox: SandboxMode | None = None
     sandbox_net: bool | None = None
     other_base_urls: dict[str, str] = {}  # by provider, so that a return to one goes to the same server
+    allow: tuple[str, ...] = ()  # rules for this run only
+    deny: tuple[str, ...] = ()  # rules that stay with the session
 
     def over(self, defaults: Options) -> Options:
-        """`defaults`, with whatever is given here in their place."""
+        """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""
         blank = Options()
         given = {key: value for key, value in msgspec.structs.asdict(self).items() if value != getattr(blank, key)}
+        given["deny"] = tuple(dict.fromkeys((*defaults.deny, *self.deny)))
         return msgspec.structs.replace(defaults, **given)
 
     def base_urls(self) -> dict[str, str]:
@@ -45,6 +48,10 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
         return msgspec.structs.replace(
             self, model=model, base_url=base_url, other_base_urls=others, context_window=window
         )
+
+
+def is_looser(mode: Permissions, than: Permissions) -> bool:
+    return get_args(Permissions).index(mode) > get_args(Permissions).index(than)
 
 
 def provider_of(model: str) -> str:

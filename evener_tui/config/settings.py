@@ -12,7 +12,8 @@ import msgspec
 
 from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.options import Options, Permissions, SandboxMode
+from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
+from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses
 
@@ -37,6 +38,12 @@ class _Terminal(msgspec.Struct):
     frame_writer: bool = True
 
 
+class _Rules(msgspec.Struct, forbid_unknown_fields=True):  # a misspelt `deny` must not pass for an advisory
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
 class LaunchFile(msgspec.Struct):
     model: _Name | None = None
     skills_dirs: tuple[_Name, ...] = ()
@@ -45,6 +52,7 @@ class LaunchFile(msgspec.Struct):
     disabled_tools: tuple[str, ...] = ()
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
+    rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
     terminal: _Terminal = msgspec.field(default_factory=_Terminal)
@@ -67,6 +75,10 @@ class Settings:
     readable_roots: list[Path] = field(default_factory=list)
     disabled_tools: set[str] = field(default_factory=set)
     permissions: Permissions = "ask"
+    loosest_mode: Permissions = "allow-all"  # what a project tightened to, unless a flag overrode it
+    rules: list[Rule] = field(default_factory=list)
+    project_allow_rules: list[Rule] = field(default_factory=list)  # they hold only once confirmed
+    held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
     sandbox: SandboxMode = "off"
     model_invoked: bool = True
     template_tool: bool = True
@@ -85,6 +97,7 @@ def project_launch_files(cwd: Path) -> list[Path]:
 def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
     """The file's settings, and an advisory for each key that means nothing."""
     table = read_toml(path)
+    _require_rules_in_place(path, table)
     try:
         launch = msgspec.convert(table, LaunchFile)
     except msgspec.ValidationError as error:
@@ -93,9 +106,20 @@ def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
         choices = {"permissions": get_args(Permissions), "sandbox": get_args(SandboxMode)}.get(key)
         what = "Expected text that is not empty" if "matching regex" in what else what
         what = f"must be one of {', '.join(choices)}" if choices else f"is wrong: {re.sub(r' . null', '', what)}"
-        what += f', as in {key} = ["one", "two"]' * ("Expected `array`" in what)
+        what += f', as in {key.rpartition(".")[2]} = ["one", "two"]' * ("Expected `array`" in what)
+        what += "; it takes allow, ask and deny" * (key == "rules")
         raise Problem(f"{path}: `{key}` {what}. Correct it and try again.") from None
     return launch, _unknown_keys(path, table, launch)
+
+
+def _require_rules_in_place(path: Path, table: dict[str, Any]) -> None:
+    """A deny rule under the wrong heading would otherwise be skipped."""
+    for heading, inner in (("", table), *table.items()):
+        if heading != "rules" and isinstance(inner, dict):
+            for key in ("deny", "ask"):
+                if isinstance(inner.get(key), list):
+                    name = f"{heading}.{key}".lstrip(".")
+                    raise Problem(f"{path}: `{name}` is not a setting. Put `{key}` under the heading [rules].")
 
 
 def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, prefix: str = "") -> list[str]:
@@ -116,16 +140,46 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     settings.readable_roots = _paths(config_folder(), user.readable_roots)
     settings.permissions = user.permissions or settings.permissions
     settings.sandbox = user.sandbox or settings.sandbox
+    settings.rules += _rules_in(user, config_folder() / "launch.toml", None)
     for path in project_launch_files(cwd) if trusted else ():
         project = _merge(settings, path, path.parent.parent)
         settings.project_plugin_dirs += _paths(path.parent.parent, project.plugin_dirs)
         _tighten(settings, project, path)
+        for rule in _rules_in(project, path, path.parent.parent):
+            (settings.project_allow_rules if rule.action == "allow" else settings.rules).append(rule)
+    settings.rules += [parse_rule("allow", text, "--allow") for text in options.allow]
+    settings.rules += [parse_rule("deny", text, "--deny") for text in options.deny]
+    _apply_rules(settings, project_levels(cwd)[0])
     settings.skills_dirs += _paths(cwd, options.skills_dirs)
     settings.permissions = options.permissions or settings.permissions
+    if is_looser(settings.permissions, settings.loosest_mode):
+        settings.loosest_mode = settings.permissions
     settings.sandbox = options.sandbox or settings.sandbox
     for folder in dict.fromkeys((Path.home(), cwd)):
         _read_arcturn(settings, folder / ".arcturn" / "config.json")
     return settings
+
+
+def _rules_in(launch: LaunchFile, path: Path, base: Path | None) -> list[Rule]:
+    return [
+        *(parse_rule("deny", text, str(path), base) for text in launch.rules.deny),
+        *(parse_rule("ask", text, str(path), base) for text in launch.rules.ask),
+        *(parse_rule("allow", text, str(path), base) for text in launch.rules.allow),
+    ]
+
+
+def _apply_rules(settings: Settings, project: Path) -> None:
+    """Hides the tools that are denied outright, and warns of a rule that would not close what it seems to."""
+    for rule in settings.rules:
+        if rule.action == "deny":
+            settings.disabled_tools.update(rule.tools)
+        if rule.action != "allow" and rule.path and rule.path.start == "base" and rule.path.plain:
+            top = rule.path.plain[0]
+            if os.path.isdir(f"/{top}") and not os.path.lexists((rule.base or project) / top):
+                settings.warnings.append(
+                    f"{rule.source}: {rule.text} means a path in the project. "
+                    f"For the file system's /{top}, start with two slashes: /{rule.specifier}"
+                )
 
 
 def _paths(base: Path, names: tuple[str, ...]) -> list[Path]:
@@ -149,12 +203,13 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
 
 def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
     refused = ["readable_roots"] if project.readable_roots else []
-    strictest_first = get_args(Permissions)
     if project.permissions:
-        if strictest_first.index(project.permissions) <= strictest_first.index(settings.permissions):
-            settings.permissions = project.permissions
-        else:
+        if is_looser(project.permissions, settings.permissions):
             refused.append("permissions")
+        else:
+            settings.permissions = project.permissions
+        if is_looser(settings.loosest_mode, project.permissions):
+            settings.loosest_mode = project.permissions
     if project.sandbox:
         if project.sandbox in (settings.sandbox, *_TIGHTER_SANDBOXES.get(settings.sandbox, ())):
             settings.sandbox = project.sandbox

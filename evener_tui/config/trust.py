@@ -1,36 +1,67 @@
-"""Which projects the user trusts, and which of their plugins the user has confirmed."""
+"""Which projects the user trusts, and what of theirs the user has confirmed may run."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import msgspec
 
-from evener_tui.config.files import Record, load_record, save_record
+from evener_tui.config.files import Record, Unreadable, load_record, read_bytes, save_record
 from evener_tui.config.folders import project_levels, state_folder
 
 
-class Trust(msgspec.Struct, frozen=True):
-    plugins_digest: str = ""  # of the project's `plugin_dirs` and all that they can run
+class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first release reads `plugins_digest` alone, and ignores the rest."""
+
+    plugins_digest: str = ""  # of the project's `plugin_dirs` and all their shell spans together
+    confirmed: tuple[str, ...] = ()  # the digest of each thing that was confirmed in a review
 
 
 class _TrustFile(Record):
     projects: dict[str, Trust] = {}
 
 
-def _key(cwd: Path) -> str:
-    return str(project_levels(cwd)[0].resolve())
+def _root(cwd: Path) -> Path:
+    return project_levels(cwd)[0].resolve()
+
+
+def repository_of(cwd: Path) -> Path:
+    """The project's root or, for a linked worktree, the root of the repository that lists it.
+
+    Any folder can claim a repository in its `.git` file, so the repository's own list must point back.
+    """
+    root = _root(cwd)
+    try:
+        entry = _path_in(root / ".git", "gitdir: ")
+        if entry.parts[-3:-1] == (".git", "worktrees") and _path_in(entry / "gitdir") == root / ".git":
+            return entry.parents[2]
+    except (OSError, Unreadable, ValueError):
+        pass
+    return root
+
+
+def _path_in(file: Path, prefix: str = "") -> Path:
+    return Path(os.path.realpath(file.parent / os.fsdecode(read_bytes(file)).removeprefix(prefix).rstrip("\r\n")))
 
 
 def trust_of(cwd: Path) -> Trust | None:
-    return load_record(state_folder() / "trust.json", _TrustFile).projects.get(_key(cwd))
+    """A worktree shares its repository's, until something is confirmed in the worktree itself."""
+    projects = load_record(state_folder() / "trust.json", _TrustFile).projects
+    return projects.get(str(_root(cwd))) or projects.get(str(repository_of(cwd)))
 
 
 def set_trust(cwd: Path, trust: Trust | None) -> None:
+    """`None` withdraws it from the repository and all its worktrees."""
     path = state_folder() / "trust.json"
     record = load_record(path, _TrustFile)
     if trust is None:
-        record.projects.pop(_key(cwd), None)
+        repository = repository_of(cwd)
+        related = [
+            key for key in record.projects if os.path.isfile(f"{key}/.git") and repository_of(Path(key)) == repository
+        ]
+        for key in (str(repository), *related):
+            record.projects.pop(key, None)
     else:
-        record.projects[_key(cwd)] = trust
+        record.projects[str(_root(cwd))] = trust
     save_record(path, record)

@@ -1,78 +1,76 @@
-"""The one place that decides whether a call needs the user's approval."""
+"""The one place that decides whether a call runs, asks or is refused.
+
+In order: a deny rule refuses; plan mode refuses a write; an ask rule asks; the mode, a grant or an allow rule lets it
+run; all else asks.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from evener_tui.config.options import Permissions
-from evener_tui.permissions.effects import Effect, Reads, Runs, Writes
-from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
-from evener_tui.protocol.results import Approval
+from evener_tui.config.rules import Rule
+from evener_tui.permissions.allowances import allowance
+from evener_tui.permissions.approvals import approval_for, every_time
+from evener_tui.permissions.effects import Effect, Runs, Uses, Writes
+from evener_tui.permissions.rules import Rules
+from evener_tui.protocol.results import Approval, Result
+
+_PLANNING = Result(
+    "Refused: plan mode allows no changes. Go on reading, then present your plan for the user to accept.",
+    is_error=True,
+    brief="refused in plan mode",
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
     approvals: tuple[Approval, ...] = ()  # the call runs once the user has given each
+    refusal: Result | None = None  # the call does not run, and this is its result
+    rules: tuple[Rule, ...] = ()  # the allow rules that it needed
 
     @property
     def allowed(self) -> bool:
-        return not self.approvals
+        return not self.approvals and self.refusal is None
+
+    @property
+    def allowed_by(self) -> str:
+        """For the call's row: "rule pytest *"."""
+        return ", ".join(dict.fromkeys(rule.label for rule in self.rules)) if self.allowed else ""
 
 
-def decide(effects: Iterable[Effect], rules: Rules, mode: Permissions) -> Verdict:
-    approvals = (_approval_for(effect, rules, mode) for effect in effects)
-    return Verdict(tuple(each for each in approvals if each and each.grant not in rules.grants))
+def decide(effects: Iterable[Effect], rules: Rules, mode: Permissions, tool: str = "") -> Verdict:
+    """`tool` is the tool's name, for the rules that are about all its calls."""
+    effects = tuple(effects) or (Uses("tool", tool),)
+    if rule := rules.deny.on_tool(tool) or next(filter(None, map(rules.deny.restricting, effects)), None):
+        text = f"Denied by {rule}. Do not try another way to do the same; tell the user if you need it."
+        return Verdict(refusal=Result(text, is_error=True, brief=f"denied by {rule.text} ({rule.source})"))
+    if mode == "plan" and any(map(_writes, effects)):
+        return Verdict(refusal=_PLANNING)
+    approvals: list[Approval] = []
+    used: list[Rule] = []
+    for effect in effects:
+        if reason := _why_it_must_ask(effect, rules, tool):
+            approvals.append(every_time(effect, approval_for(effect, rules, mode), reason))
+        elif allowed := allowance(effect, rules, mode):
+            used += allowed.rules
+        else:
+            approvals.append(approval_for(effect, rules, mode))
+    return Verdict(tuple(approvals), rules=tuple(used))
 
 
-def _approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval | None:
-    match effect:
-        case Reads() | Writes() | Runs() if mode == "allow-all":
-            return None
-        case Reads():
-            return _to_read(effect, rules)
-        case Writes():
-            return _to_write(effect, rules, mode)
-        case Runs(command):
-            # The grant is the whole text: no prefix is safe while arguments, too, can name programs to run.
-            return Approval("Run this command?", "command", command, f"shell:{command}", "this exact command")
-    return Approval("Allow this?", "command", str(effect), f"effect:{effect}", "exactly this")
+def _writes(effect: Effect) -> bool:
+    return any(map(_writes, effect.redirects)) if isinstance(effect, Runs) else isinstance(effect, Writes)
 
 
-def _to_read(effect: Reads, rules: Rules) -> Approval | None:
-    path = effect.path
-    if rules.in_temp(path) or any(map(path.is_relative_to, (rules.project, *rules.readable))):
-        return None
-    if any(_read_grant(folder) in rules.grants for folder in (path, *path.parents)):
-        return None
-    folder = path if effect.is_folder else path.parent
-    return Approval(
-        "Read outside the project?", "path", _shown(path), _read_grant(folder), f"reading in {_shown(folder)}"
-    )
-
-
-def _to_write(effect: Writes, rules: Rules, mode: Permissions) -> Approval | None:
-    caution = _caution(effect.path, rules)
-    title = f"{'Create' if effect.creates else 'Edit'} {effect.name}{caution}?"
-    if caution:
-        return Approval(title, "diff", effect.diff, f"write:{effect.path.as_uri()}", f"edits to {effect.name}")
-    return None if mode == "accept-edits" else Approval(title, "diff", effect.diff, "edit", "edits in the project")
-
-
-def _caution(path: Path, rules: Rules) -> str:
-    """Why writing `path` is no ordinary edit, or nothing."""
-    if rules.in_temp(path):
-        return ""
-    if not path.is_relative_to(rules.project):
-        return ", outside the project"
-    named = any(part.casefold() in PROTECTED_NAMES for part in path.relative_to(rules.project).parts)
-    return ", a protected path" if named or any(map(path.is_relative_to, rules.protected)) else ""
-
-
-def _read_grant(folder: Path) -> str:
-    return f"read:{folder.as_uri()}"
-
-
-def _shown(path: Path) -> str:
-    return bytes(path).decode(errors="replace")
+def _why_it_must_ask(effect: Effect, rules: Rules, tool: str) -> str:
+    if rule := rules.ask.on_tool(tool) or rules.ask.restricting(effect):
+        return f"It asks each time, because of {rule}."
+    if (
+        isinstance(effect, Runs)
+        and effect.cut_short
+        and (rules.deny.looks_into_commands or rules.ask.looks_into_commands)
+    ):
+        return "It is too large to be checked against the deny and ask rules."
+    return ""

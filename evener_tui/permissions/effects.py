@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -12,19 +13,59 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Reads(Effect):
+class OnPath(Effect):
     path: Path  # with no links left in it
+    aliases: tuple[str, ...] = field(default=(), kw_only=True)  # as it was written, and at each link on the way
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.aliases, str(self.path))))
+
+
+@dataclass(frozen=True)
+class Reads(OnPath):
     is_folder: bool = False
 
 
 @dataclass(frozen=True)
-class Writes(Effect):
-    path: Path  # with no links left in it
+class Writes(OnPath):
     name: str  # as the user knows it
-    diff: str
-    creates: bool
+    diff: str = ""
+    creates: bool = False
+    is_folder: bool = False
+
+
+@dataclass(frozen=True)
+class Uses(Effect):
+    """Changes nothing outside the journal, so it is free unless a rule says otherwise."""
+
+    kind: Literal["skill", "agent", "tool"]
+    name: str  # as the catalog has it
+
+
+@dataclass(frozen=True)
+class Part:
+    """One simple command."""
+
+    words: tuple[str, ...]  # with quotes removed and wildcards expanded
+    start: int = 0  # where the program's name is, after variables and wrappers
+    variable: str = ""  # one that is set for it and can change what runs, so a rule must spell it out
+    reads: tuple[Reads, ...] | None = None  # None unless it is in the read-only set
+
+    @property
+    def only_changes_folder(self) -> bool:
+        return self.words[:1] == ("cd",)
 
 
 @dataclass(frozen=True)
 class Runs(Effect):
     command: str
+    # Allow rules are held against these, and only if there is no doubt.
+    doubt: str = "not been examined"  # completes "it has ..."
+    parts: tuple[Part, ...] = ()
+    redirects: tuple[Reads | Writes, ...] = ()
+    # Deny and ask rules are held against these as well, whatever the doubt.
+    possible: tuple[str, ...] = ()  # each command that it may run
+    line: str = ""  # all its words and operators, with a space on each side of each
+    named: tuple[Reads | Writes, ...] = ()  # the paths that its words may mean
+    cut_short: bool = False  # a limit was reached, so those are not complete

@@ -2,12 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-# What is written in these folders later runs, or sets the rules.
-PROTECTED_NAMES = (".git", ".evener", ".arcturn")
+from evener_tui.config.command_patterns import GAP, fits
+from evener_tui.config.rules import Action, Kind, Rule
+from evener_tui.permissions.effects import Effect, Part, Reads, Runs, Uses, Writes
+from evener_tui.sandbox.path_rules import PathRules
+
+# What is written under these names later runs, or sets the rules.
+PROTECTED_NAMES = (".git", ".evener", ".arcturn", ".claude", ".mcp.json")
+RULE_GRANT = "rule:"  # a grant that starts with this is an allow rule for the session
+
+
+class RuleList:
+    """The rules of one action, arranged so that few are tried for any one call."""
+
+    def __init__(self, rules: tuple[Rule, ...], cwd: Path, project: Path) -> None:
+        self._by_kind, self._by_program, self._bare = _arranged(rules)
+        self.reads = PathRules(self._by_kind.get("read", ()), cwd, project)
+        self.writes = PathRules(self._by_kind.get("write", ()), cwd, project)
+
+    def on_tool(self, tool: str) -> Rule | None:
+        """A rule about every call of `tool`."""
+        return next((rule for rule in self._bare if rule.is_about(tool)), None)
+
+    def on_all(self, kind: Kind) -> Rule | None:
+        return next((rule for rule in self._bare if rule.kind == kind), None)
+
+    def _for_program(self, name: str) -> Sequence[Rule]:
+        return (*self._by_program.get(name, ()), *self._by_program.get("", ()))
+
+    @property
+    def looks_into_commands(self) -> bool:
+        return bool(self._by_program or self.reads or self.writes)
+
+    def restricting(self, effect: Effect) -> Rule | None:
+        """For deny and ask rules, which hold if any name or part matches."""
+        match effect:
+            case Reads():
+                return self.reads.first(effect.names, is_folder=effect.is_folder)
+            case Writes():  # a change shows what the file holds, so what closes reading closes writing
+                found = (each.first(effect.names, is_folder=effect.is_folder) for each in (self.writes, self.reads))
+                return next(filter(None, found), None)
+            case Uses(kind, name):
+                return next((rule for rule in self._by_kind.get(kind, ()) if _names(rule.specifier, name)), None)
+            case Runs():
+                return next(filter(None, self._in_command(effect)), None)
+        return None
+
+    def _in_command(self, runs: Runs) -> Iterator[Rule | None]:
+        for text in runs.possible:
+            rules = self._for_program(text.partition(" ")[0])
+            yield from (rule for rule in rules if rule.command and rule.command.matches(text))
+        for rule in self._by_program.get(GAP, ()):
+            forms = rule.command.forms if rule.command else ()
+            if any(fits(("", *f" {GAP.join(form)} ".split(GAP), ""), runs.line) for form in forms):
+                yield rule
+        yield from map(self.restricting, (*runs.redirects, *runs.named))
+        if any(isinstance(each, Writes) for each in runs.redirects):
+            yield self.on_tool("write_file")
+
+    def allowing(self, part: Part) -> Rule | None:
+        """A rule matches from the program on. One that spells out all before the program may match from the start."""
+        attempts = [] if part.variable else [(part.words[part.start :], 0)]
+        attempts += [(part.words, part.start + 1)] if part.start else []
+        for words, spelled_out in attempts:
+            text = GAP.join(words)
+            for rule in self._for_program(words[0].partition(" ")[0]):
+                if rule.command and len(rule.command.plain) >= spelled_out and rule.command.matches(text):
+                    return rule
+        return None if part.variable else self.on_all("command")
+
+
+@lru_cache(maxsize=16)
+def _arranged(rules: tuple[Rule, ...]) -> tuple[dict[Kind, list[Rule]], dict[str, list[Rule]], list[Rule]]:
+    """By kind; command rules by program ("" for any, `GAP` for several commands); and those with no specifier."""
+    by_kind: dict[Kind, list[Rule]] = defaultdict(list)
+    by_program: dict[str, list[Rule]] = defaultdict(list)
+    for rule in rules:
+        if rule.command:
+            program = "".join(rule.command.plain[:1]).partition(" ")[0]
+            by_program[GAP if rule.command.has_operator else program].append(rule)
+        elif rule.specifier:
+            by_kind[rule.kind].append(rule)
+    return by_kind, by_program, [rule for rule in rules if not rule.specifier]
+
+
+def _names(specifier: str, name: str) -> bool:
+    """With or without its plugin. A final ` *` or `:*` also stands for no more than the name."""
+    patterns = {specifier.removeprefix("/"), specifier.removeprefix("/").removesuffix(" *").removesuffix(":*")}
+    return any(fits(pattern.split("*"), each) for pattern in patterns for each in (name, name.rpartition(":")[2]))
 
 
 @dataclass(frozen=True)
@@ -16,9 +104,16 @@ class Rules:
 
     project: Path
     readable: tuple[Path, ...]  # folders that are free to read, beside the project
-    protected: tuple[Path, ...]  # where the project's `PROTECTED_NAMES` lead
+    protected: tuple[Path, ...]  # where the project's `PROTECTED_NAMES` lead, and our own folders
     temp: Path | None  # the sandbox's /tmp, which is as free as the project
     grants: Set[str]  # each `Approval.grant` that the user allowed for this session
+    deny: RuleList
+    ask: RuleList
+    allow: RuleList
 
     def in_temp(self, path: Path) -> bool:
         return self.temp is not None and path.is_relative_to(self.temp)
+
+
+def rule_list(action: Action, rules: Iterable[Rule], cwd: Path, project: Path) -> RuleList:
+    return RuleList(tuple(rule for rule in rules if rule.action == action), cwd, project)

@@ -8,13 +8,16 @@ from evener_tui.protocol.messages import Image, Value
 
 
 class Approval(Value, frozen=True):
-    """A question for the user. Allowing it for the session remembers `grant`."""
+    """A question for the user. Allowing it for the session remembers `grant`, unless that is empty."""
 
     title: str  # "Run this command?"
     kind: Literal["command", "diff", "path"]
     body: str  # the whole command, unified diff or path
     grant: str
     grant_label: str  # completes "Allow ... for this session"
+    rules: tuple[str, ...] = ()  # narrow allow rules to offer, which the user may edit: "Bash(pytest *)"
+    offers_read_only: bool = False  # the command only reads, so the read-only set is a choice too
+    reason: str = ""  # why it asks, where that is not simply for want of a rule
 
 
 class Result(Value, frozen=True):
@@ -25,3 +28,4 @@ class Result(Value, frozen=True):
     images: tuple[Image, ...] = ()
     details: dict[str, Any] | None = None
     seen: dict[str, str] = {}  # by file URI, the digest of each file that the model now knows the content of
+    allowed_by: str = ""  # for the call's row: "rule pytest *"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evener_tui.config.folders import make_private
 from evener_tui.problem import Problem
-from evener_tui.sandbox.policy import ROOT, TMP, Policy, policy_of, real
+from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, policy_of, real
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 
@@ -30,6 +30,7 @@ def confinement(workspace: Workspace) -> list[str]:
 
     try:
         policy = policy_of(workspace)
+        close_denied_paths(policy, workspace)
         _require_enforceable(policy, workspace)
         for folder in map(real, policy.reserved):
             # Only what exists can be mounted over.

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from evener_tui.config import folders
+from evener_tui.problem import Problem
+from evener_tui.sandbox.path_rules import PathRules
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 
@@ -19,6 +21,7 @@ Access = Literal["none", "read", "write"]
 
 ROOT = Path("/")
 TMP = Path("/tmp")
+MASK_LIMIT = 1000  # paths; each is a mount
 
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt"),
@@ -89,6 +92,25 @@ def policy_of(workspace: Workspace) -> Policy:
         policy.rules.setdefault(TMP / path.relative_to(TMP).parts[0], "none")
     policy.rules[workspace.temp] = "write"
     return policy
+
+
+def close_denied_paths(policy: Policy, workspace: Workspace) -> None:
+    """Hides what deny rules close to reading, and makes read-only what they close to writing.
+
+    This searches the disk, so it is done only for a command. The file tools are held to the rules themselves.
+    """
+    for kind, access in tuple[tuple[str, Access], ...]((("write", "read"), ("read", "none"))):
+        denying = (rule for rule in workspace.rules if rule.action == "deny" and rule.kind == kind)
+        paths = set(map(real, PathRules(denying, workspace.cwd, workspace.project).existing()))
+        if len(paths) > MASK_LIMIT:
+            raise Problem(
+                f"Deny rules match {len(paths):,} paths, and the sandbox can close {MASK_LIMIT:,}. "
+                "Deny their folders instead."
+            )
+        inside = [path for path in policy.rules if not paths.isdisjoint(path.parents)]
+        for path in (*paths, *inside):
+            if policy.access(path) != "none":
+                policy.rules[path] = access
 
 
 def _masked() -> Iterator[Path | str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evener_tui.config.options import Permissions, SandboxMode
+from evener_tui.config.rules import Rule
 
 
 class TempFolder:
@@ -42,6 +43,8 @@ class Workspace:
     readable_roots: tuple[Path, ...] = ()  # the setting, and the bundled skills
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
     temp_folder: TempFolder = field(default_factory=TempFolder)
+    rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
+    held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
 
     @property
     def temp(self) -> Path:

@@ -10,6 +10,7 @@ from msgspec import Meta
 from evener_tui.permissions.effects import Runs
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.process import run_shell
+from evener_tui.tools.command_effect import running
 from evener_tui.tools.page import NOTE_ROOM
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
@@ -24,7 +25,10 @@ class Shell(Arguments):
 def _prepare(arguments: Shell, call: Call) -> Plan:
     if not arguments.command.strip() or "\0" in arguments.command:
         raise ToolError("command must not be empty or hold a NUL character.")
-    return Plan((Runs(arguments.command),), partial(_run, arguments, call))
+    workspace = call.workspace
+    anything_goes = workspace.permissions == "allow-all" and not workspace.rules
+    runs = Runs(arguments.command) if anything_goes else running(workspace, arguments.command)
+    return Plan((runs,), partial(_run, arguments, call))
 
 
 async def _run(arguments: Shell, call: Call) -> Result:

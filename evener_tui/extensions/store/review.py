@@ -6,14 +6,16 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from evener_tui.extensions.commands import describe_spans, discover_commands
+from evener_tui.extensions.commands import discover_commands
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import plugin_roots
+from evener_tui.extensions.runnables import runnables_of
 from evener_tui.extensions.skills import discover_skills
 from evener_tui.extensions.store.plugins import Candidate
 from evener_tui.extensions.template import FileReference
+from evener_tui.protocol.review import marked, review_lines
 from evener_tui.text import counted, one_line
 
 
@@ -37,7 +39,7 @@ def review(candidate: Candidate) -> Iterator[str]:
     files = {part.path for command in commands for part in command.parts() if isinstance(part, FileReference)}
     if files:
         yield f"Its commands send these project files to the model, where they exist: {', '.join(sorted(files))}"
-    yield from _spans(candidate)
+    yield from _runnables(candidate)
 
 
 def _rivals(candidate: Candidate) -> Iterator[str]:
@@ -46,16 +48,13 @@ def _rivals(candidate: Candidate) -> Iterator[str]:
             yield f"{key} has the same name. Only the one installed first loads: disable the other."
 
 
-def _spans(candidate: Candidate) -> Iterator[str]:
-    spans = list(describe_spans([candidate.plugin]))
-    if not spans:
+def _runnables(candidate: Candidate) -> Iterator[str]:
+    """The staged copy is what gets installed, so agreeing to it confirms exactly these."""
+    items = runnables_of(candidate.plugin, candidate.key)
+    if not items:
         yield "It runs no shell commands by itself."
-        return
-    known = set(spans)
-    if current := installations().get(candidate.key):
-        known = set(
-            describe_spans(load_plugins([PluginFolder(Path(current.install_path), current.marketplace_entry)], []))
-        )
-    yield "When you invoke its commands, these run in your shell without asking:"
-    for span in spans:
-        yield f"  {'' if span in known else '(new) '}{span}"
+    current = installations().get(candidate.key)
+    if current:
+        installed = load_plugins([PluginFolder(Path(current.install_path), current.marketplace_entry)], [])
+        items = marked(items, {each.digest for plugin in installed for each in runnables_of(plugin, candidate.key)})
+    yield from review_lines(items, mark_new=current is not None, with_sources=False)

@@ -6,17 +6,22 @@ import asyncio
 import time
 from uuid import uuid4
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
 from evener_tui.permissions.decide import Verdict, decide
-from evener_tui.permissions.effects import Reads
+from evener_tui.permissions.effects import Reads, Uses
+from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
+from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.journal import SaveFailed
 from evener_tui.session.store.state import OpenCall, State
+from evener_tui.session.turn.remembering import remember, without_keys_in
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult
 from evener_tui.text import near_misses
 from evener_tui.tools.files.access import rules_of
@@ -48,6 +53,10 @@ async def run_call(runtime: Runtime, open_call: OpenCall) -> None:
     await _Pipeline(runtime, open_call).run()
 
 
+def _first_not_given(verdict: Verdict, given: list[tuple[str, str]]) -> Approval | None:
+    return next((each for each in verdict.approvals if (each.title, each.body) not in given), None)
+
+
 class _Pipeline:
     def __init__(self, runtime: Runtime, open_call: OpenCall) -> None:
         self._runtime = runtime
@@ -68,28 +77,47 @@ class _Pipeline:
 
     async def _result(self) -> Result:
         plan, verdict = await asyncio.to_thread(self._prepare)
-        for approval in verdict.approvals:
+        given: list[tuple[str, str]] = []
+        # A delegate that is resumed was allowed when it started.
+        while not self._open.delegate and (approval := _first_not_given(verdict, given)):
             answer = await self._ask(approval)
             if answer.decision == "deny":
                 return Result(f"The user denied this call. {answer.message}".strip(), is_error=True)
-        if (
-            self._open.approval and not verdict.approvals
-        ):  # it was asked before a restart, and the settings now allow the call
-            self._answers.append(ev.ApprovalAnswered(self._call.id, "once"))
-        if self._answers or not all(isinstance(effect, Reads) for effect in plan.effects):  # reading twice is harmless
+            given.append((approval.title, approval.body))
+            verdict = await asyncio.to_thread(self._decide, plan)  # the mode may have changed meanwhile
+        if self._open.approval and not given:  # it was asked before a restart, and the settings now decide the call
+            self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
+        if verdict.refusal:
+            return verdict.refusal
+        if not all(isinstance(effect, Reads | Uses) for effect in plan.effects):  # doing these twice is harmless
             self._commit(ev.CallStarted(self._call.id))
+        elif self._answers:
+            self._commit()
         self._began = time.monotonic()
-        return await plan.run()
+        result = await plan.run()
+        allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
+        return replace(result, allowed_by=allowed_by) if allowed_by else result
+
+    @property
+    def _workspace(self) -> Workspace:
+        """The session's as it is now, so that a delegate at work also gets a new mode and new rules."""
+        return self._runtime.root.equipment.workspace
+
+    def _rules(self) -> Rules:
+        return rules_of(self._workspace, frozenset(self._runtime.root.state.grants))
+
+    def _decide(self, plan: Plan) -> Verdict:
+        return decide(plan.effects, self._rules(), self._workspace.permissions, self._call.name)
 
     def _prepare(self) -> tuple[Plan, Verdict]:
         runtime, equipment, call = self._runtime, self._equipment, self._call
+        workspace, rules = self._workspace, self._rules()
         tool = equipment.tools.find(call.name)
         if tool is None:
             offered = ", ".join(near_misses(call.name, equipment.tools.offered) or equipment.tools.offered)
             unknown = Result(f"There is no tool called {call.name}. Use one of: {offered}.", True, "no such tool")
-            return Plan.answering(unknown), Verdict()
-        workspace = equipment.workspace
-        rules = rules_of(workspace, runtime.root.state.grants)
+            hidden_by_rule = decide((), rules, workspace.permissions, call.name).refusal
+            return Plan.answering(unknown), Verdict(refusal=hidden_by_rule)
         given = SessionCall(
             call.id,
             workspace,
@@ -100,18 +128,20 @@ class _Pipeline:
             runtime=runtime,
         )
         plan = tool.plan(call.arguments, given)
-        return plan, decide(plan.effects, rules, workspace.permissions)
+        return plan, decide(plan.effects, rules, workspace.permissions, call.name)
 
     async def _ask(self, approval: Approval) -> ApprovalAnswer:
         runtime, call = self._runtime, self._call
-        approval = replace(approval, body=self._equipment.without_keys(approval.body))
+        approval = without_keys_in(approval, self._equipment.without_keys)
         if self._open.approval != approval:
             self._commit(ev.ApprovalRequested(call.id, approval))
         asker = runtime.state.role.name if runtime.state.role else ""
         answer = await runtime.questions.ask(ApprovalQuestion(uuid4().hex, approval, asker))
         assert isinstance(answer, ApprovalAnswer)
         if answer.decision == "session":
-            runtime.root.commit(ev.AccessGranted(approval.grant))
+            choice = convert(answer, RuleChoice, from_attributes=True)
+            if events := remember(approval, choice, self._workspace.project):
+                runtime.root.commit(*events)
         self._answers.append(ev.ApprovalAnswered(call.id, answer.decision, answer.message))
         self._began = time.monotonic()
         return answer

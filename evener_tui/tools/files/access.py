@@ -3,32 +3,72 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Set
+from collections.abc import Callable, Set
 from pathlib import Path
 
+from evener_tui.config.folders import config_folder, state_folder
+from evener_tui.config.rules import Action, Rule, parse_rule
+from evener_tui.config.saved_rules import saved_rules
 from evener_tui.permissions.effects import Reads
-from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
+from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Rules, rule_list
+from evener_tui.sandbox.path_rules import PathRules, spellings
 from evener_tui.sandbox.policy import policy_of, real, standing_roots
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import ToolError
 
+THIS_SESSION = "this session"
+
 
 def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
-    """Follows links as they are now, so it is called afresh for each call."""
-    project = real(workspace.project)
+    """Follows links and reads saved rules as they are now, so it is called afresh for each call."""
+    project, cwd = real(workspace.project), workspace.cwd
+    every = (*workspace.rules, *saved_rules(project), *session_rules(grants))
+    protected = (level / name for level in {project, cwd} for name in PROTECTED_NAMES)
     return Rules(
         project,
         readable=tuple(map(real, standing_roots(workspace))),
-        protected=tuple(real(level / name) for level in {project, workspace.cwd} for name in PROTECTED_NAMES),
+        protected=tuple(map(real, (*protected, config_folder(), state_folder()))),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,
+        deny=rule_list("deny", every, cwd, workspace.project),
+        ask=rule_list("ask", every, cwd, workspace.project),
+        allow=rule_list("allow", every, cwd, workspace.project),
     )
 
 
+def session_rules(grants: Set[str]) -> list[Rule]:
+    texts = sorted(grant.removeprefix(RULE_GRANT) for grant in grants if grant.startswith(RULE_GRANT))
+    return [parse_rule("allow", text, THIS_SESSION) for text in texts]
+
+
+def read_rules(workspace: Workspace, action: Action) -> PathRules:
+    rules = (rule for rule in workspace.rules if rule.action == action and rule.kind == "read")
+    return PathRules(rules, workspace.cwd, workspace.project)
+
+
+def unreadable_because(workspace: Workspace, path: Path | str) -> str:
+    """Why a file that the user chose may not go to the model, or nothing. It completes "... is closed by"."""
+    return read_check(workspace)(path)
+
+
+def read_check(workspace: Workspace) -> Callable[[Path | str], str]:
+    """`unreadable_because` for many paths: the rules and the sandbox's policy are worked out once."""
+    denied, policy = read_rules(workspace, "deny"), policy_of(workspace)
+
+    def check(path: Path | str) -> str:
+        absolute = os.path.join(workspace.cwd, path)
+        if denied and (
+            rule := denied.first((*spellings(absolute), str(real(absolute))), is_folder=os.path.isdir(absolute))
+        ):
+            return str(rule)
+        return f"the {workspace.sandbox} sandbox" if policy.access(real(absolute)) == "none" else ""
+
+    return check
+
+
 def may_read(workspace: Workspace, path: Path) -> bool:
-    """The sandbox's verdict alone."""
-    return policy_of(workspace).access(real(workspace.cwd / path)) != "none"
+    return not unreadable_because(workspace, path)
 
 
 def reading(workspace: Workspace, place: Place) -> Reads:
@@ -38,7 +78,7 @@ def reading(workspace: Workspace, place: Place) -> Reads:
             f"The {workspace.sandbox} sandbox does not allow reading {place.name}. "
             "Only the user can change that, with readable_roots or another sandbox mode."
         )
-    return Reads(place.path, os.path.isdir(place.path))
+    return Reads(place.path, os.path.isdir(place.path), aliases=place.aliases)
 
 
 def require_writable(workspace: Workspace, place: Place) -> None:

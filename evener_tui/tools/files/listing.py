@@ -1,4 +1,4 @@
-"""The files that a search covers: those that git does not ignore and the sandbox does not hide."""
+"""The files that a search covers: those that git does not ignore, and that no rule or sandbox closes."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.rules import Rule
 from evener_tui.sandbox.policy import real
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import counted, one_line
+from evener_tui.tools.files.access import read_rules
 from evener_tui.tools.files.places import Place, legible, name_of
 from evener_tui.tools.tool import ToolError
 
@@ -42,8 +44,12 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
         raise ToolError(f"{folder.name} cannot be listed: {error.strerror}.") from None
 
     def select() -> Listing:
-        files = sorted(filter(wanted, found))
+        open_files, closing = _without_closed(workspace, folder, found)
+        files = sorted(filter(wanted, open_files))
         notes = [f"git could not list everything: {one_line(warnings[0], 100)}"] if warnings else []
+        if closing:
+            more = f" and {counted(len(closing) - 1, 'other')}" * (len(closing) > 1)
+            notes.append(f"Paths are left out by {one_line(str(closing[0]), 160)}{more}.")
         if any(rule.is_relative_to(folder.path) for rule, to in folder.policy.rules.items() if to == "none"):
             visible = [file for file in files if folder.policy.access(folder.path / file) != "none"]
             # No count: trying patterns against one would reveal the hidden names.
@@ -53,6 +59,22 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
         return Listing(files, notes, "" if name == "." else os.path.join(name, ""))
 
     return await asyncio.to_thread(select)
+
+
+def _without_closed(workspace: Workspace, folder: Place, files: list[str]) -> tuple[list[str], list[Rule]]:
+    """Also the rules that closed any. This comes before the pattern, so that trying patterns reveals no name.
+
+    An ask rule closes a file too, unless it covers the whole folder: then the user was asked about this search.
+    """
+    denied, asking = read_rules(workspace, "deny"), read_rules(workspace, "ask")
+    starts = [os.path.join(name, "") for name in dict.fromkeys((*folder.aliases, str(folder.path)))]
+    lists = [each for each in (denied, None if asking.first(starts, is_folder=True) else asking) if each]
+    closing: dict[Rule, None] = {}
+    for rules in lists:
+        found = {file: rules.first(start + file for start in starts) for file in files}
+        closing |= dict.fromkeys(filter(None, found.values()))
+        files = [file for file, rule in found.items() if rule is None]
+    return files, list(closing)
 
 
 async def _walk(workspace: Workspace, folder: Path) -> tuple[list[str], list[str]]:

@@ -6,11 +6,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from evener_tui.sandbox.path_rules import spellings
 from evener_tui.sandbox.policy import TMP, Policy, policy_of, real
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.tool import ToolError
 
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,21 @@ class Place:
     path: Path  # with no links left in it
     name: str  # for the model and the user
     policy: Policy
+    aliases: tuple[str, ...] = ()  # see `OnPath.aliases`
 
 
 def locate(workspace: Workspace, written: str) -> Place:
-    if "\0" in written or len(written) > _LONGEST_PATH:
-        raise ToolError(f"A path cannot hold NUL or be longer than {_LONGEST_PATH:,} characters.")
-    policy = policy_of(workspace)
-    path = real(workspace.cwd / os.path.expanduser(written))
+    if "\0" in written or len(written) > LONGEST_PATH:
+        raise ToolError(f"A path cannot hold NUL or be longer than {LONGEST_PATH:,} characters.")
+    return place_of(workspace, policy_of(workspace), os.path.join(real(workspace.cwd), os.path.expanduser(written)))
+
+
+def place_of(workspace: Workspace, policy: Policy, absolute: str) -> Place:
+    path, aliases = real(absolute), spellings(absolute)
     if policy.rule_for(path) == TMP:
-        path = real(workspace.temp / path.relative_to(TMP))
-    return Place(path, name_of(workspace, path), policy)
+        inside = workspace.temp / path.relative_to(TMP)
+        path, aliases = real(inside), (*aliases, *spellings(inside)[1:])
+    return Place(path, name_of(workspace, path), policy, aliases)
 
 
 def name_of(workspace: Workspace, path: Path) -> str:

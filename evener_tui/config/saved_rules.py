@@ -1,0 +1,46 @@
+"""The allow rules that the user chose to keep for a project. They are in the state folder, out of its reach."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from evener_tui.config.files import Record, load_record, save_record
+from evener_tui.config.folders import make_private, state_folder
+from evener_tui.config.rules import Rule, parse_rule
+from evener_tui.config.trust import repository_of
+from evener_tui.problem import Problem
+
+
+class _SavedRules(Record):
+    allow: dict[str, list[str]] = {}  # by repository
+
+
+def _path() -> Path:
+    return state_folder() / "rules.json"
+
+
+def saved_rules(project: Path) -> tuple[Rule, ...]:
+    """Read each time, so that what one session saves or removes holds in the others at once."""
+    path = _path()
+    projects = load_record(path, _SavedRules).allow
+    texts = projects.get(str(repository_of(project)), ()) if projects else ()
+    return tuple(parse_rule("allow", text, str(path)) for text in texts)
+
+
+def change_saved_rules(project: Path, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+    path, key = _path(), str(repository_of(project))
+    try:
+        folder = os.open(make_private(path.parent), os.O_RDONLY)
+    except OSError as error:
+        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # or another session's save could bring back a rule that is removed here
+        record, unwanted = load_record(path, _SavedRules), set(remove)
+        if kept := [text for text in dict.fromkeys([*record.allow.pop(key, ()), *add]) if text not in unwanted]:
+            record.allow[key] = kept
+        save_record(path, record)
+    finally:
+        os.close(folder)

@@ -1,0 +1,133 @@
+"""What lets an effect happen without a question, once no deny or ask rule is in its way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evener_tui.config.options import Permissions
+from evener_tui.config.rules import Rule
+from evener_tui.permissions.effects import Effect, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
+from evener_tui.sandbox.path_rules import PathRules
+
+
+@dataclass(frozen=True)
+class Allowance:
+    rules: tuple[Rule, ...] = ()  # none if the mode or a grant is enough
+
+
+def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | None:
+    match effect:
+        case Uses():
+            return Allowance()
+        case Reads() | Writes() | Runs() if mode == "allow-all":
+            return Allowance()
+        case Reads():
+            return _to_read(effect, rules)
+        case Writes():
+            return _to_write(effect, rules, mode)
+        case Runs():
+            return _to_run(effect, rules, mode)
+    return Allowance() if grant_for(effect, rules) in rules.grants else None
+
+
+def grant_for(effect: Effect, rules: Rules) -> str:
+    """What "for this session" remembers. Journals hold these, so their forms never change."""
+    match effect:
+        case Reads(path):
+            return f"read:{(path if effect.is_folder else path.parent).as_uri()}"
+        case Writes(path):
+            return f"write:{path.as_uri()}" if caution(path, rules) else "edit"
+        case Runs(command):
+            return f"shell:{command}"
+    return f"effect:{effect}"
+
+
+def caution(path: Path, rules: Rules) -> str:
+    """Why writing `path` is no ordinary edit, or nothing."""
+    if rules.in_temp(path):
+        return ""
+    if not path.is_relative_to(rules.project):
+        return "outside the project"
+    return "a protected path" if _is_protected(path, rules) else ""
+
+
+def _is_protected(path: Path, rules: Rules) -> bool:
+    inside = path.relative_to(rules.project) if path.is_relative_to(rules.project) else path
+    named = any(part.casefold() in PROTECTED_NAMES for part in inside.parts)
+    return named or any(map(path.is_relative_to, rules.protected))
+
+
+def _by(*rules: Rule | None) -> Allowance | None:
+    return next((Allowance((rule,)) for rule in rules if rule), None)
+
+
+def _covering(effect: Reads | Writes, paths: PathRules) -> list[Rule]:
+    """The rules for its real path, provided that every link on the way is allowed too."""
+    found = [list(paths.covering(name, is_folder=effect.is_folder)) for name in (*effect.aliases, str(effect.path))]
+    return found[-1] if all(found) else []
+
+
+def _to_read(effect: Reads, rules: Rules) -> Allowance | None:
+    path = effect.path
+    if rules.in_temp(path) or any(map(path.is_relative_to, (rules.project, *rules.readable))):
+        return Allowance()
+    if rules.grants and any(f"read:{folder.as_uri()}" in rules.grants for folder in (path, *path.parents)):
+        return Allowance()
+    return _by(*_covering(effect, rules.allow.reads), rules.allow.on_tool("read_file"))
+
+
+def _to_write(effect: Writes, rules: Rules, mode: Permissions) -> Allowance | None:
+    path = effect.path
+    ordinary = not caution(path, rules)
+    if (ordinary and mode == "accept-edits") or grant_for(effect, rules) in rules.grants:
+        return Allowance()
+    covering = _covering(effect, rules.allow.writes)
+    if ordinary:
+        return _by(*covering, rules.allow.on_all("write"))
+    if _is_protected(path, rules):  # a wildcard never reaches one: the rule has to name it
+        names = {*PROTECTED_NAMES, *(each.name for each in rules.protected)}.intersection(path.parts)
+        covering = [rule for rule in covering if rule.path and names.intersection(rule.path.plain)]
+    return _by(*covering)
+
+
+def only_reads(part: Part, rules: Rules) -> bool:
+    """Whether it is in the read-only set, and may read all that it would."""
+    return part.reads is not None and all(_to_read(each, rules) for each in part.reads)
+
+
+def part_allowance(part: Part, rules: Rules, mode: Permissions) -> Allowance | None:
+    rule = rules.allow.allowing(part)
+    if rule and mode != "plan":
+        return _by(rule)
+    if not only_reads(part, rules):
+        return None
+    return Allowance() if part.only_changes_folder else _by(rule, rules.allow.on_all("read-only"))
+
+
+def may_be_allowed(runs: Runs, rules: Rules, mode: Permissions) -> bool:
+    """Whether the mode leaves room for a rule or a grant to allow it."""
+    if mode != "plan":
+        return True
+    redirects = (allowance(each, rules, mode) for each in runs.redirects)
+    return not runs.doubt and all(only_reads(part, rules) for part in runs.parts) and all(redirects)
+
+
+def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Allowance | None:
+    if grant_for(runs, rules) in rules.grants and may_be_allowed(runs, rules, mode):
+        return Allowance()
+    if runs.doubt or not all(allowance(each, rules, mode) for each in runs.redirects):
+        return None
+    together = _together(part_allowance(part, rules, mode) for part in runs.parts)
+    return together if together and together.rules else None
+
+
+def _together(allowances: Iterable[Allowance | None]) -> Allowance | None:
+    used: list[Rule] = []
+    for each in allowances:
+        if each is None:
+            return None
+        used += each.rules
+    return Allowance(tuple(dict.fromkeys(used)))

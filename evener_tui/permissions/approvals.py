@@ -1,0 +1,87 @@
+"""The question for an effect that is not allowed yet, with the ways to not be asked again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evener_tui.config.options import Permissions
+from evener_tui.config.path_patterns import escaped_path
+from evener_tui.config.rules import READ_ONLY_RULE, parse_rule
+from evener_tui.permissions.allowances import allowance, caution, grant_for, may_be_allowed, only_reads, part_allowance
+from evener_tui.permissions.commands.suggestions import suggested_rule
+from evener_tui.permissions.effects import Effect, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.rules import Rules
+from evener_tui.problem import Problem
+from evener_tui.protocol.results import Approval
+
+
+def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
+    grant = grant_for(effect, rules)
+    match effect:
+        case Reads(path):
+            folder = path if effect.is_folder else path.parent
+            vast = len(folder.parts) <= 3  # such as a home folder
+            rule = f"Read({_pattern(path if vast else folder / '_', rules, whole_folder=not vast)})"
+            label = f"reading in {shown(folder)}"
+            return Approval("Read outside the project?", "path", shown(path), grant, label, _valid([rule]))
+        case Writes(path, name):
+            why = caution(path, rules)
+            title = f"{'Create' if effect.creates else 'Edit'} {name}{why and ', '}{why}?"
+            if why:
+                return Approval(title, "diff", effect.diff, grant, f"edits to {name}")
+            rule = f"Edit({_pattern(path, rules, whole_folder=path.parent != rules.project)})"
+            offered = () if rules.in_temp(path) else _valid([rule])
+            return Approval(title, "diff", effect.diff, grant, "edits in the project", offered)
+        case Runs():
+            return _to_run(effect, rules, mode)
+        case Uses(kind, name):
+            return Approval(f"Use this {kind}?", "path", name, grant, "exactly this")
+    return Approval("Allow this?", "command", str(effect), grant, "exactly this")
+
+
+def every_time(effect: Effect, approval: Approval, reason: str) -> Approval:
+    """`approval` with no way to remember the answer, since nothing that it could remember would count."""
+    title = "Read this?" if isinstance(effect, Reads) else approval.title
+    return Approval(title, approval.kind, approval.body, "", "only this call", reason=reason)
+
+
+def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
+    approval = Approval("Run this command?", "command", runs.command, grant_for(runs, rules), "this exact command")
+    if not may_be_allowed(runs, rules, mode):
+        return every_time(runs, approval, "In plan mode, a command that is not in the read-only set always asks.")
+    if runs.doubt:
+        return replace(approval, reason=f"No rule can allow it, because it has {runs.doubt}.")
+    if barred := next((each for each in runs.redirects if not allowance(each, rules, mode)), None):
+        verb = "writes" if isinstance(barred, Writes) else "reads"
+        approval = replace(approval, reason=f"A redirect {verb} {shown(barred.path)}.")
+    missing = [part for part in runs.parts if not part_allowance(part, rules, mode)]
+    if not barred and missing and all(only_reads(part, rules) for part in runs.parts):
+        return replace(approval, rules=_valid(map(_narrow_rule, missing)), offers_read_only=True)
+    # A filter's flags differ each time, so a rule for `tail -5` would not spare the next question.
+    offered = (READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part) for part in missing)
+    return replace(approval, rules=_valid(offered))
+
+
+def _narrow_rule(part: Part) -> str:
+    return suggested_rule(part.words, part.start) if part.variable else suggested_rule(part.words[part.start :], 0)
+
+
+def _pattern(file: Path, rules: Rules, *, whole_folder: bool) -> str:
+    path = file.parent if whole_folder else file
+    written = shown(path.relative_to(rules.project) if path.is_relative_to(rules.project) else path)
+    return f"/{escaped_path(written)}{'/**' * whole_folder}"
+
+
+def _valid(texts: Iterable[str]) -> tuple[str, ...]:
+    """All of them or none: a word with a new line in it, for one, cannot be written in a rule."""
+    try:
+        return tuple(dict.fromkeys(parse_rule("allow", text, "").text for text in texts))
+    except Problem:
+        return ()
+
+
+def shown(path: Path) -> str:
+    return bytes(path).decode(errors="replace")

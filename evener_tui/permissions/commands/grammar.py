@@ -1,0 +1,239 @@
+"""A small part of bash's grammar: simple commands with quotes and redirects, joined by operators.
+
+Anything else is a *doubt*, and a command with a doubt is never allowed by a rule. Reading goes on past a doubt, as
+well as it can, so that deny rules still see the commands inside substitutions, loops and groups.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+QUOTED = "\0"
+NESTING_LIMIT = 16
+
+_BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
+_REDIRECT = re.compile(r"&>>?|<<<|<<-?|<>|[<>]&|>[>|]|[<>](?!\()")
+_OPERATOR = re.compile(r"&&|\|\||\|&|[;&|\n()]")
+_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
+_PLAIN_IN_QUOTES = re.compile(r'[^"\\$`]+')
+_ANSI_STRING = re.compile(r"\$'((?:\\.|[^'\\])*)'?", re.DOTALL)
+_BACKTICKS = re.compile(r"`((?:\\.|[^`\\])*)`?", re.DOTALL)
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_NEEDS_MORE = ("&&", "||", "|", "|&")
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str  # with its quotes removed
+    bare: str  # the same, with `QUOTED` in place of each character that was quoted
+    source: str  # as written, less continuation lines
+
+
+@dataclass
+class Command:
+    after: str = ""  # the operator before it
+    words: list[Word] = field(default_factory=list)
+    redirects: list[tuple[str, Word]] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)  # its here-documents and here-strings
+
+
+@dataclass
+class Script:
+    commands: list[Command] = field(default_factory=list)
+    tokens: list[str] = field(default_factory=list)  # every word and operator, in order
+    doubt: str = ""  # the first thing that is not understood; completes "it has ..."
+    cut_short: bool = False  # a limit was reached, so some of its commands or paths are not known
+
+    def doubts(self, what: str) -> None:
+        self.doubt = self.doubt or what
+
+    def gives_up(self, what: str) -> None:
+        self.doubts(what)
+        self.cut_short = True
+
+
+def names_in(text: str) -> frozenset[str]:
+    """For tables of programs and flags."""
+    return frozenset(text.split())
+
+
+def parse(text: str) -> Script:
+    script = Script()
+    if _INVISIBLE.search(text):
+        script.doubts("a control character")
+    _Reader(text, script, 0).commands()
+    return script
+
+
+class _Reader:
+    def __init__(self, text: str, script: Script, depth: int) -> None:
+        self._text, self._script, self._depth = text, script, depth
+        self._at = 0
+        self._documents: list[tuple[Word, Command]] = []  # here-documents that start on the next line
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self._text, self._at):
+            self._at = found.end()
+        return found
+
+    def _sees(self, *starts: str) -> bool:
+        return self._text.startswith(starts, self._at)
+
+    def commands(self, *, in_brackets: bool = False) -> None:
+        """Reads to the end of the text or, `in_brackets`, past the bracket that closes them."""
+        script, command, groups = self._script, Command(), 0
+        while self._take(_BLANKS) and self._at < len(self._text):
+            if found := self._take(_REDIRECT):
+                self._redirect(found[0], command)
+            elif found := self._take(_OPERATOR):
+                operator = found[0]
+                groups += (operator == "(") - (operator == ")")
+                if in_brackets and groups < 0:
+                    break
+                command = self._end(command, operator)
+            else:
+                self._argument(command)
+        if command.words or command.redirects:
+            script.commands.append(command)
+        elif command.after in _NEEDS_MORE:
+            script.doubts(f"nothing after {command.after}")
+
+    def _end(self, command: Command, operator: str) -> Command:
+        script = self._script
+        script.tokens.append(operator.replace("\n", ";"))
+        if operator in "()":
+            script.doubts("brackets")
+        if operator == "\n":
+            self._read_documents()
+        if command.words or command.redirects:
+            script.commands.append(command)
+            return Command(operator)
+        if operator != "\n":
+            script.doubts(f"nothing before {operator}")
+        return command
+
+    def _argument(self, command: Command) -> None:
+        word = self._word()
+        if self._sees("<", ">") and re.fullmatch(r"[0-9]+|\{.*\}", word.source):  # a redirect's file descriptor
+            if len(word.source) > 1:
+                self._script.doubts("an unusual file descriptor")
+        else:
+            command.words.append(word)
+            self._script.tokens.append(word.text)
+
+    def _redirect(self, operator: str, command: Command) -> None:
+        self._take(_BLANKS)
+        target = self._word()
+        self._script.tokens += [operator, target.text]
+        if not target.source:
+            self._script.doubts(f"nothing after {operator}")
+        elif operator.startswith("<<"):
+            self._script.doubts("a here-document")
+            if operator == "<<<":
+                command.inputs.append(target.text)
+            else:
+                self._documents.append((target, command))
+        elif not (operator.endswith("&") and re.fullmatch(r"[0-9]|-", target.source)):
+            if operator.endswith("&"):  # bash expands such a target twice
+                self._script.doubts(f"a file after {operator}")
+            command.redirects.append((operator, target))
+
+    def _read_documents(self) -> None:
+        documents, self._documents = self._documents, []
+        for marker, command in documents:
+            end = re.compile(rf"^\t*{re.escape(marker.text)}$", re.MULTILINE).search(self._text, self._at)
+            if end is None:  # it may have been a shift in arithmetic, so the lines are read as commands
+                return
+            body, self._at = self._text[self._at : end.start()], end.end()
+            command.inputs.append(body)
+            if marker.source == marker.text and self._may_nest():
+                inside = _Reader(body, self._script, self._depth + 1)
+                while inside._at < len(body):
+                    inside._in_double_quotes()
+
+    def _word(self) -> Word:
+        texts, bares, sources = [], [], []
+        while self._at < len(self._text):
+            start = self._at
+            if self._sees("\\\n"):
+                self._at += 2
+                continue
+            plain = self._take(_PLAIN)
+            text = plain[0] if plain else self._quoted_or_expanded()
+            if text is None:
+                break
+            texts.append(text)
+            bares.append(text if plain else QUOTED * len(text))
+            sources.append(self._text[start : self._at])
+        return Word("".join(texts), "".join(bares), "".join(sources))
+
+    def _quoted_or_expanded(self) -> str | None:
+        """None at the end of the word."""
+        text, start = self._text, self._at
+        if self._sees("\\"):
+            self._at += 2
+            if self._at > len(text):
+                self._script.doubts("a backslash at its end")
+            return text[start + 1 : self._at]
+        if self._sees("'"):
+            if (end := text.find("'", start + 1)) < 0:
+                self._script.doubts("a quote that is not closed")
+                end = len(text)
+            self._at = end + 1
+            return text[start + 1 : end]
+        if self._sees('"', '$"'):
+            if self._sees("$"):
+                self._script.doubts("a translated string")
+            self._at = text.index('"', start) + 1
+            return self._in_double_quotes()
+        if found := self._take(_ANSI_STRING):
+            self._script.doubts("a $'…' string")
+            with suppress(UnicodeError):
+                known = re.sub(r"\\(?![abfnrtvxuU0-7\\'\"])", "", found[1])
+                return known.encode("latin-1", "backslashreplace").decode("unicode_escape").partition("\0")[0]
+            return found[1]
+        return self._expansion() if self._sees("$", "`", "<(", ">(") else None
+
+    def _in_double_quotes(self) -> str:
+        pieces = []
+        while self._at < len(self._text):
+            if found := self._take(_PLAIN_IN_QUOTES):
+                pieces.append(found[0])
+            elif self._sees('"'):
+                self._at += 1
+                return "".join(pieces)
+            elif self._sees("\\"):
+                pair = self._text[self._at : self._at + 2]
+                pieces.append("" if pair == "\\\n" else pair[1] if pair[1:] in tuple('$`"\\') else pair)
+                self._at += 2
+            else:
+                pieces.append(self._expansion())
+        self._script.doubts("a quote that is not closed")
+        return "".join(pieces)
+
+    def _expansion(self) -> str:
+        """What stands in the word for it: its result is not known."""
+        if found := self._take(_BACKTICKS):
+            self._script.doubts("a substitution")
+            if self._may_nest():
+                _Reader(re.sub(r"\\([`\\$])", r"\1", found[1]), self._script, self._depth + 1).commands()
+            return "$()"
+        if self._sees("$(", "<(", ">("):
+            self._script.doubts("a substitution")
+            self._at += 2
+            if self._may_nest():
+                self._depth += 1
+                self.commands(in_brackets=True)
+                self._depth -= 1
+            return "$()"
+        self._at += 1
+        if self._at < len(self._text) and not self._sees(" ", "\t", "\n", '"'):
+            self._script.doubts("a variable")
+        return "$"
+
+    def _may_nest(self) -> bool:
+        if self._depth >= NESTING_LIMIT:
+            self._script.gives_up("too much nesting")
+        return self._depth < NESTING_LIMIT

@@ -1,0 +1,145 @@
+"""Finding the program in a command's words, behind variables, wrappers and other programs that run it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os.path import basename
+
+from evener_tui.permissions.commands.grammar import Command, Word, names_in
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
+# These change how a program reports, and never which code runs.
+_HARMLESS_VARIABLE = re.compile(
+    r"(CI|DEBUG|LANG|LC_ALL|LC_COLLATE|TZ|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV|RUST_BACKTRACE|RUST_LOG"
+    r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED)=[\w.,:=+-]*",
+    re.ASCII,
+)
+# Each runs the words that follow its own arguments, which the pattern matches with a space after each.
+_WRAPPERS = {
+    "timeout": r"((-[ks] ?\w+|--(kill-after|signal)=\w+|--foreground|--preserve-status) )*[\d.]+[smhd]? ",
+    "time": r"(-p )?",
+    "nice": r"((-n ?-?|--adjustment=-?|-)\d+ )?",
+    "nohup": "",
+    "stdbuf": r"(-[ioe] ?\w+ )+",
+    "command": "",
+    "builtin": "",
+    "env": "",
+}
+_KEYWORDS = names_in("! { } [[ ]] if then elif else fi for select while until do done case esac function coproc")
+# Builtins that run their arguments as code, or change what a later command's words mean.
+_SHELL_CHANGERS = names_in(
+    "eval exec trap alias unalias export declare typeset local readonly unset set shopt enable hash let read "
+    "mapfile readarray getopts pushd popd bind complete compgen fc history jobs wait"
+)
+_SHELLS = names_in("sh bash dash zsh ksh ash fish csh tcsh")
+_TAKES_A_SCRIPT = _SHELLS | {"eval", "trap", "alias", "su", "ssh", "watch", "script", "flock", "parallel"}
+_RUNS_ITS_ARGUMENTS = {
+    *_WRAPPERS,
+    *_KEYWORDS,
+    *names_in(
+        "sudo doas xargs exec setsid watch ssh flock chroot unshare nsenter strace ltrace taskset ionice chrt busybox "
+        "parallel npx bunx uvx"
+    ),
+}
+_RUNNING_WORDS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
+_MOST_OPTIONS = 40  # words between a program and the one that it runs
+
+
+@dataclass(frozen=True)
+class Program:
+    start: int  # the index of its name; past the end if there is none
+    variable: str = ""  # one that is set for it, and can change what runs
+    doubt: str = ""
+
+
+def find_program(words: Sequence[Word]) -> Program:
+    """Looks through variables and wrappers."""
+    at, variable, may_assign = 0, "", True
+    while at < len(words):
+        word = words[at]
+        if may_assign and _ASSIGNMENT.match(word.source):
+            if not _HARMLESS_VARIABLE.fullmatch(word.text):
+                variable = variable or word.text.partition("=")[0]
+            at += 1
+        elif word.text in _WRAPPERS:
+            following = "".join(each.text.replace(" ", "\0") + " " for each in words[at + 1 : at + 9])
+            own = re.match(_WRAPPERS[word.text], following, re.ASCII)
+            if own is None or not following[own.end() :] or following.startswith("-", own.end()):
+                if word.text == "command" and following.startswith(("-v ", "-V ")):  # it only looks a name up
+                    break
+                return Program(at, variable, f"a use of {word.text} that is not understood" if following else "")
+            at, may_assign = at + 1 + own[0].count(" "), word.text == "env"
+        else:
+            break
+    return Program(at, variable, _doubt(words[at:]))
+
+
+def _doubt(words: Sequence[Word]) -> str:
+    if not words:
+        return "a variable or redirect with no command"
+    name, arguments = words[0].text, [word.text for word in words[1:]]
+    if name in _KEYWORDS:
+        return f"the keyword {name}"
+    if name != "[" and (not name or re.search(r"[*?\[=]|^%", name)):
+        return "a program whose name is not plain"
+    # With -v these take a variable's name, and bash runs what it finds in the name's subscript.
+    if name in _SHELL_CHANGERS or (name in ("printf", "test", "[") and any(map(_names_variable, arguments))):
+        return f"the builtin {name}"
+    if basename(name) in _SHELLS and (not arguments or any(re.match(r"[-+]\w*[cs]|-$", each) for each in arguments)):
+        return f"a script for {basename(name)}"
+    if basename(name) == "find" and _RUNNING_WORDS.intersection(arguments):
+        return "a command for find to run"
+    return ""
+
+
+def _names_variable(argument: str) -> bool:
+    return argument.startswith(("-v", "-R"))
+
+
+def possible_commands(words: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Every command that these words may run, for deny and ask rules. It errs on the side of too many."""
+    first = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
+    starts = {0, first}
+    if first < len(words) and (basename(words[first]) in _RUNS_ITS_ARGUMENTS or _is_runner(words[first : first + 2])):
+        starts.update(range(first, first + _MOST_OPTIONS))
+    starts.update([at + 1 for at, word in enumerate(words) if word in _RUNNING_WORDS][:_MOST_OPTIONS])
+    for start in sorted(starts):
+        if command := words[start:]:
+            yield command
+            name = basename(command[0])
+            arguments = _after_git_options(command[1:]) if name == "git" else command[1:]
+            if name != command[0] or len(arguments) < len(command) - 1:
+                yield (name, *arguments)
+
+
+def _is_runner(words: Sequence[str]) -> bool:
+    return " ".join(words) in ("uv run", "poetry run", "pipenv run", "bundle exec", "npm exec", "pnpm exec")
+
+
+def _after_git_options(arguments: Sequence[str]) -> Sequence[str]:
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in ("-C", "-c", "--git-dir", "--work-tree", "--namespace") else 1
+    return arguments[at:]
+
+
+def inner_scripts(command: Command, previous: Command | None) -> Iterator[str]:
+    """The texts that `command` may hand to a shell: `sh -c`, `eval`, and what is piped or written to one."""
+    for words in possible_commands([word.text for word in command.words]):
+        if basename(words[0]) in _TAKES_A_SCRIPT:
+            yield from (" ".join(words[1:]), *words[1:], *command.inputs)
+            if previous and command.after.startswith("|") and command.after != "||":
+                yield from (*(word.text for word in previous.words[1:]), *previous.inputs)
+            return
+
+
+def changed_by(words: Sequence[str]) -> Sequence[str]:
+    """The arguments that a well-known program would write or delete."""
+    name, operands = basename(words[0]), [word for word in words[1:] if not word.startswith("-")]
+    if name in ("rm", "rmdir", "unlink", "shred", "mv", "tee", "touch", "truncate", "chmod", "chown", "mkdir"):
+        return operands
+    if name in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words[1:]):
+        return operands
+    return operands[-1:] if name in ("cp", "ln", "install", "rsync") else ()

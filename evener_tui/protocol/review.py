@@ -1,0 +1,55 @@
+"""The review of what can run: one form of listing for whatever a project or a plugin would run or allow."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Container, Iterable, Iterator
+
+import msgspec
+
+# A client shows a kind that it does not know under the kind's own name.
+_HEADINGS = {
+    "plugin": "These plugins load:",
+    "span": "When you invoke its commands, these run in your shell without asking:",
+    "rule": "These rules let the model act without asking:",
+}
+
+
+class Runnable(msgspec.Struct, frozen=True):
+    kind: str  # "plugin", "span" or "rule"
+    source: str  # relative to the project if it is inside, so that its worktrees agree
+    text: str  # all of it: what is not shown here is not confirmed
+    confirmed: bool = False
+
+    @property
+    def digest(self) -> str:
+        return _digest(self.kind, self.source, self.text)
+
+
+class Review(msgspec.Struct, frozen=True):
+    items: tuple[Runnable, ...] = ()
+    digest: str = ""  # sent back to confirm exactly these
+
+
+def review_of(items: Iterable[Runnable]) -> Review:
+    listed = tuple(items)
+    return Review(listed, _digest(*(each.digest for each in listed)))
+
+
+def marked(items: Iterable[Runnable], confirmed: Container[str]) -> list[Runnable]:
+    return [msgspec.structs.replace(each, confirmed=each.digest in confirmed) for each in items]
+
+
+def review_lines(items: Iterable[Runnable], *, mark_new: bool = True, with_sources: bool = True) -> Iterator[str]:
+    by_kind: dict[str, list[Runnable]] = {}
+    for each in items:
+        by_kind.setdefault(each.kind, []).append(each)
+    for kind, alike in by_kind.items():
+        yield _HEADINGS.get(kind, f"{kind}:")
+        for each in alike:
+            new = "(new) " * (mark_new and not each.confirmed)
+            yield f"  {new}{each.text}" + f"  (from {each.source})" * with_sources
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()

@@ -1,0 +1,190 @@
+"""From a command's text to the effect that `decide` judges. The disk is looked at here, so that it need not."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+
+from evener_tui.permissions.commands.grammar import NESTING_LIMIT, Command, Script, parse
+from evener_tui.permissions.commands.programs import changed_by, find_program, inner_scripts, possible_commands
+from evener_tui.permissions.commands.read_only import Reading, reading_of
+from evener_tui.permissions.effects import Part, Reads, Runs, Writes
+from evener_tui.problem import Problem
+from evener_tui.sandbox.path_rules import PathRules
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.tools.command_paths import CommandPaths, mentioned_paths
+
+COMMAND_LIMIT = 1 << 17  # characters; the system starts no longer one
+_INNER_LIMIT = 1 << 19  # characters of scripts inside it, together
+_MOST_FOLDERS = 16
+_NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
+
+
+def running(workspace: Workspace, command: str) -> Runs:
+    if len(command) > COMMAND_LIMIT:
+        return Runs(command, f"over {COMMAND_LIMIT:,} characters", cut_short=True)
+    return _Examination(workspace, command).effect()
+
+
+class _Examination:
+    def __init__(self, workspace: Workspace, command: str) -> None:
+        self._command, self._workspace = command, workspace
+        self._script = parse(command)
+        self._paths = CommandPaths(workspace, self._script)
+        self._restrictions = [rule for rule in workspace.rules if rule.action != "allow"]
+        self._names_matter = any(rule.path for rule in self._restrictions)
+        self._visited = set(self._paths.folders)
+        self._room = _INNER_LIMIT
+        self._parts: list[Part] = []
+        self._redirects: list[Reads | Writes] = []
+        self._possible: list[str] = []
+        self._named: list[Reads | Writes] = []
+        self._maybe_named: list[Reads] = []  # words that are no paths, unless another part takes them for some
+
+    def effect(self) -> Runs:
+        script = self._script
+        self._examine(script, 0)
+        if any(part.reads is None for part in self._parts):
+            self._named += self._maybe_named
+        return Runs(
+            self._command,
+            script.doubt or ("" if self._parts else "no command"),
+            tuple(self._parts),
+            tuple(dict.fromkeys(self._redirects)),
+            tuple(dict.fromkeys(self._possible)),
+            f" {' '.join(script.tokens)} ",
+            tuple(dict.fromkeys(self._named)),
+            script.cut_short,
+        )
+
+    def _examine(self, script: Script, depth: int) -> None:
+        previous = None
+        for command, following in pairwise([*script.commands, Command()]):
+            if command.after not in ("&&", "|", "|&"):
+                self._paths.folders = set(self._visited)
+            words = self._one(command, depth)
+            if self._restrictions:
+                for text in dict.fromkeys(inner_scripts(command, previous)):
+                    self._inner(text, depth + 1)
+            if words[:1] in (["cd"], ["pushd"]):
+                self._change_folder(words, certain=following.after == "&&" and not command.after.startswith("|"))
+            previous = command
+
+    def _inner(self, text: str, depth: int) -> None:
+        self._room -= len(text) + 100
+        if self._room < 0 or depth > NESTING_LIMIT:
+            self._script.gives_up("too much nesting")
+            return
+        inner, doubt, folders = parse(text), self._script.doubt, self._paths.folders
+        self._examine(inner, depth)
+        self._paths.folders = folders
+        self._script.tokens += [";", *inner.tokens]
+        self._script.cut_short |= inner.cut_short
+        self._script.doubt = doubt  # it may be no script at all, and only deny and ask rules look at it
+
+    def _one(self, command: Command, depth: int) -> list[str]:
+        """Notes what one simple command does. Returns its words from the program on."""
+        program = find_program(command.words)
+        self._script.doubts(program.doubt)
+        expanded = [self._paths.expand(word) for word in command.words]
+        words = [each for several in expanded for each in several]
+        if words[: program.start + 1] != [word.text for word in command.words[: program.start + 1]] and any(
+            char in word.bare for word in command.words[: program.start + 1] for char in "*?["
+        ):
+            self._script.doubts("a wildcard before its program")
+        own = words[program.start :]
+        if own[:1] == ["cd"] and (program.start or not _is_plain_cd(own)):
+            self._script.doubts("a cd whose folder is not known")
+        for operator, target in command.redirects:
+            self._redirect(operator, self._paths.expand(target), has_wildcard=bool(set(target.bare) & set("*?[")))
+        reading = None if program.variable else self._reading(own)
+        reads = self._reads(reading) if reading else None
+        if not depth:
+            # Rules are written with `~`, as commands are.
+            written = [
+                each
+                for word, several in zip(command.words, expanded, strict=True)
+                for each in (map(_with_tilde, several) if word.source.startswith("~") else several)
+            ]
+            self._parts.append(Part(tuple(written), program.start, program.variable, reads))
+        if self._restrictions:
+            self._note_for_restrictions(command, words, reading)
+        return own
+
+    def _redirect(self, operator: str, targets: Sequence[str], *, has_wildcard: bool) -> None:
+        for target in targets:
+            if target in _NO_FILES:
+                continue
+            effects = self._paths.reads(target) if operator in ("<", "<&") else self._paths.writes(target)
+            if has_wildcard or not effects or any(map(_is_special, effects)):
+                self._script.doubts("a redirect to what may not be a plain file")
+            self._redirects += effects
+
+    def _reading(self, words: Sequence[str]) -> Reading | None:
+        if words[:1] == ["cd"]:
+            return Reading(tuple(words[1:]))
+        # git obeys the settings of the repository that it finds, and a folder of the project can pose as one.
+        if words[:1] == ["git"] and {os.path.realpath(each) for each in self._paths.folders} != {self._paths.start}:
+            return None
+        return reading_of(words)
+
+    def _reads(self, reading: Reading) -> tuple[Reads, ...] | None:
+        """None if it would read more than these: what a rule closes inside a folder, or a device."""
+        reads = tuple(each for path in (".", *reading.paths) for each in self._paths.reads(path))
+        folders = [each.path for path in reading.paths * reading.recursive for each in self._paths.reads(path)]
+        if folders and self._names_matter:
+            workspace = self._workspace
+            closed = PathRules(
+                (rule for rule in self._restrictions if rule.kind == "read"), workspace.cwd, workspace.project
+            )
+            try:
+                if closed and any(next(closed.existing_in(str(folder)), None) for folder in folders):
+                    return None
+            except Problem:
+                return None
+        return None if any(map(_is_special, reads)) else reads
+
+    def _note_for_restrictions(self, command: Command, words: list[str], reading: Reading | None) -> None:
+        spellings = (words, [word.text for word in command.words], [_with_tilde(word) for word in words])
+        possible = [each for spelling in dict.fromkeys(map(tuple, spellings)) for each in possible_commands(spelling)]
+        self._room -= sum(map(len, possible))
+        if self._room < 0:
+            self._script.gives_up("too many words")
+            return
+        self._possible += map(" ".join, possible)
+        if not self._names_matter:
+            return
+        # A program's name is a path only if it has a slash.
+        mentioned = words if not words or "/" in words[0] or "=" in words[0] else words[1:]
+        paths = reading.paths if reading else mentioned
+        self._named += [each for text in mentioned_paths(paths) for each in self._paths.reads(text)]
+        others = [word for word in mentioned if word not in paths and not word.startswith("-")] if reading else []
+        self._maybe_named += [each for text in mentioned_paths(others) for each in self._paths.reads(text)]
+        changed = dict.fromkeys(text for each in possible_commands(words) for text in changed_by(each))
+        self._named += [each for text in changed for each in self._paths.writes(text)]
+
+    def _change_folder(self, words: Sequence[str], *, certain: bool) -> None:
+        target = words[-1] if len(words) > 1 else "~"
+        reached = self._paths.after_cd(next(mentioned_paths([target]), ".") if target[:1] in "~$" else target)
+        if len(self._visited | reached) > _MOST_FOLDERS:
+            self._script.gives_up("too many changes of folder")
+            return
+        self._visited |= reached
+        self._paths.folders = reached if certain and reached else self._paths.folders | reached
+
+
+def _is_plain_cd(words: Sequence[str]) -> bool:
+    if len(words) != 2 or not words[1] or words[1].startswith(("-", "~", "$")):
+        return False
+    return not os.environ.get("CDPATH") or words[1].startswith(("/", "./", "../"))
+
+
+def _is_special(effect: Reads | Writes) -> bool:
+    """bash opens a connection for /dev/tcp, and what /proc/self leads to depends on who looks."""
+    return any(name.startswith(("/dev/", "/proc/")) for name in effect.names if name != "/dev/null")
+
+
+def _with_tilde(word: str) -> str:
+    home = os.path.expanduser("~")
+    return "~" + word.removeprefix(home) if f"{word}/".startswith(f"{home}/") else word
