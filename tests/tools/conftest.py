@@ -35,7 +35,10 @@ class Agent:
         call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit)
         try:
             plan = TOOLS[tool].plan(json.dumps(arguments), call)
-            for approval in decide(plan.effects, rules, mode).approvals:
+            verdict = decide(plan.effects, rules, mode, tool)
+            if verdict.refusal:
+                return verdict.refusal
+            for approval in verdict.approvals:
                 self._ask(approval)
             result = await plan.run()
         except ToolError as error:
