@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from evener_tui.permissions.commands.grammar import NESTING_LIMIT, Command, Script, parse
+from evener_tui.permissions.commands.grammar import NESTING_LIMIT, Command, Script, Word, parse
 from evener_tui.permissions.commands.programs import changed_by, find_program, inner_scripts, possible_commands
 from evener_tui.permissions.commands.read_only import Reading, reading_of
 from evener_tui.permissions.effects import Part, Reads, Runs, Writes
@@ -36,6 +37,7 @@ class _Examination:
         self._names_matter = any(rule.path for rule in self._restrictions)
         self._visited = set(self._paths.folders)
         self._room = _INNER_LIMIT
+        self._wildcard_may_give_flag = False  # to a part in the read-only set
         self._parts: list[Part] = []
         self._redirects: list[Reads | Writes] = []
         self._possible: list[str] = []
@@ -45,8 +47,13 @@ class _Examination:
     def effect(self) -> Runs:
         script = self._script
         self._examine(script, 0)
-        if any(part.reads is None for part in self._parts):
+        does_more_than_read = any(part.reads is None for part in self._parts)
+        if does_more_than_read:
             self._named += self._maybe_named
+        if self._wildcard_may_give_flag and (
+            does_more_than_read or any(isinstance(each, Writes) for each in self._redirects)
+        ):
+            script.doubts("a wildcard that could match a file which the command itself creates")
         return Runs(
             self._command,
             script.doubt or ("" if self._parts else "no command"),
@@ -100,6 +107,8 @@ class _Examination:
             self._redirect(operator, self._paths.expand(target), has_wildcard=bool(set(target.bare) & set("*?[")))
         reading = None if program.variable else self._reading(own)
         reads = self._reads(reading) if reading else None
+        if reading and any(map(_may_become_flag, command.words)):
+            self._wildcard_may_give_flag = True
         if not depth:
             # Rules are written with `~`, as commands are.
             written = [
@@ -178,6 +187,11 @@ def _is_plain_cd(words: Sequence[str]) -> bool:
     if len(words) != 2 or not words[1] or words[1].startswith(("-", "~", "$")):
         return False
     return not os.environ.get("CDPATH") or words[1].startswith(("/", "./", "../"))
+
+
+def _may_become_flag(word: Word) -> bool:
+    wildcard = re.search(r"[*?\[]", word.bare)
+    return wildcard is not None and (wildcard.start() == 0 or word.text.startswith("-"))
 
 
 def _is_special(effect: Reads | Writes) -> bool:

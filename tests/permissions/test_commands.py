@@ -87,12 +87,25 @@ def test_the_read_only_set(project, command):
 
 @each(
     *("git diff --output=f", "find -delete", "cat ~/.ssh/id_rsa", "wc --files0-from=a", "find -L .", "sort -ro f"),
-    *("uniq a b", "git branch x", "git -c a=b status", "rg --pre x y", "grep -r x .", "cd src && git status", "sort *"),
+    *(
+        "uniq a b",
+        "git branch x",
+        "git -c a=b status",
+        "rg --pre x y",
+        "grep -r x .",
+        "cd src && git status",
+        "sort ?of",
+    ),
     *("grep -e x ~/a", "git diff --no-index a b", "sed -n 1p -i a", "cat /proc/self/environ", "ls ..", "tail -f a"),
 )
 def test_what_is_not_in_the_read_only_set(project, command):
     write(project / "-of", "")
     assert outcome(project, command, allow=["ReadOnlyCommands"], deny=["Read(.env)"]) == "asks"
+
+
+def test_a_command_cannot_make_its_own_flag_through_a_wildcard(project):
+    assert outcome(project, "rg x *=sh", "accept-edits", allow=["ReadOnlyCommands"]) == "runs"
+    assert outcome(project, "echo > ./--pre=sh; rg x *=sh", "accept-edits", allow=["ReadOnlyCommands"]) == "asks"
 
 
 def test_plan_mode_and_redirects(project):

@@ -64,7 +64,6 @@ _USAGES = {
     "nl": _Usage("-b:w:"),
     "wc": _Usage("-clmwL --lines --words --bytes --chars"),
     "ls": _Usage("-1AaCdFGghiklnopRrSstU --all --almost-all --human-readable --color= --group-directories-first"),
-    "tree": _Usage("-adfFi -L:I:P: --dirsfirst --gitignore --noreport"),
     "stat": _Usage("-t -c: --format:"),
     "file": _Usage("-bi --mime --mime-type --brief"),
     "du": _Usage("-achkms -d: --max-depth:"),
@@ -161,15 +160,15 @@ def _split(usage: _Usage, arguments: Sequence[str]) -> tuple[set[str], list[str]
             if (mark := usage.values.get(flag)) is None or (attached and not mark):
                 return None
             flags.add(flag)
-            if mark == ":" and not attached:
-                next(ahead, None)
+            if mark == ":" and not attached and next(ahead, "").startswith("--"):
+                return None  # programs differ on whether that is a value or a flag
         else:
             for at, letter in enumerate(argument[1:], 2):
                 if (mark := usage.values.get(f"-{letter}")) is None:
                     return None
                 flags.add(f"-{letter}")
-                if mark == ":" and at == len(argument):
-                    next(ahead, None)
+                if mark == ":" and at == len(argument) and next(ahead, "").startswith("--"):
+                    return None
                 if mark:
                     break
     return flags, operands

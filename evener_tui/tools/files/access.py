@@ -25,10 +25,11 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     project, cwd = real(workspace.project), workspace.cwd
     every = (*workspace.rules, *saved_rules(project), *session_rules(grants))
     protected = (level / name for level in {project, cwd} for name in PROTECTED_NAMES)
+    ours = [folder for folder in map(real, (config_folder(), state_folder())) if folder not in project.parents]
     return Rules(
         project,
         readable=tuple(map(real, standing_roots(workspace))),
-        protected=tuple(map(real, (*protected, config_folder(), state_folder()))),
+        protected=tuple(map(real, (*protected, *ours))),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,
         deny=rule_list("deny", every, cwd, workspace.project),
