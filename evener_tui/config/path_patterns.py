@@ -37,6 +37,8 @@ def parse_path_pattern(text: str, *, restricts: bool) -> PathPattern:
         raise ValueError("a pattern has no {a,b}; write one rule for each")
     if re.search(r"\\[\w.]", text):
         raise ValueError("folders are parted by / and not by a backslash")
+    if re.search(r"(?<!\\)\[[^\]]*(\[|--|&&|~~|\|\|)", text):
+        raise ValueError("[ ] takes only characters and ranges, such as [a-z]")
     text += "/" * (text in ("~", ".", ".."))
     prefix = next((each for each in _STARTS if text.startswith(each)), "")
     names = [name for name in text.removeprefix(prefix).split("/") if name not in ("", ".")]

@@ -173,6 +173,7 @@ def _apply_rules(settings: Settings, project: Path) -> None:
     for rule in settings.rules:
         if rule.action == "deny":
             settings.disabled_tools.update(rule.tools)
+            settings.model_invoked &= not {"use_skill", "skill"} <= set(rule.tools)  # the catalog goes too
         if rule.action != "allow" and rule.path and rule.path.start == "base" and rule.path.plain:
             top = rule.path.plain[0]
             if os.path.isdir(f"/{top}") and not os.path.lexists((rule.base or project) / top):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from evener_tui.permissions.commands.grammar import NESTING_LIMIT, Command, Script, Word, parse
+from evener_tui.permissions.commands.grammar import NESTING_LIMIT, WORD_LIMIT, Command, Script, Word, parse
 from evener_tui.permissions.commands.programs import changed_by, find_program, inner_scripts, possible_commands
 from evener_tui.permissions.commands.read_only import Reading, reading_of
 from evener_tui.permissions.effects import Part, Reads, Runs, Writes
@@ -80,7 +80,7 @@ class _Examination:
 
     def _inner(self, text: str, depth: int) -> None:
         self._room -= len(text) + 100
-        if self._room < 0 or depth > NESTING_LIMIT:
+        if self._room < 0 or depth > NESTING_LIMIT or len(self._script.tokens) > WORD_LIMIT:
             self._script.gives_up("too much nesting")
             return
         inner, doubt, folders = parse(text), self._script.doubt, self._paths.folders

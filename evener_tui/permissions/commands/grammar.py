@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 QUOTED = "\0"
 NESTING_LIMIT = 16
+WORD_LIMIT = 2000  # words and operators
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECT = re.compile(r"&>>?|<<<|<<-?|<>|[<>]&|>[>|]|[<>](?!\()")
@@ -85,7 +86,10 @@ class _Reader:
         """Reads to the end of the text or, `in_brackets`, past the bracket that closes them."""
         script, command, groups = self._script, Command(), 0
         while self._take(_BLANKS) and self._at < len(self._text):
-            if found := self._take(_REDIRECT):
+            if len(script.tokens) > WORD_LIMIT:
+                script.gives_up(f"over {WORD_LIMIT:,} words")
+                self._at = len(self._text)
+            elif found := self._take(_REDIRECT):
                 self._redirect(found[0], command)
             elif found := self._take(_OPERATOR):
                 operator = found[0]
@@ -191,7 +195,7 @@ class _Reader:
         if found := self._take(_ANSI_STRING):
             self._script.doubts("a $'…' string")
             with suppress(UnicodeError):
-                known = re.sub(r"\\(?![abfnrtvxuU0-7\\'\"])", "", found[1])
+                known = re.sub(r"(\\[\\abfnrtvxuU0-3])|\\", lambda each: each[1] or "", found[1])
                 return known.encode("latin-1", "backslashreplace").decode("unicode_escape").partition("\0")[0]
             return found[1]
         return self._expansion() if self._sees("$", "`", "<(", ">(") else None
