@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
+from contextlib import suppress
 from typing import Any, NoReturn, get_args
 
 from evener_tui import __version__
 from evener_tui.config.choices import DETAIL_LEVELS, THEMES
-from evener_tui.config.options import Options, Permissions, SandboxMode
+from evener_tui.config.options import Effort, Options, Permissions, SandboxMode
 from evener_tui.text import printable
 
 SHELLS = ("bash", "zsh", "fish")
@@ -23,8 +24,15 @@ examples:
 
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of tokens, such as 32768")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _dollars(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (amount := float(text.removeprefix("$"))) < 1e9:
+            return amount
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount in dollars, such as 0.50")
 
 
 def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
@@ -35,10 +43,15 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--model", metavar="PROVIDER/NAME", help="the model; also EVENER_MODEL")
     add("--base-url", metavar="URL", help="the server of a compatible provider")
     add("--context-window", metavar="N", type=_positive, help="the model's window, in tokens")
+    add("--effort", choices=get_args(Effort), help="how hard the model thinks, if it takes that")
+    add("--max-cost", metavar="DOLLARS", type=_dollars, help="stop a turn once it has cost this much")
+    add("--max-steps", metavar="N", type=_positive, help="stop a turn after this many requests")
     add("--skills-dir", metavar="DIR", action="append", dest=f"{repeated}skills_dirs", help="a skills root; repeats")
     add("--plugin-dir", metavar="DIR", action="append", dest=f"{repeated}plugin_dirs", help="a plugin; repeats")
     add("--trust", action="store_true", help="trust the project for this run")
     add("--permissions", choices=get_args(Permissions), help="what tools may do without asking")
+    add("--allow", metavar="RULE", action="append", dest=f"{repeated}allow", help="allow it for this run; repeats")
+    add("--deny", metavar="RULE", action="append", dest=f"{repeated}deny", help="deny it in this session; repeats")
     add("--sandbox", choices=get_args(SandboxMode), help="what tools can reach at all")
     add("--sandbox-net", choices=("on", "off"), help="whether commands have a network")
     add("--continue", action="store_true", dest="latest", help="resume this directory's latest session")
@@ -88,8 +101,12 @@ def build_parser() -> argparse.ArgumentParser:
     check = command("check", "lint skills, commands and plugins", json=True)
     check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; by default, what a session finds")
     check.add_argument("--strict", action="store_true", help="fail on advisories too")
+    command("doctor", "check the model, the terminal, git, the sandbox and the folders", json=True)
     command("sessions", "list sessions", json=True)
     command("export", "print a session as Markdown").add_argument("id", metavar="ID")
+    trust = command("trust", "trust the project, and confirm what it can run")
+    trust.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    trust.add_argument("--revoke", action="store_true", help="withdraw trust")
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
         ("serve", "speak AppWire for a session"),
@@ -152,8 +169,13 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         model=given.get("model") or os.environ.get("EVENER_MODEL") or None,
         base_url=given.get("base_url"),
         context_window=given.get("context_window"),
+        effort=given.get("effort"),
+        max_cost=given.get("max_cost"),
+        max_steps=given.get("max_steps"),
         skills_dirs=folders("skills_dirs"),
         plugin_dirs=folders("plugin_dirs"),
+        allow=(*given.get("allow", ()), *given.get("more_allow", ())),
+        deny=(*given.get("deny", ()), *given.get("more_deny", ())),
         trust=given.get("trust", False),
         permissions=given.get("permissions"),
         sandbox=given.get("sandbox"),

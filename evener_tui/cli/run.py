@@ -23,11 +23,22 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
-from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, CompactionChoice
+from evener_tui.protocol.reports import (
+    Answer,
+    ApprovalAnswer,
+    ApprovalQuestion,
+    CompactionChoice,
+    PlanAnswer,
+    PlanQuestion,
+    Question,
+)
 
-_DENIAL = "Nobody can approve it in this run: the user would have to pass a wider --permissions."
+_DENIAL = "Nobody can approve it in this run: the user would have to pass --allow RULE or a wider --permissions."
 _UNREAD = "evener-tui run: stdin was not sent, since a prompt was given. To attach it, add `--file -`."
-_STUCK = "`--continue` tries again. If the input itself is refused, `--continue --withdraw` takes it back."
+_WAYS_ON = {
+    "provider_error": "`--continue` tries again. If the input is at fault, `--continue --withdraw` takes it back.",
+    **dict.fromkeys(("cost_limit", "step_limit"), "`--continue` goes on."),
+}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -102,7 +113,7 @@ class _Run:
         self._report = Report(as_json=arguments.json)
         self._updates: asyncio.Queue[wire.Update] = asyncio.Queue()
         self._failed = False
-        self._refused = False  # the latest turn ended in an error of the server's
+        self._stopped_by = ""  # the error code of the latest turn
 
     async def main(self, items: Items) -> int:
         host = new_host()
@@ -153,8 +164,8 @@ class _Run:
                 )
                 self._failed = False
                 await self._until_idle()
-            if self._refused:
-                tell(_STUCK)
+            if advice := _WAYS_ON.get(self._stopped_by):
+                tell(advice)
         except asyncio.CancelledError:
             await call(wire.TURN_INTERRUPT, wire.Mutation(self._ref))
             await self._until_idle()
@@ -165,11 +176,10 @@ class _Run:
         status, serial = page.thread.evener.status, page.serial
         while status and (status.busy or not self._updates.empty()):
             if question := status.question:
-                answer = (
-                    ApprovalAnswer("deny", _DENIAL) if isinstance(question, ApprovalQuestion) else CompactionChoice()
-                )
                 with suppress(wire.WireError):  # already answered
-                    await self._client.call(wire.THREAD_ANSWER, wire.Reply(self._ref, question.id, answer))
+                    await self._client.call(
+                        wire.THREAD_ANSWER, wire.Reply(self._ref, question.id, _unattended(question))
+                    )
             update = await self._updates.get()
             if update.lost:
                 raise Problem("The session's process ended. `--continue` goes on from its journal.")
@@ -177,8 +187,14 @@ class _Run:
             self._failed |= any(map(_is_failure, (*update.events, *update.live)))
             for event in update.events:
                 if isinstance(event, ev.TurnFinished):
-                    self._refused = event.error_code == "provider_error"
+                    self._stopped_by = event.error_code or ""
             status = (update.status if update.serial > serial else None) or status
+
+
+def _unattended(question: Question) -> Answer:
+    if isinstance(question, PlanQuestion):
+        return PlanAnswer(None, "Nobody can accept it in this run. Give the whole plan as your final answer.")
+    return ApprovalAnswer("deny", _DENIAL) if isinstance(question, ApprovalQuestion) else CompactionChoice()
 
 
 def _is_failure(event: ev.Event | ev.Live) -> bool:

@@ -48,12 +48,17 @@ def _is_placeholder(key: str) -> bool:
 
 
 class KeyMask:
-    """Hides the keys that were set up when it was made."""
+    """Hides every key that is set up, also one that is added to `providers.toml` later."""
 
     def __init__(self) -> None:
-        self._keys = sorted(secret_values(), key=len, reverse=True)  # one may be the start of another
+        self._path = providers_path()
+        self._stamp: object = ()
+        self._keys: list[str] = []
 
     def __call__(self, text: str) -> str:
+        stamp = self._path.stat().st_mtime_ns if os.path.exists(self._path) else None
+        if stamp != self._stamp:  # a key that was removed is still hidden, and one may be the start of another
+            self._keys, self._stamp = sorted({*self._keys, *secret_values()}, key=len, reverse=True), stamp
         for key in self._keys:
             text = text.replace(key, KEY_MASK)
         return text

@@ -9,6 +9,8 @@ import msgspec
 # Strictest first.
 Permissions = Literal["plan", "ask", "accept-edits", "allow-all"]
 SandboxMode = Literal["off", "read-only", "workspace-write", "restricted"]
+Effort = Literal["low", "medium", "high"]
+Dollars = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
@@ -27,6 +29,9 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     other_base_urls: dict[str, str] = {}  # by provider, so that a return to one goes to the same server
     allow: tuple[str, ...] = ()  # rules for this run only
     deny: tuple[str, ...] = ()  # rules that stay with the session
+    effort: Effort | None = None
+    max_cost: Dollars | None = None  # of one turn
+    max_steps: Annotated[int, msgspec.Meta(gt=0)] | None = None  # requests in one turn
 
     def over(self, defaults: Options) -> Options:
         """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""

@@ -12,7 +12,7 @@ import msgspec
 
 from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
+from evener_tui.config.options import Dollars, Options, Permissions, SandboxMode, is_looser
 from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses
@@ -52,6 +52,8 @@ class LaunchFile(msgspec.Struct):
     disabled_tools: tuple[str, ...] = ()
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
+    max_cost: Dollars | None = None
+    max_steps: _Size | None = None
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
@@ -80,6 +82,8 @@ class Settings:
     project_allow_rules: list[Rule] = field(default_factory=list)  # they hold only once confirmed
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
     sandbox: SandboxMode = "off"
+    max_cost: float | None = None
+    max_steps: int | None = None
     model_invoked: bool = True
     template_tool: bool = True
     output_limit: int | None = None
@@ -155,6 +159,8 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     if is_looser(settings.permissions, settings.loosest_mode):
         settings.loosest_mode = settings.permissions
     settings.sandbox = options.sandbox or settings.sandbox
+    settings.max_cost = options.max_cost or settings.max_cost
+    settings.max_steps = options.max_steps or settings.max_steps
     for folder in dict.fromkeys((Path.home(), cwd)):
         _read_arcturn(settings, folder / ".arcturn" / "config.json")
     return settings
@@ -194,6 +200,10 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
     settings.model = launch.model or settings.model
     settings.skills_dirs += _paths(base, launch.skills_dirs)
     settings.disabled_tools.update(launch.disabled_tools)
+    settings.max_cost = min(
+        filter(None, (settings.max_cost, launch.max_cost)), default=None
+    )  # never raised by a project
+    settings.max_steps = min(filter(None, (settings.max_steps, launch.max_steps)), default=None)
     settings.model_invoked &= launch.skills.model_invoked
     settings.output_limit = launch.skills.output_limit or settings.output_limit
     settings.template_limit = launch.skills.template_limit or settings.template_limit

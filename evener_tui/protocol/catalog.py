@@ -94,4 +94,5 @@ class Expansion(msgspec.Struct, frozen=True, omit_defaults=True):
     ran: tuple[SpanRun, ...] = ()
     inlined: tuple[str, ...] = ()
     instructions: tuple[Instruction, ...] = ()  # the command, then each file that it inlined
+    withheld: tuple[str, ...] = ()  # for each file that a rule or the sandbox kept out, a sentence
     with_typed_line: bool = False  # some arguments found no placeholder, so the line goes too

@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 
-from evener_tui.config.options import Options
+from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
@@ -139,6 +139,7 @@ class ContextAdded(_Event, frozen=True):
     text: str
     carrier: Carrier | None = None
     input_id: str | None = None
+    planning: bool | None = None  # if it tells the model that plan mode has begun or ended
 
 
 class SkillOutcome(_Event, frozen=True):
@@ -238,6 +239,18 @@ class AccessGranted(_Event, frozen=True):
     """Holds for this session and its delegates."""
 
     grant: str
+
+
+class AccessRevoked(_Event, frozen=True):
+    grant: str
+
+
+class ModeChosen(_Event, frozen=True):
+    mode: Permissions
+
+
+class PlanAccepted(_Event, frozen=True):
+    plan: str
 
 
 class CallStarted(_Event, frozen=True):
@@ -365,6 +378,9 @@ Event = (
     | ApprovalRequested
     | ApprovalAnswered
     | AccessGranted
+    | AccessRevoked
+    | ModeChosen
+    | PlanAccepted
     | CallStarted
     | DelegateStarted
     | ToolFinished

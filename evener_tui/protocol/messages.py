@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from evener_tui.config.options import Effort
+
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
@@ -59,9 +61,6 @@ class ToolSpec(Value, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]
-
-
-Effort = Literal["low", "medium", "high"]
 
 
 class Request(Value, frozen=True):

@@ -9,12 +9,13 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from evener_tui.config.options import Options
+from evener_tui.config.options import Effort, Options, Permissions
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Inventory
 from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
-from evener_tui.protocol.messages import Effort, ModelInfo
+from evener_tui.protocol.messages import ModelInfo
+from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import (
     Answer,
     CompactionPlan,
@@ -26,6 +27,7 @@ from evener_tui.protocol.reports import (
     SkillReport,
     Status,
 )
+from evener_tui.protocol.review import Review
 
 PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
@@ -230,6 +232,7 @@ class ReadContext(OnThread, frozen=True):
 class SetTrust(OnThread, frozen=True):
     trusted: bool
     plugins_digest: str = ""  # from `thread/trust/read`: confirms exactly those plugins
+    review_digest: str = ""  # from `thread/review/read`: confirms all that it lists
 
 
 class Skills(Message, frozen=True):
@@ -258,6 +261,10 @@ class NewProvider(Message, frozen=True):
     def __repr__(self) -> str:
         """Without the key, which is not set up yet and so would not be masked in a log."""
         return f"NewProvider({self.name!r})"
+
+
+class SetMode(OnThread, frozen=True):
+    mode: Permissions | None = None  # none: the next in the cycle
 
 
 class SetEffort(OnThread, frozen=True):
@@ -312,10 +319,15 @@ COMPACT_PLAN = Method("thread/compact/plan", OnThread, CompactionPlan)
 COMPACT_START = Method("thread/compact/start", Compact, Applied)
 MODEL_SET = Method("thread/model/set", Named, Nothing)
 EFFORT_SET = Method("thread/effort/set", SetEffort, Nothing)
+MODE_SET = Method("thread/mode/set", SetMode, Nothing)
 SKILL_LIST = Method("thread/skill/list", OnThread, Skills)
 SKILL_READ = Method("thread/skill/read", Named, Lines)
 SKILL_PIN = Method("thread/skill/pin", Pin, Nothing)
+PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport)
+PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
+PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)
 TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
+REVIEW_READ = Method("thread/review/read", OnThread, Review)
 TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
 TURN_START = Method("turn/start", Input, Applied)
 TURN_QUEUE = Method("turn/queue", Input, Applied)

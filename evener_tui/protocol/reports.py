@@ -11,6 +11,7 @@ from evener_tui.protocol.events import Availability, Decision, Lane
 from evener_tui.protocol.instructions import Instruction, LedgerRow
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ModelInfo
+from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.results import Approval
 
 
@@ -68,10 +69,16 @@ class CompactionQuestion(Report, frozen=True, tag="compaction"):
     plan: CompactionPlan
 
 
-Question = ApprovalQuestion | CompactionQuestion
+class PlanQuestion(Report, frozen=True, tag="plan"):
+    id: str
+    plan: str  # in Markdown
+    modes: tuple[Permissions, ...]  # those in which the work can go on, strictest first
 
 
-class ApprovalAnswer(Report, frozen=True, tag="approval"):
+Question = ApprovalQuestion | CompactionQuestion | PlanQuestion
+
+
+class ApprovalAnswer(RuleChoice, frozen=True, tag="approval"):
     decision: Decision
     message: str = ""
 
@@ -85,7 +92,12 @@ class CompactionChoice(Report, frozen=True, tag="compaction"):
     carry: tuple[str, ...] = ()  # see `Carriable.invocation`
 
 
-Answer = ApprovalAnswer | CompactionChoice
+class PlanAnswer(Report, frozen=True, tag="plan"):
+    mode: Permissions | None = None  # one of the question's; none keeps planning
+    message: str = ""
+
+
+Answer = ApprovalAnswer | CompactionChoice | PlanAnswer
 
 
 class Status(Report, frozen=True):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,15 +16,14 @@ from evener_tui.config.settings import Settings, load_settings, project_launch_f
 from evener_tui.config.trust import trust_of
 from evener_tui.extensions.advertisement import advertised
 from evener_tui.extensions.catalog import Catalog, discover
-from evener_tui.extensions.commands import describe_spans
 from evener_tui.extensions.installed import enabled_plugin_folders
-from evener_tui.extensions.manifest import PluginFolder, load_plugins
+from evener_tui.extensions.manifest import PluginFolder
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.protocol.reports import ProjectPlugins
 from evener_tui.providers.tokens import estimate
+from evener_tui.session.review import apply_review
 from evener_tui.text import printable
 
 _FOLD_FROM = 3
@@ -63,11 +61,9 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     trust = trust_of(cwd)
     trusted = options.trust or trust is not None
     settings = load_settings(cwd, options, trusted=trusted)
-    proposed = project_plugins(settings)
-    confirmed = trust is not None and trust.plugins_digest == proposed.digest
-    plugin_dirs = settings.plugin_dirs + (settings.project_plugin_dirs if confirmed else [])
+    unconfirmed = apply_review(cwd, settings, trust)
     store_problems: list[Diagnostic] = []
-    folders = [*map(PluginFolder, plugin_dirs), *enabled_plugin_folders(store_problems)]
+    folders = [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders(store_problems)]
     catalog = discover(cwd, settings.skills_dirs, folders, disabled_plugins=options.disabled_plugins, trusted=trusted)
     catalog.skill_diagnostics += store_problems
 
@@ -79,21 +75,10 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     if not trusted and (withheld := _withheld(environment)):
         message = f"This project is not trusted, so the model is not given {withheld}. /trust or --trust changes that."
         notices.append(Notice("untrusted_project", message))
-    if proposed.folders and not confirmed:
-        message = "This project names plugins, which can run programs. They are not loaded: review them with /trust."
-        notices.append(Notice("unconfirmed_plugins", message))
+    notices += unconfirmed
     notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
     notices += diagnostic_notices("command_diagnostic", catalog.command_diagnostics)
     return environment
-
-
-def project_plugins(settings: Settings) -> ProjectPlugins:
-    """What the user must confirm before the project's `plugin_dirs` load."""
-    folders = tuple(map(str, settings.project_plugin_dirs))
-    plugins = load_plugins(map(PluginFolder, settings.project_plugin_dirs), [])
-    spans = tuple(describe_spans(plugins))
-    digest = hashlib.sha256(repr((folders, spans)).encode()).hexdigest() if folders else ""
-    return ProjectPlugins(folders, spans, digest)
 
 
 def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Notice]:

@@ -41,6 +41,8 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         readable_roots=(*settings.readable_roots, BUNDLED),
         hidden_variables=secret_variables(),
         temp_folder=temp_folder,
+        rules=tuple(settings.rules),
+        held_spans=settings.held_spans,
     )
 
 
@@ -73,12 +75,21 @@ class Equipment:
         return Equipment(self._state, self.environment, self.workspace, self.tools, model, options or self.options)
 
     @property
+    def problem(self) -> str:
+        """Why no input can be taken until the model is changed."""
+        if self.environment.settings.max_cost and not (self.model.problem or self.model.info.priced):
+            return (
+                f"The limit on cost cannot be kept, because no price is known for {self.model.info.id}. Set its "
+                "input_price and output_price in providers.toml, choose another model, or use --max-steps."
+            )
+        return self.model.problem
+
+    @property
     def provider(self) -> Provider:
         if self.model.provider is None:
             raise ProviderError(self.model.problem)
         return self.model.provider
 
     def next_request(self) -> Request:
-        return Request(
-            self.prompt.system, tuple(self._state.context.messages), self.prompt.tools, self.budget.room_for_answer()
-        )
+        messages, room = tuple(self._state.context.messages), self.budget.room_for_answer()
+        return Request(self.prompt.system, messages, self.prompt.tools, room, effort=self.options.effort)

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from evener_tui.config.choices import ModelChoice, remember
-from evener_tui.config.options import Options
+from evener_tui.config.options import Effort, Options, is_looser
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.extensions.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.workspace import TempFolder, Workspace
+from evener_tui.session import modes
 from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.session.equipment import Equipment, workspace_of
 from evener_tui.session.model import open_model, wanted_model
@@ -24,6 +25,8 @@ from evener_tui.session.store.state import State
 from evener_tui.session.store.store import Store
 from evener_tui.session.toolbox import toolbox_of
 from evener_tui.text import counted
+
+_NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
 
 
 async def start(cwd: str, options: Options) -> tuple[Store, Equipment]:
@@ -64,8 +67,13 @@ async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
     model = await open_model(name, base_url, options.context_window)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
+    if options.permissions is None:
+        workspace.permissions = modes.on_resuming(store.state, environment.settings)
     equipment = Equipment(store.state, environment, workspace, toolbox_of(environment), model, options)
-    if events := _options_to_record(store.state, equipment):
+    events = _options_to_record(store.state, equipment)
+    if workspace.permissions != store.state.mode and (store.state.mode or options.permissions == "plan"):
+        events.append(ev.ModeChosen(workspace.permissions))
+    if events:
         store.commit(events)
         equipment = equipment.with_model(model)  # other options may have ended a learned window
     return store, equipment
@@ -76,7 +84,7 @@ def _options_to_record(state: State, equipment: Equipment) -> list[ev.Event]:
     options = equipment.options
     base_url = options.base_url and without_credentials(options.base_url)
     others = {provider: without_credentials(url) for provider, url in options.other_base_urls.items()}
-    lasting = replace(options, trust=False, permissions=None, base_url=base_url, other_base_urls=others)
+    lasting = replace(options, trust=False, permissions=None, allow=(), base_url=base_url, other_base_urls=others)
     return [] if lasting == state.options or equipment.model.problem else [ev.OptionsChosen(lasting)]
 
 
@@ -86,8 +94,20 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     options = replace(before.options, trust=before.options.trust and trust_flag)
     found = await asyncio.to_thread(_look_around, runtime.store.header.cwd, options, before.workspace.temp_folder)
     now = runtime.equipment  # the model may have been switched meanwhile
+    (environment, workspace), mode = found, now.workspace.permissions
+    if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
+        workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
-    runtime.equipment = Equipment(runtime.state, *found, toolbox_of(found[0]), now.model, options)
+    runtime.equipment = Equipment(runtime.state, environment, workspace, toolbox_of(environment), now.model, options)
+
+
+def set_effort(runtime: Runtime, effort: Effort | None) -> None:
+    equipment = runtime.equipment
+    if effort and not equipment.model.info.takes_effort:
+        raise Problem(_NO_EFFORT.format(model=equipment.model.info.id))
+    equipment = equipment.with_model(equipment.model, replace(equipment.options, effort=effort))
+    runtime.commit(*_options_to_record(runtime.state, equipment))
+    runtime.equipment = equipment
 
 
 async def switch_model(session: Session, name: str) -> None:
@@ -110,8 +130,10 @@ async def switch_model(session: Session, name: str) -> None:
 
 def standing_notices(equipment: Equipment) -> Iterator[ev.Notice]:
     """What is true of this run's set-up. It is found again at each start, so no journal keeps it."""
-    if equipment.model.problem:
-        yield ev.Notice("model_unavailable", equipment.model.problem)
+    if equipment.problem:
+        yield ev.Notice("model_unavailable", equipment.problem)
+    elif equipment.options.effort and not equipment.model.info.takes_effort:
+        yield ev.Notice("effort_ignored", _NO_EFFORT.format(model=equipment.model.info.id))
     yield from equipment.environment.notices
     catalog = equipment.prompt.catalog
     if catalog.shortened or catalog.dropped:

@@ -56,6 +56,8 @@ class Runtime:
         self.store.commit(events)
         if any(isinstance(event, ev.ModelReplied | ev.ToolFinished | ev.TurnFinished) for event in events):
             self.unsaved.clear()
+        if self.state.mode and any(isinstance(event, ev.ModeChosen) for event in events):
+            self.equipment.workspace.permissions = self.state.mode
         self.observer.committed(events)
 
     def _with_totals(self, ending: ev.TurnFinished, transaction: Sequence[ev.Event]) -> ev.TurnFinished:

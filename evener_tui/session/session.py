@@ -40,8 +40,8 @@ class Session:
 
     def submit(self, mutation_id: str, lane: ev.Lane, items: Items, promoted: Sequence[str] = ()) -> None:
         """Accepts `items`, if there are any, after moving `promoted` from the queue into the turn."""
-        if self.runtime.equipment.model.problem:
-            raise Problem(self.runtime.equipment.model.problem)
+        if self.runtime.equipment.problem:
+            raise Problem(self.runtime.equipment.problem)
         if lane == "start" and self.busy:
             raise Conflict("A turn is running. Queue the input, or steer with it.")
         self._check_waiting(promoted)
@@ -116,6 +116,7 @@ class Session:
 
     def status(self) -> Status:
         runtime, equipment, state = self.runtime, self.runtime.equipment, self._state
+        refused = state.last_turn is not None and state.last_turn.error_code in ("provider_error", "empty_answer")
         return Status(
             model=equipment.model.info.id,
             window=equipment.budget.window,
@@ -131,10 +132,11 @@ class Session:
             activity=runtime.activity,
             can_continue=not self.busy and self._can_continue(),
             question=runtime.questions.question,
-            problem=equipment.model.problem,
-            can_withdraw=not self.busy and bool(overflow.withdrawal(state)),
+            problem=equipment.problem,
+            can_withdraw=not self.busy and refused and bool(overflow.withdrawal(state)),
             cost_usd=state.spent.usd if state.spent.priced or equipment.model.info.priced else None,
             cost_partial=bool(state.spent.unpriced),
+            effort=equipment.options.effort if equipment.model.info.takes_effort else None,
             takes_effort=equipment.model.info.takes_effort,
         )
 

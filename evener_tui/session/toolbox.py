@@ -8,6 +8,7 @@ from evener_tui.session.delegates.tool import delegate_tool
 from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Toolbox
 from evener_tui.session.instructions.skill_tools import COMPACT_CONTEXT, USE_SKILL, template_tool
+from evener_tui.session.modes import PRESENT_PLAN
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.tool import Tool
 
@@ -19,7 +20,7 @@ def toolbox_of(environment: Environment) -> Toolbox:
         tools.append(USE_SKILL)
     if settings.model_invoked and settings.template_tool:
         tools.append(template_tool(catalog))
-    tools += [COMPACT_CONTEXT, delegate_tool(catalog)]
+    tools += [COMPACT_CONTEXT, PRESENT_PLAN, delegate_tool(catalog)]
     offered = {tool.name: tool for tool in tools if tool.name not in settings.disabled_tools}
     # Its empty-state line beside a full catalog would mislead the model.
     if "skill" in offered and not catalog.templates:

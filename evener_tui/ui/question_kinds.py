@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import assert_never
 
+from evener_tui.appwire.transport.versions import upgrade_question
 from evener_tui.protocol.reports import (
     Answer,
     ApprovalAnswer,
     ApprovalQuestion,
     CompactionChoice,
     CompactionQuestion,
+    PlanQuestion,
     Question,
 )
 from evener_tui.text import short_number
@@ -79,4 +81,6 @@ def kind_of(question: Question) -> QuestionKind:
             return _Approval(question)
         case CompactionQuestion():
             return _Compaction(question)
+        case PlanQuestion():
+            return _Approval(upgrade_question(question.id))
     assert_never(question)

@@ -1,6 +1,7 @@
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Trust, set_trust, trust_of
-from evener_tui.session.environment import load_environment, project_plugins
+from evener_tui.session.environment import load_environment
+from evener_tui.session.review import project_plugins
 from tests.extensions.authoring import write_plugin
 from tests.support.files import write, write_skill
 
@@ -34,5 +35,5 @@ def test_a_projects_plugins_need_confirming_again_when_their_spans_change(projec
     set_trust(project, Trust(project_plugins(environment.settings).digest))
     assert list(load_environment(project, Options()).catalog.commands) == ["pkg:look"]
     write_plugin(project / "pkg", commands={"look": "!`id`"})
-    assert load_environment(project, Options()).catalog.commands == {}
+    assert load_environment(project, Options()).settings.held_spans == {(project / "pkg", "id")}
     assert codes(project) == ["unconfirmed_plugins"]

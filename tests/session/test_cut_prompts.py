@@ -8,6 +8,8 @@ import pytest
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import Request, UserMessage
+from evener_tui.providers.tokens import estimate
+from evener_tui.session.store.context import Anchor
 from evener_tui.session.turn.prompt_cut import judge
 from tests.session.scenes import endings, names_in, notices, of, outcomes, prose, talk
 from tests.support.agent import calls, running, text_in
@@ -97,7 +99,8 @@ async def test_an_overflow_that_names_the_window_teaches_it(project):
         (ENGLISH * 400, 3600, 0, "whole"),  # nine characters a token
         ((" " * 60 + "x\n") * 1000, 3000, 0, "whole"),
         (("-" * 79 + "\n") * 500, 1100, 0, "whole"),
-        (prose(5500), 4096, 3900, "whole"),  # it grew to a round figure
+        (prose(3500), 8192, 5100, "whole"),  # it grew to a round figure
+        (prose(3500), 8192, 7200, "cut"),
         (prose(5500), 4096, 4096, "cut"),
         (prose(5500), 2050, 0, "cut"),
         (prose(12_000), 3777, 3900, "cut"),  # whole messages were dropped
@@ -106,4 +109,5 @@ async def test_an_overflow_that_names_the_window_teaches_it(project):
     ids=lambda value: value if isinstance(value, int) else value[:5],
 )
 def test_a_count_is_held_only_against_what_no_tokenizer_could_do(text, counted, before, verdict):
-    assert judge(Request("", (UserMessage(text),), (), 1), "", counted, before) == verdict
+    request, anchor = Request("", (UserMessage(text),), (), 1), Anchor("", before, 0) if before else None
+    assert judge(request, "", counted, estimate(text), anchor) == verdict

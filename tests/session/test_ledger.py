@@ -45,7 +45,7 @@ async def test_a_command_and_a_large_prompt_are_whole_in_every_request_of_their_
 async def test_markers_only_ever_enclose_a_whole_body_and_what_is_dropped_is_named(project, skills):
     command(project, "long", prose(6000, "step"))
     write_skill(skills, "tidy")
-    write(skills / "tidy/references/more.md", "More.")
+    write(skills / "tidy/references/more.md", prose(6000))
     write(project / "a.txt", "Attached.")
     async with running(project) as agent:
         agent.usually["summary"] = ""

@@ -10,7 +10,7 @@ import re
 import threading
 from itertools import count
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -225,6 +225,6 @@ def test_the_promise_holds_for_every_kind_of_instruction(tmp_path_factory):
     seen = set()
     run_state_machine_as_test(
         lambda: Promise(tmp_path_factory.mktemp("world") / "project", seen),
-        settings=settings(max_examples=25, stateful_step_count=25),
+        settings=settings(max_examples=25, stateful_step_count=25, phases=[Phase.generate]),
     )
     assert seen >= {*FILES, "note", ev.CompactionPublished, ev.ResultsLeftOut, ev.WindowLearned, ev.InputFailed}

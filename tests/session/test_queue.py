@@ -9,7 +9,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import SkillItem, TextItem
 from tests.providers.streams import chat, sse
-from tests.session.scenes import REFUSED, TOO_LONG, endings, held_turn, names_in, of, outcomes, results, talk
+from tests.session.scenes import REFUSED, TOO_LONG, endings, held_turn, names_in, of, outcomes, talk
 from tests.support.agent import calls, running, skills_in, text_in, texts_in
 from tests.support.files import write_skill
 from tests.support.model_server import Reply
@@ -180,7 +180,7 @@ async def test_an_interrupt_in_the_wait_before_a_retry_keeps_no_void_text(agent)
 async def test_one_failing_call_repeated_ends_the_turn(agent):
     agent.usually["turn"] = calls("read_file", file_path="missing.txt")
     events = await agent.send("go")
-    assert ["keeps failing" in text for text in results(events)] == [False, False, True, False]
+    assert ["Change your approach" in text_in(each) for each in agent.requests()] == [False, False, False, True]
     assert endings(events) == ["repeated_failure"]
 
 

@@ -10,7 +10,7 @@ from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Mention, SkillItem, TextItem, text_of
-from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, PlanAnswer
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
 
@@ -46,6 +46,8 @@ def model(request):
         calls += [("use_skill", {"skill_name": "notes"}), ("write_file", {"file_path": "new.txt", "content": "x\n"})]
     if "hand it over" in asked:
         calls += [("delegate", {"task": "read along", "agent_type": "reader"})]
+    if "think it over" in asked:
+        calls += [("present_plan", {"plan": "The plan."})]
     if "make room" in asked:
         calls += [("compact_context", {"note_to_self": "A note.", "reload_skills": ["rules"]})]
     return Reply("", tuple(calls)) if calls else Reply("Done. " * 20)
@@ -89,6 +91,11 @@ class Player:
         cwd = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.cwd
         write_skill(Path(cwd, "skills"), "rules", f"{BODIES['rules']}\nEdited.\n")
         await self.client.call(wire.THREAD_RELOAD, wire.OnThread(self.ref))
+        for entry in (await self.client.call(wire.PERMISSIONS_READ, wire.OnThread(self.ref))).entries:
+            await self.attempt(wire.PERMISSIONS_REMOVE, wire.Named(self.ref, entry.id))
+        await self.client.call(wire.MODE_SET, wire.SetMode(self.ref, "plan"))
+        await self.send(wire.TURN_QUEUE, "planning", TextItem("think it over"))
+        await self.settle()
         await self.send(wire.TURN_QUEUE, "overflowing", TextItem("read too much"))
         await self.settle()
 
@@ -113,8 +120,10 @@ class Player:
 
     async def settle(self):
         while question := await self.pause():
-            decision = "session" if question.approval.kind == "diff" else "once"
-            await self.client.call(wire.THREAD_ANSWER, wire.Reply(self.ref, question.id, ApprovalAnswer(decision)))
+            answer = PlanAnswer("ask")
+            if isinstance(question, ApprovalQuestion):
+                answer = ApprovalAnswer("session" if question.approval.kind == "diff" else "once")
+            await self.client.call(wire.THREAD_ANSWER, wire.Reply(self.ref, question.id, answer))
 
 
 def of_kind(events, kind):

@@ -10,16 +10,18 @@ from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.settings import load_settings
-from evener_tui.config.trust import Trust, set_trust
+from evener_tui.config.trust import set_trust
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.events import Lane, ReloadsRequested
+from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
+from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport, ProjectPlugins
-from evener_tui.session import inspection, opening
+from evener_tui.protocol.review import Review
+from evener_tui.session import inspection, modes, opening, permissions
 from evener_tui.session.compaction import compactor
 from evener_tui.session.costs import cost_report
-from evener_tui.session.environment import project_plugins
 from evener_tui.session.instructions import sources
+from evener_tui.session.review import project_plugins, project_review, trust_project
 from evener_tui.session.session import Session
 
 THREAD_METHODS = Handlers[Hosted]()
@@ -144,6 +146,18 @@ async def _set_model(hosted: Hosted, params: wire.Named) -> wire.Nothing:
     return wire.Nothing()
 
 
+@THREAD_METHODS.answers(wire.EFFORT_SET)
+async def _set_effort(hosted: Hosted, params: wire.SetEffort) -> wire.Nothing:
+    opening.set_effort(hosted.runtime, params.effort)
+    return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.MODE_SET)
+async def _set_mode(hosted: Hosted, params: wire.SetMode) -> wire.Nothing:
+    modes.choose(hosted.runtime, params.mode)
+    return wire.Nothing()
+
+
 @THREAD_METHODS.answers(wire.SKILL_LIST)
 async def _list_skills(hosted: Hosted, _: wire.OnThread) -> wire.Skills:
     return wire.Skills(inspection.all_skills(hosted.runtime.state, hosted.runtime.equipment.environment.catalog))
@@ -161,6 +175,26 @@ async def _pin(hosted: Hosted, params: wire.Pin) -> wire.Nothing:
     return wire.Nothing()
 
 
+@THREAD_METHODS.answers(wire.PERMISSIONS_READ)
+async def _read_permissions(hosted: Hosted, _: wire.OnThread) -> PermissionsReport:
+    equipment, grants = hosted.runtime.equipment, frozenset(hosted.runtime.state.grants)
+    return await asyncio.to_thread(permissions.report, equipment.workspace, equipment.environment.settings, grants)
+
+
+@THREAD_METHODS.answers(wire.PERMISSIONS_REMOVE)
+async def _remove_permission(hosted: Hosted, params: wire.Named) -> wire.Nothing:
+    workspace, grants = hosted.runtime.equipment.workspace, frozenset(hosted.runtime.state.grants)
+    if grant := await asyncio.to_thread(permissions.remove, workspace, grants, params.name):
+        hosted.runtime.commit(AccessRevoked(grant))
+    return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.PERMISSIONS_EXPLAIN)
+async def _explain_command(hosted: Hosted, params: wire.Named) -> wire.Lines:
+    workspace, grants = hosted.runtime.equipment.workspace, frozenset(hosted.runtime.state.grants)
+    return wire.Lines(await asyncio.to_thread(permissions.explain_command, workspace, grants, params.name))
+
+
 @THREAD_METHODS.answers(wire.TRUST_READ)
 async def _read_trust(hosted: Hosted, _: wire.OnThread) -> ProjectPlugins:
     equipment = hosted.runtime.equipment
@@ -168,8 +202,19 @@ async def _read_trust(hosted: Hosted, _: wire.OnThread) -> ProjectPlugins:
     return await asyncio.to_thread(project_plugins, settings)
 
 
+@THREAD_METHODS.answers(wire.REVIEW_READ)
+async def _read_review(hosted: Hosted, _: wire.OnThread) -> Review:
+    return await asyncio.to_thread(project_review, hosted.runtime.equipment.environment.cwd)
+
+
 @THREAD_METHODS.answers(wire.TRUST_SET)
 async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
-    set_trust(hosted.runtime.equipment.environment.cwd, Trust(params.plugins_digest) if params.trusted else None)
+    cwd = hosted.runtime.equipment.environment.cwd
+    if params.trusted:
+        await asyncio.to_thread(
+            trust_project, cwd, review_digest=params.review_digest, plugins_digest=params.plugins_digest
+        )
+    else:
+        set_trust(cwd, None)
     await opening.rediscover(hosted.runtime, trust_flag=False)
     return wire.Nothing()

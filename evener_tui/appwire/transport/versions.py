@@ -13,7 +13,7 @@ import msgspec
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import FileItem, Item, TextItem
-from evener_tui.protocol.reports import ApprovalQuestion, CompactionQuestion, Question
+from evener_tui.protocol.reports import ApprovalQuestion, CompactionQuestion, Question, Status
 from evener_tui.protocol.results import Approval
 
 T = TypeVar("T")
@@ -57,6 +57,8 @@ def for_protocol_1(value: Any) -> Any:
         return upgrade_question(value.id)
     if isinstance(value, FileItem):
         return TextItem(f"[attached: {value.name}]")
+    if isinstance(value, Options | Status) and value.permissions == "plan":
+        value = msgspec.structs.replace(value, permissions="ask")
     if isinstance(value, Options):
         return Options(**{name: getattr(value, name) for name in _OPTIONS_1})
     fields = {name: for_protocol_1(inner) for name, inner in msgspec.structs.asdict(value).items()}

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from evener_tui.config.options import Effort
 from evener_tui.protocol.messages import (
     AssistantMessage,
-    Effort,
     ReasoningDelta,
     Replay,
     Reply,

@@ -14,6 +14,7 @@ from evener_tui.session.store.state import State
 
 _TAIL_SHARE = 0.15
 _TAIL_LIMIT = 20_000
+_PINNED_SHARE = 0.33
 _STALE = ("summary", "nudge", "inventory")  # they describe a context that is about to go
 
 
@@ -51,9 +52,17 @@ def cut(state: State, budget: Budget, spare: float = math.inf, carry: Collection
         if entries[position].kind in ("request", "reply"):
             start = position
     start = min(start, _first_owed_result(state, entries))
+    carry = {*carry, *_pinned(state, budget)}
     protected = (at for at, entry in enumerate(entries[:start]) if _is_protected(state, entry, carry))
     positions = [*protected, *range(start, len(entries))]
     return Cut(entries[:start], {at: entries[at] for at in positions if entries[at].kind not in _STALE})
+
+
+def _pinned(state: State, budget: Budget) -> list[str]:
+    """The latest of each pinned instruction, unless it would crowd out the work."""
+    held = (each for each in state.context.held() if each.instruction.lifetime == "pinned")
+    latest = {(each.instruction.kind, each.instruction.name): each for each in held}
+    return [each.invocation for each in latest.values() if each.instruction.tokens <= _PINNED_SHARE * budget.usable]
 
 
 def _is_protected(state: State, entry: ContextItem, carry: Collection[str]) -> bool:
@@ -63,8 +72,7 @@ def _is_protected(state: State, entry: ContextItem, carry: Collection[str]) -> b
     if entry.carrier:
         return False
     return (entry.input_id in state.working_on and (entry.kind == "request" or bool(entry.holds))) or any(
-        held.invocation in state.obligations or held.invocation in carry or held.instruction.lifetime == "pinned"
-        for held in entry.holds
+        held.invocation in state.obligations or held.invocation in carry for held in entry.holds
     )
 
 

@@ -11,6 +11,7 @@ from evener_tui.config.options import Options
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
 from evener_tui.extensions.skill_file import SkillError, load_skill
+from evener_tui.permissions.effects import Uses
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
@@ -49,7 +50,13 @@ def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
     description = (
         "Give a self-contained task to an agent with a fresh context, and get its answer. Optional agent_type:"
     )
-    return session_tool("delegate", "\n".join([description, *lines]), Delegate, _delegate)
+    return session_tool("delegate", "\n".join([description, *lines]), Delegate, _delegate, _uses)
+
+
+def _uses(arguments: Delegate, call: SessionCall) -> tuple[Uses, ...]:
+    if call.runtime.state.open_calls[call.id].delegate:  # it has started, and its role is frozen
+        return ()
+    return (Uses("agent", _role(call.runtime.equipment.environment.catalog, arguments.agent_type).name),)
 
 
 async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
@@ -80,7 +87,7 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
 
     def has(name: str) -> bool:
         in_role = role is None or role.tools is None or name in (*role.tools, *_ALWAYS_IN_A_ROLE)
-        return in_role and (name != "delegate" or depth < DEPTH_LIMIT)
+        return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 
     return Toolbox({name: tool for name, tool in parents.offered.items() if has(name)}, {})
 

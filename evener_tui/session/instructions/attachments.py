@@ -15,7 +15,7 @@ from evener_tui.providers.tokens import estimate
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.instructions.resolution import InputRefused
 from evener_tui.text import counted, printable
-from evener_tui.tools.files.access import may_read
+from evener_tui.tools.files.access import unreadable_because
 
 KEY_HIDDEN = "an API key in it is hidden"
 
@@ -39,8 +39,8 @@ def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], s
 
 
 def _read(path: Path, workspace: Workspace) -> bytes:
-    if not may_read(workspace, path):
-        raise Unreadable(f"is hidden by the {workspace.sandbox} sandbox; add its folder to readable_roots")
+    if why := unreadable_because(workspace, path):
+        raise InputRefused("policy_denied", f"{printable(str(path))} cannot be attached: it is closed by {why}.")
     return read_bytes(path)
 
 

@@ -16,7 +16,8 @@ from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.sandbox.process import run_shell
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.attachments import KEY_HIDDEN
-from evener_tui.tools.files.access import may_read
+from evener_tui.session.permissions import span_refusal
+from evener_tui.tools.files.access import unreadable_because
 
 SPAN_SECONDS = 10
 SPAN_BYTES = 30_000
@@ -24,9 +25,12 @@ _INLINED_SHARE = 0.25  # of the usable window, for one file
 
 
 async def expanded(command: Command, arguments: str, equipment: Equipment) -> Expansion:
-    expansion = await expand(command, arguments, equipment.environment.cwd, _Effects(equipment))
+    effects = _Effects(equipment)
+    expansion = await expand(command, arguments, equipment.environment.cwd, effects)
     itself, *files = expansion.instructions
-    return replace(expansion, instructions=(replace(itself, tokens=equipment.budget.tokens(expansion.text)), *files))
+    cut = ", ".join(filter(None, [itself.cut, *effects.withheld]))
+    itself = replace(itself, tokens=equipment.budget.tokens(expansion.text), cut=cut)
+    return replace(expansion, instructions=(itself, *files), withheld=tuple(effects.withheld))
 
 
 class _Effects:
@@ -34,8 +38,11 @@ class _Effects:
         self._workspace = equipment.workspace
         self._without_keys = equipment.without_keys
         self._budget = equipment.budget
+        self.withheld: list[str] = []
 
     async def run(self, command: str, plugin_root: Path) -> tuple[str, SpanRun]:
+        if refusal := await asyncio.to_thread(span_refusal, self._workspace, command, plugin_root):
+            return f"[{refusal}]", SpanRun(command, refusal, ok=False)
         variables = {"CLAUDE_PLUGIN_ROOT": str(plugin_root)}
         finished = await run_shell(
             command, self._workspace, timeout=SPAN_SECONDS, limit=SPAN_BYTES, variables=variables
@@ -53,7 +60,10 @@ class _Effects:
         file = Path(os.path.normpath(workspace.cwd / path))
         if os.path.isabs(path) or not file.is_relative_to(workspace.cwd):
             return None
-        if not (os.path.isfile(file) and may_read(workspace, file)):
+        if not os.path.isfile(file):
+            return None
+        if why := unreadable_because(workspace, file):
+            self.withheld.append(f"{path} was not inlined, since it is closed by {why}")
             return None
         try:
             with file.open("rb") as opened:

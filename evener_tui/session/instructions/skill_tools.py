@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evener_tui.extensions.advertisement import NO_TEMPLATES, advertised, template_index
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.skill_file import SkillError
+from evener_tui.permissions.effects import Uses
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.messages import UserMessage
@@ -46,7 +47,16 @@ class CompactContext(Arguments):
 def template_tool(catalog: Catalog) -> Tool[TemplateSkill, SessionCall]:
     index = template_index(catalog.templates.values()).text if catalog.templates else NO_TEMPLATES
     description = f"Load a template skill when one fits the task. `args` fills in its placeholders.\n\n{index}"
-    return session_tool("skill", description, TemplateSkill, _template_skill)
+    return session_tool(
+        "skill", description, TemplateSkill, _template_skill, lambda given, call: _uses(given.name, call)
+    )
+
+
+def _uses(name: str, call: SessionCall) -> tuple[Uses, ...]:
+    """Rules see the catalog's name, however the model shortened it."""
+    name = name.strip().removeprefix("/")
+    found = call.runtime.equipment.environment.catalog.skills_called(name)
+    return (Uses("skill", found[0].info.name if len(found) == 1 else name),)
 
 
 def _did_you_mean(name: str, names: list[str]) -> str:
@@ -140,6 +150,7 @@ USE_SKILL = session_tool(
     "Load a skill's complete instructions, by its name in the catalog.",
     UseSkill,
     lambda arguments, call: _use_skill(call.runtime, arguments.skill_name),
+    lambda arguments, call: _uses(arguments.skill_name, call),
 )
 COMPACT_CONTEXT = session_tool(
     "compact_context",

@@ -125,6 +125,8 @@ def _context_added(state: State, event: ev.ContextAdded) -> None:
     message = UserMessage(event.text)
     _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
+    if event.planning is not None:
+        state.told_planning = event.planning
 
 
 @_fold
@@ -152,6 +154,8 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
         _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
         return
     state.obligations[event.invocation] = event
+    if event.instruction.kind == "plan":
+        state.plan_to_deliver = ""
     if event.invocation not in state.context.positions:
         state.context.mark_last(Held(event.invocation, event.instruction))
         _enter(state, event.instruction)
@@ -251,6 +255,21 @@ def _access_granted(state: State, event: ev.AccessGranted) -> None:
 
 
 @_fold
+def _access_revoked(state: State, event: ev.AccessRevoked) -> None:
+    state.grants.discard(event.grant)
+
+
+@_fold
+def _mode_chosen(state: State, event: ev.ModeChosen) -> None:
+    state.mode = event.mode
+
+
+@_fold
+def _plan_accepted(state: State, event: ev.PlanAccepted) -> None:
+    state.plan_to_deliver = event.plan
+
+
+@_fold
 def _delegate_started(state: State, event: ev.DelegateStarted) -> None:
     state.open_calls[event.call_id].delegate = event.session_id
 
@@ -293,6 +312,8 @@ def _compaction_published(state: State, event: ev.CompactionPublished) -> None:
     for held in summary.holds:
         _enter(state, held.instruction)
     state.user_note, state.undelivered_note = "", event.note
+    if state.told_planning:
+        state.told_planning = None
     state.context.rewrite([summary, *(state.context.entries[position] for position in event.kept)])
     del state.compactions[event.request_id]
     state.note = ev.NotePinned("", state.note.generation)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from evener_tui.config.options import Options
+from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.instructions import Instruction
@@ -55,6 +55,9 @@ class State:
     options: Options = field(default_factory=Options)
     role: ev.RoleFrozen | None = None
     mutations: set[str] = field(default_factory=set)
+    mode: Permissions | None = None  # the latest that was chosen
+    told_planning: bool | None = False  # whether the context says that plan mode is on; none if a summary blurs it
+    plan_to_deliver: str = ""  # accepted, and not yet in the context
     grants: set[str] = field(default_factory=set)
 
     inputs: dict[str, PendingInput] = field(default_factory=dict)  # accepted, and not yet admitted

@@ -40,8 +40,7 @@ class Tally:
 
     def is_progress(self, call: ToolCall, result: Result) -> bool:
         """Notes a result. A new one is progress if the call succeeded, or has given another before."""
-        text = result.text.partition("\n[This same call keeps failing")[0]
-        earlier, digest = self._results[hash((call.name, call.arguments))], hash((text, result.images))
+        earlier, digest = self._results[hash((call.name, call.arguments))], hash((result.text, result.images))
         progress = digest not in earlier and (bool(earlier) or not result.is_error)
         earlier.add(digest)
         if progress:

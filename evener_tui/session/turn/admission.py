@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import FileItem, ImageItem, Items, text_of
 from evener_tui.protocol.messages import Image, Message, ModelInfo, UserMessage
 from evener_tui.providers.model_facts import image_problem
+from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.compaction.budget import Budget
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.attachments import attach
@@ -23,6 +26,7 @@ from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.items import input_items
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.text import short_number
+from evener_tui.tools.files.access import unreadable_because
 
 _SENT_ANYWAY = "The prompt was sent with its output."
 _KEY_SENT = (
@@ -64,7 +68,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     equipment = runtime.equipment
     wanted = resolve(pending.items, equipment.environment.catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
-    _check_images(pending.items, equipment.model.info)
+    _check_images(pending.items, equipment.model.info, equipment.workspace)
     attached = {(item.name, item.content): item for item in pending.items if isinstance(item, FileItem)}
     files = [
         await asyncio.to_thread(attach, item, equipment.workspace, equipment.without_keys) for item in attached.values()
@@ -88,11 +92,18 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     return events
 
 
-def _check_images(items: Items, model: ModelInfo) -> None:
-    for item in items:
-        if isinstance(item, ImageItem) and (
-            problem := image_problem(model, Image(item.media_type, item.data, item.name))
+def _check_images(items: Items, model: ModelInfo, workspace: Workspace) -> None:
+    for item in (each for each in items if isinstance(each, ImageItem)):
+        # An image's name is the path that it was read from. The sandbox alone never kept the user from showing one.
+        if (
+            item.name
+            and "\0" not in item.name
+            and (
+                why := unreadable_because(dataclasses.replace(workspace, sandbox="off"), os.path.expanduser(item.name))
+            )
         ):
+            raise InputRefused("policy_denied", f"{item.name} cannot be attached: it is closed by {why}.")
+        if problem := image_problem(model, Image(item.media_type, item.data, item.name)):
             raise InputRefused("image_too_large", problem)
 
 
@@ -100,6 +111,7 @@ def _warnings(expansion: Expansion) -> Iterator[ev.Notice]:
     for run in expansion.ran:
         if run.cut or not run.ok:
             yield ev.Notice("command_span", f"/{expansion.name}: `{run.command}`: {run.outcome}. {_SENT_ANYWAY}")
+    yield from (ev.Notice("file_not_inlined", f"/{expansion.name}: {why}.") for why in expansion.withheld)
     for file in expansion.instructions[1:]:
         if file.cut:
             yield ev.Notice("inlined_file_cut", f"/{expansion.name} inlines {file.name}, but {file.cut}.")

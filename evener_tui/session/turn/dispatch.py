@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.providers.provider import ContextOverflow
+from evener_tui.session import modes
 from evener_tui.session.compaction import compactor, reloads
 from evener_tui.session.compaction.budget import COMPACT_AT, NUDGE_AT
 from evener_tui.session.compaction.cut import cut
@@ -19,7 +20,7 @@ from evener_tui.session.instructions.folders import folder_instructions
 from evener_tui.session.model import Model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
-from evener_tui.session.turn import overflow
+from evener_tui.session.turn import endings, overflow
 from evener_tui.session.turn.exchange import exchange
 from evener_tui.session.turn.prompt_cut import PromptCut
 from evener_tui.text import short_number
@@ -28,6 +29,9 @@ from evener_tui.text import short_number
 async def dispatch(runtime: Runtime) -> None:
     """Takes the next step towards an answer. A compaction is a step of its own, so steering can follow it."""
     state = runtime.state
+    if stop := endings.at_limit(runtime.root.state, runtime.root.equipment):
+        runtime.commit(stop)
+        return
     if state.context.anchor:
         await _ask_for_window(runtime)
     equipment, budget = runtime.equipment, runtime.equipment.budget
@@ -38,6 +42,8 @@ async def dispatch(runtime: Runtime) -> None:
     if not pending and await compactor.is_due(state, budget):
         await compactor.request_automatically(runtime)
         return
+    mode, can_present = runtime.root.equipment.workspace.permissions, "present_plan" in equipment.tools.offered
+    runtime.commit(*modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present))
     # What was asked for explicitly takes its room before any reload does, and tool results give way to both.
     for events in ledger.audit(state):
         runtime.commit(*events)
@@ -59,9 +65,9 @@ async def dispatch(runtime: Runtime) -> None:
 
 
 async def _ask_for_window(runtime: Runtime) -> None:
-    """Asks once more: a server that was down, or had not loaded the model, could not tell at first."""
+    """Asks once more: a server that was down, or had not loaded the model, may not have told the truth at first."""
     model = runtime.equipment.model
-    if model.info.window is None and not model.asked_twice:
+    if not model.asked_twice and (model.info.window is None or not runtime.equipment.provider.remote):
         info = replace(await runtime.equipment.provider.describe(), id=model.info.id)
         runtime.equipment = runtime.equipment.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from evener_tui.protocol import events as ev
+from evener_tui.session.equipment import Equipment
 from evener_tui.session.store.state import State
+from evener_tui.text import counted
 
-REPEAT_LIMIT = 4  # of one call that fails in the same way
+_REPEAT_LIMIT = 4  # of one call that fails in the same way
 _NUDGE_AFTER, _STOP_AFTER = 6, 12  # replies in a row that make no progress
 _CUT_CALLS_LIMIT = 3
 _NUDGE = (
@@ -21,6 +23,22 @@ def ending(state: State) -> ev.TurnFinished:
     return ev.TurnFinished("completed")
 
 
+def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
+    """Asked before each request, a delegate's too, with the state of the session itself."""
+    settings, tally = equipment.environment.settings, state.tally
+    if settings.max_steps and tally.steps >= settings.max_steps:
+        return ev.TurnFinished(
+            "failed", f"Stopped at the limit of {counted(settings.max_steps, 'step')}.", "step_limit"
+        )
+    if settings.max_cost and (tally.spent.unpriced or not equipment.model.info.priced):
+        why = "the cost of a request is not known, so the limit on cost cannot be kept."
+        return ev.TurnFinished("failed", f"Stopped: {why}", "cost_limit")
+    if settings.max_cost and tally.spent.usd >= settings.max_cost:
+        why = f"this turn has cost ${tally.spent.usd:.4g}, and its limit is ${settings.max_cost:g}."
+        return ev.TurnFinished("failed", f"Stopped: {why}", "cost_limit")
+    return None
+
+
 def when_stuck(state: State) -> list[ev.Event]:
     """A nudge or the end, for a turn that is getting nowhere; otherwise nothing."""
     tally = state.tally
@@ -28,13 +46,13 @@ def when_stuck(state: State) -> list[ev.Event]:
         why = f"{tally.cut_calls} tool calls in a row were cut by the model's output limit. Ask for smaller pieces."
         return [ev.TurnFinished("failed", f"Stopped: {why}", "output_limit")]
     for (name, _), times in state.failing_calls.items():
-        if times >= REPEAT_LIMIT:
+        if times >= _REPEAT_LIMIT:
             why = f"the model made the same failing {name} call {times} times. Tell it what to do instead."
             return [ev.TurnFinished("failed", f"Stopped: {why}", "repeated_failure")]
     if tally.stalled >= _STOP_AFTER:
         why = f"for {tally.stalled} steps the model's calls failed or repeated themselves. Tell it what to do instead."
         return [ev.TurnFinished("failed", f"Stopped: {why}", "no_progress")]
-    if tally.stalled >= _NUDGE_AFTER and not tally.nudged:
+    if not tally.nudged and (tally.stalled >= _NUDGE_AFTER or _REPEAT_LIMIT - 1 in state.failing_calls.values()):
         told = ev.Notice("no_progress", "The model was told that its calls are getting nowhere.", "info")
         return [ev.ContextAdded("notice", _NUDGE), told]
     return []

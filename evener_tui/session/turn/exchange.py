@@ -16,7 +16,6 @@ from evener_tui.session.store.state import State
 from evener_tui.session.turn.prompt_cut import PromptCut, is_too_short_to_cut, judge
 
 _TRIES_FOR_AN_ANSWER = 3
-_SURELY_WHOLE = 0.8  # a count over this share of our cautious estimate needs no closer look
 _EMPTY = "The model answered with nothing."
 _MISCOUNTED = (
     "The server counted {counted:,} tokens for a prompt of about {estimate:,}. It either cut the prompt or counts only "
@@ -54,9 +53,8 @@ async def exchange(runtime: Runtime) -> None:
     reply = await equipment.provider.complete(request, signal)
 
     budget, counted = equipment.budget, reply.usage.input_tokens if reply.usage else 0
-    estimate, verdict = budget.estimated(), "whole"
-    if 0 < counted < _SURELY_WHOLE * estimate:
-        verdict = judge(request, equipment.prompt.tools_json, counted, budget.anchor.tokens if budget.anchor else 0)
+    estimate = budget.estimated()
+    verdict = judge(request, equipment.prompt.tools_json, counted, estimate, budget.anchor)
     if verdict == "cut":
         discard(*_corrections(state, budget, counted))
         raise PromptCut(counted)

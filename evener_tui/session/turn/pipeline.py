@@ -6,7 +6,6 @@ import asyncio
 import time
 from uuid import uuid4
 
-from msgspec import convert
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
@@ -14,7 +13,6 @@ from evener_tui.permissions.decide import Verdict, decide
 from evener_tui.permissions.effects import Reads, Uses
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.sandbox.workspace import Workspace
@@ -27,7 +25,6 @@ from evener_tui.text import near_misses
 from evener_tui.tools.files.access import rules_of
 from evener_tui.tools.tool import Plan
 
-REPEAT_LIMIT = 4
 _OUTPUT_LIMIT = 30_000
 
 _UNKNOWN = Result(
@@ -138,10 +135,8 @@ class _Pipeline:
         asker = runtime.state.role.name if runtime.state.role else ""
         answer = await runtime.questions.ask(ApprovalQuestion(uuid4().hex, approval, asker))
         assert isinstance(answer, ApprovalAnswer)
-        if answer.decision == "session":
-            choice = convert(answer, RuleChoice, from_attributes=True)
-            if events := remember(approval, choice, self._workspace.project):
-                runtime.root.commit(*events)
+        if answer.decision == "session" and (events := remember(approval, answer, self._workspace.project)):
+            runtime.root.commit(*events)
         self._answers.append(ev.ApprovalAnswered(call.id, answer.decision, answer.message))
         self._began = time.monotonic()
         return answer
@@ -151,13 +146,18 @@ class _Pipeline:
         self._answers = []
 
     def _record(self, result: Result) -> None:
-        runtime, call, hide = self._runtime, self._call, self._equipment.without_keys
+        call, hide = self._call, self._equipment.without_keys
         extra = result.consequences if isinstance(result, SessionResult) else Consequences()
         text = result.text if extra.carrier else hide(result.text)  # a skill goes whole, whatever is in it
-        if result.is_error and runtime.state.failing_calls[call.name, call.arguments] == REPEAT_LIMIT - 2:
-            text += "\n[This same call keeps failing. Change it: one more repeat ends the turn.]"
         stored = Result(
-            text, result.is_error, hide(result.brief), hide(result.diff), result.images, result.details, result.seen
+            text,
+            result.is_error,
+            hide(result.brief),
+            hide(result.diff),
+            result.images,
+            result.details,
+            result.seen,
+            result.allowed_by,
         )
         seconds = round(time.monotonic() - self._began, 2)
         try:

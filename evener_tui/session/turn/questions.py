@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
-from evener_tui.protocol.reports import Answer, Question
+from evener_tui.protocol.reports import Answer, ApprovalAnswer, ApprovalQuestion, PlanAnswer, PlanQuestion, Question
+from evener_tui.session.turn.remembering import chosen_rules
 
 
 class Questions:
@@ -34,5 +35,13 @@ class Questions:
             return "That question is no longer open."
         if question.__struct_config__.tag != answer.__struct_config__.tag:
             return "That is no answer to this kind of question. Upgrade evener-tui to answer it, or interrupt the turn."
+        if isinstance(question, ApprovalQuestion) and isinstance(answer, ApprovalAnswer):
+            chosen_rules(question.approval, answer)  # raises if an edited rule is wrong
+        if (
+            isinstance(question, PlanQuestion)
+            and isinstance(answer, PlanAnswer)
+            and answer.mode not in (None, *question.modes)
+        ):
+            return f"This session cannot go on in {answer.mode}."
         self._waiting[1].set_result(answer)
         return ""

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from evener_tui.permissions.effects import Uses
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Value
 from evener_tui.protocol.results import Result
@@ -31,7 +32,11 @@ class SessionResult(Result, frozen=True):
 
 
 def session_tool(
-    name: str, description: str, arguments: type[A], run: Callable[[A, SessionCall], Awaitable[Result]]
+    name: str,
+    description: str,
+    arguments: type[A],
+    run: Callable[[A, SessionCall], Awaitable[Result]],
+    uses: Callable[[A, SessionCall], tuple[Uses, ...]] = lambda *_: (),
 ) -> Tool[A, SessionCall]:
     """Its calls have no effect outside the journal, so one that a crash cut short is simply run again."""
-    return Tool(name, description, arguments, lambda given, call: Plan((), partial(run, given, call)))
+    return Tool(name, description, arguments, lambda given, call: Plan(uses(given, call), partial(run, given, call)))
