@@ -25,7 +25,7 @@ class ApprovalDialog(Dialog):
         approval = question.approval
         self.title = f"The delegate {question.asker} asks" if question.asker else "Approval"
         self._labels = ("Allow once", f"Allow {approval.grant_label} for this session", "Deny, and say why")
-        self._text = Scrolled([*exact(approval.title, "bold", (), ()), *approval_parts(approval, ())])
+        self._text = Scrolled(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()))
         self._answered = answered
         self._at: int | None = None
         self._reason = Field()

@@ -16,8 +16,8 @@ Choice = tuple[str, Callable[[], object]]  # what a key is called, and what it d
 class Scrolled:
     """Parts, and the keys that scroll them."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._viewport = Viewport.over(parts)
+    def __init__(self, *sections: Sequence[Part]) -> None:
+        self._viewport = Viewport.over(*sections)
         self.overflows = self.has_more = False
 
     def lines(self, width: int, height: int) -> list[Line]:

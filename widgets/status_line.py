@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from evener_tui.protocol.reports import Status
 from evener_tui.text import counted, one_line, short_number
+from evener_tui.view.phrases import dollars
 from evener_tui.view.styled import Span, fit, meter, width_of
 from evener_tui.widgets.lines import Lines
 
@@ -25,10 +26,13 @@ class StatusLine(Lines):
             fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
             items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
+            if status.cost_usd is not None:
+                items.append((1, (dollars(status.cost_usd) + "+" * status.cost_partial, "muted")))
+            items += [(3, (f"effort {status.effort}", "muted"))] * bool(status.effort and status.takes_effort)
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
             items += [(1, (status.permissions, "warning"))] * (status.permissions != "ask")
             items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")
-        items += [(3, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
+        items += [(4, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
         while len(items) > 1 and width_of(span for _, span in items) + 3 * len(items) - 2 > width:
             items.remove(max(items, key=lambda item: item[0]))
         spans = [part for _, span in items for part in ((" · ", "muted"), span)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft, Picture
 from evener_tui.client.draft_record import DraftRecord, from_record, to_record
+from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.tasks import Disk
 from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
@@ -23,17 +24,34 @@ class _HistoryFile(Record):
 
 
 class History:
-    def __init__(self, inputs: list[Draft], conversation: Callable[[], Conversation], disk: Disk) -> None:
+    """An input can be recalled at once, but is written only by `store`: its host may yet find a key in it."""
+
+    def __init__(
+        self, inputs: list[Draft], conversation: Callable[[], Conversation], keys: KeyGuard, disk: Disk
+    ) -> None:
         """`inputs` is the list that the editor walks, oldest first. It is changed in place."""
-        self._inputs, self._conversation, self._disk = inputs, conversation, disk
+        self._inputs, self._conversation, self._keys, self._disk = inputs, conversation, keys, disk
+        self._unstored: list[tuple[str, Draft]] = []  # each with its project's key
 
     def add(self, draft: Draft) -> None:
-        if not draft.is_blank() and self._inputs[-1:] != [draft]:
+        if not (draft.is_blank() or self._keys.holds_key(draft)) and self._inputs[-1:] != [draft]:
             self._inputs.append(draft)
-            self._disk.submit(add_to_history, self._conversation().project_key, draft)  # `load` reports a bad file
+            self._unstored.append((self._conversation().project_key, draft))
+
+    def store(self) -> None:
+        for each in self._unstored:
+            self._disk.submit(add_to_history, *each)  # `load` reports a bad file
+        self._unstored = []
+
+    def forget_unstored(self) -> None:
+        """For inputs that were refused, and are back in the composer."""
+        refused = [draft for _, draft in self._unstored]
+        self._inputs[:] = [draft for draft in self._inputs if not any(draft is each for each in refused)]
+        self._unstored = []
 
     async def load(self) -> None:
-        """Puts the project's stored inputs before those of this run."""
+        """Puts the project's stored inputs before those of this run, and learns which keys to leave out."""
+        await self._keys.learn()
         stored = await self._disk.run(load_history, self._conversation().project_key)
         self._inputs[:0] = [draft for draft in stored if draft not in self._inputs]
 

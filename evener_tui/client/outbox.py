@@ -10,7 +10,9 @@ from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import to_items
 from evener_tui.client.draft_store import Outgoing
+from evener_tui.client.history import History
 from evener_tui.client.interfaces import Feedback
+from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.tasks import Tasks
 from evener_tui.client.unsent import Unsent
 from evener_tui.problem import Problem
@@ -22,10 +24,17 @@ _LATE_SECONDS = 0.2
 
 class Outbox:
     def __init__(
-        self, conversation: Callable[[], Conversation], unsent: Unsent, tasks: Tasks, feedback: Feedback
+        self,
+        conversation: Callable[[], Conversation],
+        unsent: Unsent,
+        history: History,
+        keys: KeyGuard,
+        tasks: Tasks,
+        feedback: Feedback,
     ) -> None:
         self.is_late = False  # an input has been on its way for long enough to be worth showing
         self._conversation, self._unsent, self._tasks, self._feedback = conversation, unsent, tasks, feedback
+        self._history, self._keys = history, keys
         self._in_order = asyncio.Lock()
         self._interrupting = False
 
@@ -48,7 +57,12 @@ class Outbox:
         """The caller has taken `draft` out of the editor. If the session refuses it, it is put back there."""
         outgoing = Outgoing(wire.new_mutation_id(), draft)
         self._unsent.inputs.append(outgoing)
-        self._tasks.start(self._deliver(outgoing, steering))
+        self._tasks.start(self._deliver(outgoing, steering, refuse_keys=not self._keys.take_consent(draft)))
+
+    def store_history(self) -> None:
+        """Unless an input is still on its way. The last acknowledgement then does it."""
+        if not self.waiting:
+            self._history.store()
 
     def send_request(self, method: wire.Method[P, Any], params: P, words: str) -> asyncio.Task[bool]:
         """Sends in order with the inputs, and waits for the link. If it fails, the user's `words` go to the editor."""
@@ -90,25 +104,29 @@ class Outbox:
         self.is_late = True
         self._feedback.redraw()
 
-    async def _deliver(self, outgoing: Outgoing, steering: bool) -> None:
+    async def _deliver(self, outgoing: Outgoing, steering: bool, *, refuse_keys: bool) -> None:
         waiting = self._unsent.inputs
         async with self._in_order:
             if outgoing not in waiting:
                 return
             late = asyncio.get_running_loop().call_later(_LATE_SECONDS, self._became_late)
             try:
-                await self._until_acknowledged(outgoing, steering)
+                await self._until_acknowledged(outgoing, steering, refuse_keys)
                 waiting.remove(outgoing)
-            except Problem:  # later inputs may depend on this one, so they come back too
+                self.store_history()
+            except Problem as error:  # later inputs may depend on this one, so they come back too
                 self._unsent.bring_back([each.draft for each in waiting])
                 waiting.clear()
+                self._history.forget_unstored()
+                if isinstance(error, wire.WireError) and error.code == wire.HOLDS_KEY:
+                    raise self._keys.warning(outgoing.draft) from None
                 raise
             finally:
                 late.cancel()
                 self.is_late &= bool(waiting)
         await self._unsent.save()
 
-    async def _until_acknowledged(self, outgoing: Outgoing, steering: bool) -> None:
+    async def _until_acknowledged(self, outgoing: Outgoing, steering: bool, refuse_keys: bool) -> None:
         """Every try has the same mutation id, so the input is applied once however many arrive."""
         conversation, items = self._conversation(), to_items(outgoing.draft)
         method = wire.TURN_DRAIN if steering else wire.TURN_QUEUE if conversation.busy else wire.TURN_START
@@ -118,7 +136,7 @@ class Outbox:
             outgoing.ref = conversation.ref
             await self._unsent.save()
             try:
-                if await conversation.acknowledges(method, wire.Input(outgoing.ref, outgoing.id, items)):
+                if await conversation.acknowledges(method, wire.Input(outgoing.ref, outgoing.id, items, refuse_keys)):
                     return
             except wire.WireError as error:
                 if error.code != wire.CONFLICT or method is not wire.TURN_START:

@@ -11,6 +11,7 @@ import time
 from textual import events
 
 from evener_tui.client.history import History
+from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.links import Links
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Disk, Tasks
@@ -66,11 +67,12 @@ class EvenerApp(TerminalApp):
         clipboard = Clipboard(self.copy_to_clipboard, remarks)
         self._disk = disk = Disk()
         self._tasks = tasks = Tasks(remarks, editor)
-        self.typeahead = typeahead = Typeahead(self._handle, tasks)
+        self.typeahead = typeahead = Typeahead(self._handle, tasks, remarks)
 
-        history = History(editor.history, lambda: current.conversation, disk)
+        keys = KeyGuard(disk)
+        history = History(editor.history, lambda: current.conversation, keys, disk)
         self._unsent = unsent = Unsent(lambda: current.conversation, editor, dialogs.unsent, disk, tasks, remarks)
-        self.outbox = outbox = Outbox(lambda: current.conversation, unsent, tasks, remarks)
+        self.outbox = outbox = Outbox(lambda: current.conversation, unsent, history, keys, tasks, remarks)
         self.switcher = switcher = Switcher(links, current, editor, unsent, history, outbox, typeahead, tasks, remarks)
         self.lifetime = lifetime = Lifetime(current, switcher, unsent, outbox, typeahead, tasks, self.exit)
         self._questions = questions = Questions(current, editor, dialogs, outbox, remarks, self.bell, clock)
@@ -85,7 +87,7 @@ class EvenerApp(TerminalApp):
             appearance=appearance,
             context=ContextControls(current, dialogs, typeahead, remarks, clipboard, outbox),
             launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
-            model=ModelChoice(current, dialogs, typeahead, remarks, switcher),
+            model=ModelChoice(current, dialogs, typeahead, remarks, switcher, keys),
             project=ProjectControls(current, dialogs, tasks),
             queue=queue,
             sessions=SessionControls(current, dialogs, typeahead, remarks, switcher),
@@ -94,7 +96,7 @@ class EvenerApp(TerminalApp):
         )
         self.controls = controls = Controls(table, current, lifetime)
 
-        sender = Sender(current, editor, controls, history, outbox, questions, typeahead, remarks)
+        sender = Sender(current, editor, controls, history, keys, outbox, questions, typeahead, remarks)
         self.composing = Composing(current, editor, controls, sender, lifetime, typeahead, tasks)
         browsing = Browsing(current, editor, dialogs, clipboard, remarks)
         self._mode_stack: tuple[Mode, ...] = (dialogs, browsing, self.composing)  # topmost first

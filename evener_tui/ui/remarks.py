@@ -22,6 +22,11 @@ class Remarks:
         self.line = (("✗ ", "error"), (text, ""))
         self.redraw()
 
+    def add(self, text: str) -> None:
+        """Keeps what was just said."""
+        self.line = (*self.line, (f" {text}", "")) if self.line else (("· ", "muted"), (text, ""))
+        self.redraw()
+
     def clear(self) -> None:
         self.say("")
 

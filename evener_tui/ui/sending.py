@@ -7,11 +7,12 @@ import re
 from evener_tui.client.draft import Draft, Picture
 from evener_tui.client.draft_items import to_items
 from evener_tui.client.history import History
+from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.text import one_line
-from evener_tui.ui.controls.control import Controls
+from evener_tui.ui.controls.control import Control, Controls
 from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Remarks
@@ -29,6 +30,7 @@ class Sender:
         editor: Editor,
         controls: Controls,
         history: History,
+        keys: KeyGuard,
         outbox: Outbox,
         questions: Questions,
         typeahead: Typeahead,
@@ -36,15 +38,18 @@ class Sender:
     ) -> None:
         self._current, self._editor, self._controls, self._history = current, editor, controls, history
         self._outbox, self._questions, self._typeahead, self._remarks = outbox, questions, typeahead, remarks
+        self._keys = keys
         self._held_back: Draft | None = None
 
     def submit(self, *, steering: bool = False) -> None:
         draft = self._editor.draft
+        self._keys.check(draft)
         if self._controls.is_undecided(draft):
             self._typeahead.hold_keys_during(self._submit_once_decided(steering))
         elif invoked := self._controls.invoked_by(draft):
             self._history.add(self._editor.take())
-            self._typeahead.hold_keys_during(self._controls.run(*invoked), or_restore=draft)
+            secret = invoked[0].asks_for_secret and invoked[1].is_blank()
+            self._typeahead.hold_keys_during(self._run(*invoked), or_restore=draft, secret=secret)
         elif suggestion := self._first_suggestion(draft):
             self._remarks.say(f"Did you mean /{suggestion}? Nothing was sent. Enter again sends it as text.")
         elif _TYPED_IMAGE.search(draft.text):
@@ -59,6 +64,12 @@ class Sender:
         following = len(editor.draft) - editor.cursor
         editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
         editor.move_to(len(editor.draft) - following)
+
+    async def _run(self, control: Control, arguments: Draft) -> None:
+        try:
+            await self._controls.run(control, arguments)
+        finally:
+            self._outbox.store_history()
 
     def _first_suggestion(self, draft: Draft) -> str:
         """A mistyped name on its own is hardly a message, so it is held back once, with the name that is near it."""
@@ -91,6 +102,7 @@ class Sender:
             self._remarks.say("Denied. The draft is more than a reason can hold, so all of it also steers the turn.")
         else:
             self._questions.deny(text, restore=True)
+            self._outbox.store_history()
 
     async def _send_with_typed_images(self, steering: bool) -> None:
         problems = []

@@ -9,17 +9,19 @@ from contextlib import contextmanager
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Tasks, Work
+from evener_tui.ui.remarks import Remarks
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 
 Input = Key | str  # a string is a paste
 
 
 class Typeahead:
-    def __init__(self, handle: Callable[[Input], None], tasks: Tasks) -> None:
+    def __init__(self, handle: Callable[[Input], None], tasks: Tasks, remarks: Remarks) -> None:
         self.held: deque[Input] = deque()
-        self._handle, self._tasks = handle, tasks
+        self._handle, self._tasks, self._remarks = handle, tasks, remarks
         self._awaited: asyncio.Future[bool] | None = None
         self._interruptible = True
+        self._secret = False  # the held keys may spell an API key, so they must never reach the draft
 
     @property
     def is_waiting(self) -> bool:
@@ -33,8 +35,12 @@ class Typeahead:
         else:
             self.held.append(item)
 
-    def hold_keys_during(self, work: Work, *, or_restore: Draft | None = None) -> None:
-        """Starts `work` as a task. What is typed meanwhile waits, since it is meant for whatever `work` opens."""
+    def hold_keys_during(self, work: Work, *, or_restore: Draft | None = None, secret: bool = False) -> None:
+        """Starts `work` as a task. What is typed meanwhile waits, since it is meant for whatever `work` opens.
+
+        With `secret`, it is discarded if `work` does not succeed.
+        """
+        self._secret |= secret
         self.hold_keys_until(self._tasks.start(work, or_restore=or_restore))
 
     def hold_keys_until(self, task: asyncio.Future[bool], again: Key | None = None) -> None:
@@ -55,6 +61,9 @@ class Typeahead:
     def release_as_text(self) -> None:
         """Stops waiting. What the held keys were meant for will not happen, so only their text and edits count."""
         self._awaited = None
+        if self._secret and self.held:
+            self.held.clear()
+            self._remarks.add("What you typed meanwhile was discarded, since it could hold a key.")
         kept = [each for each in map(_harmless, self.held) if each]
         self.held.clear()
         while kept[-1:] == ["\n"]:
@@ -70,6 +79,7 @@ class Typeahead:
         self._awaited = None
         while self.held and self._awaited is None:
             self._handle(self.held.popleft())
+        self._secret &= self.is_waiting
 
 
 def _harmless(item: Input) -> Input:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from evener_tui.protocol.results import Approval
 from evener_tui.view.diffs import FILE_NAMES, whole_diff
 from evener_tui.view.parts import Part, exact
 from evener_tui.view.styled import Line
 
 
-def approval_parts(approval: Approval, lead: Line) -> list[Part]:
+def approval_parts(approval: Approval, lead: Line) -> Sequence[Part]:
     body = approval.body
     if approval.kind == "diff":
         names = FILE_NAMES.match(body)

@@ -7,6 +7,8 @@ from evener_tui.protocol.catalog import Inventory
 from evener_tui.text import counted
 from evener_tui.view.styled import Line
 
+_NO_MODEL = " adds one: paste a key, or pick a local server."
+
 
 def _found(inventory: Inventory) -> str:
     skills = sum(skill.available and skill.user_invocable for skill in inventory.skills)
@@ -17,7 +19,8 @@ def welcome_banner(host: str, thread: wire.Thread) -> tuple[Line, ...]:
     place = f"{host}:{thread.cwd}" if host else thread.cwd
     lines: list[Line] = [(("evener-tui", "bold"), (f" · {place} · {_found(thread.evener.diagnostics)}", "muted"))]
     if thread.evener.status and thread.evener.status.model == "preview":
-        lines.append((("No model is set up, so `preview` shows what one would be sent. See /model.", "muted"),))
+        lines.append((("No model is set up. ", ""), ("/model", "accent"), (_NO_MODEL, "")))
+        lines.append((("Until then `preview` answers, with what a model would be sent.", "muted"),))
     return tuple(lines)
 
 

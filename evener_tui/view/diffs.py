@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple, overload
 
-from evener_tui.view.parts import Clipped, Exact, Part, exact, more
+from evener_tui.view.parts import Clipped, Exact, Part, exact_count, exact_part, more
 from evener_tui.view.styled import Line
 
 FILE_NAMES = re.compile(r"--- .*\n\+\+\+ (?:b/)?(.*)\n(?=@@|\Z)")
@@ -27,9 +28,41 @@ class _DiffLine(NamedTuple):
     number: int = 0  # in the old file for a removed line, and otherwise in the new one
 
 
-def whole_diff(diff: str, lead: Line) -> list[Part]:
+class _Parts(Sequence[Part]):
+    """Each is made when it is asked for, since only a screenful of a long diff ever is."""
+
+    def __init__(self, lines: list[_DiffLine], count: int, lead: Line) -> None:
+        self._lines, self._lead, self._partners = lines, lead, _partners(lines)
+        self._digits = len(str(max((line.number for line in lines[:count]), default=0)))
+        self._starts = [0, *accumulate(exact_count(line.text) for line in lines[:count])]  # each line's first part
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @overload
+    def __getitem__(self, index: int) -> Part: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Part]: ...
+
+    def __getitem__(self, index: int | slice) -> Part | list[Part]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        index = range(len(self))[index]
+        at = bisect_right(self._starts, index) - 1
+        (sign, text, number), lead, digits = self._lines[at], self._lead, self._digits
+        if sign == "@":
+            return Clipped((*lead, (f"{'⋮':>{digits}}", "muted")))
+        role, rest = _ROLES.get(sign, "muted"), (*lead, (f"{'':{digits}} ↪ ", "muted"))
+        margin = ((f"{number:{digits}} ", "muted"), (f"{sign} ", role)) if sign else ((" " * (digits + 3), ""),)
+        if at in self._partners:
+            return Exact(_marked(text, self._partners[at], role), (*lead, *margin), rest)
+        return exact_part(text, index - self._starts[at], role, (*lead, *margin), rest)
+
+
+def whole_diff(diff: str, lead: Line) -> Sequence[Part]:
     lines = list(_parsed(diff))
-    return list(_parts(lines, len(lines), lead))
+    return _Parts(lines, len(lines), lead)
 
 
 def short_diff(diff: str, lead: Line) -> list[Part]:
@@ -40,7 +73,7 @@ def short_diff(diff: str, lead: Line) -> list[Part]:
         line._replace(text=line.text[:_SHORT_CHARACTERS] + "…" * (len(line.text) > _SHORT_CHARACTERS))
         for line in changed[:_COMPARED_LINES]
     ]
-    return [*_parts(cut, shown, lead), *[more(len(changed) - shown, lead)] * (shown < len(changed))]
+    return [*_Parts(cut, shown, lead), *[more(len(changed) - shown, lead)] * (shown < len(changed))]
 
 
 def without_file_names(diff: str) -> str:
@@ -50,7 +83,7 @@ def without_file_names(diff: str) -> str:
 def _parsed(diff: str) -> Iterator[_DiffLine]:
     old = new = -1  # until the first hunk
     for text in diff.removesuffix("\n").split("\n") if diff else ():
-        if hunk := _HUNK.fullmatch(text):
+        if text.startswith("@") and (hunk := _HUNK.fullmatch(text)):
             yield from [_DiffLine("@", "")] * (old >= 0)
             old, new = int(hunk[1]), int(hunk[2])
         elif old >= 0 and (sign := text[:1]) in _ROLES:
@@ -58,23 +91,6 @@ def _parsed(diff: str) -> Iterator[_DiffLine]:
             old, new = old + (sign != "+"), new + (sign != "-")
         else:
             yield _DiffLine("", text)
-
-
-def _parts(lines: list[_DiffLine], count: int, lead: Line) -> Iterator[Part]:
-    digits = len(str(max((line.number for line in lines[:count]), default=0)))
-    rest = (*lead, (f"{'':{digits}} ↪ ", "muted"))
-    partners = _partners(lines)
-    for at, (sign, text, number) in enumerate(lines[:count]):
-        if sign == "@":
-            yield Clipped((*lead, (f"{'⋮':>{digits}}", "muted")))
-        elif not sign:
-            yield from exact(text, "muted", (*lead, (" " * (digits + 3), "")), rest)
-        else:
-            first = (*lead, (f"{number:{digits}} ", "muted"), (f"{sign} ", _ROLES[sign]))
-            if at in partners:
-                yield Exact(_marked(text, partners[at], _ROLES[sign]), first, rest)
-            else:
-                yield from exact(text, _ROLES[sign], first, rest)
 
 
 def _partners(lines: list[_DiffLine]) -> dict[int, str]:
@@ -85,8 +101,10 @@ def _partners(lines: list[_DiffLine]) -> dict[int, str]:
         positions = list(run)
         for old, new in zip(removed, positions if sign == "+" else (), strict=False):
             short = max(len(lines[old].text), len(lines[new].text)) <= _COMPARED_CHARACTERS
-            if short and len(partners) < _COMPARED_LINES:
+            if short:
                 partners |= {old: lines[new].text, new: lines[old].text}
+            if len(partners) >= _COMPARED_LINES:
+                return partners
         removed = positions if sign == "-" else []
     return partners
 

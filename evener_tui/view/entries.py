@@ -12,6 +12,7 @@ from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, To
 from evener_tui.protocol.results import Approval
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.styled import Line
+from evener_tui.view.turn_work import TurnWork
 
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
 _NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
@@ -92,6 +93,14 @@ class Compaction(Entry):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class Facts(Entry):
+    """Ends a turn that changed or ran anything."""
+
+    work: TurnWork
+    event: ev.TurnFinished
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class Note(Entry):
     notice: ev.Notice
     error: bool = False
@@ -110,6 +119,7 @@ class Transcript:
         self.request: Request | None = None  # the latest
         self.is_answered = True  # the model has replied since that request
         self._in_turn = False
+        self._work = TurnWork()
         self._owed: dict[str, Receipt] = {}
         self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
@@ -221,6 +231,7 @@ class Transcript:
             call.output = event.text
         else:
             call.finished, call.output = event, ""
+            self._work.count(call.call, event.result, denied=bool(call.denial))
             call.run.failed += event.result.is_error
             call.run.revision += 1
             del self._calls[event.call_id]
@@ -288,6 +299,8 @@ class Transcript:
                     self.add(Note(ev.Notice("retrying", retry_phrase(event))))
             case ev.TurnStarted():
                 self._set_in_turn(True)
+            case ev.CallStarted():
+                self._work.acted = True
             case ev.TurnFinished():
                 self._set_in_turn(False)
                 self.forget_unsaved()
@@ -296,6 +309,9 @@ class Transcript:
                     self.note("interrupted", "Interrupted.")
                 elif event.message:
                     self.note(event.error_code or "failed", event.message, error=True)
+                if self._work.acted:
+                    self.add(Facts(self._work, event))
+                self._work = TurnWork()
             case ev.CompactionCancelled(reason="forced_not_published"):
                 self.add(Note(ev.Notice(event.reason, f"Not compacted ({event.reason}). {event.message}")))
             case ev.CompactionCancelled():

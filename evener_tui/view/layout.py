@@ -60,6 +60,8 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
             return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
         case en.Banner():
             return [Text(line, ((" ", ""),)) for line in entry.lines]
+        case en.Facts():
+            return [marked(line)] if (line := phrases.facts(entry)) else []
         case en.Run():
             return [Clipped(INDENT + phrases.run(entry))]
         case en.Call():

@@ -86,8 +86,15 @@ def verbatim(text: str, lead: Line = (), *, role: str = "", limit: int | None = 
 
 def exact(line: str, role: str, lead: Line, rest: Line) -> Iterator[Part]:
     """One line of any length. A very long one is several parts, so that none is slow to lay out."""
-    for start in range(0, len(line) or 1, _LONGEST_PART):
-        yield Exact(((line[start : start + _LONGEST_PART], role),), rest if start else lead, rest)
+    return (exact_part(line, at, role, lead, rest) for at in range(exact_count(line)))
+
+
+def exact_count(line: str) -> int:
+    return -(-len(line) // _LONGEST_PART) or 1
+
+
+def exact_part(line: str, at: int, role: str, lead: Line, rest: Line) -> Part:
+    return Exact(((line[at * _LONGEST_PART : (at + 1) * _LONGEST_PART], role),), rest if at else lead, rest)
 
 
 def labelled(rows: Iterable[tuple[str, str]], column: int) -> list[Part]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.items import text_of
-from evener_tui.text import counted, one_line, short_number
+from evener_tui.text import counted, duration, one_line, short_number
 from evener_tui.view import entries as en
 from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import Line, plain
@@ -83,6 +83,24 @@ def compaction(entry: en.Compaction) -> list[Line]:
     return [(("◆ ", "accent"), ("Compacted", "bold"), (sizes + how, "")), *rows]
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def facts(entry: en.Facts) -> Line:
+    work, seconds, cost = entry.work, entry.event.seconds, entry.event.cost_usd
+    changed = f"{counted(len(work.files), 'file')} changed, +{work.added} -{work.removed}"
+    said = (
+        (changed * bool(work.files), "muted"),
+        (f"{counted(work.failed, 'call')} failed" * bool(work.failed), "removed"),
+        (f"{counted(work.denied, 'call')} denied" * bool(work.denied), "muted"),
+        (duration(round(seconds)) if seconds >= 1 else f"{max(0.1, seconds):.1f} s" * bool(seconds), "muted"),
+        (dollars(cost) if isinstance(cost, float) else "", "muted"),
+    )
+    spans = [span for each in said if each[0] for span in ((" · ", "muted"), each)]
+    return (("─ ", "muted"), *spans[1:]) if spans else ()
+
+
 def note(entry: en.Note) -> Line:
     notice = entry.notice
     if notice.level == "advisory":
@@ -110,6 +128,8 @@ def headline(entry: en.Entry) -> str:
             return "\n".join(map(plain, compaction(entry)))
         case en.Note() if entry.notice.level != "advisory" and entry.notice.code != "usage":
             return plain(note(entry))
+        case en.Facts():
+            return plain(facts(entry))
         case en.Failure():
             return plain(failure(entry))
     return ""

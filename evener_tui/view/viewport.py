@@ -31,8 +31,8 @@ class Viewport:
         self.width, self.height = 80, 24
 
     @classmethod
-    def over(cls, parts: Sequence[Part]) -> Viewport:
-        viewport = cls(lambda: [0], lambda _: parts)
+    def over(cls, *sections: Sequence[Part]) -> Viewport:
+        viewport = cls(lambda: range(len(sections)), sections.__getitem__)
         viewport.top = START
         return viewport
 

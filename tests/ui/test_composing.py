@@ -221,7 +221,7 @@ async def test_every_built_in_runs_and_is_known_to_the_linter(project):
         "status": "Permissions ask",
         "skills": "internal never loaded · model only",
         "context": "reserve for the answer",
-        "model": "ANTHROPIC_API_KEY",
+        "model": "Add a provider",
         "detail": "rows open",
         "theme": "dark text",
         "compact": "nothing to compact",

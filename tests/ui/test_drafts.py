@@ -217,7 +217,7 @@ async def test_ctrl_c_before_a_search_begins_leaves_the_menus_working(project):
             tui.app.typeahead.take(key)
         await tui.until(lambda: not tui.app.typeahead.is_waiting)
         await tui.press("ctrl+u", *"@fi", "tab")
-        await tui.until(lambda: tui.draft == Draft("@file.txt "))
+        await tui.until(lambda: tui.draft.expanded() == "@file.txt ")
 
 
 def test_it_can_be_quit_while_its_session_does_not_answer(project):

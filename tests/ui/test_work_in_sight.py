@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support.agent import calls
 from tests.support.files import write
+from tests.support.model_server import Reply
 from tests.support.tui import opened
 
 pytestmark = pytest.mark.anyio
@@ -35,3 +37,23 @@ async def test_start_up_warnings_are_one_row_and_only_new_ones_follow_a_resumed_
         await tui.shows("! skills/newer/SKILL.md")
         above, _, below = tui.text.partition("❯ hello")
         assert ("2 warnings" in above, "broken" in below, "newer" in below) == (True, False, True)
+
+
+async def test_only_a_turn_that_changed_or_ran_something_ends_with_its_facts(project, stub):
+    replies = iter(
+        [
+            calls("write_file", file_path="a.txt", content="one\ntwo\n"),
+            calls("edit_file", file_path="./a.txt", old_string="two", new_string="three"),
+            calls("shell", command="exit 3"),
+            Reply("done"),
+            calls("read_file", file_path="missing.txt"),
+        ]
+    )
+    stub.script = lambda _: next(replies, Reply("nothing there"))
+    async with opened(project, "--permissions", "allow-all", stub=stub, size=(80, 40)) as tui:
+        await tui.type("go\n")
+        await tui.shows("done ─ 1 file changed, +3 -1 · 1 call failed · ")
+        await tui.type("look\n")
+        await tui.shows("nothing there")
+        await tui.idle()
+        assert tui.text.count("call failed") == 1

@@ -24,6 +24,7 @@ class Control(NamedTuple):
     run: Callable[[Draft], Awaitable[None]]  # given what was typed after the name
     where: Literal["anywhere", "session", "launcher"] = "session"
     waits: bool = True  # for the start-up and the outbox; false if it must work when the session does not answer
+    asks_for_secret: bool = False  # what is typed ahead of it may be a key
 
     @property
     def yields(self) -> bool:

@@ -1,11 +1,17 @@
-"""`/model`: the session's model or, in the launcher, the new session's."""
+"""`/model` and `/effort`: the session's model or, in the launcher, the new session's."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from evener_tui.client.draft import Draft
+from evener_tui.client.key_guard import KeyGuard
+from evener_tui.config.options import Effort
+from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.messages import ModelInfo
 from evener_tui.text import short_number
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
@@ -14,10 +20,8 @@ from evener_tui.ui.switcher import Switcher
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.picker import Action, Pick, Picker
 
-_NO_MODELS = (
-    "For a real model, start with ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY set, "
-    "or type a name such as ollama/NAME."
-)
+_ADD = Pick("", (("Add a provider…", "bold"), ("  a vendor's key, or a server's address", "muted")), "add a provider")
+_EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
 
 
 class ModelChoice(Struct, frozen=True):
@@ -26,36 +30,75 @@ class ModelChoice(Struct, frozen=True):
     typeahead: Typeahead
     remarks: Remarks
     switcher: Switcher
+    keys: KeyGuard
 
     async def choose(self, typed: Draft) -> None:
-        conversation = self.current.conversation
-        options = conversation.options
-
-        async def choose(name: str) -> None:
-            if conversation.follower:
-                await conversation.call(wire.MODEL_SET, wire.Named(conversation.ref, name))
-            else:
-                await self.switcher.open_launcher(
-                    conversation.host, wire.Target(conversation.cwd, options.switched_to(name))
-                )
-
         if not typed.is_blank():
-            await choose(typed.expanded().strip())
+            await self._switch_to(typed.expanded().strip())
             return
+        conversation = self.current.conversation
         self.remarks.say("Asking the providers for their models…")
-        found = await conversation.call(wire.MODEL_LIST, wire.Target(conversation.cwd, options))
-        self.remarks.say("")
-        picks = [
-            Pick(each.id, ((each.id, ""), (f"  {short_number(each.window)} window" if each.window else "", "muted")))
-            for each in found.models
-        ]
+        found = await conversation.call(wire.MODEL_LIST, wire.Target(conversation.cwd, conversation.options))
+        self.remarks.clear()
+        current = conversation.status.model if conversation.status else conversation.options.model
         self.dialogs.open(
             Picker(
                 "Model",
-                picks,
-                {"enter": Action("choose", lambda name: self.typeahead.hold_keys_during(choose(name)))},
-                current=conversation.status.model if conversation.status else options.model,
-                remark=" ".join([*found.problems, _NO_MODELS * (len(picks) == 1)]).strip(),
+                [_ADD, *_picks(found.models)],
+                {"enter": Action("choose", self._chosen)},
+                current=current if len(found.models) > 1 else None,
+                remark=" ".join(found.problems),
                 takes_typed=True,
             )
         )
+
+    async def choose_effort(self, typed: Draft) -> None:
+        conversation, level = self.current.conversation, typed.expanded().strip().lower()
+        ref, status = conversation.ref, conversation.status
+        assert status
+
+        async def choose(level: str) -> None:
+            await conversation.call(wire.EFFORT_SET, wire.SetEffort(ref, _EFFORTS[level]))
+            self.remarks.say(f"The effort is {level}, from the next request on.")
+
+        if level in _EFFORTS:
+            await choose(level)
+        elif level:
+            raise Problem(f"The effort is one of {', '.join(_EFFORTS)}.")
+        elif not (status.takes_effort or status.effort):
+            raise Problem(f"This session knows of no effort setting for {status.model}.")
+        else:
+            actions = {"enter": Action("choose", lambda level: self.typeahead.hold_keys_during(choose(level)))}
+            picks = [Pick(each, ((each, ""),)) for each in _EFFORTS]
+            remark = "More effort means more reasoning, time and cost."
+            self.dialogs.open(Picker("Effort", picks, actions, current=status.effort, remark=remark))
+
+    def _chosen(self, name: str) -> None:
+        if name != _ADD.value:
+            self.typeahead.hold_keys_during(self._switch_to(name))
+            return
+        from evener_tui.ui.provider_setup import ProviderSetup
+
+        setup = ProviderSetup(self.current.conversation, self.dialogs, self.typeahead, self.remarks, self._added)
+        self.typeahead.hold_keys_during(setup.begin(), secret=True)
+
+    async def _added(self, provider: str, models: Sequence[ModelInfo]) -> None:
+        await self.keys.learn()
+        remark = f"{provider} is saved." + f" It lists no model: type one as {provider}/NAME." * (not models)
+        actions = {"enter": Action("choose", self._chosen)}
+        self.dialogs.open(Picker(f"Model of {provider}", _picks(models), actions, remark=remark, takes_typed=True))
+
+    async def _switch_to(self, name: str) -> None:
+        conversation = self.current.conversation
+        if conversation.follower:
+            await conversation.call(wire.MODEL_SET, wire.Named(conversation.ref, name))
+        else:
+            target = wire.Target(conversation.cwd, conversation.options.switched_to(name))
+            await self.switcher.open_launcher(conversation.host, target)
+
+
+def _picks(models: Sequence[ModelInfo]) -> list[Pick]:
+    return [
+        Pick(each.id, ((each.id, ""), (f"  {short_number(each.window)} window" if each.window else "", "muted")))
+        for each in models
+    ]

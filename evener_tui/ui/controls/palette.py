@@ -74,6 +74,7 @@ class CommandPalette(Struct, frozen=True):
 
     def _take(self, offer: Offer) -> None:
         if offer.kind == "built-in":
-            self.typeahead.hold_keys_during(self.controls.run(self.controls.by_name[offer.name], Draft()))
+            control = self.controls.by_name[offer.name]
+            self.typeahead.hold_keys_during(self.controls.run(control, Draft()), secret=control.asks_for_secret)
         else:
             self.editor.place(self.editor.cursor, Chip("skill" if offer.kind == "skill" else "command", offer.name))

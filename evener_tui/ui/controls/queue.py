@@ -59,6 +59,7 @@ class QueueControls(Struct, frozen=True):
                 await self.unsent.save()
             else:
                 self.history.add(drafts[input_id])
+                self.outbox.store_history()
                 self.remarks.say("Removed from the queue. Up recalls it.")
 
         def edit(input_id: str) -> None:

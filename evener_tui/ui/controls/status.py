@@ -1,4 +1,4 @@
-"""`/status`: the facts of the session."""
+"""`/status` and `/cost`: the facts of the session."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ async def show_status(current: Current, dialogs: Dialogs) -> None:
         "Session": session_id + " (nothing is stored until the first message)" * (not status.saved),
         "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
         "Model": f"{status.model} {status.problem}",
+        "Effort": status.effort or "the model's default",
         "Context": f"{'about ' * status.tokens_estimated}{status.tokens:,} tokens of {window}",
         "Usage": f"{sum(each.input_tokens for each in usages):,} tokens in "
         f"({sum(each.cached_tokens for each in usages):,} cached), {sum(each.output_tokens for each in usages):,} out",
@@ -33,3 +34,10 @@ async def show_status(current: Current, dialogs: Dialogs) -> None:
         "Version": __version__,
     }
     dialogs.open(Pager("Status", labelled(rows.items(), 12)))
+
+
+async def show_cost(current: Current, dialogs: Dialogs) -> None:
+    from evener_tui.view.costs import cost_of, cost_parts
+
+    report = await current.conversation.call(wire.COST_READ, wire.OnThread(current.conversation.ref))
+    dialogs.open(Pager(f"Cost: {cost_of(report.total)}", cost_parts(report, dialogs.width - 4)))

@@ -14,7 +14,7 @@ from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skills import SkillList
-from evener_tui.ui.controls.status import show_status
+from evener_tui.ui.controls.status import show_cost, show_status
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Ending
 from evener_tui.ui.modes.dialogs import Dialogs
@@ -37,10 +37,21 @@ def control_table(
     table: Sequence[Control] = (
         Control("help", "", "Keys and built-in controls.", lambda _: show_help(dialogs, table), "anywhere"),
         Control("status", "", "This session's model, permissions and usage.", lambda _: show_status(current, dialogs)),
+        Control(
+            "cost", "", "What this session has cost, by model, purpose and turn.", lambda _: show_cost(current, dialogs)
+        ),
         Control("skills", "", "Every skill and its state: read, invoke or pin one.", skills.show),
         Control("context", "", "What fills the window, every instruction, and the next request.", context.show),
         Control("compact", "[instructions]", "Summarise, and choose what the model keeps.", context.compact),
-        Control("model", "[provider/name]", "Choose the model.", model.choose, "anywhere"),
+        Control(
+            "model",
+            "[provider/name]",
+            "Choose the model, or add a provider.",
+            model.choose,
+            "anywhere",
+            asks_for_secret=True,
+        ),
+        Control("effort", "[low|medium|high|default]", "Choose how hard the model reasons.", model.choose_effort),
         Control("detail", "[level]", "Choose how much the transcript shows.", appearance.choose_detail, "anywhere"),
         Control("theme", "[name]", "Choose the colours.", appearance.choose_theme, "anywhere"),
         Control("new", "", "Set up a new session.", launcher.open, "anywhere"),

@@ -1,0 +1,32 @@
+"""What the calls of one turn did, added up as they end."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.messages import ToolCall
+from evener_tui.protocol.results import Result
+
+_LINE_COUNTS = re.compile(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may have been shortened
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class TurnWork:
+    acted: bool = False  # a call that can change something was started
+    files: set[str] = field(default_factory=set)
+    added: int = 0
+    removed: int = 0
+    failed: int = 0
+    denied: int = 0
+
+    def count(self, call: ToolCall, result: Result, *, denied: bool) -> None:
+        self.denied += denied
+        self.failed += result.is_error and not denied
+        if result.diff and not result.is_error:
+            self.acted = True
+            self.files.update(result.seen or [call_subject(call)])
+            if counts := _LINE_COUNTS.match(result.brief):
+                self.added += int(counts[1])
+                self.removed += int(counts[2])
