@@ -1,5 +1,6 @@
 import pytest
 
+from evener_tui.cli.main import main
 from evener_tui.extensions.roots import BUNDLED
 from tests.extensions.authoring import runner, write_marketplace, write_plugin
 from tests.support.files import write, write_skill
@@ -118,3 +119,11 @@ def test_links_that_go_round_in_circles_end(check, project):
     for name in ("one", "two"):
         (project / name).symlink_to(".")
     assert [skill["name"] for skill in check("--json", ".").json["skills"]] == ["beside", "tidy"]
+
+
+def test_a_price_that_reads_as_a_placeholder_is_a_suggestion_that_fails_no_check(project, capsys):
+    write(project / ".evener/commands/cheap.md", "Spend under $5.\n")
+    write(project / ".evener/commands/fine.md", "Compare $1 with $2.\n")
+    assert main(["check", "--strict", "--dir", str(project)]) == 0
+    said = capsys.readouterr().out
+    assert ("cheap.md:1: stray_placeholder: `$5`" in said, "fine.md" in said) == (True, False)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -6,8 +7,11 @@ import pytest
 
 from evener_tui.config.folders import plugin_store
 from evener_tui.extensions.skill_file import load_skill
+from evener_tui.protocol import methods as wire
 from tests.extensions.authoring import commit, git, write_marketplace, write_plugin
 from tests.extensions.shop import Shop
+from tests.session.scenes import notices
+from tests.support.agent import running, skills_in, text_in
 from tests.support.files import write, write_skill
 
 
@@ -162,3 +166,19 @@ def test_a_stored_index_keeps_the_keys_that_we_do_not_know(shop, market):
     assert "lastSweep" in index
     assert index["plugins"]["pkg@shop"][0]["autoUpgrade"] is False
     assert "lastUpdated" in json.loads(known.read_text())["shop"]
+
+
+@pytest.mark.anyio
+async def test_a_session_is_told_of_an_upgrade_and_selecting_the_skill_again_takes_it(shop, market, project):
+    shop.install_from(market.as_uri())
+    async with running(project) as agent:
+        await agent.send("/tidy")
+        write_skill(market / "pkg/skills", "tidy", "The new revision.")
+        commit(market)
+        await asyncio.to_thread(shop.do, "marketplace", "refresh")
+        await asyncio.to_thread(shop.do, "upgrade", "--yes")
+        assert notices(await agent.send("go on")) == ["source_changed"]
+        assert "select it again" in (await agent.call(wire.THREAD_RELOAD)).lines[0]
+        assert "The new revision." not in text_in(agent.request)
+        await agent.send("/tidy")
+    assert skills_in(agent.request) == [("pkg:tidy", "The new revision.")]

@@ -16,6 +16,7 @@ from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
 from evener_tui.protocol.items import DRAFT_LIMIT
 from evener_tui.session.store.journal import read_events, sessions_folder
+from tests.support.agent import calls, skills_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM
@@ -236,3 +237,46 @@ def test_with_no_model_set_up_the_preview_answers_in_any_locale(project):
     done = subprocess.run(command, input="/東京 go".encode(), capture_output=True, env=environment, timeout=60)
     assert done.returncode == 0
     assert rb"\u6771\u4eac" in done.stdout
+
+
+def test_files_and_stdin_are_attached_whole(run, stub, project):
+    write(project / "a.txt", "one\ntwo\nthree\n")
+    write(project / "odd:2", "named so")
+    files = ("--file", "-", "--file", str(project / "a.txt:2-3"), "--file", "odd:2")
+    code, out, _ = run("--json", *files, "review this", stdin=b"the diff\n")
+    assert skills_in(stub.requests[0], "file") == [
+        ("stdin", "the diff\n"),
+        ("a.txt:2-3", "two\nthree\n"),
+        ("odd:2", "named so"),
+    ]
+    statuses = [each["status"] for each in map(json.loads, out.splitlines()) if each["type"] == "instruction_outcome"]
+    assert (code, statuses.count("delivered")) == (0, 3)
+
+
+def test_a_file_that_cannot_be_attached_sends_nothing(run, stub):
+    assert run("--file", "absent.txt", "look")[0] == 1
+    assert run("--file", "-", "-")[0] == 2
+    assert stub.requests == []
+
+
+def test_an_input_that_is_always_refused_is_taken_back_with_one_flag(run, stub):
+    stub.script = lambda request: Reply(status=400) if "poison" in str(request) else Reply()
+    code, _, said = run("poison")
+    assert (code, "--withdraw" in said, run("--continue", "next")[0]) == (1, True, 1)
+    assert run("--continue", "--withdraw", "clean")[:2] == (0, "ok\n")
+
+
+def test_a_limit_stops_the_run_and_continue_goes_on(run, stub):
+    stub.replies = [calls("glob", pattern="a"), calls("glob", pattern="b")]
+    code, out, _ = run("--json", "--max-steps", "2", "go")
+    ending = json.loads(out.splitlines()[-1])
+    assert (code, ending["error_code"], ending["cost_usd"], len(stub.requests)) == (1, "step_limit", None, 2)
+    assert run("--continue")[:2] == (0, "ok\n")
+    code, _, said = run("--max-cost", "1", "go")
+    assert (code, "no price is known" in said, len(stub.requests)) == (1, True, 3)
+
+
+def test_a_plan_is_never_accepted_with_nobody_there(run, stub, project):
+    stub.replies = [calls("present_plan", plan="Do it."), calls("write_file", file_path="a", content="x")]
+    assert run("--permissions", "plan", "go")[0] == 0
+    assert ("as your final answer" in str(stub.requests[1]), (project / "a").exists()) == (True, False)

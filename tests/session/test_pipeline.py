@@ -1,6 +1,8 @@
 """What every tool call goes through, and what the journal keeps of each request."""
 
+import sys
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -95,3 +97,27 @@ async def test_the_usage_of_summaries_and_delegates_is_in_the_sessions_own_journ
         (each.purpose, each.model, each.usage.input_tokens, bool(each.call_id)) for each in agent.of(ev.UsageRecorded)
     ]
     assert recorded == [("summary", MODEL, 1111, False), ("turn", MODEL, 2222, True), ("turn", MODEL, 3333, True)]
+
+
+async def test_a_late_step_of_a_long_turn_does_no_more_work_than_an_early_one(project):
+    """Work is counted in Python calls on the session's thread, which no load on the machine changes."""
+    write(project / "a", "one line")
+    work, marks = count(), []
+
+    def reply(_):
+        marks.append(next(work))
+        return calls("read_file", file_path="a", limit=len(marks)) if len(marks) <= 200 else "done"
+
+    def counting(frame, event, _):
+        if event == "call" and "evener_tui" in frame.f_code.co_filename:
+            next(work)
+
+    async with running(project) as agent:
+        agent.usually["turn"] = reply
+        await agent.submit("go")
+        sys.setprofile(counting)
+        try:
+            await agent.idle()
+        finally:
+            sys.setprofile(None)
+    assert marks[200] - marks[180] < 1.3 * (marks[40] - marks[20])

@@ -15,25 +15,23 @@ from evener_tui.text import printable
 
 
 def dropped_instructions(state: State, where: Cut, reloading: Collection[str]) -> tuple[Instruction, ...]:
-    """Each once. One that is still owed, is reloading, or has a copy in what is kept, is not lost."""
-    kept = {_identity(each) for each in _instructions(state, where.kept.values())}
-    owed = {_identity(held.instruction) for held in state.context.held() if held.invocation in state.obligations}
-    lost = (each for each in _instructions(state, where.dropped) if _identity(each) not in kept | owed)
-    named = {_identity(each): each for each in lost if not (each.kind == "skill" and each.name in reloading)}
-    return tuple(named.values())
+    """Each name once. What is owed or reloading comes back, so it is not lost."""
+    held = (each for entry in where.dropped for each in entry.holds if each.invocation not in state.obligations)
+    lost = [
+        each.instruction
+        for each in held
+        if not (each.instruction.kind == "skill" and each.instruction.name in reloading)
+    ]
+    still_shown = set(_supporting_files(state, where.kept.values()))
+    lost += [each for each in _supporting_files(state, where.dropped) if each not in still_shown]
+    return tuple({(each.kind, each.name): each for each in lost}.values())
 
 
-def _identity(instruction: Instruction) -> tuple[str, str, str, int]:
-    """Two expansions of one command have the same file, so their sizes tell them apart."""
-    return instruction.kind, instruction.name, instruction.digest, instruction.tokens
-
-
-def _instructions(state: State, entries: Iterable[ContextItem]) -> Iterator[Instruction]:
+def _supporting_files(state: State, entries: Iterable[ContextItem]) -> Iterator[Instruction]:
+    """The files of loaded skills that these results show."""
     folders = {name: real(os.path.dirname(each.skill.source.path)) for name, each in state.loaded.items()}
-    for entry in entries:
-        yield from (held.instruction for held in entry.holds)
-        for path in map(path_of, entry.files):
-            for name, folder in folders.items():
-                if path.is_relative_to(folder) and path.name.lower() != "skill.md":
-                    label = printable(f"{name}/{path.relative_to(folder)}")
-                    yield Instruction("supporting_file", label, "compaction", printable(str(path)))
+    for path in (path_of(uri) for entry in entries for uri in entry.files):
+        for name, folder in folders.items():
+            if path.is_relative_to(folder) and path.name.lower() != "skill.md":
+                label = printable(f"{name}/{path.relative_to(folder)}")
+                yield Instruction("supporting_file", label, "compaction", printable(str(path)))

@@ -35,8 +35,8 @@ async def exchange(runtime: Runtime) -> None:
     def signal(signal: Signal) -> None:
         if isinstance(signal, Accepted):
             runtime.doing("answering")
-            if is_too_short_to_cut(request, equipment.prompt.tools_json):  # otherwise receipts wait for the count
-                runtime.commit(*ledger.receipts(state))
+            if state.obligations and is_too_short_to_cut(request, equipment.prompt.tools_json):
+                runtime.commit(*ledger.receipts(state))  # those of a longer request wait for the count
             return
         runtime.announce(signal)
         if isinstance(signal, Retrying) and signal.delay:
