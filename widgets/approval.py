@@ -2,87 +2,103 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from evener_tui.client.draft import Draft
-from evener_tui.protocol.events import Decision
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.view.approvals import approval_parts
-from evener_tui.view.exact import revealed
 from evener_tui.view.keys import Key
-from evener_tui.view.parts import exact
-from evener_tui.view.styled import Line, fit, highlighted
-from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
-from evener_tui.widgets.pager import Scrolled
+from evener_tui.view.parts import Text, exact, lines_of
+from evener_tui.view.styled import Line, window
+from evener_tui.widgets.choices import Choice, ChoiceDialog
+from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Field
 
-_DECISIONS: dict[str, Decision] = {"y": "once", "a": "session", "n": "deny"}
+_RULE = "Rule: "
+_READ_ONLY = "read-only commands (git diff, ls, grep…)"
+_STEPS = STEPS | {"tab": 1, "shift+tab": -1}
 
 
-class ApprovalDialog(Dialog):
-    """No choice starts highlighted, so the Enter that opened it cannot answer it by repeating."""
-
-    def __init__(self, question: ApprovalQuestion, answered: Callable[[ApprovalAnswer], object]) -> None:
-        approval = question.approval
+class ApprovalDialog(ChoiceDialog):
+    def __init__(
+        self, question: ApprovalQuestion, rules: Sequence[Field], answered: Callable[[ApprovalAnswer], object]
+    ) -> None:
+        """`rules` belong to the question, so that an edit outlives an answer that the session refuses."""
+        self._approval = approval = question.approval
+        reason = [Text(((approval.reason, "muted"),))] * bool(approval.reason)
+        super().__init__(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()), reason)
         self.title = f"The delegate {question.asker} asks" if question.asker else "Approval"
-        self._labels = ("Allow once", f"Allow {approval.grant_label} for this session", "Deny, and say why")
-        self._text = Scrolled(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()))
-        self._answered = answered
-        self._at: int | None = None
-        self._reason = Field()
-        self._denying = False
+        self._rules, self._answered = rules, answered
+        self._editing: int | None = None
 
-    @property
-    def unsent(self) -> Draft | None:
-        return self._reason.draft or None
+    def choices(self) -> list[Choice]:
+        def choice(key: str, label: str, answer: ApprovalAnswer) -> Choice:
+            return Choice(key, f"Allow {label}", partial(self._answer, answer))
 
-    def body(self, width: int, height: int) -> list[Line]:
-        choices: list[Line] = []
-        if self._denying:
-            row, column = self._reason.row("Tell the model: ", width, "what to do instead (optional)")
-            choices.append(row)
-        for at, (key, label) in enumerate(() if self._denying else zip(_DECISIONS, self._labels, strict=True)):
-            line = fit([(key, "key"), *revealed([(f"  {label}", "")])], width - 3)
-            choices.append(highlighted(line, width) if at == self._at else (("   ", ""), *line))
-        lines = self._text.lines(width, max(1, height - len(choices) - 1))
-        more = "↓ There is more: PgDn" if self._text.has_more else "↑ PgUp" if self._text.overflows else ""
-        lines = [*lines, ((more, "warning"),), *choices]
-        self.caret = (column, len(lines) - 1) if self._denying else None
-        return lines[:height]
+        approval, rules = self._approval, self._written_rules()
+        named = "these rules" if len(rules) > 1 else "this rule"
+        choices = [choice("y", "once", ApprovalAnswer("once"))]
+        if approval.grant:
+            choices.append(choice("a", f"{approval.grant_label} for this session", ApprovalAnswer("session")))
+        if rules:
+            choices += [
+                choice("s", f"by {named} for this session", ApprovalAnswer("session", rules=rules)),
+                choice("p", f"by {named} always in this project", ApprovalAnswer("session", rules=rules, always=True)),
+            ]
+        if self._rules:
+            choices.append(Choice("e", f"Edit {named} first", self._edit))
+        if approval.offers_read_only:
+            choices += [
+                choice("o", f"{_READ_ONLY} for this session", ApprovalAnswer("session", read_only=True)),
+                choice(
+                    "r", f"{_READ_ONLY} always in this project", ApprovalAnswer("session", read_only=True, always=True)
+                ),
+            ]
+        return choices
+
+    def refuse(self, reason: str) -> None:
+        self._answer(ApprovalAnswer("deny", reason))
+
+    def rows_below(self, width: int, height: int) -> tuple[list[Line], tuple[int, int] | None]:
+        if self._editing is not None:
+            shown = window(len(self._rules), self._editing, height)
+            drawn = [self._rules[at].row(_RULE, width, "none") for at in shown]
+            at = self._editing - shown.start
+            return [line for line, _ in drawn], (drawn[at][1], at)
+        lead, rest = ((_RULE, "bold"),), ((f"{'↪ ':>{len(_RULE)}}", "muted"),)
+        parts = (part for rule in self._written_rules() for part in exact(rule, "code", lead, rest))
+        rules = [line for part in parts for line in lines_of(part, width)]
+        if len(rules) > (room := max(1, height // 2)):
+            rules[room - 1 :] = [(("… e shows every rule", "warning"),)]
+        rows, caret = super().rows_below(width, max(1, height - len(rules)))
+        return (rows, caret) if caret else ([*rules, *rows], None)
 
     def keys(self) -> str:
-        if self._denying:
-            return "Enter deny · Esc back"
-        return f"{'y, a or n' if self._at is None else 'Enter'} choose · Esc close, unanswered"
+        if self._editing is None:
+            return super().keys()
+        return "* is any text · " + "Tab next rule · " * (len(self._rules) > 1) + "Enter back to the choices"
 
     def press(self, key: Key) -> None:
-        if key.name in CLOSING_KEYS:
-            self.closed, self._denying = not self._denying, False
-        elif key.name in PAGES:
-            self._text.press(key)
-        elif self._denying and key.name == "enter":
-            self._answer("deny", self._reason.take().text.strip())
-        elif self._denying:
-            self._reason.press(key)
-        elif key.name in STEPS:
-            step = STEPS[key.name]
-            self._at = (min(step, 0) if self._at is None else self._at + step) % len(_DECISIONS)
-        elif key.name == "enter" and self._at is not None:
-            self._choose(list(_DECISIONS.values())[self._at])
-        elif key.name in _DECISIONS:
-            self._choose(_DECISIONS[key.name])
+        if self._editing is None:
+            super().press(key)
+        elif key.name in (*CLOSING_KEYS, "enter"):
+            self._editing = None
+        elif key.name in _STEPS:
+            self._editing = (self._editing + _STEPS[key.name]) % len(self._rules)
         else:
-            self._text.press(key)
+            self._rules[self._editing].press(key)
 
     def paste(self, text: str) -> None:
-        self._denying = True
-        self._reason.type(text)
-
-    def _choose(self, decision: Decision) -> None:
-        if decision == "deny":
-            self._denying = True
+        if self._editing is None:
+            super().paste(text)
         else:
-            self._answer(decision)
+            self._rules[self._editing].type(text.strip())
 
-    def _answer(self, decision: Decision, message: str = "") -> None:
+    def _written_rules(self) -> tuple[str, ...]:
+        return tuple(filter(None, (each.draft.text.strip() for each in self._rules)))
+
+    def _edit(self) -> None:
+        self._editing, self._at = 0, None  # an edit can change which choices there are
+
+    def _answer(self, answer: ApprovalAnswer) -> None:
         self.closed = True
-        self._answered(ApprovalAnswer(decision, message))
+        self._answered(answer)

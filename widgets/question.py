@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from evener_tui.view.parts import INDENT, Exact, Part, lines_of
+from evener_tui.view.parts import INDENT, Exact, Part, Text, lines_of
 from evener_tui.view.styled import Line, fit, width_of
 from evener_tui.widgets.lines import Lines
 
@@ -20,6 +20,7 @@ class Asked(NamedTuple):
     body: Sequence[Part]
     keys: str  # separated by ` · `; each is a key, a space and what it does
     keys_if_cut: str
+    remark: str = ""
 
 
 class QuestionView(Lines):
@@ -42,9 +43,11 @@ class QuestionView(Lines):
 def _rows(asked: Asked, width: int) -> chain[Line]:
     headline: Line = ((asked.headline, "bold"),)
     one_row = lines_of(Exact((*headline, ("  ", ""), (asked.beside, "code")), _MARK, INDENT), width)
+    remark = lines_of(Text(((asked.remark, "muted"),), INDENT), width) if asked.remark else []
     if asked.beside and len(one_row) == 1:
-        return chain(one_row)
-    return chain.from_iterable(lines_of(part, width) for part in chain([Exact(headline, _MARK, INDENT)], asked.body))
+        return chain(one_row, remark)
+    parts = chain([Exact(headline, _MARK, INDENT)], asked.body)
+    return chain(chain.from_iterable(lines_of(part, width) for part in parts), remark)
 
 
 def _keys(keys: str, width: int) -> list[Line]:

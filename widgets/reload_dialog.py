@@ -11,7 +11,7 @@ from evener_tui.view.styled import Line, fit, highlighted, meter, padded, window
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
 
 _MOVES = {"K": -1, "shift+up": -1, "J": 1, "shift+down": 1}
-_CARRYING = "Ticked, it is kept word for word as the model got it. Nothing is run or read again."
+_CARRYING = "Ticked, it stays as the model got it. Nothing is run or read again."
 _STEPS = STEPS | {"k": -1, "j": 1}
 
 

@@ -9,6 +9,7 @@ from evener_tui.view.styled import Span, fit, meter, width_of
 from evener_tui.widgets.lines import Lines
 
 _PRESSURE = 0.65
+_ROOM_FOR_KEY = 70  # columns
 
 
 class StatusLine(Lines):
@@ -25,14 +26,15 @@ class StatusLine(Lines):
             window = short_number(status.window) + " assumed" * status.window_assumed
             fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
             items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
+            mode = f"{status.permissions} (⇧Tab)" if width >= _ROOM_FOR_KEY else status.permissions
+            items.append((3, (mode, "muted")) if status.permissions == "ask" else (0, (mode, "bold warning")))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
-            if status.cost_usd is not None:
+            if status.cost_usd:
                 items.append((1, (dollars(status.cost_usd) + "+" * status.cost_partial, "muted")))
             items += [(3, (f"effort {status.effort}", "muted"))] * bool(status.effort and status.takes_effort)
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
-            items += [(1, (status.permissions, "warning"))] * (status.permissions != "ask")
             items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")
-        items += [(4, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
+        items += [(6 if detail == "tools" else 1, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
         while len(items) > 1 and width_of(span for _, span in items) + 3 * len(items) - 2 > width:
             items.remove(max(items, key=lambda item: item[0]))
         spans = [part for _, span in items for part in ((" · ", "muted"), span)]

@@ -14,6 +14,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.controls.palette import CommandPalette
+from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
@@ -39,6 +40,7 @@ class Actions(Struct, kw_only=True):
     controls: Controls
     queue: QueueControls
     appearance: Appearance
+    permissions: PermissionControls
     palette: CommandPalette
     external_editor: ExternalEditor
     switcher: Switcher
@@ -79,6 +81,8 @@ class Actions(Struct, kw_only=True):
                 self.queue.edit()
             case "external_editor":
                 self.typeahead.hold_keys_during(self.external_editor.edit())
+            case "next_mode":
+                self.typeahead.hold_keys_during(self.permissions.next_mode())
             case "next_detail":
                 self.appearance.next_detail()
             case "page_up" | "page_down":

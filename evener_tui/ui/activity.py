@@ -79,8 +79,10 @@ class Activity:
             seconds = int(self._clock() - self._turn[1]) if self._turn else 0
             state, keys = status.activity or "working", [*[duration(seconds)] * (seconds > 0), "Esc interrupts", *keys]
         elif status and status.can_continue:
+            limited = self._current.transcript.stopped_by in ("cost_limit", "step_limit")
             state = "queue held" if conversation.queue else "stopped"
-            keys = [f"Enter on an empty draft {'sends it' if conversation.queue else 'tries again'}", *keys[1:]]
+            does = "sends it" if conversation.queue else "goes on" if limited else "tries again"
+            keys = [f"Enter on an empty draft {does}", *keys[1:]]
             if would_withdraw(conversation, transcript := self._current.transcript):
                 keys.insert(1, f"Ctrl+R {'drops the results' if transcript.is_answered else 'takes the input back'}")
         if viewport.has_more_below() and not self._current.reading.current:

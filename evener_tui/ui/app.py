@@ -30,6 +30,7 @@ from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.palette import CommandPalette
+from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.sessions import SessionControls
@@ -81,6 +82,7 @@ class EvenerApp(TerminalApp):
         colours = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
         self._appearance = appearance = Appearance(colours, current, dialogs, disk, tasks)
         queue = QueueControls(current, dialogs, typeahead, tasks, remarks, editor, outbox, unsent, history)
+        permissions = PermissionControls(current, dialogs, typeahead, remarks, outbox, lifetime)
         table = control_table(
             current=current,
             dialogs=dialogs,
@@ -88,6 +90,7 @@ class EvenerApp(TerminalApp):
             context=ContextControls(current, dialogs, typeahead, remarks, clipboard, outbox),
             launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
             model=ModelChoice(current, dialogs, typeahead, remarks, switcher, keys),
+            permissions=permissions,
             project=ProjectControls(current, dialogs, tasks),
             queue=queue,
             sessions=SessionControls(current, dialogs, typeahead, remarks, switcher),
@@ -109,6 +112,7 @@ class EvenerApp(TerminalApp):
             controls=controls,
             queue=queue,
             appearance=appearance,
+            permissions=permissions,
             palette=CommandPalette(current, dialogs, typeahead, tasks, editor, controls),
             external_editor=ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent),
             switcher=switcher,

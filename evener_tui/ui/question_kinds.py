@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import assert_never
 
-from evener_tui.appwire.transport.versions import upgrade_question
 from evener_tui.protocol.reports import (
     Answer,
     ApprovalAnswer,
     ApprovalQuestion,
     CompactionChoice,
     CompactionQuestion,
+    PlanAnswer,
     PlanQuestion,
     Question,
 )
 from evener_tui.text import short_number
 from evener_tui.view.approvals import approval_parts
 from evener_tui.view.parts import INDENT, Part, Text
-from evener_tui.widgets.approval import ApprovalDialog
-from evener_tui.widgets.dialog import Dialog
+from evener_tui.widgets.dialog import Dialog, Field
 
 # Takes the answer, and the user's own words in it, which return to the composer if it cannot be delivered.
 Answered = Callable[[Answer, str], None]
@@ -32,6 +31,9 @@ class QuestionKind:
     headline: str
     body: Sequence[Part] = ()
     beside = ""  # `body` as one line, to show on the headline's row if it fits
+    remark = ""  # under it, and not a part of what is asked about
+    choices = "more choices"  # what its dialog adds to the allowance
+    denying = "denies with it"
     allowance: Answer | None = None  # what Enter answers, once all of the question has been in sight for the pause
     denial: Callable[[str], Answer] | None = None  # what Ctrl+S answers, given the draft as the reason
 
@@ -49,11 +51,17 @@ class _Approval(QuestionKind):
         self.body = approval_parts(approval, INDENT)
         if approval.kind != "diff" and "\n" not in approval.body and len(approval.body) <= _LONGEST_BESIDE:
             self.beside = approval.body
+        self.remark = approval.reason
+        if approval.rules or approval.offers_read_only:
+            self.choices = "more choices, like always allow"
+        self._rules = [Field(rule) for rule in approval.rules]
         self.allowance = ApprovalAnswer("once")
         self.denial = lambda reason: ApprovalAnswer("deny", reason)
 
     def dialog(self, answered: Answered) -> Dialog:
-        return ApprovalDialog(self._question, lambda answer: answered(answer, answer.message))
+        from evener_tui.widgets.approval import ApprovalDialog
+
+        return ApprovalDialog(self._question, self._rules, lambda answer: answered(answer, answer.message))
 
 
 class _Compaction(QuestionKind):
@@ -75,6 +83,22 @@ class _Compaction(QuestionKind):
         return ReloadDialog(self._plan, done)
 
 
+class _Plan(QuestionKind):
+    denying = "keeps planning with it"
+
+    def __init__(self, question: PlanQuestion) -> None:
+        from evener_tui.widgets.plan_dialog import PlanDialog, plan_parts
+
+        self._question = question
+        self.headline, self.body = PlanDialog.title, plan_parts(question.plan)
+        self.denial = lambda reason: PlanAnswer(None, reason)
+
+    def dialog(self, answered: Answered) -> Dialog:
+        from evener_tui.widgets.plan_dialog import PlanDialog
+
+        return PlanDialog(self._question, lambda answer: answered(answer, answer.message))
+
+
 def kind_of(question: Question) -> QuestionKind:
     match question:
         case ApprovalQuestion():
@@ -82,5 +106,5 @@ def kind_of(question: Question) -> QuestionKind:
         case CompactionQuestion():
             return _Compaction(question)
         case PlanQuestion():
-            return _Approval(upgrade_question(question.id))
+            return _Plan(question)
     assert_never(question)

@@ -84,7 +84,14 @@ class Questions:
         kind = waiting.kind
         if self._dialogs.top:
             return Asked("A question is waiting. Close this to see it.", "", (), "", "")
-        return Asked(kind.headline, kind.beside, kind.body, self._keys(kind, whole=True), self._keys(kind, whole=False))
+        return Asked(
+            kind.headline,
+            kind.beside,
+            kind.body,
+            self._keys(kind, whole=True),
+            self._keys(kind, whole=False),
+            kind.remark,
+        )
 
     def note_drawn(self, *, in_sight: bool, whole: bool) -> None:
         """The pause begins when the question comes into sight, and again when more or less of it does."""
@@ -142,10 +149,10 @@ class Questions:
         if self._current.reading.current:
             return "Ctrl+X answers it"
         if draft:
-            sending = ["Enter queues the draft", *["Ctrl+S denies with it"] * bool(kind.denial)]
+            sending = ["Enter queues the draft", *[f"Ctrl+S {kind.denying}"] * bool(kind.denial)]
             return " · ".join([*sending * (not draft.is_blank()), "Ctrl+X choices", "Esc stops"])
         if kind.allowance:
-            return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X more choices · Esc stops"
+            return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X {kind.choices} · Esc stops"
         return "Enter opens it · Esc stops"
 
     def _answer(self, question: _Open, answer: Answer, words: str) -> None:

@@ -11,6 +11,7 @@ from evener_tui.client.links import Links
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Tasks
 from evener_tui.client.unsent import Unsent
+from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current, Page
@@ -103,3 +104,10 @@ class Switcher:
     async def _close(self, conversation: Conversation) -> None:
         self.left_busy[conversation.resume_command] = conversation.busy
         await conversation.close()
+
+
+def limits_of(options: Options) -> Options:
+    """The options that hold in any session that this run goes to, wherever it is."""
+    return Options(
+        permissions=options.permissions, deny=options.deny, max_cost=options.max_cost, max_steps=options.max_steps
+    )

@@ -118,6 +118,7 @@ class Transcript:
         self.failures: list[Failure] = []
         self.request: Request | None = None  # the latest
         self.is_answered = True  # the model has replied since that request
+        self.stopped_by: str | None = None  # the error code of the latest turn
         self._in_turn = False
         self._work = TurnWork()
         self._owed: dict[str, Receipt] = {}
@@ -302,6 +303,7 @@ class Transcript:
             case ev.CallStarted():
                 self._work.acted = True
             case ev.TurnFinished():
+                self.stopped_by = event.error_code
                 self._set_in_turn(False)
                 self.forget_unsaved()
                 self._run = None

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 A = TypeVar("A", bound=str)
 Action = Literal[
     "send", "steer", "newline", "escape", "cancel", "recover", "queue", "external_editor", "unfold", "next_detail",
-    "page_up", "page_down", "browse", "palette", "help", "repaint", "question",
+    "page_up", "page_down", "browse", "palette", "help", "repaint", "question", "next_mode",
 ]  # fmt: skip
 
 
@@ -47,7 +47,7 @@ MAIN: tuple[Binding[Action], ...] = (
     Binding("escape", "escape", "Close the menu or dialog, or else interrupt the turn, denying its question"),
     Binding("ctrl+c", "cancel", "As Esc; then clear the draft; twice on an empty one, quit"),
     Binding("ctrl+x", "question", "Open the waiting question, with all its choices"),
-    Binding("ctrl+r", "recover", "Bring the last failed or unanswered input back into the composer"),
+    Binding("ctrl+r", "recover", "Bring the last failed or refused input back into the composer"),
     Binding("ctrl+q", "queue", "Edit, remove or promote a queued input"),
     Binding("ctrl+g", "external_editor", "Edit the draft in $EDITOR"),
     Binding(
@@ -55,6 +55,7 @@ MAIN: tuple[Binding[Action], ...] = (
         "unfold",
         "Give a leading command chip its text as arguments; else turn the paste or file at the cursor to text",
     ),
+    Binding("shift+tab", "next_mode", "Next mode: ask, accept-edits, plan"),
     Binding("ctrl+t", "next_detail", "Next detail level"),
     Binding("pageup", "page_up", "Scroll up"),
     Binding("pagedown", "page_down", "Scroll down"),

@@ -19,6 +19,7 @@ _INTENTS = {
     "delegate": "Delegate",
     "use_skill": "Load the skill",
     "skill": "Load the skill",
+    "present_plan": "Propose",
     "compact_context": "Compact, noting",
 }
 _VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "denied"}
@@ -26,7 +27,10 @@ _DECISIONS = {"once": "allowed once", "session": "allowed for this session", "de
 
 
 def subject(entry: en.Call) -> str:
-    return one_line(call_subject(entry.call)[:2000], 400)
+    text = call_subject(entry.call)[:2000]
+    if entry.call.name == "present_plan":  # its title
+        text = text.lstrip("# \n").partition("\n")[0]
+    return one_line(text, 400)
 
 
 def intent(entry: en.Call) -> str:
@@ -45,10 +49,17 @@ def brief(entry: en.Call, *, opened: bool = False) -> Line:
 
 
 def verdict(entry: en.Call) -> Line:
-    """What the user answered, for the end of the call's row."""
-    if entry.decision is None:
-        return ()
-    return ((f" · {_VERDICTS[entry.decision.answer.decision]}", "removed" if entry.denial else "muted"),)
+    """What the user answered, or else the rule that spared the question, for the end of the call's row."""
+    if entry.decision:
+        return ((f" · {_answered(entry.decision, _VERDICTS)}", "removed" if entry.denial else "muted"),)
+    allowed_by = entry.finished.result.allowed_by if entry.finished else ""
+    return ((f" · {one_line(allowed_by, 60)}", "muted"),) if allowed_by else ()
+
+
+def _answered(entry: en.Decision, words: dict[str, str]) -> str:
+    """An answer's event does not say whether a rule was kept for the session or for the project."""
+    may_last = entry.answer.decision == "session" and (entry.approval.rules or entry.approval.offers_read_only)
+    return "allowed from now on" if may_last else words[entry.answer.decision]
 
 
 def run(entry: en.Run) -> Line:
@@ -62,7 +73,7 @@ def decision(entry: en.Decision) -> Line:
     what = approval.title.removesuffix("?") if approval.kind == "diff" else one_line(approval.body[:1000], 200)
     said = f" · “{answer.message}”" if answer.message else ""
     mark = ("✗ ", "error") if answer.decision == "deny" else ("✓ ", "good")
-    return mark, (_DECISIONS[answer.decision], ""), (f"{said} · {what}", "muted")
+    return mark, (_answered(entry, _DECISIONS), ""), (f"{said} · {what}", "muted")
 
 
 def compaction(entry: en.Compaction) -> list[Line]:
@@ -121,7 +132,8 @@ def headline(entry: en.Entry) -> str:
         case en.Receipt() if not entry.is_owed:
             return plain(receipt(entry))
         case en.Call() if entry.finished:
-            return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry))}"
+            rule = () if entry.decision else verdict(entry)  # an answer has a line of its own
+            return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry) + rule)}"
         case en.Decision():
             return plain(decision(entry))
         case en.Compaction():

@@ -155,7 +155,8 @@ async def test_switching_keeps_each_sessions_draft_and_replaces_the_menu(project
         await tui.shows("other /model")
         assert len(list(sessions_folder().iterdir())) == 1
         await tui.type("so /")
-        assert ("/elsewhere" in tui.text, "/tidy" in tui.text) == (True, False)
+        await tui.shows("/elsewhere")
+        assert "/tidy" not in tui.text
         await tui.type("else\n\n")
         await tui.shows("✓ elsewhere delivered whole")
         await tui.type("/resume\n")
@@ -163,7 +164,8 @@ async def test_switching_keeps_each_sessions_draft_and_replaces_the_menu(project
         await tui.type("first sess\n")
         await tui.until(lambda: tui.draft == Draft.of(["half ", TIDY, " "]))
         await tui.type("/")
-        assert ("/elsewhere" in tui.text, "About tidy" in tui.text) == (False, True)
+        await tui.shows("About tidy")
+        assert "/elsewhere" not in tui.text
 
 
 @anyio

@@ -59,7 +59,7 @@ class Recording(Links):
 
 @pytest.fixture
 def looks(snap_compare):
-    def compare(typed="", then="F1", *, keys=(), detail="tools", theme="dark", size=(80, 24), **recorded):
+    def compare(typed="", then="48% of", *, keys=(), detail="tools", theme="dark", size=(80, 24), **recorded):
         app = EvenerApp(Recording(**recorded), "", wire.Target("/work"), detail, theme)
 
         async def act(pilot):

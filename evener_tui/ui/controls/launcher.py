@@ -14,7 +14,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.switcher import Switcher
+from evener_tui.ui.switcher import Switcher, limits_of
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.picker import Action, Pick, Picker
 
@@ -52,9 +52,7 @@ class Launcher(Struct, frozen=True):
         """With no target, this machine. Folders and trust mean nothing on another, so they are left behind."""
         host, options = typed.expanded().strip(), self.current.conversation.target.options
         self.remarks.say(f"Connecting to {host}…" if host else "")
-        await self.switcher.open_launcher(
-            host, wire.Target(".", Options(permissions=options.permissions, sandbox=options.sandbox))
-        )
+        await self.switcher.open_launcher(host, wire.Target(".", replace(limits_of(options), sandbox=options.sandbox)))
 
     async def choose_plugins(self, _: Draft) -> None:
         def picks() -> list[Pick]:

@@ -21,7 +21,7 @@ from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import padded
 from evener_tui.widgets.picker import Action, Pick, Picker
 
-_PALETTE_KEYS: tuple[keys.Action, ...] = ("browse", "external_editor", "recover", "next_detail", "repaint")
+_PALETTE_KEYS: tuple[keys.Action, ...] = ("browse", "external_editor", "recover", "next_mode", "next_detail", "repaint")
 
 
 class CommandPalette(Struct, frozen=True):

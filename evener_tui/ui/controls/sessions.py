@@ -11,13 +11,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.client.draft import Draft
-from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.switcher import Switcher
+from evener_tui.ui.switcher import Switcher, limits_of
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.export import as_markdown
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -46,7 +45,7 @@ class SessionControls(Struct, frozen=True):
                 await self.switcher.leave_launcher()
             else:
                 # A stored session has its own model, folders and sandbox.
-                options = Options(permissions=conversation.target.options.permissions)
+                options = limits_of(conversation.target.options)
                 await self.switcher.open_session(conversation.host, wire.Resume(conversation.cwd, options, ref))
 
         if not typed.is_blank():

@@ -10,6 +10,7 @@ from evener_tui.ui.controls.control import Control
 from evener_tui.ui.controls.help import show_help
 from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
+from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.sessions import SessionControls
@@ -28,6 +29,7 @@ def control_table(
     context: ContextControls,
     launcher: Launcher,
     model: ModelChoice,
+    permissions: PermissionControls,
     project: ProjectControls,
     queue: QueueControls,
     sessions: SessionControls,
@@ -59,7 +61,9 @@ def control_table(
         Control("resume", "[id]", "Go on with another session.", sessions.resume, "anywhere"),
         Control("queue", "[message]", "Queue a message, or edit the queue.", queue.queue),
         Control("steer", "[message]", "Steer the running turn with the queue and a message.", queue.steer),
-        Control("trust", "", "Trust this project, or stop trusting it.", project.trust),
+        Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),
+        Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
+        Control("trust", "", "Trust this project, and review what it can run.", project.trust),
         Control("reload", "", "Discover skills, commands and settings again.", project.reload),
         Control("export", "[path]", "Write this session as Markdown.", sessions.export),
         Control("detach", "", "Leave, and let the turn and the queue go on.", lambda _: leave("detached"), waits=False),
