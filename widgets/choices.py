@@ -33,6 +33,7 @@ class ChoiceDialog(Dialog):
         self._at: int | None = None
         self._reason = Field()
         self._giving_reason = False
+        self._choices_overflow = False
 
     def choices(self) -> list[Choice]:
         """All but the refusal."""
@@ -58,6 +59,7 @@ class ChoiceDialog(Dialog):
             row, column = self._reason.row("Tell the model: ", width, "what to do instead (optional)")
             return [row], (column, 0)
         choices, rows = self._all_choices(), []
+        self._choices_overflow = len(choices) > height
         for at in window(len(choices), self._at or 0, height):
             line = fit([(choices[at].key, "key"), *revealed([(f"  {choices[at].label}", "")])], width - 3)
             rows.append(highlighted(line, width) if at == self._at else (("   ", ""), *line))
@@ -68,6 +70,8 @@ class ChoiceDialog(Dialog):
             return f"Enter {self.refusing} · Esc back"
         *others, last = (each.key for each in self._all_choices())
         letters = f"{', '.join(others)} or {last}" if others else last
+        if self._choices_overflow:
+            return "↑↓ more choices · Enter choose · Esc close"
         return f"{letters if self._at is None else 'Enter'} choose · Esc close, unanswered"
 
     def press(self, key: Key) -> None:

@@ -12,9 +12,10 @@ from evener_tui.client.links import Links
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.view.banners import launcher_banner, welcome_banner
-from evener_tui.view.entries import Banner, Transcript
+from evener_tui.view.entries import Banner
 from evener_tui.view.reading import Reading
 from evener_tui.view.setup_notices import folded
+from evener_tui.view.transcript import Transcript
 
 
 class Page:

@@ -53,7 +53,7 @@ class _Approval(QuestionKind):
             self.beside = approval.body
         self.remark = approval.reason
         if approval.rules or approval.offers_read_only:
-            self.choices = "more choices, like always allow"
+            self.choices = "choices, such as always allow"
         self._rules = [Field(rule) for rule in approval.rules]
         self.allowance = ApprovalAnswer("once")
         self.denial = lambda reason: ApprovalAnswer("deny", reason)

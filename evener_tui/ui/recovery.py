@@ -8,6 +8,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.view import entries as en
 from evener_tui.view.composer.editor import Editor
+from evener_tui.view.transcript import Transcript
 
 
 def recover(editor: Editor, entry: en.Entry) -> None:
@@ -20,14 +21,14 @@ def recover(editor: Editor, entry: en.Entry) -> None:
         entry.revision += 1
 
 
-def would_withdraw(conversation: Conversation, transcript: en.Transcript) -> bool:
+def would_withdraw(conversation: Conversation, transcript: Transcript) -> bool:
     """Whether the key takes something out of the session. An input that has failed since comes back first."""
     failure, request = _last_failure(transcript), transcript.request
     failed_since = failure and request and failure.index > request.index
     return bool(conversation.status and conversation.status.can_withdraw and not failed_since)
 
 
-async def withdraw(editor: Editor, conversation: Conversation, transcript: en.Transcript) -> None:
+async def withdraw(editor: Editor, conversation: Conversation, transcript: Transcript) -> None:
     """Takes back what no model has answered. The session fails those inputs, and they return to the composer."""
     known = len(transcript.failures)
     await conversation.call(wire.TURN_WITHDRAW, wire.Mutation(conversation.ref))
@@ -36,12 +37,12 @@ async def withdraw(editor: Editor, conversation: Conversation, transcript: en.Tr
         recover(editor, failure)
 
 
-def recover_last_failure(editor: Editor, transcript: en.Transcript) -> None:
+def recover_last_failure(editor: Editor, transcript: Transcript) -> None:
     failure = _last_failure(transcript)
     if failure is None:
         raise Problem("No input has failed.")
     recover(editor, failure)
 
 
-def _last_failure(transcript: en.Transcript) -> en.Failure | None:
+def _last_failure(transcript: Transcript) -> en.Failure | None:
     return next((each for each in reversed(transcript.failures) if not each.recovered), None)

@@ -11,12 +11,13 @@ from evener_tui.view import entries as en
 from evener_tui.view.phrases import headline, source, subject
 from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import plain
+from evener_tui.view.transcript import Transcript
 
 
 def as_markdown(events: Sequence[ev.Event]) -> str:
     header = events[0]
     assert isinstance(header, ev.SessionStarted)
-    transcript = en.Transcript()
+    transcript = Transcript()
     waiting = {}
     for event in events:
         transcript.apply(event)

@@ -11,11 +11,12 @@ from evener_tui.view.layout import is_open, parts_of
 from evener_tui.view.parts import text_in
 from evener_tui.view.phrases import searchable
 from evener_tui.view.styled import plain
+from evener_tui.view.transcript import Transcript
 from evener_tui.view.viewport import Place, Viewport
 
 
 class Reading:
-    def __init__(self, transcript: en.Transcript, level: int) -> None:
+    def __init__(self, transcript: Transcript, level: int) -> None:
         self.transcript = transcript
         self.level = level
         self.viewport = Viewport(

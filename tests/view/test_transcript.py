@@ -12,10 +12,11 @@ from evener_tui.view.export import as_markdown
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.reading import Reading
 from evener_tui.view.styled import plain, width_of
+from evener_tui.view.transcript import Transcript
 
 
 def reading_of(*events, level=en.TOOLS, width=60, height=200):
-    reading = Reading(en.Transcript(), level)
+    reading = Reading(Transcript(), level)
     reading.viewport.width, reading.viewport.height = width, height
     for event in events:
         reading.transcript.apply(event)
