@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -93,19 +93,42 @@ class PathRules:
     def existing_in(self, folder: str, depth: float = float("inf")) -> Iterator[str]:
         """The topmost covered paths in `folder`. Raises `Problem` past `SEARCH_LIMIT`."""
         top = os.path.normpath(folder)
-        waiting, room = [(top, os.path.isdir(top), depth)] if os.path.lexists(top) else [], SEARCH_LIMIT
+        if not os.path.lexists(top):
+            return
+        if self.first([top], is_folder=os.path.isdir(top)):
+            yield top
+            return
+        may_be_covered, waiting, room = self._hint().search, [(top, depth)], SEARCH_LIMIT
         while waiting:
-            path, is_folder, levels = waiting.pop()
-            if (room := room - 1) < 0:
+            path, levels = waiting.pop()
+            entries = _entries(path) if levels and not path.endswith("/.git/objects") else []
+            if (room := room - len(entries)) < 0:
                 raise Problem(
                     f"{top} has over {SEARCH_LIMIT:,} files, too many to search for those that rules deny. "
                     "Start each rule's pattern with a folder, as in Read(./config/*.pem)."
                 )
-            if next(self.covering(path, is_folder=is_folder), None):
-                yield path
-            elif is_folder and levels and not path.endswith("/.git/objects"):
-                with suppress(OSError), os.scandir(path) as entries:
-                    waiting += [(each.path, each.is_dir(follow_symlinks=False), levels - 1) for each in entries]
+            for each in entries:
+                is_folder = each.is_dir(follow_symlinks=False)
+                if may_be_covered(each.path) and self.first([each.path], is_folder=is_folder):
+                    yield each.path
+                elif is_folder:
+                    waiting.append((each.path, levels - 1))
+
+    def _hint(self) -> re.Pattern[str]:
+        """It is found in every covered path and in few others, far more quickly than `covering` answers."""
+        texts = {
+            pattern.needle if pattern.rest else folder.rstrip("/")
+            for folder, entries in self._by_folder.items()
+            for pattern, _ in entries
+        }
+        return re.compile("|".join(map(re.escape, sorted(texts))))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def _starts(pattern: PathPattern, base: Path, *working: Path) -> set[str]:
