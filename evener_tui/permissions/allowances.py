@@ -57,7 +57,8 @@ def caution(path: Path, rules: Rules) -> str:
 def _is_protected(path: Path, rules: Rules) -> bool:
     inside = path.relative_to(rules.project) if path.is_relative_to(rules.project) else path
     named = any(part.casefold() in PROTECTED_NAMES for part in inside.parts)
-    return named or any(map(path.is_relative_to, rules.protected))
+    makes_repository = path.name.casefold() == "head"  # git then obeys the `config` beside it, which can name programs
+    return named or makes_repository or any(map(path.is_relative_to, rules.protected))
 
 
 def _by(*rules: Rule | None) -> Allowance | None:

@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from evener_tui.permissions.commands.grammar import NESTING_LIMIT, WORD_LIMIT, Command, Script, Word, parse
-from evener_tui.permissions.commands.programs import changed_by, find_program, inner_scripts, possible_commands
+from evener_tui.permissions.commands.programs import (
+    changed_by,
+    find_program,
+    inner_scripts,
+    possible_commands,
+    quoted_in_program,
+)
 from evener_tui.permissions.commands.read_only import Reading, reading_of
 from evener_tui.permissions.effects import Part, Reads, Runs, Writes
 from evener_tui.problem import Problem
@@ -19,7 +25,8 @@ from evener_tui.tools.command_paths import CommandPaths, mentioned_paths
 COMMAND_LIMIT = 1 << 17  # characters; the system starts no longer one
 _INNER_LIMIT = 1 << 19  # characters of scripts inside it, together
 _MOST_FOLDERS = 16
-_NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_OWN_OUTPUT = ("/dev/stdout", "/dev/stderr")
+_READING_REDIRECTS = ("<", "<&")
 
 
 def running(workspace: Workspace, command: str) -> Runs:
@@ -96,16 +103,14 @@ class _Examination:
         self._script.doubts(program.doubt)
         expanded = [self._paths.expand(word) for word in command.words]
         words = [each for several in expanded for each in several]
-        if words[: program.start + 1] != [word.text for word in command.words[: program.start + 1]] and any(
-            char in word.bare for word in command.words[: program.start + 1] for char in "*?["
-        ):
+        leading = command.words[: program.start + 1]
+        if any(map(_has_wildcard, leading)) and words[: len(leading)] != [word.text for word in leading]:
             self._script.doubts("a wildcard before its program")
         own = words[program.start :]
         if own[:1] == ["cd"] and (program.start or not _is_plain_cd(own)):
             self._script.doubts("a cd whose folder is not known")
-        for operator, target in command.redirects:
-            self._redirect(operator, self._paths.expand(target), has_wildcard=bool(set(target.bare) & set("*?[")))
-        reading = None if program.variable else self._reading(own)
+        self._note_redirects(command)
+        reading = None if program.variable else _reading(own)
         reads = self._reads(reading) if reading else None
         if reading and any(map(_may_become_flag, command.words)):
             self._wildcard_may_give_flag = True
@@ -121,38 +126,41 @@ class _Examination:
             self._note_for_restrictions(command, words, reading)
         return own
 
-    def _redirect(self, operator: str, targets: Sequence[str], *, has_wildcard: bool) -> None:
-        for target in targets:
-            if target in _NO_FILES:
-                continue
-            effects = self._paths.reads(target) if operator in ("<", "<&") else self._paths.writes(target)
-            if has_wildcard or not effects or any(map(_is_special, effects)):
-                self._script.doubts("a redirect to what may not be a plain file")
-            self._redirects += effects
-
-    def _reading(self, words: Sequence[str]) -> Reading | None:
-        if words[:1] == ["cd"]:
-            return Reading(tuple(words[1:]))
-        # git obeys the settings of the repository that it finds, and a folder of the project can pose as one.
-        if words[:1] == ["git"] and {os.path.realpath(each) for each in self._paths.folders} != {self._paths.start}:
-            return None
-        return reading_of(words)
+    def _note_redirects(self, command: Command) -> None:
+        # After `1<file`, /dev/stdout is that file, and opening it again would write to it.
+        opens_for_reading = any(operator in _READING_REDIRECTS for operator, _ in command.redirects)
+        harmless = ("/dev/null", *(() if opens_for_reading else _OWN_OUTPUT))
+        for operator, word in command.redirects:
+            for target in self._paths.expand(word):
+                if target in harmless:
+                    continue
+                effects = self._paths.reads(target) if operator in _READING_REDIRECTS else self._paths.writes(target)
+                if _has_wildcard(word) or not effects or any(map(_is_special, effects)):
+                    self._script.doubts("a redirect to what may not be a plain file")
+                self._redirects += effects
 
     def _reads(self, reading: Reading) -> tuple[Reads, ...] | None:
-        """None if it would read more than these: what a rule closes inside a folder, or a device."""
-        reads = tuple(each for path in (".", *reading.paths) for each in self._paths.reads(path))
-        folders = [each.path for path in reading.paths * reading.recursive for each in self._paths.reads(path)]
-        if folders and self._names_matter:
-            workspace = self._workspace
-            closed = PathRules(
-                (rule for rule in self._restrictions if rule.kind == "read"), workspace.cwd, workspace.project
-            )
-            try:
-                if closed and any(next(closed.existing_in(str(folder)), None) for folder in folders):
-                    return None
-            except Problem:
-                return None
+        """None if it could do more than read these, which takes it out of the read-only set."""
+        paths = self._paths
+        named = [each for path in reading.paths for each in paths.reads(path)]
+        reads = (*paths.reads("."), *named)
+        if reading.git_folder and not paths.git_obeys_only_project(reading.git_folder):
+            return None
+        # Outside its repository, `git diff` is `diff`.
+        from_history = reading.git_folder and all(paths.in_repository(each.path) for each in named)
+        if reading.compares and not from_history and any(each.is_folder for each in named):
+            return None
+        if reading.recursive and self._may_hold_closed_path(named):
+            return None
         return None if any(map(_is_special, reads)) else reads
+
+    def _may_hold_closed_path(self, folders: Sequence[Reads]) -> bool:
+        rules = (rule for rule in self._restrictions if rule.kind == "read")
+        closed = PathRules(rules, self._workspace.cwd, self._workspace.project)
+        try:
+            return bool(closed) and any(next(closed.existing_in(str(each.path)), None) for each in folders)
+        except Problem:  # too many files to tell
+            return True
 
     def _note_for_restrictions(self, command: Command, words: list[str], reading: Reading | None) -> None:
         spellings = (words, [word.text for word in command.words], [_with_tilde(word) for word in words])
@@ -166,7 +174,7 @@ class _Examination:
             return
         # A program's name is a path only if it has a slash.
         mentioned = words if not words or "/" in words[0] or "=" in words[0] else words[1:]
-        paths = reading.paths if reading else mentioned
+        paths = reading.paths if reading else [*mentioned, *quoted_in_program(command)]
         self._named += [each for text in mentioned_paths(paths) for each in self._paths.reads(text)]
         others = [word for word in mentioned if word not in paths and not word.startswith("-")] if reading else []
         self._maybe_named += [each for text in mentioned_paths(others) for each in self._paths.reads(text)]
@@ -181,6 +189,14 @@ class _Examination:
             return
         self._visited |= reached
         self._paths.folders = reached if certain and reached else self._paths.folders | reached
+
+
+def _reading(words: Sequence[str]) -> Reading | None:
+    return Reading(tuple(words[1:])) if words[:1] == ["cd"] else reading_of(words)
+
+
+def _has_wildcard(word: Word) -> bool:
+    return any(each in word.bare for each in "*?[")
 
 
 def _is_plain_cd(words: Sequence[str]) -> bool:

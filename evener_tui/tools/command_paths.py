@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evener_tui.permissions.commands.grammar import QUOTED, Script, Word
+from evener_tui.permissions.commands.programs import QUOTED_TEXT
 from evener_tui.permissions.effects import Reads, Writes
 from evener_tui.sandbox.policy import Policy, policy_of, real
 from evener_tui.sandbox.workspace import Workspace
@@ -109,6 +110,25 @@ class CommandPaths:
                 self._script.gives_up("wildcards that cover too many files")
             yield from (name for name in fnmatch.filter(names, pattern) if pattern[0] == "." or name[0] != ".")
 
+    def git_obeys_only_project(self, folder: str) -> bool:
+        """Whether git, started in `folder`, finds the project's own repository or none.
+
+        It obeys the settings of the first that it finds, and any folder with a `HEAD` can pose as one.
+        """
+        for place in self._places(folder):
+            for level in (place.path, *place.path.parents):
+                if os.path.lexists(level / "HEAD"):
+                    return False
+                if os.path.lexists(level / ".git"):
+                    if level != real(self._workspace.project):
+                        return False
+                    break
+        return True
+
+    def in_repository(self, path: Path) -> bool:
+        project = real(self._workspace.project)
+        return path.is_relative_to(project) and os.path.exists(project / ".git")
+
     def after_cd(self, target: str) -> set[str]:
         """bash takes `..` off the path as written, and falls back on following links."""
         joined = [os.path.join(folder, target) for folder in self.folders if _is_encodable(target)]
@@ -126,7 +146,7 @@ def mentioned_paths(words: Sequence[str]) -> Iterator[str]:
             pieces = [word, *(word.partition(mark)[2] for mark in "=:@"), word.partition("::")[0]]
             pieces += [word[2:]] if re.match(r"-\w", word) else []
             pieces += [word.removeprefix("file://")]
-        pieces += re.findall(r"""['"]([^'"\s]+)['"]""", word)
+        pieces += QUOTED_TEXT.findall(word)
         for piece in filter(None, dict.fromkeys(pieces)):
             piece = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(\))/", "", re.sub(r"^(\$HOME|\$\{HOME\})(?=/|$)", "~", piece))
             yield os.path.expanduser(piece) if _is_encodable(piece) else piece

@@ -13,6 +13,7 @@ HEADS = ["good"] * 6 + ["tool sub", "tool sub", "exact one", "tool", "bad", "'to
 PREFIXES = ["CI=1 ", "PATH=other ", "time ", "command ", "timeout 5 ", "nice -n 1 ", "env ", "! ", "cd other && "]
 WORDS = ["a", "never", "sub", "bad", "; bad", "$(bad)", "`bad`", "<(bad)", "#", "a#", "neve?", "{never,a}", "$X", "$"]
 WORDS += ["\nbad", "'", '"', "\\", "> out", "2>&1", ">/dev/null", ">&out", "<<E\nbad\nE\n", "${X:-$(bad)}", "$'\\''"]
+WORDS += ["$|bad", "a$)", "$/", "$\\|", "$?", "1<never", ">/dev/stdout"]
 JOINS = [" && ", "||", ";", " | ", "|&", " & ", "\n", " &&\n", " # note\n", " # note \\\n"]
 
 
@@ -42,7 +43,7 @@ def test_nothing_runs_that_no_rule_allowed(project, tmp_path):
     for name in ("good", "tool", "exact", "bad", "sh"):
         write(programs / name, f'#!/bin/sh\nset -- {name} "$@"\n{record}\n').chmod(0o755)
     write(project / "other/good", f"#!/bin/sh\nset -- impostor\n{record}\n").chmod(0o755)
-    write(project / "never", "")
+    write(project / "never", "kept")
     for name in filter(shutil.which, ("timeout", "nice", "env", "time")):
         (programs / name).symlink_to(shutil.which(name))
     start = write(tmp_path / "start", f'command_not_found_handle() {{ [ "$1" = time ] || {record}; }}\n')
@@ -65,5 +66,6 @@ def test_nothing_runs_that_no_rule_allowed(project, tmp_path):
             assert not words or is_allowed(words), command
             each.unlink()
             ran += 1
+        assert (project / "never").read_text() == "kept", command
         assert sorted(each.name for each in project.rglob("*")) == ["good", "never", "other"], command
     assert ran > tried

@@ -1,6 +1,7 @@
 import pytest
 
 from evener_tui.permissions.modes import next_mode
+from tests.extensions.authoring import git
 from tests.permissions.judging import outcome, verdict
 from tests.support.files import write
 
@@ -93,7 +94,14 @@ def test_the_read_only_set(project, command):
         "git -c a=b status",
         "rg --pre x y",
         "grep -r x .",
-        "cd src && git status",
+        "rg --color never text",
+        "git diff secrets src",
+        "diff README src",
+        "git -C .. status",
+        "sed -n '1p;w f' README",
+        "cat $?",
+        "echo > $?",
+        "echo x 1<README >/dev/stdout",
         "sort ?of",
     ),
     *("grep -e x ~/a", "git diff --no-index a b", "sed -n 1p -i a", "cat /proc/self/environ", "ls ..", "tail -f a"),
@@ -101,6 +109,33 @@ def test_the_read_only_set(project, command):
 def test_what_is_not_in_the_read_only_set(project, command):
     write(project / "-of", "")
     assert outcome(project, command, allow=["ReadOnlyCommands"], deny=["Read(.env)"]) == "asks"
+
+
+@each(
+    *("cd src && git status", "git -C src log -3", "git diff src secrets", "diff -u README src/a.py"),
+    *('grep -E "^a$|(b$)" README', 'ls; echo "exit: $?"', "sed -n '1,2p;5p' README", "echo x >/dev/stderr"),
+)
+def test_everyday_queries_in_a_repository_are_in_the_read_only_set(project, command):
+    git(project, "init")
+    assert outcome(project, command, "plan", allow=["ReadOnlyCommands"], deny=["Read(secrets/*)"]) == "runs"
+
+
+@pytest.mark.parametrize("marker", ["src/HEAD", "src/.git"])
+def test_git_is_not_in_the_set_where_it_would_obey_another_repository(project, marker):
+    git(project, "init")
+    write(project / marker, "")
+    commands = ("git status", "cd src && git status", "git -C src status")
+    assert [outcome(project, each, allow=["ReadOnlyCommands"]) for each in commands] == ["runs", "asks", "asks"]
+
+
+def test_making_a_folder_into_a_repository_is_no_ordinary_edit(project):
+    assert outcome(project, "echo ref > HEAD; git status", "accept-edits", allow=["ReadOnlyCommands"]) == "asks"
+
+
+def test_a_deny_rule_sees_paths_in_a_here_document_only_if_it_is_run(project):
+    script = " <<'E'\nprint(open('.env').read())\nE"
+    outcomes = [outcome(project, each + script, "allow-all", deny=["Read(.env)"]) for each in ("python3", "cat > a.py")]
+    assert outcomes == ["refused", "runs"]
 
 
 def test_a_command_cannot_make_its_own_flag_through_a_wildcard(project):

@@ -22,6 +22,7 @@ _PLAIN_IN_QUOTES = re.compile(r'[^"\\$`]+')
 _ANSI_STRING = re.compile(r"\$'((?:\\.|[^'\\])*)'?", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:\\.|[^`\\])*)`?", re.DOTALL)
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_LONE_DOLLAR = re.compile(r'\$(?=[ \t\n"|)/]|\\\||\Z)')  # it expands nothing, as at the end of a regular expression
 _NEEDS_MORE = ("&&", "||", "|", "|&")
 
 
@@ -73,6 +74,7 @@ class _Reader:
         self._text, self._script, self._depth = text, script, depth
         self._at = 0
         self._documents: list[tuple[Word, Command]] = []  # here-documents that start on the next line
+        self._in_echo = False  # there `$?` is only printed, so its value does not matter
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if found := pattern.match(self._text, self._at):
@@ -119,7 +121,9 @@ class _Reader:
         return command
 
     def _argument(self, command: Command) -> None:
+        self._in_echo = bool(command.words) and command.words[0].source == "echo"
         word = self._word()
+        self._in_echo = False
         if self._sees("<", ">") and re.fullmatch(r"[0-9]+|\{.*\}", word.source):  # a redirect's file descriptor
             if len(word.source) > 1:
                 self._script.doubts("an unusual file descriptor")
@@ -232,9 +236,12 @@ class _Reader:
                 self.commands(in_brackets=True)
                 self._depth -= 1
             return "$()"
-        self._at += 1
-        if self._at < len(self._text) and not self._sees(" ", "\t", "\n", '"'):
+        if self._in_echo and self._sees("$?"):
+            self._at += 2
+            return "$?"
+        if not self._take(_LONE_DOLLAR):
             self._script.doubts("a variable")
+            self._at += 1
         return "$"
 
     def _may_nest(self) -> bool:

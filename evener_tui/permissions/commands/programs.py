@@ -9,6 +9,7 @@ from os.path import basename
 
 from evener_tui.permissions.commands.grammar import Command, Word, names_in
 
+QUOTED_TEXT = re.compile(r"""['"]([^'"\s]+)['"]""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 # These change how a program reports, and never which code runs.
 _HARMLESS_VARIABLE = re.compile(
@@ -40,9 +41,14 @@ _RUNS_ITS_ARGUMENTS = {
     *_KEYWORDS,
     *names_in(
         "sudo doas xargs exec setsid watch ssh flock chroot unshare nsenter strace ltrace taskset ionice chrt busybox "
-        "parallel npx bunx uvx"
+        "parallel bunx uvx"
     ),
 }
+INTERPRETER = re.compile(r"(python|node|ruby|perl|php|bash|sh)[\d.]*")
+RUNNERS = (
+    *(("uv", "run"), ("poetry", "run"), ("pipenv", "run")),
+    *(("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("npx",)),
+)
 _RUNNING_WORDS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _MOST_OPTIONS = 40  # words between a program and the one that it runs
 
@@ -102,7 +108,7 @@ def possible_commands(words: Sequence[str]) -> Iterator[Sequence[str]]:
     """Every command that these words may run, for deny and ask rules. It errs on the side of too many."""
     first = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
     starts = {0, first}
-    if first < len(words) and (basename(words[first]) in _RUNS_ITS_ARGUMENTS or _is_runner(words[first : first + 2])):
+    if first < len(words) and (basename(words[first]) in _RUNS_ITS_ARGUMENTS or _has_runner(words[first:])):
         starts.update(range(first, first + _MOST_OPTIONS))
     starts.update([at + 1 for at, word in enumerate(words) if word in _RUNNING_WORDS][:_MOST_OPTIONS])
     for start in sorted(starts):
@@ -114,8 +120,8 @@ def possible_commands(words: Sequence[str]) -> Iterator[Sequence[str]]:
                 yield (name, *arguments)
 
 
-def _is_runner(words: Sequence[str]) -> bool:
-    return " ".join(words) in ("uv run", "poetry run", "pipenv run", "bundle exec", "npm exec", "pnpm exec")
+def _has_runner(words: Sequence[str]) -> bool:
+    return any((basename(words[0]), *words[1 : len(runner)]) == runner for runner in RUNNERS)
 
 
 def _after_git_options(arguments: Sequence[str]) -> Sequence[str]:
@@ -133,6 +139,14 @@ def inner_scripts(command: Command, previous: Command | None) -> Iterator[str]:
             if previous and command.after.startswith("|") and command.after != "||":
                 yield from (*(word.text for word in previous.words[1:]), *previous.inputs)
             return
+
+
+def quoted_in_program(command: Command) -> Iterator[str]:
+    """The strings in a program that an interpreter gets as a here-document. Any of them may be a path."""
+    words = [word.text for word in command.words]
+    if command.inputs and any(INTERPRETER.fullmatch(basename(each[0])) for each in possible_commands(words)):
+        for text in command.inputs:
+            yield from QUOTED_TEXT.findall(text)
 
 
 def changed_by(words: Sequence[str]) -> Sequence[str]:

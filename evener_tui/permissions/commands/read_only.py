@@ -6,9 +6,10 @@ follows links, reads a list of paths, or never ends.
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -19,6 +20,8 @@ from evener_tui.permissions.commands.grammar import names_in
 class Reading:
     paths: tuple[str, ...] = ()
     recursive: bool = False  # it shows the content of whatever is in a folder
+    compares: bool = False  # given a folder, it shows files in it and follows their links
+    git_folder: str = ""  # where git starts to look for a repository, if the command is git
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ _GIT_LOG = (
 _SEARCH = (
     "-FHhiIlnoqsvwxcP -e:m:A:B:C: --regexp: --max-count: --context: --after-context: --before-context: --count "
     "--ignore-case --line-number --files-with-matches --files-without-match --fixed-strings --word-regexp "
-    "--invert-match --only-matching --quiet --no-filename --with-filename --color="
+    "--invert-match --only-matching --quiet --no-filename --with-filename"
 )
 _ENDS = _Usage(f"{_NUMBER} -qv -n:c: --lines: --bytes:")
 _USAGES = {
@@ -68,6 +71,7 @@ _USAGES = {
     "file": _Usage("-bi --mime --mime-type --brief"),
     "du": _Usage("-achkms -d: --max-depth:"),
     "cmp": _Usage("-ls"),
+    "diff": _Usage("-bBiqsuwy -U: --brief --unified= --color="),
     "sort": _Usage("-bdfghnrsuV -k:t: --reverse --unique --numeric-sort"),
     "uniq": _Usage("-cdiu --count", most=1),
     "cut": _Usage("-s -b:c:d:f:"),
@@ -76,10 +80,12 @@ _USAGES = {
     "realpath": _Usage(),
     "readlink": _Usage("-f"),
     "grep": _Usage(
-        f"{_SEARCH} -aELr --extended-regexp --recursive --include: --exclude: --exclude-dir:", "pattern and paths"
+        f"{_SEARCH} {_NUMBER} -aELr --color= --extended-regexp --recursive --include: --exclude: --exclude-dir:",
+        "pattern and paths",
     ),
     "rg": _Usage(
-        f"{_SEARCH} -NSUu -g:t:T: --glob: --type: --hidden --no-ignore --no-heading --smart-case --multiline --files",
+        f"{_SEARCH} -NSUu -g:t:T: --color: --glob: --type: --hidden --no-ignore --no-heading --smart-case "
+        "--multiline --files",
         "pattern and paths",
     ),
     "tr": _Usage("-cds", "text"),
@@ -96,20 +102,22 @@ _USAGES = {
     "git log": _Usage(_GIT_LOG),
     "git show": _Usage(_GIT_LOG),
     "git blame": _Usage("-eslw -L: --porcelain --line-porcelain --date:"),
-    "git grep": _Usage(f"{_SEARCH} -E --cached", "pattern and paths"),
+    "git grep": _Usage(f"{_SEARCH} -E --color= --cached", "pattern and paths"),
     "git ls-files": _Usage("-cdmosz --cached --deleted --modified --others --stage --exclude-standard"),
     "git rev-parse": _Usage("-q --abbrev-ref= --short= --verify --show-toplevel --git-dir --is-inside-work-tree"),
+    "git rev-list": _Usage("-n: --count --all --left-right --max-count: --no-merges --first-parent"),
+    "git ls-tree": _Usage("-dlrtz --name-only --long"),
     "git merge-base": _Usage("--is-ancestor"),
     "git describe": _Usage("--tags --always --long --abbrev="),
     "git branch": _Usage("-arv --all --remotes --list --show-current --merged= --no-merged= --no-color", "none"),
     "git tag": _Usage("-l --list --sort:", "none"),
     "git remote": _Usage("-v --verbose", "none"),
     "git stash list": _Usage("", "none"),
+    "git worktree list": _Usage("-v --porcelain", "none"),
 }
 _FIND_TESTS = names_in("-name -iname -path -ipath -regex -type -maxdepth -mindepth -size -mtime -mmin -perm -user")
 _FIND_WORDS = names_in("( ) ! -not -o -or -a -and -print -print0 -prune -empty -ls")
-
-READ_ONLY_COMMANDS = (*_USAGES, "find", "sed")
+_LINES = r"[0-9]+(,([0-9]+|\$))?p"  # for sed
 
 
 def reading_of(words: Sequence[str]) -> Reading | None:
@@ -117,10 +125,26 @@ def reading_of(words: Sequence[str]) -> Reading | None:
     match words:
         case ["find", *arguments]:
             return _find(arguments)
-        case ["sed", "-n", lines, *paths] if re.fullmatch(r"[0-9]+(,([0-9]+|\$))?p", lines):
+        case ["sed", "-n", lines, *paths] if re.fullmatch(f"{_LINES}(; ?{_LINES})*", lines):
             return None if any(path.startswith("-") for path in paths) else Reading(tuple(paths))
-        case ["git", "--no-pager", *arguments]:
-            words = ["git", *arguments]
+        case ["git", "-C", folder, *arguments] if folder:
+            return _git(folder, arguments)
+        case ["git", *arguments]:
+            return _git(".", arguments)
+    return _listed(words)
+
+
+def _git(folder: str, arguments: list[str]) -> Reading | None:
+    if any("%G" in each for each in arguments):  # that format runs gpg
+        return None
+    reading = _listed(["git", *(arguments[1:] if arguments[:1] == ["--no-pager"] else arguments)])
+    if reading is None:
+        return None
+    paths = reading.paths if folder == "." else tuple(os.path.join(folder, each) for each in ("", *reading.paths))
+    return replace(reading, paths=paths, git_folder=folder)
+
+
+def _listed(words: Sequence[str]) -> Reading | None:
     for size in (1, 2, 3):
         name = " ".join(words[:size])
         if name in _USAGES and name.count(" ") == len(words[:size]) - 1:
@@ -135,14 +159,13 @@ def _reading(name: str, arguments: Sequence[str]) -> Reading | None:
     flags, operands = split
     if len(operands) > (0 if usage.operands == "none" else usage.most or len(operands)):
         return None
-    if name.startswith("git") and any("%G" in each for each in arguments):  # that format runs gpg
-        return None
     if usage.operands in ("text", "none"):
         return Reading()
     if usage.operands == "pattern and paths" and not flags & {"-e", "--regexp", "--files"}:
         operands = operands[1:]
     recursive = name == "rg" or (name == "grep" and bool(flags & {"-r", "--recursive"}))
-    return Reading(tuple(operands or ["."]) if recursive else tuple(operands), recursive)
+    compares = name in ("diff", "git diff") and len(operands) > 1
+    return Reading(tuple(operands or ["."]) if recursive else tuple(operands), recursive, compares)
 
 
 def _split(usage: _Usage, arguments: Sequence[str]) -> tuple[set[str], list[str]] | None:

@@ -8,6 +8,7 @@ from os.path import basename
 
 from evener_tui.config.command_patterns import escaped_word
 from evener_tui.permissions.commands.grammar import names_in
+from evener_tui.permissions.commands.programs import INTERPRETER, RUNNERS
 
 _CHECKERS = names_in(
     "pytest unittest mypy pyright flake8 pylint black isort tsc eslint prettier jest vitest mocha rspec rubocop "
@@ -17,8 +18,6 @@ _WITH_TASKS = names_in("git cargo go npm pnpm yarn bun deno make just ruff mvn g
 _TASKS = names_in(
     "test tests check lint build fmt format vet clippy typecheck bench status diff log show blame add commit"
 )
-_INTERPRETER = re.compile(r"(python|node|ruby|perl|php|bash|sh)[\d.]*")
-_RUNNERS = (("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("bundle", "exec"), ("pnpm", "exec"), ("npx",))
 
 
 def suggested_rule(words: Sequence[str], start: int) -> str:
@@ -37,9 +36,9 @@ def _telling_words(words: Sequence[str]) -> int:
         return 2
     if name in ("npm", "pnpm", "yarn", "bun") and second == "run" and len(words) > 2:
         return 0 if words[2].startswith("-") else 3
-    if _INTERPRETER.fullmatch(name) and re.fullmatch(r"[^-].*\.(py|[cm]?js|ts|rb|pl|php|sh)", second):
+    if INTERPRETER.fullmatch(name) and re.fullmatch(r"[^-].*\.(py|[cm]?js|ts|rb|pl|php|sh)", second):
         return 2
-    for runner in (*_RUNNERS, *([(name, "-m")] if _INTERPRETER.fullmatch(name) else [])):
+    for runner in (*RUNNERS, *([(name, "-m")] if INTERPRETER.fullmatch(name) else [])):
         if (name, *words[1 : len(runner)]) == runner and len(runner) < len(words) < 100:
             inner = _telling_words(words[len(runner) :])
             return inner and len(runner) + inner
