@@ -1,6 +1,7 @@
 import pytest
 
 from evener_tui.cli.main import main
+from evener_tui.config.folders import state_folder
 from evener_tui.config.settings import Settings
 from evener_tui.config.trust import trust_of
 from evener_tui.protocol import events as ev
@@ -45,6 +46,18 @@ async def test_a_wrong_rule_leaves_the_question_open(project):
         await agent.restart()
         assert (await agent.call(wire.PERMISSIONS_EXPLAIN, name="touch c")).lines[0] == "Asks."
     assert (project / "b").exists()
+
+
+async def test_damaged_saved_rules_allow_nothing_and_stop_no_tool(project):
+    damaged = write(state_folder() / "rules.json", "{")
+    async with running(project, permissions="ask") as agent:
+        agent.replies(calls("shell", command="touch a"))
+        await agent.send("go")
+        await agent.answer(ApprovalAnswer("session", rules=("Bash(touch *)",), always=True))
+        with pytest.raises(wire.WireError, match="Repair it"):
+            await agent.call(wire.PERMISSIONS_READ)
+        assert "rule_not_saved" in [each.code for each in agent.of(ev.Notice)]
+    assert ((project / "a").exists(), damaged.read_text()) == (True, "{")
 
 
 async def test_deny_flags_hold_for_delegates_and_resumes_and_allow_flags_do_not_last(project):

@@ -11,6 +11,7 @@ from evener_tui.config.rules import Action, Rule, parse_rule
 from evener_tui.config.saved_rules import saved_rules
 from evener_tui.permissions.effects import Reads
 from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Rules, rule_list
+from evener_tui.problem import Problem
 from evener_tui.sandbox.path_rules import PathRules, spellings
 from evener_tui.sandbox.policy import policy_of, real, standing_roots
 from evener_tui.sandbox.workspace import Workspace
@@ -23,7 +24,7 @@ THIS_SESSION = "this session"
 def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     """Follows links and reads saved rules as they are now, so it is called afresh for each call."""
     project, cwd = real(workspace.project), workspace.cwd
-    every = (*workspace.rules, *saved_rules(project), *session_rules(grants))
+    every = (*workspace.rules, *_usable_saved_rules(project), *session_rules(grants))
     protected = (level / name for level in {project, cwd} for name in PROTECTED_NAMES)
     ours = [folder for folder in map(real, (config_folder(), state_folder())) if folder not in project.parents]
     return Rules(
@@ -36,6 +37,14 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
         ask=rule_list("ask", every, cwd, workspace.project),
         allow=rule_list("allow", every, cwd, workspace.project),
     )
+
+
+def _usable_saved_rules(project: Path) -> tuple[Rule, ...]:
+    """They only allow, so a damaged file means more questions and no more. `/permissions` reports the damage."""
+    try:
+        return saved_rules(project)
+    except Problem:
+        return ()
 
 
 def session_rules(grants: Set[str]) -> list[Rule]:
