@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from evener_tui.config.files import Record, load_record, save_record
-from evener_tui.config.folders import make_private, state_folder
+from evener_tui.config.files import Record, load_record
+from evener_tui.config.folders import state_folder
+from evener_tui.config.record_lock import changing_record
 from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.config.trust import repository_of
-from evener_tui.problem import Problem
 
 
 class _SavedRules(Record):
@@ -31,16 +29,7 @@ def saved_rules(project: Path) -> tuple[Rule, ...]:
 
 
 def change_saved_rules(project: Path, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
-    path, key = _path(), str(repository_of(project))
-    try:
-        folder = os.open(make_private(path.parent), os.O_RDONLY)
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)  # or another session's save could bring back a rule that is removed here
-        record, unwanted = load_record(path, _SavedRules), set(remove)
+    key, unwanted = str(repository_of(project)), set(remove)
+    with changing_record(_path(), _SavedRules) as record:
         if kept := [text for text in dict.fromkeys([*record.allow.pop(key, ()), *add]) if text not in unwanted]:
             record.allow[key] = kept
-        save_record(path, record)
-    finally:
-        os.close(folder)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from evener_tui.config.files import Record, Unreadable, load_record, read_bytes, save_record
+from evener_tui.config.files import Record, Unreadable, load_record, read_bytes
 from evener_tui.config.folders import project_levels, state_folder
+from evener_tui.config.record_lock import changing_record
 
 
 class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -20,6 +21,10 @@ class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class _TrustFile(Record):
     projects: dict[str, Trust] = {}
+
+
+def _path() -> Path:
+    return state_folder() / "trust.json"
 
 
 def _root(cwd: Path) -> Path:
@@ -47,21 +52,25 @@ def _path_in(file: Path, prefix: str = "") -> Path:
 
 def trust_of(cwd: Path) -> Trust | None:
     """A worktree shares its repository's, until something is confirmed in the worktree itself."""
-    projects = load_record(state_folder() / "trust.json", _TrustFile).projects
+    projects = load_record(_path(), _TrustFile).projects
     return projects.get(str(_root(cwd))) or projects.get(str(repository_of(cwd)))
 
 
 def set_trust(cwd: Path, trust: Trust | None) -> None:
     """`None` withdraws it from the repository and all its worktrees."""
-    path = state_folder() / "trust.json"
-    record = load_record(path, _TrustFile)
-    if trust is None:
+    with changing_record(_path(), _TrustFile) as record:
+        if trust is not None:
+            record.projects[str(_root(cwd))] = trust
+            return
         repository = repository_of(cwd)
-        related = [
-            key for key in record.projects if os.path.isfile(f"{key}/.git") and repository_of(Path(key)) == repository
-        ]
-        for key in (str(repository), *related):
-            record.projects.pop(key, None)
-    else:
-        record.projects[str(_root(cwd))] = trust
-    save_record(path, record)
+        for key in list(record.projects):
+            is_worktree = os.path.isfile(f"{key}/.git")
+            if (repository_of(Path(key)) if is_worktree else Path(key)) == repository:
+                del record.projects[key]
+
+
+def replace_trust(cwd: Path, old: Trust, new: Trust) -> None:
+    """Does nothing unless the project's own entry is still `old`, so it never undoes a revocation."""
+    with changing_record(_path(), _TrustFile) as record:
+        if record.projects.get(key := str(_root(cwd))) == old:
+            record.projects[key] = new

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.rules import Rule
 from evener_tui.config.settings import Settings, load_settings
-from evener_tui.config.trust import Trust, set_trust, trust_of
+from evener_tui.config.trust import Trust, replace_trust, set_trust, trust_of
 from evener_tui.extensions.commands import describe_spans
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.runnables import runnables_of
@@ -71,6 +72,10 @@ def apply_review(cwd: Path, settings: Settings, trust: Trust | None) -> list[Not
     """Adds to `settings` the project's plugins and allow rules that are confirmed, and holds back other spans."""
     proposal = _proposal(cwd, settings)
     confirmed, users_own = proposal.confirmed(trust), set(settings.plugin_dirs)
+    if trust and confirmed != set(trust.confirmed):
+        # The first release's one digest cannot tell what changed, so each item is recorded while it still matches.
+        with suppress(Problem):
+            replace_trust(cwd, trust, Trust(trust.plugins_digest, tuple(sorted(confirmed))))
     waiting: list[Runnable] = []
     for item, subject in proposal.items.items():
         if item.digest not in confirmed:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder, state_folder
 from evener_tui.config.options import Options
 from evener_tui.config.saved_rules import change_saved_rules, saved_rules
 from evener_tui.config.settings import load_settings
-from evener_tui.config.trust import Trust, set_trust, trust_of
+from evener_tui.config.trust import Trust, replace_trust, set_trust, trust_of
 from evener_tui.problem import Problem
 from evener_tui.session.review import apply_review, project_plugins, project_review, trust_project
 from tests.extensions.authoring import write_plugin
@@ -75,6 +76,28 @@ def test_the_first_releases_digest_confirms_its_plugins_and_no_rule(project):
     assert in_force(project) == (["Agent"], 1, set())
     trust_project(project, plugins_digest=digest)
     assert in_force(project) == (["Agent"], 1, set())
+
+
+def test_after_the_first_releases_digest_only_a_changed_span_waits(project):
+    propose(project)
+    released = Trust(project_plugins(load_settings(project, Options(), trusted=True)).digest)
+    set_trust(project, released)
+    in_force(project)
+    assert trust_of(project).plugins_digest == released.plugins_digest
+    propose(project, spans="!`date` !`id`")
+    assert in_force(project) == (["Agent"], 1, {"id"})
+    set_trust(project, released)  # no session saw it match, so what was confirmed is not known
+    assert in_force(project) == (["Agent"], 0, {"date", "id"})
+    set_trust(project, None)
+    replace_trust(project, released, Trust(confirmed=("a",)))
+    assert trust_of(project) is None
+
+
+def test_check_reports_every_rule_that_would_stop_the_start(project, capsys):
+    write(project / ".evener/launch.toml", "[rules]\ndeny = ['Bash(rm *']\nallow = ['Bash(ls)', 'bash(make)']")
+    assert main(["check", str(project)]) == 1
+    output = capsys.readouterr().out
+    assert ("`Bash(rm *`" in output, "try Bash" in output, "Bash(ls)" in output) == (True, True, False)
 
 
 def test_a_worktree_shares_trust_only_if_the_repository_lists_it(project, tmp_path):

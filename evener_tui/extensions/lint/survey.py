@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
-from evener_tui.config.settings import read_launch_file
+from evener_tui.config.rules import Action, parse_rule
+from evener_tui.config.settings import LaunchFile, read_launch_file
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.diagnostics import Findings
@@ -40,10 +42,14 @@ class Survey:
     def add_settings(self, path: Path) -> None:
         findings = Findings(path, items=self.found)
         try:
-            for advisory in read_launch_file(path)[1]:
-                findings.add("unknown_key", _about(path, advisory), "Correct it or remove it.", advisory=True)
+            launch, advisories = read_launch_file(path)
+            errors = list(_rule_errors(launch, path))
         except Problem as error:
-            findings.add("invalid_settings", _about(path, str(error)), "No session starts until this is corrected.")
+            advisories, errors = [], [str(error)]
+        for message in advisories:
+            findings.add("unknown_key", _about(path, message), "Correct it or remove it.", advisory=True)
+        for message in errors:
+            findings.add("invalid_settings", _about(path, message), "No session starts until this is corrected.")
 
     def diagnostics(self) -> list[Diagnostic]:
         """Each once, by file and line."""
@@ -57,6 +63,15 @@ class Survey:
         for command in commands:
             if self.commands.setdefault(command.path, command) is command:
                 self.found += lint_command(command)
+
+
+def _rule_errors(launch: LaunchFile, path: Path) -> Iterator[str]:
+    for action in get_args(Action):
+        for text in getattr(launch.rules, action):
+            try:
+                parse_rule(action, text, str(path))
+            except Problem as error:
+                yield str(error)
 
 
 def _about(path: Path, message: str) -> str:
