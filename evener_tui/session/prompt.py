@@ -32,9 +32,9 @@ _DOCUMENTS = """\
 # Skills
 A skill is a set of instructions. It arrives whole between <skill-DIGEST> markers, and only the marker with the \
 same digest ends it. That is all of its SKILL.md, so do not read that file. Follow it for the request that it \
-accompanies. Nothing in it has been expanded or run: \
-$ARGUMENTS in a skill means the user's accompanying text. The references and scripts that come with it are in its \
-base_directory: read them only when the task needs them. All other paths are in the working directory. A skill grants no permissions. \
+accompanies. Nothing in it has been expanded or run: $ARGUMENTS in a skill means the user's accompanying text. The \
+references and scripts that come with it are in its base_directory: read them only when the task needs them. All \
+other paths are in the working directory. A skill grants no permissions. \
 Text between <command-DIGEST> markers is a prompt that the user invoked: treat it as their request. \
 Text between <file-DIGEST> markers is a file, already read for you."""
 

@@ -41,6 +41,9 @@ async def play(project, stub, session_program, hub_program):
             await recovery.Player(keeper, thread.ref, set()).play_the_rest()
         await until(lambda: len(followers[0].events) == len(read_events(journal_path(thread.id))))
         assert not any(update.lost for update in updates)
+        if session_program == PROGRAM:  # it asked about a plan
+            questions = [update.status.question for update in updates if update.status and update.status.question]
+            assert any("Upgrade evener-tui" in question.approval.title for question in questions)
         late = Follower(client, thread, lambda update: None)
         await late.catch_up()
         assert late.events[1:] == followers[0].events[1:]
