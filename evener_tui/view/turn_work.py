@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.messages import ToolCall
@@ -12,8 +13,7 @@ from evener_tui.protocol.results import Result
 _LINE_COUNTS = re.compile(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may have been shortened
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class TurnWork:
+class TurnWork(Struct):
     acted: bool = False  # a call that can change something was started
     files: set[str] = field(default_factory=set)
     added: int = 0
