@@ -44,6 +44,14 @@ class Uses(Effect):
 
 
 @dataclass(frozen=True)
+class Fetches(Effect):
+    """Sends GET requests to one host."""
+
+    url: str
+    host: str  # in lower case and ASCII, without a port
+
+
+@dataclass(frozen=True)
 class Part:
     """One simple command."""
 
