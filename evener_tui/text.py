@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]*m")
 # C0 and C1 controls but newline, the bidirectional overrides, and lone surrogates.
@@ -62,3 +62,9 @@ def duration(seconds: int) -> str:
 def counted(number: int, noun: str) -> str:
     """1 skill, 2 skills."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """a, b and c; a, b and 7 more."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

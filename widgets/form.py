@@ -45,11 +45,18 @@ class Row(NamedTuple):
 
 
 class Form(Dialog):
-    def __init__(self, title: str, rows: Sequence[Row], remark: str, submit: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        title: str,
+        rows: Sequence[Row],
+        remark: str,
+        submit: Callable[[], object],
+        submitting: str = "test and save",
+    ) -> None:
         """Enter calls `submit` and leaves the form open: its owner closes it once the values have been taken."""
         self.title = title
         self._rows, self._remark, self._submit = rows, remark, submit
-        self._at = 0
+        self._at, self._submitting = 0, submitting
 
     def body(self, width: int, height: int) -> list[Line]:
         column = max(len(row.label) for row in self._rows) + 2
@@ -58,7 +65,7 @@ class Form(Dialog):
         return [*(line for line, _ in drawn), (), *wrap([(self._remark, "muted")], width)][:height]
 
     def keys(self) -> str:
-        return "Tab next · " * (len(self._rows) > 1) + "Enter test and save · Esc close"
+        return "Tab next · " * (len(self._rows) > 1) + f"Enter {self._submitting} · Esc close"
 
     def press(self, key: Key) -> None:
         if key.name in CLOSING_KEYS:

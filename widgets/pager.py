@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from evener_tui.view.keys import Key, spelled
 from evener_tui.view.parts import Part
 from evener_tui.view.styled import Line
-from evener_tui.view.viewport import START, Viewport
+from evener_tui.view.viewport import START, Place, Viewport
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog
 
 Choice = tuple[str, Callable[[], object]]  # what a key is called, and what it does
@@ -27,6 +27,12 @@ class Scrolled:
         self.overflows = self.has_more or bool(rows and rows[0][0] != START)
         return [line for _, line in rows]
 
+    def skip(self, direction: int) -> None:
+        """To the start of the next section, or of the one before the top row."""
+        if rows := self._viewport.rows():
+            top = rows[0][0]
+            self._viewport.top = Place(max(0, top.entry + (1 if direction > 0 else -(top == Place(top.entry)))))
+
     def press(self, key: Key) -> None:
         viewport = self._viewport
         if key.name in ("home", "end"):
@@ -37,9 +43,18 @@ class Scrolled:
 
 
 class Pager(Dialog):
-    def __init__(self, title: str, parts: Sequence[Part], choices: Mapping[str, Choice] | None = None) -> None:
+    def __init__(
+        self,
+        title: str,
+        parts: Sequence[Part],
+        choices: Mapping[str, Choice] | None = None,
+        *,
+        files: Sequence[Sequence[Part]] = (),
+    ) -> None:
+        """`files` follow `parts`, and Right and Left go from one to the next."""
         self.title = title
-        self._text = Scrolled(parts)
+        self._text = Scrolled(parts, *files)
+        self._has_files = bool(files)
         self._choices = choices or {}
 
     def body(self, width: int, height: int) -> list[Line]:
@@ -50,7 +65,9 @@ class Pager(Dialog):
         return lines
 
     def keys(self) -> str:
-        return " · ".join([*(f"{spelled(key)} {label}" for key, (label, _) in self._choices.items()), "Esc close"])
+        skipping = ["Left, Right by file"] * (self._has_files and self._text.overflows)
+        choices = (f"{spelled(key)} {label}" for key, (label, _) in self._choices.items())
+        return " · ".join([*skipping, *choices, "Esc close"])
 
     def press(self, key: Key) -> None:
         if key.name in self._choices:
@@ -58,5 +75,7 @@ class Pager(Dialog):
             self._choices[key.name][1]()
         elif key.name in (*CLOSING_KEYS, "q", "enter"):
             self.closed = True
+        elif key.name in ("left", "right") and self._has_files:
+            self._text.skip(1 if key.name == "right" else -1)
         else:
             self._text.press(key)

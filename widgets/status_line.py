@@ -31,6 +31,10 @@ class StatusLine(Lines):
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             if status.cost_usd:
                 items.append((1, (dollars(status.cost_usd) + "+" * status.cost_partial, "muted")))
+            if waiting := status.others_waiting:
+                items.append(
+                    (0, (f"{counted(waiting, 'session')} wait{'s' * (waiting == 1)}: /resume", "bold warning"))
+                )
             items += [(3, (f"effort {status.effort}", "muted"))] * bool(status.effort and status.takes_effort)
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
             items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")

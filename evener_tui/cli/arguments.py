@@ -28,6 +28,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _session_id(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it must not be empty; `evener-tui sessions` lists the ids")
+    return text
+
+
 def _dollars(text: str) -> float:
     with suppress(ValueError):
         if 0 < (amount := float(text.removeprefix("$"))) < 1e9:
@@ -55,7 +61,8 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--sandbox", choices=get_args(SandboxMode), help="what tools can reach at all")
     add("--sandbox-net", choices=("on", "off"), help="whether commands have a network")
     add("--continue", action="store_true", dest="latest", help="resume this directory's latest session")
-    add("--resume", metavar="ID", help="resume that session")
+    add("--resume", metavar="ID", help="resume that session; if its folder has moved, add --dir")
+    add("--fork", action="store_true", help="with --continue or --resume: go on in a copy of the session")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -102,7 +109,17 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; by default, what a session finds")
     check.add_argument("--strict", action="store_true", help="fail on advisories too")
     command("doctor", "check the model, the terminal, git, the sandbox and the folders", json=True)
-    command("sessions", "list sessions", json=True)
+    _session_commands(command("sessions", "list, search, rename and delete sessions", json=True))
+    diff = command("diff", "print what a session changed, as a patch for `git apply`")
+    rewind = command("rewind", "take back a session's last turn: its files and its conversation")
+    for each, default in ((diff, "all"), (rewind, "1")):
+        each.add_argument("id", metavar="ID", type=_session_id)
+        each.add_argument("--turns", metavar="N", type=_positive, help=f"the last N turns; by default {default}")
+    only = rewind.add_mutually_exclusive_group()
+    only.add_argument("--files", action="store_true", help="only the files")
+    only.add_argument("--conversation", action="store_true", help="only the conversation")
+    rewind.add_argument("--redo", action="store_true", help="reverse the last rewind")
+    rewind.add_argument("--yes", "-y", action="store_true", help="do not ask")
     command("export", "print a session as Markdown").add_argument("id", metavar="ID")
     trust = command("trust", "trust the project, and confirm what it can run")
     trust.add_argument("--yes", "-y", action="store_true", help="do not ask")
@@ -116,6 +133,19 @@ def build_parser() -> argparse.ArgumentParser:
     command("schema", "print AppWire's JSON Schema")
     command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
     return parser
+
+
+def _session_commands(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--search", metavar="TEXT", help="only those in which this was said")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    rename, delete = (
+        actions.add_parser(name, help=text, description=text)
+        for name, text in (("rename", "give a session a name"), ("delete", "delete a session that is not live"))
+    )
+    for each in (rename, delete):
+        each.add_argument("id", metavar="ID", type=_session_id)
+    rename.add_argument("title", metavar="TITLE")
+    delete.add_argument("--yes", "-y", action="store_true", help="do not ask")
 
 
 def _plugin_commands(parser: argparse.ArgumentParser) -> None:
@@ -155,6 +185,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
     if given.get("resume") == "":
         parser.error("--resume needs an id; `evener-tui sessions` lists them")
+    if "fork" in given and not (given.get("latest") or "resume" in given):
+        parser.error("--fork needs --continue or --resume")
 
     def path(name: str) -> str:
         """With --host, a path is the host's to resolve."""
@@ -165,6 +197,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
 
     arguments.cwd = path(given.get("dir", "."))
     arguments.ref = "" if given.get("latest") else given.get("resume")  # None: a new session
+    arguments.fork, arguments.moved = "fork" in given, "dir" in given
     arguments.options = Options(
         model=given.get("model") or os.environ.get("EVENER_MODEL") or None,
         base_url=given.get("base_url"),

@@ -13,7 +13,7 @@ from evener_tui.cli.arguments import parse
 from evener_tui.cli.shell_job import ShellJob
 from evener_tui.text import printable
 
-_MODULES = {None: "tui", "export": "sessions", "hub": "serve", "schema": "serve"}
+_MODULES = {None: "tui", "export": "sessions", "diff": "rewind", "hub": "serve", "schema": "serve"}
 
 
 def main(argv: list[str] | None = None) -> int:

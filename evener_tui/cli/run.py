@@ -135,9 +135,13 @@ class _Run:
     async def _converse(self, items: Items) -> None:
         arguments, call = self._arguments, self._client.call
         if arguments.ref is None:
-            opened = await call(wire.THREAD_START, wire.Start(arguments.cwd, arguments.options))
+            opened = await call(wire.THREAD_START, wire.Start(arguments.cwd, arguments.options, headless=True))
         else:
-            opened = await call(wire.THREAD_RESUME, wire.Resume(arguments.cwd, arguments.options, arguments.ref))
+            stored = (arguments.cwd, arguments.options, arguments.ref)
+            if arguments.fork:
+                opened = await call(wire.THREAD_FORK, wire.Fork(*stored, moved=arguments.moved))
+            else:
+                opened = await call(wire.THREAD_RESUME, wire.Resume(*stored, moved=arguments.moved))
         thread, status = opened.thread, opened.thread.evener.status
         assert status
         if status.problem:

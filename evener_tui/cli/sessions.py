@@ -6,28 +6,48 @@ import argparse
 import sys
 import time
 
-from evener_tui.appwire.server.host_methods import threads
+from evener_tui.appwire.server import stored_methods as stored
+from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.protocol.methods import id_of
 from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import find_session
 from evener_tui.text import printable
 from evener_tui.view.export import as_markdown
+from evener_tui.view.rewinds import deletion_question
 
-_KEYS = ("id", "ref", "cwd", "title", "created", "updated", "live", "problem")
+_KEYS = ("id", "ref", "cwd", "title", "created", "updated", "live", "problem", "state", "headless", "passage")
+_STATES = {"working": "  (working)", "waiting": "  (waiting for you)"}
 
 
 def sessions(arguments: argparse.Namespace) -> int:
-    found = threads().threads
+    if arguments.action == "rename":
+        stored.rename(arguments.id, arguments.title)
+        return 0
+    if arguments.action == "delete":
+        return _delete(arguments)
+    found = (stored.search(arguments.search) if arguments.search else stored.threads()).threads
     if arguments.json:
         print_json([{key: getattr(thread, key) for key in _KEYS} for thread in found])
         return 0
     if not found:
-        tell("There are no sessions yet.")
+        tell("No session has that in it." if arguments.search else "There are no sessions yet.")
     for thread in found:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(thread.updated))
         about = thread.problem or f"{thread.cwd}  {thread.title}"
-        say(f"{thread.id}  {when}  {'live' if thread.live else '    '}  {about}")
+        say(f"{thread.id}  {when}  {'live' if thread.live else '    '}  {about}{_STATES.get(thread.state, '')}")
+        if thread.passage:
+            say(f"    {thread.passage}")
+    return 0
+
+
+def _delete(arguments: argparse.Namespace) -> int:
+    session_id = stored.ended_session(arguments.id)
+    title = next((each.title for each in stored.threads().threads if each.id == session_id), "")
+    if not (arguments.yes or confirm(deletion_question(title or session_id, stored.glimpse(session_id).saved_copies))):
+        tell("Nothing was deleted. To delete without being asked, add --yes.")
+        return 1
+    stored.delete(session_id)
     return 0
 
 

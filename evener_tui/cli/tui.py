@@ -57,7 +57,8 @@ def build_app(arguments: argparse.Namespace, clock: Callable[[], float] = time.m
         detail, theme = detail or choices.detail, theme or choices.theme
     target = wire.Target(arguments.cwd, arguments.options)
     if arguments.ref is not None:
-        target = wire.Resume(arguments.cwd, arguments.options, arguments.ref)
+        kind = wire.Fork if arguments.fork else wire.Resume
+        target = kind(arguments.cwd, arguments.options, arguments.ref, moved=arguments.moved)
     detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
     app = EvenerApp(Links(), arguments.host or "", target, detail, theme, clock)
     app.uses_frame_writer = frame_writer

@@ -173,7 +173,10 @@ class Conversation:
                 self._reconnecting.cancel()
 
     async def _resume(self, target: wire.Resume) -> wire.Thread:
-        return (await self.client.call(wire.THREAD_RESUME, replace(target, client_id=self._client_id))).thread
+        target = replace(target, client_id=self._client_id)
+        if isinstance(target, wire.Fork):
+            return (await self.client.call(wire.THREAD_FORK, target)).thread
+        return (await self.client.call(wire.THREAD_RESUME, target)).thread
 
     def _take(self, update: wire.Update | None) -> None:
         if self.follower:

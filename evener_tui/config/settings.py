@@ -34,6 +34,10 @@ class _Compaction(msgspec.Struct):
     ask: bool | None = None
 
 
+class _Rewind(msgspec.Struct):
+    commands: bool | None = None
+
+
 class _Terminal(msgspec.Struct):
     frame_writer: bool = True
 
@@ -57,6 +61,7 @@ class LaunchFile(msgspec.Struct):
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
+    rewind: _Rewind = msgspec.field(default_factory=_Rewind)
     terminal: _Terminal = msgspec.field(default_factory=_Terminal)
 
 
@@ -89,6 +94,7 @@ class Settings:
     output_limit: int | None = None
     template_limit: int = 8000
     ask_before_compacting: bool = False
+    scan_commands: bool = True
     advisories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -207,6 +213,8 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
     settings.model_invoked &= launch.skills.model_invoked
     settings.output_limit = launch.skills.output_limit or settings.output_limit
     settings.template_limit = launch.skills.template_limit or settings.template_limit
+    if launch.rewind.commands is not None:
+        settings.scan_commands = launch.rewind.commands
     if launch.compaction.ask is not None:
         settings.ask_before_compacting = launch.compaction.ask
     return launch

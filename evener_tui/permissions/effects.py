@@ -33,6 +33,7 @@ class Writes(OnPath):
     diff: str = ""
     creates: bool = False
     is_folder: bool = False
+    content: bytes | None = field(default=None, repr=False)  # all that the file will hold, if that is known
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class SessionStarted(_Event, frozen=True):
     title: str = ""
     parent: str | None = None  # of a delegate
     branch: str = ""  # git's, when the session began
+    headless: bool = False  # nobody was there: it was started by `evener-tui run`
 
 
 class OptionsChosen(_Event, frozen=True):
@@ -344,6 +345,63 @@ class Notice(_Event, frozen=True, tag="warning"):
     subject: str = ""  # what it is about, if that is to be told only once
 
 
+class Record(Value, frozen=True):
+    """A list of changes to files, in the content store."""
+
+    digest: str
+    depth: int = 0  # its paths start this many folders above the session's directory
+
+
+class RecordingStarted(_Event, frozen=True):
+    """A command is about to run. With no `FilesRecorded` for it, what it changed is unknown."""
+
+    command: str
+
+
+class FilesRecorded(_Event, frozen=True):
+    """What a write is about to change, or what a command did. A delegate's are in its parent's journal."""
+
+    record: Record | None = None  # none if nothing changed
+    files: tuple[str, ...] = ()  # the names of the first of them
+    count: int = 0
+    began: int | None = None  # for a command: the position of its `RecordingStarted` among the session's events
+    gap: str = ""  # what was not recorded, and why
+
+
+class LeftFile(Value, frozen=True):
+    path: str
+    reason: str
+    conflict: bool = False
+
+
+class Rewind(Value, frozen=True):
+    id: str  # of the mutation that asked for it
+    to: int  # the position of an event: things go back to how they were just before it
+    input_id: str  # the first input that is taken back, or for a redo brought back
+    files: bool
+    conversation: bool
+    redo: bool  # it reverses the latest rewind that still stands
+    summary: str
+    record: Record | None = None  # of the changes that it makes
+    left: tuple[LeftFile, ...] = ()
+    differing: tuple[str, ...] = ()  # the files that will not be as the conversation has them
+    copies: str = ""  # the folder with what it replaces
+
+
+class RewindStarted(_Event, frozen=True):
+    """Saved before a file is touched. With no `Rewound` after it, it is finished when the session is next opened."""
+
+    rewind: Rewind
+
+
+class Rewound(_Event, frozen=True):
+    rewind: Rewind
+    message: str
+    left: tuple[LeftFile, ...] = ()  # with those that only turned out so on the way
+    restored: tuple[str, ...] = ()  # the URIs of the files that it wrote
+    failed: bool = False  # it was reversed, so nothing has changed
+
+
 class TurnFinished(_Event, frozen=True):
     status: Literal["completed", "interrupted", "failed"]
     message: str = ""  # why it failed, unless an `InputFailed` beside it says so
@@ -390,6 +448,10 @@ Event = (
     | CompactionPublished
     | HandoffDelivered
     | Notice
+    | RecordingStarted
+    | FilesRecorded
+    | RewindStarted
+    | Rewound
     | TurnFinished
 )
 

@@ -12,6 +12,7 @@ import msgspec
 from evener_tui.config.options import Effort, Options, Permissions
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Inventory
+from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
 from evener_tui.protocol.messages import ModelInfo
@@ -112,6 +113,9 @@ class Thread(Message, frozen=True):
     live: bool = False
     problem: str = ""  # why it cannot be opened
     evener: ThreadState = ThreadState()
+    state: str = ""  # in a list: working, waiting (for the user), idle or ended
+    headless: bool = False
+    passage: str = ""  # in a search: where the words were found
 
 
 class Update(Message, frozen=True, omit_defaults=True):
@@ -150,11 +154,18 @@ class Start(Target, frozen=True):
     input: Items = ()
     client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
     client_id: str = ""
+    headless: bool = False
 
 
 class Resume(Target, frozen=True):
     ref: str = ""  # or a session id, or the start of one; empty means the latest in `cwd`
     client_id: str = ""
+    moved: bool = False  # if the session's folder is gone, `cwd` is where it is now
+    paused: bool = False  # unfinished work does not go on until something is sent
+
+
+class Fork(Resume, frozen=True):
+    pass
 
 
 class Opened(Message, frozen=True):
@@ -235,6 +246,36 @@ class SetTrust(OnThread, frozen=True):
     review_digest: str = ""  # from `thread/review/read`: confirms all that it lists
 
 
+class ReadDiff(OnThread, frozen=True):
+    whole_session: bool = False
+
+
+class RewindChoice(Message, frozen=True):
+    input_id: str = ""  # go back to before this input; if empty, by `turns`
+    turns: Annotated[int, msgspec.Meta(ge=1)] = 1
+    files: bool = True
+    conversation: bool = True
+    redo: bool = False  # reverse the latest rewind, whatever the rest says
+
+
+class PreviewRewind(OnThread, frozen=True):
+    choice: RewindChoice = RewindChoice()
+
+
+class StartRewind(Mutation, frozen=True):
+    choice: RewindChoice = RewindChoice()
+    digest: str = ""  # of a preview: if the rewind would now be another, it is a conflict
+
+
+class Search(Message, frozen=True):
+    text: Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
+
+
+class Glimpse(Message, frozen=True):
+    said: tuple[str, ...]  # the start of each of the latest messages
+    saved_copies: int  # of files that its rewinds replaced, which go with it if it is deleted
+
+
 class Skills(Message, frozen=True):
     skills: tuple[SkillReport, ...]
 
@@ -309,6 +350,11 @@ IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)
 THREAD_START = Method("thread/start", Start, Opened)
 THREAD_RESUME = Method("thread/resume", Resume, Opened)
+THREAD_FORK = Method("thread/fork", Fork, Opened)
+THREAD_SEARCH = Method("thread/search", Search, Threads, slow=True)
+THREAD_GLIMPSE = Method("thread/glimpse", OnThread, Glimpse, slow=True)
+THREAD_RENAME = Method("thread/rename", Named, Nothing)
+THREAD_DELETE = Method("thread/delete", OnThread, Nothing)
 THREAD_READ = Method("thread/read", Read, Page)
 THREAD_LEAVE = Method("thread/leave", Leave, Nothing)
 THREAD_ANSWER = Method("thread/answer", Reply, Nothing)
@@ -329,6 +375,10 @@ PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=Tr
 TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
 REVIEW_READ = Method("thread/review/read", OnThread, Review)
 TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
+DIFF_READ = Method("thread/diff/read", ReadDiff, Diffs, slow=True)
+REWIND_LIST = Method("thread/rewind/list", OnThread, RewindPoints)
+REWIND_PREVIEW = Method("thread/rewind/preview", PreviewRewind, RewindPreview)
+REWIND_START = Method("thread/rewind/start", StartRewind, RewindOutcome)
 TURN_START = Method("turn/start", Input, Applied)
 TURN_QUEUE = Method("turn/queue", Input, Applied)
 TURN_STEER = Method("turn/steer", Input, Applied)

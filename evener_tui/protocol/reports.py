@@ -121,6 +121,7 @@ class Status(Report, frozen=True):
     cost_partial: bool = False  # some requests had none
     effort: str | None = None
     takes_effort: bool = False
+    others_waiting: int = 0  # how many other sessions on this host wait for an answer
 
 
 class ContextPart(Report, frozen=True):
@@ -178,3 +179,4 @@ class SessionSummary(Report, frozen=True):
     created: float
     updated: float
     problem: str = ""  # why it cannot be opened
+    headless: bool = False

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -21,6 +24,7 @@ from evener_tui.session.equipment import Equipment, workspace_of
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.session import Conflict, Session
+from evener_tui.session.store.labels import relabel
 from evener_tui.session.store.state import State
 from evener_tui.session.store.store import Store
 from evener_tui.session.toolbox import toolbox_of
@@ -29,22 +33,55 @@ from evener_tui.text import counted
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
 
 
-async def start(cwd: str, options: Options) -> tuple[Store, Equipment]:
-    return await _open(Store.new(str(project_folder(cwd))), options)
+async def start(cwd: str, options: Options, *, headless: bool = False) -> tuple[Store, Equipment]:
+    return await _open(Store.new(str(project_folder(cwd)), headless=headless), options)
 
 
-async def resume(session_id: str, options: Options) -> tuple[Store, Equipment]:
+def folder_of(header: ev.SessionStarted) -> Path:
+    if not os.path.isdir(header.cwd):
+        advice = f"If it has moved, say where to: evener-tui --resume {header.session_id} --dir FOLDER"
+        raise Problem(f"The session's folder {header.cwd} is not a directory any more. {advice}")
+    return project_folder(header.cwd)
+
+
+async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple[Store, Equipment]:
+    """`moved_to` counts only if the session's folder is gone."""
     reading = asyncio.create_task(asyncio.to_thread(Store.open, session_id))
     try:
         store = await asyncio.shield(reading)
         if store.header.parent:
             raise Problem(f"{session_id} is a delegate of session {store.header.parent}. Resume that one.")
-        return await _open(store, _inherited(store.state.options, options))
+        if moved_to and not os.path.isdir(store.header.cwd):
+            _move(store, project_folder(moved_to))
+        folder_of(store.header)
+        opened = await _open(store, _inherited(store.state.options, options))
+        if store.state.rewinding:
+            await _end_rewind(*opened)
+        return opened
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         if reading.exception() is None:
             reading.result().journal.close()
         raise
+
+
+def _move(store: Store, folder: Path) -> None:
+    old = store.header.cwd
+    relabel(store.header.session_id, cwd=str(folder))
+    store.header = replace(store.header, cwd=str(folder))
+    store.commit([ev.Notice("moved", f"The session's folder is now {folder}. It was {old}.", "info")])
+    if not store.state.open_calls:  # nothing may come between a call and its result
+        store.commit([ev.ContextAdded("notice", f"[The working directory has moved from {old} to {folder}.]")])
+
+
+async def _end_rewind(store: Store, equipment: Equipment) -> None:
+    """Finishes or reverses the one that a crash cut short."""
+    from evener_tui.session.rewind.records import Records
+    from evener_tui.session.rewind.restoring import carry_out
+
+    assert store.state.rewinding
+    with closing(Records(store.first_line)) as records:
+        store.commit(await asyncio.to_thread(carry_out, store.state.rewinding, equipment.workspace, records))
 
 
 def _inherited(earlier: Options, given: Options) -> Options:

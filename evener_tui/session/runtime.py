@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Retrying
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.sources import SourceWatch
+from evener_tui.session.rewind.recorder import Recorder
 from evener_tui.session.store.store import Store
 from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
@@ -38,6 +40,7 @@ class Runtime:
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.questions: Questions = parent.questions if parent else Questions(observer.changed)
+        self.recorder: Recorder = parent.recorder if parent else Recorder(store, self.commit)
         self.sources = SourceWatch()
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
@@ -82,3 +85,12 @@ class Runtime:
         if activity != self.activity:
             self.activity = activity
             self.observer.changed()
+
+    @contextmanager
+    def meanwhile(self, activity: str) -> Iterator[None]:
+        before = self.activity
+        self.doing(activity)
+        try:
+            yield
+        finally:
+            self.doing(before)

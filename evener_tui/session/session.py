@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
 from evener_tui.config.error_log import explain
 from evener_tui.problem import Problem
@@ -26,6 +26,7 @@ class Session:
         self._state = runtime.state
         self._task: asyncio.Task[None] | None = None
         self._stopping = asyncio.Lock()
+        self.paused = False  # unfinished work waits until a client changes something
 
     @property
     def id(self) -> str:
@@ -92,17 +93,29 @@ class Session:
             self.runtime.commit(ev.MutationApplied(mutation_id), *loop.interruption(self.runtime))
         self.wake()
 
+    @asynccontextmanager
+    async def at_rest(self) -> AsyncIterator[None]:
+        """For work on the session's files: no turn runs or starts, and the session does not end, until it is done."""
+        try:
+            async with self._stopping:
+                if self.busy:
+                    raise Conflict("A turn is running. Let it finish, or interrupt it, first.")
+                yield
+        finally:
+            self.wake()
+
     async def close(self) -> None:
         """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
         await self._stopping.acquire()
         await self._halt()
+        await self.runtime.recorder.close()
         self.runtime.store.journal.close()
         self.runtime.equipment.workspace.temp_folder.remove()
         if self.runtime.equipment.model.provider:
             await self.runtime.equipment.model.provider.close()
 
     def wake(self) -> None:
-        if not self.busy and not self._stopping.locked() and loop.next_step(self._state):
+        if not (self.busy or self.paused or self._stopping.locked()) and loop.next_step(self._state):
             self._task = asyncio.create_task(self._work())
         self.runtime.observer.changed()
 
@@ -151,7 +164,10 @@ class Session:
             raise Conflict("That input is no longer in the queue.")
 
     def _mutate(self, mutation_id: str, *events: ev.Event) -> None:
+        if self._state.rewinding:
+            raise Conflict("A rewind has not ended yet. If it was stopped by a full disk, /undo or a restart ends it.")
         self.runtime.commit(ev.MutationApplied(mutation_id), *events)
+        self.paused = False
         self.wake()
 
     async def _halt(self) -> None:

@@ -33,6 +33,7 @@ from evener_tui.ui.controls.palette import CommandPalette
 from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
+from evener_tui.ui.controls.rewind import RewindControls
 from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.table import control_table
@@ -93,7 +94,8 @@ class EvenerApp(TerminalApp):
             permissions=permissions,
             project=ProjectControls(current, dialogs, tasks),
             queue=queue,
-            sessions=SessionControls(current, dialogs, typeahead, remarks, switcher),
+            rewind=RewindControls(current, dialogs, typeahead, tasks, remarks, editor, unsent),
+            sessions=SessionControls(current, dialogs, typeahead, tasks, remarks, switcher),
             skills=SkillList(current, dialogs, typeahead, tasks, editor),
             leave=lifetime.leave,
         )

@@ -22,6 +22,7 @@ class Entry:
     index: int = 0
     revision: int = 0  # counts changes, so that a layout knows when it is stale
     opened: bool | None = None  # by the reader; otherwise the detail level decides
+    taken_back: bool = False  # by a rewind
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -97,6 +98,7 @@ class Facts(Entry):
 
     work: TurnWork
     event: ev.TurnFinished
+    is_latest: bool = True  # no input has come since, so /diff and /undo are about this turn
 
 
 @dataclass(eq=False, repr=False, slots=True)

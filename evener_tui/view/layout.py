@@ -21,7 +21,7 @@ from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.receipts import receipt
-from evener_tui.view.styled import Line
+from evener_tui.view.styled import Line, plain
 
 _REQUEST_LINES = 12
 _OUTPUT_LINES = 20
@@ -42,6 +42,8 @@ def is_open(entry: en.Entry, level: int) -> bool:
 
 
 def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
+    if entry.taken_back and not (entry.opened or level == en.FULL):
+        return _taken_back(entry)
     if isinstance(entry, en.Answer) and not entry.reasoning:
         return entry.blocks.all()  # not cached: it changes with every delta, and keeps its own place
     return _parts(entry, entry.revision, entry.opened, level)
@@ -51,7 +53,8 @@ def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
 def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> list[Part]:
     match entry:
         case en.Request():
-            return [*_input(entry.event.items, entry.event.steering, opened), *_expansions(entry)]
+            mark = [Clipped((*INDENT, ("taken back", "warning")))] * entry.taken_back
+            return [*_input(entry.event.items, entry.event.steering, opened), *mark, *_expansions(entry)]
         case en.Failure():
             way_back = Clipped((*_UNDER, ("Ctrl+R brings it back into the composer.", "muted")))
             said: list[Part] = [marked(phrases.failure(entry)), *([] if entry.recovered else [way_back])]
@@ -61,7 +64,8 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Banner():
             return [Text(line, ((" ", ""),)) for line in entry.lines]
         case en.Facts():
-            return [marked(line)] if (line := phrases.facts(entry)) else []
+            offer = ((" · /diff /undo", "muted"),) * (entry.is_latest and bool(entry.work.recorded))
+            return [marked(line + offer)] if (line := phrases.facts(entry)) else []
         case en.Run():
             return [Clipped(INDENT + phrases.run(entry))]
         case en.Call():
@@ -79,6 +83,14 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
     assert isinstance(entry, en.Note)
     details = [Text(((detail, "muted"),), _UNDER) for detail in entry.notice.details] if opened else []
     return [marked(phrases.note(entry)), *details]
+
+
+def _taken_back(entry: en.Entry) -> list[Part]:
+    """Only an input keeps a row. The rest shows at the `full` level, or where a search finds it."""
+    if not isinstance(entry, en.Request):
+        return []
+    text = one_line(plain(draft_spans(from_items(entry.event.items)[:300])), 300)
+    return [GAP, Clipped(((" ↶ ", "muted"), (text, "muted")), ((" · taken back", "warning"),))]
 
 
 def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:

@@ -100,9 +100,11 @@ def dollars(amount: float) -> str:
 
 def facts(entry: en.Facts) -> Line:
     work, seconds, cost = entry.work, entry.event.seconds, entry.event.cost_usd
-    changed = f"{counted(len(work.files), 'file')} changed, +{work.added} -{work.removed}"
+    changed = f"{counted(work.files_changed, 'file')} changed"
+    if len(work.files) == work.files_changed:  # otherwise the lines of some are not known
+        changed += f", +{work.added} -{work.removed}"
     said = (
-        (changed * bool(work.files), "muted"),
+        (changed * bool(work.files_changed), "muted"),
         (f"{counted(work.failed, 'call')} failed" * bool(work.failed), "removed"),
         (f"{counted(work.denied, 'call')} denied" * bool(work.denied), "muted"),
         (duration(round(seconds)) if seconds >= 1 else f"{max(0.1, seconds):.1f} s" * bool(seconds), "muted"),

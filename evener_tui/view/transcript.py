@@ -24,6 +24,7 @@ from evener_tui.view.entries import (
     Run,
 )
 from evener_tui.view.prose.blocks import Blocks
+from evener_tui.view.taken_back import TakenBack
 from evener_tui.view.turn_work import TurnWork
 
 _NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
@@ -39,6 +40,9 @@ class Transcript:
         self.stopped_by: str | None = None  # the error code of the latest turn
         self._in_turn = False
         self._work = TurnWork()
+        self._scanned = self._work  # of the latest command, whose record may come after its turn has ended
+        self._facts: Facts | None = None
+        self._taken_back = TakenBack()
         self._owed: dict[str, Receipt] = {}
         self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
@@ -73,6 +77,7 @@ class Transcript:
                 self._call_progressed(event)
             case ev.InputAdmitted():
                 self._run, self.is_answered = None, False
+                self._revise_facts(is_latest=False)
                 self.request = Request(event, list(event.expansions))
                 self.add(self.request)
             case ev.InputFailed():
@@ -204,6 +209,11 @@ class Transcript:
                     return expansion
         return None
 
+    def _revise_facts(self, *, is_latest: bool = True) -> None:
+        if self._facts:
+            self._facts.is_latest &= is_latest
+            self._facts.revision += 1
+
     def _set_in_turn(self, in_turn: bool) -> None:
         self._in_turn = in_turn
         for receipt in self._owed.values():
@@ -220,6 +230,15 @@ class Transcript:
                 self._set_in_turn(True)
             case ev.CallStarted():
                 self._work.acted = True
+            case ev.RecordingStarted():
+                self._scanned = self._work
+            case ev.FilesRecorded():
+                (self._work if event.began is None else self._scanned).count_recorded(event)
+                self._revise_facts()
+            case ev.Rewound():
+                self.add(self._taken_back.apply(event, self.entries))
+                if event.rewind.conversation and not event.failed:
+                    self.stopped_by, self.is_answered = None, True
             case ev.TurnFinished():
                 self.stopped_by = event.error_code
                 self._set_in_turn(False)
@@ -230,7 +249,8 @@ class Transcript:
                 elif event.message:
                     self.note(event.error_code or "failed", event.message, error=True)
                 if self._work.acted:
-                    self.add(Facts(self._work, event))
+                    self._facts = Facts(self._work, event)
+                    self.add(self._facts)
                 self._work = TurnWork()
             case ev.CompactionCancelled(reason="forced_not_published"):
                 self.add(Note(ev.Notice(event.reason, f"Not compacted ({event.reason}). {event.message}")))

@@ -7,6 +7,7 @@ import re
 from msgspec import Struct, field
 
 from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.events import FilesRecorded
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 
@@ -16,10 +17,22 @@ _LINE_COUNTS = re.compile(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may ha
 class TurnWork(Struct):
     acted: bool = False  # a call that can change something was started
     files: set[str] = field(default_factory=set)
+    recorded: set[str] = field(default_factory=set)  # also those of commands and delegates
+    unnamed: int = 0  # how many more were recorded
     added: int = 0
     removed: int = 0
     failed: int = 0
     denied: int = 0
+
+    @property
+    def files_changed(self) -> int:
+        """Format 1 has no records, and neither has a write outside the project."""
+        return max(len(self.files), len(self.recorded) + self.unnamed)
+
+    def count_recorded(self, event: FilesRecorded) -> None:
+        self.acted = True
+        self.recorded.update(event.files)
+        self.unnamed += event.count - len(event.files)
 
     def count(self, call: ToolCall, result: Result, *, denied: bool) -> None:
         self.denied += denied

@@ -34,7 +34,7 @@ async def test_sessions_are_listed_newest_first_with_the_live_and_the_damaged_ma
 
     first, second, third, listing = capsys.readouterr().out.split("\n", 3)
     assert first.startswith(live.id)
-    assert first.endswith(f"live  {project}  two lines ]0;title")
+    assert first.endswith(f"live  {project}  two lines ]0;title  (working)")
     assert "is damaged at line 1" in second
     assert third.endswith("      /project  /rules and use the tools")
     rows = [(row["id"], row["live"]) for row in json.loads(listing)]

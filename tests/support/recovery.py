@@ -98,6 +98,9 @@ class Player:
         await self.settle()
         await self.send(wire.TURN_QUEUE, "overflowing", TextItem("read too much"))
         await self.settle()
+        for redo in (False, True):
+            choice = wire.RewindChoice(redo=redo)
+            await self.client.call(wire.REWIND_START, wire.StartRewind(self.ref, f"rewind-{redo}", choice))
 
     async def send(self, method, mutation_id, *items):
         await self.client.call(method, wire.Input(self.ref, mutation_id, items))

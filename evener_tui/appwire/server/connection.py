@@ -16,6 +16,8 @@ from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
 from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
+from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
+from evener_tui.appwire.server.stored_methods import STORED_METHODS
 from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
 from evener_tui.config.error_log import explain
@@ -98,6 +100,8 @@ class Connection:
             params = msgspec.structs.replace(params, options=params.options.over(self._defaults))
         if method in HOST_METHODS:
             return await HOST_METHODS.call(self._paths, method, params)
+        if method in STORED_METHODS:
+            return await STORED_METHODS.call(None, method, params)
         if method in _FOLLOWING_METHODS:
             return await _FOLLOWING_METHODS.call(self, method, params)
         return await self._on_thread(method, params)
@@ -115,7 +119,7 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
-            return await THREAD_METHODS.call(target, method, params)
+            return await (REWIND_METHODS if method in REWIND_METHODS else THREAD_METHODS).call(target, method, params)
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer
 
@@ -142,7 +146,8 @@ class Connection:
             if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
                 return await self._resume(wire.Resume(params.cwd, params.options, earlier, self._client_id))
         empty = msgspec.structs.replace(params, input=())
-        opened = await self._open(wire.THREAD_START, empty, partial(opening.start, params.cwd, params.options))
+        here = partial(opening.start, params.cwd, params.options, headless=params.headless)
+        opened = await self._open(wire.THREAD_START, empty, here)
         self._permissions[opened.thread.id] = params.options.permissions
         if is_blank(params.input):
             return opened
@@ -155,20 +160,35 @@ class Connection:
             raise
         return opened
 
-    @_FOLLOWING_METHODS.answers(wire.THREAD_RESUME)
-    async def _resume(self, params: wire.Resume) -> wire.Opened:
-        self._client_id = params.client_id
+    @_FOLLOWING_METHODS.answers(wire.THREAD_FORK)
+    async def _fork(self, params: wire.Fork) -> wire.Opened:
+        from evener_tui.session import managing
+
+        fork_id = await asyncio.to_thread(managing.fork, await self._wanted(params))
+        try:
+            return await self._resume(msgspec.structs.replace(params, ref=fork_id))
+        except Problem:
+            await asyncio.to_thread(managing.delete, fork_id)
+            raise
+
+    async def _wanted(self, params: wire.Resume) -> str:
         try:
             session_id = params.ref or await asyncio.to_thread(latest_session, project_folder(params.cwd))
         except Problem as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
-        session_id = self._known(session_id)
+        return self._known(session_id)
+
+    @_FOLLOWING_METHODS.answers(wire.THREAD_RESUME)
+    async def _resume(self, params: wire.Resume) -> wire.Opened:
+        self._client_id = params.client_id
+        session_id = await self._wanted(params)
+        here = partial(opening.resume, session_id, params.options, params.cwd * params.moved)
         self._permissions[session_id] = params.options.permissions
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
         deadline = time.monotonic() + HANDOVER_SECONDS
         while not (attached := await self._attach(session_id)):
             try:
-                return await self._open(wire.THREAD_RESUME, params, partial(opening.resume, session_id, params.options))
+                return await self._open(wire.THREAD_RESUME, params, here)
             except SessionBusy:
                 if time.monotonic() > deadline:
                     raise
@@ -197,7 +217,8 @@ class Connection:
     async def _open(self, method: wire.Method[Any, wire.Opened], params: wire.Target, here: Opening) -> wire.Opened:
         if self._host is None:
             return await self._relay(await spawn_session_process(), method, params)
-        hosted = await self._host.open(here, self._listener, self._client_id)
+        paused = isinstance(params, wire.Resume) and params.paused
+        hosted = await self._host.open(here, self._listener, self._client_id, paused=paused)
         self._followed[hosted.session.id] = hosted
         return wire.Opened(hosted.thread())
 

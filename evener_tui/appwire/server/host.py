@@ -25,10 +25,11 @@ class Host:
         self._emptied = asyncio.Event()
         self.sessions: dict[str, Hosted] = {}
 
-    async def open(self, opening: Opening, listener: Listener, client_id: str = "") -> Hosted:
+    async def open(self, opening: Opening, listener: Listener, client_id: str = "", *, paused: bool = False) -> Hosted:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
         hosted = Hosted(*await opening(), self._ended)
         session = hosted.session
+        session.paused = paused
         self.sessions[session.id] = hosted
         hosted.join(listener, client_id)
         try:

@@ -11,7 +11,6 @@ from evener_tui import __version__
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import page_of, setup_of
 from evener_tui.appwire.server.paths import Paths
-from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.config.files import Unreadable, read_bytes
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
@@ -23,7 +22,7 @@ from evener_tui.providers.registry import list_models
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.session.model import wanted_model
 from evener_tui.session.store.journal import journal_path, read_events, read_header
-from evener_tui.session.store.listing import list_sessions
+from evener_tui.session.store.labels import labelled
 from evener_tui.text import printable
 
 HOST_METHODS = Handlers[Paths]()
@@ -75,22 +74,6 @@ async def _read_image(_: Paths, params: wire.PathQuery) -> ImageItem:
     return await asyncio.to_thread(read_image, params)
 
 
-@HOST_METHODS.answers(wire.THREAD_LIST)
-async def _list_threads(_: Paths, __: wire.Nothing) -> wire.Threads:
-    return await asyncio.to_thread(threads)
-
-
-def threads() -> wire.Threads:
-    """A listed thread claims no capability: that is only ever learned from the session itself."""
-    live = live_sessions()
-    return wire.Threads(
-        tuple(
-            wire.Thread(wire.ref_of(s.id), s.id, s.cwd, s.title, s.created, s.updated, s.id in live, s.problem)
-            for s in list_sessions()
-        )
-    )
-
-
 class EndedThreads:
     """Reads sessions that no process owns. One parse of a journal serves all its pages."""
 
@@ -99,7 +82,7 @@ class EndedThreads:
 
     def read(self, session_id: str, params: wire.Read) -> wire.Page:
         path = journal_path(session_id)
-        header, status = read_header(path), path.stat()
+        header, status = labelled(read_header(path)), path.stat()
         state = (path, status.st_size, status.st_mtime_ns)
         events = self._parsed[1] if self._parsed and self._parsed[0] == state else read_events(path)
         thread = wire.Thread(wire.ref_of(session_id), session_id, header.cwd, header.title, header.created)

@@ -8,10 +8,12 @@ from typing import TypeVar
 
 import msgspec
 
+from evener_tui.appwire.server.presence import Presence
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import ReasoningDelta, TextDelta
+from evener_tui.protocol.reports import Status
 from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.opening import standing_notices
@@ -74,6 +76,7 @@ class Hosted:
         self._setup: tuple[Equipment, wire.Setup] | None = None
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
+        self._presence = Presence(self.session.id, self.changed)
         self.closed = False
 
     @property
@@ -99,9 +102,7 @@ class Hosted:
 
     def thread(self) -> wire.Thread:
         header, setup = self.runtime.store.header, self._current_setup()
-        state = wire.ThreadState(
-            **msgspec.structs.asdict(setup), status=self.session.status(), queue=self.session.queue()
-        )
+        state = wire.ThreadState(**msgspec.structs.asdict(setup), status=self._status(), queue=self.session.queue())
         return wire.Thread(
             self.ref, header.session_id, header.cwd, header.title, header.created, live=True, evener=state
         )
@@ -129,6 +130,9 @@ class Hosted:
         self._notices.append(ev.Notice("no_socket", message))
         self._setup = None
 
+    def _status(self) -> Status:
+        return msgspec.structs.replace(self.session.status(), others_waiting=self._presence.others_waiting)
+
     def _current_setup(self) -> wire.Setup:
         equipment = self.runtime.equipment
         if self._setup is None or self._setup[0] is not equipment:
@@ -153,7 +157,7 @@ class Hosted:
         if with_state:
             update = msgspec.structs.replace(
                 update,
-                status=self._if_new("status", self.session.status()),
+                status=self._if_new("status", self._status()),
                 queue=self._if_new("queue", self.session.queue()),
                 setup=self._if_new("setup", self._current_setup()),
             )
@@ -161,6 +165,9 @@ class Hosted:
             self._serial += 1
             for listener in list(self.listeners):
                 listener(update)
+        self._presence.show(
+            "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
+        )
         self._end_if_unneeded()
 
     def _end_if_unneeded(self) -> None:
@@ -176,6 +183,7 @@ class Hosted:
     def end(self) -> None:
         if not self.closed:
             self.closed = True
+            self._presence.end()
             for listener in list(self.listeners):
                 listener(wire.Update(self.ref, self._serial + 1, lost=True))
             self._ended(self)

@@ -51,6 +51,8 @@ def for_protocol_1(value: Any) -> Any:
         return tuple(map(for_protocol_1, value))
     if not isinstance(value, msgspec.Struct):
         return value
+    if isinstance(value, ev.Rewound):  # it will go on showing what was taken back, so it is at least told
+        return ev.Notice("rewound", value.message)
     if isinstance(value, get_args(ev.Event)) and not isinstance(value, _EVENTS_1):
         return SKIPPED
     if isinstance(value, get_args(Question)) and not isinstance(value, _QUESTIONS_1):

@@ -328,6 +328,19 @@ def _handoff_delivered(state: State, event: ev.HandoffDelivered) -> None:
 
 
 @_fold
+def _rewind_started(state: State, event: ev.RewindStarted) -> None:
+    state.rewinding = event.rewind
+
+
+@_fold
+def _rewound(state: State, event: ev.Rewound) -> None:
+    """The conversation has been put back already: see `Store`."""
+    state.rewinding = None
+    for uri in event.restored:  # no file has this digest, so the model must read it before it writes
+        state.seen_files.setdefault(uri, "restored")
+
+
+@_fold
 def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.turn, state.last_turn = None, event
     state.held = event.status == "interrupted" or bool(event.message)

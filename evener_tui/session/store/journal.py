@@ -13,7 +13,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -85,9 +85,13 @@ def read_first_transaction(path: Path) -> list[Event]:
         return _events(_parse(path, file.readline() + file.readline())[0][1:])
 
 
+def read_transactions(path: Path) -> list[Transaction]:
+    """What was committed, without taking the lock."""
+    return _parse(path, path.read_bytes())[0]
+
+
 def read_events(path: Path) -> list[Event]:
-    """The committed events, without taking the lock."""
-    return _events(_parse(path, path.read_bytes())[0])
+    return _events(read_transactions(path))
 
 
 def _events(transactions: Sequence[Transaction]) -> list[Event]:
@@ -173,12 +177,23 @@ class Journal:
 
     def open(self) -> list[Transaction]:
         """Takes the lock, and returns what was committed."""
-        try:
-            self._lock(0)
+        with self._opening():
             data = self.path.read_bytes()
             transactions, self._size = _parse(self.path, data)
             if version := _VERSION_1.search(data, 0, data.index(b"\n")):
                 self._old_version_at = version.end() - 1
+        return transactions
+
+    def claim(self) -> None:
+        """Takes the lock, and reads nothing."""
+        with self._opening():
+            pass
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        try:
+            self._lock(0)
+            yield
         except BaseException as error:
             self.close()
             if isinstance(error, BlockingIOError):
@@ -186,7 +201,6 @@ class Journal:
             if isinstance(error, OSError):
                 raise Problem(f"{self.path} cannot be opened: {error.strerror}.") from None
             raise
-        return transactions
 
     def append(self, events: Sequence[Event], header: SessionStarted | None = None) -> Transaction:
         """When this returns, the line is on disk. When it raises, nothing is. A `header` creates the file."""

@@ -1,4 +1,4 @@
-"""The stored sessions, from each journal's first line alone."""
+"""The stored sessions, from each journal's first line and its label alone."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from evener_tui.session.store.journal import (
     read_header,
     sessions_folder,
 )
+from evener_tui.session.store.labels import labelled, labelled_sessions
 from evener_tui.session.store.store import title_of
 
 
@@ -35,6 +36,7 @@ def _journals() -> list[tuple[float, Path]]:
 
 def list_sessions() -> Iterator[SessionSummary]:
     """Most recently used first. Delegates are part of their parents."""
+    with_label = labelled_sessions()
     for updated, path in _journals():
         try:
             header = read_header(path)
@@ -44,7 +46,8 @@ def list_sessions() -> Iterator[SessionSummary]:
             yield SessionSummary(path.stem, "", "", updated, updated, str(error))
         else:
             if header.parent is None:
-                yield SessionSummary(path.stem, header.cwd, header.title, header.created, updated)
+                header = labelled(header) if path.stem in with_label else header
+                yield SessionSummary(path.stem, header.cwd, header.title, header.created, updated, "", header.headless)
 
 
 def latest_session(cwd: Path) -> str:

@@ -75,6 +75,7 @@ class State:
     context: Context = field(default_factory=Context)
     open_calls: dict[str, OpenCall] = field(default_factory=dict)  # by call id, in the order asked
     seen_files: dict[str, str] = field(default_factory=dict)  # see `Result.seen`
+    rewinding: ev.Rewind | None = None  # started, and not ended
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     # The ledger. What is whole in the next request is known to `context`.

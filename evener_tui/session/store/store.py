@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,17 +16,19 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, text_of
 from evener_tui.session.store.fold import apply
-from evener_tui.session.store.journal import Journal, Transaction
+from evener_tui.session.store.journal import Journal, Transaction, read_transactions
+from evener_tui.session.store.labels import labelled
 from evener_tui.session.store.state import State
+from evener_tui.session.store.taking_back import Conversation, conversation_of, put_back
 from evener_tui.text import one_line
 
-_TITLE_LIMIT = 100
+TITLE_LIMIT = 100
 
 
 def title_of(items: Items) -> str:
     names = [f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem)]
     chips = " ".join([*names, *(f"@{item.name}" for item in items if isinstance(item, FileItem))])
-    return one_line((text_of(items).lstrip() or chips)[: 4 * _TITLE_LIMIT], _TITLE_LIMIT)
+    return one_line((text_of(items).lstrip() or chips)[: 4 * TITLE_LIMIT], TITLE_LIMIT)
 
 
 def _branch(cwd: str) -> str:
@@ -40,14 +42,27 @@ def _branch(cwd: str) -> str:
     return ""
 
 
+def _conversation_rewinds(events: Iterable[ev.Event]) -> list[int]:
+    """The position that each goes back to."""
+    return [
+        each.rewind.to for each in events if type(each) is ev.Rewound and each.rewind.conversation and not each.failed
+    ]
+
+
 class Store:
     """Nothing is written until there is an input to keep: an unused session leaves no file."""
 
     def __init__(self, journal: Journal, transactions: Sequence[Transaction]) -> None:
         header = transactions[0].events[0]
         assert isinstance(header, ev.SessionStarted)
-        self.header = header
+        self.header = labelled(header)
+        self.first_line = header  # as it was before any rename or move
         self.journal = journal
+        self.untimed = 0  # how many of the first events are from journal format 1
+        self._transactions: list[Transaction] = []
+        self._conversations: dict[int, Conversation | None] = dict.fromkeys(  # by the position that a rewind goes to
+            _conversation_rewinds(event for each in transactions for event in each.events)
+        )
         self.events: list[ev.Event] = []
         self.state = State()
         try:
@@ -58,8 +73,9 @@ class Store:
             raise Problem(f"{journal.path} is damaged: a line is missing or out of order. It is untouched.") from None
 
     @classmethod
-    def new(cls, cwd: str, parent: str | None = None) -> Store:
-        header = ev.SessionStarted(ev.FORMAT_VERSION, secrets.token_hex(5), cwd, time.time(), "", parent, _branch(cwd))
+    def new(cls, cwd: str, parent: str | None = None, *, headless: bool = False) -> Store:
+        session_id = secrets.token_hex(5)
+        header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, cwd, time.time(), "", parent, _branch(cwd), headless)
         return cls(Journal(header.session_id), [Transaction([header], header.created)])
 
     @classmethod
@@ -68,6 +84,12 @@ class Store:
         journal = Journal(session_id)
         return cls(journal, journal.open())
 
+    @classmethod
+    def read(cls, session_id: str) -> Store:
+        """Without the lock, so only for looking at."""
+        journal = Journal(session_id)
+        return cls(journal, read_transactions(journal.path))
+
     def commit(self, events: Sequence[ev.Event]) -> None:
         saved_at = time.time()
         if self.journal.exists:
@@ -75,9 +97,36 @@ class Store:
         elif first := next((event for event in events if isinstance(event, ev.InputAccepted)), None):
             header = msgspec.structs.replace(self.header, title=title_of(first.items))
             saved_at = self.journal.append([*self.events[1:], *events], header).time
-            self.header = self.events[0] = header
+            self.header = self.first_line = self.events[0] = header
         self._take(Transaction(events, saved_at))
 
     def _take(self, transaction: Transaction) -> None:
+        for position in _conversation_rewinds(transaction.events):
+            if position not in self._conversations:
+                self._conversations[position] = None
+                self._replay()
+        self._fold(self.state, transaction, len(self.events))
+        self._transactions.append(transaction)
         self.events += transaction.events
-        apply(self.state, transaction.events, transaction.time)
+        if not transaction.time:
+            self.untimed = len(self.events)
+
+    def _replay(self) -> None:
+        """Folds all again on the side, to pass by the moment that a new rewind goes back to."""
+        state, position = State(), 0
+        for transaction in self._transactions:
+            self._fold(state, transaction, position)
+            position += len(transaction.events)
+
+    def _fold(self, state: State, transaction: Transaction, position: int) -> None:
+        """A rewind is the first event of its transaction. Only moments that one goes back to are copied."""
+        if self._conversations:
+            self._note_conversation(state, range(position, position + len(transaction.events)))
+            for to in _conversation_rewinds(transaction.events[:1]):
+                put_back(state, self._conversations[to] or {})
+        apply(state, transaction.events, transaction.time)
+
+    def _note_conversation(self, state: State, positions: range) -> None:
+        for position in positions:
+            if position in self._conversations and self._conversations[position] is None:
+                self._conversations[position] = conversation_of(state)

@@ -1,4 +1,4 @@
-"""The way that every tool call takes: prepare, decide, ask, record the start, run, record the result."""
+"""The way that every tool call takes: prepare, decide, ask, record the start and the files, run, record the result."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ class _Pipeline:
         elif self._answers:
             self._commit()
         self._began = time.monotonic()
-        result = await plan.run()
+        result = await self._runtime.recorder.run(plan, self._runtime.root.equipment, self._runtime.meanwhile)
         allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
         return replace(result, allowed_by=allowed_by) if allowed_by else result
 

@@ -44,7 +44,14 @@ def plan_change(call: Call, written_path: str, rewrite: Rewrite) -> Plan:
     if change.before == change.after:
         unchanged = Result(f"{place.name} already has this content.", brief="unchanged")
         return Plan.answering(unchanged, reading(call.workspace, place))
-    writes = Writes(place.path, place.name, change.diff.text, creates=change.before is None, aliases=place.aliases)
+    writes = Writes(
+        place.path,
+        place.name,
+        change.diff.text,
+        creates=change.before is None,
+        content=change.after,
+        aliases=place.aliases,
+    )
     return Plan((writes,), partial(asyncio.to_thread, _apply, place, change))
 
 

@@ -1,31 +1,32 @@
-"""The controls that act on a session as a whole: going to another, and exporting it."""
+"""The controls that act on a session as a whole: going to another, and forking, naming and exporting it."""
 
 from __future__ import annotations
 
 import asyncio
 import os
-import posixpath
-import time
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.client.draft import Draft
+from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.text import one_line
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.switcher import Switcher, limits_of
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.export import as_markdown
-from evener_tui.widgets.picker import Action, Pick, Picker
 
 
 class SessionControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead
+    tasks: Tasks
     remarks: Remarks
     switcher: Switcher
 
@@ -51,28 +52,27 @@ class SessionControls(Struct, frozen=True):
         if not typed.is_blank():
             await choose(typed.expanded().strip())
             return
-        threads = (await conversation.call(wire.THREAD_LIST, wire.Nothing())).threads
-        if not threads:
-            raise Problem("There are no stored sessions yet.")
-        picks = [
-            Pick(
-                each.ref,
-                (
-                    (time.strftime("%b %d %H:%M  ", time.localtime(each.updated)), "muted"),
-                    ("this one  " if each.id == current.saved_id else "live  " * each.live, "good"),
-                    (f"{posixpath.basename(each.cwd)}: " * (each.cwd != conversation.cwd), "accent"),
-                    (each.title or each.problem, "error" if each.problem else ""),
-                ),
-                f"{each.title} {each.cwd} {each.id}",
-                ((f"{each.id} in {each.cwd}\n", "muted"), (each.problem or each.title, "")),
-            )
-            for each in sorted(threads, key=lambda thread: thread.cwd != conversation.cwd)
-        ]
-        self.dialogs.open(
-            Picker(
-                "Resume", picks, {"enter": Action("resume", lambda ref: self.typeahead.hold_keys_during(choose(ref)))}
-            )
-        )
+        from evener_tui.ui.controls.session_list import SessionList
+
+        await SessionList(
+            conversation, current.saved_id, self.dialogs, self.typeahead, self.tasks, self.remarks, choose
+        ).open()
+
+    async def fork(self, _: Draft) -> None:
+        conversation = self.current.conversation
+        options = replace(conversation.options, permissions=conversation.status and conversation.status.permissions)
+        await self.switcher.open_session(conversation.host, wire.Fork(conversation.cwd, options, self._stored_ref()))
+
+    async def rename(self, typed: Draft) -> None:
+        if typed.is_blank():
+            raise Problem("Give the name after it, as in /rename Retry loop.")
+        await self.current.conversation.call(wire.THREAD_RENAME, wire.Named(self._stored_ref(), typed.expanded()))
+        self.remarks.say(f"This session is now called “{one_line(typed.expanded(), 100)}”.")
+
+    def _stored_ref(self) -> str:
+        if not self.current.conversation.saved_id:
+            raise Problem("This session is not stored yet. Send a message first.")
+        return self.current.conversation.ref
 
     async def export(self, name: Draft) -> None:
         conversation = self.current.conversation

@@ -13,6 +13,7 @@ from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
+from evener_tui.ui.controls.rewind import RewindControls
 from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.status import show_cost, show_status
@@ -32,6 +33,7 @@ def control_table(
     permissions: PermissionControls,
     project: ProjectControls,
     queue: QueueControls,
+    rewind: RewindControls,
     sessions: SessionControls,
     skills: SkillList,
     leave: Callable[[Ending], Awaitable[None]],
@@ -59,6 +61,12 @@ def control_table(
         Control("new", "", "Set up a new session.", launcher.open, "anywhere"),
         Control("clear", "", "Start a new session with the same settings.", sessions.clear, "anywhere"),
         Control("resume", "[id]", "Go on with another session.", sessions.resume, "anywhere"),
+        Control("fork", "", "Go on in a copy of this session.", sessions.fork),
+        Control("rename", "name", "Give this session a name.", sessions.rename),
+        Control("diff", "[session]", "What the last turn, or the whole session, changed.", rewind.diff),
+        Control("undo", "", "Take back the last turn: its files and its conversation.", rewind.undo),
+        Control("redo", "", "Reverse the last undo or rewind.", rewind.redo),
+        Control("rewind", "", "Go back to before any input: files, conversation or both.", rewind.rewind),
         Control("queue", "[message]", "Queue a message, or edit the queue.", queue.queue),
         Control("steer", "[message]", "Steer the running turn with the queue and a message.", queue.steer),
         Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),

@@ -1,0 +1,93 @@
+"""The methods that list and manage stored sessions. None of them opens one."""
+
+from __future__ import annotations
+
+import asyncio
+
+from msgspec.structs import replace
+
+from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.presence import state_of
+from evener_tui.appwire.transport.sockets import is_live, live_sessions
+from evener_tui.protocol import methods as wire
+from evener_tui.session.session import Conflict
+from evener_tui.session.store.listing import find_session, list_sessions
+from evener_tui.session.store.search import last_said, passage_with
+
+STORED_METHODS = Handlers[None]()
+
+_MESSAGES_IN_GLIMPSE = 4
+
+
+def threads() -> wire.Threads:
+    """A listed thread claims no capability: that is only ever learned from the session itself."""
+    states = {each: state_of(each) for each in live_sessions()}
+    return wire.Threads(
+        tuple(
+            wire.Thread(
+                *(wire.ref_of(s.id), s.id, s.cwd, s.title, s.created, s.updated, s.id in states, s.problem),
+                state=states.get(s.id, "ended"),
+                headless=s.headless,
+            )
+            for s in list_sessions()
+        )
+    )
+
+
+def search(text: str) -> wire.Threads:
+    """Those that have `text` in their title or in what was said."""
+    found = (replace(each, passage=passage_with(each.id, text)) for each in threads().threads)
+    return wire.Threads(tuple(each for each in found if each.passage or text.lower() in each.title.lower()))
+
+
+def glimpse(ref: str) -> wire.Glimpse:
+    from evener_tui.session import managing
+
+    session_id = find_session(wire.id_of(ref))
+    return wire.Glimpse(tuple(last_said(session_id, _MESSAGES_IN_GLIMPSE)), managing.saved_copies(session_id))
+
+
+def rename(ref: str, title: str) -> None:
+    from evener_tui.session import managing
+
+    managing.rename(find_session(wire.id_of(ref)), title)
+
+
+def ended_session(ref: str) -> str:
+    session_id = find_session(wire.id_of(ref))
+    if is_live(session_id):
+        raise Conflict(f"Session {session_id} is live, so it cannot be deleted. End it first.")
+    return session_id
+
+
+def delete(ref: str) -> None:
+    from evener_tui.session import managing
+
+    managing.delete(ended_session(ref))
+
+
+@STORED_METHODS.answers(wire.THREAD_LIST)
+async def _list(_: None, __: wire.Nothing) -> wire.Threads:
+    return await asyncio.to_thread(threads)
+
+
+@STORED_METHODS.answers(wire.THREAD_SEARCH)
+async def _search(_: None, params: wire.Search) -> wire.Threads:
+    return await asyncio.to_thread(search, params.text)
+
+
+@STORED_METHODS.answers(wire.THREAD_GLIMPSE)
+async def _glimpse(_: None, params: wire.OnThread) -> wire.Glimpse:
+    return await asyncio.to_thread(glimpse, params.ref)
+
+
+@STORED_METHODS.answers(wire.THREAD_RENAME)
+async def _rename(_: None, params: wire.Named) -> wire.Nothing:
+    await asyncio.to_thread(rename, params.ref, params.name)
+    return wire.Nothing()
+
+
+@STORED_METHODS.answers(wire.THREAD_DELETE)
+async def _delete(_: None, params: wire.OnThread) -> wire.Nothing:
+    await asyncio.to_thread(delete, params.ref)
+    return wire.Nothing()

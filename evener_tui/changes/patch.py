@@ -1,0 +1,74 @@
+"""Recorded changes as a patch, made by git itself so that `git apply` takes it."""
+
+from __future__ import annotations
+
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from evener_tui.changes.contents import Contents, Pruned
+from evener_tui.changes.plan import Conflict, by_path, without
+from evener_tui.changes.scan import Project
+from evener_tui.changes.versions import Change, Version, is_file
+
+
+@dataclass
+class Patch:
+    files: dict[bytes, bytes] = field(default_factory=dict)  # by path
+    left_out: dict[bytes, str] = field(default_factory=dict)  # by path: why
+
+
+def make_patch(changes: Iterable[Change], project: Project, contents: Contents) -> Patch:
+    """What the user edited between two of the changes is not part of it, unless the edits overlap."""
+    patch, sides = Patch(), ([b""], [b""])
+    for path, chain in by_path(changes).items():
+        if not any(each.concerns_file for each in chain) or project.is_denied(path, False):
+            continue
+        if any(each.with_head for each in chain):
+            patch.left_out[path] = "the command that changed it moved HEAD"
+        elif not all(each.is_recorded for each in chain):
+            patch.left_out[path] = "it was too large to be recorded"
+        else:
+            try:
+                entries = [_entry(path, version, contents) for version in _ends(chain, project, contents)]
+            except Pruned as error:
+                patch.left_out[path] = str(error)
+            else:
+                for side, entry in zip(sides, entries, strict=True):
+                    side.append(entry)
+    if len(sides[0]) > 1:
+        patch.files = dict(_compared(b"".join(sides[0]), b"".join(sides[1]), project))
+    return patch
+
+
+def _ends(chain: list[Change], project: Project, contents: Contents) -> tuple[Version | None, Version | None]:
+    after = chain[-1].after
+    try:
+        return without(chain, after, contents, project.git), after
+    except Conflict:
+        return chain[0].before, after
+
+
+def _entry(path: bytes, version: Version | None, contents: Contents) -> bytes:
+    """A file, as `git fast-import` reads it."""
+    if version is None or not is_file(version):
+        return b""
+    mode = b"120000" if stat.S_ISLNK(version.mode) else b"755" if version.mode & stat.S_IXUSR else b"644"
+    quoted, data = b"".join(b"\\%03o" % byte for byte in path), contents.get(version.digest)
+    return b'M %s inline "%s"\ndata %d\n%s\n' % (mode, quoted, len(data), data)
+
+
+def _compared(before: bytes, after: bytes, project: Project) -> Iterator[tuple[bytes, bytes]]:
+    commit, git = b"commit refs/heads/%s\ncommitter evener <> 0 +0000\ndata 0\n%s\n", project.git
+    with git.repository() as repository:
+        git.run(repository, "fast-import", "--quiet", stdin=commit % (b"old", before) + commit % (b"new", after))
+        compare = ("diff-tree", "-r", "--no-renames", "refs/heads/old", "refs/heads/new")
+        paths = git.run(repository, *compare, "--name-only", "-z")[1].split(b"\0")[:-1]
+        whole = git.run(repository, *compare, "--patch", "--binary")[1]
+    # A file that became a link has two parts under the same first line.
+    parts: dict[bytes, bytes] = {}
+    for part in re.split(rb"(?m)^(?=diff --git )", whole)[1:]:
+        first = part.partition(b"\n")[0]
+        parts[first] = parts.get(first, b"") + part
+    return zip(paths, parts.values(), strict=True)

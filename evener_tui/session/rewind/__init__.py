@@ -1,0 +1,1 @@
+"""Recording what a session's calls change, and taking files and the conversation back."""

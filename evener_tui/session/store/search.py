@@ -1,0 +1,51 @@
+"""Searching what the user and the model said in a session, without decoding the rest of its journal."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+import msgspec
+
+from evener_tui.session.store.journal import journal_path
+from evener_tui.text import one_line
+
+# A quote inside a JSON string is escaped, so this can only match the journal's own structure.
+_SAID = re.compile(rb'"type":"(?:text",|model_replied","message":\{)"text":("(?:[^"\\]++|\\.)*+")')
+_PLAIN = re.compile(r"[a-z0-9]+")
+_BEFORE, _LENGTH = 40, 240
+_TAIL_BYTES = 256 << 10
+
+
+def _said(data: bytes) -> list[str]:
+    with suppress(ValueError):  # a damaged journal is reported when it is opened
+        return msgspec.json.decode(b"[%s]" % b",".join(_SAID.findall(data)), type=list[str])
+    return []
+
+
+def _read(session_id: str, *, last_bytes: int | None = None) -> bytes:
+    with suppress(OSError), journal_path(session_id).open("rb") as file:
+        if last_bytes:
+            file.seek(max(0, file.seek(0, 2) - last_bytes))
+        return file.read()
+    return b""
+
+
+def passage_with(session_id: str, wanted: str) -> str:
+    """The first passage that holds `wanted`, in any letter case; empty if there is none."""
+    data, wanted = _read(session_id), wanted.lower()
+    if max(_PLAIN.findall(wanted), key=len, default="").encode() not in data.lower():
+        return ""
+    for text in _said(data):
+        if (at := text.lower().find(wanted)) >= 0:
+            start = max(0, at - _BEFORE)
+            return "…" * bool(start) + one_line(text[start : start + 2 * _LENGTH], _LENGTH)
+    return ""
+
+
+def last_said(session_id: str, count: int) -> list[str]:
+    """The start of each of the latest things said. An input is in a journal twice, and here once."""
+    said = dict.fromkeys(
+        one_line(text[: 2 * _LENGTH], _LENGTH) for text in _said(_read(session_id, last_bytes=_TAIL_BYTES))
+    )
+    return list(filter(None, said))[-count:]

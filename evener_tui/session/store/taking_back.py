@@ -1,0 +1,43 @@
+"""The part of the state that a rewind of the conversation takes back.
+
+All else stays as it is: mutation ids, grants, the mode, options, the queue and the money that was spent.
+"""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from evener_tui.session.store.context import Context
+from evener_tui.session.store.state import State
+
+_CONVERSATION = (
+    *("turns", "last_turn", "awaiting_reply", "unanswered", "working_on", "context", "seen_files", "failing_calls"),
+    *("instructions", "obligations", "uncounted", "loaded", "pinned", "reloads_due", "failed_reloads"),
+    *("touched_files", "told", "note", "user_note", "undelivered_note", "notes_delivered"),
+    *("compactions", "handoffs", "just_compacted", "said_this_cycle", "told_planning", "plan_to_deliver"),
+)
+
+Conversation = dict[str, Any]
+
+
+def conversation_of(state: State) -> Conversation:
+    conversation = {name: _copied(getattr(state, name)) for name in _CONVERSATION}
+    if state.turn:  # it is the moment before a steering input: that turn is not taken up again
+        conversation |= {"awaiting_reply": False, "working_on": set()}
+    conversation["compactions"] = {key: each for key, each in state.compactions.items() if each.origin != "user"}
+    return conversation
+
+
+def put_back(state: State, conversation: Conversation) -> None:
+    rewrites = state.context.rewrites
+    vars(state).update({name: _copied(value) for name, value in conversation.items()})
+    state.context.rewrites = rewrites + 1
+
+
+def _copied(value: Any) -> Any:
+    """What is inside the containers is never changed in place, so it is shared."""
+    duplicate = copy.copy(value)
+    if isinstance(value, Context):
+        vars(duplicate).update({name: copy.copy(part) for name, part in vars(value).items()})
+    return duplicate

@@ -1,0 +1,68 @@
+"""The words for what a session changed, and for a rewind before it and after it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.changes import Diffs, FileDiff, FileFate, RewindPreview
+from evener_tui.text import counted, one_line
+from evener_tui.view.diffs import whole_diff
+from evener_tui.view.parts import GAP, Part, Text
+from evener_tui.view.styled import Line
+
+_ROLES = {"recreate": "added", "delete": "removed", "merge": "accent", "conflict": "error", "leave": "warning"}
+_ORDER = ("conflict", "leave", "delete")  # what the user may not expect comes first
+_MARK = "* changed while a command ran: if you edited it then, that edit goes too."
+
+
+def preview_lines(preview: RewindPreview) -> Iterator[Line]:
+    for file in sorted(preview.files, key=lambda each: (*_ORDER, each.action).index(each.action)):
+        remark = file.reason or "keeps your edits" * (file.action == "merge")
+        yield (
+            (f"{file.action:9}", _ROLES.get(file.action, "")),
+            (file.path + " *" * _may_be_users(file), ""),
+            (f" · {remark}" * bool(remark), "muted"),
+        )
+    if not preview.files:
+        yield (("No file is changed.", ""),)
+    if any(map(_may_be_users, preview.files)):
+        yield ((_MARK, "muted"),)
+    if preview.cannot_undo:
+        yield ()
+        yield (("Cannot be undone:", "bold"),)
+        yield from ((("- ", ""), (note, "")) for note in preview.cannot_undo)
+
+
+def _may_be_users(file: FileFate) -> bool:
+    return file.by_command and not file.reason
+
+
+def outcome_lines(left: Iterable[ev.LeftFile], copies: str) -> Iterator[str]:
+    """What a rewind's message has no room for."""
+    yield from (f"{each.path}: {each.reason}." for each in left)
+    if copies:
+        yield f"What it replaced or could not merge is saved in {copies}"
+
+
+def deletion_question(title: str, saved_copies: int) -> str:
+    copies = f", and the {counted(saved_copies, 'file')} that its rewinds saved" * bool(saved_copies)
+    return f"Delete the session “{one_line(title, 60)}” with its undo records{copies}? This cannot be taken back."
+
+
+def preview_parts(preview: RewindPreview) -> list[Part]:
+    return [Text(line[1:], line[:1]) if line[1:] else Text(line) if line else GAP for line in preview_lines(preview)]
+
+
+def diff_sections(diffs: Diffs) -> list[list[Part]]:
+    """An overview, then a section for each file that has lines to show."""
+    overview: list[Part] = [Text(_heading(file, "")) for file in diffs.files] or [Text((("No file changed.", ""),))]
+    overview += [Text(((gap, ""),), (("! ", "bold warning"),)) for gap in diffs.gaps]
+    shown = (file for file in diffs.files if file.diff)
+    return [overview, *([GAP, Text(_heading(file, "bold")), *whole_diff(file.diff, ())] for file in shown)]
+
+
+def _heading(file: FileDiff, role: str) -> Line:
+    added, removed = file.diff.count("\n+"), file.diff.count("\n-")
+    counts = ((f" +{added}", "added"), (f" -{removed}", "removed")) if file.diff else ()
+    return ((file.path, role), *counts, (f" · {file.remark}" * bool(file.remark), "muted"))
