@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from evener_tui.config.command_patterns import CommandPattern, fits, parse_command_pattern
+from evener_tui.config.host_patterns import HostPattern, parse_host_pattern
 from evener_tui.config.path_patterns import PathPattern, parse_path_pattern
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses, one_line
@@ -64,6 +65,7 @@ class Rule:
     base: Path | None = None  # where a path that starts with one slash starts; None for the project's root
     command: CommandPattern | None = None
     path: PathPattern | None = None
+    host: HostPattern | None = None
 
     def __str__(self) -> str:
         return f"the {self.action} rule {self.text} ({self.source})"
@@ -115,7 +117,8 @@ def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
     if command and command.has_operator and not restricts:
         raise ValueError("each part of a command is allowed by itself; write a rule for each, without redirects")
     path = parse_path_pattern(specifier, restricts=restricts) if kind in ("read", "write") else None
-    return Rule(action, text, source, kind, (), specifier, base, command, path)
+    host = parse_host_pattern(specifier.removeprefix("domain:"), restricts=restricts) if kind == "fetch" else None
+    return Rule(action, text, source, kind, (), specifier, base, command, path, host)
 
 
 def _meaning(name: str) -> tuple[Kind, tuple[str, ...]]:

@@ -77,6 +77,7 @@ class _ArcturnFile(msgspec.Struct):
 class Settings:
     model: str | None = None
     skills_dirs: list[Path] = field(default_factory=list)
+    user_skills_dirs: list[Path] = field(default_factory=list)  # those that no project added
     plugin_dirs: list[Path] = field(default_factory=list)
     project_plugin_dirs: list[Path] = field(default_factory=list)  # loaded only once confirmed
     readable_roots: list[Path] = field(default_factory=list)
@@ -147,6 +148,7 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     settings = Settings()
     user = _merge(settings, config_folder() / "launch.toml", config_folder())
     settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
+    settings.user_skills_dirs = settings.skills_dirs + _paths(cwd, options.skills_dirs)
     settings.readable_roots = _paths(config_folder(), user.readable_roots)
     settings.permissions = user.permissions or settings.permissions
     settings.sandbox = user.sandbox or settings.sandbox
@@ -160,6 +162,8 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     settings.rules += [parse_rule("allow", text, "--allow") for text in options.allow]
     settings.rules += [parse_rule("deny", text, "--deny") for text in options.deny]
     _apply_rules(settings, project_levels(cwd)[0])
+    if "shell" in settings.disabled_tools:  # whoever took it away meant the model to reach no network
+        settings.disabled_tools.add("web_fetch")
     settings.skills_dirs += _paths(cwd, options.skills_dirs)
     settings.permissions = options.permissions or settings.permissions
     if is_looser(settings.permissions, settings.loosest_mode):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules import Rule
-from evener_tui.permissions.effects import Effect, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
 from evener_tui.sandbox.path_rules import PathRules
 
@@ -22,7 +22,7 @@ def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | No
     match effect:
         case Uses():
             return Allowance()
-        case Reads() | Writes() | Runs() if mode == "allow-all":
+        case Reads() | Writes() | Runs() | Fetches() if mode == "allow-all":
             return Allowance()
         case Reads():
             return _to_read(effect, rules)
@@ -30,6 +30,8 @@ def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | No
             return _to_write(effect, rules, mode)
         case Runs():
             return _to_run(effect, rules, mode)
+        case Fetches() if rule := rules.allow.on_host(effect):
+            return _by(rule)
     return Allowance() if grant_for(effect, rules) in rules.grants else None
 
 
@@ -42,6 +44,8 @@ def grant_for(effect: Effect, rules: Rules) -> str:
             return f"write:{path.as_uri()}" if caution(path, rules) else "edit"
         case Runs(command):
             return f"shell:{command}"
+        case Fetches(host=host):
+            return f"fetch:{host}"
     return f"effect:{effect}"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Fetches(Effect):
 
     url: str
     host: str  # in lower case and ASCII, without a port
+
+    @property
+    def port(self) -> int:
+        address = urlsplit(self.url)
+        return address.port or (443 if address.scheme == "https" else 80)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evener_tui.config.command_patterns import GAP, fits
 from evener_tui.config.rules import Action, Kind, Rule
-from evener_tui.permissions.effects import Effect, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.sandbox.path_rules import PathRules
 
 # What is written under these names later runs, or sets the rules.
@@ -33,6 +33,12 @@ class RuleList:
     def on_all(self, kind: Kind) -> Rule | None:
         return next((rule for rule in self._bare if rule.kind == kind), None)
 
+    def on_host(self, fetch: Fetches) -> Rule | None:
+        rules = (
+            rule for rule in self._by_kind.get("fetch", ()) if rule.host and rule.host.covers(fetch.host, fetch.port)
+        )
+        return next(rules, None) or self.on_all("fetch")
+
     def _for_program(self, name: str) -> Sequence[Rule]:
         return (*self._by_program.get(name, ()), *self._by_program.get("", ()))
 
@@ -50,6 +56,8 @@ class RuleList:
                 return next(filter(None, found), None)
             case Uses(kind, name):
                 return next((rule for rule in self._by_kind.get(kind, ()) if _names(rule.specifier, name)), None)
+            case Fetches():
+                return self.on_host(effect)
             case Runs():
                 return next(filter(None, self._in_command(effect)), None)
         return None

@@ -8,7 +8,7 @@ import msgspec
 
 from evener_tui.protocol.messages import ToolCall
 
-_TELLING = ("file_path", "command", "pattern", "skill_name", "name", "task", "note_to_self", "plan")
+_TELLING = ("file_path", "command", "pattern", "url", "skill_name", "name", "task", "note_to_self", "plan")
 
 
 def call_subject(call: ToolCall) -> str:

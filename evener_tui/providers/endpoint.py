@@ -46,12 +46,7 @@ class Endpoint:
 
     @property
     def remote(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
-        try:
-            number = ipaddress.ip_address(host)
-        except ValueError:
-            return host != "localhost"
-        return not (number.is_loopback or number.is_unspecified)
+        return is_remote(self.base_url)
 
     @property
     def at_vendor(self) -> bool:
@@ -163,3 +158,12 @@ def _unknown(name: str, known: list[str]) -> Problem:
         f"There is no provider named `{one_line(name, 80)}`.{guess} A model is PROVIDER/NAME, with one of "
         f"{', '.join(dict.fromkeys(known))}, or a provider that you add to {providers_path()}."
     )
+
+
+def is_remote(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        number = ipaddress.ip_address(host)
+    except ValueError:
+        return host != "localhost"
+    return not (number.is_loopback or number.is_unspecified)

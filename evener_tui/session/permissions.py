@@ -26,7 +26,13 @@ from evener_tui.tools.command_effect import running
 from evener_tui.tools.files.access import THIS_SESSION, rules_of
 
 _SAVED = "saved for this project"
-_GRANTS = {"read": "reading in", "write": "edits to", "shell": "the exact command", "effect": "exactly"}
+_GRANTS = {
+    "read": "reading in",
+    "write": "edits to",
+    "shell": "the exact command",
+    "fetch": "fetching from",
+    "effect": "exactly",
+}
 
 
 def report(workspace: Workspace, settings: Settings, grants: Set[str]) -> PermissionsReport:

@@ -10,8 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import regex
 from msgspec import Meta
@@ -43,9 +44,18 @@ _EVERY_LINE = regex.compile("^", regex.MULTILINE)
 
 
 class Grep(Arguments):
-    pattern: Annotated[str, Meta(description="A Perl-style regular expression. (?i) ignores case.")]
+    pattern: Annotated[str, Meta(description="A Perl-style regular expression.")]
     path: Annotated[str, Meta(description="The file or folder to search.")] = "."
     glob: Annotated[str, Meta(description="Only files that match this, such as *.py or src/**.")] = "*"
+    context: Annotated[int, Meta(ge=0, le=100, description="Lines around each match.")] = 0
+    ignore_case: bool = False
+    files_only: bool = False
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    matches: bool = True
 
 
 class _Skipped(Exception):
@@ -53,13 +63,15 @@ class _Skipped(Exception):
 
 
 def _prepare(arguments: Grep, call: Call) -> Plan:
-    pattern = _compile(arguments.pattern)
+    pattern = _compile(arguments.pattern, regex.IGNORECASE if arguments.ignore_case else 0)
     wanted = matcher(arguments.glob or "*")
     place = locate(call.workspace, arguments.path)
-    return Plan((reading(call.workspace, place),), partial(_run, call, place, pattern, wanted))
+    return Plan((reading(call.workspace, place),), partial(_run, arguments, call, place, pattern, wanted))
 
 
-async def _run(call: Call, place: Place, pattern: regex.Pattern[str], wanted: Callable[[str], bool]) -> Result:
+async def _run(
+    arguments: Grep, call: Call, place: Place, pattern: regex.Pattern[str], wanted: Callable[[str], bool]
+) -> Result:
     if not os.path.exists(place.path):
         raise missing(place)
 
@@ -72,17 +84,17 @@ async def _run(call: Call, place: Place, pattern: regex.Pattern[str], wanted: Ca
     else:
         with explained(place, "searched"), open_regular(place.path):
             files, notes = [(place.name, place.path)], []
-    return await in_thread(partial(_search, call, place, pattern, files, notes))
+    return await in_thread(partial(_search, arguments, call, place, pattern, files, notes))
 
 
-def _compile(pattern: str) -> regex.Pattern[str]:
+def _compile(pattern: str, flags: int) -> regex.Pattern[str]:
     # Compiling unrolls counted repeats, and those of groups can multiply into gigabytes.
     repeats = [(bool(of_group), max(1, int(count))) for of_group, count in _REPEAT.findall(pattern)]
     innermost = max((count for of_group, count in repeats if not of_group), default=1)
     if innermost * math.prod(count for of_group, count in repeats if of_group) > _MOST_REPEATS:
         raise ToolError(f"pattern repeats more than {_MOST_REPEATS:,} times. Use smaller counts, or + or *.")
     try:
-        return regex.compile(pattern, regex.MULTILINE)
+        return regex.compile(pattern, regex.MULTILINE | flags)
     except (regex.error, ValueError, RecursionError) as error:
         raise ToolError(
             f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
@@ -90,6 +102,7 @@ def _compile(pattern: str) -> regex.Pattern[str]:
 
 
 def _search(
+    arguments: Grep,
     call: Call,
     place: Place,
     pattern: regex.Pattern[str],
@@ -99,16 +112,18 @@ def _search(
 ) -> Result:
     page, skipped = Page(call.output_limit), Counter[str]()
     deadline = time.monotonic() + SEARCH_SECONDS
-    stopped = ""
+    count, stopped = 0, ""
+    context = 0 if arguments.files_only else arguments.context
     for name, path in files:
         try:
-            for first, block in _blocks(_permitted(call, place, path)):
-                if abandoned.is_set() or time.monotonic() > deadline:
-                    raise TimeoutError
-                hits = _hits(pattern, block, abandoned)
-                if not all(page.add(f"{name}:{first + index}:{line}") for index, line in hits):
-                    stopped = f"More matches are left out, from {name} on. Narrow pattern, path or glob."
+            lines = _lines(_permitted(call, place, path), pattern, context, deadline, abandoned)
+            for line in islice(lines, 1 if arguments.files_only else None):
+                mark = ":" if line.matches else "-"
+                if not page.add(name if arguments.files_only else f"{name}{mark}{line.number}{mark}{line.text}"):
+                    what, ways = ("lines", "context, pattern") if context else ("matches", "pattern")
+                    stopped = f"More {what} are left out, from {name} on. Narrow {ways}, path or glob."
                     break
+                count += line.matches
         except TimeoutError:
             stopped = f"The search took too long and stopped in {name}. Simplify pattern, or narrow path."
         except _Skipped as reason:
@@ -119,13 +134,13 @@ def _search(
             notes.insert(0, stopped)
             break
 
-    count = len(page.lines)
     if not count and not stopped:
         notes.insert(0, "No matches. Ignored folders are searched only when named in path.")
     if skipped:
         kinds = (f"{counted(number, 'file')} ({why})" for why, number in sorted(skipped.items()))
         notes.append(f"Skipped: {', '.join(kinds)}.")
-    brief = f"{count:,}{'+' if stopped else ''} {'match' if count == 1 and not stopped else 'matches'}"
+    one, several = ("file", "files") if arguments.files_only else ("match", "matches")
+    brief = f"{count:,}{'+' if stopped else ''} {one if count == 1 and not stopped else several}"
     return Result(page.text(*notes), is_error=bool(stopped) and not count, brief=brief)
 
 
@@ -140,6 +155,34 @@ def _permitted(call: Call, place: Place, path: Path) -> Path:
     if not allowed or place.policy.access(target) == "none" or target.is_dir():
         raise _Skipped("behind a link")
     return target
+
+
+def _lines(
+    path: Path, pattern: regex.Pattern[str], context: int, deadline: float, abandoned: threading.Event
+) -> Iterator[_Line]:
+    """The lines that match and those within `context` of one, in order and each once."""
+    given = wanted = 0  # the number of the last line given, and of the last that the latest match wants
+    near: dict[int, str] = {}  # by number: the block's lines, and the last of the block before
+
+    def between(after: int, before: int) -> Iterator[_Line]:
+        return (_Line(n, _around(near[n], 0), matches=False) for n in range(after + 1, before))
+
+    for first, block in _blocks(path):
+        if abandoned.is_set() or time.monotonic() > deadline:
+            raise TimeoutError
+        if context:
+            near = {n: near[n] for n in range(max(1, first - context), first)}
+            near.update(enumerate(block.split("\n"), first))
+        for index, text in _hits(pattern, block, abandoned):
+            number = first + index
+            yield from between(given, min(wanted + 1, number))
+            yield from between(max(wanted, number - context - 1), number)
+            yield _Line(number, text)
+            given, wanted = number, number + context
+        if wanted > given:
+            last = min(wanted, max(near))
+            yield from between(given, last + 1)
+            given = last
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, str]]:

@@ -16,6 +16,7 @@ _INTENTS = {
     "shell": "Run",
     "grep": "Search for",
     "glob": "Find",
+    "web_fetch": "Fetch",
     "delegate": "Delegate",
     "use_skill": "Load the skill",
     "skill": "Load the skill",

@@ -23,7 +23,7 @@ def test_lists_append_from_each_files_own_place_and_flags_come_last(load, home, 
         skills_dirs=("flag",),
     )
     assert settings.skills_dirs == [home / ".config/evener/mine", home / "x", project / "theirs", project / "flag"]
-    assert (settings.model, settings.disabled_tools) == ("c/d", {"shell", "grep"})
+    assert (settings.model, settings.disabled_tools) == ("c/d", {"shell", "web_fetch", "grep"})
 
 
 def test_an_untrusted_projects_file_is_not_even_parsed(load):

@@ -18,8 +18,9 @@ def test_the_schemas_are_those_of_the_interface():
         ("write_file", "file_path content"),
         ("edit_file", "file_path old_string new_string replace_all?"),
         ("shell", "command timeout_ms?"),
-        ("grep", "pattern path? glob?"),
+        ("grep", "pattern path? glob? context? ignore_case? files_only?"),
         ("glob", "pattern path?"),
+        ("web_fetch", "url offset?"),
     ]
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ssl
 import urllib.request
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import httpx2
 import socksio
 
 from evener_tui import __version__
-from evener_tui.providers.endpoint import Endpoint
+from evener_tui.providers.endpoint import Endpoint, is_remote
 from evener_tui.providers.provider import ProviderError
 
 TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, socksio.SOCKSError, OSError)
@@ -19,17 +20,22 @@ _CONNECT_SECONDS = 10
 
 
 def open_client(endpoint: Endpoint, read_seconds: float) -> httpx2.AsyncClient:
+    return client_for(endpoint.base_url, endpoint.headers(), read_seconds)
+
+
+def client_for(url: str, headers: Mapping[str, str], read_seconds: float | None) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key to another host, and asks no proxy for loopback."""
+    remote = is_remote(url)
     # Loading the system's certificates blocks for 40 ms. Where there is no TLS, a context that trusts nobody will do.
-    needs_tls = endpoint.remote or endpoint.base_url.startswith("https:")
+    needs_tls = remote or url.startswith("https:")
     try:
         return httpx2.AsyncClient(
             verify=needs_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            headers={"user-agent": f"evener-tui/{__version__}", **endpoint.headers()},
+            headers={"user-agent": f"evener-tui/{__version__}", **headers},
             timeout=httpx2.Timeout(read_seconds, connect=_CONNECT_SECONDS),
             follow_redirects=False,
-            trust_env=endpoint.remote,
-            transport=_through_desktop_proxy(endpoint) if endpoint.remote else None,
+            trust_env=remote,
+            transport=_through_desktop_proxy(url) if remote else None,
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         # Its text can quote a proxy's password.
@@ -39,12 +45,12 @@ def open_client(endpoint: Endpoint, read_seconds: float) -> httpx2.AsyncClient:
         ) from None
 
 
-def _through_desktop_proxy(endpoint: Endpoint) -> httpx2.AsyncHTTPTransport | None:
+def _through_desktop_proxy(url: str) -> httpx2.AsyncHTTPTransport | None:
     """GNOME and KDE export a SOCKS5 proxy as socks://, and the library refuses any environment that holds one."""
     proxies = urllib.request.getproxies()
-    if not any(url.startswith("socks://") for url in proxies.values()):
+    if not any(each.startswith("socks://") for each in proxies.values()):
         return None
-    address = urlsplit(endpoint.base_url)
+    address = urlsplit(url)
     proxy = proxies.get(address.scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(address.netloc):
         return httpx2.AsyncHTTPTransport()

@@ -1,0 +1,1 @@
+"""The parts of `web_fetch`, which imports them when it is first used."""
