@@ -33,6 +33,11 @@ def user_skills_folder() -> Path:
     return config_folder() / "skills"
 
 
+def shared_skills_folder() -> Path:
+    """Other agents read it too."""
+    return Path.home() / ".agents" / "skills"
+
+
 def plugin_store() -> Path:
     return config_folder() / "plugins"
 

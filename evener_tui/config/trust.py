@@ -32,18 +32,24 @@ def _root(cwd: Path) -> Path:
 
 
 def repository_of(cwd: Path) -> Path:
-    """The project's root or, for a linked worktree, the root of the repository that lists it.
+    """The project's root or, for a linked worktree, the root of the repository that lists it."""
+    root = _root(cwd)
+    entry = worktree_entry(root)
+    return entry.parents[2] if entry and entry.parents[1].name == ".git" else root
+
+
+def worktree_entry(root: Path) -> Path | None:
+    """If the resolved `root` is a linked worktree, its own git folder: `worktrees/NAME` in the repository's.
 
     Any folder can claim a repository in its `.git` file, so the repository's own list must point back.
     """
-    root = _root(cwd)
     try:
         entry = _path_in(root / ".git", "gitdir: ")
-        if entry.parts[-3:-1] == (".git", "worktrees") and _path_in(entry / "gitdir") == root / ".git":
-            return entry.parents[2]
+        if entry.parent.name == "worktrees" and _path_in(entry / "gitdir") == root / ".git":
+            return entry
     except (OSError, Unreadable, ValueError):
         pass
-    return root
+    return None
 
 
 def _path_in(file: Path, prefix: str = "") -> Path:

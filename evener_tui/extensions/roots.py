@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from evener_tui.config.folders import config_folder, project_levels, user_skills_folder
+from evener_tui.config.folders import config_folder, project_levels, shared_skills_folder, user_skills_folder
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.catalog import Diagnostic
@@ -33,7 +33,7 @@ def skill_roots(cwd: Path | None, skills_dirs: Sequence[Path], plugins: Sequence
     return _each_once(
         [
             Root(BUNDLED / "skills"),
-            Root(Path.home() / ".agents" / "skills"),
+            Root(shared_skills_folder()),
             Root(user_skills_folder()),
             *(Root(level / name, "project") for level in levels for name in (".agents/skills", "skills")),
             *(Root(path, configured=True) for path in skills_dirs),

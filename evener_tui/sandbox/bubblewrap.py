@@ -36,6 +36,9 @@ def confinement(workspace: Workspace) -> list[str]:
             # Only what exists can be mounted over.
             if policy.access(folder.parent) == "write" and not folder.exists():
                 make_private(folder)
+        for path, kind in policy.needed.items():
+            if not os.path.lexists(path):
+                (path.touch if kind == "file" else path.mkdir)(exist_ok=True)
         mounts = list(_mounts(policy, workspace.temp))
     except OSError as error:
         raise Problem(f"The sandbox cannot be set up: {error}. {_WAY_OUT}") from None

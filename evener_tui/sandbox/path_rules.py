@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -74,8 +75,10 @@ class PathRules:
                 yield from (rule for pattern, rule in entries if pattern.covers(below))
 
     def first(self, names: Iterable[str], *, is_folder: bool = False) -> Rule | None:
-        """A rule that covers any one of `names`."""
-        return next((rule for name in names for rule in self.covering(name, is_folder=is_folder)), None)
+        """A rule that covers any one of `names`, as it is stored or with its accents composed, as people type them."""
+        forms = list(names)
+        forms += [unicodedata.normalize("NFC", name) for name in forms if not name.isascii()]
+        return next((rule for form in forms for rule in self.covering(form, is_folder=is_folder)), None)
 
     def existing(self) -> Iterator[str]:
         """The covered paths that exist now. `**` from the root or the home folder is followed only in the project."""

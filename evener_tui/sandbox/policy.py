@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from evener_tui.config import folders
+from evener_tui.config.trust import worktree_entry
 from evener_tui.problem import Problem
 from evener_tui.sandbox.path_rules import PathRules
 from evener_tui.sandbox.programs import environment, find_program
@@ -38,6 +39,8 @@ _MASKED_IN_HOME = (
 _MASKED_IN_CONFIG = ("gh", "glab-cli", "gcloud", "op", "rclone", "sops", "git/credentials")
 # `commondir` and the last two say where other hooks and configuration are, or hold them.
 _GIT_SETTINGS = ("config", "config.worktree", "commondir", "modules", "worktrees")
+# What a linked worktree shares with its repository and must write to commit.
+_GIT_HISTORY = ("objects", "refs", "logs", "reftable", "rr-cache", "lfs")
 
 
 def real(path: Path | str) -> Path:
@@ -53,6 +56,7 @@ class Policy:
     roots: list[Path] = field(default_factory=list)  # what is readable, spelled as it was given
     protected: list[Path] = field(default_factory=list)  # what no command may change, spelled likewise
     reserved: list[Path] = field(default_factory=list)  # protected folders that no command may create
+    needed: dict[Path, Literal["file", "folder"]] = field(default_factory=dict)  # made empty, so as to be mounted
 
     def rule_for(self, path: Path) -> Path:
         return next(level for level in (path, *path.parents) if level in self.rules)
@@ -62,8 +66,12 @@ class Policy:
 
 
 def standing_roots(workspace: Workspace) -> list[Path]:
-    """What can be read in every mode, beside the project."""
-    return [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots]
+    """What can be read without asking, beside the project."""
+    project = real(workspace.project)
+    # One in the project is readable as it is, and a clone could make it a link to anywhere.
+    skills = [root for root in workspace.skill_roots if project not in map(real, root.parents)]
+    always = [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots]
+    return always if workspace.sandbox == "restricted" else [*always, *skills]
 
 
 def policy_of(workspace: Workspace) -> Policy:
@@ -85,6 +93,9 @@ def policy_of(workspace: Workspace) -> Policy:
         if policy.access(root) == "none":
             policy.rules.setdefault(root, "read")
 
+    entry = worktree_entry(project)
+    if entry and not entry.is_relative_to(workspace.temp):  # a command could have made one there
+        _open_repository(policy, project, entry)
     if policy.access(project) == "write":
         _protect(policy, workspace, ours)
     # The way to a project under /tmp is closed, or a command could swap it for a link.
@@ -125,6 +136,18 @@ def _masked() -> Iterator[Path | str]:
         yield f"{path}/tmux-{os.getuid()}"
 
 
+def _open_repository(policy: Policy, project: Path, entry: Path) -> None:
+    """Lets a linked worktree use its repository: read it, and write the shared history and its own `entry`."""
+    shared = entry.parents[1]
+    if policy.access(shared) == "none":
+        policy.rules.setdefault(shared, "read")
+    if policy.access(project) == "write" and policy.access(shared) == "read":
+        history = (shared / name for name in _GIT_HISTORY)
+        policy.rules.update((path, "write") for path in (entry, *history) if real(path) == path)
+        policy.needed = {entry / "config.worktree": "file", shared / "logs": "folder"}
+        policy.protected += [entry / name for name in ("gitdir", *_GIT_SETTINGS)]
+
+
 def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
     """Keeps commands from changing what would later run, or loosen the rules, outside the sandbox."""
     project = real(workspace.project)
@@ -133,7 +156,7 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
     policy.reserved = [*ours, project / ".evener", real(workspace.cwd) / ".evener", *hook_folders]
     if os.path.isdir(git):
         policy.reserved.append(git / "hooks")
-    policy.protected = [
+    policy.protected += [
         *([git] if os.path.isfile(git) else []),
         *(git / name for name in ("hooks", *_GIT_SETTINGS)),
         *config_files,

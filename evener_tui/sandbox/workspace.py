@@ -41,6 +41,7 @@ class Workspace:
     sandbox: SandboxMode = "off"
     network: bool = True
     readable_roots: tuple[Path, ...] = ()  # the setting, and the bundled skills
+    skill_roots: tuple[Path, ...] = ()  # those that the user's own home, settings or flags give
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
     temp_folder: TempFolder = field(default_factory=TempFolder)
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call

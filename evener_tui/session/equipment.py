@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evener_tui.config.folders import project_levels
+from evener_tui.config.folders import project_levels, shared_skills_folder
 from evener_tui.config.keys import KeyMask, secret_variables
 from evener_tui.config.options import Options
 from evener_tui.extensions.roots import BUNDLED
@@ -39,6 +39,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         sandbox=settings.sandbox,
         network=options.sandbox_net is not False,
         readable_roots=(*settings.readable_roots, BUNDLED),
+        skill_roots=(shared_skills_folder(), *settings.user_skills_dirs),
         hidden_variables=secret_variables(),
         temp_folder=temp_folder,
         rules=tuple(settings.rules),

@@ -23,10 +23,10 @@ class WriteFile(Arguments):
 def _prepare(arguments: WriteFile, call: Call) -> Plan:
     if arguments.file_path.endswith("/"):
         raise ToolError("file_path names a folder. Give a file; its folders are created with it.")
-    return plan_change(call, arguments.file_path, partial(_rewrite, arguments.content))
+    return plan_change(call, arguments.file_path, partial(_rewrite, call, arguments.content))
 
 
-def _rewrite(content: str, place: Place, old: str | None) -> tuple[str, str]:
+def _rewrite(call: Call, content: str, place: Place, old: str | None) -> tuple[str, str]:
     lines = counted(content.count("\n") + (content[-1:] not in ("", "\n")), "line")
     if old is None:
         return content, f"Created {place.name} with {lines}."
@@ -39,6 +39,8 @@ def _rewrite(content: str, place: Place, old: str | None) -> tuple[str, str]:
         content = with_line_ends_of(old, content)
     if old.startswith(_BOM):
         content = _BOM + content.removeprefix(_BOM)
+    if old not in ("", content) and place.path.as_uri() not in call.seen_files:
+        raise ToolError(f"{place.name} exists, and you have not read it. Read it first, or choose another name.")
     return content, f"Replaced the content of {place.name} with {lines}."
 
 

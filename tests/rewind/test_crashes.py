@@ -111,7 +111,7 @@ async def test_a_kill_at_each_point_of_a_restore_is_finished_at_the_next_start(m
 async def test_an_edit_between_the_kill_and_the_next_start_is_not_overwritten(mortal, project):
     for name in "ab":
         write(project / name, "old")
-    await mortal.turn(put("a", "new"), put("b", "new"))
+    await mortal.turn(edit("a", "old", "new"), edit("b", "old", "new"))
     await mortal.rewind(0, lambda: write(project / "b", "mine"))
     assert {name: data for name, (_, data) in tree(project).items()} == {"a": b"old", "b": b"mine"}
     assert [each.path for each in mortal.of(ev.Rewound)[0].left] == ["b"]

@@ -318,7 +318,7 @@ async def test_a_session_in_a_sub_folder_finds_its_files_after_git_init_above_it
     write(project / "a", "new")
     async with running(project / "app") as agent:
         work = Work(agent)
-        await work.turn(put("a", "new"))
+        await work.turn(edit("a", "old", "new"))
         commit_all(project)
         await agent.restart()
         await work.rewind()

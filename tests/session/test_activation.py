@@ -215,7 +215,8 @@ async def test_model_invoked_false_removes_both_tools_and_the_catalog(project, s
 
 
 async def test_activation_grants_no_access_to_the_skills_folder(project, home):
-    path = write_skill(home / ".agents" / "skills", "tidy", extra="allowed-tools: [read_file, shell]\n")
+    path = write_skill(home / "elsewhere", "tidy", extra="allowed-tools: [read_file, shell]\n")
+    (project / "skills").symlink_to(home / "elsewhere")
     reference = write(path.with_name("more.md"), "collateral")
     async with running(project, permissions="ask") as agent:
         agent.replies(calls("read_file", file_path=str(reference)))

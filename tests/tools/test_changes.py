@@ -78,8 +78,11 @@ async def test_mode_and_links_are_kept(edit, project):
     assert (project / "twin").read_text() == target.read_text() == "two\n"
 
 
-async def test_a_write_that_fails_half_way_leaves_the_file_as_it_was(edit, project):
+@pytest.mark.parametrize("hard_linked", [False, True])
+async def test_a_write_that_fails_half_way_leaves_the_file_as_it_was(edit, project, hard_linked):
     path = write(project / "a", "one\n")
+    if hard_linked:
+        os.link(path, project.parent / "twin")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
     try:
@@ -160,6 +163,7 @@ async def test_only_regular_files_are_written(agent, edit, project):
 
 async def test_replacing_a_file_keeps_its_bom_and_line_ends(agent, project):
     path = write(project / "a", "\ufeffone\r\n")
+    await agent("read_file", file_path="a")
     await agent("write_file", file_path="a", content="x\ny\n")
     assert path.read_bytes() == b"\xef\xbb\xbfx\r\ny\r\n"
     assert (await agent("write_file", file_path="a", content="x\ny\n")).brief == "unchanged"
@@ -169,3 +173,15 @@ async def test_a_new_file_is_made_like_any_other(agent, project):
     await agent("write_file", file_path="new/deep/empty", content="")
     made = (project / "new/deep/empty").stat()
     assert (made.st_size, made.st_mode) == (0, write(project / "other", "").stat().st_mode)
+
+
+async def test_a_file_is_replaced_only_once_the_model_knows_it(agent, project):
+    path = write(project / "a", "mine\n")
+    assert "you have not read it" in (await agent("write_file", file_path="a", content="one")).text
+    assert path.read_text() == "mine\n"
+    await agent("read_file", file_path="a")
+    write(project / "empty", "")
+    for name in ("a", "empty", "new"):
+        for content in ("one", "two"):
+            await agent("write_file", file_path=name, content=content)
+            assert (project / name).read_text() == content

@@ -117,6 +117,7 @@ async def test_a_folder_can_be_allowed_for_the_session(agent, outside, tmp_path)
 async def test_a_file_that_changed_while_the_user_decided_is_kept(agent, project, exists):
     if exists:
         write(project / "a", "old")
+        await agent("read_file", file_path="a")
     agent.meanwhile = lambda: write(project / "a", "the user's")
     assert "nothing was written" in (await agent("write_file", file_path="a", content="new")).text
     assert (project / "a").read_text() == "the user's"

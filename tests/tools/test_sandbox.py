@@ -47,7 +47,8 @@ async def readable(agent, paths):
 
 async def writable(agent, paths):
     by_shell = await succeeding(agent, 'mkdir -p "${p%/*}"; echo "#" >> "$p"', paths)
-    agent.seen.clear()
+    for path in paths:
+        await agent("read_file", file_path=str(path))
     results = [await agent("write_file", file_path=str(path), content="new") for path in paths]
     assert by_shell == [path for path, result in zip(paths, results, strict=True) if not result.is_error]
     return by_shell
@@ -203,3 +204,40 @@ def test_a_missing_or_failing_bubblewrap_is_refused(workspace, home, monkeypatch
     workspace.network = False
     with pytest.raises(Problem, match="not installed"):
         try_out(workspace)
+
+
+@pytest.fixture(params=["plain", "bare"])
+def repository(request, agent, project, home):
+    """The git folder of a repository that has `project` as a linked worktree."""
+    git(home, "init", "main")
+    git(home / "main", "commit", "--allow-empty", "-m", "first")
+    git(home, "clone", "--bare", "main", "bare.git")
+    folder = home / ("bare.git" if request.param == "bare" else "main/.git")
+    git(folder, "worktree", "add", "-b", "work", project)
+    return folder
+
+
+@pytest.mark.parametrize("mode", ["workspace-write", "restricted"])
+async def test_a_linked_worktree_commits_but_changes_no_hook_or_setting(agent, project, home, repository, mode):
+    agent.workspace.sandbox = mode
+    result = await agent("shell", command="touch a && git add a && git commit -qm second && git log --format=%s")
+    assert result.text == "second\nfirst"
+    entry = repository / "worktrees/project"
+    closed = [
+        *(repository / name for name in ("config", "hooks/pre-commit", "HEAD", "commondir", "worktrees/other/HEAD")),
+        *(entry / name for name in ("config.worktree", "commondir", "gitdir")),
+        *(project / ".git", home / "main/a"),
+    ]
+    assert await writable(agent, closed) == []
+    assert await succeeding(agent, 'mv "$p" moved', [entry, entry / "commondir"]) == []
+
+
+async def test_a_read_only_worktree_can_only_look_at_its_repository(agent, repository):
+    agent.workspace.sandbox = "read-only"
+    assert (await agent("shell", command="git log --format=%s")).text == "first"
+    assert await writable(agent, [repository / "refs/a", repository / "worktrees/project/a"]) == []
+
+
+async def test_claiming_another_folders_repository_opens_nothing(agent, project, home, repository):
+    agent.workspace.cwd = agent.workspace.project = write(home / "clone/.git", (project / ".git").read_text()).parent
+    assert await writable(agent, [repository / "refs/a", repository / "worktrees/project/a"]) == []

@@ -104,7 +104,7 @@ async def test_odd_files_neither_hang_nor_break_a_search(agent, project):
     write(project / "blob", b"needle\0")
     write(project / os.fsdecode(b"caf\xe9"), b"needle \xe9\n")
     assert (await agent("grep", pattern="needle")).text == (
-        "caf\ufffd:1:needle \ufffd\n[Skipped: 1 file (behind a link), 1 file (binary), 1 file (unreadable).]"
+        "caf\\xe9:1:needle \ufffd\n[Skipped: 1 file (behind a link), 1 file (binary), 1 file (unreadable).]"
     )
     assert "not a regular file" in (await agent("grep", pattern="x", path="pipe")).text
 

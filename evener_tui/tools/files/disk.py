@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from evener_tui.text import near_misses
-from evener_tui.tools.files.places import Place, legible
+from evener_tui.tools.files.places import Place, legible_name
 from evener_tui.tools.tool import ToolError
 
 EDIT_LIMIT = 8 << 20
@@ -83,9 +83,21 @@ def explained(place: Place, verb: str) -> Iterator[None]:
 def missing(place: Place) -> ToolError:
     similar: list[str] = []
     with suppress(OSError):
-        similar = near_misses(place.path.name, map(legible, os.listdir(place.path.parent)))
-    advice = f"Its folder has: {', '.join(similar)}." if similar else "Look for it with glob."
-    return ToolError(f"{place.name} does not exist. {advice}")
+        similar = near_misses(place.path.name, map(legible_name, os.listdir(place.path.parent)))
+    advice = [f"Its folder has: {', '.join(similar)}."] if similar else []
+    if namesake := _in_working_directory(place):
+        advice.insert(0, f"The working directory has {namesake}: if you mean that, give the path {namesake}.")
+    return ToolError(f"{place.name} does not exist. {' '.join(advice) or 'Look for it with glob.'}")
+
+
+def _in_working_directory(place: Place) -> str:
+    """The longest end of the path that exists there. Small models put a skill's folder before a project's path."""
+    names = place.path.parts
+    for start in range(1, len(names)):
+        path = place.cwd.joinpath(*names[start:])
+        if os.path.exists(path) and place.policy.access(path) != "none":
+            return legible_name(os.path.join(*names[start:]))
+    return ""
 
 
 def _require_regular(status: os.stat_result) -> None:
@@ -96,10 +108,28 @@ def _require_regular(status: os.stat_result) -> None:
 
 
 def _overwrite(folder: int, name: str, data: bytes) -> None:
-    with open(os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "wb") as file:
-        file.write(data)
-        file.truncate()
-        os.fsync(file.fileno())
+    """The part that needs new room goes first, so a full disk is met before any old byte is lost."""
+    with open(os.open(name, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "r+b", buffering=0) as file:
+        before = file.readall()
+        try:
+            _write_at(file, len(before), data[len(before) :])
+            _write_at(file, 0, data[: len(before)])
+            file.truncate(len(data))
+        except OSError as error:
+            with suppress(OSError):
+                file.truncate(len(before))
+                _write_at(file, 0, before)
+            file.seek(0)
+            if file.readall() != before:  # a file system that copies on write needs room even to put it back
+                raise OSError(error.errno, f"{error.strerror}, and it is now partly overwritten") from None
+            raise
+
+
+def _write_at(file: io.FileIO, position: int, data: bytes) -> None:
+    file.seek(position)
+    while data:
+        data = data[file.write(data) :]
+    os.fsync(file.fileno())
 
 
 @contextmanager

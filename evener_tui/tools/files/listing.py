@@ -17,7 +17,7 @@ from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import counted, one_line
 from evener_tui.tools.files.access import read_rules
-from evener_tui.tools.files.places import Place, legible, name_of
+from evener_tui.tools.files.places import Place, legible_name, name_of
 from evener_tui.tools.tool import ToolError
 
 _SECONDS = 30
@@ -31,7 +31,7 @@ class Listing:
     prefix: str
 
     def name(self, file: str) -> str:
-        return self.prefix + legible(file)
+        return self.prefix + legible_name(file)
 
 
 async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str], bool]) -> Listing:

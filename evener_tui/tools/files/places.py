@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evener_tui.sandbox.path_rules import spellings
@@ -19,13 +21,30 @@ class Place:
     path: Path  # with no links left in it
     name: str  # for the model and the user
     policy: Policy
+    cwd: Path
     aliases: tuple[str, ...] = ()  # see `OnPath.aliases`
 
 
 def locate(workspace: Workspace, written: str) -> Place:
     if "\0" in written or len(written) > LONGEST_PATH:
         raise ToolError(f"A path cannot hold NUL or be longer than {LONGEST_PATH:,} characters.")
-    return place_of(workspace, policy_of(workspace), os.path.join(real(workspace.cwd), os.path.expanduser(written)))
+    place = place_of(workspace, policy_of(workspace), os.path.join(real(workspace.cwd), os.path.expanduser(written)))
+    if (written.isascii() and "\\x" not in written) or place.policy.access(place.path) == "none":
+        return place
+    stored = place_of(workspace, place.policy, str(_as_stored(place.path)))
+    return replace(stored, aliases=tuple(dict.fromkeys((*place.aliases, *stored.aliases))))
+
+
+def _as_stored(path: Path) -> Path:
+    """`path`, with each name that does not exist replaced by the only one in its folder that is typed the same."""
+    found = Path(path.anchor)
+    for name in path.parts[1:]:
+        alike = []
+        if not os.path.lexists(found / name):
+            with suppress(OSError):
+                alike = [each for each in os.listdir(found) if as_typed(each) == as_typed(name)]
+        found /= alike[0] if len(alike) == 1 else name
+    return found
 
 
 def place_of(workspace: Workspace, policy: Policy, absolute: str) -> Place:
@@ -33,7 +52,7 @@ def place_of(workspace: Workspace, policy: Policy, absolute: str) -> Place:
     if policy.rule_for(path) == TMP:
         inside = workspace.temp / path.relative_to(TMP)
         path, aliases = real(inside), (*aliases, *spellings(inside)[1:])
-    return Place(path, name_of(workspace, path), policy, aliases)
+    return Place(path, name_of(workspace, path), policy, real(workspace.cwd), aliases)
 
 
 def name_of(workspace: Workspace, path: Path) -> str:
@@ -42,7 +61,17 @@ def name_of(workspace: Workspace, path: Path) -> str:
         path = TMP / path.relative_to(workspace.temp)
     elif path.is_relative_to(cwd := real(workspace.cwd)):
         path = path.relative_to(cwd)
-    return legible(str(path))
+    return legible_name(str(path))
+
+
+def legible_name(name: str) -> str:
+    """A byte that is not UTF-8 is written as `\\xe9`, so that names which differ in one can be told apart."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def as_typed(name: str) -> str:
+    """A stored name as a model would write it back: legible, and with its accents composed."""
+    return name if name.isascii() else unicodedata.normalize("NFC", legible_name(name))
 
 
 def legible(text: str) -> str:

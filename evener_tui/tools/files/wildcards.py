@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
+from evener_tui.tools.files.places import as_typed
 from evener_tui.tools.tool import ToolError
 
 _MOST_ALTERNATIVES = 256
@@ -16,9 +17,9 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     """A test for relative paths. A pattern with no slash is for a file's name, at any depth."""
     choices = [
         [part for part in choice.split("/") if part not in ("", ".")] if "/" in choice else ["**", choice]
-        for choice in _alternatives(pattern)
+        for choice in _alternatives(as_typed(pattern))
     ]
-    return lambda path: any(_matches(choice, path.split("/")) for choice in choices)
+    return lambda path: any(_matches(choice, as_typed(path).split("/")) for choice in choices)
 
 
 def split_folder(pattern: str) -> tuple[str, str]:
