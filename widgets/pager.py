@@ -65,7 +65,7 @@ class Pager(Dialog):
         return lines
 
     def keys(self) -> str:
-        skipping = ["Left, Right by file"] * (self._has_files and self._text.overflows)
+        skipping = ["Left, Right by file"] * self._has_files
         choices = (f"{spelled(key)} {label}" for key, (label, _) in self._choices.items())
         return " · ".join([*skipping, *choices, "Esc close"])
 

@@ -10,9 +10,12 @@ import msgspec
 from evener_tui.session.store.journal import journal_path
 from evener_tui.text import one_line
 
-# A quote inside a JSON string is escaped, so this can only match the journal's own structure.
-_SAID = re.compile(rb'"type":"(?:text",|model_replied","message":\{)"text":("(?:[^"\\]++|\\.)*+")')
-_PLAIN = re.compile(r"[a-z0-9]+")
+# A quote inside a JSON string is escaped, so this can only match the journal's own structure. It starts in the middle
+# of the key and looks back, because looking for a rare letter is quicker than looking for a quote.
+_SAID = re.compile(
+    rb'xt":(?:(?<="type":"text","text":)|(?<=_replied","message":\{"text":))("[^"\\]*+(?:\\.[^"\\]*+)*+")'
+)
+_PLAIN = re.compile(r"[ !#-\[\]-~]+")  # what JSON writes as it is, and `bytes.lower` understands
 _BEFORE, _LENGTH = 40, 240
 _TAIL_BYTES = 256 << 10
 
@@ -36,10 +39,12 @@ def passage_with(session_id: str, wanted: str) -> str:
     data, wanted = _read(session_id), wanted.lower()
     if max(_PLAIN.findall(wanted), key=len, default="").encode() not in data.lower():
         return ""
-    for text in _said(data):
-        if (at := text.lower().find(wanted)) >= 0:
-            start = max(0, at - _BEFORE)
-            return "…" * bool(start) + one_line(text[start : start + 2 * _LENGTH], _LENGTH)
+    said = _said(data)
+    if wanted in "\0".join(said).lower():
+        for text in said:
+            if (at := text.lower().find(wanted)) >= 0:
+                start = max(0, at - _BEFORE)
+                return "…" * bool(start) + one_line(text[start : start + 2 * _LENGTH], _LENGTH)
     return ""
 
 

@@ -86,7 +86,7 @@ class RewindControls(Struct, frozen=True):
             """Ctrl+C must not cancel the call: the session would go on, and its input would not come back."""
             self.typeahead.hold_keys_until(asyncio.shield(self.tasks.start(self._start(choice, preview))))
 
-        choices = {"enter": ("redo" if choice.redo else "go back", go)}
+        choices = {"enter": ("redo" if choice.redo else "rewind", go)}
         if not choice.redo:
             label, files, talk = _NEXT_SCOPE[choice.files, choice.conversation]
             narrowed = replace(choice, files=files, conversation=talk)
