@@ -215,3 +215,22 @@ def test_two_terminals_share_a_session_and_the_first_answer_wins(project, stub):
                 terminal.wait_for("all done")
                 assert "? Run" not in terminal.text
     assert (project / "ran").read_text() == "x\n"
+
+
+def test_with_host_a_turn_is_shown_undone_forked_and_found(sshd, project, stub):
+    replies = iter([calls("shell", command="rm notes"), Reply("The quince is gone.")])
+    stub.script = lambda request: next(replies)
+    notes = write(sshd.home / "work/notes", "precious\n")
+    flags = ("--host", "box", "--dir", str(notes.parent), "--permissions", "allow-all")
+    with in_terminal(project, *flags, stub=stub) as terminal:
+        for keys, shown in (
+            ("clean up\r", "/diff /undo"),
+            ("/diff\r", "1 - precious"),
+            ("\r/fork\r", "This is a fork"),
+            ("/resume\rquince", "│ The quince is gone."),
+            ("\x03/undo\r", "recreate notes"),
+            ("\r", "back in the composer"),
+        ):
+            terminal.send(keys)
+            terminal.wait_for(shown)
+    assert notes.read_text() == "precious\n"
