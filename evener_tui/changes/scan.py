@@ -84,7 +84,8 @@ class Scan:
         below: list[tuple[bytes, object]] = []
         for path, _ in level:
             if found := self._new.folders.get(path):
-                below += [(os.path.join(path, name), found.rules) for name in found.folders]
+                inside = path and path + b"/"
+                below += [(inside + name, found.rules) for name in found.folders]
                 if b".git" in found.left_out:
                     self._new.heads[path] = head_of(Path(os.fsdecode(self._root + path)))
         return below

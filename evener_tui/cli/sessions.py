@@ -13,8 +13,6 @@ from evener_tui.protocol.methods import id_of
 from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import find_session
 from evener_tui.text import printable
-from evener_tui.view.export import as_markdown
-from evener_tui.view.rewinds import deletion_question
 
 _KEYS = ("id", "ref", "cwd", "title", "created", "updated", "live", "problem", "state", "headless", "passage")
 _STATES = {"working": "  (working)", "waiting": "  (waiting for you)"}
@@ -42,6 +40,8 @@ def sessions(arguments: argparse.Namespace) -> int:
 
 
 def _delete(arguments: argparse.Namespace) -> int:
+    from evener_tui.view.rewinds import deletion_question
+
     session_id = stored.ended_session(arguments.id)
     title = next((each.title for each in stored.threads().threads if each.id == session_id), "")
     if not (arguments.yes or confirm(deletion_question(title or session_id, stored.glimpse(session_id).saved_copies))):
@@ -52,6 +52,8 @@ def _delete(arguments: argparse.Namespace) -> int:
 
 
 def export(arguments: argparse.Namespace) -> int:
+    from evener_tui.view.export import as_markdown
+
     text = as_markdown(read_events(journal_path(find_session(id_of(arguments.id)))))
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
     return 0

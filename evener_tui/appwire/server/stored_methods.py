@@ -10,7 +10,7 @@ from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.presence import state_of
 from evener_tui.appwire.transport.sockets import is_live, live_sessions
 from evener_tui.protocol import methods as wire
-from evener_tui.session.session import Conflict
+from evener_tui.session.store.journal import SessionBusy
 from evener_tui.session.store.listing import find_session, list_sessions
 from evener_tui.session.store.search import last_said, passage_with
 
@@ -56,7 +56,7 @@ def rename(ref: str, title: str) -> None:
 def ended_session(ref: str) -> str:
     session_id = find_session(wire.id_of(ref))
     if is_live(session_id):
-        raise Conflict(f"Session {session_id} is live, so it cannot be deleted. End it first.")
+        raise SessionBusy(f"Session {session_id} is live, so it cannot be deleted. End it first.")
     return session_id
 
 
