@@ -37,15 +37,20 @@ def _read(session_id: str, *, last_bytes: int | None = None) -> bytes:
 def passage_with(session_id: str, wanted: str) -> str:
     """The first passage that holds `wanted`, in any letter case; empty if there is none."""
     data, wanted = _read(session_id), wanted.lower()
-    if max(_PLAIN.findall(wanted), key=len, default="").encode() not in data.lower():
+    first = data.lower().find(max(_PLAIN.findall(wanted), key=len, default="").encode())
+    if first < 0:
         return ""
-    said = _said(data)
-    if wanted in "\0".join(said).lower():
-        for text in said:
-            if (at := text.lower().find(wanted)) >= 0:
-                start = max(0, at - _BEFORE)
-                return "…" * bool(start) + one_line(text[start : start + 2 * _LENGTH], _LENGTH)
-    return ""
+    start, end = data.rfind(b"\n", 0, first) + 1, data.find(b"\n", first) + 1
+    return _passage(data[start:end], wanted) or _passage(data[end:], wanted)  # mostly it is in that first line
+
+
+def _passage(lines: bytes, wanted: str) -> str:
+    said = "\0".join(_said(lines))
+    if (at := said.lower().find(wanted)) < 0:
+        return ""
+    _, began, before = said[max(0, at - _BEFORE) : at].rpartition("\0")
+    passage = before + said[at : at + 2 * _LENGTH].partition("\0")[0]
+    return "…" * (at > _BEFORE and not began) + one_line(passage, _LENGTH)
 
 
 def last_said(session_id: str, count: int) -> list[str]:
