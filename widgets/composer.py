@@ -16,7 +16,9 @@ class Composer(Lines):
         self.caret = (0, 0)
         self._rows: list[Row] = []
 
-    def draw(self, editor: Editor, above: Line, below: Line, placeholder: str, width: int, height: int) -> None:
+    def draw(
+        self, editor: Editor, above: Line, below: Line, placeholder: str, width: int, height: int, mark: str = " ❯ "
+    ) -> None:
         """`height` is the most that it may take, rules included."""
         editor.width = max(2, width - _MARGIN - 1)
         room = max(1, height - 2)
@@ -27,7 +29,7 @@ class Composer(Lines):
         top = max(0, min(max(top, at - room + 1), at, len(rows) - room))
         self._rows = shown = rows[top : top + room]
         self.caret = (min(width - 1, _MARGIN + rows[at].column_of(editor.cursor)), 1 + at - top)
-        marks = [(" ❯ ", "prompt") if row.start == 0 else ("   ", "") for row in shown]
+        marks = [(mark, "prompt") if row.start == 0 else ("   ", "") for row in shown]
         if shown[0].start:
             marks[0] = (" ↑ ", "muted")
         if top + room < len(rows):

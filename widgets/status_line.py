@@ -35,6 +35,7 @@ class StatusLine(Lines):
                 items.append(
                     (0, (f"{counted(waiting, 'session')} wait{'s' * (waiting == 1)}: /resume", "bold warning"))
                 )
+            items += [(0, (counted(len(status.jobs), "job"), "accent"))] * bool(status.jobs)
             items += [(3, (f"effort {status.effort}", "muted"))] * bool(status.effort and status.takes_effort)
             items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
             items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")

@@ -113,6 +113,7 @@ class _Run:
         self._report = Report(as_json=arguments.json)
         self._updates: asyncio.Queue[wire.Update] = asyncio.Queue()
         self._failed = False
+        self._jobs: list[str] = []  # those that began during this run
         self._stopped_by = ""  # the error code of the latest turn
 
     async def main(self, items: Items) -> int:
@@ -124,6 +125,10 @@ class _Run:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         try:
             await self._converse(items)
+            for job_id in list(self._jobs):
+                await self._client.call(wire.JOB_STOP, wire.OnJob(self._ref, job_id))
+            while self._jobs and not self._updates.empty():
+                self._report.update(self._updates.get_nowait())
             await self._client.close()
             await host.until_empty()  # someone may have attached
         except asyncio.CancelledError:  # before the turn or after it, or a second signal
@@ -192,6 +197,8 @@ class _Run:
             for event in update.events:
                 if isinstance(event, ev.TurnFinished):
                     self._stopped_by = event.error_code or ""
+                elif isinstance(event, ev.JobStarted) and not event.by_user:
+                    self._jobs.append(event.job_id)
             status = (update.status if update.serial > serial else None) or status
 
 

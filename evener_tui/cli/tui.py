@@ -16,6 +16,7 @@ from evener_tui.config.choices import DETAIL_LEVELS, THEMES, load_choices
 from evener_tui.config.folders import config_folder
 from evener_tui.config.settings import read_launch_file
 from evener_tui.problem import Problem
+from evener_tui.text import counted
 
 if TYPE_CHECKING:
     from evener_tui.ui.app import EvenerApp
@@ -76,14 +77,22 @@ async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
 
 
 def _say_goodbye(app: EvenerApp) -> None:
+    from evener_tui.protocol.jobs import UNATTENDED_SECONDS
+
     conversation = app.current.last_session
     if app.lifetime.unsaved.strip():
         say(f"This draft could not be saved:\n{app.lifetime.unsaved}")
     for command, was_busy in app.switcher.left_busy.items():
         if was_busy and command != conversation.resume_command:
             say(f"A session that you left was still working: {command}")
-    if conversation.saved_id:
-        running = conversation.busy and (app.ending != "terminated" or conversation.host)
+    survives = app.ending != "terminated" or conversation.host
+    if stopped := conversation.jobs_stopped + len(conversation.jobs) * (not survives):
+        say(f"Stopped {counted(stopped, 'job')}.")
+    if conversation.jobs and survives:
+        limit = f"Idle and unattended, the session keeps jobs for {UNATTENDED_SECONDS // 60} minutes."
+        say(f"{counted(len(conversation.jobs), 'job')} left running. {limit}")
+    if conversation.saved_id or conversation.jobs:
+        running = (conversation.busy or conversation.jobs) and survives
         lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
         say(f"{lead} {conversation.resume_command}")
     print(end="", flush=True)  # before the fork that lets a turn go on

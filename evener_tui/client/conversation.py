@@ -52,6 +52,7 @@ class Conversation:
         self.follower: Follower | None = None
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
+        self.jobs_stopped = 0  # by `close`
         self._links, self._display = links, display
         self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
@@ -79,6 +80,16 @@ class Conversation:
         return bool(self.status and self.status.busy)
 
     @property
+    def jobs(self) -> tuple[str, ...]:
+        """The ids of those that are running."""
+        return self.status.jobs if self.status else ()
+
+    @property
+    def own_commands(self) -> list[str]:
+        """Those of `jobs` that were typed after `!`."""
+        return [each for each in self.jobs if each.startswith("!")]
+
+    @property
     def ref(self) -> str:
         if self.follower is None:
             raise Problem("That needs a session. Send a message to start one.")
@@ -91,7 +102,7 @@ class Conversation:
     @property
     def resume_command(self) -> str:
         host = f" --host {shlex.quote(self.host)}" if self.host else ""
-        return f"evener-tui{host} --resume {self.saved_id}"
+        return f"evener-tui{host} --resume {wire.id_of(self.ref) if self.jobs else self.saved_id}"
 
     @property
     def project_key(self) -> str:
@@ -165,8 +176,10 @@ class Conversation:
         """Stops following. Afterwards `busy` says whether a turn was left running."""
         try:
             if self.follower and not self._reconnecting:
+                jobs = set(self.jobs)
                 with suppress(wire.WireError):
                     await self.client.call(wire.THREAD_LEAVE, wire.Leave(self.ref, interrupt))
+                self.jobs_stopped = len(jobs.difference(self.jobs))
         finally:
             self._links.followers.remove(self._following)
             if self._reconnecting:

@@ -8,7 +8,7 @@ import msgspec
 
 from evener_tui.protocol.messages import ToolCall
 
-_TELLING = ("file_path", "command", "pattern", "url", "skill_name", "name", "task", "note_to_self", "plan")
+_TELLING = ("file_path", "command", "pattern", "url", "skill_name", "name", "task", "note_to_self", "plan", "id")
 
 
 def call_subject(call: ToolCall) -> str:
@@ -17,6 +17,8 @@ def call_subject(call: ToolCall) -> str:
     except (ValueError, RecursionError):
         return call.arguments
     subject = next((str(arguments[key]) for key in _TELLING if key in arguments), "")
+    if call.name == "job":
+        return f"{arguments.get('action') or 'read'} {subject}"
     if arguments.get("agent_type"):
         return f"{arguments['agent_type']}: {subject}"
     return f"{subject} in {arguments['path']}" if arguments.get("path") else subject

@@ -141,6 +141,7 @@ class ContextAdded(_Event, frozen=True):
     carrier: Carrier | None = None
     input_id: str | None = None
     planning: bool | None = None  # if it tells the model that plan mode has begun or ended
+    jobs: tuple[str, ...] = ()  # those whose end it tells of
 
 
 class SkillOutcome(_Event, frozen=True):
@@ -263,6 +264,24 @@ class CallStarted(_Event, frozen=True):
 class DelegateStarted(_Event, frozen=True):
     call_id: str
     session_id: str
+
+
+class JobStarted(_Event, frozen=True):
+    """Saved before it runs. With no `JobEnded` after it, the next run reports it as lost, and never starts it again."""
+
+    job_id: str
+    command: str
+    by_user: bool = False  # typed after `!`
+    private: bool = False  # typed after `!!`: the model hears nothing of it
+
+
+class JobEnded(_Event, frozen=True):
+    job_id: str
+    outcome: str  # "exit 0", "stopped", or that it was lost
+    exit_code: int | None = None
+    seconds: float = 0.0
+    output: str = ""  # only of the user's own
+    cut: str = ""  # what `output` lacks
 
 
 class ToolFinished(_Event, frozen=True):
@@ -441,6 +460,8 @@ Event = (
     | PlanAccepted
     | CallStarted
     | DelegateStarted
+    | JobStarted
+    | JobEnded
     | ToolFinished
     | NotePinned
     | CompactionRequested
@@ -457,7 +478,7 @@ Event = (
 
 
 class ToolOutput(_Event, frozen=True):
-    """The latest output of a running call, in place of any before; for a delegate, a line a step."""
+    """The latest output of a running call or `!` command, in place of any before; for a delegate, a line a step."""
 
     call_id: str
     text: str

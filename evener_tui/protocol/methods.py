@@ -15,6 +15,7 @@ from evener_tui.protocol.catalog import Inventory
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
+from evener_tui.protocol.jobs import JobList, JobOutput
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import (
@@ -225,7 +226,16 @@ class Reply(OnThread, frozen=True):
 
 
 class Leave(OnThread, frozen=True):
-    interrupt: bool = False  # stop the turn, unless another client is still there
+    interrupt: bool = False  # stop the turn and the jobs, unless another client is still there
+
+
+class OnJob(OnThread, frozen=True):
+    job_id: str
+
+
+class RunShell(Mutation, frozen=True, kw_only=True):
+    command: str
+    private: bool = False  # keep it from the model
 
 
 class Named(OnThread, frozen=True):
@@ -379,6 +389,11 @@ DIFF_READ = Method("thread/diff/read", ReadDiff, Diffs, slow=True)
 REWIND_LIST = Method("thread/rewind/list", OnThread, RewindPoints)
 REWIND_PREVIEW = Method("thread/rewind/preview", PreviewRewind, RewindPreview)
 REWIND_START = Method("thread/rewind/start", StartRewind, RewindOutcome)
+JOB_LIST = Method("thread/job/list", OnThread, JobList)
+JOB_READ = Method("thread/job/read", OnJob, JobOutput)
+JOB_STOP = Method("thread/job/stop", OnJob, Nothing)
+JOB_BACKGROUND = Method("thread/job/background", OnJob, Nothing)
+SHELL_RUN = Method("thread/shell/run", RunShell, Applied)
 TURN_START = Method("turn/start", Input, Applied)
 TURN_QUEUE = Method("turn/queue", Input, Applied)
 TURN_STEER = Method("turn/steer", Input, Applied)

@@ -121,6 +121,7 @@ class Status(Report, frozen=True):
     cost_partial: bool = False  # some requests had none
     effort: str | None = None
     takes_effort: bool = False
+    jobs: tuple[str, ...] = ()  # the ids of those that are running; the user's own begin with `!`
     others_waiting: int = 0  # how many other sessions on this host wait for an answer
 
 

@@ -2,6 +2,27 @@
 
 from __future__ import annotations
 
+import codecs
+import re
+from collections.abc import Callable
+
+from evener_tui.sandbox.output_files import OutputFile
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_RECENT = 64 << 10  # bytes
+_LONGEST_LINE = 64 << 10  # characters: of a longer one, only the end waits for its newline
+_HELD_BACK = 4096  # characters: no key is longer
+
+
+def final_text(output: str) -> str:
+    """Without colours and other escape sequences, and with each line as it was last drawn."""
+    if "\x1b" in output:
+        output = _ESCAPE.sub("", _TO_LINE_START.sub("\r", output))
+    if "\r" in output:
+        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    return output
+
 
 class HeadAndTail:
     """The two ends of a stream of any length."""
@@ -29,6 +50,58 @@ class HeadAndTail:
         marker = f"\n[… {self._left_out:,} bytes left out …]\n"
         return self._head.decode(errors="replace") + marker + self._tail.decode(errors="replace")
 
-    def latest(self, size: int) -> str:
-        ending = self._tail if self.cut else self._head + self._tail
-        return ending[-size:].decode(errors="replace")
+
+class Output:
+    """A stream of any length as plain text without keys, in little memory. `file` gets it if it is long.
+
+    Text is taken a line at a time and before anything is cut, so neither a chunk's end nor a cut can split a key.
+    """
+
+    def __init__(self, limit: int, without_keys: Callable[[str], str], file: OutputFile | None) -> None:
+        self._limit, self._without_keys, self.file = limit, without_keys, file
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._open_line = ""  # as it was written: it may yet be redrawn
+        self._open_line_read = ""
+        self._unread = HeadAndTail(limit)
+        self._recent = bytearray()
+        self.size = 0  # bytes, of all but the open line
+
+    def add(self, data: bytes) -> None:
+        lines, newline, line = (self._open_line + self._decoder.decode(data)).rpartition("\n")
+        self._keep(self._cleaned(lines + newline))
+        if len(line) > _LONGEST_LINE:
+            line = self._cleaned(line) + "\r" * line.endswith("\r")
+            self._keep(line[:-_HELD_BACK])
+            line = line[-_HELD_BACK:]
+        self._open_line = line
+
+    def close(self) -> None:
+        self._keep(self._cleaned(self._open_line + self._decoder.decode(b"", final=True)))
+        self._open_line = ""
+        if self.file:
+            self.file.close()
+
+    def read(self) -> tuple[str, bool]:
+        """What is new since the last read, and whether its middle is left out. A line that has grown comes again."""
+        unread, self._unread = self._unread, HeadAndTail(self._limit)
+        line = self._cleaned(self._open_line)
+        if line != self._open_line_read:
+            unread.add(line.encode())
+        self._open_line_read = line
+        return unread.text(), unread.cut
+
+    def latest(self, size: int = _RECENT) -> str:
+        return (self._recent[-size:].decode(errors="ignore") + self._cleaned(self._open_line))[-size:]
+
+    def _cleaned(self, text: str) -> str:
+        return text and self._without_keys(final_text(text))
+
+    def _keep(self, text: str) -> None:
+        if data := text.encode():
+            self.size += len(data)
+            self._open_line_read = ""
+            self._unread.add(data)
+            self._recent += data
+            del self._recent[:-_RECENT]
+            if self.file:
+                self.file.add(data)

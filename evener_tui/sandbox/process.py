@@ -18,8 +18,6 @@ from evener_tui.sandbox.output import HeadAndTail
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 
-PROGRESS_SIZE = 4096
-PROGRESS_INTERVAL = 0.1
 _GRACE = 3.0  # seconds for the supervisor to clear up
 _CHUNK = 1 << 20  # no pipe holds more
 
@@ -37,41 +35,60 @@ _UNATTENDED = {
 }
 
 
+# Runs inside a sandbox, whose processes the supervisor cannot see. Signal 0 only asks whether any are left there.
+_REPORTING = 'exec 2>/dev/null; (exec "$@" 2>&1 3>&-); code=$?; kill -0 -1 && echo >&3; exit $code'
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int  # 126 if it could not start; 128 + N after signal N
+    left_running: bool = False  # it had processes in the background, which were killed
+
+
 @dataclass(frozen=True)
 class Finished:
     output: str  # stdout and stderr together
-    exit_code: int | None  # None after a timeout; 126 if it could not start; 128 + N after signal N
+    exit_code: int | None  # None after a timeout
     timed_out: bool
     cut: bool
 
 
 async def run_shell(
-    command: str,
-    workspace: Workspace,
-    *,
-    timeout: float,
-    limit: int,
-    progress: Callable[[str], None] | None = None,
-    variables: Mapping[str, str] | None = None,
+    command: str, workspace: Workspace, *, timeout: float, limit: int, variables: Mapping[str, str] | None = None
 ) -> Finished:
-    """Runs `command` without asking. `progress` gets the latest output, each time in place of the last."""
+    """Runs `command` without asking, and gives the two ends of its output as it was written."""
+    output = HeadAndTail(limit)
+    code: int | None
+    try:
+        async with asyncio.timeout(timeout):
+            code = (await run_process(command, workspace, output.add, variables or {})).code
+    except TimeoutError:
+        code = None
+    return Finished(output.text(), code, code is None, output.cut)
+
+
+async def run_process(
+    command: str, workspace: Workspace, take: Callable[[bytes], None], variables: Mapping[str, str]
+) -> Exit:
+    """Runs `command` without asking. `take` gets stdout and stderr together. Cancelling kills all its processes."""
     try:
         prefix = await asyncio.to_thread(confinement, workspace)
-        process, lifeline = _start(prefix, command, workspace, variables or {})
+        process, lifeline = _start(prefix, command, workspace, variables)
     except (Problem, OSError, ValueError) as error:
         too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
         reason = "it is too long; put it in a script file" if too_long else str(error).rstrip(".")
-        return Finished(f"The command could not start: {reason}.", 126, timed_out=False, cut=False)
+        take(f"The command could not start: {reason}.".encode(errors="replace"))
+        return Exit(126)
 
     assert process.stdout is not None
     with lifeline, process.stdout:
-        reader = _Reader(process.stdout.fileno(), limit, progress)
+        reader = _Reader(process.stdout.fileno(), take)
         report = None
         try:
-            report = await _report_within(lifeline, timeout)
+            report = await _report_within(lifeline, None)
         finally:
             try:
-                if report is None:  # timed out, or cancelled
+                if report is None:
                     with suppress(OSError):
                         lifeline.shutdown(socket.SHUT_WR)
                     if await _report_within(lifeline, _GRACE) is None:
@@ -79,8 +96,7 @@ async def run_shell(
                 process.wait()
             finally:
                 reader.close()
-    code = None if report is None else report[0] if report else 128 + abs(process.returncode)
-    return Finished(reader.output.text(), code, report is None, reader.output.cut)
+    return Exit(report[0], bool(report[1])) if report else Exit(128 + abs(process.returncode))
 
 
 def _start(
@@ -88,11 +104,12 @@ def _start(
 ) -> tuple[subprocess.Popen[bytes], socket.socket]:
     """The supervisor, and a socket that each side sees close when the other is gone."""
     shell = find_program("bash", workspace) or "/bin/sh"
+    words = ["open", *prefix] if workspace.sandbox == "off" else ["contained", *prefix, shell, "-c", _REPORTING, "-"]
     ours, theirs = socket.socketpair()
     with theirs:
         try:
             process = subprocess.Popen(
-                [*_SUPERVISOR, *prefix, shell, "-c", "--", command],
+                [*_SUPERVISOR, *words, shell, "-c", "--", command],
                 cwd=workspace.cwd,
                 env={**environment(workspace), **_UNATTENDED, **variables},
                 stdin=theirs.fileno(),
@@ -107,11 +124,11 @@ def _start(
     return process, ours
 
 
-async def _report_within(lifeline: socket.socket, seconds: float) -> bytes | None:
-    """The exit code as one byte; empty if the supervisor was killed; `None` if it is still running."""
+async def _report_within(lifeline: socket.socket, seconds: float | None) -> bytes | None:
+    """The supervisor's two bytes; empty if it was killed; `None` if it is still running."""
     try:
         async with asyncio.timeout(seconds):
-            return await asyncio.get_running_loop().sock_recv(lifeline, 1)
+            return await asyncio.get_running_loop().sock_recv(lifeline, 2)
     except TimeoutError:
         return None
 
@@ -119,11 +136,8 @@ async def _report_within(lifeline: socket.socket, seconds: float) -> bytes | Non
 class _Reader:
     """Collects from a pipe as the loop runs. It never waits for the pipe's end, which others may hold."""
 
-    def __init__(self, pipe: int, limit: int, progress: Callable[[str], None] | None) -> None:
-        self.output = HeadAndTail(limit)
-        self._pipe = pipe
-        self._progress = progress
-        self._due: asyncio.TimerHandle | None = None
+    def __init__(self, pipe: int, take: Callable[[bytes], None]) -> None:
+        self._pipe, self._take = pipe, take
         self._loop = asyncio.get_running_loop()
         os.set_blocking(pipe, False)
         self._loop.add_reader(pipe, self._read)
@@ -131,18 +145,10 @@ class _Reader:
     def _read(self) -> None:
         with suppress(BlockingIOError):
             if data := os.read(self._pipe, _CHUNK):
-                self.output.add(data)
-                self._due = self._due or self._loop.call_later(PROGRESS_INTERVAL, self._report)
+                self._take(data)
             else:
                 self._loop.remove_reader(self._pipe)
 
-    def _report(self) -> None:
-        self._due = None
-        if self._progress is not None:
-            self._progress(self.output.latest(PROGRESS_SIZE))
-
     def close(self) -> None:
-        self._read()
         self._loop.remove_reader(self._pipe)
-        if self._due is not None:
-            self._due.cancel()
+        self._read()

@@ -2,6 +2,9 @@
 
 Its standard input is a socket to the session. The end of that input, whether the session asked for it
 or was killed, ends the command. It imports nothing of ours, so that it starts in milliseconds.
+
+It answers on that socket with two bytes: the exit code, and whether the command left processes running. Its first
+argument is `contained` if it cannot see those, as in a sandbox: the command then reports them on descriptor 3.
 """
 
 import os
@@ -13,17 +16,22 @@ from contextlib import suppress
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def supervise(command: list[str]) -> int:
+def supervise(command: list[str], contained: bool) -> tuple[int, bool]:
     if sys.platform == "linux":
         import ctypes
 
         # Processes that leave the group, as daemons and `timeout` do, then fall to us and not to init.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    heard, told = os.pipe()
+    os.set_blocking(heard, False)
     leader = os.posix_spawn(
         command[0],
         command,
         os.environ,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
+        file_actions=[
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            *[(os.POSIX_SPAWN_DUP2, told, 3)] * contained,
+        ],
         setpgroup=0,
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, which children would inherit
     )
@@ -43,10 +51,28 @@ def supervise(command: list[str]) -> int:
 
     while (ended := os.wait())[0] != leader:
         pass
+    left_running = _has_data(heard) if contained else _has_survivors(leader)
     kill_group()
     _kill_adopted()
     code = os.waitstatus_to_exitcode(ended[1])
-    return code if code >= 0 else 128 - code
+    return code if code >= 0 else 128 - code, left_running
+
+
+def _has_data(pipe: int) -> bool:
+    with suppress(BlockingIOError):
+        return bool(os.read(pipe, 1))
+    return False
+
+
+def _has_survivors(group: int) -> bool:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    with suppress(OSError):  # where orphans do not fall to us
+        os.killpg(group, 0)
+        return True
+    return False
 
 
 def _kill_adopted() -> None:
@@ -77,10 +103,10 @@ def _kill(pid: int) -> bool:
 
 if __name__ == "__main__":
     try:
-        exit_code = supervise(sys.argv[1:])
+        report = supervise(sys.argv[2:], sys.argv[1] == "contained")
     except OSError as error:
         print(f"The command could not start: {error}.", flush=True)
-        exit_code = 126
+        report = (126, False)
     with suppress(OSError):
-        os.write(0, bytes([exit_code]))  # the session listens on this socket, so it needs no thread to wait for us
-    os._exit(exit_code)
+        os.write(0, bytes(report))  # the session listens on this socket, so it needs no thread to wait for us
+    os._exit(report[0])

@@ -25,6 +25,10 @@ class TempFolder:
                 self._folder = tempfile.TemporaryDirectory(prefix="evener-tui-", ignore_cleanup_errors=True)
             return Path(self._folder.name).resolve()
 
+    @property
+    def if_made(self) -> tuple[Path, ...]:
+        return (self.path,) if self._folder else ()
+
     def remove(self) -> None:
         if self._folder is not None:
             self._folder.cleanup()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Retrying
+from evener_tui.sandbox.jobs import Jobs
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.sources import SourceWatch
 from evener_tui.session.rewind.recorder import Recorder
@@ -41,6 +42,8 @@ class Runtime:
         self.depth: int = parent.depth + 1 if parent else 0
         self.questions: Questions = parent.questions if parent else Questions(observer.changed)
         self.recorder: Recorder = parent.recorder if parent else Recorder(store, self.commit)
+        folder, hide = equipment.workspace.temp_folder, equipment.without_keys
+        self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, folder, hide)
         self.sources = SourceWatch()
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients

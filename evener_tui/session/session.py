@@ -108,6 +108,7 @@ class Session:
         """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
         await self._stopping.acquire()
         await self._halt()
+        await self.runtime.jobs.close()
         await self.runtime.recorder.close()
         self.runtime.store.journal.close()
         self.runtime.equipment.workspace.temp_folder.remove()
@@ -151,6 +152,7 @@ class Session:
             cost_partial=bool(state.spent.unpriced),
             effort=equipment.options.effort if equipment.model.info.takes_effort else None,
             takes_effort=equipment.model.info.takes_effort,
+            jobs=tuple(runtime.jobs.running),
         )
 
     def _can_continue(self) -> bool:

@@ -22,6 +22,8 @@ def toolbox_of(environment: Environment) -> Toolbox:
         tools.append(template_tool(catalog))
     tools += [COMPACT_CONTEXT, PRESENT_PLAN, delegate_tool(catalog)]
     offered = {tool.name: tool for tool in tools if tool.name not in settings.disabled_tools}
+    if "shell" not in offered:
+        offered.pop("job", None)
     # Its empty-state line beside a full catalog would mislead the model.
     if "skill" in offered and not catalog.templates:
         return Toolbox(offered, {"skill": offered.pop("skill")})

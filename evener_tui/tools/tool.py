@@ -13,6 +13,7 @@ from evener_tui.permissions.effects import Effect
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ToolSpec
 from evener_tui.protocol.results import Result
+from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 
 
@@ -28,6 +29,7 @@ class Call:
     allows: Callable[[Effect], bool]  # for an effect found only while running: whether it needs no approval
     progress: Callable[[str], None]  # output so far, for the transcript
     output_limit: int  # bytes of text that one result may hold
+    jobs: Jobs  # the session's; `jobs.output` keeps what a result has no room for
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from evener_tui.client.draft import Draft
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
+from evener_tui.text import counted
 from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.controls.palette import CommandPalette
@@ -19,6 +20,7 @@ from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Lifetime
+from evener_tui.ui.modes.shell_line import ShellLine
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.recovery import recover_last_failure, withdraw, would_withdraw
 from evener_tui.ui.remarks import Remarks
@@ -43,6 +45,7 @@ class Actions(Struct, kw_only=True):
     permissions: PermissionControls
     palette: CommandPalette
     external_editor: ExternalEditor
+    shell_line: ShellLine
     switcher: Switcher
     lifetime: Lifetime
     typeahead: Typeahead
@@ -68,6 +71,10 @@ class Actions(Struct, kw_only=True):
                 self.typeahead.hold_keys_during(self.controls.run(self.controls.by_name[action], Draft()))
             case "escape" | "cancel" if self.outbox.can_interrupt:
                 self.outbox.interrupt()
+            case "escape" | "cancel" if self.shell_line.running and (action == "escape" or not self.editor.draft):
+                self.shell_line.stop_latest()
+            case "shell":
+                self.shell_line.begin()
             case "escape":
                 self._go_back()
             case "cancel":
@@ -121,4 +128,7 @@ class Actions(Struct, kw_only=True):
             self.tasks.start(self.lifetime.leave("quit"))
         else:
             self._about_to_quit = True
-            self.remarks.say("Ctrl+C again quits.")
+            jobs = len(self.current.last_session.jobs)
+            self.remarks.say(
+                f"Ctrl+C again quits, and stops {counted(jobs, 'job')}." if jobs else "Ctrl+C again quits."
+            )

@@ -78,6 +78,8 @@ class Activity:
         elif status and status.busy:
             seconds = int(self._clock() - self._turn[1]) if self._turn else 0
             state, keys = status.activity or "working", [*[duration(seconds)] * (seconds > 0), "Esc interrupts", *keys]
+        elif conversation.own_commands:
+            state, keys = "running your command", ["Esc stops it", *keys]
         elif status and status.can_continue:
             limited = self._current.transcript.stopped_by in ("cost_limit", "step_limit")
             state = "queue held" if conversation.queue else "stopped"

@@ -27,6 +27,7 @@ from evener_tui.ui.activity import Activity
 from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import Controls
+from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.palette import CommandPalette
@@ -44,6 +45,7 @@ from evener_tui.ui.modes.browsing import Browsing
 from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.modes.mode import Mode
+from evener_tui.ui.modes.shell_line import ShellLine
 from evener_tui.ui.questions import Clock, Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
@@ -73,7 +75,10 @@ class EvenerApp(TerminalApp):
 
         keys = KeyGuard(disk)
         history = History(editor.history, lambda: current.conversation, keys, disk)
-        self._unsent = unsent = Unsent(lambda: current.conversation, editor, dialogs.unsent, disk, tasks, remarks)
+        shell_line = ShellLine(current, typeahead, tasks, lambda: self.lifetime.settled())
+        self._unsent = unsent = Unsent(
+            lambda: current.conversation, editor, lambda: dialogs.unsent() + shell_line.unsent(), disk, tasks, remarks
+        )
         self.outbox = outbox = Outbox(lambda: current.conversation, unsent, history, keys, tasks, remarks)
         self.switcher = switcher = Switcher(links, current, editor, unsent, history, outbox, typeahead, tasks, remarks)
         self.lifetime = lifetime = Lifetime(current, switcher, unsent, outbox, typeahead, tasks, self.exit)
@@ -89,6 +94,7 @@ class EvenerApp(TerminalApp):
             dialogs=dialogs,
             appearance=appearance,
             context=ContextControls(current, dialogs, typeahead, remarks, clipboard, outbox),
+            jobs=JobControls(current, dialogs, typeahead, tasks, remarks),
             launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
             model=ModelChoice(current, dialogs, typeahead, remarks, switcher, keys),
             permissions=permissions,
@@ -104,7 +110,7 @@ class EvenerApp(TerminalApp):
         sender = Sender(current, editor, controls, history, keys, outbox, questions, typeahead, remarks)
         self.composing = Composing(current, editor, controls, sender, lifetime, typeahead, tasks)
         browsing = Browsing(current, editor, dialogs, clipboard, remarks)
-        self._mode_stack: tuple[Mode, ...] = (dialogs, browsing, self.composing)  # topmost first
+        self._mode_stack: tuple[Mode, ...] = (dialogs, browsing, shell_line, self.composing)  # topmost first
         self._actions = Actions(
             current=current,
             editor=editor,
@@ -117,6 +123,7 @@ class EvenerApp(TerminalApp):
             permissions=permissions,
             palette=CommandPalette(current, dialogs, typeahead, tasks, editor, controls),
             external_editor=ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent),
+            shell_line=shell_line,
             switcher=switcher,
             lifetime=lifetime,
             typeahead=typeahead,
@@ -124,7 +131,9 @@ class EvenerApp(TerminalApp):
             remarks=remarks,
             repaint=self.repaint,
         )
-        self._main = MainScreen(current, editor, dialogs, self.composing, questions, self._activity, remarks, clipboard)
+        self._main = MainScreen(
+            current, editor, dialogs, self.composing, shell_line, questions, self._activity, remarks, clipboard
+        )
         self._area = (0, 0)
         self._drawing = False
 

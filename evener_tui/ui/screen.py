@@ -15,6 +15,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes import browsing
 from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.modes.shell_line import ShellLine
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.view.composer.editor import Editor
@@ -40,6 +41,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         editor: Editor,
         dialogs: Dialogs,
         composing: Composing,
+        shell_line: ShellLine,
         questions: Questions,
         activity: Activity,
         remarks: Remarks,
@@ -49,6 +51,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.caret: tuple[int, int] | None = None  # as of the last `draw`
         self._current, self._editor, self._dialogs, self._composing = current, editor, dialogs, composing
         self._questions, self._activity, self._remarks, self._clipboard = questions, activity, remarks, clipboard
+        self._shell_line = shell_line
         self._transcript, self._tray, self._menu = TranscriptView(), Tray(), SlashMenu()
         self._composer, self._panel, self._status = Composer(), Panel(), StatusLine()
         self.question = QuestionView()
@@ -80,11 +83,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._status.draw(conversation.status, conversation.host, DETAIL_LEVELS[reading.level], width, height // 5)
         room = height - len(self._status.lines)
         self._panel.draw(dialog, width, room - 3 * (room > 16))
+        most, shell = min(room, max(3, room // 2)), self._shell_line
         if dialog:
             self._composer.show(())
+        elif shell.is_active:
+            self._composer.draw(
+                shell.editor, activity.state(), shell.hint(), "A shell command", width, most, shell.mark
+            )
         else:
             below = browsing.KEYS if reading.current else self._composing.hint()
-            most = min(room, max(3, room // 2))
             self._composer.draw(self._editor, activity.state(), below, activity.placeholder(), width, most)
         room -= len(self._panel.lines) + len(self._composer.lines)
         self._menu.draw(None if dialog else self._composing.menu, width, room - (room > 4))
@@ -115,6 +122,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif isinstance(event, events.MouseDown) and not in_transcript:
             position = self._composer.position_at(x, y - self._composer.region.y)
             if position is not None and not self._dialogs.top:
-                self._editor.move_to(position)
+                (self._shell_line.editor if self._shell_line.is_active else self._editor).move_to(position)
         elif event.button == 1:
             self._transcript.drag(x, y, starting=isinstance(event, events.MouseDown))

@@ -102,7 +102,7 @@ class Switcher:
             await self._close(conversation)
 
     async def _close(self, conversation: Conversation) -> None:
-        self.left_busy[conversation.resume_command] = conversation.busy
+        self.left_busy[conversation.resume_command] = conversation.busy or bool(conversation.jobs)
         await conversation.close()
 
 

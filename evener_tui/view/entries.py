@@ -66,6 +66,16 @@ class Call(Entry):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class OwnCommand(Entry):
+    """One that the user ran with `!`."""
+
+    started: ev.JobStarted
+    output: str = ""
+    ended: ev.JobEnded | None = None
+    sent: bool = False  # its receipt says the rest
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class Receipt(Entry):
     outcome: ev.Outcome
     expansion: Expansion | None = None  # of a command

@@ -53,5 +53,5 @@ def _paragraphs(entry: en.Entry) -> Iterator[str]:
             yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
         case en.Call() if not entry.finished:
             yield f"▸ {entry.call.name} {subject(entry)} · no result yet"
-        case en.Compaction():
+        case en.Compaction() | en.OwnCommand():
             yield _fenced(source(entry))

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 A = TypeVar("A", bound=str)
 Action = Literal[
     "send", "steer", "newline", "escape", "cancel", "recover", "queue", "external_editor", "unfold", "next_detail",
-    "page_up", "page_down", "browse", "palette", "help", "repaint", "question", "next_mode",
+    "page_up", "page_down", "browse", "palette", "help", "repaint", "question", "next_mode", "shell",
 ]  # fmt: skip
 
 
@@ -44,7 +44,11 @@ MAIN: tuple[Binding[Action], ...] = (
     ),
     Binding("ctrl+j shift+enter", "newline", "New line; so does \\ then Enter"),
     Binding("alt+enter ctrl+enter", "newline"),
-    Binding("escape", "escape", "Close the menu or dialog, or else interrupt the turn, denying its question"),
+    Binding(
+        "escape",
+        "escape",
+        "Close the menu or dialog, or else interrupt the turn, denying its question, or your ! command",
+    ),
     Binding("ctrl+c", "cancel", "As Esc; then clear the draft; twice on an empty one, quit"),
     Binding("ctrl+x", "question", "Open the waiting question, with all its choices"),
     Binding("ctrl+r", "recover", "Bring the last failed or refused input back into the composer"),

@@ -70,6 +70,8 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
             return [Clipped(INDENT + phrases.run(entry))]
         case en.Call():
             return list(_call(entry, level))
+        case en.OwnCommand():
+            return list(_own_command(entry))
         case en.Receipt():
             digests = _digests(entry.outcome) if level == en.FULL or opened else ()
             return [marked(receipt(entry)), *digests, *(_expansion(entry.expansion, opened) if entry.expansion else ())]
@@ -119,6 +121,20 @@ def _expansion(expansion: Expansion, opened: bool | None) -> Iterator[Part]:
         yield Text((("ran ", "muted"), (run.command, "code"), (f" · {run.outcome}", "muted")), _UNDER)
     if opened:
         yield from verbatim(expansion.text, _QUOTED)
+
+
+def _own_command(entry: en.OwnCommand) -> Iterator[Part]:
+    yield GAP
+    for at, line in enumerate(entry.started.command.split("\n")):
+        yield Text(((line, "code"),), INDENT if at else (("!! " if entry.started.private else " ! ", "prompt"),))
+    lines = entry.output.splitlines()
+    if entry.ended and not entry.opened and len(lines) > _OUTPUT_LINES:  # the end says how it went
+        yield more(len(lines) - _OUTPUT_LINES, _QUOTED)
+    if entry.ended:
+        yield from verbatim("\n".join(lines if entry.opened else lines[-_OUTPUT_LINES:]), _QUOTED)
+    else:
+        yield from _last_lines(entry.output, _OUTPUT_LINES)
+    yield Clipped(INDENT + phrases.own_command(entry))
 
 
 def _call(entry: en.Call, level: int) -> Iterator[Part]:

@@ -14,6 +14,7 @@ _INTENTS = {
     "write_file": "Write",
     "edit_file": "Edit",
     "shell": "Run",
+    "job": "Job:",
     "grep": "Search for",
     "glob": "Find",
     "web_fetch": "Fetch",
@@ -61,6 +62,19 @@ def _answered(entry: en.Decision, words: dict[str, str]) -> str:
     """An answer's event does not say whether a rule was kept for the session or for the project."""
     may_last = entry.answer.decision == "session" and (entry.approval.rules or entry.approval.offers_read_only)
     return "allowed from now on" if may_last else words[entry.answer.decision]
+
+
+def own_command(entry: en.OwnCommand) -> Line:
+    """How it stands, and what the model gets of it."""
+    ended, private = entry.ended, entry.started.private
+    outcome = (ended.outcome, "muted" if ended.exit_code == 0 else "removed") if ended else ("running …", "muted")
+    seconds = f" · {ended.seconds:.1f} s" if ended and ended.seconds >= 0.5 else ""
+    fate = " · kept from the model" if private else " · goes with your next message" * bool(ended and not entry.sent)
+    return outcome, (seconds + fate, "muted")
+
+
+def own_command_line(entry: en.OwnCommand) -> str:
+    return f"{'!!' if entry.started.private else '!'} {entry.started.command}"
 
 
 def run(entry: en.Run) -> Line:
@@ -137,6 +151,8 @@ def headline(entry: en.Entry) -> str:
         case en.Call() if entry.finished:
             rule = () if entry.decision else verdict(entry)  # an answer has a line of its own
             return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry) + rule)}"
+        case en.OwnCommand() if entry.ended:
+            return f"{one_line(own_command_line(entry), 400)} · {plain(own_command(entry))}"
         case en.Decision():
             return plain(decision(entry))
         case en.Compaction():
@@ -159,6 +175,8 @@ def source(entry: en.Entry) -> str:
             return text_of(entry.event.items)
         case en.Call():
             return (entry.finished.result.diff or entry.finished.result.text) if entry.finished else entry.output
+        case en.OwnCommand():
+            return entry.output
         case en.Receipt() if entry.expansion:
             return entry.expansion.text
         case en.Compaction():

@@ -23,6 +23,7 @@ from evener_tui.view.entries import (
     Request,
     Run,
 )
+from evener_tui.view.job_rows import JobRows
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.taken_back import TakenBack
 from evener_tui.view.turn_work import TurnWork
@@ -43,6 +44,7 @@ class Transcript:
         self._scanned = self._work  # of the latest command, whose record may come after its turn has ended
         self._facts: Facts | None = None
         self._taken_back = TakenBack()
+        self._jobs = JobRows(self.add, self._touch)
         self._owed: dict[str, Receipt] = {}
         self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
@@ -66,6 +68,7 @@ class Transcript:
     def apply(self, event: ev.Event | ev.Live) -> list[Entry]:
         """The entries that `event` added or changed."""
         self._changed = []
+        self._jobs.apply(event)
         match event:
             case TextDelta() | ReasoningDelta():
                 stream = self._stream(isinstance(event, ReasoningDelta))

@@ -44,6 +44,8 @@ def model(request):
     if "use the tools" in asked:
         calls += [("shell", {"command": f"echo call-{uuid4().hex[:8]} >> {EFFECTS}"}) for _ in range(2)]
         calls += [("use_skill", {"skill_name": "notes"}), ("write_file", {"file_path": "new.txt", "content": "x\n"})]
+    if "start a job" in asked:
+        calls += [("shell", {"command": f"echo job-{uuid4().hex[:8]} >> {EFFECTS}", "background": True})]
     if "hand it over" in asked:
         calls += [("delegate", {"task": "read along", "agent_type": "reader"})]
     if "think it over" in asked:
@@ -86,6 +88,9 @@ class Player:
         await self.settle()
 
     async def play_the_rest(self):
+        await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
+        await self.send(wire.TURN_QUEUE, "serving", TextItem("start a job"))
+        await self.settle()
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
         await self.settle()
         cwd = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.cwd
@@ -144,6 +149,10 @@ def check_recovery(events, acknowledged, effects, requests):
     assert_once(effects.split(), "effect")
     calls = [call.id for event in of_kind(events, ev.ModelReplied) for call in event.message.calls]
     assert [event.call_id for event in of_kind(events, ev.ToolFinished)] == calls
+
+    started, over = ([event.job_id for event in of_kind(events, kind)] for kind in (ev.JobStarted, ev.JobEnded))
+    assert_once(started, "job")
+    assert sorted(over) == sorted(started)
 
     activated = [event.invocation for event in of_kind(events, ev.SkillActivated)]
     assert_once(activated, "activation")

@@ -3,8 +3,10 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from evener_tui.config.keys import KeyMask
 from evener_tui.permissions.decide import decide
 from evener_tui.protocol.results import Result
+from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.files.access import rules_of
@@ -32,7 +34,8 @@ class Agent:
         def allows(effect):
             return decide([effect], rules, mode).allowed
 
-        call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit)
+        jobs = Jobs({}, lambda *_: None, self.workspace.temp_folder, KeyMask())
+        call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit, jobs)
         try:
             plan = TOOLS[tool].plan(json.dumps(arguments), call)
             verdict = decide(plan.effects, rules, mode, tool)

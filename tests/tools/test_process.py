@@ -7,7 +7,8 @@ import uuid
 import psutil
 import pytest
 
-from evener_tui.sandbox.process import PROGRESS_SIZE, Finished, run_shell
+from evener_tui.sandbox.command import PROGRESS_SIZE
+from evener_tui.sandbox.process import Finished, run_shell
 from tests.support.files import needs
 
 pytestmark = pytest.mark.anyio
@@ -77,10 +78,10 @@ async def test_a_flood_keeps_its_ends_in_little_memory(workspace):
     assert "49,999,011 bytes left out" in finished.output
 
 
-async def test_progress_shows_the_latest_output_while_the_command_runs(workspace, project):
-    shown = []
+async def test_progress_shows_the_latest_output_while_the_command_runs(agent, project):
+    shown = agent.progress
     command = "seq 20000; until [ -e go ]; do sleep 0.01; done"
-    task = asyncio.create_task(run(command, workspace, progress=shown.append))
+    task = asyncio.create_task(agent("shell", command=command))
     await until(lambda: shown and shown[-1].endswith("20000\n"))
     (project / "go").touch()
     await task
@@ -146,4 +147,4 @@ async def test_the_shell_tool_reports_failure_silence_and_cuts(agent):
     agent.output_limit = 1000
     cut = await agent("shell", command="seq 10000")
     assert len(cut.text.encode()) <= 1000
-    assert "send the output to a file" in cut.text
+    assert "The whole output is in" in cut.text

@@ -75,6 +75,22 @@ def test_an_answer_outlives_the_connection_and_no_process_stays(sshd, stub, hold
     assert processes_of(sshd.home) == []
 
 
+def test_with_host_a_job_outlives_the_link_and_quitting_leaves_no_process(sshd, project, stub):
+    replies = iter([calls("shell", command="expr 40 + 2; sleep 60", background=True)])
+    stub.script = lambda _: next(replies, Reply("it runs"))
+    with in_terminal(project, "--host", "box", "--permissions", "allow-all", stub=stub) as terminal:
+        terminal.play(("serve\r", "it runs"))
+        sshd.go_down()
+        terminal.wait_for("reconnecting")
+        sshd.down = False
+        terminal.wait_until(lambda: "reconnecting" not in terminal.text)
+        terminal.play(("/jobs\r", "1   running"), ("\r", "│ 42"), ("q\x03!ls skills\r", "│ remote-only"))
+        terminal.play(("/quit\r", "Stopped 1 job."))
+        assert terminal.wait_for_exit() == 0
+    psutil.wait_procs(processes_of(sshd.home), 20)
+    assert processes_of(sshd.home) == []
+
+
 def test_with_host_an_input_is_applied_exactly_once_across_a_dropped_link(sshd, project, stub):
     write(sshd.home / "notes-on-the-host.txt", "")
     with in_terminal(project, "--host", "box", stub=stub) as terminal:

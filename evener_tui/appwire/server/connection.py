@@ -14,6 +14,7 @@ from evener_tui.appwire.server.host import Host, Opening
 from evener_tui.appwire.server.host_methods import HOST_METHODS, EndedThreads
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
+from evener_tui.appwire.server.job_methods import JOB_METHODS
 from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
@@ -119,7 +120,8 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
-            return await (REWIND_METHODS if method in REWIND_METHODS else THREAD_METHODS).call(target, method, params)
+            table = next((each for each in (REWIND_METHODS, JOB_METHODS) if method in each), THREAD_METHODS)
+            return await table.call(target, method, params)
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer
 
@@ -240,7 +242,9 @@ class Connection:
                 await target.close()
         elif target:
             try:
-                if interrupt and target.session.busy and list(target.listeners) == [self._listener]:
-                    await target.session.interrupt(wire.new_mutation_id())
+                if interrupt and list(target.listeners) == [self._listener]:
+                    if target.session.busy:
+                        await target.session.interrupt(wire.new_mutation_id())
+                    await target.runtime.jobs.stop_all("stopped when the user quit")
             finally:
                 target.leave(self._listener)

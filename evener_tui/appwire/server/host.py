@@ -40,6 +40,7 @@ class Host:
         except asyncio.CancelledError:  # nobody would ever leave it
             hosted.end()
             raise
+        hosted.runtime.jobs.record_endings()  # of those that an earlier run left
         session.wake()
         return hosted
 

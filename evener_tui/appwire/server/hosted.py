@@ -12,6 +12,7 @@ from evener_tui.appwire.server.presence import Presence
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.jobs import UNATTENDED_SECONDS
 from evener_tui.protocol.messages import ReasoningDelta, TextDelta
 from evener_tui.protocol.reports import Status
 from evener_tui.session.environment import Environment
@@ -76,6 +77,7 @@ class Hosted:
         self._setup: tuple[Equipment, wire.Setup] | None = None
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
+        self._unattended: asyncio.TimerHandle | None = None
         self._presence = Presence(self.session.id, self.changed)
         self.closed = False
 
@@ -177,8 +179,18 @@ class Hosted:
         elif self._give_up and not unheard:
             self._give_up.cancel()
             self._give_up = None
-        if not self.listeners and not self.session.busy:
+        only_jobs = not self.listeners and not self.session.busy
+        if only_jobs and not self.runtime.jobs.running:
             self.end()
+        elif only_jobs and self._unattended is None:
+            self._unattended = asyncio.get_running_loop().call_later(UNATTENDED_SECONDS, self._stop_jobs)
+        elif self._unattended and not only_jobs:
+            self._unattended.cancel()
+            self._unattended = None
+
+    def _stop_jobs(self) -> None:
+        for command in self.runtime.jobs.commands.values():
+            command.kill("stopped because nobody was attached")
 
     def end(self) -> None:
         if not self.closed:

@@ -86,6 +86,7 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
     """A delegate never has a tool that its parent lacks."""
 
     def has(name: str) -> bool:
+        name = "shell" if name == "job" else name  # whoever can start a job can read and stop it
         in_role = role is None or role.tools is None or name in (*role.tools, *_ALWAYS_IN_A_ROLE)
         return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 

@@ -20,9 +20,11 @@ def owed(held: Held) -> ev.InstructionOutcome:
     return ev.InstructionOutcome(held.invocation, held.instruction, "pending", None)
 
 
-def added(invocation: str, instruction: Instruction, text: str, input_id: str | None = None) -> list[ev.Event]:
+def added(
+    invocation: str, instruction: Instruction, text: str, input_id: str | None = None, jobs: tuple[str, ...] = ()
+) -> list[ev.Event]:
     """Puts an instruction in the context as a message of its own."""
-    return [ev.ContextAdded("notice", text, None, input_id), owed(Held(invocation, instruction))]
+    return [ev.ContextAdded("notice", text, None, input_id, jobs=jobs), owed(Held(invocation, instruction))]
 
 
 def failed(outcome: ev.Outcome, code: str, message: str) -> ev.Outcome:

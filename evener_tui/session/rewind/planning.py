@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ from evener_tui.session.rewind.timeline import Call, Timeline
 from evener_tui.session.store.store import title_of
 from evener_tui.text import counted, listed, one_line
 
-_UNSEEN = "to ignored files, outside the project, in background jobs, to commits or over the network"
+_UNSEEN = "to ignored files, outside the project, to commits or over the network"
 FORMAT_1 = "Some of these turns are from a release that did not record files, so their files cannot be restored."
 
 
@@ -73,7 +74,11 @@ def plan_rewind(
     what = _what(wanted.files, wanted.conversation)
     turns = counted(sum(not each.steering for each in inputs), "turn")
     summary = f"{what} back to before “{one_line(title_of(chosen.items), 60)}”" + f" ({turns})" * (not chosen.steering)
-    notes = [*[FORMAT_1] * (to < untimed), *gaps, *_out_of_reach(calls, inputs)] if wanted.files else []
+    notes = (
+        [*[FORMAT_1] * (to < untimed), *gaps, *_out_of_reach(calls, inputs), *_by_jobs(line, to)]
+        if wanted.files
+        else []
+    )
     next_turn = next((at for at, each in enumerate(inputs) if at and not each.steering), None)
     again = tuple(each.items for each in inputs[:next_turn]) if wanted.conversation else ()
     preview = RewindPreview(summary, _fates(steps), tuple(notes), again, digest_of(repr((to, summary, steps))))
@@ -104,6 +109,13 @@ def _out_of_reach(calls: Sequence[Call], inputs: Sequence[ev.InputAdmitted]) -> 
         yield f"What {listed(list(dict.fromkeys(commands)))} did {_UNSEEN}."
     if spans := {f"/{expansion.name}" for each in inputs for expansion in each.expansions if expansion.ran}:
         yield f"What the shell commands of {listed(sorted(spans))} did."
+
+
+def _by_jobs(line: Timeline, to: int) -> Iterator[str]:
+    for job_id, (command, ended) in line.jobs.items():
+        if ended > to:
+            still = " It is still running: /jobs stops it." * math.isinf(ended)
+            yield f"What job {job_id} (`{one_line(command, 60)}`) did in the background.{still}"
 
 
 def _fates(steps: Sequence[Step]) -> tuple[FileFate, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -28,6 +29,7 @@ class Timeline:
     inputs: list[Input] = field(default_factory=list)
     calls: dict[int, Call] = field(default_factory=dict)  # by position; less those whose files were taken back
     rewinds: dict[int, ev.Rewound] = field(default_factory=dict)  # by position; less those that were reversed
+    jobs: dict[str, tuple[str, float]] = field(default_factory=dict)  # the model's: its command, and where it ended
     before_rewind: Timeline | None = None  # if no input has come since the last of `rewinds`
 
     def turns_back(self, turns: int) -> Input:
@@ -68,6 +70,10 @@ def timeline_of(events: Sequence[ev.Event]) -> Timeline:
                 line.before_rewind = None
             case ev.FilesRecorded(began=int(began)) if began in line.calls:
                 line.calls[began] = Call(line.calls[began].command, event)
+            case ev.JobStarted(by_user=False):
+                line.jobs[event.job_id] = (event.command, math.inf)
+            case ev.JobEnded() if event.job_id in line.jobs:
+                line.jobs[event.job_id] = (line.jobs[event.job_id][0], position)
             case ev.Rewound(failed=False) if event.rewind.redo:
                 line = line.before_rewind or line
             case ev.Rewound(failed=False):

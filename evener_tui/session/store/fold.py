@@ -125,6 +125,7 @@ def _context_added(state: State, event: ev.ContextAdded) -> None:
     message = UserMessage(event.text)
     _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
+    state.jobs_told |= dict.fromkeys(event.jobs, True)
     if event.planning is not None:
         state.told_planning = event.planning
 
@@ -275,6 +276,16 @@ def _delegate_started(state: State, event: ev.DelegateStarted) -> None:
 
 
 @_fold
+def _job_started(state: State, event: ev.JobStarted) -> None:
+    state.jobs[event.job_id] = (event, None)
+
+
+@_fold
+def _job_ended(state: State, event: ev.JobEnded) -> None:
+    state.jobs[event.job_id] = (state.jobs[event.job_id][0], event)
+
+
+@_fold
 def _tool_finished(state: State, event: ev.ToolFinished) -> None:
     call, result = state.open_calls.pop(event.call_id).call, event.result
     message = ToolMessage(event.call_id, result.text, result.is_error, result.images)
@@ -282,6 +293,8 @@ def _tool_finished(state: State, event: ev.ToolFinished) -> None:
     _add(state, ContextItem("result", message, state.turns, carrier=event.carrier, holds=holds, files=files))
     state.touched_files.update(files)
     state.seen_files |= result.seen
+    if result.details and "job" in result.details:
+        state.jobs_told[result.details["job"]] = result.details["ended"]
     state.awaiting_reply = True
     if state.tally.is_progress(call, result) or not result.is_error:
         state.failing_calls.clear()

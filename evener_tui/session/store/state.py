@@ -76,6 +76,8 @@ class State:
     open_calls: dict[str, OpenCall] = field(default_factory=dict)  # by call id, in the order asked
     seen_files: dict[str, str] = field(default_factory=dict)  # see `Result.seen`
     rewinding: ev.Rewind | None = None  # started, and not ended
+    jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = field(default_factory=dict)
+    jobs_told: dict[str, bool] = field(default_factory=dict)  # those that the model knows, and whether of their end
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     # The ledger. What is whole in the next request is known to `context`.

@@ -22,6 +22,7 @@ from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.attachments import attach
 from evener_tui.session.instructions.command_effects import expanded
 from evener_tui.session.instructions.resolution import CommandUse, InputRefused, Wanted, resolve, sent_as_text
+from evener_tui.session.jobs import outputs_for
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.items import input_items
 from evener_tui.session.store.state import PendingInput, State
@@ -81,6 +82,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     events += [ledger.owed(held) for item in input_items(admitted, 0) if item.kind == "command" for held in item.holds]
     for at, (instruction, document) in enumerate(files):
         events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id)
+    events += outputs_for(runtime.state, pending.id)
     for name, loaded in skills.items():
         invocation = activation.invocation_of(pending.id, name)
         events += activation.offer(runtime.state, invocation, wanted.skills[name][1], loaded).events(pending.id)

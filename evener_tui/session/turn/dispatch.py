@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.providers.provider import ContextOverflow
-from evener_tui.session import modes
+from evener_tui.session import jobs, modes
 from evener_tui.session.compaction import compactor, reloads
 from evener_tui.session.compaction.budget import COMPACT_AT, NUDGE_AT
 from evener_tui.session.compaction.cut import cut
@@ -43,7 +43,9 @@ async def dispatch(runtime: Runtime) -> None:
         await compactor.request_automatically(runtime)
         return
     mode, can_present = runtime.root.equipment.workspace.permissions, "present_plan" in equipment.tools.offered
-    runtime.commit(*modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present))
+    runtime.commit(
+        *modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present), *jobs.endings(runtime)
+    )
     # What was asked for explicitly takes its room before any reload does, and tool results give way to both.
     for events in ledger.audit(state):
         runtime.commit(*events)

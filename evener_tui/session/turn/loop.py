@@ -77,7 +77,7 @@ async def _converse(runtime: Runtime) -> None:
 def interruption(runtime: Runtime) -> list[ev.Event]:
     """What to record once the loop has been cancelled on purpose."""
     state = runtime.state
-    events = abandoned(state, "The user interrupted before this call ran.")
+    events = abandoned(state, "The user interrupted before this call ran.", runtime.unsaved)
     if any(isinstance(live, TextDelta | ReasoningDelta) for live in runtime.unsaved):  # the server had begun to answer
         events += ledger.receipts(state)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Sequence
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -34,13 +35,19 @@ _UNKNOWN = Result(
 )
 
 
-def abandoned(state: State, why_not_run: str) -> list[ev.Event]:
-    """A result for every open call, none of which will run now. A question that is still open counts as denied."""
+def abandoned(state: State, why_not_run: str, unsaved: Sequence[ev.Live] = ()) -> list[ev.Event]:
+    """A result for every open call, none of which will run now. A question that is still open counts as denied.
+
+    A call that had started keeps its latest output, if `unsaved` has that.
+    """
+    printed = {live.call_id: live.text for live in unsaved if isinstance(live, ev.ToolOutput)}
     events: list[ev.Event] = []
     for call_id, each in state.open_calls.items():
         if each.approval:
             events.append(ev.ApprovalAnswered(call_id, "deny"))
         result = _UNKNOWN if each.started or each.delegate else Result(why_not_run, is_error=True, brief="not run")
+        if each.started and printed.get(call_id):
+            result = replace(result, text=f"{printed[call_id]}\n[{result.text}]")
         events.append(ev.ToolFinished(call_id, each.call.name, result))
     return events
 
@@ -122,6 +129,7 @@ class _Pipeline:
             allows=lambda effect: decide([effect], rules, workspace.permissions).allowed,
             progress=lambda text: runtime.announce(ev.ToolOutput(call.id, equipment.without_keys(text))),
             output_limit=max(1000, min(_OUTPUT_LIMIT, equipment.budget.usable // 2)),
+            jobs=runtime.jobs,
             runtime=runtime,
         )
         plan = tool.plan(call.arguments, given)

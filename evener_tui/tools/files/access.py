@@ -29,7 +29,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     ours = [folder for folder in map(real, (config_folder(), state_folder())) if folder not in project.parents]
     return Rules(
         project,
-        readable=tuple(map(real, standing_roots(workspace))),
+        readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
         protected=tuple(map(real, (*protected, *ours))),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,

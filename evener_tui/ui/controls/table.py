@@ -8,6 +8,7 @@ from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import Control
 from evener_tui.ui.controls.help import show_help
+from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.permissions import PermissionControls
@@ -28,6 +29,7 @@ def control_table(
     dialogs: Dialogs,
     appearance: Appearance,
     context: ContextControls,
+    jobs: JobControls,
     launcher: Launcher,
     model: ModelChoice,
     permissions: PermissionControls,
@@ -69,13 +71,18 @@ def control_table(
         Control("rewind", "", "Go back to before any input: files, conversation or both.", rewind.rewind),
         Control("queue", "[message]", "Queue a message, or edit the queue.", queue.queue),
         Control("steer", "[message]", "Steer the running turn with the queue and a message.", queue.steer),
+        Control("jobs", "", "Background jobs: read or stop one, or make one of the running command.", jobs.show),
         Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),
         Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
         Control("trust", "", "Trust this project, and review what it can run.", project.trust),
         Control("reload", "", "Discover skills, commands and settings again.", project.reload),
         Control("export", "[path]", "Write this session as Markdown.", sessions.export),
-        Control("detach", "", "Leave, and let the turn and the queue go on.", lambda _: leave("detached"), waits=False),
-        Control("quit", "", "Leave, interrupting a running turn.", lambda _: leave("quit"), "anywhere", waits=False),
+        Control(
+            "detach", "", "Leave, and let the turn, the queue and jobs go on.", lambda _: leave("detached"), waits=False
+        ),
+        Control(
+            "quit", "", "Leave, stopping a running turn and jobs.", lambda _: leave("quit"), "anywhere", waits=False
+        ),
         Control("exit", "", "The same as /quit.", lambda _: leave("quit"), "anywhere", waits=False),
         Control("dir", "[path]", "Choose the new session's directory.", launcher.choose_directory, "launcher"),
         Control("plugins", "", "Choose the new session's plugins.", launcher.choose_plugins, "launcher"),

@@ -56,6 +56,8 @@ class Composing:
             return None
         if key.name == "ctrl+k" and not editor.draft:
             return "palette"
+        if key.text == "!" and not editor.draft:
+            return "shell"
         if key.text:
             editor.type(key.text)
             self.update_menu()

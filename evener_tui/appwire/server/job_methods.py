@@ -1,0 +1,50 @@
+"""The methods for a session's jobs, and for the user's own commands."""
+
+from __future__ import annotations
+
+from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.hosted import Hosted
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.jobs import JobList, JobOutput
+from evener_tui.session.jobs import run_for_user
+
+JOB_METHODS = Handlers[Hosted]()
+
+
+@JOB_METHODS.answers(wire.JOB_LIST)
+async def _list(hosted: Hosted, _: wire.OnThread) -> JobList:
+    return JobList(tuple(hosted.runtime.jobs.reports()))
+
+
+@JOB_METHODS.answers(wire.JOB_READ)
+async def _read(hosted: Hosted, params: wire.OnJob) -> JobOutput:
+    command = hosted.runtime.jobs.find(params.job_id)
+    if command is None:
+        ended = hosted.runtime.jobs.recorded[params.job_id][1]
+        return (
+            JobOutput(ended.output) if ended and ended.output else JobOutput("", "Output does not outlast a restart.")
+        )
+    text, file = command.output.latest(), command.output.file
+    if command.output.size <= len(text.encode()):
+        return JobOutput(text)
+    return JobOutput(text, "This is its latest output." + (f" More is in {file.path}" if file and file.path else ""))
+
+
+@JOB_METHODS.answers(wire.JOB_STOP)
+async def _stop(hosted: Hosted, params: wire.OnJob) -> wire.Nothing:
+    if command := hosted.runtime.jobs.find(params.job_id):
+        await command.stop("stopped")
+    return wire.Nothing()
+
+
+@JOB_METHODS.answers(wire.JOB_BACKGROUND)
+async def _send_to_background(hosted: Hosted, params: wire.OnJob) -> wire.Nothing:
+    hosted.runtime.jobs.send_to_background(params.job_id)
+    return wire.Nothing()
+
+
+@JOB_METHODS.answers(wire.SHELL_RUN)
+async def _run(hosted: Hosted, params: wire.RunShell) -> wire.Applied:
+    if not hosted.session.applied(params.client_mutation_id):
+        await run_for_user(hosted.runtime, params.client_mutation_id, params.command, private=params.private)
+    return wire.Applied(hosted.ref, params.client_mutation_id)

@@ -1,0 +1,125 @@
+"""Every command that a session is running, and those of them that go on in the background."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
+
+from evener_tui.problem import Problem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.jobs import JobReport
+from evener_tui.sandbox.command import Command
+from evener_tui.sandbox.output import Output
+from evener_tui.sandbox.output_files import OutputFile, OutputFiles
+from evener_tui.sandbox.workspace import TempFolder
+
+RUNNING_LIMIT = 16
+LOST = "lost when the session ended"
+
+Recorded = Mapping[str, tuple[ev.JobStarted, ev.JobEnded | None]]  # by id, as the journal has them
+
+
+class Jobs:
+    """The journal says which jobs there are and how they ended. This holds their processes and their output."""
+
+    def __init__(
+        self, recorded: Recorded, commit: Callable[..., None], folder: TempFolder, without_keys: Callable[[str], str]
+    ) -> None:
+        self.recorded = recorded
+        self.commands: dict[str, Command] = {}  # by job id: those of this run
+        self._commit, self._without_keys = commit, without_keys
+        self._files = OutputFiles(folder)
+        self._foreground: dict[str, tuple[Command, asyncio.Event]] = {}
+        self._serials = count(1)
+        self._last_words: dict[str, Callable[[], tuple[str, str]]] = {}
+        self._closed = False
+
+    @property
+    def running(self) -> list[str]:
+        return [job_id for job_id, command in self.commands.items() if command.running]
+
+    def output(self, limit: int, *, kept: bool = True) -> Output:
+        """For anything that a result may have no room for. Unless it is `kept`, no file gets the rest."""
+        return Output(limit, self._without_keys, OutputFile(self._files, limit - 1) if kept else None)
+
+    def announce(self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False) -> str:
+        """Journals a new job, which `keep` must then be given. The model's are 1, 2, …, and the user's !1, !2, …"""
+        if len(self.running) >= RUNNING_LIMIT:
+            raise Problem(f"{RUNNING_LIMIT} jobs are running, which is the limit. Stop one first.")
+        number = 1 + sum(started.by_user == by_user for started, _ in self.recorded.values())
+        job_id = "!" * by_user + str(number)
+        self._commit(*along, ev.JobStarted(job_id, self._without_keys(line), by_user, private))
+        return job_id
+
+    def keep(self, job_id: str, command: Command, last_words: Callable[[], tuple[str, str]] | None = None) -> None:
+        """`last_words` gives the `output` and `cut` that are journalled with its end."""
+        self.commands[job_id] = command
+        if last_words:
+            self._last_words[job_id] = last_words
+        command.task.add_done_callback(lambda _: self.record_endings())
+
+    def record_endings(self) -> None:
+        """Journals the end of each job that no longer runs. What cannot be saved now is saved at the next call."""
+        endings = []
+        for job_id, (_, ended) in self.recorded.items():
+            command = self.commands.get(job_id)
+            if not ended and command is None:
+                endings.append(ev.JobEnded(job_id, LOST))
+            elif not ended and command and not command.running:
+                output, cut = self._last_words[job_id]() if job_id in self._last_words else ("", "")
+                code = command.exit.code if command.exit else None
+                endings.append(ev.JobEnded(job_id, command.outcome, code, round(command.seconds, 1), output, cut))
+        if endings and not self._closed:
+            with suppress(Problem):
+                self._commit(*endings)
+
+    @contextmanager
+    def in_foreground(self, command: Command) -> Iterator[asyncio.Event]:
+        """While a call waits for `command`. The event is set if the user makes a job of it."""
+        key, released = f"call-{next(self._serials)}", asyncio.Event()
+        self._foreground[key] = (command, released)
+        try:
+            yield released
+        finally:
+            self._foreground.pop(key, None)
+
+    def send_to_background(self, key: str) -> str:
+        command, released = self._foreground.get(key, (None, None))
+        if not (command and released and command.running) or command.stopped_because:
+            raise Problem("No call is waiting for that command any more.")
+        job_id = self.announce(command.line)
+        self.keep(job_id, command)
+        del self._foreground[key]
+        command.progress = None
+        released.set()
+        return job_id
+
+    def id_of(self, command: Command) -> str:
+        return next(job_id for job_id, each in self.commands.items() if each is command)
+
+    def find(self, job_id: str) -> Command | None:
+        """Also by the id that `reports` gives a command in the foreground. None for a job of an earlier run."""
+        if job_id in self._foreground:
+            return self._foreground[job_id][0]
+        if job_id not in self.recorded:
+            raise Problem(f"There is no job {job_id}. If a call was waiting for it, it has ended.")
+        return self.commands.get(job_id)
+
+    def reports(self) -> Iterator[JobReport]:
+        for key, (waited_for, _) in self._foreground.items():
+            yield JobReport(key, self._without_keys(waited_for.line), "running", True, waited_for.seconds, True)
+        for job_id, (started, ended) in reversed(list(self.recorded.items())):
+            if command := self.commands.get(job_id):
+                yield JobReport(job_id, started.command, command.outcome, command.running, command.seconds)
+            elif ended:
+                yield JobReport(job_id, started.command, ended.outcome, False, ended.seconds)
+
+    async def stop_all(self, why: str) -> None:
+        await asyncio.gather(*(self.commands[job_id].stop(why) for job_id in self.running))
+
+    async def close(self) -> None:
+        """Leaves the journal as a crash would, so the next run reports what was running as lost."""
+        self._closed = True
+        await self.stop_all(LOST)

@@ -1,0 +1,73 @@
+"""The job tool."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from evener_tui.protocol.results import Result
+from evener_tui.tools.long_output import read_output, with_notes
+from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
+
+_LONGEST_WAIT_MS = 600_000
+_PATIENCE = 3600  # seconds of waiting for a silent job that count as progress
+
+
+class Job(Arguments):
+    id: str | int
+    action: Literal["read", "stop"] = "read"
+    wait_ms: Annotated[int, Meta(ge=0, le=_LONGEST_WAIT_MS, description="Wait up to this long for it to end.")] = 0
+
+
+async def _run(arguments: Job, call: Call) -> Result:
+    job_id = str(arguments.id)
+    known = [each for each, (started, _) in call.jobs.recorded.items() if not started.by_user]
+    if job_id not in known:
+        advice = f"The latest are: {', '.join(known[-20:])}." if known else "Start one with shell and background: true."
+        raise ToolError(f"There is no job {job_id}. {advice}")
+    if command := call.jobs.find(job_id):
+        seconds = arguments.wait_ms / 1000
+        await command.wait(seconds)
+        command.waited_in_silence += seconds
+        if arguments.action == "stop":
+            await command.stop("stopped by the model")
+    return job_result(job_id, call)
+
+
+def job_result(job_id: str, call: Call, lead: str = "") -> Result:
+    """What is new from a job, and how it stands. `details` tells the session what the model now knows."""
+    command = call.jobs.find(job_id)
+    if command is None:
+        ended = call.jobs.recorded[job_id][1]
+        outcome = ended.outcome if ended else "lost"
+        text = f"[Job {job_id} is from before a restart: {outcome}. Its output is gone, and it was not started again.]"
+        return Result(text, brief=outcome, details={"job": job_id, "ended": True})
+    text, notes = read_output(command.output, call.workspace)
+    if not command.running:
+        notes.append(f"Job {job_id} has ended: {command.outcome}.")
+        notes += ["What it had put in the background was killed: leave out the &."] * bool(
+            command.exit and command.exit.left_running
+        )
+    elif text or lead:
+        notes.append(f"{lead}Job {job_id} is running.")
+    else:
+        # A result that repeats counts against the turn. This one differs after each real wait, up to a point.
+        waited = command.waited_in_silence
+        silence = "over an hour" if waited > _PATIENCE else f"{waited:.1f} s"
+        notes.append(f"Job {job_id} is running. No new output" + f" in {silence} of waiting" * bool(waited) + ".")
+    return Result(
+        with_notes(text, notes),
+        is_error=bool(command.exit and command.exit.code),
+        brief=f"job {job_id}, {command.outcome}" if lead else command.outcome,
+        details={"job": job_id, "ended": not command.running},
+    )
+
+
+JOB: Tool[Job, Call] = Tool(
+    "job",
+    "Get a background job's new output, or stop it.",
+    Job,
+    lambda arguments, call: Plan((), partial(_run, arguments, call)),
+)

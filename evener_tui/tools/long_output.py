@@ -1,0 +1,25 @@
+"""Telling the model where the output is that a result had no room for."""
+
+from __future__ import annotations
+
+from evener_tui.sandbox.output import Output
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.tools.files.places import name_of
+
+
+def read_output(output: Output, workspace: Workspace) -> tuple[str, list[str]]:
+    """What is new in `output`, and a note if that is cut."""
+    text, cut = output.read()
+    return text.removesuffix("\n"), [_where_the_rest_is(output, workspace)] if cut else []
+
+
+def _where_the_rest_is(output: Output, workspace: Workspace) -> str:
+    file = output.file
+    if file is None or file.path is None:
+        return f"The rest was not kept: {file.problem}." if file and file.problem else "The rest was not kept."
+    what = "More of both ends" if file.left_out else "The whole output"
+    return f"{what} is in {name_of(workspace, file.path)}: use read_file or grep."
+
+
+def with_notes(text: str, notes: list[str]) -> str:
+    return "\n".join(filter(None, [text, *(f"[{note}]" for note in notes)]))
