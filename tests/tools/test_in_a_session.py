@@ -2,10 +2,33 @@ import pytest
 
 from evener_tui.config.folders import config_folder
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import FileItem
 from tests.support.agent import calls, running, text_in
 from tests.support.files import needs, write
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.mark.parametrize(
+    ("item", "content"),
+    [(FileItem("a"), "new"), (FileItem("a", lines=(1, 1)), "one\ntwo\n"), (FileItem("a", content="x"), "one\ntwo\n")],
+)
+async def test_a_file_that_was_attached_whole_needs_no_reading(project, item, content):
+    path = write(project / "a", "one\ntwo\n")
+    async with running(project) as agent:
+        agent.replies(calls("write_file", file_path="a", content="new"))
+        await agent.send("rewrite", item)
+    assert path.read_text() == content
+
+
+async def test_an_attached_file_that_changed_since_is_kept(project):
+    path = write(project / "a", "one\n")
+    async with running(project) as agent:
+        await agent.send("look", FileItem("a"))
+        path.write_text("mine\n")
+        agent.replies(calls("write_file", file_path="a", content="new"))
+        await agent.send("rewrite")
+    assert path.read_text() == "mine\n"
 
 
 @pytest.mark.parametrize("sandbox", ["off", "workspace-write", "restricted"])

@@ -9,7 +9,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
 from evener_tui.session.store.context import Anchor, ContextItem, Held, unanswered_results
-from evener_tui.session.store.items import held_by, input_items, summary_item
+from evener_tui.session.store.items import held_by, input_items, seen_in, summary_item
 from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
 from evener_tui.session.store.tally import Tally
 
@@ -151,6 +151,8 @@ def _settle(state: State, event: ev.Outcome, instead: str) -> None:
 
 @_fold
 def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
+    if event.status == "delivered":
+        state.seen_files |= seen_in(event.instruction)
     if event.status != "pending":
         _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
         return

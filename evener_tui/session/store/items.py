@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.protocol.items import ImageItem, text_of
+from evener_tui.protocol.items import ImageItem, split_lines, text_of
 from evener_tui.protocol.messages import Image, UserMessage
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.store.context import ContextItem, Held
@@ -16,6 +17,14 @@ from evener_tui.session.store.context import ContextItem, Held
 
 def skill_instruction(skill: SkillVersion, tokens: int = 0, lifetime: str = "compaction") -> Instruction:
     return Instruction("skill", skill.source.name, lifetime, skill.source.path, skill.file_digest, tokens)
+
+
+def seen_in(instruction: Instruction) -> dict[str, str]:
+    """As `Result.seen`, for a file that was attached or inlined whole."""
+    is_file = instruction.kind in ("file", "inlined_file") and PurePath(instruction.source).is_absolute()
+    if not is_file or instruction.cut or split_lines(instruction.name)[1]:
+        return {}
+    return {PurePath(instruction.source).as_uri(): instruction.digest[:32]}  # the tools keep this much of it
 
 
 def held_by(carrier: ev.Carrier | None, text: str) -> tuple[Held, ...]:
