@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import terminal_meter as meter
+from benchmarks.agents import Agent
 from benchmarks.sessions import write_session
 from benchmarks.terminal import ANSWER
 from tests.support.agent import calls
@@ -67,17 +68,35 @@ def _by_length(project: Path, stub: ModelStub) -> dict[str, dict[str, float]]:
     return {f"{entries:,} entries": own for entries, own in zip(_LENGTHS, figures.values(), strict=True)}
 
 
+def long_session(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    """Resumes 100,000 entries."""
+    flags = ("--resume", write_session(project, 100_000), *_WINDOW)
+    with meter.launched(project, *flags, command=agent.tui, environment=agent.environment) as terminal:
+        moments = {"end shows": terminal.wait_for("number 24999 ", 60), "session opens": terminal.wait_for(READY, 60)}
+    return {name: 1000 * (moment - terminal.started) for name, moment in moments.items()}
+
+
+def code_block(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    """Types while 5,000 lines stream at 80 KB a second."""
+    code = "```python\n" + "".join(f"value_{n} = compute({n}, 'text')  # note\n" for n in range(5000)) + "```\nDONE"
+    stub.script = lambda _: Reply(code, chunk_chars=400, chunk_pause=0.005)
+    with meter.launched(project, *_WINDOW, command=agent.tui, environment=agent.environment) as terminal:
+        terminal.wait_for(READY)
+        terminal.send("go\r")
+        terminal.wait_for("value_")
+        waits = meter.echo_ms(terminal, "DONE")
+    return {"busy key": statistics.median(waits), "worst busy key": max(waits)}
+
+
 def _large_things(project: Path, stub: ModelStub) -> dict[str, list[float]]:
-    code = "```python\n" + "".join(f"value_{n} = compute({n}, 'text')  # note\n" for n in range(5000)) + "```\nDONE1"
     flood = calls("shell", command="for n in $(seq 20); do head -c 50000 /dev/zero | tr '\\0' x; sleep 0.1; done")
-    replies = iter([Reply(code, chunk_chars=400, chunk_pause=0.005), flood, Reply("DONE2"), Reply("DONE3", delay=1)])
+    replies = iter([flood, Reply("DONE2"), Reply("DONE3", delay=1)])
     stub.script = lambda _: next(replies)
     waits = {}
     with meter.launched(project, "--permissions", "allow-all", "--detail", "activity", *_WINDOW, stub=stub) as terminal:
         terminal.wait_for(READY)
-        for name, end in {"a 5,000-line code block streams": "DONE1", "a tool prints a 1 MB line": "DONE2"}.items():
-            terminal.send("go\r")
-            waits[name] = meter.echo_ms(terminal, end)
+        terminal.send("go\r")
+        waits["a tool prints a 1 MB line"] = meter.echo_ms(terminal, "DONE2")
         terminal.send("\x1b[200~" + "a line of a pasted log\n" * 45_000 + "\x1b[201~")
         terminal.wait_for("[paste:")
         waits["beside a 1 MB paste"] = meter.key_ms(terminal, meter.SENTENCE)

@@ -1,16 +1,15 @@
-"""Start-up, typing, an answer and a slow link, beside the smallest Textual app.
-
-python -m benchmarks.terminal
-"""
+"""Start-up, typing, an answer and a slow link, as a terminal sees them."""
 
 from __future__ import annotations
 
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 from benchmarks import terminal_meter as meter
+from benchmarks.agents import Agent
 from tests.support.model_server import ModelStub, Reply
 from tests.support.terminal import Terminal
 from tests.support.tui import READY
@@ -24,60 +23,71 @@ _SECTION = (
 ANSWER = "".join(_SECTION.format(n=n) for n in range(55)) + "FINISHED\n"
 _FLOOD = "".join(f"{n} " + f"{n * 7919 % 100_003:x} " * 18 + "\n\n" for n in range(20_000))
 _LINK_BYTES_A_SECOND = 256_000 // 8
-_ROUNDS = 3
+
+
+def _launched(agent: Agent, project: Path) -> Terminal:
+    return meter.launched(project, command=agent.tui, environment=agent.environment)
+
+
+def empty_python() -> dict[str, float]:
+    with subprocess.Popen([sys.executable, "-c", "pass"]):
+        began = time.perf_counter()
+    return {"start": 1000 * (time.perf_counter() - began)}
+
+
+def start(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    with _launched(agent, project) as terminal:
+        return {"start": meter.ms_until_typing_shows(terminal)}
+
+
+def first_message(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    """A message is typed and sent as soon as typing shows. The time is until the model has it."""
+    arrivals: list[float] = []
+    stub.script = lambda _: arrivals.append(time.perf_counter()) or Reply()
+    with _launched(agent, project) as terminal:
+        shown = meter.ms_until_typing_shows(terminal)
+        terminal.send("go\r")
+        terminal.wait_until(lambda: arrivals)
+    return {"start": shown, "first message": 1000 * (arrivals[0] - terminal.started)}
 
 
 def _typing(terminal: Terminal) -> dict[str, float]:
-    figures = {"start, ms": meter.ms_until_typing_shows(terminal)}
-    terminal.pump(2)
-    sent, (cpu, _) = len(terminal.output), terminal.usage()
+    meter.ms_until_typing_shows(terminal)
     terminal.pump(3)
-    figures["idle, bytes in 3 s"] = len(terminal.output) - sent
-    figures["idle, CPU ms in 3 s"] = 1000 * (terminal.usage()[0] - cpu)
+    sent, (cpu, _) = len(terminal.output), terminal.usage()
+    terminal.pump(2)
+    figures = {"idle bytes": len(terminal.output) - sent, "idle CPU": 1000 * (terminal.usage()[0] - cpu)}
     sent = len(terminal.output)
-    figures["key, ms"] = statistics.median(meter.key_ms(terminal, meter.SENTENCE))
-    figures["key, bytes"] = (len(terminal.output) - sent) / len(meter.SENTENCE)
-    return figures
+    figures["key"] = statistics.median(meter.key_ms(terminal, meter.SENTENCE))
+    return figures | {"key bytes": (len(terminal.output) - sent) / len(meter.SENTENCE), "memory": terminal.usage()[1]}
 
 
-def _ours(project: Path, stub: ModelStub) -> dict[str, float]:
-    stub.script = lambda _: Reply(ANSWER, chunk_chars=16, chunk_pause=0.005)
-    with meter.launched(project, stub=stub) as terminal:
+def typing(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    with _launched(agent, project) as terminal:
+        return _typing(terminal)
+
+
+def typing_and_answer(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+    """The answer is 17 KB of Markdown, at 200 chunks a second."""
+    stub.script = lambda request: Reply(ANSWER, chunk_chars=16, chunk_pause=0.005) if request.get("tools") else Reply()
+    with _launched(agent, project) as terminal:
         figures = _typing(terminal)
-        sent, (cpu, _), began = len(terminal.output), terminal.usage(), time.perf_counter()
+        sent, (cpu, _) = len(terminal.output), terminal.usage()
         terminal.send("\r")
-        seconds = terminal.wait_for("FINISHED") - began
-        figures["memory, MB"] = terminal.usage()[1]
-        figures[f"{len(ANSWER) / 1000:.0f} KB answer, KB written"] = (len(terminal.output) - sent) / 1000
-        figures["  CPU, % of its duration"] = 100 * (terminal.usage()[0] - cpu) / seconds
-    return figures | _slow_link(project, stub)
+        terminal.wait_for("FINISHED", 60)
+        cpu_after, memory = terminal.usage()
+        written = (len(terminal.output) - sent) / 1000
+        return figures | {"answer CPU": 1000 * (cpu_after - cpu), "answer KB": written, "memory": memory}
 
 
-def _slow_link(project: Path, stub: ModelStub) -> dict[str, float]:
+def slow_link(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
     """The model is four times as fast as the link, and the link buffers without limit, as sshd nearly does."""
     stub.script = lambda _: Reply(_FLOOD, chunk_chars=1280, chunk_pause=0.01)
-    with meter.launched(project, stub=stub) as terminal:
+    with _launched(agent, project) as terminal:
         terminal.wait_for(READY)
         terminal.bytes_a_second = _LINK_BYTES_A_SECOND
         terminal.send("go\r")
         terminal.pump(4)
         began = time.perf_counter()
         terminal.send("\x1b")
-        return {"Esc to screen at 256 kbit/s, ms": 1000 * (terminal.wait_for("Interrupted.", 60) - began)}
-
-
-def _bare(project: Path) -> dict[str, float]:
-    with meter.launched(project, command=[sys.executable, str(Path(__file__).with_name("bare.py"))]) as terminal:
-        return _typing(terminal) | {"memory, MB": terminal.usage()[1]}
-
-
-def main() -> None:
-    with meter.scratch_project() as project, ModelStub() as stub:
-        rounds = [(_ours(project, stub), _bare(project)) for _ in range(_ROUNDS)]
-    ours, bare = (meter.medians(each) for each in zip(*rounds, strict=True))
-    ratios = {name: ours[name] / bare[name] for name in bare if bare[name] > 0 and "idle" not in name}
-    meter.print_table({"evener-tui": ours, "bare Textual": bare, "ratio": ratios})
-
-
-if __name__ == "__main__":
-    main()
+        return {"slow link": 1000 * (terminal.wait_for("Interrupted.", 60) - began)}

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import statistics
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,18 +29,29 @@ def scratch_project() -> Iterator[Path]:
         yield project
 
 
-def launched(project: Path, *flags: str, stub: ModelStub | None = None, command: Sequence[str] = PROGRAM) -> Terminal:
-    return Terminal([*command, *model_flags(stub), *flags], project, os.environ, 120, 40)
+def launched(
+    project: Path,
+    *flags: str,
+    stub: ModelStub | None = None,
+    command: Sequence[str] = PROGRAM,
+    environment: Mapping[str, str] = os.environ,
+) -> Terminal:
+    terminal = Terminal([*command, *model_flags(stub), *flags], project, environment, 120, 40)
+    terminal.started = time.perf_counter()  # from its `exec`: forking this large process is not its cost
+    return terminal
 
 
 def ms_until_typing_shows(terminal: Terminal) -> float:
-    while "¤" not in terminal.text:
-        if terminal.raw_mode:
+    """Types as soon as the terminal's own echo is off, and again and again, since some programs drop early keys."""
+    typed, typed_at, arrived = 0, 0.0, terminal.started
+    while "¤".encode() not in terminal.output:
+        assert time.perf_counter() < terminal.started + 60, f"typing never showed:\n{terminal.text}"
+        if terminal.raw_mode and time.perf_counter() > typed_at + 0.02:
             terminal.send("¤")
-        terminal.pump(0.01)
-    elapsed = time.perf_counter() - terminal.started
-    terminal.send("\x7f" * 200)
-    return 1000 * elapsed
+            typed, typed_at = typed + 1, time.perf_counter()
+        arrived = terminal.read(0.001) or arrived
+    terminal.send("\x7f" * typed)
+    return 1000 * (arrived - terminal.started)
 
 
 def ms_until_output(terminal: Terminal, began: float) -> float:
@@ -77,10 +87,6 @@ def echo_ms(terminal: Terminal, until: str) -> list[float]:
         terminal.pump(0.03)
     terminal.send("\x7f")
     return waits
-
-
-def medians(rounds: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: statistics.median(figures[name] for figures in rounds) for name in rounds[0]}
 
 
 def print_table(columns: dict[str, dict[str, float]]) -> None:
