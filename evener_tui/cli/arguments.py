@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, get_args
 
@@ -41,6 +42,10 @@ def _dollars(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not an amount in dollars, such as 0.50")
 
 
+def _or_none(parse: Callable[[str], float]) -> Callable[[str], float]:
+    return lambda text: 0 if text == "none" else parse(text)
+
+
 def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     """Flags are accepted on both sides of a subcommand, so neither side may write a default over the other."""
     group = parser.add_argument_group("session flags", argument_default=argparse.SUPPRESS)
@@ -50,8 +55,8 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--base-url", metavar="URL", help="the server of a compatible provider")
     add("--context-window", metavar="N", type=_positive, help="the model's window, in tokens")
     add("--effort", choices=get_args(Effort), help="how hard the model thinks, if it takes that")
-    add("--max-cost", metavar="DOLLARS", type=_dollars, help="stop a turn once it has cost this much")
-    add("--max-steps", metavar="N", type=_positive, help="stop a turn after this many requests")
+    add("--max-cost", metavar="DOLLARS", type=_or_none(_dollars), help="stop a turn at this cost, or `none`")
+    add("--max-steps", metavar="N", type=_or_none(_positive), help="stop a turn after this many requests, or `none`")
     add("--skills-dir", metavar="DIR", action="append", dest=f"{repeated}skills_dirs", help="a skills root; repeats")
     add("--plugin-dir", metavar="DIR", action="append", dest=f"{repeated}plugin_dirs", help="a plugin; repeats")
     add("--trust", action="store_true", help="trust the project for this run")

@@ -9,7 +9,9 @@ import os
 import signal
 import sys
 import termios
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -32,11 +34,14 @@ from evener_tui.protocol.reports import (
     PlanQuestion,
     Question,
 )
+from evener_tui.session.instructions.attachments import attached_text
+from evener_tui.text import printable
 
 _DENIAL = "Nobody can approve it in this run: the user would have to pass --allow RULE or a wider --permissions."
 _UNREAD = "evener-tui run: stdin was not sent, since a prompt was given. To attach it, add `--file -`."
 _WAYS_ON = {
     "provider_error": "`--continue` tries again. If the input is at fault, `--continue --withdraw` takes it back.",
+    "refusal": "`--continue --withdraw` takes the input back.",
     **dict.fromkeys(("cost_limit", "step_limit"), "`--continue` goes on."),
 }
 
@@ -72,21 +77,27 @@ def _stdin_holds_data() -> bool:
     return False
 
 
-def _read_stdin(what: str) -> str:
+def _read_stdin(what: str, decode: Callable[[bytes], str]) -> str:
     data = sys.stdin.buffer.read(DRAFT_LIMIT + 1) if sys.stdin else b""
     if len(data) > DRAFT_LIMIT:
         raise Problem(f"{what} is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name that.")
     try:
-        return decode_text(data)
+        return decode(data)
     except Unreadable as error:
         raise Problem(f"{what} {error}.") from None
 
 
 def _file(written: str) -> FileItem:
     if written == "-":
-        return FileItem("stdin", content=_read_stdin("The text on stdin"))
+        return FileItem("stdin", content=_read_stdin("The text on stdin", attached_text))
+    if written == "/dev/stdin":
+        raise Problem("To attach stdin, use `--file -`.")
+    if printable(written) != written:
+        raise Problem(
+            f"The name {printable(written)} is not plain UTF-8 text. Rename the file, or pipe it to `--file -`."
+        )
     path, lines = (written, None) if os.path.lexists(written) else split_lines(written)
-    return FileItem(os.path.abspath(os.path.expanduser(path)), lines)
+    return FileItem(str(Path.cwd() / os.path.expanduser(path)), lines)
 
 
 def _named_from(cwd: str, item: Item) -> Item:
@@ -97,7 +108,7 @@ def _named_from(cwd: str, item: Item) -> Item:
 def _input(arguments: argparse.Namespace) -> Items:
     prompt = arguments.prompt
     if prompt == "-" or (prompt is None and "-" not in arguments.file and sys.stdin and not sys.stdin.isatty()):
-        prompt = _read_stdin("The prompt").removesuffix("\n")
+        prompt = _read_stdin("The prompt", decode_text).removesuffix("\n")
     return (
         *([TextItem(prompt)] if prompt else []),
         *(read_image(wire.PathQuery(os.getcwd(), path)) for path in arguments.image),

@@ -7,10 +7,11 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 # Strictest first.
+Action = Literal["deny", "ask", "allow"]  # of a rule
 Permissions = Literal["plan", "ask", "accept-edits", "allow-all"]
 SandboxMode = Literal["off", "read-only", "workspace-write", "restricted"]
 Effort = Literal["low", "medium", "high"]
-Dollars = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
+Dollars = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
@@ -30,8 +31,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     allow: tuple[str, ...] = ()  # rules for this run only
     deny: tuple[str, ...] = ()  # rules that stay with the session
     effort: Effort | None = None
-    max_cost: Dollars | None = None  # of one turn
-    max_steps: Annotated[int, msgspec.Meta(gt=0)] | None = None  # requests in one turn
+    max_cost: Dollars | None = None  # of one turn; 0 lifts the limit
+    max_steps: Annotated[int, msgspec.Meta(ge=0)] | None = None  # requests in one turn
 
     def over(self, defaults: Options) -> Options:
         """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""

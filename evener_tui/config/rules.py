@@ -10,11 +10,11 @@ from typing import Literal
 
 from evener_tui.config.command_patterns import CommandPattern, fits, parse_command_pattern
 from evener_tui.config.host_patterns import HostPattern, parse_host_pattern
+from evener_tui.config.options import Action
 from evener_tui.config.path_patterns import PathPattern, parse_path_pattern
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses, one_line
 
-Action = Literal["deny", "ask", "allow"]
 # What a rule's specifier is matched against. A tool of the kind `tool` takes none.
 Kind = Literal["command", "read", "write", "skill", "agent", "fetch", "tool", "read-only"]
 

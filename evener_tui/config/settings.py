@@ -12,7 +12,7 @@ import msgspec
 
 from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.options import Dollars, Options, Permissions, SandboxMode, is_looser
+from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
 from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses
@@ -56,7 +56,7 @@ class LaunchFile(msgspec.Struct):
     disabled_tools: tuple[str, ...] = ()
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
-    max_cost: Dollars | None = None
+    max_cost: Annotated[float, msgspec.Meta(gt=0, lt=1e9)] | None = None
     max_steps: _Size | None = None
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
@@ -169,8 +169,8 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     if is_looser(settings.permissions, settings.loosest_mode):
         settings.loosest_mode = settings.permissions
     settings.sandbox = options.sandbox or settings.sandbox
-    settings.max_cost = options.max_cost or settings.max_cost
-    settings.max_steps = options.max_steps or settings.max_steps
+    settings.max_cost = settings.max_cost if options.max_cost is None else options.max_cost
+    settings.max_steps = settings.max_steps if options.max_steps is None else options.max_steps
     for folder in dict.fromkeys((Path.home(), cwd)):
         _read_arcturn(settings, folder / ".arcturn" / "config.json")
     return settings

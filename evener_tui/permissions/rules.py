@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from evener_tui.config.command_patterns import GAP, fits
-from evener_tui.config.rules import Action, Kind, Rule
+from evener_tui.config.options import Action
+from evener_tui.config.rules import Kind, Rule
 from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.sandbox.path_rules import PathRules
 

@@ -196,10 +196,11 @@ class ReloadsRequested(_Event, frozen=True):
 
 
 class WindowLearned(_Event, frozen=True):
-    """The server showed that it takes less than it was thought to. This holds until another model is chosen."""
+    """The server showed that it takes less than it was thought to. This holds until a model is chosen again."""
 
     tokens: int | None  # none: forget it
     by_cutting: bool = False  # it cut a prompt, where others refuse it
+    instead_of: int | None = None  # what the settings or the server's list said; once that changes, this is void
 
 
 class ResultsLeftOut(_Event, frozen=True):

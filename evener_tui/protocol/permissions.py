@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from evener_tui.config.options import Permissions
-from evener_tui.config.rules import Action
+from evener_tui.config.options import Action, Permissions
 
 
 class RuleChoice(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):

@@ -20,9 +20,7 @@ def cost_report(events: Iterable[ev.Event], prices_date: str) -> CostReport:
     for event in events:
         if isinstance(event, ev.InputAdmitted) and not event.steering:
             turns.append((title_of(event.items), []))
-        elif isinstance(event, ev.UsageRecorded) or (
-            isinstance(event, ev.ModelReplied) and event.stop != "interrupted"
-        ):
+        elif isinstance(event, ev.UsageRecorded | ev.ModelReplied):
             by_model[event.model or "not recorded"].append(event.usage)
             by_purpose[_purpose(event)].append(event.usage)
             for _, usages in turns[-1:]:

@@ -65,7 +65,8 @@ class Equipment:
         self.options = options
         self.without_keys = KeyMask()
         specs = [tool.spec for tool in tools.offered.values()]
-        learned = state.learned_window.tokens if state.learned_window else None
+        shown = state.learned_window
+        learned = shown.tokens if shown and shown.instead_of == model.info.window else None
         self.known_window = min(filter(None, (model.info.window, learned)), default=None)
         window = self.known_window or ASSUMED_WINDOW
         self.prompt = build_prompt(environment, state, specs, model.info.id, window)
@@ -81,7 +82,7 @@ class Equipment:
         if self.environment.settings.max_cost and not (self.model.problem or self.model.info.priced):
             return (
                 f"The limit on cost cannot be kept, because no price is known for {self.model.info.id}. Set its "
-                "input_price and output_price in providers.toml, choose another model, or use --max-steps."
+                "input_price and output_price in providers.toml, choose another model, or pass --max-cost none."
             )
         return self.model.problem
 

@@ -45,6 +45,7 @@ class Runtime:
         folder, hide = equipment.workspace.temp_folder, equipment.without_keys
         self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, folder, hide)
         self.sources = SourceWatch()
+        self.miscounts = False  # the server was found to count only a part of each prompt
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
 
@@ -71,7 +72,7 @@ class Runtime:
         tally = self.state.tally if self.state.turn else Tally(time.time())
         spent = copy.copy(tally.spent)
         for event in transaction:
-            if isinstance(event, ev.UsageRecorded):
+            if isinstance(event, ev.UsageRecorded | ev.ModelReplied):
                 spent.add(event.usage)
         known = not spent.unpriced and (spent.priced or self.equipment.model.info.priced)
         seconds = round(time.time() - tally.began, 1) if tally.began else 0.0

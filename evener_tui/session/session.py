@@ -75,6 +75,9 @@ class Session:
             raise Conflict("A compaction is already pending.")
         if not self.runtime.store.journal.exists:
             raise Conflict("There is nothing to compact yet.")
+        budget = self.runtime.equipment.budget
+        if budget.tokens(choice.note or "") > budget.usable // 3:
+            raise Conflict("The note would fill over a third of the window, and it is never cut. Shorten it.")
         request = ev.CompactionRequested(self.runtime.fresh_id("compaction"), "user", ev.Selection(), instructions)
         self._mutate(mutation_id, *compactor.choice_events(self._state, request, choice))
 
@@ -130,7 +133,11 @@ class Session:
 
     def status(self) -> Status:
         runtime, equipment, state = self.runtime, self.runtime.equipment, self._state
-        refused = state.last_turn is not None and state.last_turn.error_code in ("provider_error", "empty_answer")
+        refused = state.last_turn is not None and state.last_turn.error_code in (
+            "provider_error",
+            "empty_answer",
+            "refusal",
+        )
         return Status(
             model=equipment.model.info.id,
             window=equipment.budget.window,

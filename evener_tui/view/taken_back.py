@@ -19,7 +19,7 @@ class TakenBack:
         if not event.failed:
             if not rewind.redo:
                 self._marked.append(_from_input(rewind.input_id, entries) if rewind.conversation else [])
-            for entry in self._marked.pop() if rewind.redo else self._marked[-1]:
+            for entry in (self._marked or [[]]).pop() if rewind.redo else self._marked[-1]:
                 entry.taken_back = not rewind.redo
                 entry.revision += 1
         details = tuple(outcome_lines(event.left, "" if event.failed else rewind.copies))

@@ -59,6 +59,8 @@ async def test_an_unknown_price_is_null_and_refuses_a_limit_on_cost(project):
         await agent.restart(max_cost=1.0)
         with pytest.raises(wire.WireError, match="no price is known"):
             await agent.send("again")
+        await agent.restart(max_cost=0)
+        assert endings(await agent.send("again")) == ["completed"]
 
 
 @pytest.mark.parametrize(("setting", "code"), [("max_cost = 0.025", "cost_limit"), ("max_steps = 3", "step_limit")])

@@ -7,9 +7,8 @@ import pytest
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.messages import Request, UserMessage
+from evener_tui.protocol.messages import AssistantMessage, Request, ToolCall, UserMessage
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.store.context import Anchor
 from evener_tui.session.turn.prompt_cut import judge
 from tests.session.scenes import endings, names_in, notices, of, outcomes, prose, talk
 from tests.support.agent import calls, running, text_in
@@ -93,21 +92,50 @@ async def test_an_overflow_that_names_the_window_teaches_it(project):
     assert (agent.status.window, len(text_in(agent.request)) < 30_000) == (16_384, True)
 
 
+CHINESE, FIGURES = "请把这个函数的错误处理改成重试三次。" * 400, "12,3.5,7,0.25\n" * 600
+
+
 @pytest.mark.parametrize(
-    ("text", "counted", "before", "verdict"),
+    ("text", "counted", "again", "verdict"),
     [
-        (ENGLISH * 400, 3600, 0, "whole"),  # nine characters a token
-        ((" " * 60 + "x\n") * 1000, 3000, 0, "whole"),
-        (("-" * 79 + "\n") * 500, 1100, 0, "whole"),
-        (prose(3500), 8192, 5100, "whole"),  # it grew to a round figure
-        (prose(3500), 8192, 7200, "cut"),
+        (ENGLISH * 400, 3600, None, "whole"),  # nine characters a token
+        ((" " * 60 + "x\n") * 1000, 3000, None, "whole"),
+        (("-" * 79 + "\n") * 500, 1100, None, "whole"),
+        (prose(5500), 4096, 4120, "whole"),  # a round figure by chance
         (prose(5500), 4096, 4096, "cut"),
-        (prose(5500), 2050, 0, "cut"),
-        (prose(12_000), 3777, 3900, "cut"),  # whole messages were dropped
-        (prose(12_000), 1500, 9000, "miscounted"),  # only what the cache missed
+        (prose(7000), 4096, None, "cut"),
+        (CHINESE, 4096, None, "cut"),
+        (FIGURES, 2050, 2050, "cut"),
+        (prose(12_000), 3777, 3777, "cut"),  # whole messages were dropped
+        (prose(12_000), 1852, 10_500, "miscounted"),  # only what the cache missed
     ],
-    ids=lambda value: value if isinstance(value, int) else value[:5],
+    ids=lambda value: value[:5] if isinstance(value, str) else value,
 )
-def test_a_count_is_held_only_against_what_no_tokenizer_could_do(text, counted, before, verdict):
-    request, anchor = Request("", (UserMessage(text),), (), 1), Anchor("", before, 0) if before else None
-    assert judge(request, "", counted, estimate(text), anchor) == verdict
+@pytest.mark.parametrize("in_a_call", [False, True])
+async def test_a_suspect_count_is_checked_and_no_other(text, counted, again, verdict, in_a_call):
+    asked = []
+
+    async def recount(request):
+        asked.append(request)
+        return again
+
+    message = AssistantMessage(calls=(ToolCall("id", "write_file", text),)) if in_a_call else UserMessage(text)
+    assert await judge(Request("", (message,), (), 1), counted, estimate(text), None, recount) == verdict
+    assert len(asked) == (again is not None)
+
+
+async def test_a_gateway_that_leaves_out_cached_tokens_is_checked_once_and_teaches_no_window(project):
+    async with running(project) as agent:
+        agent.usually["turn"] = lambda request: Reply(prompt_tokens=None if "Ignore this" in text_in(request) else 1852)
+        for text in (prose(9000), "again", "and again"):
+            assert endings(await agent.send(text)) == ["completed"]
+    assert (len(agent.requests()), agent.status.window) == (4, 200_000)
+
+
+async def test_a_learned_window_is_forgotten_when_the_server_lists_another(project):
+    async with running(project, window=32_000) as agent:
+        agent.usually["turn"] = cutting_at(4096)
+        await agent.send(prose(6000))
+        agent.stub.window = 131_072
+        await agent.restart()
+        assert agent.status.window == 131_072

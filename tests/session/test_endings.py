@@ -42,9 +42,11 @@ async def test_calls_that_the_output_limit_cuts_are_not_run_and_the_third_ends_t
     [
         lambda number: calls("shell", command="echo same"),
         lambda number: calls("shell", command=f"echo {number % 3}"),
+        lambda number: calls("shell", command="echo 1 passed in 0.$RANDOM s"),
+        lambda number: calls("glob", pattern="*") if number % 3 == 0 else "",
         lambda number: calls("read_file", file_path=f"missing-{number}"),
     ],
-    ids=["one call", "a circle of calls", "only failures"],
+    ids=["one call", "a circle of calls", "only the time differs", "empty between", "only failures"],
 )
 async def test_a_turn_without_progress_is_nudged_and_then_stopped(project, reply):
     serial = count()
@@ -71,6 +73,15 @@ async def test_an_empty_answer_is_asked_for_again_and_then_fails_the_turn(projec
         assert endings(await agent.send("again")) == ["empty_answer"]
         assert endings(await agent.do(wire.TURN_CONTINUE)) == ["completed"]
     assert [each.message.text for each in agent.of(ev.ModelReplied)] == ["at last", "ok"]
+
+
+async def test_words_beside_a_failed_call_are_no_answer_and_nor_is_a_call_written_as_text(project):
+    async with running(project) as agent:
+        agent.replies(Reply("I will read it.", calls("read_file", file_path="absent").calls), "", "", "")
+        assert endings(await agent.send("go")) == ["empty_answer"]
+        agent.replies('<tool_call>{"name": "glob", "arguments": {"pattern": "*"}}</tool_call>')
+        events = await agent.send("again")
+    assert (endings(events), notices(events)) == (["unparsed_call"], ["unparsed_call"])
 
 
 async def test_the_answer_gets_what_the_model_allows_and_the_window_has_left(project):

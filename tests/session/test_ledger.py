@@ -308,3 +308,60 @@ async def test_an_input_that_the_server_keeps_refusing_can_be_taken_back(project
         assert endings(await agent.send("read it")) == ["provider_error"]
         await agent.do(wire.TURN_WITHDRAW)
         assert endings(await agent.do(wire.TURN_CONTINUE)) == ["completed"]
+
+
+async def test_a_refused_result_and_the_message_behind_it_are_taken_back_together(project):
+    write(project / "a", "poison")
+    async with running(project) as agent:
+        agent.usually["turn"] = lambda request: REFUSED if "poison" in text_in(request) else "ok"
+        agent.replies(calls("read_file", file_path="a"))
+        await agent.send("read it")
+        await agent.send("try again")
+        await agent.do(wire.TURN_WITHDRAW)
+        assert endings(await agent.send("go on")) == ["completed"]
+
+
+async def test_an_input_that_a_content_filter_refuses_can_be_taken_back(project):
+    async with running(project) as agent:
+        agent.usually["turn"] = lambda request: Reply("No.", finish="content_filter" * ("poison" in text_in(request)))
+        assert (endings(await agent.send("poison")), agent.status.can_withdraw) == (["refusal"], True)
+        await agent.do(wire.TURN_WITHDRAW)
+        assert endings(await agent.send("hello")) == ["completed"]
+
+
+async def test_a_task_that_failed_unanswered_stays_whole_in_the_turn_that_takes_it_up(project):
+    async with running(project, window=20_000) as agent:
+        agent.replies(REFUSED, *(Reply("", (each,)) for each in reads(project, 8, 2500)))
+        await agent.send(task := prose(1000, "task"))
+        assert of(ev.CompactionPublished, await agent.send("try again"))
+    assert task in text_in(agent.request)
+
+
+async def test_templates_that_do_not_fit_together_fail_one_by_one_and_the_turn_goes_on(project):
+    write(project / ".arcturn/skills/big.md", prose(2000))
+    async with running(project, window=8192) as agent:
+        agent.replies(Reply("", calls("skill", name="big").calls * 4))
+        events = await agent.send("go")
+    assert (endings(events), {status for *_, status in receipts(events)}) == (
+        ["completed"],
+        {"context_budget", "delivered"},
+    )
+
+
+async def test_a_note_that_no_longer_fits_fails_alone_and_the_summary_stays(project):
+    async with running(project) as agent:
+        agent.stub.pages["/v1/models"] = {"data": [{"id": "stub"}, {"id": "small", "context_length": 8192}]}
+        await talk(agent)
+        with pytest.raises(wire.WireError, match="Shorten it"):
+            await agent.compact(note=prose(70_000))
+        await agent.compact(note=prose(9000, "note"))
+        await agent.call(wire.MODEL_SET, name="openai-compatible/small")
+        events = await agent.send("hi")
+    assert (endings(events), receipts(events)) == (["completed"], [("note", "the note", "context_budget")])
+    assert ("What happened so far." in text_in(agent.request), "note 000001" in text_in(agent.request)) == (True, False)
+
+
+async def test_carriage_returns_that_are_content_stay(project):
+    async with running(project) as agent:
+        await agent.send("review", FileItem("stdin", content=(diff := "-echo hi\r\n+echo hi\n")))
+    assert skills_in(agent.request, "file") == [("stdin", diff)]

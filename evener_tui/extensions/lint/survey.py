@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from evener_tui.config.rules import Action, parse_rule
+from evener_tui.config.options import Action
+from evener_tui.config.rules import parse_rule
 from evener_tui.config.settings import LaunchFile, read_launch_file
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command, discover_commands

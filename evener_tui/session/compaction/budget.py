@@ -33,7 +33,8 @@ def _texts(message: Message) -> Iterator[str]:
 
 
 def _label(held: Held) -> str:
-    return f"{held.instruction.kind.replace('_', ' ')} {held.instruction.name}"
+    kind, name = held.instruction.kind.replace("_", " "), held.instruction.name
+    return name if name == f"the {kind}" else f"{kind} {name}"
 
 
 class Budget:

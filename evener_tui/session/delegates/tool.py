@@ -71,6 +71,8 @@ async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
     try:
         if (wanted := store.state.options.model) and wanted != model.info.id:
             model = await open_model(wanted, equipment.options.switched_to(wanted).base_url, None)
+        elif parent.state.learned_window and not store.state.learned_window:
+            store.commit([parent.state.learned_window])
         tools = _tools_for(store.state.role, equipment.tools, parent.depth + 1)
         own = Equipment(store.state, equipment.environment, equipment.workspace, tools, model, equipment.options)
         trace.committed(store.events)

@@ -14,6 +14,7 @@ from evener_tui.text import counted, one_line
 from evener_tui.tools.tool import Call
 
 _LATEST = 8
+_REPORTED = 40
 
 
 class Trace:
@@ -50,6 +51,8 @@ class Trace:
             )
         causes = [event.message for event in store.events if isinstance(event, ev.TurnFinished | ev.InputFailed)]
         text = f"The delegate failed. {' '.join(filter(None, causes))}"
+        if done := [*self._lines, *(reply.message.text for reply in replies[-1:] if reply.message.text)]:
+            text += "\nWhat it had done and said:\n" + "\n".join(done[-_REPORTED:])
         return SessionResult(text, True, details=details, consequences=consequences)
 
     def _pass_on_usage(self, event: ev.ModelReplied | ev.UsageRecorded) -> None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.config.files import FILE_LIMIT, Unreadable, decode_text, read_bytes
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import FileItem
@@ -18,16 +18,19 @@ from evener_tui.text import counted, printable
 from evener_tui.tools.files.access import unreadable_because
 
 KEY_HIDDEN = "an API key in it is hidden"
+_RANGE_LIMIT = 64 << 20  # of a file of which only some lines go
 
 
 def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], str]) -> tuple[Instruction, str]:
     """Its entry for the ledger, and the document that the model gets. Blocks; raises `InputRefused`."""
-    path = None if item.content is not None else Path(os.path.abspath(workspace.cwd / os.path.expanduser(item.path)))
+    path = None if item.content is not None else workspace.cwd / os.path.expanduser(item.path)
     try:
-        data = _read(path, workspace) if path else (item.content or "").encode()
-        if b"\0" in data:
-            raise Unreadable("is binary or UTF-16; attach UTF-8 text")
-        text = _lines(decode_text(data), item.lines)
+        data = (
+            _read(path, workspace, _RANGE_LIMIT if item.lines else FILE_LIMIT)
+            if path
+            else (item.content or "").encode()
+        )
+        text = _lines(attached_text(data), item.lines)
     except (FileNotFoundError, ValueError):
         raise InputRefused("source_missing", f"The attached file {printable(item.path)} does not exist.") from None
     except Unreadable as error:
@@ -35,13 +38,24 @@ def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], s
     shown = without_keys(text)
     document = render_document("file", {"name": item.name}, shown)
     source, cut = str(path or ""), KEY_HIDDEN if shown != text else ""
-    return Instruction("file", item.name, "turn", source, digest_of(data), estimate(document), cut=cut), document
+    remark = "" if text.strip() else "it is empty"
+    return Instruction("file", item.name, "turn", source, digest_of(data), estimate(document), remark, cut), document
 
 
-def _read(path: Path, workspace: Workspace) -> bytes:
+def attached_text(data: bytes) -> str:
+    """A file saved with CRLF reads like any other. Elsewhere a carriage return is content, as in a diff, and stays."""
+    if b"\0" in data:
+        raise Unreadable("is binary or UTF-16; attach UTF-8 text")
+    text = decode_text(data)
+    return text if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n") else data.decode("utf-8-sig")
+
+
+def _read(path: Path, workspace: Workspace, limit: int) -> bytes:
     if why := unreadable_because(workspace, path):
         raise InputRefused("policy_denied", f"{printable(str(path))} cannot be attached: it is closed by {why}.")
-    return read_bytes(path)
+    if os.path.isdir(path):
+        raise Unreadable("is a folder; attach its files, or name it in your message")
+    return read_bytes(path, limit)
 
 
 def _lines(text: str, wanted: tuple[int, int] | None) -> str:

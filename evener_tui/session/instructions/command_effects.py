@@ -70,8 +70,9 @@ class _Effects:
                 data = opened.read(FILE_LIMIT + 1)
             whole = data.decode("utf-8-sig", "strict" if len(data) <= FILE_LIMIT else "ignore")
         except (OSError, UnicodeDecodeError):
-            return None
+            whole = "\0"
         if "\0" in whole:
+            self.withheld.append(f"{path} was not inlined, since it cannot be read as UTF-8 text")
             return None
         text = self._without_keys(whole)
         cut = KEY_HIDDEN if text != whole else ""

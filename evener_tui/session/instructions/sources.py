@@ -13,6 +13,7 @@ from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.protocol.catalog import SkillVersion
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
+from evener_tui.protocol.items import split_lines
 from evener_tui.sandbox.policy import real
 from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
@@ -36,7 +37,8 @@ def in_use(state: State) -> list[Instruction]:
     """Of each instruction in the context that came from a file, the latest version."""
     held = (each.instruction for each in state.context.held())
     latest = {(each.kind, each.name): each for each in (*held, *map(skill_instruction, skills_in_use(state)))}
-    return [each for each in latest.values() if each.source]
+    # Of a file that went in part, only that part would matter, and the digest is of all of it.
+    return [each for each in latest.values() if each.source and not (each.kind == "file" and split_lines(each.name)[1])]
 
 
 class SourceWatch:

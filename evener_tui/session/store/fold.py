@@ -9,7 +9,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
 from evener_tui.session.store.context import Anchor, ContextItem, Held, unanswered_results
-from evener_tui.session.store.items import held_by, input_items, seen_in, summary_item
+from evener_tui.session.store.items import NOTE_LEAD, held_by, input_items, seen_in, summary_item
 from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
 from evener_tui.session.store.tally import Tally
 
@@ -79,7 +79,7 @@ def _input_cancelled(state: State, event: ev.InputCancelled) -> None:
 def _turn_started(state: State, event: ev.TurnStarted) -> None:
     state.turn, state.held, state.tally = event, False, Tally(state.time)
     if event.input_id:
-        state.working_on.clear()
+        state.working_on = set(state.unanswered)  # what no model has answered goes with the new input
     _reloads_requested(state, ev.ReloadsRequested(tuple(name for name in state.pinned if name in state.failed_reloads)))
     # Another try is the same turn, unless its tool round is what did not fit: that may now be summarised.
     if event.input_id or (state.last_turn and state.last_turn.error_code == "context_budget"):
@@ -104,7 +104,7 @@ def _input_admitted(state: State, event: ev.InputAdmitted) -> None:
     state.awaiting_reply = True
     state.working_on.add(event.input_id)
     state.failing_calls.clear()
-    state.tally.stalled, state.tally.nudged = 0, False
+    state.tally.start_afresh()
     for item in input_items(event, state.turns):
         _add(state, item)
 
@@ -145,6 +145,9 @@ def _settle(state: State, event: ev.Outcome, instead: str) -> None:
         state.uncounted[event.invocation] = event
     elif was_owed and event.invocation in state.context.positions:
         entries, at = list(state.context.entries), state.context.positions[event.invocation]
+        if entries[at].kind == "summary":  # only its note fails
+            instead, state.undelivered_note = entries[at].message.text.partition(NOTE_LEAD)[0], ""
+            state.notes_delivered += 1
         entries[at] = entries[at].without_body(instead)
         state.context.rewrite(entries)
 
@@ -213,11 +216,10 @@ def _model_replied(state: State, event: ev.ModelReplied) -> None:
         context.anchor = Anchor(event.prompt_digest, event.usage.input_tokens, len(context.entries))
         state.uncounted.clear()
     tally, calls = state.tally, event.message.calls
-    if event.stop != "interrupted":
-        _spend(state, event.usage)
+    _spend(state, event.usage)
     tally.steps, tally.stalled, tally.discarded = tally.steps + 1, tally.stalled + bool(calls), 0
     tally.cut_calls = tally.cut_calls + 1 if calls and event.stop == "length" else 0
-    tally.refused, tally.achieved = event.stop == "refusal", tally.achieved or bool(event.message.text.strip())
+    tally.achieved |= bool(event.message.text.strip()) and not calls
     state.notes_delivered += bool(state.undelivered_note)
     state.touched_files, state.undelivered_note = set(), ""
     if event.message.text or event.message.calls:
@@ -380,3 +382,4 @@ def _enter(state: State, instruction: Instruction) -> None:
 def _spend(state: State, usage: Usage | None) -> None:
     state.spent.add(usage)
     state.tally.spent.add(usage)
+    state.tally.wasted += 1

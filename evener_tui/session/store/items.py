@@ -14,6 +14,8 @@ from evener_tui.protocol.messages import Image, UserMessage
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.store.context import ContextItem, Held
 
+NOTE_LEAD = "\n\n[The note that was kept for you, verbatim:]\n"
+
 
 def skill_instruction(skill: SkillVersion, tokens: int = 0, lifetime: str = "compaction") -> Instruction:
     return Instruction("skill", skill.source.name, lifetime, skill.source.path, skill.file_digest, tokens)
@@ -61,7 +63,7 @@ def summary_item(summary: str, note: str, carried: Sequence[Instruction], turn: 
         text += f"\n\n[Kept below at the user's wish: {labels}. These apply as before, and are not new requests.]"
     holds: tuple[Held, ...] = ()
     if note:
-        text += f"\n\n[The note that was kept for you, verbatim:]\n{note}"
+        text += NOTE_LEAD + note
         instruction = Instruction("note", "the note", "compaction", "", digest_of(note), estimate(note))
         holds = (Held(invocation, instruction),)
     return ContextItem("summary", UserMessage(text), turn, restored=True, holds=holds)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from evener_tui.protocol.messages import ToolCall, Usage
 from evener_tui.protocol.results import Result
+
+_DURATION = re.compile(r"\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|seconds)\b")  # two runs that differ only in this are the same
 
 
 @dataclass
@@ -29,8 +32,8 @@ class Tally:
     began: float = 0.0
     spent: Spent = field(default_factory=Spent)
     steps: int = 0  # requests for an answer, its delegates' too
-    achieved: bool = False  # the model said something, or a call succeeded
-    refused: bool = False  # the latest reply was a refusal
+    achieved: bool = False  # the model gave an answer, or a call succeeded
+    wasted: int = 0  # requests of any kind since the last progress
     # Each counts replies in a row.
     stalled: int = 0  # with calls that made no progress
     cut_calls: int = 0  # with a call that the output limit cut
@@ -38,12 +41,18 @@ class Tally:
     nudged: bool = False  # about these stalled replies
     _results: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))  # hashes, by call
 
+    def start_afresh(self) -> None:
+        self.stalled, self.wasted, self.nudged = 0, 0, False
+
     def is_progress(self, call: ToolCall, result: Result) -> bool:
         """Notes a result. A new one is progress if the call succeeded, or has given another before."""
-        earlier, digest = self._results[hash((call.name, call.arguments))], hash((result.text, result.images))
+        earlier, digest = (
+            self._results[hash((call.name, call.arguments))],
+            hash((_DURATION.sub("", result.text), result.images)),
+        )
         progress = digest not in earlier and (bool(earlier) or not result.is_error)
         earlier.add(digest)
         if progress:
-            self.stalled, self.nudged = 0, False
+            self.start_afresh()
         self.achieved |= not result.is_error
         return progress

@@ -94,11 +94,12 @@ async def _after_overflow(runtime: Runtime, error: ContextOverflow, *, may_compa
     """Each way out leaves less to send, or a smaller window to fit, so this cannot go on for ever."""
     state, was_cut = runtime.state, isinstance(error, PromptCut)
     if error.window and error.window < runtime.equipment.budget.window:
-        learned = f"The window is taken to be {short_number(error.window)} tokens until you choose a model again."
+        size = short_number(error.window)
+        learned = f"The window is taken to be {size} tokens until you use /model or another --context-window."
         notice = (
             ev.Notice("prompt_cut", f"{error} {learned}") if was_cut else ev.Notice("window_learned", learned, "info")
         )
-        runtime.commit(ev.WindowLearned(error.window, was_cut), notice)
+        runtime.commit(ev.WindowLearned(error.window, was_cut, runtime.equipment.model.info.window), notice)
         runtime.equipment = runtime.equipment.with_model(runtime.equipment.model)
         if not await runtime.equipment.budget.fits():
             return

@@ -8,19 +8,12 @@ from evener_tui.session.store.state import State
 from evener_tui.text import counted
 
 _REPEAT_LIMIT = 4  # of one call that fails in the same way
-_NUDGE_AFTER, _STOP_AFTER = 6, 12  # replies in a row that make no progress
+_NUDGE_AFTER, _STOP_AFTER = 6, 12  # requests since the last progress
 _CUT_CALLS_LIMIT = 3
 _NUDGE = (
     "[Your last calls failed, or only repeated results that you already had. Change your approach, or stop and tell "
     "the user what is in the way. If this goes on, the turn is ended.]"
 )
-
-
-def ending(state: State) -> ev.TurnFinished:
-    """For a turn in which the model has nothing more to do."""
-    if state.tally.refused:
-        return ev.TurnFinished("failed", "The model or its provider refused to answer this.", "refusal")
-    return ev.TurnFinished("completed")
 
 
 def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
@@ -49,10 +42,12 @@ def when_stuck(state: State) -> list[ev.Event]:
         if times >= _REPEAT_LIMIT:
             why = f"the model made the same failing {name} call {times} times. Tell it what to do instead."
             return [ev.TurnFinished("failed", f"Stopped: {why}", "repeated_failure")]
-    if tally.stalled >= _STOP_AFTER:
-        why = f"for {tally.stalled} steps the model's calls failed or repeated themselves. Tell it what to do instead."
+    if tally.stalled >= 2 and tally.wasted >= _STOP_AFTER:
+        why = f"for {tally.wasted} steps the model's calls failed or repeated themselves. Tell it what to do instead."
         return [ev.TurnFinished("failed", f"Stopped: {why}", "no_progress")]
-    if not tally.nudged and (tally.stalled >= _NUDGE_AFTER or _REPEAT_LIMIT - 1 in state.failing_calls.values()):
+    if not tally.nudged and (
+        (tally.stalled and tally.wasted >= _NUDGE_AFTER) or _REPEAT_LIMIT - 1 in state.failing_calls.values()
+    ):
         told = ev.Notice("no_progress", "The model was told that its calls are getting nowhere.", "info")
         return [ev.ContextAdded("notice", _NUDGE), told]
     return []

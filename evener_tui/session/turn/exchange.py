@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-
-from msgspec.structs import replace
+from functools import partial
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying, Signal
 from evener_tui.protocol.results import Result
+from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction.budget import Budget
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
-from evener_tui.session.turn.prompt_cut import PromptCut, is_too_short_to_cut, judge
+from evener_tui.session.turn.prompt_cut import PromptCut, judge
+from evener_tui.text import one_line
 
 _TRIES_FOR_AN_ANSWER = 3
+_SHORT_CONVERSATION = 500  # tokens
 _EMPTY = "The model answered with nothing."
 _MISCOUNTED = (
     "The server counted {counted:,} tokens for a prompt of about {estimate:,}. It either cut the prompt or counts only "
@@ -35,8 +37,8 @@ async def exchange(runtime: Runtime) -> None:
     def signal(signal: Signal) -> None:
         if isinstance(signal, Accepted):
             runtime.doing("answering")
-            if state.obligations and is_too_short_to_cut(request, equipment.prompt.tools_json):
-                runtime.commit(*ledger.receipts(state))  # those of a longer request wait for the count
+            if equipment.budget.running_totals()[-1] <= _SHORT_CONVERSATION:
+                runtime.commit(*ledger.receipts(state))  # those of a longer one wait for the count
             return
         runtime.announce(signal)
         if isinstance(signal, Retrying) and signal.delay:
@@ -54,11 +56,14 @@ async def exchange(runtime: Runtime) -> None:
 
     budget, counted = equipment.budget, reply.usage.input_tokens if reply.usage else 0
     estimate = budget.estimated()
-    verdict = judge(request, equipment.prompt.tools_json, counted, estimate, budget.anchor)
+    verdict = await judge(request, counted, estimate, budget.anchor, partial(_recount, runtime))
     if verdict == "cut":
         discard(*_corrections(state, budget, counted))
-        raise PromptCut(counted)
-    empty = not (reply.message.text.strip() or reply.message.calls or reply.stop == "refusal")
+        raise PromptCut(counted, max(counted, budget.anchor.tokens if budget.anchor else 0))
+    if failure := _no_answer(reply):
+        discard(*_remarks(request, reply), failure)
+        return
+    empty = not (reply.message.text.strip() or reply.message.calls)
     if empty and reply.stop == "end" and state.tally.discarded + 1 < _TRIES_FOR_AN_ANSWER:
         reminder = ev.ContextAdded("notice", "[Your last reply was empty. Answer the user, or call a tool.]")
         discard(ev.Notice("empty_answer", f"{_EMPTY} Asking again.", "info"), *[reminder] * (not state.tally.discarded))
@@ -69,11 +74,35 @@ async def exchange(runtime: Runtime) -> None:
         return
 
     doubt = _MISCOUNTED.format(counted=counted, estimate=estimate) if verdict == "miscounted" else ""
-    message = replace(reply.message, calls=(), replay=None) if reply.stop == "refusal" else reply.message
+    runtime.miscounts |= bool(doubt)
     believed = equipment.prompt.digest if counted and not doubt else ""
-    events = [*ledger.receipts(state, doubt), ev.ModelReplied(message, reply.usage, reply.stop, believed, model)]
+    events = [*ledger.receipts(state, doubt), ev.ModelReplied(reply.message, reply.usage, reply.stop, believed, model)]
     events += [ev.Notice("prompt_cut", doubt)] * bool(doubt) + [ev.Notice("empty_answer", _EMPTY)] * empty
     runtime.commit(*events, *_remarks(request, reply))
+
+
+async def _recount(runtime: Runtime, request: Request) -> int:
+    if runtime.miscounts:  # that is known, and asking again would cost a whole prompt at each step
+        return 0
+    runtime.doing("checking the server's count of tokens")
+    try:
+        usage = (await runtime.equipment.provider.complete(request, lambda _: None)).usage
+    except ProviderError:
+        return 0
+    runtime.commit(ev.UsageRecorded("note", runtime.equipment.model.info.id, usage))
+    return usage.input_tokens if usage else 0
+
+
+def _no_answer(reply: Reply) -> ev.TurnFinished | None:
+    """Such a reply does not enter the context, so its input can be tried again or taken back."""
+    said = one_line(reply.message.text, 1000)
+    if reply.stop == "refusal":
+        return ev.TurnFinished("failed", f"The model or its provider refused to answer this. {said}".strip(), "refusal")
+    if said.startswith(("<", "[", "{")) and any(each.code == "unparsed_call" for each in reply.warnings):
+        return ev.TurnFinished(
+            "failed", f"The model wrote a tool call as text, so nothing was run: {said}", "unparsed_call"
+        )
+    return None
 
 
 def _remarks(request: Request, reply: Reply) -> Iterator[ev.Event]:
@@ -84,7 +113,7 @@ def _remarks(request: Request, reply: Reply) -> Iterator[ev.Event]:
     elif reply.stop == "length":
         yield ev.Notice("stop_length", "The answer stopped at the model's output limit. Ask it to continue.")
     elif reply.stop == "refusal":
-        yield ev.Notice("stop_refusal", "The model or its provider refused to answer this.", "advisory")
+        yield ev.Notice("stop_refusal", "The reply ended as a refusal.", "advisory")
 
 
 def _corrections(state: State, budget: Budget, window: int) -> Iterator[ev.Event]:

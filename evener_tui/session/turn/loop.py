@@ -41,7 +41,7 @@ def next_step(state: State) -> Step | None:
     if pending := claimed(state) or _first(state, "steer"):
         return partial(admit, pending=pending)
     if not state.awaiting_reply:
-        return _record(endings.ending(state))
+        return _record(ev.TurnFinished("completed"))
     if stuck := endings.when_stuck(state):
         return _record(*stuck)
     return _converse
@@ -81,7 +81,9 @@ def interruption(runtime: Runtime) -> list[ev.Event]:
     if any(isinstance(live, TextDelta | ReasoningDelta) for live in runtime.unsaved):  # the server had begun to answer
         events += ledger.receipts(state)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
-        events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted"))
+        events.append(
+            ev.ModelReplied(AssistantMessage(text), stop="interrupted", model=runtime.equipment.model.info.id)
+        )
     elif state.turn and state.unanswered:  # or the model would take it up together with the next request
         events.append(ev.ContextAdded("notice", "[The user interrupted this request. Go on with it only if they ask.]"))
     if request := state.compaction_from("user"):

@@ -1,4 +1,4 @@
-"""What gives way when a request is too large even after compaction: tool results, then steering, then the turn."""
+"""What gives way when compaction is not enough: tool results, instructions that came with no input, then the input."""
 
 from __future__ import annotations
 
@@ -44,10 +44,14 @@ def results_left_out(state: State, budget: Budget, excess: int | None) -> list[e
 
 
 def failure(state: State, budget: Budget, cause: str) -> list[ev.Event]:
-    """Withdraws what could not be sent, so that the session stays usable. Steering goes first, and alone."""
+    """Withdraws what could not be sent, so that the session stays usable. Steering goes alone, if there is any."""
+    others = [each for each in _not_of_an_input(state) if each.instruction.tokens]
+    if others and sum(each.instruction.tokens for each in others) >= budget.used() - budget.usable:
+        largest = max(others, key=lambda each: each.instruction.tokens)
+        return [ledger.failed(largest, "context_budget", "The window has no room for it beside your input.")]
     code, advice = "context_budget", "Try /compact, less input, or a larger model."
     if state.learned_window and state.learned_window.by_cutting and state.tally.discarded:
-        code, advice = "prompt_cut", "Raise the server's context length and choose the model again, or send less."
+        code, advice = "prompt_cut", "Raise the server's context length and give it as --context-window, or send less."
         cause = "The server cut the prompt, so its answer was discarded."
     message = f"{cause} Nothing was cut to fit. {budget.explain()} {advice}"
     why = (
@@ -59,21 +63,33 @@ def failure(state: State, budget: Budget, cause: str) -> list[ev.Event]:
         return _withdrawn(state, steering, code, message, why)
     inputs = list(state.unanswered.values())
     theirs = ledger.owed_to(state, state.unanswered)
-    others = [ledger.failed(each, code, why) for each in state.owed_skills if each not in theirs]
+    skills = [ledger.failed(each, code, why) for each in state.owed_skills if each not in theirs]
     ending = ev.TurnFinished("failed", "" if inputs else message, code)
-    return [*others, *_withdrawn(state, inputs, code, message, why), ending]
+    return [*skills, *_withdrawn(state, inputs, code, message, why), ending]
+
+
+def _not_of_an_input(state: State) -> list[ev.InstructionOutcome]:
+    """The templates, notes, plans and folders' instructions that are owed."""
+    theirs = ledger.owed_to(state, state.unanswered)
+    return [
+        each for each in state.obligations.values() if isinstance(each, ev.InstructionOutcome) and each not in theirs
+    ]
 
 
 def withdrawal(state: State) -> list[ev.Event]:
-    """Takes out what the server may be refusing: the inputs that no model has answered, or else the latest results."""
+    """After a failed turn, takes out all that the server may be refusing: whatever no model has answered."""
     if state.turn or not state.awaiting_reply:
         return []
-    if inputs := list(state.unanswered.values()):
-        return _withdrawn(state, inputs, "withdrawn", "You took it back.", "Its input was taken back.")
     messages = (state.context.messages[at] for at in unanswered_results(state.context))
     call_ids = tuple(each.call_id for each in messages if isinstance(each, ToolMessage) and each.text != _WITHDRAWN)
-    said = f"{counted(len(call_ids), 'tool result')} will not be sent again."
-    return [ev.ResultsLeftOut(call_ids, _WITHDRAWN), ev.Notice("results_left_out", said)] if call_ids else []
+    said = ev.Notice("results_left_out", f"{counted(len(call_ids), 'tool result')} will not be sent again.")
+    return [
+        *([ev.ResultsLeftOut(call_ids, _WITHDRAWN), said] if call_ids else ()),
+        *(ledger.failed(each, "withdrawn", "It was taken out with the input.") for each in _not_of_an_input(state)),
+        *_withdrawn(
+            state, list(state.unanswered.values()), "withdrawn", "You took it back.", "Its input was taken back."
+        ),
+    ]
 
 
 def _withdrawn(state: State, inputs: Sequence[ev.InputAdmitted], code: str, message: str, why: str) -> list[ev.Event]:

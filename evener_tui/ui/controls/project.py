@@ -50,7 +50,8 @@ class ProjectControls(Struct, frozen=True):
             else:
                 parts += [GAP, Text(((line, "warning"),))]
         unconfirmed = not all(each.confirmed for each in review.items)
-        choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, wire.SetTrust(conversation.ref, True))}
+        yes = wire.SetTrust(conversation.ref, True) if unconfirmed or not review.items else confirming
+        choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, yes)}
         if trusted and unconfirmed:
             choices = {"p": choice("confirm all of these", confirming)}
         elif unconfirmed:
