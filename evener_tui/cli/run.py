@@ -29,6 +29,8 @@ from evener_tui.protocol.reports import (
     Answer,
     ApprovalAnswer,
     ApprovalQuestion,
+    AskAnswer,
+    AskQuestion,
     CompactionChoice,
     PlanAnswer,
     PlanQuestion,
@@ -214,6 +216,8 @@ class _Run:
 
 
 def _unattended(question: Question) -> Answer:
+    if isinstance(question, AskQuestion):
+        return AskAnswer(unattended=True)
     if isinstance(question, PlanQuestion):
         return PlanAnswer(None, "Nobody can accept it in this run. Give the whole plan as your final answer.")
     return ApprovalAnswer("deny", _DENIAL) if isinstance(question, ApprovalQuestion) else CompactionChoice()

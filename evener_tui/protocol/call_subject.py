@@ -16,6 +16,8 @@ def call_subject(call: ToolCall) -> str:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, Any])
     except (ValueError, RecursionError):
         return call.arguments
+    if call.name == "ask_user" and isinstance(questions := arguments.get("questions"), list):
+        return " ".join(str(each.get("question", "")) for each in questions if isinstance(each, dict))
     subject = next((str(arguments[key]) for key in _TELLING if key in arguments), "")
     if call.name == "job":
         return f"{arguments.get('action') or 'read'} {subject}"

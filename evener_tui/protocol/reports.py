@@ -75,7 +75,24 @@ class PlanQuestion(Report, frozen=True, tag="plan"):
     modes: tuple[Permissions, ...]  # those in which the work can go on, strictest first
 
 
-Question = ApprovalQuestion | CompactionQuestion | PlanQuestion
+class Option(Report, frozen=True):
+    label: str
+    description: str = ""
+
+
+class Query(Report, frozen=True):
+    text: str
+    options: tuple[Option, ...] = ()
+    multiple: bool = False  # several options may be chosen
+
+
+class AskQuestion(Report, frozen=True, tag="ask"):
+    id: str
+    queries: tuple[Query, ...]  # at least one
+    asker: str = ""  # as in `ApprovalQuestion`
+
+
+Question = ApprovalQuestion | CompactionQuestion | PlanQuestion | AskQuestion
 
 
 class ApprovalAnswer(RuleChoice, frozen=True, tag="approval"):
@@ -97,7 +114,18 @@ class PlanAnswer(Report, frozen=True, tag="plan"):
     message: str = ""
 
 
-Answer = ApprovalAnswer | CompactionChoice | PlanAnswer
+class Response(Report, frozen=True):
+    chosen: tuple[str, ...] = ()  # the labels of options
+    text: str = ""
+
+
+class AskAnswer(Report, frozen=True, tag="ask"):
+    responses: tuple[Response, ...] = ()  # in the order of the queries; one that is missing or empty is declined
+    message: str = ""  # the user's words in place of the missing ones
+    unattended: bool = False  # there is no user to ask
+
+
+Answer = ApprovalAnswer | CompactionChoice | PlanAnswer | AskAnswer
 
 
 class Status(Report, frozen=True):

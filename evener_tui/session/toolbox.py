@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from evener_tui.session.ask_user import ASK_USER
 from evener_tui.session.delegates.tool import delegate_tool
 from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Toolbox
@@ -20,7 +21,7 @@ def toolbox_of(environment: Environment) -> Toolbox:
         tools.append(USE_SKILL)
     if settings.model_invoked and settings.template_tool:
         tools.append(template_tool(catalog))
-    tools += [COMPACT_CONTEXT, PRESENT_PLAN, delegate_tool(catalog)]
+    tools += [COMPACT_CONTEXT, PRESENT_PLAN, ASK_USER, delegate_tool(catalog)]
     offered = {tool.name: tool for tool in tools if tool.name not in settings.disabled_tools}
     if "shell" not in offered:
         offered.pop("job", None)

@@ -65,9 +65,12 @@ class Tool(Generic[A, C]):
     description: str
     arguments: type[A]
     prepare: Callable[[A, C], Plan]
+    schema: dict[str, Any] | None = None  # in place of that of `arguments`, which cannot describe nested objects
 
     @cached_property
     def spec(self) -> ToolSpec:
+        if self.schema:
+            return ToolSpec(self.name, self.description, self.schema)
         schema: dict[str, Any] = msgspec.json.schema(self.arguments)["$defs"][self.arguments.__name__]
         del schema["title"]
         return ToolSpec(self.name, self.description, schema)

@@ -9,11 +9,14 @@ from evener_tui.protocol.reports import (
     Answer,
     ApprovalAnswer,
     ApprovalQuestion,
+    AskAnswer,
+    AskQuestion,
     CompactionChoice,
     CompactionQuestion,
     PlanAnswer,
     PlanQuestion,
     Question,
+    Response,
 )
 from evener_tui.text import short_number
 from evener_tui.view.approvals import approval_parts
@@ -34,6 +37,7 @@ class QuestionKind:
     remark = ""  # under it, and not a part of what is asked about
     choices = "more choices"  # what its dialog adds to the allowance
     denying = "denies with it"
+    denied = "Denied"
     allowance: Answer | None = None  # what Enter answers, once all of the question has been in sight for the pause
     denial: Callable[[str], Answer] | None = None  # what Ctrl+S answers, given the draft as the reason
 
@@ -99,6 +103,28 @@ class _Plan(QuestionKind):
         return PlanDialog(self._question, lambda answer: answered(answer, answer.message))
 
 
+class _Ask(QuestionKind):
+    denying = "answers with it"
+    denied = "Answered"
+
+    def __init__(self, question: AskQuestion) -> None:
+        from evener_tui.widgets.ask_dialog import query_parts, title_of
+
+        self._question, count = question, len(question.queries)
+        self._responses: list[Response] = []
+        self.headline = title_of(question) + f" {count} questions" * (count > 1)
+        self.body = [part for query in question.queries for part in query_parts(query)]
+        self.denial = lambda words: AskAnswer(tuple(self._responses), words)
+
+    def dialog(self, answered: Answered) -> Dialog:
+        from evener_tui.widgets.ask_dialog import AskDialog
+
+        def done(answer: AskAnswer) -> None:
+            answered(answer, "\n".join(filter(None, [*(each.text for each in answer.responses), answer.message])))
+
+        return AskDialog(self._question, self._responses, done)
+
+
 def kind_of(question: Question) -> QuestionKind:
     match question:
         case ApprovalQuestion():
@@ -107,4 +133,6 @@ def kind_of(question: Question) -> QuestionKind:
             return _Compaction(question)
         case PlanQuestion():
             return _Plan(question)
+        case AskQuestion():
+            return _Ask(question)
     assert_never(question)

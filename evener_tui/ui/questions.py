@@ -61,6 +61,11 @@ class Questions:
     def can_deny(self) -> bool:
         return bool(self._waiting and self._waiting.kind.denial)
 
+    @property
+    def denied(self) -> str:
+        """What `deny` will have done, in a word."""
+        return (self._waiting.kind if self._waiting else QuestionKind).denied
+
     def update(self) -> None:
         """Follows the session. A question also ends when another client answers it, or the turn is interrupted."""
         status, old = self._current.conversation.status, self._open

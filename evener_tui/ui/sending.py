@@ -98,8 +98,9 @@ class Sender:
         text = draft.expanded()
         if draft.atoms or text.startswith("/") or len(text) > _REASON_CHARACTERS:
             self._outbox.send(draft, steering=True)
+            done = self._questions.denied
             self._questions.deny(one_line(text, _REASON_CHARACTERS), restore=False)
-            self._remarks.say("Denied. The draft is more than a reason can hold, so all of it also steers the turn.")
+            self._remarks.say(f"{done}. The draft is more than a reason can hold, so all of it also steers the turn.")
         else:
             self._questions.deny(text, restore=True)
             self._outbox.store_history()

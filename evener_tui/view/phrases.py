@@ -22,6 +22,7 @@ _INTENTS = {
     "use_skill": "Load the skill",
     "skill": "Load the skill",
     "present_plan": "Propose",
+    "ask_user": "Ask",
     "compact_context": "Compact, noting",
 }
 _VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "denied"}

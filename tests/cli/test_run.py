@@ -276,6 +276,12 @@ def test_a_limit_stops_the_run_and_continue_goes_on(run, stub):
     assert (code, "no price is known" in said, len(stub.requests)) == (1, True, 3)
 
 
+def test_a_question_is_told_at_once_that_nobody_is_there(run, stub):
+    stub.replies = [calls("ask_user", questions=[{"question": "Which?"}])]
+    assert run("go")[0] == 0
+    assert "Nobody is there to answer" in stub.requests[1]["messages"][-1]["content"]
+
+
 def test_a_plan_is_never_accepted_with_nobody_there(run, stub, project):
     stub.replies = [calls("present_plan", plan="Do it."), calls("write_file", file_path="a", content="x")]
     assert run("--permissions", "plan", "go")[0] == 0
