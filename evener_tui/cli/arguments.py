@@ -129,6 +129,7 @@ def build_parser() -> argparse.ArgumentParser:
     trust = command("trust", "trust the project, and confirm what it can run")
     trust.add_argument("--yes", "-y", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="withdraw trust")
+    trust.add_argument("--user", action="store_true", help="review your own plugins and set-up, not the project")
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
         ("serve", "speak AppWire for a session"),

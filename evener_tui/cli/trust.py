@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import KeyMask
-from evener_tui.config.trust import repository_of, set_trust, trust_of
+from evener_tui.config.trust import change_users_trust, repository_of, set_trust, trust_of
 from evener_tui.problem import Problem
 from evener_tui.protocol.review import review_lines
 from evener_tui.session.environment import project_folder
-from evener_tui.session.review import project_review, trust_project
+from evener_tui.session.review import confirm_users_review, project_review, trust_project, users_review
 
 
 def trust(arguments: argparse.Namespace) -> int:
     cwd = project_folder(arguments.cwd)
+    if arguments.user:
+        return _confirm_own(cwd, arguments)
     project, trusted = project_levels(cwd)[0], trust_of(cwd) is not None
     if arguments.revoke:
         set_trust(cwd, None)
@@ -36,4 +39,22 @@ def trust(arguments: argparse.Namespace) -> int:
         if nothing_new
         else "Trusted. A running session notices after /reload."
     )
+    return 0
+
+
+def _confirm_own(cwd: Path, arguments: argparse.Namespace) -> int:
+    if arguments.revoke:
+        change_users_trust(confirmed=())
+        say("All that needed your review waits for it again. A running session notices after /reload.")
+        return 0
+    review = users_review(cwd, arguments.options)
+    for line in map(KeyMask(), review_lines(review.items)):
+        say(line)
+    if all(each.confirmed for each in review.items):
+        say("Nothing of your own plugins and set-up waits for a review.")
+        return 0
+    if not (arguments.yes or confirm("Confirm what is new?")):
+        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+    confirm_users_review(cwd, arguments.options, review.digest)
+    say("Confirmed. A running session notices after /reload.")
     return 0

@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
 import msgspec
 
@@ -73,6 +73,13 @@ class _ArcturnFile(msgspec.Struct):
     skills: _ArcturnSkills = msgspec.field(default_factory=_ArcturnSkills)
 
 
+class Adopted(NamedTuple):
+    """Whose Claude Code set-up is loaded."""
+
+    user: bool = False
+    project: bool = False
+
+
 @dataclass
 class Settings:
     model: str | None = None
@@ -96,6 +103,8 @@ class Settings:
     template_limit: int = 8000
     ask_before_compacting: bool = False
     scan_commands: bool = True
+    trusted: bool = False  # whether the project's own files were read
+    adopted: Adopted = field(default_factory=Adopted)
     advisories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -145,7 +154,7 @@ def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, pref
 
 
 def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
-    settings = Settings()
+    settings = Settings(trusted=trusted)
     user = _merge(settings, config_folder() / "launch.toml", config_folder())
     settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
     settings.user_skills_dirs = settings.skills_dirs + _paths(cwd, options.skills_dirs)

@@ -1,8 +1,9 @@
-"""Which projects the user trusts, and what of theirs the user has confirmed may run."""
+"""Which projects the user trusts, and what the user has confirmed may run."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Set
 from pathlib import Path
 
 import msgspec
@@ -17,10 +18,12 @@ class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
 
     plugins_digest: str = ""  # of the project's `plugin_dirs` and all their shell spans together
     confirmed: tuple[str, ...] = ()  # the digest of each thing that was confirmed in a review
+    adopted: bool = False  # its Claude Code set-up is loaded
 
 
 class _TrustFile(Record):
     projects: dict[str, Trust] = {}
+    user: Trust = Trust()  # for what goes with the user to every project: their plugins and `~/.claude`
 
 
 def _path() -> Path:
@@ -80,3 +83,21 @@ def replace_trust(cwd: Path, old: Trust, new: Trust) -> None:
     with changing_record(_path(), _TrustFile) as record:
         if record.projects.get(key := str(_root(cwd))) == old:
             record.projects[key] = new
+
+
+def users_trust() -> Trust:
+    return load_record(_path(), _TrustFile).user
+
+
+def confirm_users(digests: Set[str]) -> None:
+    """Adds to what is confirmed, since no one session sees all of the user's plugins."""
+    if digests:
+        with changing_record(_path(), _TrustFile) as record:
+            record.user = msgspec.structs.replace(
+                record.user, confirmed=tuple(sorted({*record.user.confirmed, *digests}))
+            )
+
+
+def change_users_trust(**changes: object) -> None:
+    with changing_record(_path(), _TrustFile) as record:
+        record.user = msgspec.structs.replace(record.user, **changes)

@@ -137,8 +137,8 @@ def _note_spans(command: Command, findings: Findings) -> None:
             findings.add("shell_span_arguments", message, "Ask the model to run it instead.", line=span.line)
 
 
-def describe_spans(plugins: Sequence[Plugin]) -> Iterator[str]:
-    """Each shell command that these plugins can run, after the slash command that runs it."""
+def spans_of(plugins: Sequence[Plugin]) -> Iterator[tuple[str, str]]:
+    """Each shell command that these plugins can run: after the slash command that runs it, and by itself."""
     for command in discover_commands(list(plugin_roots(plugins, "commands")), []):
         for span in command.runnable_spans():
-            yield f"/{command.info.name}: {span.command}"
+            yield f"/{command.info.name}: {span.command}", span.command

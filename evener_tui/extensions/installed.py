@@ -87,10 +87,10 @@ def installations(diagnostics: list[Diagnostic] | None = None) -> dict[str, Inst
 
 def enabled_plugin_folders(diagnostics: list[Diagnostic]) -> list[PluginFolder]:
     try:
-        records = installations(diagnostics).values()
+        records = installations(diagnostics).items()
     except Problem as error:
         Findings(plugin_store(), items=diagnostics).add(
             "invalid_manifest", "No installed plugin is loaded.", str(error)
         )
         return []
-    return [PluginFolder(Path(each.install_path), each.marketplace_entry) for each in records if each.enabled]
+    return [PluginFolder(Path(each.install_path), each.marketplace_entry, key) for key, each in records if each.enabled]

@@ -7,7 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ _NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks"), "mcpServers": (".mcp.json
 class PluginFolder:
     path: Path
     entry: Mapping[str, Any] | None = None  # its marketplace entry, which stands in for a missing manifest
+    key: str = ""  # `name@market`, if it is installed
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Plugin:
     version: str
     description: str
     components: dict[str, dict[Path, bool]]  # kind, then path, then whether the manifest names it
+    manifest: Mapping[str, Any] = field(default_factory=dict)
+    key: str = ""  # as in `PluginFolder`
 
 
 def is_plain_name(name: object) -> bool:
@@ -86,7 +89,7 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
             message = f"{label} of the plugin `{findings.name}` are not loaded."
             findings.add("component_not_loaded", message, "Its skills, commands and roles still are.", field=key)
     version, description = (str(manifest.get(key) or "") for key in ("version", "description"))
-    return Plugin(manifest["name"], root, version, description, components)
+    return Plugin(manifest["name"], root, version, description, components, manifest, folder.key)
 
 
 def read_manifest(path: Path, findings: Findings) -> Mapping[str, Any] | None:

@@ -2,10 +2,39 @@
 
 from __future__ import annotations
 
-from evener_tui.extensions.commands import describe_spans
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evener_tui.extensions.commands import spans_of
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.review import Runnable
 
 
-def runnables_of(plugin: Plugin, source: str) -> list[Runnable]:
-    return [Runnable("span", source, text) for text in describe_spans([plugin])]
+@dataclass(frozen=True)
+class Offer:
+    """One line of a review, and what it stands for."""
+
+    runnable: Runnable
+    subject: object  # its type tells its users apart: a `Rule`, a `SpanOffered` and so on
+    plugin_root: Path | None = None  # it counts only while that plugin is loaded
+
+
+@dataclass(frozen=True)
+class SpanOffered:
+    plugin_root: Path
+    command: str
+
+
+def span_offers(plugin: Plugin, source: str) -> Iterator[Offer]:
+    for text, command in spans_of([plugin]):
+        yield Offer(Runnable("span", source, text), SpanOffered(plugin.root, command), plugin.root)
+
+
+def unattended_offers(plugin: Plugin, source: str, cwd: Path | None = None) -> Iterator[Offer]:
+    """What runs without the user invoking it. The first release ran none of it, so none is confirmed unseen."""
+    yield from ()
+
+
+def plugin_offers(plugin: Plugin, source: str, cwd: Path | None = None) -> list[Offer]:
+    return [*span_offers(plugin, source), *unattended_offers(plugin, source, cwd)]

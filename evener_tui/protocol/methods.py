@@ -29,7 +29,7 @@ from evener_tui.protocol.reports import (
     SkillReport,
     Status,
 )
-from evener_tui.protocol.review import Review
+from evener_tui.protocol.review import Review, Scope
 
 PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
@@ -254,6 +254,11 @@ class SetTrust(OnThread, frozen=True):
     trusted: bool
     plugins_digest: str = ""  # from `thread/trust/read`: confirms exactly those plugins
     review_digest: str = ""  # from `thread/review/read`: confirms all that it lists
+    scope: Scope = "project"
+
+
+class ReadReview(OnThread, frozen=True):
+    scope: Scope = "project"
 
 
 class ReadDiff(OnThread, frozen=True):
@@ -383,7 +388,7 @@ PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport
 PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
 PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)
 TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
-REVIEW_READ = Method("thread/review/read", OnThread, Review)
+REVIEW_READ = Method("thread/review/read", ReadReview, Review)
 TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
 DIFF_READ = Method("thread/diff/read", ReadDiff, Diffs, slow=True)
 REWIND_LIST = Method("thread/rewind/list", OnThread, RewindPoints)

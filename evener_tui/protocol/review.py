@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Container, Iterable, Iterator
+from typing import Literal
 
 import msgspec
+
+Scope = Literal["project", "user"]  # the user's is what goes with them to every project
 
 # A client shows a kind that it does not know under the kind's own name.
 _HEADINGS = {
@@ -16,14 +19,15 @@ _HEADINGS = {
 
 
 class Runnable(msgspec.Struct, frozen=True):
-    kind: str  # "plugin", "span" or "rule"
+    kind: str  # a key of `_HEADINGS`
     source: str  # relative to the project if it is inside, so that its worktrees agree
     text: str  # all of it: what is not shown here is not confirmed
     confirmed: bool = False
+    content: str = ""  # a digest of the files that `text` names, if a change to them needs a new review
 
     @property
     def digest(self) -> str:
-        return _digest(self.kind, self.source, self.text)
+        return _digest(self.kind, self.source, self.text, *filter(None, [self.content]))
 
 
 class Review(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options
-from evener_tui.config.settings import Settings, load_settings, project_launch_files
+from evener_tui.config.settings import Adopted, Settings, load_settings, project_launch_files
 from evener_tui.config.trust import trust_of
 from evener_tui.extensions.advertisement import advertised
 from evener_tui.extensions.catalog import Catalog, discover
@@ -23,7 +23,7 @@ from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.review import apply_review
+from evener_tui.session.review import Reviewed, apply_review
 from evener_tui.text import printable
 
 _FOLD_FROM = 3
@@ -45,6 +45,11 @@ class Environment:
     trusted: bool
     instructions: list[StandingFile] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    reviewed: Reviewed = field(default_factory=Reviewed)
+
+    @property
+    def adopted(self) -> Adopted:
+        return self.settings.adopted
 
 
 def project_folder(name: str) -> Path:
@@ -61,13 +66,15 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     trust = trust_of(cwd)
     trusted = options.trust or trust is not None
     settings = load_settings(cwd, options, trusted=trusted)
-    unconfirmed = apply_review(cwd, settings, trust)
     store_problems: list[Diagnostic] = []
-    folders = [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders(store_problems)]
+    installed = enabled_plugin_folders(store_problems)
+    reviewed = apply_review(cwd, settings, trust, installed)
+    folders = [*map(PluginFolder, settings.plugin_dirs), *installed]
     catalog = discover(cwd, settings.skills_dirs, folders, disabled_plugins=options.disabled_plugins, trusted=trusted)
     catalog.skill_diagnostics += store_problems
+    reviewed.keep_only(plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins)
 
-    environment = Environment(cwd, settings, catalog, trusted)
+    environment = Environment(cwd, settings, catalog, trusted, reviewed=reviewed)
     _read_instructions(environment)
     notices = environment.notices
     notices += [Notice("settings", message) for message in settings.warnings]
@@ -75,7 +82,7 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     if not trusted and (withheld := _withheld(environment)):
         message = f"This project is not trusted, so the model is not given {withheld}. /trust or --trust changes that."
         notices.append(Notice("untrusted_project", message))
-    notices += unconfirmed
+    notices += reviewed.notices()
     notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
     notices += diagnostic_notices("command_diagnostic", catalog.command_diagnostics)
     return environment

@@ -1,41 +1,97 @@
-"""A project's review: what it would run or allow, and which of that the user has confirmed."""
+"""The one review: what a project or the user's plugins would run or allow, and which of that is confirmed.
+
+What is new or changed waits, and all else of its source goes on working.
+"""
 
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.rules import Rule
 from evener_tui.config.settings import Settings, load_settings
-from evener_tui.config.trust import Trust, replace_trust, set_trust, trust_of
-from evener_tui.extensions.commands import describe_spans
-from evener_tui.extensions.manifest import PluginFolder, load_plugins
-from evener_tui.extensions.runnables import runnables_of
+from evener_tui.config.trust import Trust, confirm_users, replace_trust, set_trust, trust_of, users_trust
+from evener_tui.extensions.commands import spans_of
+from evener_tui.extensions.installed import enabled_plugin_folders
+from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
+from evener_tui.extensions.runnables import Offer, SpanOffered, plugin_offers, unattended_offers
 from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.reports import ProjectPlugins
-from evener_tui.protocol.review import Review, Runnable, marked, review_of
+from evener_tui.protocol.review import Review, Runnable, Scope, marked, review_of
 from evener_tui.text import counted
+
+T = TypeVar("T")
+
+# For each kind that waits: the warning's code, what to call one, and what follows for it.
+_WAITING = {
+    "plugin": ("unconfirmed_plugins", "plugin", "Plugins can run programs, so they are not loaded until then."),
+    "span": ("unconfirmed_plugins", "shell span", "Those do not run until then."),
+    "rule": ("unconfirmed_rules", "allow rule", ""),
+}
+
+
+@dataclass
+class Reviewed:
+    """Everything that is offered to a session, with each `Runnable.confirmed` set."""
+
+    offers: dict[Scope, list[Offer]] = field(default_factory=dict)
+
+    def confirmed(self, kind: type[T]) -> list[T]:
+        return list(self._subjects(kind, confirmed=True))
+
+    def waiting(self, kind: type[T]) -> list[T]:
+        return list(self._subjects(kind, confirmed=False))
+
+    def _subjects(self, kind: type[T], *, confirmed: bool) -> Iterator[T]:
+        for offers in self.offers.values():
+            for each in offers:
+                if isinstance(each.subject, kind) and each.runnable.confirmed == confirmed:
+                    yield each.subject
+
+    def keep_only(self, plugins: Iterable[Plugin]) -> None:
+        """Forgets what belongs to a plugin that is not loaded."""
+        roots = {None, *(plugin.root for plugin in plugins)}
+        self.offers = {scope: [e for e in offers if e.plugin_root in roots] for scope, offers in self.offers.items()}
+
+    def notices(self) -> Iterator[Notice]:
+        for scope, offers in self.offers.items():
+            waiting = Counter(each.runnable.kind for each in offers if not each.runnable.confirmed)
+            whose = "This project has" if scope == "project" else "Your plugins or your own set-up have"
+            how = "/trust or `evener-tui trust`" if scope == "project" else "/trust user or `evener-tui trust --user`"
+            for kind, count in waiting.items():
+                code, noun, meanwhile = _WAITING[kind]
+                message = f"{whose} {counted(count, noun)} that you have not confirmed. Review with {how}. {meanwhile}"
+                yield Notice(code, message.strip())
 
 
 def project_plugins(settings: Settings) -> ProjectPlugins:
     """The first release's listing, with one digest for it all. Stored digests and released clients depend on it."""
     folders = tuple(map(str, settings.project_plugin_dirs))
     plugins = load_plugins(map(PluginFolder, settings.project_plugin_dirs), [])
-    spans = tuple(describe_spans(plugins))
+    spans = tuple(text for text, _ in spans_of(plugins))
     digest = hashlib.sha256(repr((folders, spans)).encode()).hexdigest() if folders else ""
     return ProjectPlugins(folders, spans, digest)
 
 
 @dataclass(frozen=True)
 class _Proposal:
-    items: dict[Runnable, Path | Rule]  # each with the plugin folder or the rule that it stands for
+    offers: list[Offer]
     plugins: ProjectPlugins
+
+    @property
+    def items(self) -> list[Runnable]:
+        return list(dict.fromkeys(each.runnable for each in self.offers))
 
     def confirmed(self, trust: Trust | None) -> set[str]:
         if trust is None:
@@ -50,61 +106,54 @@ class _Proposal:
 
 
 def _proposal(cwd: Path, settings: Settings) -> _Proposal:
+    """`settings` hold nothing of a project that is not trusted, and then nothing is proposed."""
     project = project_levels(cwd)[0]
 
     def name(path: Path) -> str:
         return str(path.relative_to(project) if path.is_relative_to(project) else path)
 
-    items: dict[Runnable, Path | Rule] = {}
+    offers: list[Offer] = []
     for folder in settings.project_plugin_dirs:
-        items[Runnable("plugin", "plugin_dirs", name(folder))] = folder
+        offers.append(Offer(Runnable("plugin", "plugin_dirs", name(folder)), folder))
         for plugin in load_plugins([PluginFolder(folder)], []):
-            items |= dict.fromkeys(runnables_of(plugin, name(folder)), folder)
-    items |= {Runnable("rule", name(Path(rule.source)), rule.text): rule for rule in settings.project_allow_rules}
-    return _Proposal(items, project_plugins(settings))
+            offers += plugin_offers(plugin, name(folder), cwd)
+    offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.project_allow_rules]
+    return _Proposal(offers, project_plugins(settings))
+
+
+def _users_offers(cwd: Path, folders: Sequence[PluginFolder]) -> list[Offer]:
+    """The spans of the user's own plugins are not among them: naming or installing the plugin confirmed those."""
+    plugins = load_plugins(folders, [])
+    return [offer for each in plugins for offer in unattended_offers(each, each.key or str(each.root), cwd)]
+
+
+def _marked(offers: Iterable[Offer], confirmed: Container[str]) -> list[Offer]:
+    return [replace(each, runnable=marked([each.runnable], confirmed)[0]) for each in offers]
+
+
+def apply_review(
+    cwd: Path, settings: Settings, trust: Trust | None, installed: Sequence[PluginFolder] = ()
+) -> Reviewed:
+    """Adds to `settings` the plugins and allow rules that are confirmed, and holds back the spans that are not."""
+    proposal, users_own = _proposal(cwd, settings), list(settings.plugin_dirs)
+    confirmed = proposal.confirmed(trust)
+    if trust and confirmed != set(trust.confirmed):
+        # The first release's one digest cannot tell what changed, so each item is recorded while it still matches.
+        with suppress(Problem):
+            replace_trust(cwd, trust, msgspec.structs.replace(trust, confirmed=tuple(sorted(confirmed))))
+    users = _users_offers(cwd, [*map(PluginFolder, users_own), *installed])
+    projects = [each for each in proposal.offers if each.plugin_root not in users_own]
+    reviewed = Reviewed({"user": _marked(users, users_trust().confirmed), "project": _marked(projects, confirmed)})
+    settings.rules += reviewed.confirmed(Rule)
+    settings.plugin_dirs += reviewed.confirmed(Path)
+    for span in reviewed.waiting(SpanOffered):
+        spellings = (span.command, span.command.replace(f"${PLUGIN_ROOT}", str(span.plugin_root)))
+        settings.held_spans |= {(span.plugin_root, each) for each in spellings}
+    return reviewed
 
 
 def _as_if_trusted(cwd: Path) -> _Proposal:
     return _proposal(cwd, load_settings(cwd, Options(), trusted=True))
-
-
-def apply_review(cwd: Path, settings: Settings, trust: Trust | None) -> list[Notice]:
-    """Adds to `settings` the project's plugins and allow rules that are confirmed, and holds back other spans."""
-    proposal = _proposal(cwd, settings)
-    confirmed, users_own = proposal.confirmed(trust), set(settings.plugin_dirs)
-    if trust and confirmed != set(trust.confirmed):
-        # The first release's one digest cannot tell what changed, so each item is recorded while it still matches.
-        with suppress(Problem):
-            replace_trust(cwd, trust, Trust(trust.plugins_digest, tuple(sorted(confirmed))))
-    waiting: list[Runnable] = []
-    for item, subject in proposal.items.items():
-        if item.digest not in confirmed:
-            waiting.append(item)
-            if item.kind == "span" and isinstance(subject, Path) and subject not in users_own:
-                command = item.text.partition(": ")[2]
-                spellings = (command, command.replace(f"${PLUGIN_ROOT}", str(subject)))
-                settings.held_spans |= {(subject, each) for each in spellings}
-        elif isinstance(subject, Rule):
-            settings.rules.append(subject)
-        elif item.kind == "plugin":
-            settings.plugin_dirs.append(subject)
-    return _notices(waiting)
-
-
-def _notices(waiting: list[Runnable]) -> list[Notice]:
-    kinds, notices = [each.kind for each in waiting], []
-    if "plugin" in kinds:
-        message = "This project names plugins, which can run programs. They are not loaded: review them with /trust."
-        notices.append(Notice("unconfirmed_plugins", message))
-    elif "span" in kinds:
-        message = (
-            "This project's plugins have new or changed shell commands. Those do not run: review them with /trust."
-        )
-        notices.append(Notice("unconfirmed_plugins", message))
-    if rules := kinds.count("rule"):
-        message = f"This project has {counted(rules, 'allow rule')} that you have not confirmed. Review with /trust."
-        notices.append(Notice("unconfirmed_rules", message))
-    return notices
 
 
 def project_review(cwd: Path) -> Review:
@@ -119,12 +168,29 @@ def trust_project(cwd: Path, *, review_digest: str = "", plugins_digest: str = "
     That is the whole review for a `review_digest`. A released client has only a `plugins_digest`, which says nothing
     of the other kinds: those stay as they were.
     """
-    proposal = _as_if_trusted(cwd)
+    proposal, before = _as_if_trusted(cwd), trust_of(cwd)
     if review_digest:
-        if review_digest != review_of(proposal.items).digest:
-            raise Problem("The project changed after it was listed, so nothing was confirmed. Review it again.")
+        _require_unchanged(review_of(proposal.items), review_digest)
         confirmed, plugins_digest = {each.digest for each in proposal.items}, proposal.plugins.digest
     else:
         others = {each.digest for each in proposal.items if each.kind not in ("plugin", "span")}
-        confirmed = proposal.confirmed(Trust(plugins_digest)) | (proposal.confirmed(trust_of(cwd)) & others)
-    set_trust(cwd, Trust(plugins_digest, tuple(sorted(confirmed))))
+        confirmed = proposal.confirmed(Trust(plugins_digest)) | (proposal.confirmed(before) & others)
+    set_trust(cwd, Trust(plugins_digest, tuple(sorted(confirmed)), bool(before and before.adopted)))
+
+
+def users_review(cwd: Path, options: Options) -> Review:
+    """What goes with the user to every project, as a session in `cwd` with these options would find it."""
+    settings = load_settings(cwd, options, trusted=False)
+    offers = _users_offers(cwd, [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders([])])
+    return review_of(marked(dict.fromkeys(each.runnable for each in offers), users_trust().confirmed))
+
+
+def confirm_users_review(cwd: Path, options: Options, review_digest: str) -> None:
+    review = users_review(cwd, options)
+    _require_unchanged(review, review_digest)
+    confirm_users({each.digest for each in review.items})
+
+
+def _require_unchanged(review: Review, digest: str) -> None:
+    if review.digest != digest:
+        raise Problem("Something changed after it was listed, so nothing was confirmed. Review it again.")

@@ -27,7 +27,7 @@ def test_lists_append_from_each_files_own_place_and_flags_come_last(load, home, 
 
 
 def test_an_untrusted_projects_file_is_not_even_parsed(load):
-    assert load(theirs="not toml", trusted=False) == load()
+    assert load(theirs="not toml", trusted=False) == load(theirs="", trusted=False)
 
 
 @pytest.mark.parametrize(

@@ -10,18 +10,17 @@ from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.settings import load_settings
-from evener_tui.config.trust import set_trust
+from evener_tui.config.trust import change_users_trust, set_trust
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport, ProjectPlugins
 from evener_tui.protocol.review import Review
-from evener_tui.session import inspection, modes, opening, permissions
+from evener_tui.session import inspection, modes, opening, permissions, review
 from evener_tui.session.compaction import compactor
 from evener_tui.session.costs import cost_report
 from evener_tui.session.instructions import sources
-from evener_tui.session.review import project_plugins, project_review, trust_project
 from evener_tui.session.session import Session
 
 THREAD_METHODS = Handlers[Hosted]()
@@ -199,22 +198,29 @@ async def _explain_command(hosted: Hosted, params: wire.Named) -> wire.Lines:
 async def _read_trust(hosted: Hosted, _: wire.OnThread) -> ProjectPlugins:
     equipment = hosted.runtime.equipment
     settings = load_settings(equipment.environment.cwd, equipment.options, trusted=True)
-    return await asyncio.to_thread(project_plugins, settings)
+    return await asyncio.to_thread(review.project_plugins, settings)
 
 
 @THREAD_METHODS.answers(wire.REVIEW_READ)
-async def _read_review(hosted: Hosted, _: wire.OnThread) -> Review:
-    return await asyncio.to_thread(project_review, hosted.runtime.equipment.environment.cwd)
+async def _read_review(hosted: Hosted, params: wire.ReadReview) -> Review:
+    equipment = hosted.runtime.equipment
+    if params.scope == "user":
+        return await asyncio.to_thread(review.users_review, equipment.environment.cwd, equipment.options)
+    return await asyncio.to_thread(review.project_review, equipment.environment.cwd)
 
 
 @THREAD_METHODS.answers(wire.TRUST_SET)
 async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
-    cwd = hosted.runtime.equipment.environment.cwd
-    if params.trusted:
-        await asyncio.to_thread(
-            trust_project, cwd, review_digest=params.review_digest, plugins_digest=params.plugins_digest
-        )
-    else:
-        set_trust(cwd, None)
-    await opening.rediscover(hosted.runtime, trust_flag=False)
+    cwd, options = hosted.runtime.equipment.environment.cwd, hosted.runtime.equipment.options
+    match params.scope, params.trusted:
+        case "user", True:
+            await asyncio.to_thread(review.confirm_users_review, cwd, options, params.review_digest)
+        case "user", False:
+            change_users_trust(confirmed=())
+        case "project", True:
+            digests = {"review_digest": params.review_digest, "plugins_digest": params.plugins_digest}
+            await asyncio.to_thread(review.trust_project, cwd, **digests)
+        case _:
+            set_trust(cwd, None)
+    await opening.rediscover(hosted.runtime, trust_flag=params.scope == "user")
     return wire.Nothing()

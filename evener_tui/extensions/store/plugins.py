@@ -8,8 +8,10 @@ from itertools import count
 from pathlib import Path
 
 from evener_tui.config.folders import make_private
+from evener_tui.config.trust import confirm_users, users_trust
 from evener_tui.extensions.installed import Json, installations, read_installed, write_installed
 from evener_tui.extensions.manifest import Plugin, PluginFolder, is_plain_name, load_plugin
+from evener_tui.extensions.runnables import unattended_offers
 from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.listing import ListedPlugin
 from evener_tui.extensions.store.marketplaces import open_marketplace, source_of
@@ -35,9 +37,17 @@ class Candidate:
     left_out: list[str]
 
     @property
+    def unattended(self) -> set[str]:
+        """The digests of what it would run by itself."""
+        return {each.runnable.digest for each in unattended_offers(self.plugin, self.key)}
+
+    @property
     def is_installed(self) -> bool:
+        """With nothing left to confirm."""
         current = installations().get(self.key)
         if current is None or current.marketplace_entry != self.entry.written:
+            return False
+        if not self.unattended <= set(users_trust().confirmed):
             return False
         return Path(current.install_path).name.startswith(self.revision) and os.path.isdir(current.install_path)
 
@@ -58,7 +68,7 @@ def stage(transaction: Transaction, git: Git, key: str) -> Candidate:
     if os.path.lexists(copy / ".gitmodules"):
         left_out.append("Its git submodules are not fetched.")
     diagnostics: list[Diagnostic] = []
-    plugin = load_plugin(PluginFolder(copy, entry.written), diagnostics)
+    plugin = load_plugin(PluginFolder(copy, entry.written, key), diagnostics)
     if plugin is None:
         problem = diagnostics[0]
         raise Problem(f"{os.path.relpath(problem.source, copy)}: {problem.message} {problem.fix}")
@@ -78,8 +88,9 @@ def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
 
 
 def install(transaction: Transaction, candidate: Candidate) -> None:
-    """Earlier versions stay where they are, because a running session reads its skills from there."""
+    """Also confirms what it can run. Earlier versions stay, because a running session reads its skills there."""
     index = read_installed()
+    confirm_users(candidate.unattended)
     name, _, market = candidate.key.partition("@")
     place = _settle(candidate, make_private(transaction.store / "cache" / market / name))
     records: list[Json] = index["plugins"].get(candidate.key) or [{"enabled": True}]

@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from evener_tui.config.trust import users_trust
 from evener_tui.extensions.commands import discover_commands
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import plugin_roots
-from evener_tui.extensions.runnables import runnables_of
+from evener_tui.extensions.runnables import plugin_offers, span_offers
 from evener_tui.extensions.skills import discover_skills
 from evener_tui.extensions.store.plugins import Candidate
 from evener_tui.extensions.template import FileReference
@@ -50,11 +51,12 @@ def _rivals(candidate: Candidate) -> Iterator[str]:
 
 def _runnables(candidate: Candidate) -> Iterator[str]:
     """The staged copy is what gets installed, so agreeing to it confirms exactly these."""
-    items = runnables_of(candidate.plugin, candidate.key)
+    items = [each.runnable for each in plugin_offers(candidate.plugin, candidate.key)]
     if not items:
         yield "It runs no shell commands by itself."
     current = installations().get(candidate.key)
     if current:
         installed = load_plugins([PluginFolder(Path(current.install_path), current.marketplace_entry)], [])
-        items = marked(items, {each.digest for plugin in installed for each in runnables_of(plugin, candidate.key)})
+        spans = {each.runnable.digest for plugin in installed for each in span_offers(plugin, candidate.key)}
+        items = marked(items, {*spans, *users_trust().confirmed})
     yield from review_lines(items, mark_new=current is not None, with_sources=False)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from msgspec import Struct
 
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Tasks
+from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.review import Review, Runnable, review_lines
@@ -28,7 +31,15 @@ class ProjectControls(Struct, frozen=True):
     dialogs: Dialogs
     tasks: Tasks
 
-    async def trust(self, _: Draft) -> None:
+    async def trust(self, arguments: Draft) -> None:
+        if arguments.text.strip() == "user":
+            await self._confirm_own()
+        elif arguments.is_blank():
+            await self._trust_project()
+        else:
+            raise Problem("Type /trust for this project, or /trust user for your own plugins and set-up.")
+
+    async def _trust_project(self) -> None:
         conversation = self.current.conversation
         review, confirming = await _review(conversation)
 
@@ -44,11 +55,7 @@ class ProjectControls(Struct, frozen=True):
         trusted = bool(conversation.status and conversation.status.trusted)
         state = "It is trusted." if trusted else "It is not trusted."
         parts: list[Part] = [Text(((conversation.cwd, "bold"),)), Text(((f"{state} {_TRUST}", ""),))]
-        for line in review_lines(review.items, mark_new=trusted):
-            if line.startswith(" "):
-                parts += exact(line.lstrip(" "), "", (("  ", ""),), (("↪ ", "muted"),))
-            else:
-                parts += [GAP, Text(((line, "warning"),))]
+        parts += _listing(review_lines(review.items, mark_new=trusted))
         unconfirmed = not all(each.confirmed for each in review.items)
         yes = wire.SetTrust(conversation.ref, True) if unconfirmed or not review.items else confirming
         choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, yes)}
@@ -60,6 +67,25 @@ class ProjectControls(Struct, frozen=True):
             choices["n"] = choice("stop trusting it", wire.SetTrust(conversation.ref, False))
         self.dialogs.open(Pager("Trust this project?", parts, choices))
 
+    async def _confirm_own(self) -> None:
+        conversation = self.current.conversation
+        review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(conversation.ref, "user"))
+
+        async def set_confirmed(*, confirmed: bool) -> None:
+            request = wire.SetTrust(conversation.ref, confirmed, review_digest=review.digest, scope="user")
+            await conversation.call(wire.TRUST_SET, request)
+            said = "is confirmed" if confirmed else "waits for a review again"
+            self.current.transcript.note("trust", f"What your own plugins and set-up can run {said}.")
+
+        choices: dict[str, Choice] = {}
+        if not all(each.confirmed for each in review.items):
+            choices["p"] = ("confirm all of these", lambda: self.tasks.start(set_confirmed(confirmed=True)))
+        if any(each.confirmed for each in review.items):
+            choices["n"] = ("withdraw", lambda: self.tasks.start(set_confirmed(confirmed=False)))
+        lead = "These go with you to every project." if review.items else "They run nothing that needs a review."
+        parts = [Text(((lead, ""),)), *_listing(review_lines(review.items))]
+        self.dialogs.open(Pager("Your own plugins and set-up", parts, choices))
+
     async def reload(self, _: Draft) -> None:
         conversation = self.current.conversation
         changes = (await conversation.call(wire.THREAD_RELOAD, wire.OnThread(conversation.ref))).lines
@@ -68,11 +94,20 @@ class ProjectControls(Struct, frozen=True):
         self.current.transcript.add(Note(Notice("reload", f"Reloaded: {said}{more}.", "info", details=rest)))
 
 
+def _listing(lines: Iterable[str]) -> Iterator[Part]:
+    """A line that starts with a space is an item, and is shown exactly; any other is a heading."""
+    for line in lines:
+        if line.startswith(" "):
+            yield from exact(line.lstrip(" "), "", (("  ", ""),), (("↪ ", "muted"),))
+        else:
+            yield from (GAP, Text(((line, "warning"),)))
+
+
 async def _review(conversation: Conversation) -> tuple[Review, wire.SetTrust]:
     """What the project can run, and the request that confirms exactly that."""
     ref = conversation.ref
     try:
-        review = await conversation.call(wire.REVIEW_READ, wire.OnThread(ref))
+        review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(ref))
         return review, wire.SetTrust(ref, True, review_digest=review.digest)
     except wire.WireError as error:
         if error.code != wire.METHOD_NOT_FOUND:

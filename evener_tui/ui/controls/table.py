@@ -74,7 +74,7 @@ def control_table(
         Control("jobs", "", "Background jobs: read or stop one, or make one of the running command.", jobs.show),
         Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),
         Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
-        Control("trust", "", "Trust this project, and review what it can run.", project.trust),
+        Control("trust", "[user]", "Review what this project, or your own plugins, can run.", project.trust),
         Control("reload", "", "Discover skills, commands and settings again.", project.reload),
         Control("export", "[path]", "Write this session as Markdown.", sessions.export),
         Control(
