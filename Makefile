@@ -21,7 +21,7 @@ test-live: .venv/.dev
 	$(BIN)/pytest -q -m live $(ARGS)
 
 bench: .venv/.dev
-	for name in targets history discovery sessions long_turn decisions rewind jobs; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in targets history discovery sessions long_turn decisions rewind jobs hints; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 screenshot: .venv/.dev
 	$(BIN)/python -m benchmarks.screenshot docs/screenshot.svg

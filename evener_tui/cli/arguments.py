@@ -109,7 +109,8 @@ def build_parser() -> argparse.ArgumentParser:
     attaching = "attach this text file, or PATH:10-40 for those lines, or - for stdin; repeats"
     run.add_argument("--file", metavar="PATH", action="append", default=[], help=attaching)
     run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
-    command("catalog", "the skills and commands that a session here would find", json=True)
+    catalog = command("catalog", "the skills and commands that a session here would find", json=True)
+    catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
     check = command("check", "lint skills, commands and plugins", json=True)
     check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; by default, what a session finds")
     check.add_argument("--strict", action="store_true", help="fail on advisories too")
@@ -189,6 +190,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error("--continue and --resume exclude each other")
     if arguments.subcommand and (arguments.host or arguments.detail or arguments.theme or arguments.no_mouse):
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
+    if given.get("suggest") and given.get("json"):
+        parser.error("--suggest and --json exclude each other")
     if given.get("resume") == "":
         parser.error("--resume needs an id; `evener-tui sessions` lists them")
     if "fork" in given and not (given.get("latest") or "resume" in given):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shutil
+import sys
 
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.protocol.catalog import SkillInfo
@@ -19,6 +20,9 @@ def catalog(arguments: argparse.Namespace) -> int:
     for notice in environment.notices:
         if not notice.code.endswith("_diagnostic"):
             tell(f"{notice.level}: {notice.message}")
+    if arguments.suggest:
+        _suggest(inventory.skills if environment.settings.hints else ())
+        return 0
     if arguments.json:
         print_json(inventory)
         return 0
@@ -27,6 +31,15 @@ def catalog(arguments: argparse.Namespace) -> int:
     for diagnostic in (*inventory.skill_diagnostics, *inventory.command_diagnostics):
         say(f"{'advisory' if diagnostic.advisory else 'warning'}: {diagnostic.category}: {diagnostic}")
     return 0
+
+
+def _suggest(skills: tuple[SkillInfo, ...]) -> None:
+    """Answers each line as it comes, so that a program can keep the pipe open."""
+    from evener_tui.extensions.hints import HintIndex
+
+    index = HintIndex(skills)
+    for line in sys.stdin.buffer if sys.stdin else ():
+        print(index.suggest(line.decode("utf-8-sig", "replace")), flush=True)
 
 
 def _described(skill: SkillInfo) -> str:

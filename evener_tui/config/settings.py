@@ -26,6 +26,7 @@ _TIGHTER_SANDBOXES = {"off": get_args(SandboxMode), "workspace-write": ("read-on
 
 class _Skills(msgspec.Struct):
     model_invoked: bool = True
+    hints: bool = True
     output_limit: _Size | None = None
     template_limit: _Size | None = None
 
@@ -98,6 +99,7 @@ class Settings:
     max_cost: float | None = None
     max_steps: int | None = None
     model_invoked: bool = True
+    hints: bool = True
     template_tool: bool = True
     output_limit: int | None = None
     template_limit: int = 8000
@@ -224,6 +226,7 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
     )  # never raised by a project
     settings.max_steps = min(filter(None, (settings.max_steps, launch.max_steps)), default=None)
     settings.model_invoked &= launch.skills.model_invoked
+    settings.hints &= launch.skills.hints
     settings.output_limit = launch.skills.output_limit or settings.output_limit
     settings.template_limit = launch.skills.template_limit or settings.template_limit
     if launch.rewind.commands is not None:

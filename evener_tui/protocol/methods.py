@@ -97,6 +97,7 @@ class Setup(Message, frozen=True):
     notices: tuple[Notice, ...] = ()
     plugins: tuple[PluginInfo, ...] = ()
     options: Options = Options()
+    hints: bool = False  # whether a client should offer the skill that a draft seems to be for
 
 
 class ThreadState(Setup, frozen=True):

@@ -11,7 +11,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
-from evener_tui.session.compaction import compactor
+from evener_tui.session.compaction import compactor, reloads
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.turn import loop, overflow
 
@@ -160,6 +160,7 @@ class Session:
             effort=equipment.options.effort if equipment.model.info.takes_effort else None,
             takes_effort=equipment.model.info.takes_effort,
             jobs=tuple(runtime.jobs.running),
+            skill_names=(*state.context.present, *reloads.coming(state)),
         )
 
     def _can_continue(self) -> bool:

@@ -33,7 +33,9 @@ T = TypeVar("T")
 def setup_of(environment: Environment, options: Options, notices: Iterable[ev.Notice]) -> wire.Setup:
     catalog = environment.catalog
     plugins = (wire.PluginInfo(p.name, p.description, p.name not in options.disabled_plugins) for p in catalog.plugins)
-    return wire.Setup(CAPABILITIES, catalog.inventory(), tuple(notices), tuple(plugins), options)
+    return wire.Setup(
+        CAPABILITIES, catalog.inventory(), tuple(notices), tuple(plugins), options, environment.settings.hints
+    )
 
 
 def page_of(thread: wire.Thread, events: Sequence[ev.Event], params: wire.Read) -> wire.Page:

@@ -12,6 +12,7 @@ from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.ui.sending import Sender
+from evener_tui.ui.skill_hint import SkillHint
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
 from evener_tui.view.composer.completion import Menu, Offer, Offers
@@ -38,6 +39,7 @@ class Composing:
         self.menu: Menu | None = None
         self._current, self._editor, self._controls, self._sender = current, editor, controls, sender
         self._lifetime, self._typeahead, self._tasks = lifetime, typeahead, tasks
+        self._skill_hint = SkillHint(current, editor, tasks)
         self._offered: Offers | None = None  # what the menu's rows were last taken from
         self._search: asyncio.Task[bool] | None = None
 
@@ -68,6 +70,9 @@ class Composing:
             following = min(len(editor.draft) - editor.cursor, len(editor.draft) - 1)
             editor.set(typed)
             editor.move_to(len(typed) - following)
+        elif action == "unfold" and not editor.beside and self._skill_hint.name:
+            self.menu = None
+            self._skill_hint.take()
         elif action == "unfold":
             editor.unfold()
         elif action == "send" and editor.draft.text.endswith("\\", 0, editor.cursor):
@@ -93,6 +98,8 @@ class Composing:
             return ("A chip gets no arguments.", "bold warning"), (" Tab passes this text to the command.", "")
         if beside:
             return (beside[1].label, "bold"), (f" {self._controls.offers.about(beside[1])}", "muted")
+        if name := self._skill_hint.name:
+            return ((f"Tab adds /{name}", "muted"),)
         return ((self._controls.offers.about_leading(self._editor.draft), "muted"),)
 
     def update_menu(self) -> None:

@@ -1,0 +1,1 @@
+"""Measuring skills with a real model: a client of AppWire."""
