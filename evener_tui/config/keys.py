@@ -6,6 +6,7 @@ import os
 import re
 
 from evener_tui.config.files import read_toml
+from evener_tui.config.logins import login_secrets, logins_path
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
 from evener_tui.problem import Problem
@@ -36,27 +37,27 @@ def secret_variables() -> frozenset[str]:
 
 
 def secret_values() -> frozenset[str]:
-    """The keys themselves. Never raises."""
+    """The keys themselves, and the tokens of MCP servers. Never raises."""
     values = {os.environ.get(name, "").strip() for name in secret_variables()}
-    values.update(*map(secrets_of, _tables_with_keys()))
-    return frozenset(value for value in values if not _is_placeholder(value))
+    values.update(*map(secrets_of, _tables_with_keys()), login_secrets())
+    return frozenset(value for value in values if not is_placeholder(value))
 
 
-def _is_placeholder(key: str) -> bool:
+def is_placeholder(key: str) -> bool:
     """Local servers take any key, such as "placeholder" or "not-needed". Hiding those would garble ordinary text."""
     return len(key) < _SHORTEST_SECRET or bool(re.fullmatch(_PLAIN_WORD, key) or re.fullmatch(_PLACEHOLDER_PHRASE, key))
 
 
 class KeyMask:
-    """Hides every key that is set up, also one that is added to `providers.toml` later."""
+    """Hides every key that is set up, also one that is added to `providers.toml` later, or that a login brings."""
 
     def __init__(self) -> None:
-        self._path = providers_path()
+        self._paths = providers_path(), logins_path()
         self._stamp: object = ()
         self._keys: list[str] = []
 
     def __call__(self, text: str) -> str:
-        stamp = self._path.stat().st_mtime_ns if os.path.exists(self._path) else None
+        stamp = [path.stat().st_mtime_ns for path in self._paths if os.path.exists(path)]
         if stamp != self._stamp:  # a key that was removed is still hidden, and one may be the start of another
             self._keys, self._stamp = sorted({*self._keys, *secret_values()}, key=len, reverse=True), stamp
         for key in self._keys:

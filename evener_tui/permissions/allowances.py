@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules import Rule
-from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
 from evener_tui.sandbox.path_rules import PathRules
 
@@ -22,7 +22,7 @@ def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | No
     match effect:
         case Uses():
             return Allowance()
-        case Reads() | Writes() | Runs() | Fetches() if mode == "allow-all":
+        case Reads() | Writes() | Runs() | Fetches() | Calls() if mode == "allow-all":
             return Allowance()
         case Reads():
             return _to_read(effect, rules)
@@ -31,6 +31,10 @@ def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | No
         case Runs():
             return _to_run(effect, rules, mode)
         case Fetches() if rule := rules.allow.on_host(effect):
+            return _by(rule)
+        case Calls() if mode == "plan":
+            return None
+        case Calls(tool) if rule := rules.allow.on_tool(tool):
             return _by(rule)
     return Allowance() if grant_for(effect, rules) in rules.grants else None
 
@@ -46,6 +50,8 @@ def grant_for(effect: Effect, rules: Rules) -> str:
             return f"shell:{command}"
         case Fetches(host=host):
             return f"fetch:{host}"
+        case Calls(tool):
+            return f"tool:{tool}"
     return f"effect:{effect}"
 
 

@@ -12,7 +12,7 @@ from evener_tui.config.path_patterns import escaped_path
 from evener_tui.config.rules import READ_ONLY_RULE, parse_rule
 from evener_tui.permissions.allowances import allowance, caution, grant_for, may_be_allowed, only_reads, part_allowance
 from evener_tui.permissions.commands.suggestions import suggested_rule
-from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import Rules
 from evener_tui.problem import Problem
 from evener_tui.protocol.results import Approval
@@ -40,6 +40,10 @@ def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
         case Fetches(url, host):
             offered = () if "*" in host else _valid([f"WebFetch(domain:{host})"])
             return Approval(f"Fetch from {host}?", "path", url, grant, f"fetching from {host}", offered)
+        case Calls(tool, arguments):
+            approval = Approval(f"Call {tool}?", "command", arguments, grant, "this tool", _valid([tool]))
+            planning = "In plan mode a server's tool always asks, since it may change things."
+            return every_time(effect, approval, planning) if mode == "plan" else approval
         case Uses(kind, name):
             return Approval(f"Use this {kind}?", "path", name, grant, "exactly this")
     return Approval("Allow this?", "command", str(effect), grant, "exactly this")

@@ -59,6 +59,15 @@ class Fetches(Effect):
 
 
 @dataclass(frozen=True)
+class Calls(Effect):
+    """Has an MCP server run one of its tools, which may do anything: what the server says of it counts for nothing."""
+
+    tool: str  # `mcp__SERVER__TOOL`, however the model reached it
+    arguments: str  # a JSON object
+    is_local: bool = False  # the server runs on this machine, so it can change the project's files
+
+
+@dataclass(frozen=True)
 class Part:
     """One simple command."""
 

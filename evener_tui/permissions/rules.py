@@ -11,7 +11,7 @@ from pathlib import Path
 from evener_tui.config.command_patterns import GAP, fits
 from evener_tui.config.options import Action
 from evener_tui.config.rules import Kind, Rule
-from evener_tui.permissions.effects import Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.sandbox.path_rules import PathRules
 
 # What is written under these names later runs, or sets the rules.
@@ -59,6 +59,8 @@ class RuleList:
                 return next((rule for rule in self._by_kind.get(kind, ()) if _names(rule.specifier, name)), None)
             case Fetches():
                 return self.on_host(effect)
+            case Calls(tool):
+                return self.on_tool(tool)
             case Runs():
                 return next(filter(None, self._in_command(effect)), None)
         return None

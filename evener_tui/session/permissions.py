@@ -31,6 +31,7 @@ _GRANTS = {
     "write": "edits to",
     "shell": "the exact command",
     "fetch": "fetching from",
+    "tool": "the tool",
     "effect": "exactly",
 }
 

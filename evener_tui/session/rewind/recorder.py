@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from evener_tui.permissions.effects import Runs, Writes
+from evener_tui.permissions.effects import Calls, Runs, Writes
 from evener_tui.protocol.results import Result
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.store.store import Store
@@ -36,6 +36,7 @@ class Recorder:
 
     async def run(self, plan: Plan, equipment: Equipment, doing: Meanwhile) -> Result:
         commands = [each.command for each in plan.effects if isinstance(each, Runs) and _may_change_files(each)]
+        commands += [each.tool for each in plan.effects if isinstance(each, Calls) and each.is_local]
         writes = [each for each in plan.effects if isinstance(each, Writes)]
         if commands:
             return await self.watch.command("; ".join(commands), plan.run, equipment, doing)

@@ -1,0 +1,227 @@
+"""MCP servers as files define them: `mcp.json`, `.mcp.json`, a plugin's manifest and `~/.claude.json`."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.config.folders import config_folder
+from evener_tui.problem import Problem
+from evener_tui.text import one_line
+
+PROJECT_FILE = ".mcp.json"
+SERVER_LIMIT = 200  # in one file
+
+Scope = Literal["user", "project", "plugin"]
+Transport = Literal["stdio", "http", "sse"]
+
+_VARIABLE = re.compile(r"\$\{([^{}:\s]+)(?::-([^{}]*))?\}")
+_TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
+_EXAMPLE = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
+
+
+class OAuthClient(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """For a server that does not let clients register themselves."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    callback_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 0
+    scopes: str | tuple[str, ...] = ()
+
+
+class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that decides what runs, or where requests go."""
+
+    type: str = ""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    oauth: OAuthClient = OAuthClient()
+    timeout: Annotated[int, msgspec.Meta(ge=0)] = 0  # milliseconds that a call may be silent; 0 for the default
+
+    @property
+    def transport(self) -> Transport:
+        if self.type:
+            return _TRANSPORTS[self.type]
+        return "stdio" if self.command else "sse" if re.search(r"/sse/?(\?|$)", self.url) else "http"
+
+    def with_each_text(self, change: Callable[[str], str]) -> Definition:
+        return replace(
+            self,
+            command=change(self.command),
+            args=tuple(map(change, self.args)),
+            env={name: change(value) for name, value in self.env.items()},
+            cwd=change(self.cwd),
+            url=change(self.url).strip(),
+            headers={name: change(value).strip() for name, value in self.headers.items()},
+            oauth=replace(
+                self.oauth, client_id=change(self.oauth.client_id), client_secret=change(self.oauth.client_secret)
+            ),
+        )
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the environment variables that it uses."""
+        return list(dict.fromkeys(found[1] for found in _VARIABLE.finditer(msgspec.json.encode(self).decode())))
+
+
+class NotSetUp(Problem):
+    """The entry is in order, but waits for something from the user."""
+
+
+class ServerEntry(msgspec.Struct, frozen=True):
+    name: str  # as it stands in the names of its tools
+    scope: Scope
+    source: Path
+    definition: Definition = Definition()  # as written, with no variable filled in
+    plugin_root: Path | None = None
+    problem: str = ""  # a broken entry keeps its name, so that no other server answers in its place
+    disabled: bool = False  # it is off until the user turns it on
+    held: bool = False  # it waits for the review of what can run
+
+    def filled_in(self, project: Path) -> Definition:
+        """Raises `NotSetUp` for a missing variable or an empty address, and `Problem` for a wrong address."""
+        known = {**os.environ, **self.own_variables(project)}
+
+        def value(found: re.Match[str]) -> str:
+            if found[2] is not None:
+                return known.get(found[1]) or found[2]
+            if found[1] not in known:
+                raise NotSetUp(f"It needs the environment variable {found[1]}. Set that, and start evener-tui again.")
+            return known[found[1]]
+
+        filled = self.definition.with_each_text(lambda text: _VARIABLE.sub(value, text))
+        filled = replace(filled, type=self.definition.type or ("stdio" if self.definition.command else ""))
+        if not (filled.command if filled.transport == "stdio" else filled.url):
+            raise NotSetUp("")
+        if filled.transport != "stdio":
+            _check_request(filled)
+        return filled
+
+    def own_variables(self, project: Path) -> dict[str, str]:
+        plugin = {"CLAUDE_PLUGIN_ROOT": str(self.plugin_root)} if self.plugin_root else {}
+        return {"CLAUDE_PROJECT_DIR": str(project), **plugin}
+
+
+def _check_request(filled: Definition) -> None:
+    """An error quotes neither the address nor a header's value, which may hold a key."""
+    try:
+        address = urlsplit(filled.url)
+        is_address = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address or re.search(r"[\s\x00-\x1f]", filled.url):
+        raise Problem("Its `url` is not an http:// or https:// address.")
+    for name, value in filled.headers.items():
+        if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+            raise Problem(f"Its header {one_line(name, 60)} holds a character that a header cannot have.")
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def user_servers_path() -> Path:
+    return config_folder() / "mcp.json"
+
+
+def read_servers_json(path: Path, limit: int = 4 << 20) -> dict[str, Any]:
+    """The object in a file that need not exist. An error never quotes the file, which may hold keys."""
+    try:
+        found = json.loads(decode_text(read_bytes(path, limit)).strip() or "{}", object_pairs_hook=_each_key_once)
+        msgspec.json.encode(found)  # refuses half a surrogate pair, which nothing could print or store
+    except FileNotFoundError:
+        return {}
+    except Unreadable as error:
+        raise Problem(f"{path} {error}.") from None
+    except json.JSONDecodeError as error:
+        fix = "JSON has straight double quotes, and no comments or trailing commas"
+        raise Problem(f"{path}:{error.lineno}: it is not valid JSON: {error.msg}. {fix}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"{path} cannot be used: {one_line(str(error), 200)}. Correct it.") from None
+    if not isinstance(found, dict):
+        raise Problem(f"{path} is not a JSON object. Write {_EXAMPLE}.")
+    return found
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(table := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
+    return table
+
+
+def servers_table(document: dict[str, Any], source: Path) -> dict[str, Any]:
+    """Many files leave out the `mcpServers` wrapper."""
+    table = document.get("mcpServers", document)
+    if not isinstance(table, dict):
+        raise Problem(f"{source}: `mcpServers` is not an object. Write {_EXAMPLE}.")
+    return table
+
+
+def read_servers(path: Path, scope: Scope) -> list[ServerEntry]:
+    """Raises `Problem` if the file as a whole is wrong."""
+    return parse_servers(servers_table(read_servers_json(path), path), path, scope)
+
+
+def parse_servers(
+    table: Mapping[str, Any], source: Path, scope: Scope, plugin: str = "", plugin_root: Path | None = None
+) -> list[ServerEntry]:
+    """One wrong entry has a `problem`, and takes no other down."""
+    if len(table) > SERVER_LIMIT:
+        raise Problem(f"{source} has {len(table):,} MCP servers, over the limit of {SERVER_LIMIT}. Remove some.")
+    entries: dict[str, ServerEntry] = {}
+    for written, raw in table.items():
+        if written.startswith(("$", "//")):  # a schema's address, or a comment
+            continue
+        name = plain_name(f"plugin_{plugin}_{written}" if plugin else written)[:128] or "_"
+        entry = ServerEntry(name, scope, source, plugin_root=plugin_root)
+        try:
+            if name in entries:
+                raise ValueError("two entries come to this one name; rename one")
+            entries[name] = replace(entry, definition=_definition(raw), disabled=raw.get("disabled") is True)
+        except ValueError as error:
+            entries[name] = replace(entry, problem=f"Its entry in {source} is wrong: {one_line(str(error), 200)}.")
+    return list(entries.values())
+
+
+def _definition(raw: Any) -> Definition:
+    if not isinstance(raw, dict):
+        raise ValueError("it is not an object with a `command` or a `url`")
+    given = {key: value for key, value in raw.items() if value is not None}
+    if not given.keys() & {"command", "url"}:
+        raise ValueError("it has neither a `command` nor a `url`")
+    if "headersHelper" in given:
+        raise ValueError("`headersHelper` is not supported; write `headers`, with ${VARIABLE} for a key")
+    if isinstance(given.get("args"), list):
+        given["args"] = list(map(_as_text, given["args"]))
+    for key in ("env", "headers"):
+        if isinstance(given.get(key), dict):
+            given[key] = {name: _as_text(value) for name, value in given[key].items()}
+    definition = msgspec.convert(given, Definition, strict=False)
+    kind = re.sub("[-_]", "", definition.type.lower())
+    if kind and kind not in _TRANSPORTS:
+        raise ValueError(f"its `type` is {definition.type!r}, and must be stdio, http or sse")
+    needed = "command" if kind == "stdio" else "url"
+    if kind and needed not in given:
+        raise ValueError(f"a server of the type {kind} needs a `{needed}`")
+    if not kind and definition.command and definition.url:
+        raise ValueError("it has both a `command` and a `url`; remove one")
+    return replace(definition, type=_TRANSPORTS.get(kind, ""))
+
+
+def _as_text(value: Any) -> Any:
+    """People write a port or a switch without quotes."""
+    return json.dumps(value) if isinstance(value, int | float) else value
