@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import errno
+import marshal
 import os
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from evener_tui.problem import Problem
@@ -71,57 +71,79 @@ async def run_process(
     command: str, workspace: Workspace, take: Callable[[bytes], None], variables: Mapping[str, str]
 ) -> Exit:
     """Runs `command` without asking. `take` gets stdout and stderr together. Cancelling kills all its processes."""
-    try:
-        prefix = await asyncio.to_thread(confinement, workspace)
-        process, lifeline = _start(prefix, command, workspace, variables)
-    except (Problem, OSError, ValueError) as error:
-        too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
-        reason = "it is too long; put it in a script file" if too_long else str(error).rstrip(".")
-        take(f"The command could not start: {reason}.".encode(errors="replace"))
-        return Exit(126)
-
-    assert process.stdout is not None
-    with lifeline, process.stdout:
-        reader = _Reader(process.stdout.fileno(), take)
+    with ExitStack() as closing:
+        try:
+            order = _order(await asyncio.to_thread(confinement, workspace), command, workspace, variables)
+            supervisor = _Supervisor.idle_or_new(workspace)
+            closing.callback(supervisor.release)
+            lifeline, output = supervisor.connect()
+        except (Problem, OSError, ValueError) as error:
+            take(f"The command could not start: {str(error).rstrip('.')}.".encode(errors="replace"))
+            return Exit(126)
+        closing.enter_context(lifeline)
+        closing.callback(_Reader(output, take).close)
         report = None
         try:
+            with suppress(OSError):  # it was killed, as the empty report will say
+                await asyncio.get_running_loop().sock_sendall(lifeline, order)
             report = await _report_within(lifeline, None)
         finally:
-            try:
-                if report is None:
-                    with suppress(OSError):
-                        lifeline.shutdown(socket.SHUT_WR)
-                    if await _report_within(lifeline, _GRACE) is None:
-                        process.kill()
-                process.wait()
-            finally:
-                reader.close()
-    return Exit(report[0], bool(report[1])) if report else Exit(128 + abs(process.returncode))
+            if report is None:
+                with suppress(OSError):
+                    lifeline.shutdown(socket.SHUT_WR)
+                await _report_within(lifeline, _GRACE)
+        supervisor.is_reusable = bool(report and not report[1])
+        return Exit(report[0], bool(report[1])) if report else Exit(128 + abs(supervisor.process.wait()))
 
 
-def _start(
-    prefix: list[str], command: str, workspace: Workspace, variables: Mapping[str, str]
-) -> tuple[subprocess.Popen[bytes], socket.socket]:
-    """The supervisor, and a socket that each side sees close when the other is gone."""
-    shell = find_program("bash", workspace) or "/bin/sh"
-    words = ["open", *prefix] if workspace.sandbox == "off" else ["contained", *prefix, shell, "-c", _REPORTING, "-"]
-    ours, theirs = socket.socketpair()
-    with theirs:
-        try:
-            process = subprocess.Popen(
-                [*_SUPERVISOR, *words, shell, "-c", "--", command],
-                cwd=workspace.cwd,
-                env={**environment(workspace), **_UNATTENDED, **variables},
+def _order(prefix: list[str], command: str, workspace: Workspace, variables: Mapping[str, str]) -> bytes:
+    """What the supervisor needs to know of a command."""
+    shell, contained = find_program("bash", workspace) or "/bin/sh", workspace.sandbox != "off"
+    words = [*prefix, *[shell, "-c", _REPORTING, "-"] * contained, shell, "-c", "--", command]
+    everything = {**environment(workspace), **_UNATTENDED, **variables}
+    encoded = {os.fsencode(name): os.fsencode(value) for name, value in everything.items()}
+    return marshal.dumps(([*map(os.fsencode, words)], str(workspace.cwd), encoded, contained))
+
+
+class _Supervisor:
+    """A process of `supervisor.py`. Starting one takes longer than most commands, so one is kept for the next."""
+
+    _idle: list[_Supervisor] = []
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.is_reusable = False
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                _SUPERVISOR,
+                env=environment(workspace),
                 stdin=theirs.fileno(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        except BaseException:
-            ours.close()
-            raise
-    ours.setblocking(False)
-    return process, ours
+
+    @classmethod
+    def idle_or_new(cls, workspace: Workspace) -> _Supervisor:
+        idle = cls._idle.pop() if cls._idle else None
+        return idle if idle and idle.process.poll() is None else cls(workspace)
+
+    def connect(self) -> tuple[socket.socket, int]:
+        """For one command: a socket that each side sees close when the other is gone, and the pipe of its output."""
+        self.is_reusable = False
+        (lifeline, theirs), (output, written) = socket.socketpair(), os.pipe()
+        with theirs, open(written, "wb"), suppress(OSError):  # if it has just died, the lifeline ends at once
+            socket.send_fds(self._socket, [b"."], [theirs.fileno(), written])
+        lifeline.setblocking(False)
+        return lifeline, output
+
+    def release(self) -> None:
+        if self.is_reusable and not self._idle:
+            self._idle.append(self)
+        else:
+            self._socket.close()
+            self.process.kill()
+            self.process.wait()
 
 
 async def _report_within(lifeline: socket.socket, seconds: float | None) -> bytes | None:
@@ -131,6 +153,8 @@ async def _report_within(lifeline: socket.socket, seconds: float | None) -> byte
             return await asyncio.get_running_loop().sock_recv(lifeline, 2)
     except TimeoutError:
         return None
+    except ConnectionResetError:  # it had not read the order yet
+        return b""
 
 
 class _Reader:
@@ -151,4 +175,7 @@ class _Reader:
 
     def close(self) -> None:
         self._loop.remove_reader(self._pipe)
-        self._read()
+        try:
+            self._read()
+        finally:
+            os.close(self._pipe)

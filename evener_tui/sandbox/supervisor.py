@@ -1,59 +1,97 @@
-"""A script that runs one command and leaves none of its processes behind.
+"""A script that runs commands, one after another, and leaves none of their processes behind.
 
-Its standard input is a socket to the session. The end of that input, whether the session asked for it
-or was killed, ends the command. It imports nothing of ours, so that it starts in milliseconds.
+Its standard input is a socket, on which the session sends two descriptors for each command: a lifeline, and a pipe
+for the output. The lifeline brings the command. Its end, whether the session asked for it or was killed, ends the
+command. The answer on it is two bytes: the exit code, and whether the command left processes running.
 
-It answers on that socket with two bytes: the exit code, and whether the command left processes running. Its first
-argument is `contained` if it cannot see those, as in a sandbox: the command then reports them on descriptor 3.
+It imports nothing of ours, so that it starts in milliseconds.
 """
 
+import errno
+import marshal
 import os
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
+_ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def supervise(command: list[str], contained: bool) -> tuple[int, bool]:
+def main() -> None:
     if sys.platform == "linux":
         import ctypes
 
         # Processes that leave the group, as daemons and `timeout` do, then fall to us and not to init.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    session = socket.socket(fileno=0)
+    while descriptors := socket.recv_fds(session, 1, 2)[1]:
+        for each in descriptors:
+            os.set_inheritable(each, False)
+        with socket.socket(fileno=descriptors[0]) as lifeline, open(descriptors[1], "wb", 0) as output:
+            with lifeline.makefile("rb") as order:
+                words, folder, variables, contained = marshal.load(order)
+            try:
+                os.chdir(folder)
+                report = _supervise(words, variables, contained, lifeline, output.fileno())
+            except (OSError, ValueError) as error:
+                too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
+                reason = "it is too long; put it in a script file" if too_long else error
+                output.write(f"The command could not start: {reason}.".encode(errors="replace"))
+                report = (126, False)
+            os.chdir("/")  # so that it keeps no disk busy while it waits
+            lifeline.send(bytes(report))
+
+
+def _supervise(
+    words: list[bytes], variables: dict[bytes, bytes], contained: bool, lifeline: socket.socket, output: int
+) -> tuple[int, bool]:
+    """`contained`: its processes cannot be seen from here, as in a sandbox, so it reports them on descriptor 3."""
     heard, told = os.pipe()
     os.set_blocking(heard, False)
-    leader = os.posix_spawn(
-        command[0],
-        command,
-        os.environ,
-        file_actions=[
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            *[(os.POSIX_SPAWN_DUP2, told, 3)] * contained,
-        ],
-        setpgroup=0,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, which children would inherit
-    )
+    try:
+        leader = os.posix_spawn(
+            words[0],
+            words,
+            variables,
+            file_actions=[
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                (os.POSIX_SPAWN_DUP2, output, 1),
+                (os.POSIX_SPAWN_DUP2, output, 2),
+                *[(os.POSIX_SPAWN_DUP2, told, 3)] * contained,
+            ],
+            setpgroup=0,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, which children would inherit
+        )
 
-    def kill_group(*_: object) -> None:
+        def kill_group(*_: object) -> None:
+            with suppress(OSError):
+                os.killpg(leader, signal.SIGKILL)
+
+        def watch_session() -> None:
+            with suppress(OSError):
+                lifeline.recv(1)
+            kill_group()
+
+        for number in _ENDINGS:
+            signal.signal(number, kill_group)
+        watcher = threading.Thread(target=watch_session, daemon=True)
+        watcher.start()
+
+        while (ended := os.wait())[0] != leader:
+            pass
+        left_running = _has_data(heard) if contained else _has_survivors(leader)
         with suppress(OSError):
-            os.killpg(leader, signal.SIGKILL)
-
-    def watch_session() -> None:
-        with suppress(OSError):
-            os.read(0, 1)
-        kill_group()
-
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, kill_group)
-    threading.Thread(target=watch_session, daemon=True).start()
-
-    while (ended := os.wait())[0] != leader:
-        pass
-    left_running = _has_data(heard) if contained else _has_survivors(leader)
-    kill_group()
-    _kill_adopted()
+            lifeline.shutdown(socket.SHUT_RD)  # the watcher then kills what is left of the group, and ends
+        watcher.join()
+        _kill_adopted()
+    finally:
+        for number in _ENDINGS:
+            signal.signal(number, signal.SIG_DFL)
+        os.close(heard)
+        os.close(told)
     code = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code, left_running
 
@@ -102,11 +140,4 @@ def _kill(pid: int) -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        report = supervise(sys.argv[2:], sys.argv[1] == "contained")
-    except OSError as error:
-        print(f"The command could not start: {error}.", flush=True)
-        report = (126, False)
-    with suppress(OSError):
-        os.write(0, bytes(report))  # the session listens on this socket, so it needs no thread to wait for us
-    os._exit(report[0])
+    main()

@@ -129,6 +129,22 @@ asyncio.run(run_shell(sys.argv[1], Workspace(here, here, sandbox=sys.argv[2]), t
     await until(lambda: not sleepers.alive())
 
 
+async def test_the_next_command_has_the_same_supervisor_and_nothing_else_of_the_last(workspace, project):
+    first = await run("echo $PPID; cd /", workspace, variables={"ONCE": "1"})
+    descriptors = psutil.Process(int(first.output)).num_fds()
+    for _ in range(10):
+        assert (await run("echo $PPID$ONCE; pwd", workspace)).output == f"{first.output}{project}\n"
+    assert psutil.Process(int(first.output)).num_fds() <= descriptors + 2  # it may still be closing the last two
+
+
+async def test_a_killed_supervisor_is_replaced(workspace):
+    assert (await run("kill -KILL $PPID", workspace)).exit_code == 137
+    idle = psutil.Process(int((await run("echo $PPID", workspace)).output))
+    idle.kill()
+    await until(lambda: idle.status() == psutil.STATUS_ZOMBIE)
+    assert (await run("echo fine", workspace)).output == "fine\n"
+
+
 async def test_a_command_that_cannot_start_says_why(workspace, project):
     assert "too long" in (await run(": " + "x" * 3_000_000, workspace)).output
     project.rmdir()
