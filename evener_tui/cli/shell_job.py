@@ -15,8 +15,7 @@ from contextlib import suppress
 # Standard input brings the exit code, and ends when the program has ended or let go. With no code, it was killed.
 # A signal interrupts `read` just as the end of input does, so `again` tells them apart.
 _STAND_IN = """
-for name in HUP INT QUIT TERM WINCH CONT; do trap "again=1; kill -s $name $1" $name; done
-trap "again=1; kill -s TSTP $1; kill -s STOP $$" TSTP
+for name in HUP INT QUIT TERM WINCH CONT TSTP; do trap "again=1; kill -s $name $1" $name; done
 while again=; read -r line || [ "$again" ]; do code=${line:-$code}; done
 [ "$code" ] && exit "$code"
 kill -s KILL $$
@@ -44,6 +43,13 @@ class ShellJob:
         fcntl.fcntl(self._lifeline, fcntl.F_SETFL, os.O_ASYNC)
         os.close(held)
         self._has_let_go = False
+        signal.signal(signal.SIGTSTP, self._stop)
+
+    def _stop(self, *_: object) -> None:
+        """The shell takes the terminal when its process stops, so that waits until the program is ready."""
+        if not self._has_let_go:
+            os.kill(os.getppid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)
 
     def exits_with(self, code: int) -> None:
         """What the shell is told once this process has ended or let go."""

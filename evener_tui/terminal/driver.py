@@ -24,11 +24,12 @@ from evener_tui.terminal.output import Output
 
 _INPUT, _OUTPUT = 0, 1
 # The alternate screen, no wrapping, bracketed paste, and Shift+Enter from xterm, tmux and kitty. Kitty is
-# asked only to disambiguate: with more, what an input method commits arrives as key codes.
-_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[>4;1m\x1b[>1u"
+# asked only to disambiguate, and for each key's Latin letter: with more, what an input method commits arrives as codes.
+_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[>4;1m\x1b[>5u"
 _LEAVE = "\x1b[<u\x1b[>4m\x1b[?2004l\x1b[?7h\x1b[m\x1b[r\x1b[?1049l\x1b[?25h"
 _MOUSE = "\x1b[?1002{0}\x1b[?1006{0}"  # buttons and drags: bare movement would fill the link
 _PARTING_SECONDS = 2.0
+_SAME_STOP_SECONDS = 0.2  # a stop sent to the whole job comes twice: the shell's process passes its own on
 
 
 class TerminalCleared(Message):
@@ -61,17 +62,17 @@ class TerminalDriver(Driver):
         for number in (signal.SIGINT, signal.SIGQUIT):  # while $EDITOR has the terminal, they are meant for it
             listen(number, lambda: self._post([Ended(hung_up=False)] if self.output else []))
         listen(signal.SIGWINCH, self._measure)
+        self._stop = signal.getsignal(signal.SIGTSTP)
+        self._continued_at = -_SAME_STOP_SECONDS
+        listen(signal.SIGTSTP, self._suspend)
+        listen(signal.SIGCONT, self._continued)
 
     def write(self, data: str) -> None:
         if self.output and data:
             self.output.write(data)
 
     def start_application_mode(self) -> None:
-        raw = termios.tcgetattr(_INPUT)
-        raw[tty.IFLAG] &= ~(termios.IXON | termios.IXOFF | termios.ICRNL | termios.INLCR | termios.IGNCR)
-        raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
-        raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
-        termios.tcsetattr(_INPUT, termios.TCSANOW, raw)  # not a flush: keys typed so far are kept
+        _make_raw()
         self.output = Output(_OUTPUT, self._cleared)
         self.write(_ENTER + _MOUSE.format("h") * self._mouse)
         self._loop.add_reader(_INPUT, self._read)
@@ -92,6 +93,28 @@ class TerminalDriver(Driver):
         with suppress(OSError, termios.error):
             self._await_answers(output.unanswered)
             termios.tcsetattr(_INPUT, termios.TCSAFLUSH, self._before)
+
+    def _suspend(self) -> None:
+        """Gives the terminal back, stops as the process would have without us, and takes it again after `fg`."""
+        if time.monotonic() - self._continued_at < _SAME_STOP_SECONDS:
+            return
+        had_terminal = self.output is not None  # or $EDITOR has it
+        self.stop_application_mode()
+        signal.signal(signal.SIGTSTP, self._stop)
+        signal.raise_signal(signal.SIGTSTP)
+        self._loop.add_signal_handler(signal.SIGTSTP, self._suspend)
+        if had_terminal:
+            with suppress(termios.error):  # it has hung up meanwhile
+                self.start_application_mode()
+        self._continued_at = time.monotonic()
+
+    def _continued(self) -> None:
+        """SIGSTOP gives no warning, and the shell has set the terminal up its own way since."""
+        if self.output and time.monotonic() - self._continued_at >= _SAME_STOP_SECONDS:
+            with suppress(termios.error):
+                _make_raw()
+            self.write(_LEAVE + _ENTER + _MOUSE.format("h") * self._mouse)
+            self._measure()
 
     def _await_answers(self, count: int) -> None:
         """Or they would be typed into the shell."""
@@ -133,3 +156,11 @@ class TerminalDriver(Driver):
         if self.holding:
             self.holding = False
             self._post([TerminalCleared()])
+
+
+def _make_raw() -> None:
+    raw = termios.tcgetattr(_INPUT)
+    raw[tty.IFLAG] &= ~(termios.IXON | termios.IXOFF | termios.ICRNL | termios.INLCR | termios.IGNCR)
+    raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+    raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
+    termios.tcsetattr(_INPUT, termios.TCSANOW, raw)  # not a flush: keys typed so far are kept

@@ -4,29 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from textual import events
+from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual._xterm_parser import XTermParser
 from textual.message import Message
+
+from evener_tui.terminal.key_codes import numbered_keys
 
 ESCAPE_SECONDS = 0.05
 _SEQUENCE_SECONDS = 2.0
 _PASTE_SECONDS = 1.0
+_UNMARKED_PASTE_SECONDS = 0.1  # a pause this long ends it
 _PASTE_LIMIT = 8 << 20  # past any draft's limit, so what is cut here is refused there
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_STRING_START = r"\x1b(?:\]\d+;|P[>!01][|$+]|_G)"  # of an answer to another program's question, such as for a colour
 # Two ESCs are Alt with an arrow. Before anything else, such as a cursor report, the first is the Esc key.
 _TOKEN = re.compile(
-    r"\x1b\[\[[A-E]|\x1b\x1b[\[O][A-D]|\x1b\[(?!\[)[0-?]{0,64}[ -/]{0,4}[@-~]|\x1bO[A-z]|\x1b[^\[O\x1b]|[^\x1b]"
+    rf"{_STRING_START}[^\x00-\x1f]*(?:\x07|\x1b\\)|\x1b\[M[^\x1b]{{3}}|\x1b\[\[[A-E]|\x1b\[\d\$|\x1b\x1b[\[O][A-D]"
+    r"|\x1b\[(?![\[M])[0-?]{0,64}[ -/]{0,4}[@-~]|\x1bO[A-z]|\x1b[^\[O\x1b]|[^\x1b]"
 )
-_UNFINISHED = re.compile(r"\x1b(?:\x1b[\[O]?|O|\[\[|\[[0-?]{0,64}[ -/]{0,4})?\Z")
+_UNFINISHED = re.compile(
+    rf"(?:{_STRING_START}[^\x00-\x1f]{{0,4096}}\x1b?"
+    r"|\x1b(?:\x1b[\[O]?|O|\]\d{0,8}|P[>!01]?|_|\[\[|\[M[^\x1b]{0,2}|\[(?!\d\$)[0-?]{0,64}[ -/]{0,4})?)\Z"
+)
+_TEXT = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+")
+# Nobody types a line, Enter and more between two reads. It is a paste from a terminal that does not mark them.
+_LINES = re.compile(r"[^\r\n][\r\n]+[^\r\n]")
 # Nobody types these, so they are the rest of a sequence whose ESC came alone.
 _ORPHAN = re.compile(r"\[(?:<\d+;|200~|\d+;\d+R)")
 _REPORT = re.compile(r"\x1b\[(\d+);(\d+)R")
-_XTERM_KEY = re.compile(r"\x1b\[27;(\d+);(\d+)~")
 _PASTED_KEY = re.compile(r"\x1b\[(?:27;(\d+);(\d+)~|(\d+)(?:;(\d+))?u)")
-_CTRL_C = ("\x03", "\x1b[99;5u", "\x1b[27;5;99~")
 _NAMES = {"\n": "ctrl+j", "\x08": "backspace", "\x7f": "backspace", "\x1f": "ctrl+underscore"}
 
 
@@ -38,6 +47,7 @@ class Keyboard:
         self._pending = ""
         self._paste: list[str] | None = None
         self._pasted = 0
+        self._unmarked: list[str] | None = None  # a paste that came without its markers
         self._stalled = False  # the last thing that happened was a timeout
 
     @property
@@ -45,11 +55,11 @@ class Keyboard:
         if self._paste is not None:
             return None if self._stalled else _PASTE_SECONDS
         if not self._pending:
-            return None
+            return None if self._unmarked is None else _UNMARKED_PASTE_SECONDS
         return _SEQUENCE_SECONDS if len(self._pending.lstrip("\x1b")) > 1 or "[" in self._pending else ESCAPE_SECONDS
 
     def feed(self, text: str) -> Iterator[Message]:
-        if self._stalled and self._paste is not None and text in _CTRL_C:
+        if self._stalled and self._paste is not None and _is_ctrl_c(text):
             self._paste, self._pending = None, ""  # the end marker was lost, and this is a person
         elif self._stalled and self._paste is None and _ORPHAN.match(text):
             text = "\x1b" + text
@@ -66,15 +76,19 @@ class Keyboard:
                 self._collect(text[at:end])
                 yield from self._pasted_text()
                 self._paste, at = None, end + len(_PASTE_END)
-            elif token := _TOKEN.match(text, at):
-                at = token.end()
-                if token[0] == _PASTE_START:
-                    self._paste, self._pasted = [], 0
-                else:
-                    yield from self._named(token[0])
+            elif run := _TEXT.match(text, at):
+                at = run.end()
+                yield from self._typed_or_pasted(run[0])
             elif _UNFINISHED.match(text, at):
                 self._pending = text[at:]
                 return
+            elif token := _TOKEN.match(text, at):
+                at = token.end()
+                yield from self._unmarked_text()
+                if token[0] == _PASTE_START:
+                    self._paste, self._pasted, self._unmarked = [], 0, None
+                else:
+                    yield from self._named(token[0])
             else:
                 yield events.Key("escape", None)
                 at += 1
@@ -85,9 +99,24 @@ class Keyboard:
         if self._paste is not None:
             yield from self._pasted_text()
             return
-        pending, self._pending = self._pending, ""
+        yield from self._unmarked_text()
+        pending, self._pending, self._unmarked = self._pending, "", None
         if not pending.strip("\x1b"):
             yield from (events.Key("escape", None) for _ in pending)
+
+    def _typed_or_pasted(self, text: str) -> Iterator[Message]:
+        if self._unmarked is not None:
+            self._unmarked.append(text)
+        elif _LINES.search(text):
+            self._unmarked = [text]
+        else:
+            for character in text.replace("\r\n", "\r"):  # some terminals send both for Enter
+                yield from self._named(character)
+
+    def _unmarked_text(self) -> Iterator[Message]:
+        if self._unmarked:
+            yield events.Paste("".join(self._unmarked))
+            self._unmarked = []
 
     def _collect(self, text: str) -> None:
         if self._paste is not None and self._pasted <= _PASTE_LIMIT:
@@ -102,24 +131,25 @@ class Keyboard:
     def _named(self, token: str) -> Iterator[Message]:
         if report := _REPORT.fullmatch(token):
             yield events.CursorPosition(int(report[2]) - 1, int(report[1]) - 1)
+        elif token.startswith("\x1b[M"):  # the mouse, from a terminal that knows only the oldest encoding
+            button, x, y = (ord(each) - 32 for each in token[3:])
+            if token.isascii():
+                yield from self._named(f"\x1b[<0;{x};{y}m" if button == 3 else f"\x1b[<{button};{x};{y}M")
         elif token.startswith("\x1b[<"):
             if mouse := self._names.parse_mouse_code(token):
                 yield mouse
-        elif token[0] == "\x1b" and token[1] not in "[O":
+        elif token[0] == "\x1b" and (len(token) == 2 or token[1] == "\x1b"):
             yield from (_with_alt(key) for key in self._named(token[1:]) if isinstance(key, events.Key))
         elif token in _NAMES:
             yield events.Key(_NAMES[token], None)
-        else:
-            with suppress(ValueError, OverflowError):  # a code that is no character
-                yield from self._keys(_XTERM_KEY.sub("\x1b[\\2;\\1u", token))
+        elif (keys := numbered_keys(token)) is not None:
+            yield from keys
+        elif len(token) == 1 or token in ANSI_SEQUENCES_KEYS:
+            yield from self._names._sequence_to_key_events(token)
 
-    def _keys(self, sequence: str) -> Iterator[events.Key]:
-        for key in self._names._sequence_to_key_events(sequence):
-            *modifiers, name = key.key.split("+")
-            if modifiers == ["shift"] and (len(name) == 1 or name == "space"):
-                yield events.Key(name.upper(), name.upper()) if len(name) == 1 else events.Key(name, " ")
-            else:
-                yield events.Key("+".join([*modifiers, name.lower() if modifiers else name]), key.character)
+
+def _is_ctrl_c(text: str) -> bool:
+    return text == "\x03" or (len(text) < 32 and [key.key for key in numbered_keys(text) or ()] == ["ctrl+c"])
 
 
 def _with_alt(key: events.Key) -> events.Key:

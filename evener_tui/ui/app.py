@@ -10,6 +10,7 @@ import time
 
 from textual import events
 
+from evener_tui.client.draft import typed
 from evener_tui.client.history import History
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.links import Links
@@ -171,7 +172,8 @@ class EvenerApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         """Input is handled here and at once: through focus and queues, a fast typist could overtake a dialog."""
         if isinstance(event, events.Key):
-            self._take(Key(event.key, (event.character or "") if event.is_printable else ""))
+            text = event.character or ""  # `is_printable` would refuse a no-break space, or Persian's non-joiner
+            self._take(Key(event.key, typed(text) if text >= " " else ""))
         elif isinstance(event, events.Paste):
             self._take(event.text)
         elif not isinstance(event, events.MouseEvent):

@@ -79,8 +79,9 @@ MENU = (
 
 EDITING = (
     Binding("ctrl+z", "undo", "Undo"),
-    Binding("ctrl+underscore", "undo"),
+    Binding("ctrl+underscore super+z", "undo"),
     Binding("alt+z ctrl+shift+z", "redo", "Redo"),
+    Binding("shift+super+z", "redo"),
     Binding("up ctrl+p", "move up", "Row above; at the top, the previous input"),
     Binding("down ctrl+n", "move down", "Row below; at the bottom, the next input"),
     Binding("left ctrl+b", "move left"),
@@ -91,6 +92,8 @@ EDITING = (
     Binding("alt+right", "move word-right"),
     Binding("home ctrl+a", "move line-start", "Start of the line"),
     Binding("end ctrl+e", "move line-end", "End of the line"),
+    Binding("super+left", "move line-start"),
+    Binding("super+right", "move line-end"),
     Binding("ctrl+home", "move start"),
     Binding("ctrl+end", "move end"),
     *(Binding(f"shift+{arrow}", f"select {arrow}") for arrow in ("left", "right", "up", "down")),
@@ -102,8 +105,9 @@ EDITING = (
     Binding("delete ctrl+d", "delete right"),
     Binding("ctrl+w", "kill spaced-word-left", "Kill back to a space, or kill the selection"),
     Binding("alt+backspace ctrl+backspace", "kill word-left"),
-    Binding("alt+d ctrl+delete", "kill word-right"),
+    Binding("alt+d ctrl+delete alt+delete", "kill word-right"),
     Binding("ctrl+u", "kill line-start", "Kill to the start of the line"),
+    Binding("super+backspace", "kill line-start"),
     Binding("ctrl+k", "kill rest-of-line", "Kill to the end of the line"),
     Binding("ctrl+y", "yank", "Yank, chips included"),
 )

@@ -1,6 +1,7 @@
 """The process that the shell started: its signals, its exit code, and `/detach`."""
 
 import os
+import shlex
 import signal
 
 import psutil
@@ -10,7 +11,9 @@ from evener_tui.appwire.transport.sockets import live_sessions
 from tests.support.agent import calls, text_in
 from tests.support.files import needs, write
 from tests.support.model_server import ModelStub, Reply
-from tests.support.tui import in_terminal
+from tests.support.program import PROGRAM
+from tests.support.terminal import Terminal
+from tests.support.tui import READY, in_terminal
 
 
 def gone(processes):
@@ -56,3 +59,19 @@ def test_a_call_that_waits_for_a_child_process_lives_through_detach(project, tmp
         write(tmp_path / "go", "")
         assert gone([program])
     assert text_in(stub.requests[-1]).endswith("wanted.py")
+
+
+@pytest.mark.parametrize("how", ["TSTP to the process", "TSTP to the job", "STOP to the job"])
+def test_a_stopped_tui_leaves_a_working_shell_and_comes_back_with_fg(project, how):
+    with Terminal([needs("bash"), "--norc", "-i"], project, {**os.environ, "PS1": "ready> "}, 80, 24) as terminal:
+        terminal.play(("", "ready>"), (f"{shlex.join(PROGRAM)}\r", READY), ("a draft", "❯ a draft"))
+        job, before = terminal.family()[1].pid, len(terminal.output)
+        (os.killpg if "job" in how else os.kill)(job, signal.Signals[f"SIG{how[:4]}"])
+        terminal.wait_until(lambda: b"ready>" in terminal.output[before:])
+        if "TSTP" in how:
+            given_back = terminal.output[before:].partition(b"Stopped")[0]
+            assert all(code in given_back for code in (b"\x1b[?1049l", b"\x1b[?1002l", b"\x1b[<u", b"\x1b[?25h"))
+        terminal.play(("clear; echo $((6 * 7))x\r", "42x"), ("fg\r", "❯ a draft"), (" goes on", "❯ a draft goes on"))
+        assert terminal.raw_mode
+        assert terminal.output.rfind(b"\x1b[?2004h") > terminal.output.rfind(b"\x1b[?2004l")
+        terminal.play(("\x15/quit\r", "ready>"), ("echo code $?\r", "code 0"))

@@ -37,13 +37,16 @@ def test_pastes_and_newline_keys_make_a_draft_and_send_nothing(project, stub):
         "f\ng": ["f", "g"],
         "h\x1b[13;2ui": ["h", "i"],
         "j\x1b[27;2;13~k": ["j", "k"],
-        "l\\\rm": ["l", "m"],
+        "l\\\x1b[13um": ["l", "m"],
+        "n\\\r\n": ["n", ""],
+        "one\rtwo\rthree\r": ["one", "two", "three", ""],
     }
     with in_terminal(project, stub=stub) as terminal:
         for keys, rows in cases.items():
             terminal.send(keys)
             terminal.wait_until(lambda rows=rows: composer(terminal) == rows)
-            terminal.send("\x03")
+            terminal.send("\x1b[1089::99;5u")  # Ctrl+C on a Cyrillic layout
+            terminal.pump(0.15)
         terminal.send("x\x1b[<64;")
         terminal.pump(0.15)
         terminal.send("10;5My\x1b[O\x1b[Iz")

@@ -64,3 +64,22 @@ def test_a_stalled_paste_stays_a_paste_until_ctrl_c():
 
 def test_a_mouse_report_cut_after_its_escape_types_nothing():
     assert heard("\x1b", PAUSE, "[<64;10;5M") == ["escape", events.MouseScrollUp]
+
+
+def test_lines_that_come_at_once_are_a_paste_until_a_pause():
+    assert heard("one\rtwo\rthree", PAUSE, "\r") == [("one\rtwo\rthree",), "enter"]
+    assert heard("a\r\nb\tc", "\r", "\x1b[5;7R", "\r", PAUSE) == [("a\r\nb\tc\r",), events.CursorPosition, ("\r",)]
+    assert heard("go\r", "on\r\r") == ["g", "o", "enter", "o", "n", "enter", "enter"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["\x1b]11;rgb:1414/1414/1414\x07", "\x1b]10;rgb:e4/e4/e4\x1b\\", "\x1bP>|tmux 3.4\x1b\\", "\x1b_Gi=1;OK\x1b\\"],
+)
+def test_an_answer_to_another_program_types_nothing_wherever_it_is_split(answer):
+    for cut in range(len(answer)):
+        assert heard("a" + answer[:cut], answer[cut:] + "b") == ["a", "b"]
+
+
+def test_older_terminals_keys_and_mouse_type_nothing():
+    assert heard("\x1b[7$a\x1b[M`!!b\x1b[M #\ufffdc") == ["shift+home", "a", events.MouseScrollUp, "b", "c"]

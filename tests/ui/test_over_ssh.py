@@ -11,7 +11,7 @@ from tests.support.agent import calls, skills_in, text_in
 from tests.support.files import needs, write, write_skill
 from tests.support.model_server import Reply
 from tests.support.sshd import Sshd
-from tests.support.terminal import Terminal
+from tests.support.terminal import ENTER, Terminal
 from tests.support.tui import READY, in_terminal, model_flags
 
 
@@ -58,8 +58,7 @@ def test_inside_tmux_a_chip_is_sent_the_detail_toggled_and_the_session_compacted
 def test_an_answer_outlives_the_connection_and_no_process_stays(sshd, stub, hold):
     with logged_in(sshd, "evener-tui", *model_flags(stub)) as terminal:
         terminal.wait_for(READY)
-        terminal.send("go\rhalf typed")
-        terminal.wait_for("first half")
+        terminal.play(("go\r", "first half"), ("half typed", "half typed"))
         sshd.drop()
         terminal.wait_for_exit()
     with logged_in(sshd, "evener-tui", "--continue") as terminal:
@@ -150,7 +149,7 @@ def test_a_denial_that_is_written_across_a_dropped_link_is_still_a_denial(sshd, 
 
 def test_a_compaction_whose_acknowledgement_is_lost_happens_once_with_its_note(sshd, project, stub):
     with in_terminal(project, "--host", "box", stub=stub) as terminal:
-        terminal.play(("use /remo", "About remote"), ("\r\r", "   ok"), ("/compact\r\tmy note", "my note"))
+        terminal.play(("use /remo", "About remote"), ("\r\r", "   ok"), (f"/compact{ENTER}\tmy note", "my note"))
         sshd.deaf = True
         terminal.send("\r")
         terminal.wait_until(lambda: len(stub.requests) > 1)
@@ -178,7 +177,7 @@ def test_the_goodbye_names_each_session_that_was_left_at_work(sshd, project, stu
     with in_terminal(project, "--host", "box", stub=stub, size=(200, 24)) as terminal:
         terminal.send("one\r")
         terminal.wait_for("answer 1")
-        terminal.send("/new\rtwo\r")
+        terminal.send(f"/new{ENTER}two\r")
         terminal.wait_for("answer 2")
         terminal.process.terminate()
         terminal.wait_for_exit()
@@ -204,7 +203,7 @@ def test_detach_gives_the_prompt_back_and_the_running_command_and_the_queue_go_o
     replies = iter([calls("shell", command=command), Reply("first done"), Reply("second done")])
     stub.script = lambda _: next(replies)
     with in_terminal(project, "--permissions", "allow-all", stub=stub) as terminal:
-        terminal.send("one\rtwo\r")
+        terminal.send(f"one{ENTER}two\r")
         terminal.wait_until((project / "started").exists)
         terminal.send("/detach\r")
         assert terminal.wait_for_exit() == 0
@@ -243,7 +242,7 @@ def test_with_host_a_turn_is_shown_undone_forked_and_found(sshd, project, stub):
             ("clean up\r", "/diff /undo"),
             ("/diff\r", "1 - precious"),
             ("\r/fork\r", "This is a fork"),
-            ("/resume\rquince", "│ The quince is gone."),
+            (f"/resume{ENTER}quince", "│ The quince is gone."),
             ("\x03/undo\r", "recreate notes"),
             ("\r", "back in the composer"),
         ):
