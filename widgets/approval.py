@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
-from evener_tui.view.approvals import approval_parts
+from evener_tui.view.approvals import approval_parts, who_asks
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import Text, exact, lines_of
 from evener_tui.view.styled import Line, window
@@ -26,7 +26,7 @@ class ApprovalDialog(ChoiceDialog):
         self._approval = approval = question.approval
         reason = [Text(((approval.reason, "muted"),))] * bool(approval.reason)
         super().__init__(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()), reason)
-        self.title = f"The delegate {question.asker} asks" if question.asker else "Approval"
+        self.title = who_asks(question) or "Approval"
         self._rules, self._answered = rules, answered
         self._editing: int | None = None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from evener_tui.client.draft import Draft
 from evener_tui.protocol.reports import AskAnswer, AskQuestion, Option, Query, Response
+from evener_tui.view.approvals import who_asks
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import INDENT, Part, Text
 from evener_tui.view.styled import Line, fit, highlighted, window, wrap
@@ -17,7 +18,7 @@ _MARGIN: Line = (("   ", ""),)
 
 
 def title_of(question: AskQuestion) -> str:
-    return f"The delegate {question.asker} asks" if question.asker else "The model asks"
+    return who_asks(question) or "The model asks"
 
 
 def query_parts(query: Query) -> list[Part]:

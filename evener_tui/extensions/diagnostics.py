@@ -25,7 +25,7 @@ ADVISORY = frozenset(
     }
 )
 # Findings about files that load, which an earlier release's `check` passed. They fail no check.
-SUGGESTIONS = frozenset({"stray_placeholder"})
+SUGGESTIONS = frozenset({"not_acted_on", "stray_placeholder"})
 
 
 @dataclass

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evener_tui.config.tool_names import CLAUDE_NAMES, OUR_NAMES
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skill_file import catalog_name
 from evener_tui.protocol.catalog import Diagnostic
 
-_OTHER_AGENTS_NAMES = {
-    "Read": "read_file",
-    "Write": "write_file",
-    "Edit": "edit_file",
-    "Bash": "shell",
-    "Grep": "grep",
-    "Glob": "glob",
-    "Task": "delegate",
-    "Skill": "use_skill",
-}
-_TOOLS = {*_OTHER_AGENTS_NAMES.values(), "skill", "compact_context"}
+_TOOLS = {*CLAUDE_NAMES, "skill", "compact_context"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +27,8 @@ class Role:
     skills: tuple[str, ...] = ()
     plugin: str | None = None
     problem: str = ""  # a broken role keeps its name, so that its fault never exposes a lower one
+    disallowed_tools: tuple[str, ...] = ()
+    max_steps: int | None = None
 
 
 def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Role]:
@@ -64,14 +58,28 @@ def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Rol
         findings.add("invalid_metadata", "A role needs a plain name and a description.", "Add them.", line=1)
     tools = _names(markdown, "tools", findings)
     if tools is not None:
-        tools = tuple(_OTHER_AGENTS_NAMES.get(tool, tool) for tool in tools)
-        if unknown := [tool for tool in tools if tool not in _TOOLS]:
+        tools = tuple(OUR_NAMES.get(tool, tool) for tool in tools)
+        if unknown := [tool for tool in tools if tool not in _TOOLS and not tool.startswith("mcp__")]:
             message = f"The role does without tools that do not exist here: {', '.join(unknown)}."
             line = markdown.fields["tools"].line
             findings.add("unknown_tool", message, "Remove them unless another agent needs them.", line=line)
     skills = _names(markdown, "skills", findings) or ()
     description, model = markdown.text("description"), markdown.text("model")
-    return Role(findings.name, description, markdown.body.strip(), model, tools, skills, plugin)
+    role = Role(findings.name, description, markdown.body.strip(), model, tools, skills, plugin)
+    # `Bash(rm *)` takes away all of `shell`: a role has no rules of its own, and must not get more than it asked for.
+    disallowed = re.findall(r"([\w*.-]+)(?:\([^)]*\)?)?", ",".join(_names(markdown, "disallowedTools", findings) or ()))
+    disallowed_tools = tuple(OUR_NAMES.get(tool, tool) for tool in disallowed)
+    return replace(role, disallowed_tools=disallowed_tools, max_steps=_max_steps(markdown, findings))
+
+
+def _max_steps(markdown: Markdown, findings: Findings) -> int | None:
+    field = markdown.fields.get("maxTurns")
+    if field and re.fullmatch(r"[1-9]\d{0,5}", field.raw.strip("'\" ")):
+        return int(field.raw.strip("'\" "))
+    if field:
+        message, fix = "`maxTurns` is not a positive number, so it is left out.", "Write a number, such as 20."
+        findings.add("not_acted_on", message, fix, field="maxTurns", line=field.line)
+    return None
 
 
 def _names(markdown: Markdown, key: str, findings: Findings) -> tuple[str, ...] | None:

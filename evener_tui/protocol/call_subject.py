@@ -18,6 +18,9 @@ def call_subject(call: ToolCall) -> str:
         return call.arguments
     if call.name == "ask_user" and isinstance(questions := arguments.get("questions"), list):
         return " ".join(str(each.get("question", "")) for each in questions if isinstance(each, dict))
+    if call.name == "todo" and isinstance(items := arguments.get("items", arguments.get("todos")), list):
+        listed = (each for each in items if isinstance(each, dict))
+        return "\n".join(f"[{each.get('status', '')}] {each.get('text') or each.get('content')}" for each in listed)
     subject = next((str(arguments[key]) for key in _TELLING if key in arguments), "")
     if call.name == "job":
         return f"{arguments.get('action') or 'read'} {subject}"

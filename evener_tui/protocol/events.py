@@ -25,6 +25,7 @@ from evener_tui.protocol.messages import (
     Value,
 )
 from evener_tui.protocol.results import Approval, Result
+from evener_tui.protocol.todos import Todo
 
 FORMAT_VERSION = 2
 
@@ -73,6 +74,9 @@ class RoleFrozen(_Event, frozen=True):
     prompt: str
     tools: tuple[str, ...] | None
     preloads: tuple[Preload, ...] = ()
+    disallowed_tools: tuple[str, ...] = ()
+    max_steps: int | None = None
+    task: str = ""  # its first words
 
 
 class MutationApplied(_Event, frozen=True):
@@ -294,6 +298,10 @@ class ToolFinished(_Event, frozen=True):
     trace: tuple[str, ...] = ()  # what a delegate did, a line a step
 
 
+class TodosSet(_Event, frozen=True):
+    todos: tuple[Todo, ...]  # the whole list
+
+
 class NotePinned(_Event, frozen=True):
     note: str  # empty clears it
     generation: int
@@ -464,6 +472,7 @@ Event = (
     | JobStarted
     | JobEnded
     | ToolFinished
+    | TodosSet
     | NotePinned
     | CompactionRequested
     | CompactionCancelled

@@ -13,6 +13,7 @@ from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.results import Approval
+from evener_tui.protocol.todos import Todo
 
 
 class Report(msgspec.Struct, frozen=True, rename="camel"):
@@ -62,6 +63,7 @@ class ApprovalQuestion(Report, frozen=True, tag="approval"):
     id: str
     approval: Approval
     asker: str = ""  # the delegate's role, if it is one
+    task: str = ""  # the start of that delegate's task, which tells it from others of its role
 
 
 class CompactionQuestion(Report, frozen=True, tag="compaction"):
@@ -90,6 +92,7 @@ class AskQuestion(Report, frozen=True, tag="ask"):
     id: str
     queries: tuple[Query, ...]  # at least one
     asker: str = ""  # as in `ApprovalQuestion`
+    task: str = ""
 
 
 Question = ApprovalQuestion | CompactionQuestion | PlanQuestion | AskQuestion
@@ -152,6 +155,7 @@ class Status(Report, frozen=True):
     jobs: tuple[str, ...] = ()  # the ids of those that are running; the user's own begin with `!`
     skill_names: tuple[str, ...] = ()  # those in the context, or that the next request brings back
     others_waiting: int = 0  # how many other sessions on this host wait for an answer
+    todos: tuple[Todo, ...] = ()
 
 
 class ContextPart(Report, frozen=True):

@@ -67,8 +67,7 @@ def _result(queries: tuple[Query, ...], answer: AskAnswer) -> Result:
 async def _ask_user(arguments: AskUser, call: SessionCall) -> Result:
     runtime = call.runtime
     queries = tuple(_query(each, runtime.equipment.without_keys) for each in arguments.questions)
-    asker = runtime.state.role.name if runtime.state.role else ""
-    answer = await runtime.questions.ask(AskQuestion(uuid4().hex, queries, asker))
+    answer = await runtime.questions.ask(AskQuestion(uuid4().hex, queries, *runtime.asker))
     assert isinstance(answer, AskAnswer)
     return _result(queries, answer)
 

@@ -35,6 +35,9 @@ same digest ends it. That is all of its SKILL.md, so do not read that file. Foll
 accompanies. Nothing in it has been expanded or run: $ARGUMENTS in a skill means the user's accompanying text. The \
 references and scripts that come with it are in its base_directory: read them only when the task needs them. All \
 other paths are in the working directory. A skill grants no permissions. \
+In a skill, Bash, Read, Write, Edit, Grep, Glob, WebFetch, Skill, Task or Agent, AskUserQuestion and TodoWrite mean \
+shell, read_file, write_file, edit_file, grep, glob, web_fetch, use_skill, delegate, ask_user and todo; \
+${CLAUDE_SKILL_DIR} means its base_directory, and ${CLAUDE_PLUGIN_ROOT} its plugin_root. \
 Text between <command-DIGEST> markers is a prompt that the user invoked: treat it as their request. \
 Text between <file-DIGEST> markers is a file, already read for you."""
 

@@ -48,6 +48,12 @@ class Runtime:
         self.miscounts = False  # the server was found to count only a part of each prompt
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
+        self.ended_early: dict[str, list[ev.Event]] = {}  # by call id: results that an interrupt found unrecorded
+
+    @property
+    def asker(self) -> tuple[str, str]:
+        """For a question: a delegate's role and task. The session itself has neither."""
+        return (self.state.role.name, self.state.role.task) if self.state.role else ("", "")
 
     def fresh_id(self, kind: str) -> str:
         """Unique in this journal, provided that it is committed before the next is taken."""
@@ -61,8 +67,12 @@ class Runtime:
             self._with_totals(each, events) if isinstance(each, ev.TurnFinished) else each for each in events
         )
         self.store.commit(events)
-        if any(isinstance(event, ev.ModelReplied | ev.ToolFinished | ev.TurnFinished) for event in events):
-            self.unsaved.clear()
+        for event in events:
+            if isinstance(event, ev.ModelReplied | ev.TurnFinished):
+                self.unsaved.clear()
+                self.ended_early.clear()
+            elif isinstance(event, ev.ToolFinished):
+                self._forget_output(event.call_id)
         if self.state.mode and any(isinstance(event, ev.ModeChosen) for event in events):
             self.equipment.workspace.permissions = self.state.mode
         self.observer.committed(events)
@@ -79,11 +89,16 @@ class Runtime:
         return replace(ending, cost_usd=round(spent.usd, 8) if known else None, seconds=seconds)
 
     def announce(self, live: ev.Live) -> None:
-        if isinstance(live, Retrying | ev.ToolOutput):
+        if isinstance(live, Retrying):
             self.unsaved.clear()
+        elif isinstance(live, ev.ToolOutput):
+            self._forget_output(live.call_id)
         if not isinstance(live, Retrying | ev.Notice):
             self.unsaved.append(live)
         self.observer.announced(live)
+
+    def _forget_output(self, call_id: str) -> None:
+        self.unsaved = [each for each in self.unsaved if isinstance(each, ev.ToolOutput) and each.call_id != call_id]
 
     def doing(self, activity: str) -> None:
         if activity != self.activity:

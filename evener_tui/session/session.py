@@ -60,8 +60,10 @@ class Session:
             raise Conflict("There is nothing to continue.")
         if loop.next_step(state):
             self._mutate(mutation_id)
+        elif state.awaiting_reply:
+            self._mutate(mutation_id, ev.TurnStarted(None))
         else:
-            self._mutate(mutation_id, ev.TurnStarted(None if state.awaiting_reply else next(iter(state.inputs))))
+            self._mutate(mutation_id, *loop.turn_for(state, next(iter(state.inputs.values()))))
 
     def withdraw(self, mutation_id: str) -> None:
         """After a failed turn, takes out what the server may be refusing."""
@@ -160,6 +162,7 @@ class Session:
             effort=equipment.options.effort if equipment.model.info.takes_effort else None,
             takes_effort=equipment.model.info.takes_effort,
             jobs=tuple(runtime.jobs.running),
+            todos=state.todos,
             skill_names=(*state.context.present, *reloads.coming(state)),
         )
 

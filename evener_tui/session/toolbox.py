@@ -10,6 +10,7 @@ from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Toolbox
 from evener_tui.session.instructions.skill_tools import COMPACT_CONTEXT, USE_SKILL, template_tool
 from evener_tui.session.modes import PRESENT_PLAN
+from evener_tui.session.todo import TODO_TOOL
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.tool import Tool
 
@@ -21,7 +22,7 @@ def toolbox_of(environment: Environment) -> Toolbox:
         tools.append(USE_SKILL)
     if settings.model_invoked and settings.template_tool:
         tools.append(template_tool(catalog))
-    tools += [COMPACT_CONTEXT, PRESENT_PLAN, ASK_USER, delegate_tool(catalog)]
+    tools += [COMPACT_CONTEXT, PRESENT_PLAN, ASK_USER, TODO_TOOL, delegate_tool(catalog)]
     offered = {tool.name: tool for tool in tools if tool.name not in settings.disabled_tools}
     if "shell" not in offered:
         offered.pop("job", None)

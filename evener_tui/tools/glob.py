@@ -49,4 +49,6 @@ async def _list(call: Call, folder: Place, wanted: Callable[[str], bool]) -> Res
     return Result(page.text(*notes), brief=counted(len(listing.files), "file"))
 
 
-GLOB = Tool("glob", "List the files whose paths match a pattern, sorted. Honours .gitignore.", Glob, _prepare)
+GLOB = Tool(
+    "glob", "List the files whose paths match a pattern, sorted. Honours .gitignore.", Glob, _prepare, side_by_side=True
+)

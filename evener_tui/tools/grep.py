@@ -228,4 +228,5 @@ GREP = Tool(
     "Search the lines of files for a regular expression; get path:line:text. Honours .gitignore.",
     Grep,
     _prepare,
+    side_by_side=True,
 )

@@ -111,4 +111,5 @@ READ_FILE = Tool(
     "A long file comes in pages; the result says how to continue.",
     ReadFile,
     _prepare,
+    side_by_side=True,
 )

@@ -66,6 +66,9 @@ class Tool(Generic[A, C]):
     arguments: type[A]
     prepare: Callable[[A, C], Plan]
     schema: dict[str, Any] | None = None  # in place of that of `arguments`, which cannot describe nested objects
+    # Its calls may run beside each other. Their effects cannot say so: those are known only once a call is prepared,
+    # and an edit must not even be prepared before the calls ahead of it have ended.
+    side_by_side: bool = False
 
     @cached_property
     def spec(self) -> ToolSpec:

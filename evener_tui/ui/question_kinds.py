@@ -19,7 +19,7 @@ from evener_tui.protocol.reports import (
     Response,
 )
 from evener_tui.text import short_number
-from evener_tui.view.approvals import approval_parts
+from evener_tui.view.approvals import approval_parts, who_asks
 from evener_tui.view.parts import INDENT, Part, Text
 from evener_tui.widgets.dialog import Dialog, Field
 
@@ -49,7 +49,7 @@ class QuestionKind:
 class _Approval(QuestionKind):
     def __init__(self, question: ApprovalQuestion) -> None:
         approval, self._question = question.approval, question
-        asker = f"The delegate {question.asker} asks: " if question.asker else ""
+        asker = f"{who_asks(question)}: " if question.asker else ""
         title = approval.title.removesuffix("?")
         self.headline = asker + (title.removesuffix(" this command") if approval.kind == "command" else title)
         self.body = approval_parts(approval, INDENT)

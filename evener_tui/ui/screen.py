@@ -98,7 +98,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         room -= len(self._menu.lines)
         self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS * (room > 3 * _KEPT_ROWS))
         room -= len(self.question.lines)
-        self._tray.draw([] if dialog else activity.waiting(), self._remarks.line or activity.outage(), width, room)
+        todos = conversation.status.todos if conversation.status and not dialog else ()
+        remark = self._remarks.line or activity.outage()
+        self._tray.draw(todos, [] if dialog else activity.waiting(), remark, width, room)
         self._transcript.draw(reading, width, room - len(self._tray.lines))
         holder = self._panel if dialog else self._composer
         caret = holder.caret if dialog or not reading.current else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from evener_tui.protocol.reports import ApprovalQuestion, AskQuestion
 from evener_tui.protocol.results import Approval
 from evener_tui.view.diffs import FILE_NAMES, whole_diff
 from evener_tui.view.parts import Part, exact
@@ -18,3 +19,9 @@ def approval_parts(approval: Approval, lead: Line) -> Sequence[Part]:
     first, rest = (*lead, ("│ ", "muted")), (*lead, ("↪ ", "muted"))
     lines = body.split("\n") if approval.kind == "command" else [body]  # in a path, a newline is marked
     return [part for line in lines for part in exact(line, "code", first, rest)]
+
+
+def who_asks(question: ApprovalQuestion | AskQuestion) -> str:
+    """Nothing, unless it is a delegate."""
+    task = f" ({question.task})" * bool(question.task)
+    return f"The delegate {question.asker}{task} asks" if question.asker else ""

@@ -158,7 +158,7 @@ def _call_in_short(entry: en.Call) -> Iterable[Part]:
     """What shows under a closed row: the work going on, a change made, or why a command failed."""
     finished = entry.finished
     if finished is None:
-        return _last_lines(entry.output, _RUNNING_LINES)
+        return _last_lines(entry.output, 1 if entry.call.name == "delegate" else _RUNNING_LINES)
     result = finished.result
     if finished.trace:
         return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
@@ -174,7 +174,7 @@ def _call_in_full(entry: en.Call) -> Iterator[Part]:
     if len(whole := call_subject(entry.call)) > 50 or "\n" in whole:
         yield from verbatim(whole, _QUOTED, role="code", limit=limit if len(whole) > 1000 else None)
     if finished is None:
-        yield from _last_lines(entry.output, _OUTPUT_LINES)
+        yield from _last_lines(entry.output, _OUTPUT_LINES * (2 if entry.opened else 1))
         return
     yield from verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=limit)
     refused = entry.decision.approval if entry.decision and entry.denial else None

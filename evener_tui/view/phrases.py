@@ -23,6 +23,7 @@ _INTENTS = {
     "skill": "Load the skill",
     "present_plan": "Propose",
     "ask_user": "Ask",
+    "todo": "Update the list of steps",
     "compact_context": "Compact, noting",
 }
 _VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "denied"}
@@ -33,7 +34,7 @@ def subject(entry: en.Call) -> str:
     text = call_subject(entry.call)[:2000]
     if entry.call.name == "present_plan":  # its title
         text = text.lstrip("# \n").partition("\n")[0]
-    return one_line(text, 400)
+    return "" if entry.call.name == "todo" else one_line(text, 400)  # the list is above the composer
 
 
 def intent(entry: en.Call) -> str:

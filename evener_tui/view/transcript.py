@@ -49,6 +49,7 @@ class Transcript:
         self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
         self._calls: dict[str, Call] = {}
+        self._without_row: dict[str, Call] = {}
         self._receipts: dict[str, Receipt] = {}
         self._approvals: dict[str, Approval] = {}
         self._run: Run | None = None
@@ -92,6 +93,9 @@ class Transcript:
                 self._outcome(event)
             case ev.ApprovalRequested():
                 self._approvals[event.call_id] = event.approval
+                self._show_call(event.call_id)
+            case ev.DelegateStarted():
+                self._show_call(event.call_id)
             case ev.ApprovalAnswered() if event.call_id in self._approvals:
                 self._decided(Decision(self._approvals.pop(event.call_id), event))
             case ev.CompactionPublished():
@@ -143,17 +147,19 @@ class Transcript:
             self._run.names[call.name] += 1
             self._run.revision += 1
             self._calls[call.id] = Call(call, self._run)
-        self._start_next_call()
+        self._without_row = dict(self._calls)
+        self._show_call(next(iter(self._calls), ""))
 
-    def _start_next_call(self) -> None:
-        """Calls run one after another, and each gets its row when its turn comes."""
-        if call := next(iter(self._calls.values()), None):
-            self.add(call, INTENT)
+    def _show_call(self, call_id: str) -> None:
+        """A call gets its row when it is first heard of at work, and never before the calls ahead of it."""
+        while call_id in self._without_row:
+            self.add(self._without_row.pop(next(iter(self._without_row))), INTENT)
 
     def _call_progressed(self, event: ev.ToolOutput | ev.ToolFinished) -> None:
         call = self._calls.get(event.call_id)
         if call is None:
             return
+        self._show_call(event.call_id)
         if isinstance(event, ev.ToolOutput):
             call.output = event.text
         else:
@@ -164,7 +170,7 @@ class Transcript:
             del self._calls[event.call_id]
         self._touch(call)
         if call.finished:
-            self._start_next_call()
+            self._show_call(next(iter(self._calls), ""))
 
     def _decided(self, decision: Decision) -> None:
         call = self._calls.get(decision.answer.call_id)

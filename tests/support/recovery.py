@@ -44,8 +44,12 @@ def model(request):
     if "use the tools" in asked:
         calls += [("shell", {"command": f"echo call-{uuid4().hex[:8]} >> {EFFECTS}"}) for _ in range(2)]
         calls += [("use_skill", {"skill_name": "notes"}), ("write_file", {"file_path": "new.txt", "content": "x\n"})]
-    if "start a job" in asked:
+    if "work in parallel" in asked:
         calls += [("shell", {"command": f"echo job-{uuid4().hex[:8]} >> {EFFECTS}", "background": True})]
+        calls += [("delegate", {"task": "look around"}), ("glob", {"pattern": "*.txt"})] * 2
+        calls += [("todo", {"items": [{"text": "Go on.", "status": "pending"}]})]
+    if "look around" in asked:
+        calls += [("read_file", {"file_path": "big.txt", "limit": 1}), ("glob", {"pattern": "*.log"})]
     if "hand it over" in asked:
         calls += [("delegate", {"task": "read along", "agent_type": "reader"})]
     if "think it over" in asked:
@@ -89,7 +93,7 @@ class Player:
 
     async def play_the_rest(self):
         await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
-        await self.send(wire.TURN_QUEUE, "serving", TextItem("start a job"))
+        await self.send(wire.TURN_QUEUE, "serving", TextItem("work in parallel"))
         await self.settle()
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
         await self.settle()

@@ -89,7 +89,7 @@ async def test_it_fixes_a_failing_test_with_approvals_and_a_delegated_review(pro
         await tui.press("enter")
         await tui.shows("? Run")
         await tui.press("ctrl+x", "down", "down", "enter")
-        await tui.shows("The delegate reviewer asks")
+        await tui.shows("The delegate reviewer (review calc.py) asks")
         await tui.press("ctrl+x", "n")
         await tui.shows("Tell the model:")
         await tui.type("only read\n")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.reports import Carriable, CompactionChoice, CompactionPlan, CompactionQuestion
+from evener_tui.protocol.todos import checklist
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import reload_selection
 from evener_tui.session.compaction.budget import COMPACT_AT, Budget
@@ -120,7 +121,7 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         return
     if request.request_id in state.compactions:  # the user may have replaced its note meanwhile
         published = replace(_publication(state, budget, request, where, summary), extractive=extractive)
-        opening = summary_item(summary, published.note, published.carried, state.turns, state.note_invocation)
+        opening = summary_item(state, summary, published.note, published.carried)
         runtime.commit(published, *map(ledger.owed, opening.holds))
 
 
@@ -146,7 +147,7 @@ def _share_out(state: State, budget: Budget, request: ev.CompactionRequested) ->
     A summary or a tail can be shorter, and an instruction cannot. They yield to nothing that would not fit anyway.
     """
     least = cut(state, budget, 0)
-    left = budget.usable - _retained_tokens(budget, least) - budget.tokens(state.notes)
+    left = budget.usable - _retained_tokens(budget, least) - budget.tokens(state.notes + checklist(state.todos))
     sizes = {skill.name: skill.tokens for skill in loaded_skills(state, least) if not skill.stays}
     for name in dict.fromkeys([*(owed.name for owed in state.owed_skills), *_chosen(state, request)]):
         if left - sizes.get(name, 0) >= _LEAST_LEFT:
@@ -168,7 +169,7 @@ def _publication(
     reloading = tuple(name for name in _chosen(state, request) if not skills[name].stays)
     kept = (held for entry in where.kept.values() for held in entry.holds)
     carried = tuple(held.instruction for held in kept if held.invocation in request.carry)
-    opening = summary_item(summary, state.notes, carried, state.turns, state.note_invocation)
+    opening = summary_item(state, summary, state.notes, carried)
     after = _retained_tokens(budget, where) + budget.measure([opening.message])
     return ev.CompactionPublished(
         request.request_id,

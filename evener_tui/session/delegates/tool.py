@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta
@@ -38,7 +40,9 @@ _ALWAYS_IN_A_ROLE = ("use_skill", "compact_context")
 
 
 class Delegate(Arguments):
-    task: Annotated[str, Meta(min_length=1, description="The whole task: the delegate sees nothing else.")]
+    task: Annotated[
+        str, Meta(min_length=1, description="All that it sees: the goal, the paths, the limits, and what to report.")
+    ]
     agent_type: str | None = None
 
 
@@ -48,9 +52,12 @@ def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
     if len(roles) > _ROLES_LISTED:
         lines.append(f"({len(roles) - _ROLES_LISTED} more are not listed.)")
     description = (
-        "Give a self-contained task to an agent with a fresh context, and get its answer. Optional agent_type:"
+        "Give a task to an agent with a fresh context, and get its answer. Worth it for a wide search, a review or "
+        "independent parts, which run side by side if called together; not for one read or edit. Optional agent_type:"
     )
-    return session_tool("delegate", "\n".join([description, *lines]), Delegate, _delegate, _uses)
+    return replace(
+        session_tool("delegate", "\n".join([description, *lines]), Delegate, _delegate, _uses), side_by_side=True
+    )
 
 
 def _uses(arguments: Delegate, call: SessionCall) -> tuple[Uses, ...]:
@@ -89,10 +96,18 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
 
     def has(name: str) -> bool:
         name = "shell" if name == "job" else name  # whoever can start a job can read and stop it
-        in_role = role is None or role.tools is None or name in (*role.tools, *_ALWAYS_IN_A_ROLE)
+        in_role = role is None or (
+            (role.tools is None or _among(name, (*role.tools, *_ALWAYS_IN_A_ROLE)))
+            and not _among(name, role.disallowed_tools)
+        )
         return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 
     return Toolbox({name: tool for name, tool in parents.offered.items() if has(name)}, {})
+
+
+def _among(tool: str, names: tuple[str, ...]) -> bool:
+    """As in a rule, `mcp__server` stands for all of that server's tools."""
+    return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"{name}__*") for name in names)
 
 
 def _resumed(session_id: str) -> Store:
@@ -105,7 +120,7 @@ def _resumed(session_id: str) -> Store:
 def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
     environment = parent.equipment.environment
     role = _role(environment.catalog, arguments.agent_type)
-    loaded = (_preload(environment, role, name, parent.fresh_id("call")) for name in role.skills)
+    loaded = (_preload(environment, role, name, f"{parent.fresh_id('call')}/{call_id}") for name in role.skills)
     preloads = {each.skill.source.name: each for each in loaded}
     store = Store.new(parent.store.header.cwd, parent.store.header.session_id)
     obligations = [
@@ -125,7 +140,10 @@ def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
     # A leading space keeps a task that starts with `/name` from passing for a user's invocation.
     task = TextItem(re.sub("^/", " /", arguments.task))
     try:
-        frozen = ev.RoleFrozen(role.name, role.prompt, role.tools, tuple(preloads.values()))
+        title = one_line(parent.equipment.without_keys(arguments.task), 40)
+        frozen = ev.RoleFrozen(
+            role.name, role.prompt, role.tools, tuple(preloads.values()), role.disallowed_tools, role.max_steps, title
+        )
         store.commit(
             [
                 ev.OptionsChosen(Options(model)),

@@ -13,7 +13,7 @@ from evener_tui.session.turn.session_tool import Consequences, SessionResult
 from evener_tui.text import counted, one_line
 from evener_tui.tools.tool import Call
 
-_LATEST = 8
+_LATEST = 40
 _REPORTED = 40
 
 
@@ -41,6 +41,7 @@ class Trace:
         pass
 
     def result(self, store: Store) -> Result:
+        self._call.progress("\n".join([*self._lines[-_LATEST:], "finished"]))  # its row waits for the calls ahead
         consequences = Consequences(tuple(self._warnings), trace=tuple(self._lines))
         details = {"session_id": store.header.session_id}
         replies = [event for event in store.events if isinstance(event, ev.ModelReplied)]

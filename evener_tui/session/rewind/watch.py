@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from evener_tui.changes.contents import TOTAL_LIMIT
 from evener_tui.changes.recording import Scanner, write_changes
@@ -26,6 +27,7 @@ from evener_tui.session.store.store import Store
 from evener_tui.text import listed, one_line
 from evener_tui.tools.files.threads import in_thread
 
+T = TypeVar("T")
 Run = Callable[[], Awaitable[Result]]
 Meanwhile = Callable[[str], AbstractContextManager[None]]  # shows an activity for the length of a block
 
@@ -48,6 +50,12 @@ class Watch:
         self._scanning: asyncio.Task[None] | None = None
         self._given_up = ""  # why no more scans are tried in this run
         self._closing = False
+        # Delegates work side by side. Commands that overlap share one record, and a write overlaps nothing.
+        self._entering = asyncio.Lock()
+        self._running = 0
+        self._none_running = asyncio.Event()
+        self._none_running.set()
+        self._recording: tuple[str, int] | None = None  # the first of those commands, and where its record began
 
     async def settled(self, *, closing: bool = False) -> None:
         """Returns once all that has run so far is in the journal."""
@@ -56,9 +64,13 @@ class Watch:
             await asyncio.shield(self._scanning)
 
     async def writes(self, writes: Sequence[Writes], run: Run, equipment: Equipment) -> Result:
+        async with self._entering:
+            await self._none_running.wait()
+            await self.settled()
+            return await self._write(writes, run, equipment.workspace)
+
+    async def _write(self, writes: Sequence[Writes], run: Run, workspace: Workspace) -> Result:
         """The record comes first, so no crash can part a write from it. A write that fails is recorded as reversed."""
-        await self.settled()
-        workspace = equipment.workspace
         changes: list[Change] = []
         try:
             changes, gap = await asyncio.to_thread(self._about_to_write, writes, workspace)
@@ -76,8 +88,23 @@ class Watch:
                 self._commit(await asyncio.to_thread(self._keep, [each.reversed() for each in changes], workspace))
             raise
 
-    async def command(self, command: str, run: Run, equipment: Equipment, doing: Meanwhile) -> Result:
+    async def command(self, command: str, run: Callable[[], Awaitable[T]], equipment: Equipment, doing: Meanwhile) -> T:
         """Scans before it, so that what changed until then is the user's. The scan after it goes on by itself."""
+        async with self._entering:
+            if not self._running:
+                self._recording = await self._begin(command, equipment, doing)
+            self._running += 1
+            self._none_running.clear()
+        try:
+            return await run()
+        finally:
+            self._running -= 1
+            if not self._running:
+                self._none_running.set()
+                if self._recording:
+                    self._scanning = asyncio.create_task(self._scan_after(*self._recording, equipment.workspace))
+
+    async def _begin(self, command: str, equipment: Equipment, doing: Meanwhile) -> tuple[str, int] | None:
         workspace, command = equipment.workspace, one_line(equipment.without_keys(command), 60)
         await self.settled()
         if not equipment.environment.settings.scan_commands:
@@ -91,12 +118,9 @@ class Watch:
         if obstacle:
             gap = f"What `{command}` changed was not recorded. {obstacle}"
             self._commit(ev.RecordingStarted(command), ev.FilesRecorded(began=began, gap=gap))
-            return await run()
+            return None
         self._commit(ev.RecordingStarted(command))
-        try:
-            return await run()
-        finally:
-            self._scanning = asyncio.create_task(self._scan_after(command, began, workspace))
+        return command, began
 
     async def _catch_up(self, workspace: Workspace) -> str:
         """Returns why it could not."""

@@ -307,6 +307,11 @@ def _tool_finished(state: State, event: ev.ToolFinished) -> None:
 
 
 @_fold
+def _todos_set(state: State, event: ev.TodosSet) -> None:
+    state.todos = event.todos
+
+
+@_fold
 def _note_pinned(state: State, event: ev.NotePinned) -> None:
     if event.by_user:
         state.user_note = event.note
@@ -325,7 +330,7 @@ def _compaction_cancelled(state: State, event: ev.CompactionCancelled) -> None:
 
 @_fold
 def _compaction_published(state: State, event: ev.CompactionPublished) -> None:
-    summary = summary_item(event.summary, event.note, event.carried, state.turns, state.note_invocation)
+    summary = summary_item(state, event.summary, event.note, event.carried)
     for held in summary.holds:
         _enter(state, held.instruction)
     state.user_note, state.undelivered_note = "", event.note
@@ -366,6 +371,7 @@ def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     if not state.awaiting_reply:
         state.working_on.clear()
     for pending in state.inputs.values():
+        pending.was_steering |= pending.lane == "steer"
         pending.lane = "queue"
 
 

@@ -11,8 +11,10 @@ from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import ImageItem, split_lines, text_of
 from evener_tui.protocol.messages import Image, UserMessage
+from evener_tui.protocol.todos import checklist
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.store.context import ContextItem, Held
+from evener_tui.session.store.state import State
 
 NOTE_LEAD = "\n\n[The note that was kept for you, verbatim:]\n"
 
@@ -56,14 +58,16 @@ def _command(expansion: Expansion, input_id: str, turn: int) -> ContextItem:
     return ContextItem("command", UserMessage(document), turn, input_id, holds=holds)
 
 
-def summary_item(summary: str, note: str, carried: Sequence[Instruction], turn: int, invocation: str) -> ContextItem:
+def summary_item(state: State, summary: str, note: str, carried: Sequence[Instruction]) -> ContextItem:
     text = f"[The earlier conversation was compacted. This is its summary, not a new request.]\n\n{summary}"
     if carried:
         labels = ", ".join(each.label for each in carried)
         text += f"\n\n[Kept below at the user's wish: {labels}. These apply as before, and are not new requests.]"
+    if state.todos:
+        text += f"\n\n[Your todo list, verbatim:]\n{checklist(state.todos)}"
     holds: tuple[Held, ...] = ()
     if note:
         text += NOTE_LEAD + note
         instruction = Instruction("note", "the note", "compaction", "", digest_of(note), estimate(note))
-        holds = (Held(invocation, instruction),)
-    return ContextItem("summary", UserMessage(text), turn, restored=True, holds=holds)
+        holds = (Held(state.note_invocation, instruction),)
+    return ContextItem("summary", UserMessage(text), state.turns, restored=True, holds=holds)

@@ -12,6 +12,7 @@ from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Approval
+from evener_tui.protocol.todos import Todo
 from evener_tui.session.store.context import Context
 from evener_tui.session.store.tally import Spent, Tally
 
@@ -24,6 +25,7 @@ class PendingInput:
     lane: ev.Lane
     items: Items
     expansions: dict[str, Expansion | None] = field(default_factory=dict)  # None: started, not finished
+    was_steering: bool = False  # its turn ended before it could join
 
 
 @dataclass
@@ -78,6 +80,7 @@ class State:
     rewinding: ev.Rewind | None = None  # started, and not ended
     jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = field(default_factory=dict)
     jobs_told: dict[str, bool] = field(default_factory=dict)  # those that the model knows, and whether of their end
+    todos: tuple[Todo, ...] = ()
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     # The ledger. What is whole in the next request is known to `context`.

@@ -15,7 +15,7 @@ _CONVERSATION = (
     *("turns", "last_turn", "awaiting_reply", "unanswered", "working_on", "context", "seen_files", "failing_calls"),
     *("instructions", "obligations", "uncounted", "loaded", "pinned", "reloads_due", "failed_reloads"),
     *("touched_files", "told", "jobs_told", "note", "user_note", "undelivered_note", "notes_delivered"),
-    *("compactions", "handoffs", "just_compacted", "said_this_cycle", "told_planning", "plan_to_deliver"),
+    *("compactions", "handoffs", "just_compacted", "said_this_cycle", "told_planning", "plan_to_deliver", "todos"),
 )
 
 Conversation = dict[str, Any]

@@ -10,6 +10,7 @@ from evener_tui.text import counted
 _REPEAT_LIMIT = 4  # of one call that fails in the same way
 _NUDGE_AFTER, _STOP_AFTER = 6, 12  # requests since the last progress
 _CUT_CALLS_LIMIT = 3
+_DELEGATE_STEPS = 100  # unless its role has a `maxTurns`
 _NUDGE = (
     "[Your last calls failed, or only repeated results that you already had. Change your approach, or stop and tell "
     "the user what is in the way. If this goes on, the turn is ended.]"
@@ -33,8 +34,10 @@ def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
 
 
 def when_stuck(state: State) -> list[ev.Event]:
-    """A nudge or the end, for a turn that is getting nowhere; otherwise nothing."""
+    """A nudge or the end, for a turn that is getting nowhere or a delegate that has had its steps."""
     tally = state.tally
+    if state.role and tally.steps >= (limit := state.role.max_steps or _DELEGATE_STEPS):
+        return [ev.TurnFinished("failed", f"It stopped at its limit of {counted(limit, 'step')}.", "step_limit")]
     if tally.cut_calls >= _CUT_CALLS_LIMIT:
         why = f"{tally.cut_calls} tool calls in a row were cut by the model's output limit. Ask for smaller pieces."
         return [ev.TurnFinished("failed", f"Stopped: {why}", "output_limit")]

@@ -18,7 +18,8 @@ from evener_tui.session.store.state import PendingInput, State
 from evener_tui.session.turn import endings
 from evener_tui.session.turn.admission import UNCERTAIN, admit
 from evener_tui.session.turn.dispatch import dispatch
-from evener_tui.session.turn.pipeline import abandoned, run_call
+from evener_tui.session.turn.pipeline import abandoned
+from evener_tui.session.turn.scheduler import run_calls
 
 Step = Callable[[Runtime], Awaitable[None]]
 
@@ -31,13 +32,13 @@ async def run_until_idle(runtime: Runtime) -> None:
 def next_step(state: State) -> Step | None:
     if any(each.started for each in state.open_calls.values()):  # a crash cut it short
         return _record(*abandoned(state, "This call did not run, because the one before it was interrupted."))
-    if open_call := next(iter(state.open_calls.values()), None):
-        return partial(run_call, open_call=open_call)
+    if state.open_calls:
+        return run_calls
     if request := state.compaction_from("user"):
         return partial(compactor.compact, request=request)
     if state.turn is None:
         waiting = _next_input(state)
-        return _record(ev.TurnStarted(waiting.id)) if waiting else None
+        return _record(*turn_for(state, waiting)) if waiting else None
     if pending := claimed(state) or _first(state, "steer"):
         return partial(admit, pending=pending)
     if not state.awaiting_reply:
@@ -45,6 +46,12 @@ def next_step(state: State) -> Step | None:
     if stuck := endings.when_stuck(state):
         return _record(*stuck)
     return _converse
+
+
+def turn_for(state: State, first: PendingInput) -> list[ev.Event]:
+    """Steering that an interrupt or a failure held back goes as one message."""
+    rest = tuple(each.id for each in state.inputs.values() if each.was_steering and each is not first)
+    return [ev.TurnStarted(first.id), *[ev.InputsSteered(rest)] * bool(first.was_steering and rest)]
 
 
 def claimed(state: State) -> PendingInput | None:
@@ -77,7 +84,7 @@ async def _converse(runtime: Runtime) -> None:
 def interruption(runtime: Runtime) -> list[ev.Event]:
     """What to record once the loop has been cancelled on purpose."""
     state = runtime.state
-    events = abandoned(state, "The user interrupted before this call ran.", runtime.unsaved)
+    events = abandoned(state, "The user interrupted before this call ran.", runtime.unsaved, runtime.ended_early)
     if any(isinstance(live, TextDelta | ReasoningDelta) for live in runtime.unsaved):  # the server had begun to answer
         events += ledger.receipts(state)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):

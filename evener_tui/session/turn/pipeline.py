@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
 from evener_tui.permissions.decide import Verdict, decide
-from evener_tui.permissions.effects import Reads, Uses
+from evener_tui.permissions.effects import Fetches, Reads, Uses
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
@@ -35,14 +35,19 @@ _UNKNOWN = Result(
 )
 
 
-def abandoned(state: State, why_not_run: str, unsaved: Sequence[ev.Live] = ()) -> list[ev.Event]:
+def abandoned(
+    state: State, why_not_run: str, unsaved: Sequence[ev.Live] = (), ended: Mapping[str, list[ev.Event]] = {}
+) -> list[ev.Event]:
     """A result for every open call, none of which will run now. A question that is still open counts as denied.
 
-    A call that had started keeps its latest output, if `unsaved` has that.
+    A call that had started keeps its latest output, if `unsaved` has that. One that had `ended` keeps its result.
     """
     printed = {live.call_id: live.text for live in unsaved if isinstance(live, ev.ToolOutput)}
     events: list[ev.Event] = []
     for call_id, each in state.open_calls.items():
+        if call_id in ended:
+            events += ended[call_id]
+            continue
         if each.approval:
             events.append(ev.ApprovalAnswered(call_id, "deny"))
         result = _UNKNOWN if each.started or each.delegate else Result(why_not_run, is_error=True, brief="not run")
@@ -52,48 +57,48 @@ def abandoned(state: State, why_not_run: str, unsaved: Sequence[ev.Live] = ()) -
     return events
 
 
-async def run_call(runtime: Runtime, open_call: OpenCall) -> None:
-    runtime.doing(f"running {open_call.call.name}")
-    await _Pipeline(runtime, open_call).run()
-
-
 def _first_not_given(verdict: Verdict, given: list[tuple[str, str]]) -> Approval | None:
     return next((each for each in verdict.approvals if (each.title, each.body) not in given), None)
 
 
-class _Pipeline:
+class Pipeline:
     def __init__(self, runtime: Runtime, open_call: OpenCall) -> None:
         self._runtime = runtime
         self._equipment = runtime.equipment  # the call keeps it, whatever is reloaded meanwhile
         self._open = open_call
         self._call = open_call.call
-        self._began = time.monotonic()
+        self._began = self._ended = time.monotonic()
         self._answers: list[ev.Event] = []  # each is saved with what it leads to, so that a crash cannot part them
 
-    async def run(self) -> None:
+    async def run(self) -> Result:
+        """All but the last step, which is `record`."""
+        self._began = time.monotonic()
         try:
-            result = await self._result()
+            return await self._result()
         except SaveFailed:
             raise
         except Exception as error:
-            result = Result(explain(error, f"this {self._call.name} call"), is_error=True)
-        self._record(result)
+            return Result(explain(error, f"this {self._call.name} call"), is_error=True)
+        finally:
+            self._ended = time.monotonic()
 
     async def _result(self) -> Result:
         plan, verdict = await asyncio.to_thread(self._prepare)
         given: list[tuple[str, str]] = []
         # A delegate that is resumed was allowed when it started.
-        while not self._open.delegate and (approval := _first_not_given(verdict, given)):
-            answer = await self._ask(approval)
-            if answer.decision == "deny":
-                return Result(f"The user denied this call. {answer.message}".strip(), is_error=True)
-            given.append((approval.title, approval.body))
-            verdict = await asyncio.to_thread(self._decide, plan)  # the mode may have changed meanwhile
+        if verdict.approvals and not self._open.delegate:
+            async with self._runtime.questions.turn():
+                # Decided afresh each time: an earlier answer may have settled it, or the mode may have changed.
+                while approval := _first_not_given(verdict := await asyncio.to_thread(self._decide, plan), given):
+                    answer = await self._ask(approval)
+                    if answer.decision == "deny":
+                        return Result(f"The user denied this call. {answer.message}".strip(), is_error=True)
+                    given.append((approval.title, approval.body))
         if self._open.approval and not given:  # it was asked before a restart, and the settings now decide the call
             self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
         if verdict.refusal:
             return verdict.refusal
-        if not all(isinstance(effect, Reads | Uses) for effect in plan.effects):  # doing these twice is harmless
+        if not all(isinstance(effect, Reads | Uses | Fetches) for effect in plan.effects):  # harmless to do twice
             self._commit(ev.CallStarted(self._call.id))
         elif self._answers:
             self._commit()
@@ -140,8 +145,7 @@ class _Pipeline:
         approval = without_keys_in(approval, self._equipment.without_keys)
         if self._open.approval != approval:
             self._commit(ev.ApprovalRequested(call.id, approval))
-        asker = runtime.state.role.name if runtime.state.role else ""
-        answer = await runtime.questions.ask(ApprovalQuestion(uuid4().hex, approval, asker))
+        answer = await runtime.questions.ask_now(ApprovalQuestion(uuid4().hex, approval, *runtime.asker))
         assert isinstance(answer, ApprovalAnswer)
         if answer.decision == "session" and (events := remember(approval, answer, self._workspace.project)):
             runtime.root.commit(*events)
@@ -153,7 +157,7 @@ class _Pipeline:
         self._runtime.commit(*self._answers, *events)
         self._answers = []
 
-    def _record(self, result: Result) -> None:
+    def ending(self, result: Result) -> list[ev.Event]:
         call, hide = self._call, self._equipment.without_keys
         extra = result.consequences if isinstance(result, SessionResult) else Consequences()
         text = result.text if extra.carrier else hide(result.text)  # a skill goes whole, whatever is in it
@@ -167,11 +171,14 @@ class _Pipeline:
             result.seen,
             result.allowed_by,
         )
-        seconds = round(time.monotonic() - self._began, 2)
+        seconds = round(self._ended - self._began, 2)
+        finished = ev.ToolFinished(call.id, call.name, stored, seconds, extra.carrier, extra.trace)
+        return [*self._answers, finished, *extra.events]
+
+    def record(self, result: Result) -> None:
+        call, extra = self._call, result.consequences if isinstance(result, SessionResult) else Consequences()
         try:
-            self._commit(
-                ev.ToolFinished(call.id, call.name, stored, seconds, extra.carrier, extra.trace), *extra.events
-            )
+            self._runtime.commit(*self.ending(result))
         except SaveFailed as error:
             if not extra.events or self._open.delegate:  # a delegate's work is done, and in its own journal
                 raise

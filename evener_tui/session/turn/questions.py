@@ -1,4 +1,4 @@
-"""Where a session, or any delegate under it, waits for the user."""
+"""Where a session, or any delegate under it, waits for the user. Questions are asked one at a time, in order."""
 
 from __future__ import annotations
 
@@ -13,12 +13,22 @@ class Questions:
     def __init__(self, changed: Callable[[], None]) -> None:
         self._changed = changed
         self._waiting: tuple[Question, asyncio.Future[Answer]] | None = None
+        self._floor = asyncio.Lock()
 
     @property
     def question(self) -> Question | None:
         return self._waiting[0] if self._waiting and not self._waiting[1].done() else None
 
+    def turn(self) -> asyncio.Lock:
+        """Entering it waits until the questions ahead have been answered."""
+        return self._floor
+
     async def ask(self, question: Question) -> Answer:
+        async with self.turn():
+            return await self.ask_now(question)
+
+    async def ask_now(self, question: Question) -> Answer:
+        """Only within a `turn`."""
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting = (question, answer)
         self._changed()
