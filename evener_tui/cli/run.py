@@ -20,26 +20,15 @@ from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli.output import tell
 from evener_tui.cli.run_report import Report
+from evener_tui.client.unattended import unattended
 from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
-from evener_tui.protocol.reports import (
-    Answer,
-    ApprovalAnswer,
-    ApprovalQuestion,
-    AskAnswer,
-    AskQuestion,
-    CompactionChoice,
-    PlanAnswer,
-    PlanQuestion,
-    Question,
-)
 from evener_tui.session.instructions.attachments import attached_text
 from evener_tui.text import printable
 
-_DENIAL = "Nobody can approve it in this run: the user would have to pass --allow RULE or a wider --permissions."
 _UNREAD = "evener-tui run: stdin was not sent, since a prompt was given. To attach it, add `--file -`."
 _WAYS_ON = {
     "provider_error": "`--continue` tries again. If the input is at fault, `--continue --withdraw` takes it back.",
@@ -200,7 +189,7 @@ class _Run:
             if question := status.question:
                 with suppress(wire.WireError):  # already answered
                     await self._client.call(
-                        wire.THREAD_ANSWER, wire.Reply(self._ref, question.id, _unattended(question))
+                        wire.THREAD_ANSWER, wire.Reply(self._ref, question.id, unattended(question))
                     )
             update = await self._updates.get()
             if update.lost:
@@ -213,14 +202,6 @@ class _Run:
                 elif isinstance(event, ev.JobStarted) and not event.by_user:
                     self._jobs.append(event.job_id)
             status = (update.status if update.serial > serial else None) or status
-
-
-def _unattended(question: Question) -> Answer:
-    if isinstance(question, AskQuestion):
-        return AskAnswer(unattended=True)
-    if isinstance(question, PlanQuestion):
-        return PlanAnswer(None, "Nobody can accept it in this run. Give the whole plan as your final answer.")
-    return ApprovalAnswer("deny", _DENIAL) if isinstance(question, ApprovalQuestion) else CompactionChoice()
 
 
 def _is_failure(event: ev.Event | ev.Live) -> bool:

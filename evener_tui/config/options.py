@@ -14,6 +14,19 @@ Effort = Literal["low", "medium", "high"]
 Dollars = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
 
 
+class Trial(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Makes a session one run of an evaluation: it is never stored, and has no hooks and no MCP servers.
+
+    - `trigger`: only loading a skill has an effect, and the turn ends once `skill` is loaded.
+    - `with_skill`, `without_skill`: it works in `folder`, with the catalog and settings of its own directory.
+    - `plain`: a question, with no tools, catalog or standing instructions.
+    """
+
+    kind: Literal["trigger", "with_skill", "without_skill", "plain"]
+    skill: str = ""
+    folder: str = ""
+
+
 class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
     """`None` and empty mean "not given": the settings decide."""
 
@@ -33,6 +46,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     effort: Effort | None = None
     max_cost: Dollars | None = None  # of one turn; 0 lifts the limit
     max_steps: Annotated[int, msgspec.Meta(ge=0)] | None = None  # requests in one turn
+    trial: Trial | None = None
 
     def over(self, defaults: Options) -> Options:
         """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""

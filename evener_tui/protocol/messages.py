@@ -125,6 +125,7 @@ class ModelInfo(Value, frozen=True, rename="camel"):
     window: int | None = None
     max_output_tokens: int | None = None
     priced: bool = False
+    prices: tuple[float, float] | None = None  # dollars a million tokens, of input and of output
     prices_date: str = ""  # YYYY-MM-DD, if the prices are the shipped table's
     takes_effort: bool = False
     characters_per_token: float = 3.5  # of ASCII text

@@ -189,6 +189,7 @@ class CostReport(Report, frozen=True):
     by_purpose: tuple[Spending, ...]  # conversation, delegates, compaction
     by_turn: tuple[Spending, ...]  # each is labelled with the start of its input
     prices_date: str = ""  # of the shipped table, if the current model's prices are from there
+    prices: tuple[float, float] | None = None  # the current model's: see `ModelInfo`
 
 
 class ProjectPlugins(Report, frozen=True):

@@ -49,6 +49,7 @@ def know(endpoint: Endpoint, model: str, served: ModelFacts | None = None) -> Kn
         window=facts.context_window,
         max_output_tokens=facts.max_output_tokens,
         priced=tariff is not None,
+        prices=(prices.input, prices.output) if prices else None,
         prices_date=date,
         takes_effort=bool(facts.takes_effort),
     )

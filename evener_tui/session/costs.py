@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.messages import Usage
+from evener_tui.protocol.messages import ModelInfo, Usage
 from evener_tui.protocol.reports import CostReport, Spending
 from evener_tui.session.store.store import title_of
 
 _Usages = defaultdict[str, list[Usage | None]]
 
 
-def cost_report(events: Iterable[ev.Event], prices_date: str) -> CostReport:
+def cost_report(events: Iterable[ev.Event], model: ModelInfo) -> CostReport:
     by_model: _Usages = defaultdict(list)
     by_purpose: _Usages = defaultdict(list)
     turns: list[tuple[str, list[Usage | None]]] = []
@@ -30,7 +30,8 @@ def cost_report(events: Iterable[ev.Event], prices_date: str) -> CostReport:
         tuple(_added_up(*each) for each in by_model.items()),
         tuple(_added_up(*each) for each in by_purpose.items()),
         tuple(_added_up(*each) for each in turns if each[1]),
-        prices_date,
+        model.prices_date,
+        model.prices,
     )
 
 

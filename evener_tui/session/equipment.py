@@ -34,7 +34,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
     settings = environment.settings
     return Workspace(
         cwd=environment.cwd,
-        project=project_levels(environment.cwd)[0],
+        project=environment.cwd if options.trial else project_levels(environment.cwd)[0],
         permissions=settings.permissions,
         sandbox=settings.sandbox,
         network=options.sandbox_net is not False,

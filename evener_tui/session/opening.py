@@ -18,7 +18,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.workspace import TempFolder, Workspace
-from evener_tui.session import modes
+from evener_tui.session import modes, trials
 from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.session.equipment import Equipment, workspace_of
 from evener_tui.session.model import open_model, wanted_model
@@ -34,7 +34,7 @@ _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effo
 
 
 async def start(cwd: str, options: Options, *, headless: bool = False) -> tuple[Store, Equipment]:
-    return await _open(Store.new(str(project_folder(cwd)), headless=headless), options)
+    return await _open(Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial), options)
 
 
 def folder_of(header: ev.SessionStarted) -> Path:
@@ -46,6 +46,8 @@ def folder_of(header: ev.SessionStarted) -> Path:
 
 async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple[Store, Equipment]:
     """`moved_to` counts only if the session's folder is gone."""
+    if options.trial:
+        raise Problem("A stored session cannot be made a trial. Start a new one.")
     reading = asyncio.create_task(asyncio.to_thread(Store.open, session_id))
     try:
         store = await asyncio.shield(reading)
@@ -93,6 +95,8 @@ def _inherited(earlier: Options, given: Options) -> Options:
 
 def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[Environment, Workspace]:
     environment = load_environment(project_folder(cwd), options)
+    if options.trial:
+        trials.fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
     try_out(workspace)
     return environment, workspace
@@ -106,7 +110,7 @@ async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
     if options.permissions is None:
         workspace.permissions = modes.on_resuming(store.state, environment.settings)
-    equipment = Equipment(store.state, environment, workspace, toolbox_of(environment), model, options)
+    equipment = Equipment(store.state, environment, workspace, toolbox_of(environment, options.trial), model, options)
     events = _options_to_record(store.state, equipment)
     if workspace.permissions != store.state.mode and (store.state.mode or options.permissions == "plan"):
         events.append(ev.ModeChosen(workspace.permissions))
@@ -135,7 +139,8 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
         workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
-    runtime.equipment = Equipment(runtime.state, environment, workspace, toolbox_of(environment), now.model, options)
+    tools = toolbox_of(environment, options.trial)
+    runtime.equipment = Equipment(runtime.state, environment, workspace, tools, now.model, options)
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:

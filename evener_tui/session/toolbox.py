@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from evener_tui.config.options import Trial
 from evener_tui.session.ask_user import ASK_USER
 from evener_tui.session.delegates.tool import delegate_tool
 from evener_tui.session.environment import Environment
@@ -11,11 +12,16 @@ from evener_tui.session.equipment import Toolbox
 from evener_tui.session.instructions.skill_tools import COMPACT_CONTEXT, USE_SKILL, template_tool
 from evener_tui.session.modes import PRESENT_PLAN
 from evener_tui.session.todo import TODO_TOOL
+from evener_tui.session.trials import fit_toolbox
 from evener_tui.tools.builtin import BUILTIN
 from evener_tui.tools.tool import Tool
 
 
-def toolbox_of(environment: Environment) -> Toolbox:
+def toolbox_of(environment: Environment, trial: Trial | None = None) -> Toolbox:
+    return fit_toolbox(_usual(environment), trial) if trial else _usual(environment)
+
+
+def _usual(environment: Environment) -> Toolbox:
     settings, catalog = environment.settings, environment.catalog
     tools: list[Tool[Any, Any]] = list(BUILTIN)
     if settings.model_invoked:

@@ -33,8 +33,9 @@ class Host:
         self.sessions[session.id] = hosted
         hosted.join(listener, client_id)
         try:
-            self._sockets[session.id] = await sockets.listen(session.id, self._serve)
-            await self._sockets[session.id].start_serving()
+            if hosted.runtime.store.kept:  # otherwise no other client is to find it
+                self._sockets[session.id] = await sockets.listen(session.id, self._serve)
+                await self._sockets[session.id].start_serving()
         except OSError as error:
             hosted.unreachable(error)
         except asyncio.CancelledError:  # nobody would ever leave it

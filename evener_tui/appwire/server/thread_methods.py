@@ -126,7 +126,7 @@ async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
 
 @THREAD_METHODS.answers(wire.COST_READ)
 async def _read_cost(hosted: Hosted, _: wire.OnThread) -> CostReport:
-    return cost_report(hosted.runtime.store.events, hosted.runtime.equipment.model.info.prices_date)
+    return cost_report(hosted.runtime.store.events, hosted.runtime.equipment.model.info)
 
 
 @THREAD_METHODS.answers(wire.CONTEXT_READ)

@@ -122,7 +122,7 @@ def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
     role = _role(environment.catalog, arguments.agent_type)
     loaded = (_preload(environment, role, name, f"{parent.fresh_id('call')}/{call_id}") for name in role.skills)
     preloads = {each.skill.source.name: each for each in loaded}
-    store = Store.new(parent.store.header.cwd, parent.store.header.session_id)
+    store = Store.new(parent.store.header.cwd, parent.store.header.session_id, kept=parent.store.kept)
     obligations = [
         ev.SkillOutcome(
             f"preload/{name}",

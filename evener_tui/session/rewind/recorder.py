@@ -35,6 +35,8 @@ class Recorder:
         return Watch(self._store, self._commit)
 
     async def run(self, plan: Plan, equipment: Equipment, doing: Meanwhile) -> Result:
+        if not self._store.kept:
+            return await plan.run()
         commands = [each.command for each in plan.effects if isinstance(each, Runs) and _may_change_files(each)]
         commands += [each.tool for each in plan.effects if isinstance(each, Calls) and each.is_local]
         writes = [each for each in plan.effects if isinstance(each, Writes)]

@@ -258,6 +258,13 @@ class Journal:
                 self.path.unlink()
 
 
+class NoJournal(Journal):
+    """For a session that is not kept: it writes nothing."""
+
+    def append(self, events: Sequence[Event], header: SessionStarted | None = None) -> Transaction:
+        return Transaction(events, time.time())
+
+
 def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

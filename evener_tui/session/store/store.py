@@ -16,7 +16,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, text_of
 from evener_tui.session.store.fold import apply
-from evener_tui.session.store.journal import Journal, Transaction, read_transactions
+from evener_tui.session.store.journal import Journal, NoJournal, Transaction, read_transactions
 from evener_tui.session.store.labels import labelled
 from evener_tui.session.store.state import State
 from evener_tui.session.store.taking_back import Conversation, conversation_of, put_back
@@ -72,11 +72,15 @@ class Store:
             journal.close()
             raise Problem(f"{journal.path} is damaged: a line is missing or out of order. It is untouched.") from None
 
+    @property
+    def kept(self) -> bool:
+        return not isinstance(self.journal, NoJournal)
+
     @classmethod
-    def new(cls, cwd: str, parent: str | None = None, *, headless: bool = False) -> Store:
+    def new(cls, cwd: str, parent: str | None = None, *, headless: bool = False, kept: bool = True) -> Store:
         session_id = secrets.token_hex(5)
         header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, cwd, time.time(), "", parent, _branch(cwd), headless)
-        return cls(Journal(header.session_id), [Transaction([header], header.created)])
+        return cls((Journal if kept else NoJournal)(session_id), [Transaction([header], header.created)])
 
     @classmethod
     def open(cls, session_id: str) -> Store:

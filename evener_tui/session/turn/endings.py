@@ -20,6 +20,8 @@ _NUDGE = (
 def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
     """Asked before each request, a delegate's too, with the state of the session itself."""
     settings, tally = equipment.environment.settings, state.tally
+    if (trial := equipment.options.trial) and trial.kind == "trigger" and trial.skill in state.context.present:
+        return ev.TurnFinished("completed")
     if settings.max_steps and tally.steps >= settings.max_steps:
         return ev.TurnFinished(
             "failed", f"Stopped at the limit of {counted(settings.max_steps, 'step')}.", "step_limit"

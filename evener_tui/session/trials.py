@@ -1,0 +1,50 @@
+"""How a session differs when it is one run of an evaluation. See `Trial`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evener_tui.config.options import Options, Trial
+from evener_tui.problem import Problem
+from evener_tui.protocol.results import Result
+from evener_tui.session.environment import Environment, project_folder
+from evener_tui.session.equipment import Toolbox
+from evener_tui.session.review import Reviewed
+from evener_tui.tools.tool import Plan, Tool
+
+_STEPS = {"trigger": 3, "plain": 2, "with_skill": 40, "without_skill": 40}  # unless `--max-steps` says otherwise
+_SKILL_TOOLS = ("use_skill", "skill")
+_NOT_RUN = Result("This call was not run, so it has no result. Go on with the request.", brief="not run")
+
+
+def fit_environment(environment: Environment, trial: Trial, options: Options) -> None:
+    settings, catalog = environment.settings, environment.catalog
+    environment.reviewed = Reviewed()  # hooks and servers come from there
+    if options.max_steps is None:
+        settings.max_steps = _STEPS[trial.kind]
+    if trial.kind == "plain":
+        environment.instructions.clear()
+    if trial.kind == "without_skill":
+        catalog.skills.pop(trial.skill, None)
+    if trial.folder:
+        environment.cwd = project_folder(trial.folder)
+        settings.readable_roots += [  # they were free to read in the project, and now lie outside it
+            Path(skill.source.path).parent for skill in catalog.skills.values() if skill.root.scope == "project"
+        ]
+
+
+def fit_toolbox(tools: Toolbox, trial: Trial) -> Toolbox:
+    if trial.kind == "plain":
+        return Toolbox({}, {})
+    if trial.kind != "trigger":
+        return tools
+    if "use_skill" not in tools.offered:
+        raise Problem("No skill can trigger: `model_invoked`, `disabled_tools` or a deny rule takes `use_skill` away.")
+    return Toolbox({name: _without_effect(tool) for name, tool in tools.offered.items()}, tools.unlisted)
+
+
+def _without_effect(tool: Tool[Any, Any]) -> Tool[Any, Any]:
+    """The model is offered it unchanged."""
+    return tool if tool.name in _SKILL_TOOLS else replace(tool, prepare=lambda *_: Plan.answering(_NOT_RUN))
