@@ -48,7 +48,7 @@ async def test_settings_outrank_the_list_which_outranks_the_table(stub, monkeypa
     described = await open_provider("anthropic/m").describe()
     assert described == ModelInfo("anthropic/m", 2000, 100, prices=(1, 2), prices_date=model_table().date, **known)
     configure("providers.anthropic.models.m = { context_window = 3000, input_price = 5 }")
-    assert await open_provider("anthropic/m").describe() == ModelInfo("anthropic/m", 3000, 100, **known)
+    assert await open_provider("anthropic/m").describe() == ModelInfo("anthropic/m", 3000, 100, prices=(5, 2), **known)
     assert (await open_provider("anthropic/m", window=4000).describe()).window == 4000
 
 
