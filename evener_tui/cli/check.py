@@ -84,7 +84,9 @@ def _print(survey: Survey, diagnostics: list[Diagnostic], costs: list[_Cost]) ->
         level = " (suggestion)" if each.suggestion else " (advisory)" if each.advisory else ""
         say(one_line(f"{source}:{each.line or 1}: {each.category}: {each.message}", 8192) + level)
         say(f"    fix: {one_line(each.fix, 8192)}")
-    advisories = sum(each.advisory for each in diagnostics)
+    suggestions = sum(each.suggestion for each in diagnostics)
+    advisories = sum(each.advisory for each in diagnostics) - suggestions
     checked = (counted(len(survey.skills), "skill"), counted(len(survey.commands), "command"))
-    found = counted(len(diagnostics) - advisories, "problem")
-    say(f"Checked {' and '.join(checked)}: {found}, {advisories} {'advisory' if advisories == 1 else 'advisories'}.")
+    found = counted(len(diagnostics) - advisories - suggestions, "problem")
+    found += f", {advisories} {'advisory' if advisories == 1 else 'advisories'}."
+    say(f"Checked {' and '.join(checked)}: {found}" + f" {counted(suggestions, 'suggestion')}." * bool(suggestions))

@@ -25,7 +25,9 @@ ADVISORY = frozenset(
     }
 )
 # Findings about files that load, which an earlier release's `check` passed. They fail no check.
-SUGGESTIONS = frozenset({"not_acted_on", "stray_placeholder"})
+SUGGESTIONS = frozenset(
+    {"not_acted_on", "stray_placeholder", "vague_description", "similar_description", "missing_file"}
+)
 
 
 @dataclass

@@ -13,7 +13,9 @@ def check(capsys, monkeypatch, project):
 
 
 def found(ran):
-    return [(each["category"], each.get("line"), each["advisory"]) for each in ran.json["diagnostics"]]
+    """But for the vague descriptions that most skills in these tests have."""
+    listed = (each for each in ran.json["diagnostics"] if each["category"] != "vague_description")
+    return [(each["category"], each.get("line"), each["advisory"]) for each in listed]
 
 
 def test_a_finding_has_its_place_and_fix_and_sets_the_exit_code(check, project):
@@ -127,3 +129,46 @@ def test_a_price_that_reads_as_a_placeholder_is_a_suggestion_that_fails_no_check
     assert main(["check", "--strict", "--dir", str(project)]) == 0
     said = capsys.readouterr().out
     assert ("cheap.md:1: stray_placeholder: `$5`" in said, "fine.md" in said) == (True, False)
+
+
+NAMED = """Run `scripts/here.sh`, then the project's scripts/build.sh, and read [references/a.md](references/a.md).
+```
+python ./scripts/gone.py ${CLAUDE_SKILL_DIR}/data.csv > assets/out.png
+```
+See references/gone.md. Again: scripts/gone.py.
+For example `scripts/foo.py`, scripts/*.sh, scripts/NAME or x/scripts/y.sh
+"""
+
+
+def test_a_named_file_that_is_missing_is_a_suggestion(check, project):
+    write(write_skill(project / "skills", "tidy", NAMED).parent / "scripts/here.sh", "")
+    write(project / "scripts/build.sh", "")
+    missing = [each for each in check("--json").json["diagnostics"] if each["category"] == "missing_file"]
+    assert [(each["line"], each["message"].split("`")[1], each["suggestion"]) for each in missing] == [
+        (7, "data.csv", True),
+        (7, "scripts/gone.py", True),
+        (9, "references/gone.md", True),
+    ]
+
+
+def test_descriptions_that_cannot_be_chosen_by_are_suggestions(check, project):
+    descriptions = {
+        "a": "A helpful skill for various things.",
+        "b": "Helps with documents.",
+        "c": "Draft release notes from the commits since the last tag.",
+        "d": "Use when drafting release notes from commits since a tag.",
+        "e": "Draft a migration guide from the commits since the last major release.",
+        "f": "リリースノートを作成する",
+        "g": "Merge duplicate customer addresses.",
+    }
+    for name, description in descriptions.items():
+        write_skill(project / "skills", name, description=description)
+    for name, like in (("h", "a"), ("i", "c")):
+        write_skill(project / "skills", name, description=descriptions[like], extra="disable-model-invocation: true\n")
+    ran = check("--strict", "--json")
+    assert (ran.code, [(each["name"], each["category"], each["line"]) for each in ran.json["diagnostics"]]) == (
+        0,
+        [("a", "vague_description", 3), ("b", "vague_description", 3), ("d", "similar_description", 3)],
+    )
+    assert ran.json["diagnostics"][2]["otherSource"] == str(project / "skills/c/SKILL.md")
+    assert check().out.endswith("0 problems, 0 advisories. 3 suggestions.\n")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from evener_tui.config.folders import project_levels
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.commands import Command
@@ -22,6 +23,13 @@ from evener_tui.protocol.catalog import Diagnostic
 _INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _LINK = re.compile(r"\]\((?:<([^<>\n]++)>|([^\s()<]++))(?:\s++\"[^\"]*+\")?\)|^ {0,3}\[(?!\^)[^\]]++\]:\s++(\S++)\s*$")
 _NOT_A_RELATIVE_PATH = re.compile(r"^(?:[A-Za-z][\w+.-]*:|[/~])|[$<{*]|\.\.\.")
+_LINKED = re.compile(r"\](?:\(<?|:\s)([^\s()<>#?]++)")
+_NAMED_FILE = re.compile(
+    r"(?:(?:\$\{CLAUDE_SKILL_DIR\}|\{baseDir\})/(?P<own>[\w./-]++)|\$\{CLAUDE_PLUGIN_ROOT\}/(?P<plugins>[\w./-]++)"
+    r"|(?<![\w./~$}>-])(?:\./)?(?P<bare>(?:scripts|references?|assets)/[\w./-]++))(?![*<{$\[])"
+)
+# A file that is only an example, or that the model is told to make.
+_EXAMPLE_OR_OUTPUT = re.compile(r"(?i)\b(?:e\.g\.|(?:examples?|such as|create|write|save)\b)[^.]{0,80}$|\s>+ ?$")
 _AWK_PROGRAM = re.compile(r"\b[gmn]?awk\b(?: +-[Fv] ?(?:'[^'\n]*'|\S+))* +'([^']*)'")
 
 
@@ -33,6 +41,7 @@ def lint_skill(skill: Skill) -> list[Diagnostic]:
         _description_comment(markdown, findings)
         _hidden_name(skill.info.name, findings, markdown.fields["name"].line)
         _links(markdown, folder, findings)
+        _named_files(markdown, skill, findings)
         _skill_spans(markdown, findings)
         lint_standard(markdown, folder.name, findings)
     return findings.items
@@ -84,6 +93,25 @@ def _links(markdown: Markdown, folder: Path, findings: Findings) -> None:
             if not os.path.exists(folder / unquote(target)):
                 fix = "Add the file, or correct the link: it starts at the skill's folder."
                 findings.add("broken_link", f"The link to `{target}` leads to no file.", fix, line=number)
+
+
+def _named_files(markdown: Markdown, skill: Skill, findings: Findings) -> None:
+    """A bare `scripts/x.py` may be the plugin's or the project's, so it is missing only if none of them has it."""
+    folder = Path(skill.source.path).parent
+    plugin = [Path(skill.source.plugin_root)] if skill.source.plugin_root else []
+    anywhere = [folder, *plugin, *folder.parents[1:3], *project_levels(folder)]
+    seen = {found[1].removeprefix("./") for found in _LINKED.finditer(markdown.body)}  # `_links` has those
+    for number, line in enumerate(markdown.body.split("\n"), markdown.body_line):
+        for found in _NAMED_FILE.finditer(line):
+            name = (found["own"] or found["plugins"] or found["bare"]).rstrip(".")
+            bases = [folder] if found["own"] else plugin if found["plugins"] else anywhere
+            is_file = "." in name.rpartition("/")[2] and not _EXAMPLE_OR_OUTPUT.search(
+                line, max(0, found.start() - 100), found.start()
+            )
+            if bases and is_file and name not in seen and not any(os.path.exists(base / name) for base in bases):
+                fix = "Add it to the skill's folder. If it is a file of the user's project, nothing needs to change."
+                findings.add("missing_file", f"The body names `{name}`, which is not there.", fix, line=number)
+            seen.add(name)
 
 
 def _skill_spans(markdown: Markdown, findings: Findings) -> None:

@@ -13,6 +13,7 @@ from evener_tui.config.settings import LaunchFile, read_launch_file
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.lint.descriptions import lint_descriptions
 from evener_tui.extensions.lint.rules import lint_command, lint_skill
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import BUNDLED, Root
@@ -54,7 +55,8 @@ class Survey:
 
     def diagnostics(self) -> list[Diagnostic]:
         """Each once, by file and line."""
-        once = {(each.source, each.line or 0, each.category, each.message): each for each in self.found}
+        found = (*self.found, *lint_descriptions(self.skills.values()))
+        once = {(each.source, each.line or 0, each.category, each.message): each for each in found}
         return [once[key] for key in sorted(once)]
 
     def _add(self, skills: Iterable[Skill], commands: Iterable[Command]) -> None:
