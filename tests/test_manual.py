@@ -8,7 +8,7 @@ import pytest
 
 from evener_tui.cli.arguments import parse
 from evener_tui.cli.main import main
-from evener_tui.cli.tui import build_app
+from evener_tui.cli.tui_run import build_app
 from evener_tui.view.keys import HELP, spelled
 from tests.support.files import write
 

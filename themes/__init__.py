@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 from typing import NamedTuple
 
-from rich.style import Style
-
-from evener_tui.config.choices import THEMES
+from evener_tui.config.looks import THEMES
 
 # The terminal theme uses the user's own palette and background, so it suits light and dark alike and
 # costs the fewest bytes.
@@ -78,7 +77,7 @@ _ROLES = {
     "name": "{calm}",
     "comment": "italic {muted}",
 }
-
+_ATTRIBUTES = ("bold", "dim", "italic", "underline", "reverse", "strike")
 
 # The Linux console's fonts have few symbols. Each stand-in is as wide as what it replaces.
 _CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾▰▱◆▌…→“”↓↑↪⋮⇥␣‹›", '>+x>v#-*|~>""v^>:»·<>')
@@ -89,14 +88,31 @@ class Palette(NamedTuple):
     colour: bool = True
     console: bool = False
 
+    @classmethod
+    def for_this_terminal(cls, theme: str) -> Palette:
+        return cls(theme, "NO_COLOR" not in os.environ, os.environ.get("TERM") == "linux")
+
     def glyphs(self, text: str) -> str:
         return text.translate(_CONSOLE_GLYPHS) if self.console else text
 
 
+class Look(NamedTuple):
+    attributes: frozenset[str]
+    foreground: str  # the name of one of the terminal's colours, `#rrggbb`, or empty for none
+    background: str
+
+
 @cache
-def style(palette: Palette, roles: str) -> Style:
-    """The style of space-separated `roles`, later ones on top, over the theme's base."""
+def look(palette: Palette, roles: str) -> Look:
+    """The look of space-separated `roles`, later ones on top, over the theme's base."""
     colours = _COLOURS[palette.theme if palette.colour else THEMES[0]]
-    definitions = [colours["base"], *(_ROLES[role].format(**colours) for role in roles.split())]
-    combined = Style.chain(*map(Style.parse, definitions))
-    return combined if palette.colour else combined.without_color
+    attributes, foreground, background = set(), "", ""
+    for definition in (colours["base"], *(_ROLES[role].format(**colours) for role in roles.split())):
+        words, _, behind = definition.partition(" on ")
+        background = behind or background
+        for word in words.split():
+            if word in _ATTRIBUTES:
+                attributes.add(word)
+            else:
+                foreground = word
+    return Look(frozenset(attributes), foreground * palette.colour, background * palette.colour)

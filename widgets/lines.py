@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from rich.segment import Segment
+from rich.style import Style
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -23,23 +24,33 @@ class Lines(Widget):
     def __init__(self) -> None:
         super().__init__()
         self.lines: Sequence[Line] = ()
-        self.palette = themes.Palette()
+        self._presented: tuple[Sequence[Line], themes.Palette] = ((), themes.Palette())
 
     def show(self, lines: Sequence[Line]) -> None:
-        """The widget is as tall as its lines, and is repainted only if they differ."""
-        if len(lines) != len(self.lines):
-            self.styles.height = len(lines)
+        self.lines = lines
+
+    def present(self, palette: themes.Palette) -> None:
+        """Has Textual draw it, as tall as its lines. The frame writer does not need this: it takes the lines."""
+        if len(self.lines) != len(self._presented[0]):
+            self.styles.height = len(self.lines)
             self.screen.refresh(layout=True, repaint=False)
-        if lines != self.lines:
-            self.lines = lines
+        if (self.lines, palette) != self._presented:
+            self._presented = self.lines, palette
             self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        rows = (self.lines[y] if y < len(self.lines) else () for y in crop.line_range)
-        return [_painted(row, crop.right, self.palette).crop(crop.x, crop.right) for row in rows]
+        lines, palette = self._presented
+        rows = (lines[y] if y < len(lines) else () for y in crop.line_range)
+        return [_painted(row, crop.right, palette).crop(crop.x, crop.right) for row in rows]
 
 
 @lru_cache(maxsize=512)
 def _painted(line: Line, width: int, palette: themes.Palette) -> Strip:
-    segments = [Segment(palette.glyphs(text), themes.style(palette, roles)) for text, roles in line if text]
-    return Strip(segments).adjust_cell_length(width, themes.style(palette, ""))
+    segments = [Segment(palette.glyphs(text), _style(palette, roles)) for text, roles in line if text]
+    return Strip(segments).adjust_cell_length(width, _style(palette, ""))
+
+
+@cache
+def _style(palette: themes.Palette, roles: str) -> Style:
+    attributes, foreground, background = themes.look(palette, roles)
+    return Style.parse(" ".join([*sorted(attributes), foreground, background and f"on {background}"]))

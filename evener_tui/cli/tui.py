@@ -1,98 +1,26 @@
-"""`evener-tui` with no subcommand."""
+"""`evener-tui` with no subcommand. It shows the composer first, and only then imports the rest."""
 
 from __future__ import annotations
 
 import argparse
-import asyncio
 import os
-import signal
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING
+import sys
+from contextlib import nullcontext
 
-from evener_tui.cli.output import say, tell
-from evener_tui.config.choices import DETAIL_LEVELS, THEMES, load_choices
-from evener_tui.config.folders import config_folder
-from evener_tui.config.settings import read_launch_file
-from evener_tui.problem import Problem
-from evener_tui.text import counted
+from evener_tui.config.looks import likely_theme
+from evener_tui.terminal.head_start import HeadStart
+from evener_tui.ui.early_composer import EarlyComposer
 
-if TYPE_CHECKING:
-    from evener_tui.ui.app import EvenerApp
+_NO_TERMINAL = 'evener-tui: the TUI needs a terminal (over ssh, add -t). For scripts, use `evener-tui run "PROMPT"`.'
 
 
 def tui(arguments: argparse.Namespace) -> int:
     if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
-        tell('evener-tui: the TUI needs a terminal (over ssh, add -t). For scripts, use `evener-tui run "PROMPT"`.')
+        print(_NO_TERMINAL, file=sys.stderr)
         return 2
-    app = build_app(arguments)
-    with asyncio.Runner() as runner:
-        runner.run(_show(app, arguments))
-        runner.get_loop().remove_signal_handler(signal.SIGHUP)
-        signal.signal(signal.SIGHUP, lambda *_: None)  # the turn goes on; tools do not inherit a handler
-    runtime = app.links.local
-    if app.ending != "hung_up":
-        with suppress(OSError):
-            _say_goodbye(app)
-    if arguments.shell_job and runtime.has_work and app.ending in ("quit", "detached"):
-        arguments.shell_job.let_go()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        runtime.finish(wait=app.ending != "terminated")
-    if app.refusal:
-        raise app.refusal
-    return app.return_code or 0
+    early = HeadStart(EarlyComposer(arguments.theme or likely_theme()).echo, mouse=not arguments.no_mouse)
+    # With --host, the terminal is ssh's at first: it may have to ask for a password.
+    with nullcontext() if arguments.host else early.begun() as head_start:
+        from evener_tui.cli.tui_run import run_tui
 
-
-def build_app(arguments: argparse.Namespace, clock: Callable[[], float] = time.monotonic) -> EvenerApp:
-    from evener_tui.client.links import Links
-    from evener_tui.protocol import methods as wire
-    from evener_tui.ui.app import EvenerApp
-
-    detail, theme, frame_writer = arguments.detail, arguments.theme, True
-    with suppress(Problem):  # the session reads the same files, and reports them where there is room to
-        frame_writer = read_launch_file(config_folder() / "launch.toml")[0].terminal.frame_writer
-    with suppress(Problem):
-        choices = load_choices()
-        detail, theme = detail or choices.detail, theme or choices.theme
-    target = wire.Target(arguments.cwd, arguments.options)
-    if arguments.ref is not None:
-        kind = wire.Fork if arguments.fork else wire.Resume
-        target = kind(arguments.cwd, arguments.options, arguments.ref, moved=arguments.moved)
-    detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
-    app = EvenerApp(Links(), arguments.host or "", target, detail, theme, clock)
-    app.uses_frame_writer = frame_writer
-    return app
-
-
-async def _show(app: EvenerApp, arguments: argparse.Namespace) -> None:
-    if arguments.host:
-        from evener_tui.appwire.transport.ssh import Remote
-
-        remote = app.links.to(arguments.host)
-        assert isinstance(remote, Remote)
-        await remote.connect(may_prompt=True)
-    await app.run_async(mouse=not arguments.no_mouse)
-
-
-def _say_goodbye(app: EvenerApp) -> None:
-    from evener_tui.protocol.jobs import UNATTENDED_SECONDS
-
-    conversation = app.current.last_session
-    if app.lifetime.unsaved.strip():
-        say(f"This draft could not be saved:\n{app.lifetime.unsaved}")
-    for command, was_busy in app.switcher.left_busy.items():
-        if was_busy and command != conversation.resume_command:
-            say(f"A session that you left was still working: {command}")
-    survives = app.ending != "terminated" or conversation.host
-    if stopped := conversation.jobs_stopped + len(conversation.jobs) * (not survives):
-        say(f"Stopped {counted(stopped, 'job')}.")
-    if conversation.jobs and survives:
-        limit = f"Idle and unattended, the session keeps jobs for {UNATTENDED_SECONDS // 60} minutes."
-        say(f"{counted(len(conversation.jobs), 'job')} left running. {limit}")
-    if conversation.saved_id or conversation.jobs:
-        running = (conversation.busy or conversation.jobs) and survives
-        lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
-        say(f"{lead} {conversation.resume_command}")
-    print(end="", flush=True)  # before the fork that lets a turn go on
+        return run_tui(arguments, head_start)

@@ -1,13 +1,18 @@
-"""What is being composed: text, and atoms that each take one position in it."""
+"""What is being composed: text, and atoms that each take one position in it.
+
+The first frame waits for this file, so it imports neither `dataclasses` nor `msgspec`.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Final, NamedTuple
 
-from evener_tui.protocol.items import FileItem, ImageItem, Kind
 from evener_tui.text import counted
+
+if TYPE_CHECKING:
+    from evener_tui.protocol.items import FileItem, ImageItem, Kind
 
 # Stands for one atom, so a cursor cannot be inside one. `typed` keeps it out of all other text.
 ATOM = "\0"
@@ -19,8 +24,7 @@ JOINS_BEFORE = re.compile(r"[\w/-]")
 JOINS_AFTER = re.compile(r"[\w/-]|:\w")
 
 
-@dataclass(frozen=True)
-class Chip:
+class Chip(NamedTuple):
     kind: Kind
     name: str
 
@@ -33,8 +37,7 @@ class Chip:
         return self.text
 
 
-@dataclass(frozen=True)
-class FileChip:
+class FileChip(NamedTuple):
     file: FileItem  # with no offsets: the draft knows where it stands
 
     @property
@@ -46,8 +49,7 @@ class FileChip:
         return self.text
 
 
-@dataclass(frozen=True)
-class Paste:
+class Paste(NamedTuple):
     text: str
 
     @property
@@ -56,8 +58,7 @@ class Paste:
         return f"[paste: {counted(lines, 'line') if lines > 1 else counted(len(self.text), 'character')}]"
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     image: ImageItem
 
     @property
@@ -82,10 +83,21 @@ def typed(text: str) -> str:
     return _NOT_TEXT.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-@dataclass(frozen=True)
 class Draft:
-    text: str = ""  # with `ATOM` in the place of each atom
-    atoms: tuple[Atom, ...] = ()
+    """A value: an edit makes a new one."""
+
+    def __init__(self, text: str = "", atoms: tuple[Atom, ...] = ()) -> None:
+        self.text: Final = text  # with `ATOM` in the place of each atom
+        self.atoms: Final = atoms
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Draft) and (self.text, self.atoms) == (other.text, other.atoms)
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.atoms))
+
+    def __repr__(self) -> str:
+        return f"Draft({self.text!r}, {self.atoms!r})"
 
     @classmethod
     def of(cls, runs: Iterable[str | Atom]) -> Draft:

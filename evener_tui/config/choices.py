@@ -6,9 +6,8 @@ import msgspec
 
 from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
-
-DETAIL_LEVELS = ("chat", "intent", "tools", "activity", "full")
-THEMES = ("terminal", "dark", "light")
+from evener_tui.config.looks import DETAIL_LEVELS as DETAIL_LEVELS
+from evener_tui.config.looks import THEMES as THEMES
 
 
 class ModelChoice(msgspec.Struct, frozen=True):

@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from evener_tui.protocol.images import MediaType
-
-DRAFT_LIMIT = 4 << 20
+from evener_tui.protocol.limits import DRAFT_LIMIT as DRAFT_LIMIT
 
 Kind = Literal["skill", "command"]
 

@@ -8,7 +8,6 @@ import select
 import signal
 import termios
 import time
-import tty
 from codecs import getincrementaldecoder
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,15 +18,11 @@ from textual.driver import Driver
 from textual.geometry import Size
 from textual.message import Message
 
+from evener_tui.terminal.head_start import HeadStart
 from evener_tui.terminal.keyboard import Keyboard
+from evener_tui.terminal.modes import INPUT, OUTPUT, entering, leaving, make_raw, screen_size
 from evener_tui.terminal.output import Output
 
-_INPUT, _OUTPUT = 0, 1
-# The alternate screen, no wrapping, bracketed paste, and Shift+Enter from xterm, tmux and kitty. Kitty is
-# asked only to disambiguate, and for each key's Latin letter: with more, what an input method commits arrives as codes.
-_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[>4;1m\x1b[>5u"
-_LEAVE = "\x1b[<u\x1b[>4m\x1b[?2004l\x1b[?7h\x1b[m\x1b[r\x1b[?1049l\x1b[?25h"
-_MOUSE = "\x1b[?1002{0}\x1b[?1006{0}"  # buttons and drags: bare movement would fill the link
 _PARTING_SECONDS = 2.0
 _SAME_STOP_SECONDS = 0.2  # a stop sent to the whole job comes twice: the shell's process passes its own on
 
@@ -50,12 +45,13 @@ class TerminalDriver(Driver):
     output: Output | None = None
     holding = False  # a frame is waiting for the link
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, head_start: HeadStart | None, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._keyboard = Keyboard()
         self._decode = getincrementaldecoder("utf-8")("replace").decode
         self._timeout: asyncio.TimerHandle | None = None
-        self._before = termios.tcgetattr(_INPUT)
+        self._head_start = head_start
+        self._before = head_start.before if head_start else termios.tcgetattr(INPUT)
         listen = self._loop.add_signal_handler
         listen(signal.SIGHUP, lambda: self._post([Ended(hung_up=True)]))
         listen(signal.SIGTERM, lambda: self._post([Ended(hung_up=False)]))
@@ -72,14 +68,26 @@ class TerminalDriver(Driver):
             self.output.write(data)
 
     def start_application_mode(self) -> None:
-        _make_raw()
-        self.output = Output(_OUTPUT, self._cleared)
-        self.write(_ENTER + _MOUSE.format("h") * self._mouse)
-        self._loop.add_reader(_INPUT, self._read)
-        self._measure()
+        make_raw()
+        self.output = Output(OUTPUT, self._cleared)
+        head_start, self._head_start = self._head_start, None
+        if head_start:
+            self._replay(head_start.hand_over())
+        else:
+            self.write(entering(self._mouse))
+        self._loop.add_reader(INPUT, self._read)
+        self._measure(lost=not head_start)
+
+    def _replay(self, reads: Iterable[tuple[float, bytes]]) -> None:
+        """Each read comes with the pause before it, which is what tells Esc from Alt, and typing from a paste."""
+        for pause, data in reads:
+            if pause > (self._keyboard.patience or pause):
+                self._take(self._keyboard.expire())
+            if data:
+                self._take(self._keyboard.feed(self._decode(data)))
 
     def disable_input(self) -> None:
-        self._loop.remove_reader(_INPUT)
+        self._loop.remove_reader(INPUT)
         if self._timeout:
             self._timeout.cancel()
 
@@ -88,11 +96,11 @@ class TerminalDriver(Driver):
         output, self.output = self.output, None
         if output is None:
             return
-        output.write(_MOUSE.format("l") * self._mouse + _LEAVE, ask=False)
+        output.write(leaving(self._mouse), ask=False)
         output.close(_PARTING_SECONDS)
         with suppress(OSError, termios.error):
             self._await_answers(output.unanswered)
-            termios.tcsetattr(_INPUT, termios.TCSAFLUSH, self._before)
+            termios.tcsetattr(INPUT, termios.TCSAFLUSH, self._before)
 
     def _suspend(self) -> None:
         """Gives the terminal back, stops as the process would have without us, and takes it again after `fg`."""
@@ -112,26 +120,25 @@ class TerminalDriver(Driver):
         """SIGSTOP gives no warning, and the shell has set the terminal up its own way since."""
         if self.output and time.monotonic() - self._continued_at >= _SAME_STOP_SECONDS:
             with suppress(termios.error):
-                _make_raw()
-            self.write(_LEAVE + _ENTER + _MOUSE.format("h") * self._mouse)
+                make_raw()
+            self.write(leaving(mouse=False) + entering(self._mouse))
             self._measure()
 
     def _await_answers(self, count: int) -> None:
         """Or they would be typed into the shell."""
         deadline = time.monotonic() + _PARTING_SECONDS
-        while count > 0 and select.select([_INPUT], [], [], max(0, deadline - time.monotonic()))[0]:
-            data = os.read(_INPUT, 4096)
+        while count > 0 and select.select([INPUT], [], [], max(0, deadline - time.monotonic()))[0]:
+            data = os.read(INPUT, 4096)
             count -= data.count(b"R") if data else count
 
-    def _measure(self) -> None:
+    def _measure(self, *, lost: bool = True) -> None:
         with suppress(OSError):
-            columns, rows = os.get_terminal_size(_OUTPUT)
-            size = Size(columns or 80, rows or 24)
-            self._post([events.Resize(size, size), TerminalLost()])
+            size = Size(*screen_size())
+            self._post([events.Resize(size, size), *[TerminalLost()] * lost])
 
     def _read(self) -> None:
         try:
-            data = os.read(_INPUT, 1 << 16)
+            data = os.read(INPUT, 1 << 16)
         except OSError:
             data = b""
         if not data:
@@ -156,11 +163,3 @@ class TerminalDriver(Driver):
         if self.holding:
             self.holding = False
             self._post([TerminalCleared()])
-
-
-def _make_raw() -> None:
-    raw = termios.tcgetattr(_INPUT)
-    raw[tty.IFLAG] &= ~(termios.IXON | termios.IXOFF | termios.ICRNL | termios.INLCR | termios.IGNCR)
-    raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
-    raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
-    termios.tcsetattr(_INPUT, termios.TCSANOW, raw)  # not a flush: keys typed so far are kept

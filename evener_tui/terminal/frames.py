@@ -8,8 +8,6 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rich.cells import cell_len
-from rich.color import Color, ColorSystem
-from rich.style import Style
 
 from evener_tui.view.styled import graphemes
 
@@ -27,25 +25,10 @@ Cell = tuple[str, Pen]  # the second half of a wide character has no text
 
 PLAIN = Pen()
 _BLANK: Cell = (" ", PLAIN)
-_ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}
 _SEEN_ON_A_SPACE = frozenset("479")
 _WORTH_SKIPPING = 8  # unchanged cells, against the bytes of a cursor move
 _WORTH_SCROLLING = 24  # characters that a scroll saves, against its own bytes
 _WORTH_HIDING_THE_CURSOR = 200
-
-
-@cache
-def pen_of(style: Style | None, colours: ColorSystem | None) -> Pen:
-    if style is None:
-        return PLAIN
-
-    def codes(colour: Color | None, foreground: bool) -> str:
-        if colour is None or colours is None or colour.is_default:
-            return ""
-        return ";".join(colour.downgrade(colours).get_ansi_codes(foreground))
-
-    attributes = frozenset(code for name, code in _ATTRIBUTES.items() if getattr(style, name))
-    return Pen(attributes, codes(style.color, True), codes(style.bgcolor, False))
 
 
 @lru_cache(maxsize=256)

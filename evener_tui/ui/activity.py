@@ -15,6 +15,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Clock
 from evener_tui.ui.recovery import would_withdraw
 from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.composer.box import PLACEHOLDER
 from evener_tui.view.styled import Line
 
 _LONG_TURN_SECONDS = 15.0
@@ -97,4 +98,4 @@ class Activity:
             return "Or type a message, to queue it"
         if status and status.busy:
             return "Enter queues a message; Ctrl+S steers with it"
-        return "Type a message. / picks a skill or command, @ a file"
+        return PLACEHOLDER

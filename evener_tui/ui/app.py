@@ -5,7 +5,6 @@ Each part is given the few others that it needs. None is given the App.
 
 from __future__ import annotations
 
-import os
 import time
 
 from textual import events
@@ -17,11 +16,13 @@ from evener_tui.client.links import Links
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Disk, Tasks
 from evener_tui.client.unsent import Unsent
-from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.terminal.app import TerminalApp
 from evener_tui.terminal.driver import Ended
+from evener_tui.terminal.head_start import HeadStart
+from evener_tui.terminal.painter import Frame
 from evener_tui.themes import Palette
 from evener_tui.ui.actions import Actions
 from evener_tui.ui.activity import Activity
@@ -61,9 +62,16 @@ class EvenerApp(TerminalApp):
     TITLE = "evener-tui"
 
     def __init__(
-        self, links: Links, host: str, target: wire.Target, detail: str, theme: str, clock: Clock = time.monotonic
+        self,
+        links: Links,
+        host: str,
+        target: wire.Target,
+        detail: str,
+        theme: str,
+        clock: Clock = time.monotonic,
+        head_start: HeadStart | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(head_start)
         self.links = links
         self.current = current = Current(Page(links, host, target, DETAIL_LEVELS.index(detail), self.redraw))
         self.editor = editor = Editor()
@@ -86,8 +94,7 @@ class EvenerApp(TerminalApp):
         self._questions = questions = Questions(current, editor, dialogs, outbox, remarks, self.bell, clock)
         self._activity = Activity(current, outbox, typeahead, self.bell, self.redraw, clock)
 
-        colours = Palette(theme, not self.no_color, os.environ.get("TERM") == "linux")
-        self._appearance = appearance = Appearance(colours, current, dialogs, disk, tasks)
+        self._appearance = appearance = Appearance(Palette.for_this_terminal(theme), current, dialogs, disk, tasks)
         queue = QueueControls(current, dialogs, typeahead, tasks, remarks, editor, outbox, unsent, history)
         permissions = PermissionControls(current, dialogs, typeahead, remarks, outbox, lifetime)
         table = control_table(
@@ -150,15 +157,19 @@ class EvenerApp(TerminalApp):
         return self._main
 
     def on_mount(self) -> None:
-        self._draw()
+        self.redraw()
 
         def start() -> None:  # if it returned the task, Textual would draw nothing until that ended
             self._tasks.start(self.lifetime.start())
 
-        self.call_after_refresh(start)
+        self.call_later(start)
 
     def on_resize(self, event: events.Resize) -> None:
         self._area, self._dialogs.width = event.size, event.size.width
+        self.redraw()
+
+    def on_terminal_lost(self) -> None:
+        self.repaint()
         self.redraw()
 
     def on_terminal_cleared(self) -> None:
@@ -221,9 +232,12 @@ class EvenerApp(TerminalApp):
         self._activity.update()
         self._questions.update()
         self.composing.update_menu()
-        self._main.draw(self._appearance.palette, *self._area)
+        palette, (width, height) = self._appearance.palette, self._area
+        self._main.draw(width, height)
+        self.show(Frame(self._main.lines(height), width, self._main.caret, palette))
+        if not self.paints:
+            self._main.present(palette)
         shown = self._main.question
         in_sight = bool(shown.lines) and not self.typeahead.is_waiting  # $EDITOR may have the terminal
         self._questions.note_drawn(in_sight=in_sight, whole=shown.is_whole)
-        self.move_caret(self._main.caret)
         self._unsent.save_soon_if_changed()

@@ -8,7 +8,7 @@ from textual.geometry import Region
 from textual.screen import Screen
 from textual.strip import Strip
 
-from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.themes import Palette
 from evener_tui.ui.activity import Activity
 from evener_tui.ui.current import Current
@@ -20,8 +20,10 @@ from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
+from evener_tui.view.styled import Line
 from evener_tui.widgets.composer import Composer
 from evener_tui.widgets.dialog import Panel
+from evener_tui.widgets.lines import Lines
 from evener_tui.widgets.question import QuestionView
 from evener_tui.widgets.slash_menu import SlashMenu
 from evener_tui.widgets.status_line import StatusLine
@@ -72,27 +74,23 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The widgets cover it, but it is asked for every frame all the same."""
         return [Strip.blank(crop.width)] * crop.height
 
-    def draw(self, palette: Palette, width: int, height: int) -> None:
+    def draw(self, width: int, height: int) -> None:
         """Lays out from the bottom up; the transcript gets what is left."""
-        for widget in self._rows:
-            if widget.palette != palette:
-                widget.palette = palette
-                widget.refresh()
         conversation, activity = self._current.conversation, self._activity
         reading, dialog = self._current.reading, self._dialogs.top
         self._status.draw(conversation.status, conversation.host, DETAIL_LEVELS[reading.level], width, height // 5)
         room = height - len(self._status.lines)
         self._panel.draw(dialog, width, room - 3 * (room > 16))
-        most, shell = min(room, max(3, room // 2)), self._shell_line
+        shell = self._shell_line
         if dialog:
             self._composer.show(())
         elif shell.is_active:
             self._composer.draw(
-                shell.editor, activity.state(), shell.hint(), "A shell command", width, most, shell.mark
+                shell.editor, activity.state(), shell.hint(), "A shell command", width, room, shell.mark
             )
         else:
             below = browsing.KEYS if reading.current else self._composing.hint()
-            self._composer.draw(self._editor, activity.state(), below, activity.placeholder(), width, most)
+            self._composer.draw(self._editor, activity.state(), below, activity.placeholder(), width, room)
         room -= len(self._panel.lines) + len(self._composer.lines)
         self._menu.draw(None if dialog else self._composing.menu, width, room - (room > 4))
         room -= len(self._menu.lines)
@@ -104,10 +102,18 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._transcript.draw(reading, width, room - len(self._tray.lines))
         holder = self._panel if dialog else self._composer
         caret = holder.caret if dialog or not reading.current else None
-        caret = caret and (caret[0], caret[1] + room + len(self.question.lines) + len(self._menu.lines))
-        if caret != self.caret:
-            self.caret = caret
-            holder.refresh()
+        self.caret = caret and (caret[0], caret[1] + self._top_of(holder))
+
+    def lines(self, height: int) -> list[Line]:
+        lines = [line for widget in self._rows for line in widget.lines]
+        return lines[:height] + [()] * (height - len(lines))
+
+    def present(self, palette: Palette) -> None:
+        for widget in self._rows:
+            widget.present(palette)
+
+    def _top_of(self, widget: Lines) -> int:
+        return sum(len(above.lines) for above in self._rows[: self._rows.index(widget)])
 
     def point(self, event: events.MouseEvent) -> None:
         reading, (x, y) = self._current.reading, event.screen_offset
@@ -122,7 +128,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if text := self._transcript.release(reading):
                 self._clipboard.copy(text, "The selection")
         elif isinstance(event, events.MouseDown) and not in_transcript:
-            position = self._composer.position_at(x, y - self._composer.region.y)
+            position = self._composer.box.position_at(x, y - self._top_of(self._composer))
             if position is not None and not self._dialogs.top:
                 (self._shell_line.editor if self._shell_line.is_active else self._editor).move_to(position)
         elif event.button == 1:

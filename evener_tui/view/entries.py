@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.messages import ToolCall

@@ -26,7 +26,7 @@ def plain(line: Iterable[Span]) -> str:
 
 def graphemes(text: str) -> list[str]:
     """What a reader takes for single characters."""
-    if text.isascii():
+    if text.isascii() or max(text) < "\u0300":  # the first combining mark
         return list(text)
     import regex
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from evener_tui.config.choices import DETAIL_LEVELS
+from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from textual import events
 
 from evener_tui.cli.arguments import parse
-from evener_tui.cli.tui import build_app
+from evener_tui.cli.tui_run import build_app
 from evener_tui.view.styled import plain
 from evener_tui.widgets.lines import Lines
 from tests.support.program import PROGRAM

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len, set_cell_size
-from textual import _compositor, _xterm_parser
+from textual import _xterm_parser
 from textual.app import App
 
 from evener_tui.terminal.frames import PLAIN, FrameWriter, Pen
@@ -116,7 +116,5 @@ def test_textuals_private_parts_are_as_the_terminal_package_expects():
     assert parameters(App._display) == ["screen", "renderable"]
     assert parameters(App._set_pointer_shape) == ["shape"]
     assert parameters(App._fatal_error) == parameters(App._close_messages_no_wait) == []
-    assert parameters(_compositor.LayoutUpdate.__init__) == ["strips", "region"]
-    assert parameters(_compositor.ChopsUpdate.__init__) == ["chops", "spans", "chop_ends"]
     assert parameters(_xterm_parser.XTermParser._sequence_to_key_events) == ["sequence", "alt"]
     assert {"_batch_count", "_driver", "_exit_renderables"} <= vars(App()).keys()

@@ -6,7 +6,7 @@ import pytest
 
 from evener_tui.appwire.server import hosted
 from evener_tui.cli.arguments import parse
-from evener_tui.cli.tui import build_app
+from evener_tui.cli.tui_run import build_app
 from evener_tui.client.draft import Chip, Draft
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.protocol import methods as wire

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Disk, Tasks
-from evener_tui.config.choices import DETAIL_LEVELS, THEMES, remember
+from evener_tui.config.choices import remember
+from evener_tui.config.looks import DETAIL_LEVELS, THEMES
 from evener_tui.problem import Problem
 from evener_tui.themes import Palette
 from evener_tui.ui.current import Current

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 from evener_tui.client.draft import JOINS_AFTER, Atom, Draft, FileChip, Paste, Reference, typed
 from evener_tui.problem import Problem
-from evener_tui.protocol.items import DRAFT_LIMIT
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.styled import graphemes
 
@@ -24,13 +23,13 @@ _WORD_AFTER = re.compile(r"[^\w\0]*(?:\0|\w+)?")
 _SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
 
 
-@dataclass
 class _Walk:
     """History while it is being walked. As in readline, each entry keeps its edits."""
 
-    originals: list[Draft]
-    edited: list[Draft]  # with one more at the end: what was being typed
-    at: int
+    def __init__(self, history: list[Draft], typing: Draft) -> None:
+        self.originals = list(history)
+        self.edited = [*history, typing]
+        self.at = len(history)
 
 
 class _Step(NamedTuple):
@@ -192,7 +191,7 @@ class Editor:
             self._recall(step)
 
     def _recall(self, step: int) -> None:
-        walk = self._walk or _Walk(list(self.history), [*self.history, self.draft], len(self.history))
+        walk = self._walk or _Walk(self.history, self.draft)
         if 0 <= walk.at + step < len(walk.edited):
             walk.edited[walk.at] = self.draft
             self._walk = walk
