@@ -48,6 +48,8 @@ def model(request):
         calls += [("shell", {"command": f"echo job-{uuid4().hex[:8]} >> {EFFECTS}", "background": True})]
         calls += [("delegate", {"task": "look around"}), ("glob", {"pattern": "*.txt"})] * 2
         calls += [("todo", {"items": [{"text": "Go on.", "status": "pending"}]})]
+    if "take a note" in asked:
+        calls += [("write_file", {"file_path": f"note-{n}.txt", "content": "A note.\n"}) for n in range(3)]
     if "look around" in asked:
         calls += [("read_file", {"file_path": "big.txt", "limit": 1}), ("glob", {"pattern": "*.log"})]
     if "hand it over" in asked:
