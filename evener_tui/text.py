@@ -21,6 +21,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd", text)
 
 
+def printable_with_tabs(text: str) -> str:
+    """For text that goes on to a file or the clipboard, where a Makefile needs its tabs."""
+    return "\t".join(map(printable, text.split("\t")))
+
+
 def without_colour(output: str) -> str:
     """For a program's output only: in a command, what looks like a colour code can hide a `;`."""
     return _COLOUR_CODE.sub("", output)

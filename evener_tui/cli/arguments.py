@@ -11,6 +11,7 @@ from typing import Any, NoReturn, get_args
 from evener_tui import __version__
 from evener_tui.config.choices import DETAIL_LEVELS, THEMES
 from evener_tui.config.options import Effort, Options, Permissions, SandboxMode
+from evener_tui.problem import Problem
 from evener_tui.text import printable
 
 SHELLS = ("bash", "zsh", "fish")
@@ -204,7 +205,10 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
 
     def path(name: str) -> str:
         """With --host, a path is the host's to resolve."""
-        return name if arguments.host else os.path.abspath(os.path.expanduser(name))
+        try:
+            return name if arguments.host else os.path.abspath(os.path.expanduser(name))
+        except FileNotFoundError:
+            raise Problem("The current folder has been deleted. Go to another, or to its new copy, with cd.") from None
 
     def folders(name: str) -> tuple[str, ...]:
         return tuple(map(path, given.get(name, []) + given.get(f"more_{name}", [])))

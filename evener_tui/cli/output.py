@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import msgspec
 
 from evener_tui.text import printable
+
+# JSON allows these bare, but a terminal obeys them and some readers split lines at them: DEL, C1, U+2028 and the like.
+_OBEYED = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
 
 
 def say(text: str = "") -> None:
@@ -19,6 +23,7 @@ def tell(text: str) -> None:
 
 
 def print_json(value: object, *, indent: int = 2) -> None:
+    encoded = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1)
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=indent or -1) + b"\n")
+    sys.stdout.buffer.write(_OBEYED.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded) + b"\n")
     sys.stdout.buffer.flush()

@@ -12,7 +12,6 @@ from evener_tui.cli.output import print_json, say, tell
 from evener_tui.protocol.methods import id_of
 from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import find_session
-from evener_tui.text import printable
 
 _KEYS = ("id", "ref", "cwd", "title", "created", "updated", "live", "problem", "state", "headless", "passage")
 _STATES = {"working": "  (working)", "waiting": "  (waiting for you)"}
@@ -54,6 +53,5 @@ def _delete(arguments: argparse.Namespace) -> int:
 def export(arguments: argparse.Namespace) -> int:
     from evener_tui.view.export import as_markdown
 
-    text = as_markdown(read_events(journal_path(find_session(id_of(arguments.id)))))
-    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    sys.stdout.write(as_markdown(read_events(journal_path(find_session(id_of(arguments.id))))))
     return 0

@@ -53,7 +53,7 @@ class Conversation:
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
         self.jobs_stopped = 0  # by `close`
-        self._links, self._display = links, display
+        self.links, self._display = links, display
         self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
         self._reconnecting: asyncio.Task[None] | None = None
@@ -181,7 +181,7 @@ class Conversation:
                     await self.client.call(wire.THREAD_LEAVE, wire.Leave(self.ref, interrupt))
                 self.jobs_stopped = len(jobs.difference(self.jobs))
         finally:
-            self._links.followers.remove(self._following)
+            self.links.followers.remove(self._following)
             if self._reconnecting:
                 self._reconnecting.cancel()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from evener_tui.client.draft import Draft, Picture
 from evener_tui.client.draft_items import to_items
@@ -11,16 +12,18 @@ from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import ImageItem
 from evener_tui.text import one_line
 from evener_tui.ui.controls.control import Control, Controls
 from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
+from evener_tui.view.composer.completion import WORD_START
 from evener_tui.view.composer.editor import Editor
 
 _REASON_CHARACTERS = 1000
-_TYPED_IMAGE = re.compile(r"(?<![^\s(\[])@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?![\w/-])", re.I)
+_TYPED_IMAGE = re.compile(WORD_START + r"@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?!(?a:[\w/-]))", re.I)
 
 
 class Sender:
@@ -64,6 +67,25 @@ class Sender:
         following = len(editor.draft) - editor.cursor
         editor.replace(range(start, start + len(path) + 1), Draft.of([Picture(image)]))
         editor.move_to(len(editor.draft) - following)
+
+    async def attach_dropped(self, start: int, paths: list[str]) -> None:
+        """Replaces the paste that began at `start` with the images that it names. If one cannot be read, it stays."""
+        try:
+            pictures = [Picture(await self._read_dropped(path)) for path in paths]
+        except wire.WireError as error:
+            self._remarks.say(f"{error} Its path was pasted as text.")
+            return
+        spaced = Draft.of(run for picture in pictures for run in (picture, " "))
+        self._editor.replace(range(start, self._editor.cursor), spaced)
+        self._remarks.say("Attached. Ctrl+Z gives the path instead.")
+
+    async def _read_dropped(self, path: str) -> ImageItem:
+        """It was dropped from this machine, unless it is only on the session's host."""
+        conversation, query = self._current.conversation, wire.PathQuery("/", path)
+        if conversation.host:
+            with suppress(wire.WireError):
+                return await conversation.links.local.call(wire.IMAGE_READ, query)
+        return await conversation.call(wire.IMAGE_READ, query)
 
     async def _run(self, control: Control, arguments: Draft) -> None:
         try:

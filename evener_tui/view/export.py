@@ -1,4 +1,4 @@
-"""A session as a Markdown document."""
+"""A session as a Markdown document, which is safe to `cat`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from evener_tui.client.draft_items import from_items
 from evener_tui.protocol import events as ev
+from evener_tui.text import printable_with_tabs
 from evener_tui.view import entries as en
 from evener_tui.view.phrases import headline, source, subject
 from evener_tui.view.receipts import receipt
@@ -28,7 +29,7 @@ def as_markdown(events: Sequence[ev.Event]) -> str:
     paragraphs = [f"# Session {header.session_id}", f"In {header.cwd}"]
     paragraphs += [text for entry in transcript.entries for text in _paragraphs(entry) if text.strip()]
     paragraphs += [f"## You, still queued\n\n{from_items(items).expanded()}" for items in waiting.values()]
-    return "\n\n".join(text.rstrip("\n") for text in paragraphs) + "\n"
+    return printable_with_tabs("\n\n".join(text.rstrip("\n") for text in paragraphs) + "\n")
 
 
 def _fenced(text: str, language: str = "") -> str:

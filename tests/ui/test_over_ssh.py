@@ -249,3 +249,12 @@ def test_with_host_a_turn_is_shown_undone_forked_and_found(sshd, project, stub):
             terminal.send(keys)
             terminal.wait_for(shown)
     assert notes.read_text() == "precious\n"
+
+
+def test_with_host_a_command_for_logins_is_ignored_and_a_dropped_image_comes_from_here(sshd, project, home, stub):
+    config = sshd.folder / "ssh_config"
+    write(config, config.read_text() + "RemoteCommand tmux new -A\nRequestTTY force\n")
+    write(home / "shot.png", b"\x89PNG\r\n\x1a\n" + bytes(30))
+    with in_terminal(project, "--host", "box", stub=stub) as terminal:
+        terminal.play(("\x1b[200~~/shot.png\x1b[201~", "[image: ~/shot.png]"), ("\r", "   ok"))
+    assert "image/png" in str(stub.requests[0])

@@ -192,3 +192,10 @@ def test_a_very_long_line_is_laid_out_only_near_the_cursor():
     rows, at = rows_around(draft, 500_003, 40, 5)
     assert len(rows) == 11
     assert rows[at].position_at(rows[at].column_of(500_003)) == 500_003
+
+
+@pytest.mark.parametrize(("text", "left"), [("ที่", "ที"), ("ซ้ำ", "ซ้"), ("कि", "क"), ("ae\u0301", "a"), ("a👍🏽", "a")])
+def test_backspace_takes_a_mark_that_was_typed_alone_and_otherwise_a_whole_character(text, left):
+    editor = editing(text)
+    editor.act("delete left")
+    assert editor.draft.text == left

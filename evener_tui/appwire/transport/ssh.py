@@ -17,6 +17,7 @@ from evener_tui.text import one_line
 # A command given to ssh gets no login shell, and so seldom has the folder that pipx and uv install into.
 _COMMAND = """sh -c 'PATH="$PATH:$HOME/.local/bin" exec evener-tui hub --stdio'"""
 _KEEP_ALIVE = ("-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3", "-o", "ConnectTimeout=15")
+_ONLY_OUR_COMMAND = ("-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no")  # those are meant for a login
 _NOT_FOUND, _WRONG_USAGE, _SSH_FAILED = 127, 2, 255
 _PARTING_SECONDS = 3
 
@@ -57,7 +58,7 @@ class Remote:
         from evener_tui.config.keys import secret_variables
 
         hidden = secret_variables()
-        options = [*_KEEP_ALIVE, *([] if may_prompt else ["-o", "BatchMode=yes"])]
+        options = [*_KEEP_ALIVE, *_ONLY_OUR_COMMAND, *([] if may_prompt else ["-o", "BatchMode=yes"])]
         pipe = asyncio.subprocess.PIPE
         try:
             ssh = self._ssh = await asyncio.create_subprocess_exec(

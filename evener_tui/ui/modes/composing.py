@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 
 from evener_tui.client.draft import Chip, Draft, FileChip
 from evener_tui.client.tasks import Tasks
@@ -16,11 +15,10 @@ from evener_tui.ui.skill_hint import SkillHint
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
 from evener_tui.view.composer.completion import Menu, Offer, Offers
+from evener_tui.view.composer.dropped import IMAGE_NAME, dropped_images
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import Line
 from evener_tui.widgets.slash_menu import ROWS
-
-_IMAGE = re.compile(r".*\.(?:png|jpe?g|gif|webp)", re.I)
 
 
 class Composing:
@@ -45,7 +43,10 @@ class Composing:
 
     def paste(self, text: str) -> bool:
         self.menu = None
+        start = self._editor.selection.start
         self._editor.paste(text)
+        if paths := dropped_images(text):
+            self._typeahead.hold_keys_during(self._sender.attach_dropped(start, paths))
         return True
 
     def press(self, key: keys.Key) -> keys.Action | None:
@@ -143,11 +144,11 @@ class Composing:
         editor.move_to(menu.end(editor))
         if offer.kind == "path" and offer.name.endswith("/"):
             editor.replace(range(menu.start, editor.cursor), Draft(f"@{offer.name}"))
-            self.menu = Menu(menu.start, "@", menu.following)
-        elif offer.kind == "path" and self._attaches_files and not _IMAGE.fullmatch(offer.name):
+            self.menu = Menu(menu.start, "@", menu.following, offer.name)
+        elif offer.kind == "path" and self._attaches_files and not IMAGE_NAME.fullmatch(offer.name):
             editor.place(menu.start, FileChip(menu.file(offer.name, editor)))
         elif offer.kind == "path":
-            is_image = _IMAGE.fullmatch(offer.name)
+            is_image = IMAGE_NAME.fullmatch(offer.name)
             editor.place(menu.start, f"@{offer.name if is_image else menu.file(offer.name, editor).name}")
             if is_image:
                 self._typeahead.hold_keys_during(self._sender.attach_image(menu.start, offer.name))
@@ -181,7 +182,7 @@ class Composing:
             return "Tab completes it, for arguments · Enter makes a chip, with none"
         if offer.kind != "path":
             return "Enter or Tab makes a chip · Esc closes"
-        if offer.name.endswith("/") or _IMAGE.fullmatch(offer.name):
+        if offer.name.endswith("/") or IMAGE_NAME.fullmatch(offer.name):
             return "Enter or Tab takes it · Esc closes"
         if not self._attaches_files:
             return "Enter takes its name: this session is too old to attach a file"

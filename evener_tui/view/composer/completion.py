@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
@@ -14,7 +15,10 @@ from evener_tui.protocol.items import FileItem, split_lines
 from evener_tui.text import near_misses
 from evener_tui.view.composer.editor import Editor
 
-_TOKEN = re.compile(r"[/@][^\s\0]{0,512}")
+# After a space or an opening bracket, or anywhere in a script without spaces: Thai, Lao, Burmese, Khmer and CJK.
+WORD_START = r"(?<![^\s(\[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef\U00020000-\U0003ffff])"
+_SIGIL = re.compile(WORD_START + "[/@]")
+_UNSPACED = re.compile(r"[^\s\0]{0,512}")
 _LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
 _RANGE = re.compile(r"(?<=.):(?:[1-9][0-9]{0,8}(?:-(?:[1-9][0-9]{0,8})?)?)?\Z")  # also one half typed
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
@@ -103,6 +107,7 @@ class Menu:
     start: int  # of the `/` or `@`
     sigil: str
     following: int  # how much of the draft came after it, and so is not part of the token
+    folder: str = ""  # that was taken from the menu. Spaces in its name do not end the token.
     query: str | None = None
     rows: Sequence[Offer] = ()
     highlighted: int | None = None
@@ -111,12 +116,8 @@ class Menu:
     def opened_by(cls, typed: str, editor: Editor) -> Menu | None:
         """Only a sigil that was just typed at the start of a word opens one."""
         start = editor.cursor - 1
-        before = editor.draft.text[max(0, start - 1) : start]
-        return (
-            cls(start, typed, len(editor.draft) - editor.cursor)
-            if typed in ("/", "@") and (before.isspace() or before in "([")
-            else None
-        )
+        opens = typed in ("/", "@") and _SIGIL.match(editor.draft.text, start)
+        return cls(start, typed, len(editor.draft) - editor.cursor) if opens else None
 
     @property
     def leading(self) -> bool:
@@ -128,10 +129,11 @@ class Menu:
 
     def token(self, editor: Editor) -> str | None:
         """What has been typed after the sigil, less a file's lines. `None` once the cursor has left the token."""
-        found = _TOKEN.fullmatch(editor.draft.text, self.start, editor.cursor) if editor.cursor > self.start else None
-        if found is None or found[0][0] != self.sigil:
+        text, cursor = editor.draft.text, editor.cursor
+        if not (text.startswith(self.sigil, self.start, cursor) and self._token_end(text, cursor) == cursor):
             return None
-        return _RANGE.sub("", found[0][1:]) if self.sigil == "@" else found[0][1:]
+        typed = text[self.start + 1 : cursor]
+        return _RANGE.sub("", typed) if self.sigil == "@" else typed
 
     def file(self, path: str, editor: Editor) -> FileItem:
         """The file at `path`, with the lines that end the token, unless those are a part of its name."""
@@ -142,8 +144,13 @@ class Menu:
 
     def end(self, editor: Editor) -> int:
         """Where the typed token ends, also if the cursor has moved back into it."""
-        found = _TOKEN.match(editor.draft.text, self.start, len(editor.draft) - self.following)
-        return max(editor.cursor, found.end() if found else 0)
+        return max(editor.cursor, self._token_end(editor.draft.text, len(editor.draft) - self.following))
+
+    def _token_end(self, text: str, limit: int) -> int:
+        start = self.start + 1
+        kept = commonprefix([self.folder, text[start : min(limit, start + len(self.folder))]])  # noqa: RUF071
+        found = _UNSPACED.match(text, start + len(kept), limit)
+        return found.end() if found else 0
 
     def offer_names(self, query: str, offers: Offers) -> None:
         # Enter runs a built-in at once, so a loose match would turn `/etc` into `/detach`.

@@ -19,6 +19,8 @@ _UNDO_STEPS = 200
 _UNDO_CHARACTERS = 4 * DRAFT_LIMIT
 _NEARBY = 512  # no grapheme or word that is worth stepping over is longer
 
+# In Hebrew, Arabic and the scripts of South Asia, a vowel or tone mark has its own key, and its own Backspace.
+_TYPED_MARK = re.compile("[\u0590-\u109f\u1780-\u17ff]")
 _WORD_AFTER = re.compile(r"[^\w\0]*(?:\0|\w+)?")
 _SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
 
@@ -121,6 +123,8 @@ class Editor:
             self.move_to(self.selection.start if reach == "left" else self.selection.stop)
         elif verb in ("move", "select"):
             self.move_to(self._reach(reach), selecting=verb == "select")
+        elif action == "delete left" and _TYPED_MARK.fullmatch(self.draft.text, max(0, self.cursor - 1), self.cursor):
+            self._remove(self.cursor - 1, verb)
         elif verb in ("delete", "kill"):
             self._remove(self._reach(reach), verb)
         elif verb == "yank":
