@@ -100,14 +100,17 @@ class Look(NamedTuple):
     attributes: frozenset[str]
     foreground: str  # the name of one of the terminal's colours, `#rrggbb`, or empty for none
     background: str
+    link: str  # the address that a click opens, or empty
 
 
 @cache
 def look(palette: Palette, roles: str) -> Look:
-    """The look of space-separated `roles`, later ones on top, over the theme's base."""
+    """The look of space-separated `roles`, later ones on top, over the theme's base. `href=URL` makes a link."""
+    names = [role for role in roles.split() if not role.startswith("href=")]
+    link = "" if palette.console else roles.partition("href=")[2].partition(" ")[0]  # the console would print it
     colours = _COLOURS[palette.theme if palette.colour else THEMES[0]]
     attributes, foreground, background = set(), "", ""
-    for definition in (colours["base"], *(_ROLES[role].format(**colours) for role in roles.split())):
+    for definition in (colours["base"], *(_ROLES[role].format(**colours) for role in names)):
         words, _, behind = definition.partition(" on ")
         background = behind or background
         for word in words.split():
@@ -115,4 +118,4 @@ def look(palette: Palette, roles: str) -> Look:
                 attributes.add(word)
             else:
                 foreground = word
-    return Look(frozenset(attributes), foreground * palette.colour, background * palette.colour)
+    return Look(frozenset(attributes), foreground * palette.colour, background * palette.colour, link)

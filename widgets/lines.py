@@ -52,5 +52,5 @@ def _painted(line: Line, width: int, palette: themes.Palette) -> Strip:
 
 @cache
 def _style(palette: themes.Palette, roles: str) -> Style:
-    attributes, foreground, background = themes.look(palette, roles)
+    attributes, foreground, background, _ = themes.look(palette, roles)
     return Style.parse(" ".join([*sorted(attributes), foreground, background and f"on {background}"]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -50,6 +52,13 @@ class TerminalApp(App[None], inherit_bindings=False):
         elif (caret := Offset(*frame.caret or (0, 0))) != self.cursor_position:
             self.cursor_position = caret
             self.screen.refresh()
+
+    def copy_to_clipboard(self, text: str) -> None:
+        request = f"\x1b]52;c;{b64encode(text.encode(errors='replace')).decode()}\x07"
+        if "STY" in os.environ and "TMUX" not in os.environ:  # GNU screen passes on short device control strings
+            request = "".join(f"\x1bP{request[at : at + 256]}\x1b\\" for at in range(0, len(request), 256))
+        if self._driver:
+            self._driver.write(request)
 
     def repaint(self) -> None:
         """With the next frame."""

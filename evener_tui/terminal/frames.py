@@ -13,11 +13,12 @@ from evener_tui.view.styled import graphemes
 
 
 class Pen(NamedTuple):
-    """SGR parameters."""
+    """SGR parameters, and the address that a click opens."""
 
     attributes: frozenset[str] = frozenset()
     foreground: str = ""
     background: str = ""
+    link: str = ""
 
 
 Row = tuple[tuple[str, Pen], ...]
@@ -85,6 +86,8 @@ class FrameWriter:
             if row != self._rows[y]:
                 self._update(y, self._rows[y], row)
         self._rows = list(rows)
+        if self._pen.link:  # only its own end mark ends a link, and the next to write may be the shell
+            self._use(self._pen._replace(link=""))
         if self._cursor_shown and (cursor is None or sum(map(len, self._out)) > _WORTH_HIDING_THE_CURSOR):
             self._out.insert(0, "\x1b[?25l")
             self._cursor_shown = False
@@ -168,7 +171,7 @@ class FrameWriter:
         if pen == self._pen:
             return True
         unseen = not (pen.attributes | self._pen.attributes) & _SEEN_ON_A_SPACE
-        return text == " " and unseen and pen.background == self._pen.background
+        return text == " " and unseen and pen.background == self._pen.background and not self._pen.link
 
     def _use(self, pen: Pen) -> None:
         if pen != self._pen:
@@ -187,8 +190,11 @@ class FrameWriter:
 
 @cache
 def _transition(old: Pen, new: Pen) -> str:
+    if old.link != new.link:
+        linked = old._replace(link=new.link)
+        return f"\x1b]8;;{new.link}\x1b\\" + (_transition(linked, new) if linked != new else "")
     lost = old.attributes - new.attributes or (old.foreground and not new.foreground)
     base = PLAIN if lost or (old.background and not new.background) else old
     codes = sorted(new.attributes - base.attributes)
-    codes += [code for code, was in zip(new[1:], base[1:], strict=True) if isinstance(code, str) and code != was]
+    codes += [code for code, was in zip(new[1:3], base[1:3], strict=True) if code != was]
     return f"\x1b[{';'.join(['0'] * bool(base is not old and codes) + codes)}m"

@@ -64,5 +64,6 @@ def _pen(palette: Palette, roles: str, depth: str) -> Pen:
             return ";".join(Color.parse(colour).downgrade(ColorSystem[depth]).get_ansi_codes(in_front))
         return f"{3 if in_front else 4}{_OWN_COLOURS.index(colour)}" if colour in _OWN_COLOURS else ""
 
-    attributes, foreground, background = look(palette, roles)
-    return Pen(frozenset(_ATTRIBUTES[each] for each in attributes), codes(foreground, True), codes(background, False))
+    attributes, foreground, background, link = look(palette, roles)
+    numbers = frozenset(_ATTRIBUTES[each] for each in attributes)
+    return Pen(numbers, codes(foreground, True), codes(background, False), link)

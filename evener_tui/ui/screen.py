@@ -131,5 +131,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             position = self._composer.box.position_at(x, y - self._top_of(self._composer))
             if position is not None and not self._dialogs.top:
                 (self._shell_line.editor if self._shell_line.is_active else self._editor).move_to(position)
+        elif event.button == 1 and isinstance(event, events.MouseDown):
+            self._transcript.press(reading, x, y, event.time)
         elif event.button == 1:
-            self._transcript.drag(x, y, starting=isinstance(event, events.MouseDown))
+            self._transcript.drag(reading, x, y)

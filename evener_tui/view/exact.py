@@ -9,9 +9,9 @@ from unicodedata import category
 
 from rich.cells import cell_len
 
-from evener_tui.view.styled import Line, Span
+from evener_tui.view.styled import Line, Span, StandIn
 
-_TAB, _SPACE = "⇥   ", "␣"
+_TAB, _SPACE = StandIn("⇥   ", "\t"), StandIn("␣", " ")
 # Letters, marks and symbols that fonts draw as nothing, and then the characters that our own marks are made of.
 _DECEPTIVE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U00016fe4\U0001d159"
@@ -78,4 +78,8 @@ def _stands_alone(character: str, kind: str, on_letter: bool) -> bool:
 
 
 def _joined(characters: Iterable[Span]) -> Line:
-    return tuple(("".join(text for text, _ in run), role) for role, run in groupby(characters, lambda span: span[1]))
+    spans: list[Span] = []
+    for (role, stands_in), run in groupby(characters, lambda span: (span[1], isinstance(span[0], StandIn))):
+        texts = [text for text, _ in run]
+        spans += [(text, role) for text in (texts if stands_in else ["".join(texts)])]
+    return tuple(spans)

@@ -21,7 +21,7 @@ from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.receipts import receipt
-from evener_tui.view.styled import Line, plain
+from evener_tui.view.styled import Line, margin, plain
 
 _REQUEST_LINES = 12
 _OUTPUT_LINES = 20
@@ -29,8 +29,8 @@ _RUNNING_LINES = 5
 _FAILURE_LINES = 4
 _REASON_CHARACTERS = 300
 _EXIT_NOTE = re.compile(r"^\[Exit code -?\d+\.\]$", re.M)  # the row says that already
-_UNDER: Line = (("     ", ""),)
-_QUOTED: Line = (*INDENT, ("│ ", "muted"))
+_UNDER = margin((("     ", ""),))
+_QUOTED = margin((*INDENT, ("│ ", "muted")))
 
 
 def draft_spans(draft: Draft) -> Line:
@@ -97,10 +97,9 @@ def _taken_back(entry: en.Entry) -> list[Part]:
 
 def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
     draft = from_items(items)
-    lines = paragraphs(draft_spans(draft))
+    lines = paragraphs(draft_spans(draft), ((" » " if steering else " ❯ ", "prompt"),), INDENT)
     yield GAP
-    for at, line in enumerate(lines if opened else islice(lines, _REQUEST_LINES)):
-        yield Text(line, INDENT if at else ((" » " if steering else " ❯ ", "prompt"),))
+    yield from lines if opened else islice(lines, _REQUEST_LINES)
     if next(lines, None) is not None:
         yield more(max(1, draft.text.count("\n") + 1 - _REQUEST_LINES), INDENT)
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from sys import maxsize
 from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
 
 from evener_tui.text import counted
 from evener_tui.view.exact import exact_rows
 from evener_tui.view.prose.blocks import Block
-from evener_tui.view.styled import Line, Span, fit, plain, width_of, wrap
+from evener_tui.view.styled import Line, Span, StandIn, fit, joining, margin, plain, width_of, wrap, written
 
 _PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
 _WIDEST = 1000
 _LONGEST_PART = 2000
-INDENT: Line = (("   ", ""),)
+INDENT = margin((("   ", ""),))
 
 
 class Text(NamedTuple):
@@ -24,6 +27,7 @@ class Text(NamedTuple):
     spans: Line
     lead: Line = ()
     rest: Line | None = None
+    joins: bool = False  # it is a later piece of a very long line
 
 
 class Clipped(NamedTuple):
@@ -39,6 +43,7 @@ class Exact(NamedTuple):
     spans: Line
     lead: Line
     rest: Line  # as wide as `lead`
+    joins: bool = False
 
 
 Part = Text | Clipped | Exact | Block
@@ -48,13 +53,14 @@ GAP = Clipped(())
 @lru_cache(maxsize=2048, typed=True)
 def lines_of(part: Part, width: int) -> list[Line]:
     if isinstance(part, Text):
-        return wrap(part.spans, width, part.lead, part.rest)
+        lines = wrap(part.spans, width, part.lead, part.rest)
+        return _joined_to_above(lines) if part.joins else lines
     if isinstance(part, Clipped):
         end = fit(part.end, max(width // 2, width - width_of(part.spans)))
-        return [fit(part.spans, width - width_of(end)) + end]
+        return [_clipped(part.spans, width - width_of(end)) + end]
     if isinstance(part, Exact):
         rows = exact_rows(part.spans, max(2, width - width_of(part.lead)))
-        return [(part.rest if at else part.lead) + row for at, row in enumerate(rows)]
+        return [(joining(part.rest) if at or part.joins else margin(part.lead)) + row for at, row in enumerate(rows)]
     from evener_tui.view.prose import highlight, markdown
 
     room = width - width_of(INDENT)
@@ -62,7 +68,29 @@ def lines_of(part: Part, width: int) -> list[Line]:
         lines = markdown.prose_lines(part.source, room)
     else:
         lines = highlight.code_lines(part.source, part.language, room)
-    return [()] * (not part.continues) + [INDENT + line for line in lines]
+    lines = [INDENT + line for line in lines]
+    return [()] * (not part.continues) + (_joined_to_above(lines) if part.joins else lines)
+
+
+def _clipped(spans: Line, width: int) -> Line:
+    """As `fit`, but a copy gets the tabs, and in the place of the ellipsis what it hides."""
+    line: list[Span] = []
+    for text, role in spans:
+        line += [(text, role)] if isinstance(text, StandIn) else wrap([(text.replace("\n", " "), role)], maxsize)[0]
+    if width_of(line) <= width:
+        return tuple(line)
+    room = width - 1
+    for at, (text, role) in enumerate(line):
+        if cell_len(text) > room >= 0:
+            kept = "" if isinstance(text, StandIn) else set_cell_size(text, room).rstrip(" ")
+            ellipsis = StandIn("…".rjust(room + 1 - cell_len(kept)), written(line[at:])[len(kept) :])
+            return (*line[:at], (kept, role), (ellipsis, role))
+        room -= cell_len(text)
+    return ()
+
+
+def _joined_to_above(lines: list[Line]) -> list[Line]:
+    return [joining(()) + line for line in lines[:1]] + lines[1:]
 
 
 def text_in(part: Part) -> str:
@@ -78,7 +106,8 @@ def verbatim(text: str, lead: Line = (), *, role: str = "", limit: int | None = 
     """Text that is not Markdown, a part a line. With a `limit`, only that many rows, and how much more there is."""
     text = text.replace("\r\n", "\n")
     if limit is None:
-        return [Text(((piece, role),), lead, lead) for piece in _PIECE.findall(text)]
+        pieces = ((found[0], text[found.start() - 1 : found.start()]) for found in _PIECE.finditer(text))
+        return [Text(((piece, role),), lead, lead, before not in "\n") for piece, before in pieces]
     lines = text.removesuffix("\n").split("\n") if text else []
     rows: list[Part] = [Clipped((*lead, (line[:_WIDEST], role))) for line in lines[:limit]]
     return [*rows, more(len(lines) - limit, lead)] if len(lines) > limit else rows
@@ -94,7 +123,7 @@ def exact_count(line: str) -> int:
 
 
 def exact_part(line: str, at: int, role: str, lead: Line, rest: Line) -> Part:
-    return Exact(((line[at * _LONGEST_PART : (at + 1) * _LONGEST_PART], role),), rest if at else lead, rest)
+    return Exact(((line[at * _LONGEST_PART : (at + 1) * _LONGEST_PART], role),), rest if at else lead, rest, at > 0)
 
 
 def labelled(rows: Iterable[tuple[str, str]], column: int) -> list[Part]:
@@ -106,14 +135,15 @@ def more(lines: int, lead: Line) -> Part:
     return Clipped((*lead, (f"… {counted(lines, 'more line')}: Ctrl+O, then Enter", "muted")))
 
 
-def paragraphs(spans: Iterable[Span]) -> Iterator[Line]:
+def paragraphs(spans: Iterable[Span], first: Line, rest: Line) -> Iterator[Text]:
     """Styled text, split at its newlines and wherever a line is very long."""
     line: list[Span] = []
+    lead, joins = first, False
     for text, role in spans:
         for piece in re.findall(r"\n|[^\n]{1,2000}", text):
             if piece != "\n":
                 line.append((piece, role))
             if piece == "\n" or len(piece) == 2000:
-                yield tuple(line)
-                line = []
-    yield tuple(line)
+                yield Text(tuple(line), lead, joins=joins)
+                line, lead, joins = [], rest, piece != "\n"
+    yield Text(tuple(line), lead, joins=joins)

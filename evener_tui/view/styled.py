@@ -8,12 +8,39 @@ from itertools import pairwise
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from evener_tui.text import printable
+from evener_tui.text import printable, printable_with_tabs
 
 Span = tuple[str, str]  # text, then roles separated by spaces; "" is plain
 Line = tuple[Span, ...]
 
-_WORD = re.compile(r"\n|[^ \n]+| +")
+_WORD = re.compile(r"[\n\t]|[^ \n\t]+| +")
+_TAB_STOP = 4
+
+
+class StandIn(str):
+    """A span's text that is drawn in the place of `written`, which is what a copy gets.
+
+    One that `joins` starts a row that goes on with the line of the row above.
+    """
+
+    written: str
+    joins: bool
+
+    def __new__(cls, drawn: str, written: str = "", *, joins: bool = False) -> StandIn:
+        text = super().__new__(cls, drawn)
+        text.written, text.joins = written, joins
+        return text
+
+
+def margin(line: Line) -> Line:
+    """`line`, drawn but never copied."""
+    return tuple((StandIn(text), role) for text, role in line)
+
+
+def joining(lead: Line, dropped: str = "") -> Line:
+    """The margin of a row that goes on with the line above, after the spaces that were `dropped` between them."""
+    (text, role), *others = lead or (("", ""),)
+    return ((StandIn(text, dropped, joins=True), role), *margin(tuple(others)))
 
 
 def width_of(line: Iterable[Span]) -> int:
@@ -22,6 +49,10 @@ def width_of(line: Iterable[Span]) -> int:
 
 def plain(line: Iterable[Span]) -> str:
     return "".join(text for text, _ in line)
+
+
+def written(line: Iterable[Span]) -> str:
+    return "".join(text.written if isinstance(text, StandIn) else text for text, _ in line)
 
 
 def graphemes(text: str) -> list[str]:
@@ -95,36 +126,38 @@ def fit(spans: Iterable[Span], width: int) -> Line:
 def wrap(spans: Iterable[Span], width: int, first: Line = (), rest: Line | None = None) -> list[Line]:
     """Safe lines of at most `width` cells, broken at spaces where possible.
 
-    `first` starts the first line and `rest`, by default as many spaces, the others.
+    `first` is the margin of the first line and `rest`, by default as many spaces, that of the others.
     """
     if rest is None:
         rest = ((" " * width_of(first), ""),) if first else ()
-    room = max(2, width - width_of(first))
-    rows: list[list[Span]] = [[]]
-    used = 0
+    room, later = max(2, width - width_of(first)), margin(rest)
+    rows: list[list[Span]] = [list(margin(first))]
+    used, dropped = 0, ""
 
     def add(text: str, role: str) -> None:
         row = rows[-1]
-        if row and row[-1][1] == role:
+        if row and row[-1][1] == role and not isinstance(row[-1][0], StandIn):
             row[-1] = (row[-1][0] + text, role)
         else:
             row.append((text, role))
 
     for text, role in spans:
-        for word in _WORD.findall(printable(text)):
-            size = cell_len(word)
+        for word in _WORD.findall(printable_with_tabs(text)):
+            size = _TAB_STOP - used % _TAB_STOP if word == "\t" else cell_len(word)
             if word == "\n":
-                rows.append([])
-                used = 0
-            elif used + size <= room:
-                add(word, role)
+                rows[-1] += [(StandIn("", dropped), "")] if dropped else []
+                rows.append(list(later))
+                used, dropped = 0, ""
+            elif used + size <= room and not dropped:
+                rows[-1].append((StandIn(" " * size, word), role)) if word == "\t" else add(word, role)
                 used += size
-            elif word[0] == " ":
-                used = room
+            elif word[0] in " \t":
+                dropped += word
             else:
                 for piece in chop_cells(word, room):
-                    if used:
-                        rows.append([])
+                    if used or dropped:
+                        rows.append(list(joining(rest, dropped)))
                     add(piece, role)
-                    used = cell_len(piece)
-    return [(*(rest if at else first), *row) for at, row in enumerate(rows)]
+                    used, dropped = cell_len(piece), ""
+    rows[-1] += [(StandIn("", dropped), "")] if dropped else []
+    return list(map(tuple, rows))

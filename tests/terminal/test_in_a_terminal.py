@@ -1,6 +1,7 @@
 """The real program in a pseudo-terminal."""
 
 import base64
+import re
 import signal
 import socket
 import sys
@@ -232,3 +233,23 @@ def test_without_the_frame_writer_the_screen_is_the_same(project, home):
     plainly_shown, plain_size = screen()
     assert plainly_shown == shown
     assert plain_size > size
+
+
+def test_the_mouse_copies_a_word_or_more_than_a_screen_and_an_address_is_a_link(project, stub):
+    address, lines = "https://example.com/~a/" + "b" * 90, "\n".join(f"row{n}" for n in range(30))
+    stub.script = lambda _: Reply(f"{lines}\n\n{address}\n\nend")
+
+    def copies():
+        passed_on = b"".join(re.findall(rb"\x1bP(.*?)\x1b\\", terminal.output))  # as GNU screen does
+        return [base64.b64decode(each).decode() for each in re.findall(rb"\x1b]52;c;(.*?)\x07", passed_on)]
+
+    with in_terminal(project, stub=stub, STY="1.pts") as terminal:
+        terminal.send("go\r")
+        terminal.wait_until(lambda: "   end" in terminal.text and "interrupts" not in terminal.text)
+        assert re.findall(rb"\x1b]8;;(.*?)\x1b\\", terminal.output)[-2:] == [address.encode(), b""]
+        y = 1 + terminal.text.split("\n").index("   row29")
+        terminal.send(f"\x1b[<0;9;{y + 2}M\x1b[<0;9;{y + 2}m" * 2)
+        terminal.send(f"\x1b[<0;20;{y}M" + "\x1b[<32;1;1M" * 30 + "\x1b[<0;1;1m")
+        terminal.wait_until(lambda: len(copies()) == 2)
+        assert copies()[0] == address
+        assert copies()[1].endswith(f"\ngo\n\n{lines}")

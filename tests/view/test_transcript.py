@@ -10,6 +10,7 @@ from evener_tui.view import entries as en
 from evener_tui.view import parts
 from evener_tui.view.export import as_markdown
 from evener_tui.view.prose.blocks import Blocks
+from evener_tui.view.prose.markdown import code_in
 from evener_tui.view.reading import Reading
 from evener_tui.view.styled import plain, width_of
 from evener_tui.view.transcript import Transcript
@@ -86,7 +87,7 @@ def test_a_long_code_block_is_laid_out_in_pieces_and_copied_whole():
     blocks = Blocks(f"```python\n{code}```\n")
     assert max(block.source.count("\n") for block in blocks.all()) < 100
     assert "".join(block.source for block in blocks.all()) == code
-    assert blocks.code() == [code]
+    assert code_in(blocks.text) == [code]
 
 
 def test_a_retried_stream_is_not_shown_twice():

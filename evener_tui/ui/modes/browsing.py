@@ -62,7 +62,9 @@ class Browsing:
         return shared if shared in _SHARED else None
 
     def _copy_code(self, entry: en.Entry) -> None:
-        blocks = entry.blocks.code() if isinstance(entry, en.Answer) else []
+        from evener_tui.view.prose.markdown import code_in
+
+        blocks = code_in(entry.blocks.text) if isinstance(entry, en.Answer) else []
         if not blocks:
             self._remarks.say("This row has no code block.")
             return

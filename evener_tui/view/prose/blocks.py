@@ -6,8 +6,10 @@ import re
 from typing import NamedTuple
 
 _FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})[ \t]*(\S*)")
+_LANGUAGE = re.compile(r"[\w+#-]*")
 _LINE = re.compile(r"[^\n]{0,4000}\n|[^\n]{4000}")  # a longer line is taken in pieces
-_TABLE_RULE = re.compile(r"[\s:-]*\|[\s|:-]*")
+_LIST_MARKER = re.compile(r" *(?:[-+*]|\d{1,9}[.)]) +")
+TABLE_RULE = re.compile(r"(?=.*-)[\s:-]*\|[\s|:-]*")
 _LONGEST = 4000
 _CODE_LINES = 60
 
@@ -16,6 +18,7 @@ class Block(NamedTuple):
     source: str
     language: str | None = None  # `None`: prose, not code
     continues: bool = False  # it is a later piece of something long
+    joins: bool = False  # and of one long line
 
 
 class Blocks:
@@ -26,6 +29,8 @@ class Blocks:
         self._lines: list[str] = []
         self._size = 0
         self._fence = ""
+        self._indent = 0  # of the open fence
+        self._indented: re.Match[str] | None = None  # a fence that is open within this block of prose
         self._language: str | None = None
         self._continues = False
 
@@ -44,17 +49,17 @@ class Blocks:
             return [*self._closed, self._block(""), Block(rest)]
         return [*self._closed, self._block(rest)] if self._lines or rest.strip() else list(self._closed)
 
-    def code(self) -> list[str]:
-        """The source of each fenced block, also of those inside lists and quotations."""
-        from evener_tui.view.prose.markdown import parser
-
-        return [token.content for token in parser().parse(self.text) if token.type == "fence"]
-
     def _block(self, rest: str) -> Block:
-        return Block("".join(self._lines) + rest, self._language, self._continues)
+        joins = self._continues and not self._closed[-1].source.endswith("\n")
+        return Block("".join(self._lines) + rest, self._language, self._continues, joins)
 
     def _starts_block(self, line: str) -> bool:
-        return not self._fence and bool(self._lines) and not self._lines[-1].strip() and not line[0].isspace()
+        return (
+            not (self._fence or self._indented)
+            and bool(self._lines)
+            and not self._lines[-1].strip()
+            and not line[0].isspace()
+        )
 
     def _close(self, *, continues: bool = False) -> None:
         if self._lines:
@@ -62,20 +67,47 @@ class Blocks:
         self._lines, self._size, self._continues = [], 0, continues
 
     def _take(self, line: str) -> None:
-        fence = _FENCE.match(line.lstrip(" ") if self._fence else line)
-        if fence and not self._fence:
+        indent = len(line) - len(line.lstrip(" "))
+        fence = _FENCE.match(line, indent)
+        if self._indented and (self._size >= _LONGEST or (line.strip() and not indent)):
+            # The parser would take the rest of this code for prose.
+            self._close(continues=True)
+            (self._fence, self._language), self._indent = self._indented.group(1, 2), self._indented.start()
+            self._indented = None
+        if fence and not (self._fence or indent):
             self._close()
-            self._fence, self._language = fence[1], fence[2]
-        elif fence and fence[1].startswith(self._fence) and not fence[2] and not line.startswith("    "):
+            self._fence, self._language, self._indent = fence[1], fence[2], 0
+            if label := label_of(line[fence.start(2) :]):
+                self._closed.append(Block(label, "text"))
+                self._continues = True
+        elif self._fence and _closes(fence, self._fence, self._indent):
             self._close()
             self._fence, self._language = "", None
         elif self._lines or self._fence or line.strip():
             if self._starts_block(line):
                 self._close()
             elif self._size >= _LONGEST or (self._fence and len(self._lines) >= _CODE_LINES):
-                is_table = not self._fence and len(self._lines) > 2 and _TABLE_RULE.fullmatch(self._lines[1])
+                is_table = not self._fence and len(self._lines) > 2 and TABLE_RULE.fullmatch(self._lines[1])
                 header = self._lines[:2] if is_table else []
                 self._close(continues=not header)
                 self._lines = header
             self._lines.append(line)
             self._size += len(line)
+            if not self._fence:
+                self._follow_indented_fence(line, fence)
+
+    def _follow_indented_fence(self, line: str, fence: re.Match[str] | None) -> None:
+        if self._indented is None:
+            item = _LIST_MARKER.match(line)
+            self._indented = _FENCE.match(line, item.end()) if item else fence
+        elif _closes(fence, self._indented[1], self._indented.start()):
+            self._indented = None
+
+
+def label_of(info: str) -> str:
+    """What follows an opening fence, as a line to show. Empty if it only names the language."""
+    return "" if _LANGUAGE.fullmatch(info.strip()) else info.strip() + "\n"
+
+
+def _closes(fence: re.Match[str] | None, opening: str, indent: int) -> bool:
+    return bool(fence and fence[1].startswith(opening) and not fence[2] and fence.start() < indent + 4)

@@ -9,7 +9,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, _TokenType
 from pygments.util import ClassNotFound
 
-from evener_tui.text import printable
+from evener_tui.text import printable_with_tabs
 from evener_tui.view.styled import Line, wrap
 
 _ROLES = {
@@ -40,7 +40,7 @@ def _role(token: _TokenType) -> str:
 
 
 def code_lines(source: str, language: str, width: int) -> list[Line]:
-    source = printable(source.removesuffix("\n"))
+    source = printable_with_tabs(source.removesuffix("\n"))
     lexer = _lexer(language) if language and max(map(len, source.split("\n"))) <= _LONGEST_LEXED_LINE else None
     spans = [(text, _role(token)) for token, text in lexer.get_tokens(source)] if lexer else [(source, "")]
     return wrap(spans, width, (("  ", ""),))

@@ -1,99 +1,98 @@
-"""One block of Markdown as styled lines. Imported when the first answer arrives."""
+"""One block of Markdown as styled lines. Imported when the first answer arrives.
+
+The parser finds only lists, quotations, headings and code. Its other rules drop or rewrite text, so they are off.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from evener_tui.view.prose.blocks import TABLE_RULE, label_of
 from evener_tui.view.prose.highlight import code_lines
-from evener_tui.view.styled import Line, Span, width_of, wrap
+from evener_tui.view.prose.inline import inline
+from evener_tui.view.prose.tables import table_lines
+from evener_tui.view.styled import Line, StandIn, margin, wrap
 
-_ROLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "link", "image": "link"}
-_COLUMN_GAP = 2
+# `>= 3`, `>/dev/null` and `>>> x` start no quotation. The parser is given a surrogate, which is never text.
+_NO_QUOTATION, _HIDDEN = re.compile(r">(?=\S)"), "\udfff"
+_QUOTED = margin((("│ ", "muted"),))
 
 
 @cache
 def parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable(["inline", "reference", "lheading"])
+
+
+def code_in(answer: str) -> list[str]:
+    """The source of each fenced block, also of those inside lists and quotations."""
+    return [token.content for token in parser().parse(answer) if token.type == "fence"]
 
 
 def prose_lines(source: str, width: int) -> list[Line]:
-    tokens = parser().parse(source)
+    tokens = parser().parse(_NO_QUOTATION.sub(_HIDDEN, source))
     if not tokens or max(token.level for token in tokens) >= 60:  # the parser would drop such text
         return wrap([(source.rstrip(), "")], width)
-    return _blocks(Node(tokens), width)
+    for token in tokens:
+        token.content, token.info = token.content.replace(_HIDDEN, ">"), token.info.replace(_HIDDEN, ">")
+    lines = _blocks(Node(tokens), width)
+    # The parser strips a paragraph, but the spaces at the ends of a long line's piece belong to the line.
+    before, after = source[: len(source) - len(source.lstrip(" "))], source[len(source.rstrip(" ")) :]
+    if lines and after:
+        lines[-1] = (*lines[-1], (StandIn("", after), ""))
+    if lines and before and tokens[0].type == "paragraph_open":
+        lines[0] = ((StandIn("", before), ""), *lines[0])
+    return lines
 
 
 def _blocks(parent: Node, width: int, *, tight: bool = False) -> list[Line]:
     lines: list[Line] = []
-    for node in parent.children:
-        lines += [()] * bool(lines and not tight) + _block(node, width)
+    for before, node in zip([None, *parent.children], parent.children, strict=False):
+        touches = tight or (before and before.type == node.type == "bullet_list")  # only their markers differ
+        lines += [()] * bool(lines and not touches) + _block(node, width)
     return lines
 
 
 def _block(node: Node, width: int) -> list[Line]:
     match node.type:
         case "heading":
-            return wrap(_inline(node, "heading"), width)
+            return wrap(inline(node.children[0].content, "heading"), width)
         case "fence" | "code_block":
-            return code_lines(node.content, node.info.partition(" ")[0], width)
+            above = code_lines(label, "", width) if (label := label_of(node.info)) else []
+            return above + code_lines(node.content, node.info.strip().partition(" ")[0], width)
         case "blockquote":
-            return [(("│ ", "muted"), *line) for line in _blocks(node, width - 2)]
+            return [_QUOTED + line for line in _blocks(node, width - 2) or [()]]
         case "bullet_list" | "ordered_list":
             return list(_items(node, width))
-        case "table":
-            return _table(node, width)
         case "hr":
             return [(("─" * min(width, 24), "rule"),)]
-    return wrap(_inline(node, ""), width)
+    return _paragraph(node.children[0].content.split("\n"), width)
 
 
 def _items(node: Node, width: int) -> Iterator[Line]:
-    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-        marker = "• " if node.type == "bullet_list" else f"{number}. "
-        for at, line in enumerate(_blocks(item, width - len(marker), tight=True) or [()]):
-            yield ((" " * len(marker) if at else marker, ""), *line)
+    for item in node.children:
+        marker = f"{item.info}{item.markup} "  # as written: a number may refer back, and `+` may be a diff's
+        indent = " " * len(marker)
+        first, *others = _blocks(item, width - len(marker), tight=True) or [()]
+        yield ((marker, ""), *first)
+        for line in others:  # a copy gets the indent of a nested list, but not of code or of a wrapped row
+            yield ((indent if line and not isinstance(line[0][0], StandIn) else StandIn(indent), ""), *line)
 
 
-def _inline(parent: Node, roles: str) -> Iterator[Span]:
-    for node in parent.children:
-        if node.type in ("softbreak", "hardbreak"):
-            yield "\n", ""
-        elif node.type in ("text", "code_inline"):
-            yield node.content, f"{roles} code".strip() if node.type == "code_inline" else roles
-        else:
-            spans = list(_inline(node, f"{roles} {_ROLES.get(node.type, '')}".strip()))
-            yield from spans
-            target = node.attrs.get("href") or node.attrs.get("src")
-            if target and target != "".join(text for text, _ in spans):
-                yield f" ({target})", "muted"
-
-
-def _table(node: Node, width: int) -> list[Line]:
-    rows = [
-        [list(_inline(cell, "bold" if part.type == "thead" else "")) for cell in row.children]
-        for part in node.children
-        for row in part.children
-    ]
-    widths = [max(2, *map(width_of, column)) for column in zip(*rows, strict=True)]
-    room = width - _COLUMN_GAP * (len(widths) - 1)
-    if room < 6 * len(widths):  # too many columns: a row is told cell by cell
-        cells = ([*head, (": ", ""), *cell] for row in rows[1:] for head, cell in zip(rows[0], row, strict=True))
-        return [line for cell in (cells if rows[1:] else rows[0]) for line in wrap(cell, width)]
-    while sum(widths) > room:
-        widths[widths.index(max(widths))] -= 1
+def _paragraph(sources: list[str], width: int) -> list[Line]:
     lines: list[Line] = []
-    for row in rows:
-        wrapped = [wrap(cell, size) for cell, size in zip(row, widths, strict=True)]
-        for at in range(max(map(len, wrapped))):
-            spans: list[Span] = []
-            for cell_lines, size in zip(wrapped, widths, strict=True):
-                line = cell_lines[at] if at < len(cell_lines) else ()
-                spans += [*line, (" " * (size - width_of(line) + _COLUMN_GAP), "")]
-            lines.append(tuple(spans[:-1]))
-        if row is rows[0]:
-            lines.append((((" " * _COLUMN_GAP).join("─" * size for size in widths), "rule"),))
+    while sources:
+        headings = (at for at, rule in enumerate(sources[1:]) if "|" in sources[at] and TABLE_RULE.fullmatch(rule))
+        at = next(headings, len(sources))
+        if at:
+            lines += wrap(inline("\n".join(sources[:at])), width)
+        body = list(takewhile(lambda source: "|" in source, sources[at + 2 :]))
+        if at < len(sources):
+            lines += table_lines([sources[at], *body], width)
+        sources = sources[at + 2 + len(body) :]
     return lines
