@@ -56,6 +56,34 @@ def test_paths_identifiers_and_code_survive_any_markdown_context(pieces, data):
         assert word in copy
 
 
+MARKS = [
+    "\n",
+    "\n\n",
+    " ",
+    "    ",
+    "\t",
+    "- ",
+    "3. ",
+    "> ",
+    "# ",
+    "|",
+    "|-|\n",
+    "```",
+    "~~~",
+    "`",
+    "**",
+    "~~",
+    *"*_[]()<>:\\&!",
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(MARKS) | st.just(" w.w "), max_size=30), st.integers(24, 80))
+def test_no_arrangement_of_marks_loses_a_word(pieces, width):
+    text = "".join(pieces)
+    assert "".join(rows_of(text, width)).count("w") >= text.count("w")
+
+
 @pytest.mark.parametrize(
     "text",
     [

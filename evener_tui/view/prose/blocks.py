@@ -43,7 +43,8 @@ class Blocks:
             self._take(line[0])
             self._read = line.end()
         rest = self.text[self._read :]
-        if _FENCE.match(rest) or (self._fence and not rest.strip("`~")):
+        fence = _FENCE.match(rest)
+        if (fence and not label_of(rest[fence.start(2) :])) or (self._fence and not rest.strip("`~")):
             rest = ""  # half a fence would flicker
         if rest.strip() and self._starts_block(rest):
             return [*self._closed, self._block(""), Block(rest)]

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from evener_tui.view.styled import Span
 
 _CODE = re.compile(r"(?<![`\\])(`+)(?!`)(.{1,1000}?)(?<!`)\1(?!`)", re.S)
-_URL = re.compile(r"(https?://[!#-&*-;=?-Z^_a-z~]*[\w/=#-])", re.A)
+# With its opening bracket, or that would be left alone at the end of a row.
+_URL = re.compile(r"(\(?https?://[!#-&*-;=?-Z^_a-z~]*[\w/=#-])", re.A)
 _MARKED = re.compile(
     r"""
     (?<![\w*~/\\.)\]]) (?P<pair>\*\*|~~) (?P<inner>\S.{0,1000}?) (?<=\S)(?<!\s\*) (?P=pair) (?![\w*~]|(?<=/\*\*)/)
@@ -70,4 +71,4 @@ def _with_addresses(text: str, roles: str) -> Iterator[Span]:
     """An address links to itself, so that it can be clicked however it wraps, and leads where it says."""
     for at, piece in enumerate(_URL.split(text)):
         if piece:
-            yield piece, f"{roles} href={piece}".strip() if at % 2 else roles.strip()
+            yield piece, f"{roles} href={piece.removeprefix('(')}".strip() if at % 2 else roles.strip()

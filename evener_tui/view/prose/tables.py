@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from evener_tui.view.prose.inline import inline, without_code
 from evener_tui.view.styled import Line, Span, plain, width_of, wrap
@@ -16,14 +16,16 @@ _COLUMN_GAP = 2
 _NARROWEST = 6
 
 Cell = list[Span]
+_EMPTY: Cell = []
 
 
 def table_lines(sources: Sequence[str], width: int) -> list[Line]:
     """`sources` are the heading's line and those of the body."""
     rows = [_cells(source, "" if at else "bold") for at, source in enumerate(sources)]
     count = max(map(len, rows))
-    rows = [row + [[]] * (count - len(row)) for row in rows]
-    columns = list(zip(*rows, strict=True))
+    if count * _COLUMN_GAP > width:
+        return _cell_by_cell(rows, width)
+    columns = list(zip_longest(*rows, fillvalue=_EMPTY))
     widths = [max(2, *(width_of(line) for cell in column for line in wrap(cell, width))) for column in columns]
     least = [min(size, _least_width(column)) for size, column in zip(widths, columns, strict=True)]
     room = width - _COLUMN_GAP * (count - 1)
@@ -55,17 +57,18 @@ def _cell_by_cell(rows: list[list[Cell]], width: int) -> list[Line]:
     lines: list[Line] = []
     for row in rows[1:]:
         lines += [()] * bool(lines)
-        for heading, cell in zip(rows[0], row, strict=True):
+        for heading, cell in zip_longest(rows[0][: len(row)], row, fillvalue=_EMPTY):
             lines += wrap([*heading, (": " * bool(heading), ""), *cell], width)
-    return lines or [line for heading in rows[0] for line in wrap(heading, width)]
+    unused = rows[0][max(map(len, rows[1:]), default=0) :]
+    return lines + [line for heading in unused for line in wrap(heading, width)]
 
 
 def _row(cells: list[Cell], widths: list[int]) -> list[Line]:
-    wrapped = [wrap(cell, size) for cell, size in zip(cells, widths, strict=True)]
+    wrapped = [wrap(cell, size) for cell, size in zip(cells, widths, strict=False)]
     lines: list[Line] = []
     for at in range(max(map(len, wrapped))):
         spans: list[Span] = []
-        for cell_lines, size in zip(wrapped, widths, strict=True):
+        for cell_lines, size in zip(wrapped, widths, strict=False):
             line = cell_lines[at] if at < len(cell_lines) else ()
             # Plain text, since a row of a table is copied as it is drawn.
             spans += [*((str(text), role) for text, role in line), (" " * (size - width_of(line) + _COLUMN_GAP), "")]
