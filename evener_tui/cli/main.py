@@ -14,6 +14,7 @@ from evener_tui.cli.shell_job import ShellJob
 from evener_tui.text import printable
 
 _MODULES = {None: "tui", "export": "sessions", "diff": "rewind", "hub": "serve", "schema": "serve"}
+_OBJECTS_OF_THE_START = 200_000
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -24,7 +25,7 @@ def main(argv: list[str] | None = None) -> int:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a character of an answer
-    gc.set_threshold(20_000, 20, 20)  # imports and journals make many objects that last, and few cycles
+    _collect_garbage_rarely()
     job, code = None, 1
     try:
         arguments = parse(argv)
@@ -43,6 +44,19 @@ def main(argv: list[str] | None = None) -> int:
         if job:
             job.exits_with(code)
     return code
+
+
+def _collect_garbage_rarely() -> None:
+    """Imports and journals make many objects that last, and few cycles. Those of the start are not even looked at."""
+
+    def started(*_: object) -> None:
+        gc.callbacks.remove(started)
+        gc.freeze()
+        gc.unfreeze()  # which puts them all in the oldest generation
+        gc.set_threshold(20_000, 20, 20)
+
+    gc.set_threshold(_OBJECTS_OF_THE_START)
+    gc.callbacks.append(started)
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -23,8 +22,7 @@ from evener_tui.protocol.items import ImageItem
 _EDITED = "draft.md"
 
 
-@dataclass
-class Outgoing:
+class Outgoing(msgspec.Struct):
     """An input that has left the composer, and that no session has acknowledged yet."""
 
     id: str
@@ -32,12 +30,11 @@ class Outgoing:
     ref: str = ""  # the session that may have it
 
 
-@dataclass
-class Found:
-    drafts: list[Draft] = field(default_factory=list)
-    outgoing: list[Outgoing] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    paths: list[Path] = field(default_factory=list)
+class Found(msgspec.Struct):
+    drafts: list[Draft] = []
+    outgoing: list[Outgoing] = []
+    problems: list[str] = []
+    paths: list[Path] = []
 
 
 class _Outgoing(msgspec.Struct):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 GAP = "\0"  # parts the words of a command, since a word can hold a space but never this
 
@@ -12,8 +13,7 @@ _PIECE = re.compile(r"""(\s+)|([|&;<>]+)|'([^']*)'?|"((?:\\.|[^"\\])*)"?|(\\.?|[
 _STAR = "\1"
 
 
-@dataclass(frozen=True)
-class CommandPattern:
+class CommandPattern(Struct, frozen=True):
     forms: tuple[tuple[str, ...], ...]  # a match of any one will do; each is the texts between its wildcards
     plain: tuple[str, ...]  # the leading words that have no wildcard
     has_operator: bool  # it spans several commands, as `curl * | sh` does

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.config.command_patterns import fits
 
 
-@dataclass(frozen=True)
-class HostPattern:
+class HostPattern(Struct, frozen=True):
     labels: tuple[str, ...]  # the name, split at its dots
     port: int | None  # None for any
 

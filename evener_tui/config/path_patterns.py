@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Start = Literal["root", "home", "base", "cwd"]
 
@@ -12,8 +13,7 @@ _STARTS: dict[str, Start] = {"//": "root", "~/": "home", "/": "base", "./": "cwd
 _SPECIAL = re.compile(r"[*?\[\\]")
 
 
-@dataclass(frozen=True)
-class PathPattern:
+class PathPattern(Struct, frozen=True):
     start: Start
     plain: tuple[str, ...]  # the leading names that have no wildcard
     rest: re.Pattern[str] | None = None  # None stands for that path and all below it

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.extensions.commands import Command
 from evener_tui.extensions.skills import Skill
@@ -21,8 +22,7 @@ _INDEX_LINES = 200
 _NOTE_ROOM = 120
 
 
-@dataclass(frozen=True)
-class Advertisement:
+class Advertisement(Struct, frozen=True):
     text: str = ""
     withheld: int = 0
     shortened: int = 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.extensions.frontmatter import FrontmatterError, Markdown
@@ -30,13 +31,12 @@ SUGGESTIONS = frozenset(
 )
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """The diagnostics of one file or folder."""
 
     source: Path | str
     name: str | None = None
-    items: list[Diagnostic] = field(default_factory=list)
+    items: list[Diagnostic] = []
 
     def add(
         self,

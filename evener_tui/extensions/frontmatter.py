@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import yaml
+from msgspec import Struct
 from yaml.constructor import SafeConstructor
 
 BLOCK_LIMIT = 64 << 10
@@ -31,8 +31,7 @@ class FrontmatterError(Exception):
         self.message, self.fix, self.line = message, fix, line
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     node: yaml.Node
     line: int
     raw: str  # what follows the colon on that line
@@ -60,11 +59,10 @@ class Field:
         return texts if len(texts) == len(nodes) else None
 
 
-@dataclass(frozen=True)
-class Markdown:
+class Markdown(Struct, frozen=True):
     body: str
     body_line: int = 1
-    fields: dict[str, Field] = field(default_factory=dict)
+    fields: dict[str, Field] = {}
     missing_delimiter: bool = False
     unquoted_description: bool = False
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules import Rule
@@ -13,8 +14,7 @@ from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
 from evener_tui.sandbox.path_rules import PathRules
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()  # none if the mode or a grant is enough
 
 

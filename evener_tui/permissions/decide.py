@@ -7,7 +7,8 @@ run; all else asks.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules import Rule
@@ -24,8 +25,7 @@ _PLANNING = Result(
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     approvals: tuple[Approval, ...] = ()  # the call runs once the user has given each
     refusal: Result | None = None  # the call does not run, and this is its result
     rules: tuple[Rule, ...] = ()  # the allow rules that it needed

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.config.command_patterns import GAP, fits
 from evener_tui.config.options import Action
@@ -109,8 +110,7 @@ def _names(specifier: str, name: str) -> bool:
     return any(fits(pattern.split("*"), each) for pattern in patterns for each in (name, name.rpartition(":")[2]))
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     """No path here has a link left in it."""
 
     project: Path

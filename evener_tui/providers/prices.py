@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.protocol.messages import Usage
 from evener_tui.providers.model_table import ListedPrices
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(Struct, frozen=True):
     """In dollars a million tokens."""
 
     input: float
@@ -28,8 +26,7 @@ class Prices:
         return Prices(fresh, output, fresh if read is None else read, fresh if write is None else write)
 
 
-@dataclass(frozen=True)
-class Tariff:
+class Tariff(Struct, frozen=True):
     usual: Prices
     long_prompt_tokens: int | None = None
     long: Prices | None = None  # for the whole of a request whose prompt is longer than that

@@ -35,8 +35,7 @@ _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": A
 _LOWER_LIMIT = "The server refused the output limit; asking for at most {:,} tokens."
 
 
-@dataclasses.dataclass(frozen=True)
-class Outgoing:
+class Outgoing(msgspec.Struct, frozen=True):
     prompt: Prompt
     body: Json
     digest: str  # of the prompt

@@ -7,9 +7,10 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from evener_tui.config import folders
 from evener_tui.config.trust import worktree_entry
@@ -48,15 +49,14 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
-@dataclass
-class Policy:
+class Policy(Struct):
     """The deepest rule above a resolved path decides."""
 
     rules: dict[Path, Access]
-    roots: list[Path] = field(default_factory=list)  # what is readable, spelled as it was given
-    protected: list[Path] = field(default_factory=list)  # what no command may change, spelled likewise
-    reserved: list[Path] = field(default_factory=list)  # protected folders that no command may create
-    needed: dict[Path, Literal["file", "folder"]] = field(default_factory=dict)  # made empty, so as to be mounted
+    roots: list[Path] = []  # what is readable, spelled as it was given
+    protected: list[Path] = []  # what no command may change, spelled likewise
+    reserved: list[Path] = []  # protected folders that no command may create
+    needed: dict[Path, Literal["file", "folder"]] = {}  # made empty, so as to be mounted
 
     def rule_for(self, path: Path) -> Path:
         return next(level for level in (path, *path.parents) if level in self.rules)

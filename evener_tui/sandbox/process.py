@@ -10,7 +10,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
@@ -39,14 +40,12 @@ _UNATTENDED = {
 _REPORTING = 'exec 2>/dev/null; (exec "$@" 2>&1 3>&-); code=$?; kill -0 -1 && echo >&3; exit $code'
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(Struct, frozen=True):
     code: int  # 126 if it could not start; 128 + N after signal N
     left_running: bool = False  # it had processes in the background, which were killed
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     output: str  # stdout and stderr together
     exit_code: int | None  # None after a timeout
     timed_out: bool

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import msgspec
 
 from evener_tui.config.choices import load_choices
@@ -15,8 +13,7 @@ from evener_tui.providers.provider import Provider
 from evener_tui.providers.registry import default_model, open_provider
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(msgspec.Struct, frozen=True):
     info: ModelInfo
     base_url: str | None
     provider: Provider | None

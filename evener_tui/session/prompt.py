@@ -7,7 +7,6 @@ import json
 import platform
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
 
@@ -53,8 +52,7 @@ You are a delegate: another agent gave you one task. Only your last message reac
 answer there."""
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(msgspec.Struct, frozen=True):
     system: str
     tools: tuple[ToolSpec, ...]
     tools_json: str

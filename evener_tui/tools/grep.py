@@ -12,9 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import regex
 from msgspec import Meta
 
 from evener_tui.permissions.effects import Reads
@@ -31,6 +30,9 @@ from evener_tui.tools.files.wildcards import matcher
 from evener_tui.tools.page import Page
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
+if TYPE_CHECKING:
+    import regex
+
 SEARCH_SECONDS = 30.0
 MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt
 _BLOCK = 1 << 20
@@ -40,7 +42,6 @@ _MOST_REPEATS = 100_000
 _REPEAT = re.compile(r"(\)?)\{(\d{1,20})[,}]")
 # Constructs that would mean something else, or take far longer, if they could see past a line's end.
 _LINE_BOUND = re.compile(r"\[\^|\\[AZz]|\(\?(?:<?[=!]|[a-z]*s)")
-_EVERY_LINE = regex.compile("^", regex.MULTILINE)
 
 
 class Grep(Arguments):
@@ -63,7 +64,7 @@ class _Skipped(Exception):
 
 
 def _prepare(arguments: Grep, call: Call) -> Plan:
-    pattern = _compile(arguments.pattern, regex.IGNORECASE if arguments.ignore_case else 0)
+    pattern = _compile(arguments.pattern, arguments.ignore_case)
     wanted = matcher(arguments.glob or "*")
     place = locate(call.workspace, arguments.path)
     return Plan((reading(call.workspace, place),), partial(_run, arguments, call, place, pattern, wanted))
@@ -87,14 +88,16 @@ async def _run(
     return await in_thread(partial(_search, arguments, call, place, pattern, files, notes))
 
 
-def _compile(pattern: str, flags: int) -> regex.Pattern[str]:
+def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
+    import regex
+
     # Compiling unrolls counted repeats, and those of groups can multiply into gigabytes.
     repeats = [(bool(of_group), max(1, int(count))) for of_group, count in _REPEAT.findall(pattern)]
     innermost = max((count for of_group, count in repeats if not of_group), default=1)
     if innermost * math.prod(count for of_group, count in repeats if of_group) > _MOST_REPEATS:
         raise ToolError(f"pattern repeats more than {_MOST_REPEATS:,} times. Use smaller counts, or + or *.")
     try:
-        return regex.compile(pattern, regex.MULTILINE | flags)
+        return regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE * ignore_case)
     except (regex.error, ValueError, RecursionError) as error:
         raise ToolError(
             f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
@@ -202,7 +205,7 @@ def _blocks(path: Path) -> Iterator[tuple[int, str]]:
 
 def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -> Iterator[tuple[int, str]]:
     """The matching lines, by index. Searching the block finds candidates far faster than a loop would."""
-    candidates = _EVERY_LINE if _LINE_BOUND.search(pattern.pattern) else pattern
+    candidates = _compile("^", ignore_case=False) if _LINE_BOUND.search(pattern.pattern) else pattern
     search = partial(candidates.search, timeout=MATCH_SECONDS, concurrent=True)
     position = index = 0
     while position <= len(block) and not abandoned.is_set() and (found := search(block, position)):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
@@ -17,34 +18,29 @@ from evener_tui.view.turn_work import TurnWork
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
 
 
-@dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Entry:
+class Entry(Struct, eq=False, kw_only=True):
     index: int = 0
     revision: int = 0  # counts changes, so that a layout knows when it is stale
     opened: bool | None = None  # by the reader; otherwise the detail level decides
     taken_back: bool = False  # by a rewind
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Request(Entry):
     event: ev.InputAdmitted
     expansions: list[Expansion]  # those with no receipt to show them: the first release gave commands none
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Failure(Entry):
     event: ev.InputFailed
     follows_request: bool = False  # the latest request is this same input, so its text is not shown twice
     recovered: bool = False
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Answer(Entry):
     blocks: Blocks
     reasoning: bool = False
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Run(Entry):
     """Stands for consecutive calls where they are not shown one by one."""
 
@@ -52,7 +48,6 @@ class Run(Entry):
     failed: int = 0
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Call(Entry):
     call: ToolCall
     run: Run
@@ -65,7 +60,6 @@ class Call(Entry):
         return self.decision.answer if self.decision and self.decision.answer.decision == "deny" else None
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class OwnCommand(Entry):
     """One that the user ran with `!`."""
 
@@ -75,7 +69,6 @@ class OwnCommand(Entry):
     sent: bool = False  # its receipt says the rest
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Receipt(Entry):
     outcome: ev.Outcome
     expansion: Expansion | None = None  # of a command
@@ -88,7 +81,6 @@ class Receipt(Entry):
         return outcome.status == "pending" or (isinstance(outcome, ev.SkillOutcome) and outcome.provisional)
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Decision(Entry):
     """It has a row of its own only where its call has none."""
 
@@ -96,13 +88,11 @@ class Decision(Entry):
     answer: ev.ApprovalAnswered
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Compaction(Entry):
     event: ev.CompactionPublished
-    reloads: dict[str, ev.SkillOutcome] = field(default_factory=dict)
+    reloads: dict[str, ev.SkillOutcome] = {}
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Facts(Entry):
     """Ends a turn that changed or ran anything."""
 
@@ -111,12 +101,10 @@ class Facts(Entry):
     is_latest: bool = True  # no input has come since, so /diff and /undo are about this turn
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Note(Entry):
     notice: ev.Notice
     error: bool = False
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Banner(Entry):
     lines: tuple[Line, ...]

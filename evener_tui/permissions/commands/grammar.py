@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 QUOTED = "\0"
 NESTING_LIMIT = 16
@@ -26,25 +27,22 @@ _LONE_DOLLAR = re.compile(r'\$(?=[ \t\n"|)/]|\\\||\Z)')  # it expands nothing, a
 _NEEDS_MORE = ("&&", "||", "|", "|&")
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(Struct, frozen=True):
     text: str  # with its quotes removed
     bare: str  # the same, with `QUOTED` in place of each character that was quoted
     source: str  # as written, less continuation lines
 
 
-@dataclass
-class Command:
+class Command(Struct):
     after: str = ""  # the operator before it
-    words: list[Word] = field(default_factory=list)
-    redirects: list[tuple[str, Word]] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)  # its here-documents and here-strings
+    words: list[Word] = []
+    redirects: list[tuple[str, Word]] = []
+    inputs: list[str] = []  # its here-documents and here-strings
 
 
-@dataclass
-class Script:
-    commands: list[Command] = field(default_factory=list)
-    tokens: list[str] = field(default_factory=list)  # every word and operator, in order
+class Script(Struct):
+    commands: list[Command] = []
+    tokens: list[str] = []  # every word and operator, in order
     doubt: str = ""  # the first thing that is not understood; completes "it has ..."
     cut_short: bool = False  # a limit was reached, so some of its commands or paths are not known
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from os.path import basename
+
+from msgspec import Struct
 
 from evener_tui.permissions.commands.grammar import Command, Word, names_in
 
@@ -53,8 +54,7 @@ _RUNNING_WORDS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _MOST_OPTIONS = 40  # words between a program and the one that it runs
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     start: int  # the index of its name; past the end if there is none
     variable: str = ""  # one that is set for it, and can change what runs
     doubt: str = ""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall
 from evener_tui.providers.adapters.concessions import Concession
@@ -79,10 +80,9 @@ def _assistant(answer: AssistantMessage) -> Json:
     return {"role": "assistant", "content": [*filter(None, placed), *calls]}
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     start: Json
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
     signature: str = ""
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall, ToolSpec, Usage
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
@@ -90,11 +91,10 @@ def _assistant(answer: AssistantMessage, dialect: Dialect) -> Json:
     return message | {"tool_calls": calls} if calls else message
 
 
-@dataclass
-class _Call:
+class _Call(Struct):
     id: str
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str] = []
     extra_content: Any = None
 
 

@@ -10,7 +10,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -35,11 +35,10 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NO_RESULT = "This call has no result: it was interrupted, and its outcome is unknown."
 
 
-@dataclass
-class UserTurn:
-    results: list[ToolMessage] = field(default_factory=list)  # in the order of the calls
-    parts: list[str | Image] = field(default_factory=list)
-    tool_names: list[str] = field(default_factory=list)  # one for each result
+class UserTurn(msgspec.Struct):
+    results: list[ToolMessage] = []  # in the order of the calls
+    parts: list[str | Image] = []
+    tool_names: list[str] = []  # one for each result
 
 
 Turn = UserTurn | AssistantMessage
@@ -59,8 +58,7 @@ class Dialect:
         return part not in self.refused and (isinstance(part, Image) or part.origin == self.origin)
 
 
-@dataclass
-class _Written:
+class _Written(msgspec.Struct):
     """The start of a conversation, as it goes on the wire."""
 
     items: list[Json]

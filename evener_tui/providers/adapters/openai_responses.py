@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
@@ -87,10 +88,9 @@ def _answer_items(answer: AssistantMessage) -> Iterator[Json]:
     yield from calls
 
 
-@dataclass
-class _Item:
+class _Item(Struct):
     value: Json
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str] = []
     streamed: bool = False
     done: bool = False
 

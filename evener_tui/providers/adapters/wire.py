@@ -7,8 +7,9 @@ import math
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from evener_tui.config.options import Effort
 from evener_tui.protocol.messages import (
@@ -28,8 +29,7 @@ from evener_tui.providers.adapters.history import Dialect, Json, Turn
 Delta = TextDelta | ReasoningDelta
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     dialect: Dialect
     system: str
     items: list[Json]  # the conversation, as `Wire.turn` wrote it; later requests share them
@@ -115,8 +115,7 @@ class Reader(ABC):
         return Reply(message, self.usage, "refusal" if self._refused else self.stop or "end")
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(Struct, frozen=True):
     path: str
     turn: Callable[[Turn, Dialect], Iterable[Json]]
     body: Callable[[Prompt], Json]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 
 import httpx2
+from msgspec import Struct
 
 from evener_tui.protocol.messages import Accepted, Signal
 from evener_tui.providers.adapters.history import encode
@@ -19,10 +20,11 @@ from evener_tui.providers.transport.events import Event, EventSplitter
 from evener_tui.providers.transport.failures import Failure, from_event, from_response, from_transport, quote
 
 _STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
+# In seconds. A chunk that comes sooner than `_HAD_TO_WAIT` was there already, and more may be behind it.
+_LONG_STREAM, _HAD_TO_WAIT, _GATHERING = 0.3, 0.001, 0.025
 
 
-@dataclass
-class Patience:
+class Patience(Struct):
     """In seconds, but for the last."""
 
     delays: tuple[float, ...] = (1, 2, 4, 7)  # before each retry
@@ -73,7 +75,7 @@ async def _events(endpoint: Endpoint, response: httpx2.Response) -> AsyncGenerat
     if not (response.is_success and response.headers.get("content-type", "").lower().startswith(_STREAM_TYPES)):
         raise await from_response(endpoint, response)
     splitter, received = EventSplitter(), 0
-    async for chunk in response.aiter_bytes():
+    async for chunk in _in_batches(response.aiter_bytes()):
         received += len(chunk)
         if received > PATIENCE.stream_bytes:
             raise Failure(
@@ -84,6 +86,17 @@ async def _events(endpoint: Endpoint, response: httpx2.Response) -> AsyncGenerat
             yield event
     for event in splitter.end():
         yield event
+
+
+async def _in_batches(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    """Lets the chunks of a long stream gather, since waking for each token costs more than reading it."""
+    began = asked = time.monotonic()
+    async for chunk in chunks:
+        arrived = time.monotonic()
+        yield chunk
+        if arrived - asked > _HAD_TO_WAIT and arrived - began > _LONG_STREAM:
+            await asyncio.sleep(_GATHERING)
+        asked = time.monotonic()
 
 
 def _read(event: Event, reader: Reader) -> list[Delta]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from evener_tui.protocol.messages import AssistantMessage
 from evener_tui.session.compaction.budget import Budget
@@ -18,8 +19,7 @@ _PINNED_SHARE = 0.33
 _STALE = ("summary", "nudge", "inventory")  # they describe a context that is about to go
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Struct, frozen=True):
     head: list[ContextItem]  # what the summary covers; some of it may also be kept
     kept: dict[int, ContextItem]  # by position
 

@@ -6,8 +6,9 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from evener_tui.config.keys import KEY_MASK, secret_values
 from evener_tui.permissions.effects import Writes
@@ -25,8 +26,7 @@ Rewrite = Callable[[Place, str | None], tuple[str, str]]
 _WRITING = threading.Lock()
 
 
-@dataclass(frozen=True)
-class _Change:
+class _Change(Struct, frozen=True):
     before: bytes | None
     after: bytes
     diff: Diff

@@ -7,8 +7,9 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.rules import Rule
@@ -24,8 +25,7 @@ _SECONDS = 30
 _MOST_BYTES = 32 << 20  # of names
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     files: list[str]  # sorted, and relative to the folder
     notes: list[str]  # on what was left out
     prefix: str
