@@ -18,7 +18,7 @@ _MARGIN: Line = (("   ", ""),)
 
 
 def title_of(question: AskQuestion) -> str:
-    return who_asks(question) or "The model asks"
+    return f"The MCP server {question.server} asks" if question.server else who_asks(question) or "The model asks"
 
 
 def query_parts(query: Query) -> list[Part]:
@@ -129,7 +129,7 @@ class AskDialog(Dialog):
         options = self._query.options
         chosen = sorted(self._ticked) or [self._at] * (self._at < len(options))
         if self._at > len(options):
-            self._finish(AskAnswer(tuple(self._responses), self._field.take().text.strip()))
+            self._finish(AskAnswer(tuple(self._responses), self._field.take().text.strip(), declined=True))
         elif chosen or not self._field.draft.is_blank():
             response = Response(tuple(options[at].label for at in chosen), self._field.take().text.strip())
             if len(self._responses) + 1 == len(self._question.queries):

@@ -33,6 +33,7 @@ class Command:
     problem: str = ""  # a broken command keeps its name, so that a typo never runs another
     user_only: bool = False  # a template skill that the model may not call
     digest: str = ""  # of its file
+    server: str = ""  # the MCP server whose prompt it is: it then has no file, and its text is fetched at each use
 
     def parts(self) -> Iterator[Part]:
         return parse_template(self.body, self.body_line)

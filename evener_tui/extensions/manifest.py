@@ -22,7 +22,7 @@ MARKETPLACE = ".claude-plugin/marketplace.json"
 NAME_RULE = "Give it a `name` of letters, digits, `.`, `_` and `-`."
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,127}")
-_NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks"), "mcpServers": (".mcp.json", "MCP servers")}
+_NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks")}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from evener_tui.protocol.instructions import Instruction
+from evener_tui.protocol.messages import Image
 
 
 class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -96,3 +97,4 @@ class Expansion(msgspec.Struct, frozen=True, omit_defaults=True):
     instructions: tuple[Instruction, ...] = ()  # the command, then each file that it inlined
     withheld: tuple[str, ...] = ()  # for each file that a rule or the sandbox kept out, a sentence
     with_typed_line: bool = False  # some arguments found no placeholder, so the line goes too
+    images: tuple[Image, ...] = ()  # of an MCP server's prompt

@@ -17,6 +17,7 @@ from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import (
     AssistantMessage,
+    Image,
     ReasoningDelta,
     Retrying,
     Stop,
@@ -146,6 +147,7 @@ class ContextAdded(_Event, frozen=True):
     input_id: str | None = None
     planning: bool | None = None  # if it tells the model that plan mode has begun or ended
     jobs: tuple[str, ...] = ()  # those whose end it tells of
+    images: tuple[Image, ...] = ()  # of an MCP server's resource
 
 
 class SkillOutcome(_Event, frozen=True):

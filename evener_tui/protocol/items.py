@@ -46,9 +46,12 @@ class FileItem(_Strict, frozen=True, tag="file"):
     lines: tuple[_Line, _Line] | None = None  # the first and the last
     content: str | None = None  # of what cannot be read again, such as standard input; `path` is then only a name
     offsets: tuple[int, ...] = ()  # of its chips in the text, in UTF-16 code units; for editing and display
+    server: str = ""  # the MCP server whose resource it is; `path` is then the resource's URI
 
     @property
     def name(self) -> str:
+        if self.server:
+            return f"{self.server}:{self.path}"
         return f"{self.path}:{self.lines[0]}-{self.lines[1]}" if self.lines else self.path
 
 

@@ -93,6 +93,7 @@ class AskQuestion(Report, frozen=True, tag="ask"):
     queries: tuple[Query, ...]  # at least one
     asker: str = ""  # as in `ApprovalQuestion`
     task: str = ""
+    server: str = ""  # the MCP server that asks, if it is not a model
 
 
 Question = ApprovalQuestion | CompactionQuestion | PlanQuestion | AskQuestion
@@ -126,6 +127,7 @@ class AskAnswer(Report, frozen=True, tag="ask"):
     responses: tuple[Response, ...] = ()  # in the order of the queries; one that is missing or empty is declined
     message: str = ""  # the user's words in place of the missing ones
     unattended: bool = False  # there is no user to ask
+    declined: bool = False  # `message` is then no answer, but a remark
 
 
 Answer = ApprovalAnswer | CompactionChoice | PlanAnswer | AskAnswer

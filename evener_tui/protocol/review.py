@@ -14,6 +14,8 @@ Scope = Literal["project", "user"]  # the user's is what goes with them to every
 _HEADINGS = {
     "plugin": "These plugins load:",
     "span": "When you invoke its commands, these run in your shell without asking:",
+    "server": "These MCP servers start with each session, outside the sandbox. A program also gets your environment "
+    "variables, but for the providers' keys:",
     "rule": "These rules let the model act without asking:",
 }
 

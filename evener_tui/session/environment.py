@@ -24,6 +24,7 @@ from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.review import Reviewed, apply_review
+from evener_tui.session.servers.discovery import FoundServers, find_servers
 from evener_tui.text import printable
 
 _FOLD_FROM = 3
@@ -46,6 +47,7 @@ class Environment:
     instructions: list[StandingFile] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     reviewed: Reviewed = field(default_factory=Reviewed)
+    servers: FoundServers = field(default_factory=FoundServers)
 
     @property
     def adopted(self) -> Adopted:
@@ -72,9 +74,11 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     folders = [*map(PluginFolder, settings.plugin_dirs), *installed]
     catalog = discover(cwd, settings.skills_dirs, folders, disabled_plugins=options.disabled_plugins, trusted=trusted)
     catalog.skill_diagnostics += store_problems
-    reviewed.keep_only(plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins)
+    plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]
+    reviewed.keep_only(plugins)
 
     environment = Environment(cwd, settings, catalog, trusted, reviewed=reviewed)
+    environment.servers = find_servers(cwd, plugins, reviewed, adopted=settings.adopted.user)
     _read_instructions(environment)
     notices = environment.notices
     notices += [Notice("settings", message) for message in settings.warnings]
@@ -83,6 +87,7 @@ def load_environment(cwd: Path, options: Options) -> Environment:
         message = f"This project is not trusted, so the model is not given {withheld}. /trust or --trust changes that."
         notices.append(Notice("untrusted_project", message))
     notices += reviewed.notices()
+    notices += environment.servers.notices
     notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
     notices += diagnostic_notices("command_diagnostic", catalog.command_diagnostics)
     return environment

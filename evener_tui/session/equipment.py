@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evener_tui.config.folders import project_levels, shared_skills_folder
 from evener_tui.config.keys import KeyMask, secret_variables
 from evener_tui.config.options import Options
 from evener_tui.extensions.roots import BUNDLED
-from evener_tui.protocol.messages import Request
+from evener_tui.protocol.messages import Request, ToolSpec
 from evener_tui.providers.provider import Provider, ProviderError
 from evener_tui.sandbox.workspace import TempFolder, Workspace
 from evener_tui.session.compaction.budget import ASSUMED_WINDOW, Budget
@@ -20,14 +20,24 @@ from evener_tui.session.prompt import build_prompt
 from evener_tui.session.store.state import State
 from evener_tui.tools.tool import Tool
 
+if TYPE_CHECKING:
+    from evener_tui.mcp.served import Served
+
 
 @dataclass(frozen=True)
 class Toolbox:
     offered: Mapping[str, Tool[Any, Any]]
     unlisted: Mapping[str, Tool[Any, Any]]  # not offered, but they answer if the model calls them anyway
+    served: Served | None = None  # the tools of MCP servers
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return [
+            tool.spec for tools in (self.offered, self.served.offered if self.served else {}) for tool in tools.values()
+        ]
 
     def find(self, name: str) -> Tool[Any, Any] | None:
-        return self.offered.get(name) or self.unlisted.get(name)
+        return self.offered.get(name) or self.unlisted.get(name) or (self.served.find(name) if self.served else None)
 
 
 def workspace_of(environment: Environment, options: Options, temp_folder: TempFolder) -> Workspace:
@@ -64,17 +74,20 @@ class Equipment:
         self.model = model
         self.options = options
         self.without_keys = KeyMask()
-        specs = [tool.spec for tool in tools.offered.values()]
         shown = state.learned_window
         learned = shown.tokens if shown and shown.instead_of == model.info.window else None
         self.known_window = min(filter(None, (model.info.window, learned)), default=None)
         window = self.known_window or ASSUMED_WINDOW
-        self.prompt = build_prompt(environment, state, specs, model.info.id, window)
+        self.prompt = build_prompt(environment, state, tools.specs, model.info.id, window)
         remote = bool(model.provider and model.provider.remote)
         self.budget = Budget(state, self.prompt, model.info, window, remote=remote)
 
     def with_model(self, model: Model, options: Options | None = None) -> Equipment:
         return Equipment(self._state, self.environment, self.workspace, self.tools, model, options or self.options)
+
+    def with_served(self, served: Served | None) -> Equipment:
+        tools = Toolbox(self.tools.offered, self.tools.unlisted, served)
+        return Equipment(self._state, self.environment, self.workspace, tools, self.model, self.options)
 
     @property
     def problem(self) -> str:

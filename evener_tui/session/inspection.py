@@ -90,6 +90,8 @@ def changes(before: Environment, after: Environment) -> Iterator[str]:
     yield from _differences("skill", old.skills, new.skills)
     yield from _differences("command", old.commands, new.commands)
     yield from _differences("role", old.roles, new.roles)
+    old_servers, new_servers = ({each.name: each for each in side.servers.entries} for side in (before, after))
+    yield from _differences("MCP server", old_servers, new_servers)
     if before.instructions != after.instructions:
         yield "AGENTS.md changed"
     if before.settings != after.settings:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -23,6 +24,7 @@ from evener_tui.session.environment import Environment, load_environment, projec
 from evener_tui.session.equipment import Equipment, workspace_of
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.session import Conflict, Session
 from evener_tui.session.store.labels import relabel
 from evener_tui.session.store.state import State
@@ -139,8 +141,10 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
         workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
-    tools = toolbox_of(environment, options.trial)
+    tools = dataclasses.replace(toolbox_of(environment, options.trial), served=now.tools.served)
     runtime.equipment = Equipment(runtime.state, environment, workspace, tools, now.model, options)
+    server_turns.configure(runtime)
+    runtime.servers.start()
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:

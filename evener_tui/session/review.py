@@ -23,7 +23,8 @@ from evener_tui.config.trust import Trust, confirm_users, replace_trust, set_tru
 from evener_tui.extensions.commands import spans_of
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
-from evener_tui.extensions.runnables import Offer, SpanOffered, plugin_offers, unattended_offers
+from evener_tui.extensions.runnables import Offer, SpanOffered, plugin_offers, server_offers, unattended_offers
+from evener_tui.extensions.servers import adopted_servers, project_servers
 from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
@@ -37,6 +38,7 @@ T = TypeVar("T")
 _WAITING = {
     "plugin": ("unconfirmed_plugins", "plugin", "Plugins can run programs, so they are not loaded until then."),
     "span": ("unconfirmed_plugins", "shell span", "Those do not run until then."),
+    "server": ("unconfirmed_servers", "MCP server", ""),
     "rule": ("unconfirmed_rules", "allow rule", ""),
 }
 
@@ -106,7 +108,7 @@ class _Proposal:
 
 
 def _proposal(cwd: Path, settings: Settings) -> _Proposal:
-    """`settings` hold nothing of a project that is not trusted, and then nothing is proposed."""
+    """`settings` hold nothing of a project that is not trusted, and then only its servers are proposed."""
     project = project_levels(cwd)[0]
 
     def name(path: Path) -> str:
@@ -118,13 +120,15 @@ def _proposal(cwd: Path, settings: Settings) -> _Proposal:
         for plugin in load_plugins([PluginFolder(folder)], []):
             offers += plugin_offers(plugin, name(folder), cwd)
     offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.project_allow_rules]
+    offers += server_offers(project_servers(cwd, []), name)
     return _Proposal(offers, project_plugins(settings))
 
 
-def _users_offers(cwd: Path, folders: Sequence[PluginFolder]) -> list[Offer]:
+def _users_offers(cwd: Path, settings: Settings, folders: Sequence[PluginFolder]) -> list[Offer]:
     """The spans of the user's own plugins are not among them: naming or installing the plugin confirmed those."""
     plugins = load_plugins(folders, [])
-    return [offer for each in plugins for offer in unattended_offers(each, each.key or str(each.root), cwd)]
+    offers = [offer for each in plugins for offer in unattended_offers(each, each.key or str(each.root), cwd)]
+    return offers + server_offers(adopted_servers(cwd, []) if settings.adopted.user else (), str)
 
 
 def _marked(offers: Iterable[Offer], confirmed: Container[str]) -> list[Offer]:
@@ -141,7 +145,7 @@ def apply_review(
         # The first release's one digest cannot tell what changed, so each item is recorded while it still matches.
         with suppress(Problem):
             replace_trust(cwd, trust, msgspec.structs.replace(trust, confirmed=tuple(sorted(confirmed))))
-    users = _users_offers(cwd, [*map(PluginFolder, users_own), *installed])
+    users = _users_offers(cwd, settings, [*map(PluginFolder, users_own), *installed])
     projects = [each for each in proposal.offers if each.plugin_root not in users_own]
     reviewed = Reviewed({"user": _marked(users, users_trust().confirmed), "project": _marked(projects, confirmed)})
     settings.rules += reviewed.confirmed(Rule)
@@ -181,7 +185,7 @@ def trust_project(cwd: Path, *, review_digest: str = "", plugins_digest: str = "
 def users_review(cwd: Path, options: Options) -> Review:
     """What goes with the user to every project, as a session in `cwd` with these options would find it."""
     settings = load_settings(cwd, options, trusted=False)
-    offers = _users_offers(cwd, [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders([])])
+    offers = _users_offers(cwd, settings, [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders([])])
     return review_of(marked(dict.fromkeys(each.runnable for each in offers), users_trust().confirmed))
 
 

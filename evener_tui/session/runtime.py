@@ -10,6 +10,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from evener_tui.mcp.servers import Servers
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Retrying
 from evener_tui.sandbox.jobs import Jobs
@@ -44,6 +45,8 @@ class Runtime:
         self.recorder: Recorder = parent.recorder if parent else Recorder(store, self.commit)
         folder, hide = equipment.workspace.temp_folder, equipment.without_keys
         self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, folder, hide)
+        self.servers: Servers = parent.servers if parent else Servers(self._servers_changed, self.questions.ask)
+        self.served_for: ev.TurnStarted | None = None  # the turn for which the servers' tools were last taken
         self.sources = SourceWatch()
         self.miscounts = False  # the server was found to count only a part of each prompt
         self.activity = ""
@@ -54,6 +57,21 @@ class Runtime:
     def asker(self) -> tuple[str, str]:
         """For a question: a delegate's role and task. The session itself has neither."""
         return (self.state.role.name, self.state.role.task) if self.state.role else ("", "")
+
+    def take_served_tools(self) -> None:
+        """Puts what the servers offer now into the prompt."""
+        equipment = self.equipment
+        if self.servers or equipment.tools.served:
+            from evener_tui.mcp.served import served_by
+
+            served = served_by(self.servers, equipment.environment.settings.disabled_tools, equipment.tools.served)
+            if served is not equipment.tools.served:
+                self.equipment = equipment.with_served(served)
+
+    def _servers_changed(self) -> None:
+        if self.state.turn is None:
+            self.take_served_tools()
+        self.observer.changed()
 
     def fresh_id(self, kind: str) -> str:
         """Unique in this journal, provided that it is committed before the next is taken."""

@@ -114,6 +114,7 @@ class Session:
         await self._stopping.acquire()
         await self._halt()
         await self.runtime.jobs.close()
+        await self.runtime.servers.close()
         await self.runtime.recorder.close()
         self.runtime.store.journal.close()
         self.runtime.equipment.workspace.temp_folder.remove()
@@ -121,6 +122,8 @@ class Session:
             await self.runtime.equipment.model.provider.close()
 
     def wake(self) -> None:
+        if not (self.paused or self._stopping.locked()):
+            self.runtime.servers.start()
         if not (self.busy or self.paused or self._stopping.locked()) and loop.next_step(self._state):
             self._task = asyncio.create_task(self._work())
         self.runtime.observer.changed()

@@ -21,7 +21,8 @@ _NOT_RUN = Result("This call was not run, so it has no result. Go on with the re
 
 def fit_environment(environment: Environment, trial: Trial, options: Options) -> None:
     settings, catalog = environment.settings, environment.catalog
-    environment.reviewed = Reviewed()  # hooks and servers come from there
+    environment.reviewed = Reviewed()  # hooks come from there
+    environment.servers.entries.clear()
     if options.max_steps is None:
         settings.max_steps = _STEPS[trial.kind]
     if trial.kind == "plain":

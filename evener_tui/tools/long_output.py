@@ -5,12 +5,25 @@ from __future__ import annotations
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.files.places import name_of
+from evener_tui.tools.tool import Call
+
+_PIECE = 1 << 20  # bytes
 
 
 def read_output(output: Output, workspace: Workspace) -> tuple[str, list[str]]:
     """What is new in `output`, and a note if that is cut."""
     text, cut = output.read()
     return text.removesuffix("\n"), [_where_the_rest_is(output, workspace)] if cut else []
+
+
+def fitted(text: str, call: Call) -> str:
+    """As a command's output: what a result has no room for goes to a file."""
+    output = call.jobs.output(call.output_limit)
+    data = text.encode(errors="replace")
+    for start in range(0, len(data), _PIECE):
+        output.add(data[start : start + _PIECE])
+    output.close()
+    return with_notes(*read_output(output, call.workspace))
 
 
 def _where_the_rest_is(output: Output, workspace: Workspace) -> str:

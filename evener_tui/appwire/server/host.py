@@ -11,6 +11,7 @@ from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.protocol.methods import Client, Listener
 from evener_tui.session.equipment import Equipment
+from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.store.store import Store
 
 Opening = Callable[[], Awaitable[tuple[Store, Equipment]]]
@@ -31,6 +32,7 @@ class Host:
         session = hosted.session
         session.paused = paused
         self.sessions[session.id] = hosted
+        server_turns.configure(hosted.runtime)
         hosted.join(listener, client_id)
         try:
             if hosted.runtime.store.kept:  # otherwise no other client is to find it

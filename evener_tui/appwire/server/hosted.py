@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -19,6 +20,8 @@ from evener_tui.session.environment import Environment
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.opening import standing_notices
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.servers import turns as server_turns
+from evener_tui.session.servers.selections import with_prompts
 from evener_tui.session.session import Session
 from evener_tui.session.store.store import Store
 
@@ -76,7 +79,7 @@ class Hosted:
         self._notices: list[ev.Notice] = []
         self._serial = 0
         self._told: dict[str, object] = {}
-        self._setup: tuple[Equipment, wire.Setup] | None = None
+        self._setup: tuple[tuple[Equipment, int], wire.Setup] | None = None
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
         self._unattended: asyncio.TimerHandle | None = None
@@ -138,10 +141,16 @@ class Hosted:
         return msgspec.structs.replace(self.session.status(), others_waiting=self._presence.others_waiting)
 
     def _current_setup(self) -> wire.Setup:
-        equipment = self.runtime.equipment
-        if self._setup is None or self._setup[0] is not equipment:
-            notices = [*standing_notices(equipment), *self._notices]
-            self._setup = (equipment, setup_of(equipment.environment, equipment.options, notices))
+        equipment, servers = self.runtime.equipment, self.runtime.servers
+        if self._setup is None or self._setup[0] != (equipment, servers.revision):
+            notices = [*standing_notices(equipment), *server_turns.standing_notices(self.runtime), *self._notices]
+            catalog = with_prompts(equipment.environment.catalog, servers)
+            setup = setup_of(dataclasses.replace(equipment.environment, catalog=catalog), equipment.options, notices)
+            with_resources = tuple(server.name for server in servers if server.listing.resources)
+            self._setup = (
+                (equipment, servers.revision),
+                msgspec.structs.replace(setup, resource_servers=with_resources),
+            )
         return self._setup[1]
 
     def _if_new(self, part: str, value: T) -> T | None:

@@ -102,7 +102,8 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
         )
         return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 
-    return Toolbox({name: tool for name, tool in parents.offered.items() if has(name)}, {})
+    offered = {name: tool for name, tool in parents.offered.items() if has(name)}
+    return Toolbox(offered, {}, parents.served and parents.served.only(has))
 
 
 def _among(tool: str, names: tuple[str, ...]) -> bool:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
+from evener_tui.protocol.messages import Image
 from evener_tui.session.instructions import activation
 from evener_tui.session.store.context import Held
 from evener_tui.session.store.state import State
@@ -21,10 +22,18 @@ def owed(held: Held) -> ev.InstructionOutcome:
 
 
 def added(
-    invocation: str, instruction: Instruction, text: str, input_id: str | None = None, jobs: tuple[str, ...] = ()
+    invocation: str,
+    instruction: Instruction,
+    text: str,
+    input_id: str | None = None,
+    jobs: tuple[str, ...] = (),
+    images: tuple[Image, ...] = (),
 ) -> list[ev.Event]:
     """Puts an instruction in the context as a message of its own."""
-    return [ev.ContextAdded("notice", text, None, input_id, jobs=jobs), owed(Held(invocation, instruction))]
+    return [
+        ev.ContextAdded("notice", text, None, input_id, jobs=jobs, images=images),
+        owed(Held(invocation, instruction)),
+    ]
 
 
 def failed(outcome: ev.Outcome, code: str, message: str) -> ev.Outcome:

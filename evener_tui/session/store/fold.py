@@ -122,7 +122,7 @@ def _input_failed(state: State, event: ev.InputFailed) -> None:
 @_fold
 def _context_added(state: State, event: ev.ContextAdded) -> None:
     restored, holds = state.just_compacted and event.input_id is None, held_by(event.carrier, event.text)
-    message = UserMessage(event.text)
+    message = UserMessage(event.text, event.images)
     _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
     state.jobs_told |= dict.fromkeys(event.jobs, True)

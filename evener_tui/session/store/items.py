@@ -55,7 +55,7 @@ def _command(expansion: Expansion, input_id: str, turn: int) -> ContextItem:
         Instruction("command", expansion.name, "turn", tokens=estimate(document)),
     )
     holds = tuple(Held(f"{input_id}/command/{expansion.name}/{at}", each) for at, each in enumerate(instructions))
-    return ContextItem("command", UserMessage(document), turn, input_id, holds=holds)
+    return ContextItem("command", UserMessage(document, expansion.images), turn, input_id, holds=holds)
 
 
 def summary_item(state: State, summary: str, note: str, carried: Sequence[Instruction]) -> ContextItem:

@@ -24,6 +24,7 @@ from evener_tui.session.instructions.command_effects import expanded
 from evener_tui.session.instructions.resolution import CommandUse, InputRefused, Wanted, resolve, sent_as_text
 from evener_tui.session.jobs import outputs_for
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.servers import selections
 from evener_tui.session.store.items import input_items
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.text import short_number
@@ -37,6 +38,8 @@ UNCERTAIN = (
     "The shell commands of /{name} were interrupted, so whether they took effect is uncertain. "
     "They were not run again. Check, then send it again if you still want it."
 )
+
+_Attached = tuple[Instruction, str, tuple[Image, ...]]  # its entry for the ledger, and its document and images
 
 
 class _SkillsRefused(InputRefused):
@@ -67,31 +70,38 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
     # Every name resolves, and every skill and file is read, before any shell runs.
     equipment = runtime.equipment
-    wanted = resolve(pending.items, equipment.environment.catalog)
+    catalog = await selections.catalog_for(pending.items, equipment.environment.catalog, runtime.servers)
+    wanted = resolve(pending.items, catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
     _check_images(pending.items, equipment.model.info, equipment.workspace)
     attached = {(item.name, item.content): item for item in pending.items if isinstance(item, FileItem)}
-    files = [
-        await asyncio.to_thread(attach, item, equipment.workspace, equipment.without_keys) for item in attached.values()
-    ]
+    files = [await _attached(runtime, item) for item in attached.values()]
     expansions = tuple([await _expanded(runtime, pending, use) for use in wanted.commands.values()])
 
     admitted = ev.InputAdmitted(pending.id, pending.items, expansions, steering)
     await _check_size(runtime.state, equipment.budget, admitted, wanted, skills, files)
     events: list[ev.Event] = [admitted]
     events += [ledger.owed(held) for item in input_items(admitted, 0) if item.kind == "command" for held in item.holds]
-    for at, (instruction, document) in enumerate(files):
-        events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id)
+    for at, (instruction, document, images) in enumerate(files):
+        events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id, images=images)
     events += outputs_for(runtime.state, pending.id)
     for name, loaded in skills.items():
         invocation = activation.invocation_of(pending.id, name)
         events += activation.offer(runtime.state, invocation, wanted.skills[name][1], loaded).events(pending.id)
     events += [notice for expansion in expansions for notice in _warnings(expansion)]
     if not runtime.depth:  # a delegate's task is the model's, and can select nothing
-        events += sent_as_text(pending.items, equipment.environment.catalog, wanted)
+        events += sent_as_text(pending.items, catalog, wanted)
     if equipment.without_keys(text_of(pending.items)) != text_of(pending.items):
         events.append(ev.Notice("key_in_input", _KEY_SENT))
     return events
+
+
+async def _attached(runtime: Runtime, item: FileItem) -> _Attached:
+    equipment = runtime.equipment
+    if item.server:
+        with runtime.meanwhile(f"reading from {item.server}"):
+            return await selections.attach_resource(item, runtime.servers, equipment.model.info)
+    return *await asyncio.to_thread(attach, item, equipment.workspace, equipment.without_keys), ()
 
 
 def _check_images(items: Items, model: ModelInfo, workspace: Workspace) -> None:
@@ -141,6 +151,9 @@ async def _expanded(runtime: Runtime, pending: PendingInput, use: CommandUse) ->
     name = use.command.info.name
     if completed := pending.expansions.get(name):
         return completed
+    if use.command.server:
+        with runtime.meanwhile(f"fetching /{name}"):
+            return await selections.prompt_expansion(use, runtime.servers, runtime.equipment.model.info)
     has_effects = use.command.plugin is not None
     if has_effects:
         runtime.doing(f"expanding /{name}")
@@ -157,14 +170,15 @@ async def _check_size(
     admitted: ev.InputAdmitted,
     wanted: Wanted,
     skills: dict[str, LoadedSkill],
-    files: list[tuple[Instruction, str]],
+    files: list[_Attached],
 ) -> None:
     documents = {f"/{name}": loaded.document for name, loaded in skills.items()}
     messages: list[Message] = [entry.message for entry in input_items(admitted, 0)]
-    messages += map(UserMessage, [*documents.values(), *(document for _, document in files)])
+    messages += map(UserMessage, documents.values())
+    messages += (UserMessage(document, images) for _, document, images in files)
     if await budget.could_ever_fit(messages):
         return
-    documents |= {instruction.name: document for instruction, document in files}
+    documents |= {instruction.name: document for instruction, document, _ in files}
     sizes = "".join(f", of which {name} is {short_number(budget.tokens(text))}" for name, text in documents.items())
     message = (
         f"This input does not fit the context budget, and nothing is ever cut to fit. It needs about "

@@ -14,6 +14,7 @@ from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import compactor
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
+from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.session.turn import endings
 from evener_tui.session.turn.admission import UNCERTAIN, admit
@@ -26,7 +27,7 @@ Step = Callable[[Runtime], Awaitable[None]]
 
 async def run_until_idle(runtime: Runtime) -> None:
     while step := next_step(runtime.state):
-        await step(runtime)
+        await (server_turns.equip_turn if server_turns.are_due(runtime) else step)(runtime)
 
 
 def next_step(state: State) -> Step | None:

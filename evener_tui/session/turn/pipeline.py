@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
 from evener_tui.permissions.decide import Verdict, decide
-from evener_tui.permissions.effects import Fetches, Reads, Uses
+from evener_tui.permissions.effects import Calls, Fetches, Reads, Uses
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.sandbox.workspace import Workspace
@@ -53,7 +54,7 @@ def abandoned(
         result = _UNKNOWN if each.started or each.delegate else Result(why_not_run, is_error=True, brief="not run")
         if each.started and printed.get(call_id):
             result = replace(result, text=f"{printed[call_id]}\n[{result.text}]")
-        events.append(ev.ToolFinished(call_id, each.call.name, result))
+        events.append(ev.ToolFinished(call_id, as_called(each.call).name, result))
     return events
 
 
@@ -67,6 +68,7 @@ class Pipeline:
         self._equipment = runtime.equipment  # the call keeps it, whatever is reloaded meanwhile
         self._open = open_call
         self._call = open_call.call
+        self._name = open_call.call.name  # for a server's tool its real one, once the call is prepared
         self._began = self._ended = time.monotonic()
         self._answers: list[ev.Event] = []  # each is saved with what it leads to, so that a crash cannot part them
 
@@ -138,6 +140,7 @@ class Pipeline:
             runtime=runtime,
         )
         plan = tool.plan(call.arguments, given)
+        self._name = next((each.tool for each in plan.effects if isinstance(each, Calls)), call.name)
         return plan, decide(plan.effects, rules, workspace.permissions, call.name)
 
     async def _ask(self, approval: Approval) -> ApprovalAnswer:
@@ -172,7 +175,7 @@ class Pipeline:
             result.allowed_by,
         )
         seconds = round(self._ended - self._began, 2)
-        finished = ev.ToolFinished(call.id, call.name, stored, seconds, extra.carrier, extra.trace)
+        finished = ev.ToolFinished(call.id, self._name, stored, seconds, extra.carrier, extra.trace)
         return [*self._answers, finished, *extra.events]
 
     def record(self, result: Result) -> None:

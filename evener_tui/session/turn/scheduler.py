@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from itertools import takewhile
 
+from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.results import Result
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall
@@ -22,7 +23,7 @@ async def run_calls(runtime: Runtime) -> None:
 
     waiting = list(runtime.state.open_calls.values())
     batch = list(takewhile(is_side_by_side, waiting)) or waiting[:1]
-    runtime.doing(f"running {batch[0].call.name}" if len(batch) == 1 else f"running {len(batch)} calls")
+    runtime.doing(f"running {as_called(batch[0].call).name}" if len(batch) == 1 else f"running {len(batch)} calls")
     pipelines, slots = [Pipeline(runtime, each) for each in batch], asyncio.Semaphore(AT_ONCE)
 
     async def run(pipeline: Pipeline) -> Result:

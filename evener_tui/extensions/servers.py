@@ -1,0 +1,119 @@
+"""Finding the MCP servers of a project, a plugin and Claude Code's set-up, and saying what each would run."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evener_tui.config.folders import project_levels
+from evener_tui.config.keys import secret_variables
+from evener_tui.config.server_secrets import SecretMask
+from evener_tui.config.servers import (
+    PROJECT_FILE,
+    ServerEntry,
+    parse_servers,
+    read_servers,
+    read_servers_json,
+    servers_table,
+    user_servers_path,
+)
+from evener_tui.extensions.manifest import Plugin
+from evener_tui.problem import Problem
+from evener_tui.protocol.instructions import digest_of
+from evener_tui.protocol.review import Runnable
+
+_CLAUDES_FILE_LIMIT = 64 << 20  # it also holds that program's history
+
+
+def _reporting(problems: list[str], read: Callable[[], list[ServerEntry]]) -> list[ServerEntry]:
+    try:
+        return read()
+    except Problem as error:
+        problems.append(f"{error} Its MCP servers are not loaded.")
+        return []
+
+
+def users_servers(problems: list[str]) -> list[ServerEntry]:
+    return _reporting(problems, partial(read_servers, user_servers_path(), "user"))
+
+
+def project_servers(cwd: Path, problems: list[str]) -> list[ServerEntry]:
+    files = (level / PROJECT_FILE for level in project_levels(cwd))
+    return [entry for file in files for entry in _reporting(problems, partial(read_servers, file, "project"))]
+
+
+def plugin_servers(plugin: Plugin, problems: list[str]) -> list[ServerEntry]:
+    """Those of its `.mcp.json`, and of its manifest's `mcpServers`: a table, a path, or a list of either."""
+    named = plugin.manifest.get("mcpServers") or []
+    places = [PROJECT_FILE, *(named if isinstance(named, list) else [named])]
+    entries = (entry for place in places for entry in _reporting(problems, partial(_in_plugin, plugin, place)))
+    return list({entry.name: entry for entry in entries}.values())
+
+
+def _in_plugin(plugin: Plugin, place: Any) -> list[ServerEntry]:
+    source = plugin.root
+    if isinstance(place, str) and "\0" not in place:
+        source = Path(os.path.normpath(plugin.root / place.removeprefix("${CLAUDE_PLUGIN_ROOT}/")))
+        is_usable = source.is_relative_to(plugin.root) and (place == PROJECT_FILE or os.path.lexists(source))
+        place = read_servers_json(source) if is_usable else None
+    if not isinstance(place, dict):
+        raise Problem(f"{plugin.root}: `mcpServers` must hold servers, or the path of a JSON file inside the plugin.")
+    return parse_servers(servers_table(place, source), source, "plugin", plugin.name, plugin.root)
+
+
+def adopted_servers(cwd: Path, problems: list[str]) -> list[ServerEntry]:
+    """Those in `~/.claude.json`: the ones for every project, then the ones for this project."""
+    path = Path.home() / ".claude.json"
+
+    def read() -> list[ServerEntry]:
+        document = read_servers_json(path, _CLAUDES_FILE_LIMIT)
+        here = [_table(_table(document, "projects"), str(level)) for level in project_levels(cwd)]
+        servers = {name: raw for part in (document, *here) for name, raw in _table(part, "mcpServers").items()}
+        off = [name for part in here if isinstance(names := part.get("disabledMcpServers"), list) for name in names]
+        entries = parse_servers(servers, path, "user")
+        return [msgspec.structs.replace(each, disabled=each.disabled or each.name in off) for each in entries]
+
+    return _reporting(problems, read)
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    found = parent.get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def can_run(entry: ServerEntry) -> bool:
+    """One that is broken, or has no address yet, needs no review."""
+    return bool(entry.definition.command or entry.definition.url.strip())
+
+
+def server_runnable(entry: ServerEntry, source: str) -> Runnable:
+    """The user's own keys are not shown. What others wrote is shown whole."""
+    text = "; ".join(_facts(entry))
+    shown = SecretMask(entry, entry.definition)(text) if entry.scope == "user" else text
+    return Runnable("server", source, shown, content=digest_of(msgspec.json.encode(entry.definition, order="sorted")))
+
+
+def _facts(entry: ServerEntry) -> Iterator[str]:
+    written = entry.definition
+    if written.transport == "stdio":
+        yield f"{entry.name} runs {' '.join(map(_quoted, (written.command, *written.args)))}"
+        yield from [f"in {_quoted(written.cwd)}"] * bool(written.cwd)
+        yield from (f"with {_quoted(name)}={_quoted(value)}" for name, value in written.env.items())
+    else:
+        yield f"{entry.name} connects to {_quoted(written.url)}"
+        yield from (f"sends {_quoted(name)}: {_quoted(value)}" for name, value in written.headers.items())
+        client = {"client": written.oauth.client_id, "secret": written.oauth.client_secret}
+        yield from (f"logs in with the {name} {_quoted(value)}" for name, value in client.items() if value)
+    if keys := secret_variables().intersection(written.variables):
+        yield f"IT GETS YOUR API KEY in {', '.join(sorted(keys))}"
+
+
+def _quoted(word: str) -> str:
+    return word if re.fullmatch(r"[\w@%+=:,./${}~?&-]+", word, re.ASCII) else json.dumps(word)

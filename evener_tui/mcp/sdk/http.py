@@ -1,0 +1,73 @@
+"""A server at an address: streamable HTTP, or the older SSE."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from evener_tui.config.servers import Definition
+from evener_tui.mcp.launch import host_of
+from evener_tui.mcp.sdk.oauth import auth_for
+from evener_tui.mcp.values import MESSAGE_LIMIT
+from evener_tui.providers.transport.connection import client_for
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """The SDK limits only the events of a stream, and reads any other body whole."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MESSAGE_LIMIT:
+                raise httpx2.ReadError(f"it sent a message over the limit of {MESSAGE_LIMIT >> 20} MiB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+class Http:
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self.refusal = ""  # of the latest message, if its status was an error: the SDK does not say which
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        url = self._definition.url
+        if self._definition.transport == "sse":
+            async with sse_client(url, httpx_client_factory=self._client, max_sse_event_size=MESSAGE_LIMIT) as streams:
+                yield streams
+            return
+        async with (
+            self._client() as client,
+            streamable_http_client(
+                url, http_client=client, max_sse_event_size=MESSAGE_LIMIT, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    def _client(self, headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        """The SDK's suggestions are not used: a request has our own limit on silence."""
+        definition = self._definition
+        client = client_for(definition.url, {"accept-encoding": "identity"}, None)
+        client.headers.update(definition.headers)
+        if "authorization" not in client.headers and not httpx2.URL(definition.url).userinfo:
+            client.auth = auth_for(definition)
+        client.event_hooks["response"].append(self._look_at)
+        return client
+
+    async def _look_at(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            status = f"{host_of(self._definition.url)} answered HTTP {response.status_code} {response.reason_phrase}."
+            self.refusal = status if response.is_error else ""
+        is_events = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
+        if not is_events and isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Bounded(response.stream)
