@@ -98,6 +98,7 @@ class Setup(Message, frozen=True):
     plugins: tuple[PluginInfo, ...] = ()
     options: Options = Options()
     hints: bool = False  # whether a client should offer the skill that a draft seems to be for
+    resource_servers: tuple[str, ...] = ()  # the MCP servers that have resources
 
 
 class ThreadState(Setup, frozen=True):
