@@ -62,8 +62,8 @@ def _plan(peers: list[str]) -> list[tuple[Measure, int, list[str]]]:
         (terminal.first_message, 3, [OURS, COMMIT]),
         (headless.first_request, 3, [OURS, COMMIT, *peers]),
         (headless.steps, 1, [OURS, NO_SCANS, COMMIT, *peers]),
-        (terminal.typing, 1, [BARE]),
-        (terminal.typing_and_answer, 1, [OURS, COMMIT, *peers]),
+        (terminal.idle, 1, [BARE]),
+        (terminal.answer, 1, [OURS, COMMIT, *peers]),
         (terminal.slow_link, 1, [OURS]),
         (history.code_block, 1, [OURS, COMMIT]),
         (history.long_session, 1, [OURS]),
@@ -95,6 +95,10 @@ def _measure(peers: dict[str, str], rounds: int, only: list[str] | None) -> Figu
                 note(PYTHON, terminal.empty_python() if measure is terminal.first_message else {})
                 for name in names:
                     note(name, measure(programs[name], project, stub))
+        for _ in range(0 if only and "keys" not in only else rounds):
+            typed_at = {name: programs[name] for name in (OURS, COMMIT, BARE, *peers)}
+            for name, figures in terminal.keys(typed_at, project).items():
+                note(name, figures)
     return {program: {name: statistics.median(of) for name, of in own.items()} for program, own in samples.items()}
 
 
@@ -114,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("peers", nargs="*", metavar="NAME=PROGRAM", help=f"one of: {', '.join(agents.PEERS)}")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", action="append", choices=[measure.__name__ for measure, _, _ in _plan([])])
+    parser.add_argument("--only", action="append", choices=["keys", *(measure.__name__ for measure, _, _ in _plan([]))])
     arguments = parser.parse_args()
     peers = {name: os.path.abspath(program) for name, _, program in (each.partition("=") for each in arguments.peers)}
     figures = _measure(peers, arguments.rounds, arguments.only)

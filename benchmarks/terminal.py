@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import terminal_meter as meter
@@ -51,27 +52,45 @@ def first_message(agent: Agent, project: Path, stub: ModelStub) -> dict[str, flo
     return {"start": shown, "first message": 1000 * (arrivals[0] - terminal.started)}
 
 
-def _typing(terminal: Terminal) -> dict[str, float]:
+def keys(agents: dict[str, Agent], project: Path) -> dict[str, dict[str, float]]:
+    """All the programs run at once and take each key in turn, so that the machine's moods fall on them alike."""
+    with ExitStack() as stack:
+        terminals = {name: stack.enter_context(_launched(agent, project)) for name, agent in agents.items()}
+        for terminal in terminals.values():
+            meter.ms_until_typing_shows(terminal)
+        for terminal in [*terminals.values()] * 2:  # until they have all settled
+            terminal.pump(1)
+        sent = {name: len(terminal.output) for name, terminal in terminals.items()}
+        waits = [{name: meter.key_ms(each, key)[0] for name, each in terminals.items()} for key in meter.SENTENCE]
+        return {
+            name: {
+                "key": statistics.median(wait[name] for wait in waits),
+                "key bytes": (len(terminal.output) - sent[name]) / len(waits),
+            }
+            for name, terminal in terminals.items()
+        }
+
+
+def _idling(terminal: Terminal) -> dict[str, float]:
     meter.ms_until_typing_shows(terminal)
     terminal.pump(3)
     sent, (cpu, _) = len(terminal.output), terminal.usage()
     terminal.pump(2)
-    figures = {"idle bytes": len(terminal.output) - sent, "idle CPU": 1000 * (terminal.usage()[0] - cpu)}
-    sent = len(terminal.output)
-    figures["key"] = statistics.median(meter.key_ms(terminal, meter.SENTENCE))
-    return figures | {"key bytes": (len(terminal.output) - sent) / len(meter.SENTENCE), "memory": terminal.usage()[1]}
+    cpu_after, memory = terminal.usage()
+    return {"idle bytes": len(terminal.output) - sent, "idle CPU": 1000 * (cpu_after - cpu), "memory": memory}
 
 
-def typing(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+def idle(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
     with _launched(agent, project) as terminal:
-        return _typing(terminal)
+        return _idling(terminal)
 
 
-def typing_and_answer(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
+def answer(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
     """The answer is 17 KB of Markdown, at 200 chunks a second."""
     stub.script = lambda request: Reply(ANSWER, chunk_chars=16, chunk_pause=0.005) if request.get("tools") else Reply()
     with _launched(agent, project) as terminal:
-        figures = _typing(terminal)
+        figures = _idling(terminal)
+        meter.key_ms(terminal, "explain")
         sent, (cpu, _) = len(terminal.output), terminal.usage()
         terminal.send("\r")
         terminal.wait_for("FINISHED", 60)

@@ -56,8 +56,10 @@ def _is_simple(text: str) -> bool:
     return all(cell_len(letter) == 1 and letter < "\U0001f1e6" for letter in set(text))
 
 
-def _weight(row: Row) -> int:
-    return sum(len(text.strip()) for text, _ in row)
+@lru_cache(maxsize=256)
+def _words(row: Row) -> str:
+    """Its length is about what writing the row costs."""
+    return "".join([text for text, _ in row]).strip()
 
 
 class FrameWriter:
@@ -106,7 +108,7 @@ class FrameWriter:
         was_at: dict[Row, list[int]] = {}
         for y in changed:
             was_at.setdefault(old[y], []).append(y)
-        weights = [_weight(row) for row in new]
+        weights = [len(_words(row)) for row in new]
         votes: Counter[int] = Counter()
         for y in changed:
             for source in was_at.get(new[y], ()) if weights[y] else ():
@@ -114,7 +116,9 @@ class FrameWriter:
         if not votes:
             return False
         shift = votes.most_common(1)[0][0]
-        moved = [y for y in changed if weights[y] and 0 <= y + shift < len(old) and new[y] == old[y + shift]]
+        # A row that has moved and grown counts too, as the last of a streaming answer does.
+        sources = {y: _words(old[y + shift]) for y in changed if 0 <= y + shift < len(old)}
+        moved = [y for y, words in sources.items() if words and _words(new[y]).startswith(words)]
         top, bottom = min(moved[0], moved[0] + shift), max(moved[-1], moved[-1] + shift)
         region = range(top, bottom + 1)
         scrolled = [old[y + shift] if y + shift in region else () for y in region]
@@ -130,10 +134,11 @@ class FrameWriter:
 
     def _update(self, y: int, before: Row, after: Row) -> None:
         (old, old_certain), (new, new_certain) = _cells(before), _cells(after)
-        old, new = (cells[: self._width] + (_BLANK,) * (self._width - len(cells)) for cells in (old, new))
         certain = old_certain and new_certain
-        changed = [x for x in range(self._width) if old[x] != new[x] or not certain]
-        end, last = self._width, new[-1]
+        end = min(self._width, max(len(old), len(new))) if certain else self._width
+        old, new = (cells[: self._width] + (_BLANK,) * (self._width - len(cells)) for cells in (old, new))
+        changed = [x for x in range(end) if old[x] != new[x] or not certain]
+        last = new[-1]
         if last[0] == " " and not last[1].attributes and (self._erases_in_colour or not last[1].background):
             while end and new[end - 1] == last:
                 end -= 1
@@ -146,7 +151,8 @@ class FrameWriter:
                 self._out.append("\x1b[K")
                 break
             x -= not new[x][0]
-            self._reach(x, y, new, certain)
+            if self._at != (x, y):
+                self._reach(x, y, new, certain)
             self._put(x, y, new)
         if not certain or (self._at and self._at[0] >= self._width):
             self._at = None
@@ -162,7 +168,7 @@ class FrameWriter:
 
     def _put(self, x: int, y: int, cells: Sequence[Cell]) -> None:
         text, pen = cells[x]
-        if not self._suits(text, pen):
+        if pen is not self._pen and not self._suits(text, pen):
             self._use(pen)
         self._out.append(text)
         self._at = (x + 1 + (x + 1 < len(cells) and not cells[x + 1][0]), y)
