@@ -35,6 +35,10 @@ class Scenario(ABC):
     def attempt(self, lifetime: float | None) -> float | None:
         """How long the rest of the scenario took, or nothing if the process was ended first."""
 
+    def cuts_opening(self) -> bool:
+        """Mostly a lifetime starts once the session is open, or most kills would find it doing nothing new."""
+        return self.chance.random() < 0.2
+
     def session_id(self) -> str:
         """Empty until the session is stored."""
         if not self._session_id:
@@ -68,7 +72,7 @@ def soak(kind: type[Scenario], folder: Path, kills: int, chance: random.Random) 
         with ModelStub(recovery.model) as stub:
             scenario = kind(folder / f"project-{totals['sessions']}", stub, chance)
             while True:
-                lifetime = chance.uniform(0, whole * 0.3) if whole and totals["kills"] < kills else None
+                lifetime = chance.uniform(0, whole * 0.15) if whole and totals["kills"] < kills else None
                 if took := scenario.attempt(lifetime):
                     break
                 totals["kills"] += 1

@@ -17,8 +17,11 @@ class Served(Scenario):
 
     async def _attempt(self, lifetime: float | None) -> float | None:
         async with speaking("serve") as (process, client):
+            opening = asyncio.create_task(self._open(client))
+            if not self.cuts_opening():
+                await opening
             began = time.monotonic()
-            playing = asyncio.create_task(self._play(client))
+            playing = asyncio.create_task(self._play(client, opening))
             await asyncio.wait([playing], timeout=lifetime)
             if playing.done():
                 playing.result()
@@ -27,9 +30,12 @@ class Served(Scenario):
             await asyncio.gather(playing, process.wait(), return_exceptions=True)
             return None
 
-    async def _play(self, client: wire.Client) -> None:
+    async def _open(self, client: wire.Client) -> str:
         if session_id := self.session_id():
             opened = await client.call(wire.THREAD_RESUME, wire.Resume(options=self.options, ref=session_id))
         else:
             opened = await client.call(wire.THREAD_START, wire.Start(str(self.project), self.options))
-        await recovery.Player(client, opened.thread.ref, self.acknowledged).play()
+        return opened.thread.ref
+
+    async def _play(self, client: wire.Client, opening: asyncio.Task[str]) -> None:
+        await recovery.Player(client, await opening, self.acknowledged).play()

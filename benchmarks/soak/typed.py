@@ -53,7 +53,7 @@ class Typed(Scenario):
         self._owed += _draft_files()
         terminal = _Terminal([*PROGRAM, *flags], self.project, os.environ, 100, 16)
         try:
-            terminal.wait_for("❯", _PATIENCE)
+            terminal.wait_for("❯" if self.cuts_opening() else READY, _PATIENCE)
             began = time.monotonic()
             terminal.deadline = began + (math.inf if lifetime is None else lifetime)
             self._play(terminal)

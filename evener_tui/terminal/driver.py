@@ -68,9 +68,10 @@ class TerminalDriver(Driver):
             self.output.write(data)
 
     def start_application_mode(self) -> None:
-        make_raw()
-        self.output = Output(OUTPUT, self._cleared)
         head_start, self._head_start = self._head_start, None
+        if not head_start:
+            make_raw()
+        self.output = Output(OUTPUT, self._cleared)
         if head_start:
             self._replay(head_start.hand_over())
         else:

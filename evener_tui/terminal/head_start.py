@@ -37,6 +37,7 @@ class HeadStart:
         """If the block ends before the hand-over, the terminal is given back."""
         for number in (signal.SIGTERM, signal.SIGQUIT):  # until the driver listens for them
             signal.signal(number, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, lambda *_: None)  # the driver finds the end of input, and the draft is saved
         try:
             make_raw()
             _write(entering(self._mouse) + self._painted(b""))

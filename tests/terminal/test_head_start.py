@@ -9,10 +9,11 @@ from itertools import count
 import pytest
 
 from evener_tui.config.choices import remember
+from evener_tui.config.error_log import error_log_path
 from tests.support.agent import texts_in
 from tests.support.model_server import ModelStub
 from tests.support.terminal import Terminal
-from tests.support.tui import READY, model_flags
+from tests.support.tui import READY, in_terminal, model_flags
 
 # The real program, in which importing Textual waits for a file. If the file holds something, the import fails.
 GATED = """
@@ -104,3 +105,14 @@ def test_an_ending_before_the_hand_over_gives_the_terminal_back(project, ending)
         parting = terminal.output.rpartition(b"\x1b[?1049l")
     assert parting[1]
     assert (b"a broken installation" in parting[2]) == isinstance(ending, str)
+
+
+def test_a_hang_up_before_the_hand_over_keeps_what_was_typed(project):
+    with gated(project) as terminal:
+        terminal.play(("typed early", "typed early"))
+        terminal.hang_up()
+        (project / "gate").touch()
+        terminal.process.wait(20)
+    assert not error_log_path().exists()
+    with in_terminal(project) as terminal:
+        terminal.wait_for("❯ typed early")

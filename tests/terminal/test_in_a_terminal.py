@@ -249,6 +249,8 @@ def test_the_mouse_copies_a_word_or_more_than_a_screen_and_an_address_is_a_link(
         assert re.findall(rb"\x1b]8;;(.*?)\x1b\\", terminal.output)[-2:] == [address.encode(), b""]
         y = 1 + terminal.text.split("\n").index("   row29")
         terminal.send(f"\x1b[<0;9;{y + 2}M\x1b[<0;9;{y + 2}m" * 2)
+        terminal.wait_for("was sent to the terminal")
+        y = 1 + terminal.text.split("\n").index("   row29")
         terminal.send(f"\x1b[<0;20;{y}M" + "\x1b[<32;1;1M" * 30 + "\x1b[<0;1;1m")
         terminal.wait_until(lambda: len(copies()) == 2)
         assert copies()[0] == address
