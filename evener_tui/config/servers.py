@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder
+from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
 from evener_tui.text import one_line
 
@@ -141,26 +141,16 @@ def user_servers_path() -> Path:
 def read_servers_json(path: Path, limit: int = 4 << 20) -> dict[str, Any]:
     """The object in a file that need not exist. An error never quotes the file, which may hold keys."""
     try:
-        found = json.loads(decode_text(read_bytes(path, limit)).strip() or "{}", object_pairs_hook=_each_key_once)
-        msgspec.json.encode(found)  # refuses half a surrogate pair, which nothing could print or store
+        found = parse_json(decode_text(read_bytes(path, limit)).rstrip() or "{}")
     except FileNotFoundError:
         return {}
     except Unreadable as error:
         raise Problem(f"{path} {error}.") from None
-    except json.JSONDecodeError as error:
-        fix = "JSON has straight double quotes, and no comments or trailing commas"
-        raise Problem(f"{path}:{error.lineno}: it is not valid JSON: {error.msg}. {fix}.") from None
-    except (ValueError, RecursionError) as error:
-        raise Problem(f"{path} cannot be used: {one_line(str(error), 200)}. Correct it.") from None
+    except BadJson as error:
+        raise Problem(error.about(path)) from None
     if not isinstance(found, dict):
         raise Problem(f"{path} is not a JSON object. Write {_EXAMPLE}.")
     return found
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(table := dict(pairs)) < len(pairs):
-        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
-    return table
 
 
 def servers_table(document: dict[str, Any], source: Path) -> dict[str, Any]:

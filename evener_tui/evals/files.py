@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from evener_tui.config.files import read_optional_text
+from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
 
 FOLDER, TASKS_FILE, QUERIES_FILE = "evals", "evals.json", "trigger-queries.json"
@@ -115,23 +115,15 @@ def _read_json(path: Path) -> object:
     text = read_optional_text(path) or ""
     lines = _object_lines(text)
 
-    def located(pairs: dict[str, Any]) -> _Object:
+    def located(pairs: list[tuple[str, Any]]) -> _Object:
         found = _Object(pairs)
         found.line = next(lines)
         return found
 
     try:
-        return json.loads(text, object_hook=located)
-    except json.JSONDecodeError as error:
-        before, there = text[: error.pos].rstrip(), text[error.pos : error.pos + 1]
-        line, cause = error.lineno, f"{error.msg.removesuffix(' at')}, at column {error.colno}"
-        if there in ("]", "}") and before.endswith(","):
-            line, cause = before.count("\n") + 1, "the last entry must have no comma after it"
-        elif not there.isascii():
-            cause += f", where it has {there} (U+{ord(there):04X})"
-        raise Problem(f"{path}:{line}: it is not valid JSON: {cause}.") from None
-    except (RecursionError, ValueError):
-        raise Problem(f"{path}:1: it is nested too deeply, or holds a number that is too long.") from None
+        return parse_json(text, located)
+    except BadJson as error:
+        raise Problem(error.about(path)) from None
 
 
 def _object_lines(text: str) -> Iterator[int]:

@@ -122,11 +122,11 @@ def test_the_first_valid_manifest_reserves_its_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{\n"name": "pkg",\n}', "trailing commas"),
+        ('{\n"name": "pkg",\n}', "comma"),
         ('{"name": "a", "name": "b"}', "twice"),
         ('{"name": "pkg", "description": "\\ud800"}', "surrogate"),
         ("[]", "object"),
-        ("[" * 50_000, "object"),
+        ("[" * 50_000, "JSON"),
     ],
     ids=range(5),
 )

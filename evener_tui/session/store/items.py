@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion, SkillVersion
@@ -25,10 +25,10 @@ def skill_instruction(skill: SkillVersion, tokens: int = 0, lifetime: str = "com
 
 def seen_in(instruction: Instruction) -> dict[str, str]:
     """As `Result.seen`, for a file that was attached or inlined whole."""
-    is_file = instruction.kind in ("file", "inlined_file") and PurePath(instruction.source).is_absolute()
+    is_file = instruction.kind in ("file", "inlined_file") and Path(instruction.source).is_absolute()
     if not is_file or instruction.cut or split_lines(instruction.name)[1]:
         return {}
-    return {PurePath(instruction.source).as_uri(): instruction.digest[:32]}  # the tools keep this much of it
+    return {Path(instruction.source).as_uri(): instruction.digest[:32]}  # the tools keep this much of it
 
 
 def held_by(carrier: ev.Carrier | None, text: str) -> tuple[Held, ...]:
