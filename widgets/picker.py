@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from evener_tui import fuzzy
@@ -25,6 +25,7 @@ class Action(NamedTuple):
     label: str
     run: Callable[[str], object]
     stays: bool = False  # the picker stays open
+    needs_row: bool = True
 
 
 class Picker(Dialog):
@@ -37,20 +38,27 @@ class Picker(Dialog):
         current: str | None = None,
         remark: str = "",
         takes_typed: bool = False,
+        find: Callable[[str, Iterable[tuple[str, str]]], list[int]] | None = None,
     ) -> None:
-        """With `takes_typed`, a search that matches nothing is itself the value."""
+        """With `takes_typed`, a search that matches nothing is itself the value.
+
+        `find` replaces the fuzzy search. It gets the text, and each row's value and words, and gives positions.
+        """
         self.title = title
         self._actions, self._remark, self._takes_typed = actions, remark, takes_typed
-        self._field = Field()
+        self._field, self._find = Field(), find
         self._page = 1
         self._picks, self._found = picks, list(picks)
         self._at = next((at for at, pick in enumerate(picks) if pick.value == current), 0)
 
-    def offer(self, picks: Sequence[Pick]) -> None:
-        """Replaces the rows. The highlight stays on its value."""
-        value = self._found[self._at].value if self._found else None
+    def offer(self, picks: Sequence[Pick], current: str | None = None) -> None:
+        """Replaces the rows. The highlight stays on its value, or goes to `current`."""
+        value = current or (self._found[self._at].value if self._found else None)
         self._picks = picks
         self._search()
+        if current and all(pick.value != current for pick in self._found):
+            self._field = Field()
+            self._search()
         self._at = next((at for at, pick in enumerate(self._found) if pick.value == value), 0)
 
     def body(self, width: int, height: int) -> list[Line]:
@@ -79,7 +87,7 @@ class Picker(Dialog):
         typed = self._field.draft.text.strip() if self._takes_typed else ""
         if key.name in CLOSING_KEYS:
             self.closed = True
-        elif (action := self._actions.get(key.name)) and (self._found or typed):
+        elif (action := self._actions.get(key.name)) and (self._found or typed or not action.needs_row):
             self.closed = not action.stays
             action.run(self._found[self._at].value if self._found else typed)
         elif step := STEPS.get(key.name) or PAGES.get(key.name, 0) * self._page:
@@ -95,6 +103,10 @@ class Picker(Dialog):
         self._search()
 
     def _search(self) -> None:
+        if self._find:
+            found = self._find(self._field.draft.text, ((pick.value, pick.words) for pick in self._picks))
+            self._found, self._at = [self._picks[at] for at in found], 0
+            return
         matches = fuzzy.ranked(self._field.draft.text.strip(), (pick.words or pick.value for pick in self._picks))
         close = [at for quality, at in matches if quality < fuzzy.SCATTERED]
         loose = [] if self._takes_typed else [at for _, at in matches]

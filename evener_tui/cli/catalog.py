@@ -7,6 +7,7 @@ import shutil
 import sys
 
 from evener_tui.cli.output import print_json, say, tell
+from evener_tui.extensions.skills import Skill
 from evener_tui.protocol.catalog import SkillInfo
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.text import one_line
@@ -26,7 +27,7 @@ def catalog(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(inventory)
         return 0
-    _table("Skills", [(skill.name, _described(skill)) for skill in inventory.skills])
+    _table("Skills", [(name, _described(skill)) for name, skill in environment.catalog.skills.items()])
     _table("Commands", [(each.name, f"{each.argument_hint} {each.description}") for each in inventory.commands])
     for diagnostic in (*inventory.skill_diagnostics, *inventory.command_diagnostics):
         say(f"{'advisory' if diagnostic.advisory else 'warning'}: {diagnostic.category}: {diagnostic}")
@@ -42,10 +43,11 @@ def _suggest(skills: tuple[SkillInfo, ...]) -> None:
         print(index.suggest(line.decode("utf-8-sig", "replace")), flush=True)
 
 
-def _described(skill: SkillInfo) -> str:
-    marks = {"unavailable": not skill.available, "user only": skill.disable_model_invocation}
-    marks["model only"] = not skill.user_invocable
-    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies) + skill.description
+def _described(skill: Skill) -> str:
+    info = skill.info
+    marks = {"off" if skill.switch == "off" else "unavailable": not info.available}
+    marks |= {"user only": info.disable_model_invocation, "model only": not info.user_invocable}
+    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies) + info.description
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> None:

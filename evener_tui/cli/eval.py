@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.cli.output import print_json, say, tell
-from evener_tui.config.folders import plugin_store
 from evener_tui.config.options import Trial
 from evener_tui.evals import files
 from evener_tui.evals.drafting import draft_queries
@@ -21,7 +20,7 @@ from evener_tui.evals.report import SkillResult, described
 from evener_tui.evals.runner import AT_ONCE, Outlook, Runner
 from evener_tui.evals.tasks import measure_task
 from evener_tui.evals.triggers import measure_query
-from evener_tui.extensions.roots import BUNDLED
+from evener_tui.extensions.editing import is_own
 from evener_tui.extensions.skills import Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
@@ -65,13 +64,9 @@ def _folder(skill: Skill) -> Path:
     return Path(skill.source.path).parent
 
 
-def _is_own(skill: Skill) -> bool:
-    return not any(_folder(skill).is_relative_to(each) for each in (BUNDLED, plugin_store()))
-
-
 def _own_skills(environment: Environment) -> list[Skill]:
-    skills = environment.catalog.skills.values()
-    return [skill for skill in skills if _is_own(skill) and (_folder(skill) / files.FOLDER).is_dir()]
+    skills = (skill for skill in environment.catalog.skills.values() if skill.switch != "off")
+    return [skill for skill in skills if is_own(skill) and (_folder(skill) / files.FOLDER).is_dir()]
 
 
 def _skill_called(name: str, environment: Environment) -> Skill:
@@ -117,7 +112,7 @@ class _Evaluation:
             raise Problem("`eval` needs a real model, and `preview` is none. Pass --model, or choose one with /model.")
         for skill in skills:
             if skill.problem:
-                raise Problem(skill.problem)
+                raise Problem(f"{skill.info.name} is unavailable. {skill.problem}")
         if arguments.init:
             return await self._draft(skills, outlook)
         results = await (self._tasks if arguments.tasks else self._triggers)(skills, outlook)
@@ -183,7 +178,7 @@ class _Evaluation:
 
     async def _draft(self, skills: list[Skill], outlook: Outlook) -> int:
         for skill in skills:
-            if not _is_own(skill):
+            if not is_own(skill):
                 raise Problem(f"{skill.info.name} is bundled or installed, so an upgrade would lose its queries.")
             folder = _folder(skill) / files.FOLDER
             if files.read_queries(folder.parent) or os.path.lexists(folder / files.QUERIES_FILE):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.installed import Json, installations, read_marketplaces
-from evener_tui.extensions.store import marketplaces, plugins
+from evener_tui.extensions.store import marketplaces, offers, plugins
 from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.listing import Listing
 from evener_tui.extensions.store.review import review
@@ -21,6 +21,8 @@ from evener_tui.extensions.store.sources import typed_source
 from evener_tui.extensions.store.transaction import Transaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.plugins import matching
+from evener_tui.providers.tokens import estimate
 from evener_tui.text import counted, one_line
 
 
@@ -33,16 +35,21 @@ def plugin(arguments: argparse.Namespace) -> int:
         case "marketplace list":
             return _list_marketplaces(as_json=arguments.json)
         case "marketplace browse":
-            return _browse(target, as_json=arguments.json)
+            return _browse(target, "", as_json=arguments.json)
+        case "search":
+            return _browse(None, " ".join(arguments.text), as_json=arguments.json)
     with transaction(tell) as current:
-        return _change(action, target or "", arguments, current)
+        code = _change(action, target or "", arguments, current)
+        if removed := prune(current):
+            tell(f"Removed {counted(len(removed), 'old revision')} that no session needs.")
+        return code
 
 
 def _change(action: str, target: str, arguments: argparse.Namespace, current: Transaction) -> int:
     git = Git(secret_variables(), tell, _show_progress, interactive=sys.stderr.isatty())
     match action:
         case "install":
-            _install(current, git, _with_marketplace(target), agreed=arguments.yes)
+            _install(current, git, offers.offered_key(target), agreed=arguments.yes)
         case "upgrade":
             return _upgrade(current, git, target, agreed=arguments.yes)
         case "remove":
@@ -83,23 +90,13 @@ def _show_progress(line: str) -> None:
         print(f"\r{one_line(line, shutil.get_terminal_size().columns - 1)}\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _with_marketplace(target: str) -> str:
-    if "@" in target:
-        return target
-    offers = [row["id"] for row in _offers(read_marketplaces())[0] if row["name"] == target]
-    if len(offers) > 1:
-        raise Problem(f"`{target}` could mean {', '.join(offers)}. Give the whole name.")
-    if not offers:
-        raise Problem(f"No marketplace offers `{target}`. `evener-tui plugin marketplace browse` lists what they do.")
-    return str(offers[0])
-
-
 def _install(current: Transaction, git: Git, key: str, *, agreed: bool) -> None:
     candidate = plugins.stage(current, git, key)
     if candidate.is_installed:
         say(f"{key} is up to date.")
         return
-    for line in review(candidate):
+    shown = review(candidate, estimate)
+    for line in (*shown.lines, *shown.runnables):
         say(line)
     upgrading = key in installations()
     if not (agreed or confirm("Upgrade it?" if upgrading else "Install it?")):
@@ -128,7 +125,7 @@ def _report(verb: str, name: str, listing: Listing) -> None:
     say(f"{verb} the marketplace {name}, with {counted(len(listing.entries), 'plugin')}.")
 
 
-def _warn(problems: Iterable[Diagnostic]) -> None:
+def _warn(problems: Iterable[Diagnostic | str]) -> None:
     for problem in problems:
         tell(f"warning: {problem}")
 
@@ -144,9 +141,8 @@ def _list_plugins(*, as_json: bool) -> int:
     problems: list[Diagnostic] = []
     rows: list[Json] = []
     for key, each in installations(problems).items():
-        status = "missing" if not os.path.isdir(each.install_path) else "enabled" if each.enabled else "disabled"
         row = {"id": key, "version": each.version, "gitCommitSha": each.git_commit_sha, "enabled": each.enabled}
-        rows.append(row | {"status": status, "installPath": each.install_path})
+        rows.append(row | {"status": each.status, "installPath": each.install_path})
     _warn(problems)
     if not rows:
         tell("No plugin is installed. `evener-tui plugin marketplace browse` lists what can be.")
@@ -166,25 +162,22 @@ def _list_marketplaces(*, as_json: bool) -> int:
     return code
 
 
-def _browse(target: str | None, *, as_json: bool) -> int:
-    rows, code = _offers(_marketplace_names(target))
-    _print(rows, ("id", "status", "description"), as_json=as_json)
-    return code
-
-
-def _offers(markets: Iterable[str]) -> tuple[list[Json], int]:
+def _browse(target: str | None, text: str, *, as_json: bool) -> int:
+    found = offers.plugin_list(_marketplace_names(target))
+    for market in found.marketplaces:
+        _warn(market.warnings)
+        if market.problem:
+            tell(f"evener-tui: {market.name}: {market.problem}")
     rows: list[Json] = []
-    installed = installations()
-
-    def add(market: str) -> None:
-        listing = marketplaces.open_marketplace(market)
-        _warn(listing.problems)
-        for name, entry in listing.entries.items():
-            key, description = f"{name}@{market}", str(entry.written.get("description") or "")
-            row = {"id": key, "name": name, "marketplace": market, "description": description}
-            rows.append(row | {"source": str(entry.source), "status": "installed" if key in installed else "available"})
-
-    return rows, _each(markets, add)
+    for at in matching(text, ((each.id, f"{each.description} {each.keywords}") for each in found.plugins)):
+        each = found.plugins[at]
+        name, _, market_name = each.id.partition("@")
+        row = {"id": each.id, "name": name, "marketplace": market_name, "description": each.description}
+        rows.append(row | {"source": each.source, "status": "available" if each.status == "available" else "installed"})
+    if text and found.plugins and not rows:
+        tell(f"None of the {counted(len(found.plugins), 'plugin')} on offer has all of those words.")
+    _print(rows, ("id", "status", "description"), as_json=as_json)
+    return int(any(market.problem for market in found.marketplaces))
 
 
 def _print(rows: list[Json], columns: tuple[str, ...], *, as_json: bool) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
-from evener_tui.extensions.roots import command_roots, role_roots, skill_roots
+from evener_tui.extensions.roots import Root, command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills import Skill, discover_skills
+from evener_tui.extensions.switches import switched
 from evener_tui.extensions.undiscovered import undiscovered
 from evener_tui.protocol.catalog import Diagnostic, Inventory
 
@@ -24,6 +25,11 @@ class Catalog:
     plugins: list[Plugin] = field(default_factory=list)  # also those switched off for this session
     skill_diagnostics: list[Diagnostic] = field(default_factory=list)
     command_diagnostics: list[Diagnostic] = field(default_factory=list)
+    skill_roots: list[Root] = field(default_factory=list)
+
+    def skills_on_disk(self) -> dict[str, Skill]:
+        """What `skills` would be if the same roots were read now."""
+        return switched(discover_skills(self.skill_roots, []))
 
     def inventory(self) -> Inventory:
         return Inventory(
@@ -61,7 +67,7 @@ def discover(
     catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics)
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
     roots = skill_roots(cwd, skills_dirs, plugins)
-    catalog.skills = discover_skills(roots, catalog.skill_diagnostics)
+    catalog.skill_roots, catalog.skills = roots, switched(discover_skills(roots, catalog.skill_diagnostics))
     catalog.skill_diagnostics += undiscovered("skills", cwd, roots, (s.source.path for s in catalog.skills.values()))
     roots = command_roots(cwd, plugins)
     commands = discover_commands(roots, catalog.command_diagnostics)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -26,6 +27,10 @@ class Installation(msgspec.Struct, rename="camel"):
     git_commit_sha: str = ""
     enabled: bool = True
     marketplace_entry: Json | None = None
+
+    @property
+    def status(self) -> Literal["enabled", "disabled", "missing"]:
+        return "missing" if not os.path.isdir(self.install_path) else "enabled" if self.enabled else "disabled"
 
 
 class _Installed(msgspec.Struct):

@@ -12,7 +12,7 @@ from pathlib import Path
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root, children
 from evener_tui.extensions.skill_file import read_skill
-from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource
+from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, Switch
 
 SKILL_FILE = "SKILL.md"
 
@@ -25,6 +25,7 @@ class Skill:
     source: SkillSource
     root: Root
     problem: str = ""  # why it is unavailable
+    switch: Switch = "on"
 
 
 def discover_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Skill]:

@@ -37,6 +37,7 @@ class SkillInfo(msgspec.Struct, frozen=True, rename="camel"):
     allowed_tools: tuple[str, ...]
 
 
+Switch = Literal["on", "user_only", "off"]  # how far the user has turned a skill off, whatever its file says
 CommandSource = Literal["project", "user", "plugin"]
 
 

@@ -5,19 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 
 from evener_tui.config.options import Effort, Options, Permissions
 from evener_tui.problem import Problem
-from evener_tui.protocol.catalog import Inventory
+from evener_tui.protocol.authoring import SkillSurvey, SkillText
+from evener_tui.protocol.catalog import Inventory, Switch
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
 from evener_tui.protocol.jobs import JobList, JobOutput
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.permissions import PermissionsReport
+from evener_tui.protocol.plugins import PluginList, PluginReview
 from evener_tui.protocol.reports import (
     Answer,
     CompactionPlan,
@@ -248,6 +250,24 @@ class Pin(Named, frozen=True):
     pinned: bool
 
 
+class SwitchSkill(Named, frozen=True):
+    switch: Switch
+
+
+class CreateSkill(Named, frozen=True):
+    description: Annotated[str, msgspec.Meta(max_length=100_000)]
+    scope: Scope = "project"
+
+
+class OpenSkill(Named, frozen=True):
+    with_text: bool = False  # for a client that cannot open the host's file
+
+
+class SaveSkill(Named, frozen=True):
+    text: str
+    digest: str
+
+
 class ReadContext(OnThread, frozen=True):
     with_request: bool = False
 
@@ -334,6 +354,30 @@ class PathQuery(Message, frozen=True):
     path: Annotated[str, msgspec.Meta(max_length=4096)]
 
 
+class ReviewPlugin(Message, frozen=True):
+    name: str  # with or without `@market`
+    of: Literal["offer", "upgrade", "installed"] = "offer"  # `upgrade` first fetches its marketplace again
+    operation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+
+
+PluginAction = Literal[
+    "install", "enable", "disable", "remove", "marketplace add", "marketplace refresh", "marketplace remove"
+]
+
+
+class ChangePlugins(Message, frozen=True):
+    action: PluginAction
+    target: Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
+    digest: str = ""  # to install: that of the review which the user agreed to
+    cwd: str = "."  # where a marketplace's relative path starts
+    operation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+
+
+class Progress(Message, frozen=True):
+    operation_id: str
+    cancel: bool = False
+
+
 class Preview(Message, frozen=True):
     cwd: str
     model: str
@@ -351,7 +395,7 @@ class Method(Generic[P, R]):
     name: str
     params: type[P]
     result: type[R]
-    slow: bool = False  # it changes nothing and may take a while, so later requests do not wait for it
+    slow: bool = False  # it changes no session and may take a while, so later requests do not wait for it
 
     def __post_init__(self) -> None:
         METHODS[self.name] = self
@@ -362,6 +406,10 @@ CATALOG_READ = Method("catalog/read", Target, Preview, slow=True)
 MODEL_LIST = Method("model/list", Target, Models, slow=True)
 PROVIDER_FIND = Method("provider/find", Nothing, LocalServers, slow=True)
 PROVIDER_ADD = Method("provider/add", NewProvider, Models)
+PLUGIN_LIST = Method("plugin/list", Nothing, PluginList, slow=True)
+PLUGIN_REVIEW = Method("plugin/review", ReviewPlugin, PluginReview, slow=True)
+PLUGIN_CHANGE = Method("plugin/change", ChangePlugins, Lines, slow=True)
+PLUGIN_PROGRESS = Method("plugin/progress", Progress, Lines)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)
@@ -386,6 +434,12 @@ MODE_SET = Method("thread/mode/set", SetMode, Nothing)
 SKILL_LIST = Method("thread/skill/list", OnThread, Skills)
 SKILL_READ = Method("thread/skill/read", Named, Lines)
 SKILL_PIN = Method("thread/skill/pin", Pin, Nothing)
+SKILL_SURVEY = Method("thread/skill/survey", OnThread, SkillSurvey, slow=True)
+SKILL_LOOK = Method("thread/skill/look", OnThread, Nothing)
+SKILL_SWITCH = Method("thread/skill/switch", SwitchSkill, Nothing)
+SKILL_CREATE = Method("thread/skill/create", CreateSkill, SkillText)
+SKILL_OPEN = Method("thread/skill/open", OpenSkill, SkillText)
+SKILL_SAVE = Method("thread/skill/save", SaveSkill, Nothing)
 PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport)
 PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
 PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from evener_tui.config.options import Permissions, SandboxMode
+from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.events import Availability, Decision, Lane
 from evener_tui.protocol.instructions import Instruction, LedgerRow
 from evener_tui.protocol.items import Items
@@ -37,6 +38,7 @@ class SkillReport(Report, frozen=True):
     stays: bool = False  # it is in the recent tail, so a compaction now would keep it anyway
     detail: str = ""  # why it is unavailable
     reloading: bool = False  # the next request brings it back
+    switch: Switch = "on"
 
 
 class Carriable(Report, frozen=True):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.skill_file import SkillError, load_skill
+from evener_tui.extensions.skills import Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.instructions import LedgerRow
 from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport
@@ -39,7 +40,8 @@ def all_skills(state: State, catalog: Catalog) -> tuple[SkillReport, ...]:
         for name, skill in catalog.skills.items()
         if name not in names
     )
-    return (*loaded, *others)
+    switches = {name: skill.switch for name, skill in catalog.skills.items()}
+    return tuple(replace(each, switch=switches.get(each.name, "on")) for each in (*loaded, *others))
 
 
 def skill_text(state: State, catalog: Catalog, name: str) -> str:
@@ -87,22 +89,25 @@ def _ledger(state: State, equipment: Equipment) -> Iterator[LedgerRow]:
 def changes(before: Environment, after: Environment) -> Iterator[str]:
     """What a new discovery found different."""
     old, new = before.catalog, after.catalog
-    yield from _differences("skill", old.skills, new.skills)
-    yield from _differences("command", old.commands, new.commands)
-    yield from _differences("role", old.roles, new.roles)
+    yield from differences("skill", old.skills, new.skills)
+    yield from differences("command", old.commands, new.commands)
+    yield from differences("role", old.roles, new.roles)
     old_servers, new_servers = ({each.name: each for each in side.servers.entries} for side in (before, after))
-    yield from _differences("MCP server", old_servers, new_servers)
+    yield from differences("MCP server", old_servers, new_servers)
     if before.instructions != after.instructions:
         yield "AGENTS.md changed"
     if before.settings != after.settings:
         yield "settings changed"
 
 
-def _differences(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+def differences(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     for name in sorted(old.keys() | new.keys()):
         was, now = old.get(name), new.get(name)
         if was != now:
             what = "added" if was is None else "removed" if now is None else "changed"
+            if isinstance(was, Skill) and isinstance(now, Skill) and was.switch != now.switch:
+                yield f"{kind} {name} turned {now.switch.replace('user_only', 'off for the model')}"
+                continue
             health = (
                 " (broken)" if getattr(now, "problem", "") else " (mended)" * bool(now and getattr(was, "problem", ""))
             )

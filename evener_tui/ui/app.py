@@ -34,10 +34,12 @@ from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.palette import CommandPalette
 from evener_tui.ui.controls.permissions import PermissionControls
+from evener_tui.ui.controls.plugins import PluginControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.rewind import RewindControls
 from evener_tui.ui.controls.sessions import SessionControls
+from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.table import control_table
 from evener_tui.ui.current import Current, Page
@@ -97,6 +99,9 @@ class EvenerApp(TerminalApp):
         self._appearance = appearance = Appearance(Palette.for_this_terminal(theme), current, dialogs, disk, tasks)
         queue = QueueControls(current, dialogs, typeahead, tasks, remarks, editor, outbox, unsent, history)
         permissions = PermissionControls(current, dialogs, typeahead, remarks, outbox, lifetime)
+        project = ProjectControls(current, dialogs, tasks)
+        external_editor = ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent)
+        skill_editing = SkillEditing(current, dialogs, typeahead, external_editor, project)
         table = control_table(
             current=current,
             dialogs=dialogs,
@@ -106,11 +111,12 @@ class EvenerApp(TerminalApp):
             launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
             model=ModelChoice(current, dialogs, typeahead, remarks, switcher, keys),
             permissions=permissions,
-            project=ProjectControls(current, dialogs, tasks),
+            plugins=PluginControls(current, dialogs, tasks, remarks, project),
+            project=project,
             queue=queue,
             rewind=RewindControls(current, dialogs, typeahead, tasks, remarks, editor, unsent),
             sessions=SessionControls(current, dialogs, typeahead, tasks, remarks, switcher),
-            skills=SkillList(current, dialogs, typeahead, tasks, editor),
+            skills=SkillList(current, dialogs, typeahead, tasks, editor, skill_editing),
             leave=lifetime.leave,
         )
         self.controls = controls = Controls(table, current, lifetime)
@@ -130,7 +136,7 @@ class EvenerApp(TerminalApp):
             appearance=appearance,
             permissions=permissions,
             palette=CommandPalette(current, dialogs, typeahead, tasks, editor, controls),
-            external_editor=ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent),
+            external_editor=external_editor,
             shell_line=shell_line,
             switcher=switcher,
             lifetime=lifetime,

@@ -7,6 +7,7 @@ import os
 import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.rewriting import rewritten
@@ -45,19 +46,24 @@ class ExternalEditor:
                 editor.set(editor.draft.merged(draft), _ONE_UNDO_STEP)
                 self._unsent.lent = None
 
-    async def _edited(self, draft: Draft) -> Draft:
+    async def open(self, path: Path) -> tuple[str, int]:
+        """Lends the terminal to the editor until it ends. Returns its command and its exit code."""
         from evener_tui.config.keys import secret_variables
 
-        store, command = self._unsent.store, os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         hidden = await asyncio.to_thread(secret_variables)
-        await self._unsent.save()
-        path = await self._disk.run(store.begin_edit, self._current.conversation.draft_key, draft.expanded())
         with self._lend_terminal():
             process = await asyncio.create_subprocess_shell(
                 f"{command} {shlex.quote(str(path))}",  # a command line by convention, as git takes it
                 env={name: value for name, value in os.environ.items() if name not in hidden},
             )
-            code = await process.wait()
+            return command, await process.wait()
+
+    async def _edited(self, draft: Draft) -> Draft:
+        store = self._unsent.store
+        await self._unsent.save()
+        path = await self._disk.run(store.begin_edit, self._current.conversation.draft_key, draft.expanded())
+        command, code = await self.open(path)
         text = await self._disk.run(store.read_edit, path)
         edited = draft if text is None else await asyncio.to_thread(rewritten, draft, text)
         if code == 0 or self._lifetime.ending or not os.isatty(0):  # a hang-up is not the user's wish to discard it

@@ -93,7 +93,7 @@ def test_what_may_run_is_shown_and_nothing_changes_without_a_yes(shop, market, a
 
 
 @pytest.mark.parametrize("address", [Path.as_uri, str])
-def test_an_upgrade_shows_new_spans_and_leaves_a_running_sessions_files(shop, market, address):
+def test_an_upgrade_shows_new_spans_and_removes_the_revision_that_nobody_used(shop, market, address):
     shop.install_from(address(market))
     running = shop.catalog.skills["pkg:tidy"].source
     assert "up to date" in shop.do("upgrade").out
@@ -105,7 +105,7 @@ def test_an_upgrade_shows_new_spans_and_leaves_a_running_sessions_files(shop, ma
     assert (refused.code, shop.catalog.skills["pkg:tidy"].source) == (1, running)
     shop.do("upgrade", "--yes")
     assert "Second edition." in load_skill(shop.catalog.skills["pkg:tidy"].source).document
-    assert "Do the thing." in load_skill(running).document
+    assert not Path(running.plugin_root).exists()
 
 
 def test_another_folder_of_the_same_commit_is_an_upgrade_too(shop, remotes):

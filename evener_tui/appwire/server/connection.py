@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -18,6 +18,7 @@ from evener_tui.appwire.server.job_methods import JOB_METHODS
 from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
+from evener_tui.appwire.server.skill_methods import SKILL_METHODS
 from evener_tui.appwire.server.stored_methods import STORED_METHODS
 from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
@@ -32,6 +33,9 @@ from evener_tui.session.environment import project_folder
 from evener_tui.session.session import Conflict
 from evener_tui.session.store.journal import SaveFailed, SessionBusy
 from evener_tui.session.store.listing import find_session, latest_session, started_with
+
+if TYPE_CHECKING:
+    from evener_tui.appwire.server.plugin_methods import Operations
 
 # A process holds the journal a little before it listens, and a little after it has stopped.
 HANDOVER_SECONDS = 3.0
@@ -79,6 +83,7 @@ class Connection:
         self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
         self._paths = Paths()
         self._ended = EndedThreads()
+        self._plugin_work: Operations = {}
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         try:
@@ -101,6 +106,10 @@ class Connection:
             params = msgspec.structs.replace(params, options=params.options.over(self._defaults))
         if method in HOST_METHODS:
             return await HOST_METHODS.call(self._paths, method, params)
+        if method.name.startswith("plugin/"):
+            from evener_tui.appwire.server.plugin_methods import PLUGIN_METHODS
+
+            return await PLUGIN_METHODS.call(self._plugin_work, method, params)
         if method in STORED_METHODS:
             return await STORED_METHODS.call(None, method, params)
         if method in _FOLLOWING_METHODS:
@@ -120,7 +129,9 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
-            table = next((each for each in (REWIND_METHODS, JOB_METHODS) if method in each), THREAD_METHODS)
+            table = next(
+                (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS) if method in each), THREAD_METHODS
+            )
             return await table.call(target, method, params)
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer

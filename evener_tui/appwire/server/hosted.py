@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from evener_tui.appwire.server.presence import Presence
+from evener_tui.appwire.server.skill_watch import SkillWatch
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
@@ -84,11 +85,17 @@ class Hosted:
         self._give_up: asyncio.TimerHandle | None = None
         self._unattended: asyncio.TimerHandle | None = None
         self._presence = Presence(self.session.id, self.changed)
+        self.skill_watch = SkillWatch(lambda: self.runtime.equipment.environment.catalog, self.announced)
         self.closed = False
 
     @property
     def ref(self) -> str:
         return wire.ref_of(self.session.id)
+
+    @property
+    def _is_attended(self) -> bool:
+        """By a client that can type /reload: only the TUI gives its id."""
+        return any(self.listeners.values())
 
     def committed(self, events: Sequence[ev.Event]) -> None:
         if self._live:
@@ -96,6 +103,8 @@ class Hosted:
         if not self._events:
             self._cursor = len(self.runtime.store.events) - len(events)
         self._events += events
+        if self._is_attended and any(isinstance(each, ev.TurnStarted | ev.TurnFinished) for each in events):
+            self.skill_watch.look()
         self.changed()
 
     def announced(self, live: ev.Live) -> None:
@@ -207,6 +216,7 @@ class Hosted:
         if not self.closed:
             self.closed = True
             self._presence.end()
+            self.skill_watch.close()
             for listener in list(self.listeners):
                 listener(wire.Update(self.ref, self._serial + 1, lost=True))
             self._ended(self)

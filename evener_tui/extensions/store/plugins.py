@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import re
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from evener_tui.config.folders import make_private
+from evener_tui.config.folders import make_private, plugin_store
 from evener_tui.config.trust import confirm_users, users_trust
 from evener_tui.extensions.installed import Json, installations, read_installed, write_installed
 from evener_tui.extensions.manifest import Plugin, PluginFolder, is_plain_name, load_plugin
@@ -16,11 +18,13 @@ from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.listing import ListedPlugin
 from evener_tui.extensions.store.marketplaces import open_marketplace, source_of
 from evener_tui.extensions.store.snapshot import copy_plugin, digest_of
-from evener_tui.extensions.store.sources import folder_inside
+from evener_tui.extensions.store.sources import Source, folder_inside
 from evener_tui.extensions.store.transaction import Transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import near_misses
+
+_REVISION = re.compile(r"[0-9a-f]{40,64}(-\d+)?")  # any other folder is not of our making
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,12 @@ class Candidate:
     revision: str  # the commit, or else the files' digest
     diagnostics: list[Diagnostic]
     left_out: list[str]
+    submodules: list[Path]  # from its root
+
+    @property
+    def digest(self) -> str:
+        """Of all that a review is made from."""
+        return hashlib.sha256(ascii((self.key, self.entry.written, digest_of(self.plugin.root))).encode()).hexdigest()
 
     @property
     def unattended(self) -> set[str]:
@@ -49,7 +59,10 @@ class Candidate:
             return False
         if not self.unattended <= set(users_trust().confirmed):
             return False
-        return Path(current.install_path).name.startswith(self.revision) and os.path.isdir(current.install_path)
+        place = Path(current.install_path)
+        if any(_is_empty(place / each) and not _is_empty(self.plugin.root / each) for each in self.submodules):
+            return False
+        return place.name.startswith(self.revision) and os.path.isdir(place)
 
 
 def stage(transaction: Transaction, git: Git, key: str) -> Candidate:
@@ -64,15 +77,33 @@ def stage(transaction: Transaction, git: Git, key: str) -> Candidate:
         origin = f"{market_source} ({entry.source.path})"
         commit = git.head(tree) if market_source.url else ""
     copy = scratch / "plugin"
-    left_out = copy_plugin(folder_inside(tree, entry.source.path), tree, copy)
-    if os.path.lexists(copy / ".gitmodules"):
-        left_out.append("Its git submodules are not fetched.")
+    folder = folder_inside(tree, entry.source.path)
+    left_out = copy_plugin(folder, tree, copy)
+    submodules = [each.relative_to(folder) for each in git.submodules(tree.resolve()) if each.is_relative_to(folder)]
+    cause = "git could not fetch it" if commit else "run `git submodule update --init --recursive` in the marketplace"
+    left_out += [f"The submodule {each} is empty: {cause}." for each in submodules if _is_empty(copy / each)]
     diagnostics: list[Diagnostic] = []
     plugin = load_plugin(PluginFolder(copy, entry.written, key), diagnostics)
     if plugin is None:
         problem = diagnostics[0]
         raise Problem(f"{os.path.relpath(problem.source, copy)}: {problem.message} {problem.fix}")
-    return Candidate(key, entry, plugin, origin, commit, commit or digest_of(copy), diagnostics, left_out)
+    return Candidate(key, entry, plugin, origin, commit, commit or digest_of(copy), diagnostics, left_out, submodules)
+
+
+def as_installed(key: str) -> Candidate:
+    """For reading what is installed. Nothing is fetched or copied."""
+    current, diagnostics = installations().get(key), list[Diagnostic]()
+    if current is None:
+        raise Problem(f"The record of {key} is damaged. Remove the plugin, and install it again.")
+    root, written = Path(current.install_path), current.marketplace_entry
+    if (plugin := load_plugin(PluginFolder(root, written, key), diagnostics)) is None:
+        raise Problem(str(diagnostics[0]))
+    entry = ListedPlugin(plugin.name, Source(), written or {})
+    return Candidate(key, entry, plugin, str(root), current.git_commit_sha, root.name, diagnostics, [], [])
+
+
+def _is_empty(folder: Path) -> bool:
+    return not any(folder.glob("*"))
 
 
 def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
@@ -88,7 +119,7 @@ def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
 
 
 def install(transaction: Transaction, candidate: Candidate) -> None:
-    """Also confirms what it can run. Earlier versions stay, because a running session reads its skills there."""
+    """Also confirms what it can run. Earlier revisions stay for the sessions that read them."""
     index = read_installed()
     confirm_users(candidate.unattended)
     name, _, market = candidate.key.partition("@")
@@ -117,6 +148,7 @@ def _settle(candidate: Candidate, versions: Path) -> Path:
         if digest_of(place) == digest_of(candidate.plugin.root):
             break
         place = versions / f"{candidate.revision}-{number}"
+    os.utime(place)  # `old_revisions` tells from this when the others were replaced
     return place
 
 
@@ -147,3 +179,17 @@ def uninstall(transaction: Transaction, key: str) -> None:
     name, _, market = key.partition("@")
     if is_plain_name(name) and is_plain_name(market):
         transaction.discard(transaction.store / "cache" / market / name)
+
+
+def old_revisions() -> dict[Path, float]:
+    """The folders that upgrades have left behind, each with a time by which it was no longer the installed one."""
+    old: dict[Path, float] = {}
+    for key, records in read_installed()["plugins"].items():
+        name, _, market = key.partition("@")
+        versions = plugin_store() / "cache" / market / name
+        kept = {os.path.realpath(str(record.get("installPath")).replace("\0", "")) for record in records}
+        folders = list(versions.glob("*/")) if is_plain_name(name) and is_plain_name(market) else []
+        if current := [each for each in folders if os.path.realpath(each) in kept]:
+            replaced = max(each.stat().st_ctime for each in current)
+            old |= {each: replaced for each in folders if each not in current and _REVISION.fullmatch(each.name)}
+    return old

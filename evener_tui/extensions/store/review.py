@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.config.trust import users_trust
+from evener_tui.extensions.advertisement import CATALOG_LIMIT, advertise
 from evener_tui.extensions.commands import discover_commands
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import plugin_roots
 from evener_tui.extensions.runnables import plugin_offers, span_offers
-from evener_tui.extensions.skills import discover_skills
+from evener_tui.extensions.skill_file import SkillError, load_skill
+from evener_tui.extensions.skills import Skill, discover_skills
 from evener_tui.extensions.store.plugins import Candidate
 from evener_tui.extensions.template import FileReference
+from evener_tui.protocol.plugins import PluginReview
 from evener_tui.protocol.review import marked, review_lines
-from evener_tui.text import counted, one_line
+from evener_tui.text import counted, one_line, short_number
 
 
-def review(candidate: Candidate) -> Iterator[str]:
+def review(candidate: Candidate, tokens: Callable[[str], int]) -> PluginReview:
+    """`tokens` estimates the size of a text."""
+    digest = "" if candidate.is_installed else candidate.digest
+    return PluginReview(candidate.key, tuple(_contents(candidate, tokens)), tuple(_runnables(candidate)), digest)
+
+
+def _contents(candidate: Candidate, tokens: Callable[[str], int]) -> Iterator[str]:
     plugin, diagnostics = candidate.plugin, list(candidate.diagnostics)
     skills = discover_skills(list(plugin_roots([plugin], "skills")), diagnostics)
     commands = discover_commands(list(plugin_roots([plugin], "commands")), diagnostics)
@@ -31,6 +41,10 @@ def review(candidate: Candidate) -> Iterator[str]:
     yield f"  From {candidate.origin}" + (f", commit {candidate.commit[:12]}" if candidate.commit else "")
     sizes = (counted(len(skills), "skill"), counted(len(commands), "command"), counted(len(roles), "role"))
     yield f"  {', '.join(sizes)}, named /{plugin.name}:…"
+    yield from _costs(list(skills.values()), tokens)
+    for kind, names in (("Commands", [each.info.name for each in commands]), ("Roles", list(roles))):
+        if names:
+            yield f"  {kind}: {', '.join(name.partition(':')[2] or name for name in names)}"
     for each in diagnostics:
         if not each.advisory or each.category == "component_not_loaded":
             text = one_line(str(each).replace(f"{plugin.root}{os.sep}", ""), 500)
@@ -40,7 +54,18 @@ def review(candidate: Candidate) -> Iterator[str]:
     files = {part.path for command in commands for part in command.parts() if isinstance(part, FileReference)}
     if files:
         yield f"Its commands send these project files to the model, where they exist: {', '.join(sorted(files))}"
-    yield from _runnables(candidate)
+
+
+def _costs(skills: list[Skill], tokens: Callable[[str], int]) -> Iterator[str]:
+    sizes = []
+    for skill in skills:
+        with suppress(SkillError):  # a diagnostic says why
+            size = tokens(load_skill(skill.source).document)
+            sizes.append(f"{skill.info.name.partition(':')[2]} ~{short_number(size)}")
+    if sizes:
+        listed = advertise(skills, CATALOG_LIMIT, trusted=True, with_paths=False).text
+        yield f"  Listing its skills adds ~{short_number(tokens(listed))} tokens to every request."
+        yield f"  Skills, with their tokens once loaded: {', '.join(sizes)}"
 
 
 def _rivals(candidate: Candidate) -> Iterator[str]:

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from evener_tui.extensions.skill_file import LoadedSkill, SkillError, load_skill
+from evener_tui.extensions.skill_file import LoadedSkill, SkillError
 from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.switches import load_switched
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource, SkillVersion
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.store.state import USER_ROUTES, State
 
 _USER_LEAD = "[The user invoked this skill for the request that it accompanies.]\n"
+_USER_ONLY = "It has `disable-model-invocation: true`, or is turned off for the model, so the user must select it."
 _LEADS: dict[ev.Route, str] = {
     "user_slash": _USER_LEAD,
     "user_selection": _USER_LEAD,
@@ -43,6 +45,8 @@ def invocation_of(cause: str, name: str) -> str:
 
 
 def source_of(skill: Skill) -> SkillSource:
+    if skill.switch == "off":
+        raise SkillError("policy_denied", skill.problem)
     if not skill.info.available:
         raise SkillError("invalid_metadata", f"{skill.problem} Then /reload.")
     return skill.source
@@ -55,12 +59,12 @@ def model_may_load(state: State, skill: SkillVersion) -> bool:
 
 def prepare(state: State, source: SkillSource, route: ev.Route) -> LoadedSkill:
     """Reads the source now, and holds it to the controls that it has now."""
-    loaded = load_skill(source)
+    loaded = load_switched(source)
     if route in USER_ROUTES:
         if not loaded.version.user_invocable:
             raise SkillError("policy_denied", "It has `user-invocable: false`, so only the model can load it.")
     elif not model_may_load(state, loaded.version):
-        raise SkillError("policy_denied", "It has `disable-model-invocation: true`, so the user must select it.")
+        raise SkillError("policy_denied", _USER_ONLY)
     return loaded
 
 

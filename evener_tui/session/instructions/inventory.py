@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from evener_tui.extensions.skill_file import SkillError, load_skill
+from evener_tui.extensions.skill_file import SkillError
+from evener_tui.extensions.switches import load_switched
 from evener_tui.protocol.events import Availability
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.providers.tokens import estimate
@@ -23,7 +24,7 @@ def _report(state: State, name: str, cut: Cut | None) -> SkillReport:
     recorded = state.loaded[name].skill
     availability: Availability
     try:
-        loaded = load_skill(recorded.source)
+        loaded = load_switched(recorded.source)
     except SkillError as error:
         current, tokens, availability, detail = recorded, 0, "unavailable", f"{error.code}: {error}"
     else:

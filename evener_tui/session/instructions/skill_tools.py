@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Annotated
 
 from msgspec import Meta
@@ -72,6 +73,8 @@ def _source(state: State, catalog: Catalog, name: str) -> SkillSource:
         return record.skill.source
     if len(found) == 1:
         return activation.source_of(found[0])
+    if not found and advertised(Catalog(catalog.skills_on_disk()).skills_called(name)):
+        raise SkillError("source_missing", "It is on disk, but newer than this session's catalog: /reload adds it.")
     visible = [skill.info.name for skill in advertised(found or catalog.skills.values())]
     problem = "That name is ambiguous." if found else "There is no skill of that name."
     raise SkillError("source_missing", problem + _did_you_mean(name, visible))
@@ -81,7 +84,7 @@ async def _use_skill(runtime: Runtime, name: str) -> Result:
     invocation, limit = runtime.fresh_id("call"), runtime.equipment.environment.settings.output_limit
     name = name.strip().removeprefix("/")
     try:
-        source = _source(runtime.state, runtime.equipment.environment.catalog, name)
+        source = await asyncio.to_thread(_source, runtime.state, runtime.equipment.environment.catalog, name)
         name = source.name
         loaded = activation.prepare(runtime.state, source, "model_tool")
         offer = activation.offer(runtime.state, invocation, "model_tool", loaded)

@@ -55,7 +55,7 @@ class ProjectControls(Struct, frozen=True):
         trusted = bool(conversation.status and conversation.status.trusted)
         state = "It is trusted." if trusted else "It is not trusted."
         parts: list[Part] = [Text(((conversation.cwd, "bold"),)), Text(((f"{state} {_TRUST}", ""),))]
-        parts += _listing(review_lines(review.items, mark_new=trusted))
+        parts += listing(review_lines(review.items, mark_new=trusted))
         unconfirmed = not all(each.confirmed for each in review.items)
         yes = wire.SetTrust(conversation.ref, True) if unconfirmed or not review.items else confirming
         choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, yes)}
@@ -83,18 +83,20 @@ class ProjectControls(Struct, frozen=True):
         if any(each.confirmed for each in review.items):
             choices["n"] = ("withdraw", lambda: self.tasks.start(set_confirmed(confirmed=False)))
         lead = "These go with you to every project." if review.items else "They run nothing that needs a review."
-        parts = [Text(((lead, ""),)), *_listing(review_lines(review.items))]
+        parts = [Text(((lead, ""),)), *listing(review_lines(review.items))]
         self.dialogs.open(Pager("Your own plugins and set-up", parts, choices))
 
-    async def reload(self, _: Draft) -> None:
+    async def reload(self, _: Draft, *, only_news: bool = False) -> None:
         conversation = self.current.conversation
         changes = (await conversation.call(wire.THREAD_RELOAD, wire.OnThread(conversation.ref))).lines
+        if only_news and not changes:
+            return
         said, rest = ", ".join(changes[:_LISTED]) or "nothing has changed", changes[_LISTED:]
         more = f", and {len(rest)} more (Ctrl+O, then Enter lists them)" if rest else ""
         self.current.transcript.add(Note(Notice("reload", f"Reloaded: {said}{more}.", "info", details=rest)))
 
 
-def _listing(lines: Iterable[str]) -> Iterator[Part]:
+def listing(lines: Iterable[str]) -> Iterator[Part]:
     """A line that starts with a space is an item, and is shown exactly; any other is a heading."""
     for line in lines:
         if line.startswith(" "):

@@ -1,4 +1,4 @@
-"""`/skills`: every skill, hidden and broken ones too, with its state and diagnostics."""
+"""`/skills`: every skill, hidden and broken ones too, with its state, findings and uses."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ from evener_tui.client.draft import Chip, Draft
 from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.authoring import SkillSurvey, Uses
 from evener_tui.protocol.catalog import Diagnostic, Inventory, SkillInfo
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
+from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.typeahead import Typeahead
@@ -32,82 +34,125 @@ class SkillList(Struct, frozen=True):
     typeahead: Typeahead
     tasks: Tasks
     editor: Editor
+    editing: SkillEditing
 
     async def show(self, _: Draft) -> None:
-        conversation = self.current.conversation
-        ref, inventory = conversation.ref, conversation.setup.diagnostics
-        reports: dict[str, SkillReport] = {}
-        diagnostics: dict[str, list[Diagnostic]] = defaultdict(list)
+        conversation, hold = self.current.conversation, self.typeahead.hold_keys_during
+        ref, rows = conversation.ref, _Rows()
 
-        async def picks() -> list[Pick]:
-            reports.update(
-                {each.name: each for each in (await conversation.call(wire.SKILL_LIST, wire.OnThread(ref))).skills}
-            )
-            diagnostics.clear()
-            for each in inventory.skill_diagnostics:
-                diagnostics[each.name if each.name and each.name in reports else each.source].append(each)
-            return _picks(reports, inventory, diagnostics, self.dialogs.width)
+        async def refresh(name: str | None = None) -> None:
+            """The survey reads every journal, so the list does not wait for it."""
+            listed = (await conversation.call(wire.SKILL_LIST, wire.OnThread(ref))).skills
+            rows.reports, rows.inventory = {each.name: each for each in listed}, conversation.setup.diagnostics
+            picker.offer(rows.picks(self.dialogs.width), name)
+            self.tasks.start(survey())
+
+        async def survey() -> None:
+            try:
+                rows.survey = await conversation.call(wire.SKILL_SURVEY, wire.OnThread(ref))
+            except wire.WireError as error:
+                if error.code != wire.METHOD_NOT_FOUND:  # an older session has only the loader's findings
+                    raise
+            picker.offer(rows.picks(self.dialogs.width))
 
         async def read(name: str) -> None:
-            parts: list[Part] = [Text(_said(each)) for each in diagnostics[name]]
-            if name in reports:
+            found = rows.findings()[name]
+            parts: list[Part] = [Text(_said(each)) for each in found]
+            if name in rows.reports:
                 lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
-                text = "\n".join(lines[lines[0] in map(str, diagnostics[name]) :]).lstrip("\n")
+                text = "\n".join(lines[lines[0] in map(str, found) :]).lstrip("\n")
                 parts += [*[GAP] * bool(parts), *verbatim(text)]
             self.dialogs.open(Pager(name, parts))
 
         def invoke(name: str) -> None:
-            if not any(each.name == name and each.available and each.user_invocable for each in inventory.skills):
+            if not any(each.name == name and each.available and each.user_invocable for each in rows.inventory.skills):
                 raise Problem(f"{name} cannot be selected: it is unavailable, or only the model may load it.")
             self.editor.place(self.editor.cursor, Chip("skill", name))
 
         async def pin(name: str) -> None:
-            await conversation.call(wire.SKILL_PIN, wire.Pin(ref, name, not (name in reports and reports[name].pinned)))
-            picker.offer(await picks())
+            await conversation.call(wire.SKILL_PIN, wire.Pin(ref, name, not rows.report(name).pinned))
+            await refresh()
+
+        def switch(name: str) -> None:
+            self.editing.choose_switch(name, rows.report(name).switch, refresh)
 
         actions = {
-            "enter": Action("read", lambda name: self.typeahead.hold_keys_during(read(name)), stays=True),
+            "enter": Action("read", lambda name: hold(read(name)), stays=True),
             "tab": Action("invoke", invoke),
             "ctrl+x": Action("pin or unpin", lambda name: self.tasks.start(pin(name)), stays=True),
+            "ctrl+g": Action("edit", lambda name: hold(self.editing.edit(name, refresh)), stays=True),
+            "ctrl+o": Action("new", lambda _: self.editing.create(refresh), stays=True, needs_row=False),
+            "ctrl+t": Action("turn on or off", switch, stays=True),
         }
-        picker = Picker("Skills", await picks(), actions)
+        picker = Picker("Skills", (), actions)
+        await refresh()
         self.dialogs.open(picker)
+
+
+class _Rows:
+    def __init__(self) -> None:
+        self.reports: dict[str, SkillReport] = {}
+        self.inventory, self.survey = Inventory(), SkillSurvey()
+
+    def report(self, name: str) -> SkillReport:
+        if name not in self.reports:
+            raise Problem("That row is not a skill.")
+        return self.reports[name]
+
+    def findings(self) -> dict[str, list[Diagnostic]]:
+        """By a skill's name or, for what belongs to no skill, by source. The gravest is first."""
+        found: dict[str, list[Diagnostic]] = defaultdict(list)
+        for each in sorted((*self.inventory.skill_diagnostics, *self.survey.findings), key=_gravity):
+            found[each.name if each.name and each.name in self.reports else each.source].append(each)
+        return found
+
+    def picks(self, width: int) -> list[Pick]:
+        infos, findings = {each.name: each for each in self.inventory.skills}, self.findings()
+        column = min(width * 3 // 8, max(map(len, self.reports), default=0))
+        skills = [
+            _skill(report, infos.get(name), findings[name], self.survey.uses.get(name, Uses()), column)
+            for name, report in self.reports.items()
+        ]
+        others = [
+            Pick(
+                source, ((f"{found[0].category.replace('_', ' ')}: ", "warning"), (source, "")), detail=_said(found[0])
+            )
+            for source, found in findings.items()
+            if source not in self.reports
+        ]
+        return skills + others
+
+
+def _gravity(diagnostic: Diagnostic) -> tuple[bool, bool]:
+    return diagnostic.advisory, not diagnostic.suggestion
 
 
 def _said(diagnostic: Diagnostic) -> Line:
     return (f"{diagnostic.category}: ", "muted" if diagnostic.advisory else "warning"), (str(diagnostic), "")
 
 
-def _picks(
-    reports: dict[str, SkillReport], inventory: Inventory, diagnostics: dict[str, list[Diagnostic]], width: int
-) -> list[Pick]:
-    infos = {each.name: each for each in inventory.skills}
-    column = min(width * 3 // 8, max(map(len, reports), default=0))
-    skills = [_skill(report, infos.get(name), diagnostics.get(name, ()), column) for name, report in reports.items()]
-    others = [
-        Pick(source, ((f"{found[0].category.replace('_', ' ')}: ", "warning"), (source, "")), detail=_said(found[0]))
-        for source, found in diagnostics.items()
-        if source not in reports
-    ]
-    return skills + others
-
-
-def _skill(report: SkillReport, info: SkillInfo | None, diagnostics: Sequence[Diagnostic], column: int) -> Pick:
-    problems = [each for each in diagnostics if not each.advisory]
+def _skill(
+    report: SkillReport, info: SkillInfo | None, findings: Sequence[Diagnostic], uses: Uses, column: int
+) -> Pick:
+    problems, used = [each for each in findings if not each.advisory], uses.by_user + uses.by_model
     marks = {
-        ("unavailable", "error"): bool(report.detail),
+        ("off", "warning") if report.switch == "off" else ("unavailable", "error"): bool(report.detail),
         ("reloads with the next message", "good"): report.reloading,
         ("changed", "warning"): report.changed,
         ("pinned", "accent"): report.pinned,
         ("user only", "muted"): bool(info and info.disable_model_invocation),
         ("model only", "muted"): bool(info and not info.user_invocable),
+        (counted(len(findings), "finding"), "warning" if problems else "muted"): bool(findings),
+        (f"used {used:,}×", "muted"): bool(used),
         (f"~{short_number(report.tokens)} tokens", "muted"): bool(report.tokens),
-        (counted(len(diagnostics), "note"), "warning" if problems else "muted"): bool(diagnostics),
     }
     line = (
         *padded([(report.name, "")], column),
         (f"  {report.state.replace('_', ' ')}", _STATE_ROLES[report.state]),
         *((f" · {text}", role) for (text, role), applies in marks.items() if applies),
     )
-    about = ((report.detail, "warning"),) if report.detail else ((one_line(report.description, 400), "muted"),)
-    return Pick(report.name, line, detail=_said(problems[0]) if problems else about)
+    if problems or report.detail:
+        return Pick(report.name, line, detail=_said(problems[0]) if problems else ((report.detail, "warning"),))
+    detail = [(f"Selected by you {uses.by_user:,}×, by the model {uses.by_model:,}×. ", "")] * bool(used)
+    detail += [(f"{each.message} ", "warning") for each in findings[:1]]
+    return Pick(report.name, line, detail=(*detail, (one_line(report.description, 400), "muted")))

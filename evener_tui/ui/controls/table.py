@@ -12,6 +12,7 @@ from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
 from evener_tui.ui.controls.model import ModelChoice
 from evener_tui.ui.controls.permissions import PermissionControls
+from evener_tui.ui.controls.plugins import PluginControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.rewind import RewindControls
@@ -33,6 +34,7 @@ def control_table(
     launcher: Launcher,
     model: ModelChoice,
     permissions: PermissionControls,
+    plugins: PluginControls,
     project: ProjectControls,
     queue: QueueControls,
     rewind: RewindControls,
@@ -46,7 +48,7 @@ def control_table(
         Control(
             "cost", "", "What this session has cost, by model, purpose and turn.", lambda _: show_cost(current, dialogs)
         ),
-        Control("skills", "", "Every skill and its state: read, invoke or pin one.", skills.show),
+        Control("skills", "", "Every skill: read, invoke, pin, edit, create or turn off one.", skills.show),
         Control("context", "", "What fills the window, every instruction, and the next request.", context.show),
         Control("compact", "[instructions]", "Summarise, and choose what the model keeps.", context.compact),
         Control(
@@ -75,6 +77,7 @@ def control_table(
         Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),
         Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
         Control("trust", "[user]", "Review what this project, or your own plugins, can run.", project.trust),
+        Control("plugin", "[search or action]", "Find, install and manage plugins.", plugins.show, "anywhere"),
         Control("reload", "", "Discover skills, commands and settings again.", project.reload),
         Control("export", "[path]", "Write this session as Markdown.", sessions.export),
         Control(

@@ -1,0 +1,68 @@
+"""What an author does to the skills of a session's catalog. A change shows in the catalog after `thread/reload`."""
+
+from __future__ import annotations
+
+import asyncio
+
+from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.hosted import Hosted
+from evener_tui.extensions import editing
+from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.switches import lasting_name, set_switch
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.authoring import SkillSurvey, SkillText
+from evener_tui.session.store.skill_uses import skill_uses
+
+SKILL_METHODS = Handlers[Hosted]()
+
+
+def _catalog(hosted: Hosted) -> Catalog:
+    return hosted.runtime.equipment.environment.catalog
+
+
+@SKILL_METHODS.answers(wire.SKILL_SURVEY)
+async def _survey(hosted: Hosted, _: wire.OnThread) -> SkillSurvey:
+    return await asyncio.to_thread(_surveyed, _catalog(hosted))
+
+
+def _surveyed(catalog: Catalog) -> SkillSurvey:
+    from evener_tui.extensions.lint.survey import Survey
+
+    survey, uses = Survey(), skill_uses()
+    survey.add_catalog(Catalog(catalog.skills))
+    names = {name: lasting_name(skill.source) for name, skill in catalog.skills.items()}
+    return SkillSurvey(tuple(survey.diagnostics()), {name: uses[key] for name, key in names.items() if key in uses})
+
+
+@SKILL_METHODS.answers(wire.SKILL_LOOK)
+async def _look(hosted: Hosted, _: wire.OnThread) -> wire.Nothing:
+    hosted.skill_watch.look()
+    return wire.Nothing()
+
+
+@SKILL_METHODS.answers(wire.SKILL_SWITCH)
+async def _switch(hosted: Hosted, params: wire.SwitchSkill) -> wire.Nothing:
+    if (skill := _catalog(hosted).skills.get(params.name)) is None:
+        raise Problem(f"There is no skill called {params.name}.")
+    await asyncio.to_thread(set_switch, skill.source, params.switch)
+    if params.switch == "off" and params.name in hosted.runtime.state.pinned:
+        hosted.session.pin(params.name, False)  # or every compaction would report that it cannot be reloaded
+    return wire.Nothing()
+
+
+@SKILL_METHODS.answers(wire.SKILL_CREATE)
+async def _create(hosted: Hosted, params: wire.CreateSkill) -> SkillText:
+    where = (_catalog(hosted), hosted.runtime.equipment.environment.cwd, params.scope)
+    return SkillText(str(await asyncio.to_thread(editing.create_skill, *where, params.name, params.description)))
+
+
+@SKILL_METHODS.answers(wire.SKILL_OPEN)
+async def _open(hosted: Hosted, params: wire.OpenSkill) -> SkillText:
+    return await asyncio.to_thread(editing.open_skill, _catalog(hosted), params.name, with_text=params.with_text)
+
+
+@SKILL_METHODS.answers(wire.SKILL_SAVE)
+async def _save(hosted: Hosted, params: wire.SaveSkill) -> wire.Nothing:
+    await asyncio.to_thread(editing.save_skill, _catalog(hosted), params.name, params.text, params.digest)
+    return wire.Nothing()

@@ -1,0 +1,90 @@
+"""Creating a skill, and changing one's file on behalf of a client on another machine."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+import yaml
+
+from evener_tui.config.files import Unreadable, decode_text, read_bytes, write_atomically
+from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
+from evener_tui.extensions.builtin_names import BUILTIN_NAMES
+from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.roots import BUNDLED
+from evener_tui.extensions.skills import SKILL_FILE, Skill
+from evener_tui.problem import Problem
+from evener_tui.protocol.authoring import SkillText
+from evener_tui.protocol.review import Scope
+
+_NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
+_BODY = "Replace this with what the model should do: the steps, the exact commands, and how to tell that it is done.\n"
+
+
+def is_own(skill: Skill) -> bool:
+    """An upgrade replaces the others, and whatever was put beside them."""
+    return not any(Path(skill.source.path).is_relative_to(each) for each in (BUNDLED, plugin_store()))
+
+
+def create_skill(catalog: Catalog, cwd: Path, scope: Scope, name: str, description: str) -> Path:
+    name, description = "-".join(name.removeprefix("/").lower().split()), " ".join(description.split())
+    if not _NAME.fullmatch(name):
+        raise Problem("A skill's name has up to 64 letters and digits, joined by single hyphens.")
+    if name in BUILTIN_NAMES or catalog.command_called(name):
+        raise Problem(f"/{name} is already a {'control' if name in BUILTIN_NAMES else 'command'}. Choose another name.")
+    if name in catalog.skills and is_own(catalog.skills[name]):
+        raise Problem(f"There is already a skill called {name}: {catalog.skills[name].source.path}")
+    if not description:
+        raise Problem("It needs a description, since the model chooses by that. Tab goes to it.")
+    path = _root(cwd, scope) / name / SKILL_FILE
+    fields = yaml.safe_dump(
+        {"name": name, "description": description}, sort_keys=False, allow_unicode=True, width=1 << 20
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(f"---\n{fields}---\n{_BODY}")
+    except OSError as error:
+        raise Problem(f"{path} could not be created: {error.strerror}.") from None
+    return path
+
+
+def _root(cwd: Path, scope: Scope) -> Path:
+    """A project's goes beside those that it has."""
+    if scope == "user":
+        return user_skills_folder()
+    project = project_levels(cwd)[0]
+    shared = project / ".agents" / "skills"
+    return shared if shared.is_dir() and not (project / "skills").is_dir() else project / "skills"
+
+
+def open_skill(catalog: Catalog, name: str, *, with_text: bool) -> SkillText:
+    if (skill := catalog.skills.get(name)) is None:
+        raise Problem(f"There is no skill called {name}.")
+    if not is_own(skill):
+        whose = "an installed plugin's" if skill.root.plugin else "bundled"
+        raise Problem(f"{name} is {whose}, so an upgrade would undo an edit. Create your own, and turn this one off.")
+    path = skill.source.path
+    try:
+        data = read_bytes(path) if with_text else b""
+        return SkillText(path, decode_text(data), hashlib.sha256(data).hexdigest())
+    except FileNotFoundError:
+        raise Problem(f"{path} does not exist any more.") from None
+    except Unreadable as error:
+        raise Problem(f"{path} {error}.") from None
+
+
+def save_skill(catalog: Catalog, name: str, text: str, digest: str) -> None:
+    """A link stays a link, and the file keeps its permissions."""
+    now = open_skill(catalog, name, with_text=True)
+    if now.digest != digest and now.text != text:
+        raise Problem(f"{now.path} was changed by something else meanwhile, so it was not replaced.")
+    path = Path(os.path.realpath(now.path))
+    try:
+        mode = path.stat().st_mode
+        write_atomically(path, text.encode())
+        path.chmod(mode)
+    except OSError as error:
+        raise Problem(f"{path} could not be saved: {error.strerror}.") from None

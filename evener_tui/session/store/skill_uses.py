@@ -1,0 +1,51 @@
+"""How often each skill was used, from the stored journals. Only the lines that tell of a use are decoded."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from evener_tui.extensions.switches import lasting_name
+from evener_tui.protocol.authoring import Uses
+from evener_tui.protocol.catalog import SkillSource
+from evener_tui.session.store.journal import sessions_folder
+
+# A quote inside a JSON string is escaped, so no message can hold this.
+_MARK = b'"type":"skill_activated"'
+
+
+class _Version(msgspec.Struct):
+    source: SkillSource
+
+
+class _Event(msgspec.Struct):
+    type: str
+    route: str = ""
+    skill: _Version | None = None
+    at: float = 0.0
+
+
+def skill_uses() -> dict[str, Uses]:
+    """By `lasting_name`. A fork repeats its original's lines, and a line with a time counts once."""
+    counts, seen = Counter[tuple[str, bool]](), set[int]()
+    for line in _lines():
+        with suppress(ValueError):  # a damaged journal is reported when it is opened
+            events = msgspec.json.decode(line, type=list[_Event])
+            if events[0].at and hash(line) in seen:
+                continue
+            seen.add(hash(line))
+            for each in events:
+                if each.type == "skill_activated" and each.skill and each.route != "compaction_reload":
+                    counts[lasting_name(each.skill.source), each.route.startswith("user")] += 1
+    return {name: Uses(counts[name, True], counts[name, False]) for name, _ in counts}
+
+
+def _lines() -> Iterator[bytes]:
+    for path in sessions_folder().glob("*.jsonl"):
+        with suppress(OSError):
+            data, end = path.read_bytes(), 0
+            while (at := data.find(_MARK, end)) >= 0 and (end := data.find(b"\n", at)) >= 0:
+                yield data[data.rfind(b"\n", 0, at) + 1 : end]

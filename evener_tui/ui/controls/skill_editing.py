@@ -1,0 +1,117 @@
+"""What `/skills` changes: creating a skill, editing one, and turning one off. Each ends with a reload."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from evener_tui.client.draft import Draft
+from evener_tui.config.files import read_optional_text, write_atomically
+from evener_tui.config.folders import state_folder
+from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.catalog import Switch
+from evener_tui.protocol.review import Scope
+from evener_tui.ui.controls.project import ProjectControls
+from evener_tui.ui.current import Current
+from evener_tui.ui.external_editor import ExternalEditor
+from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.typeahead import Typeahead
+from evener_tui.widgets.dialog import Field
+from evener_tui.widgets.form import Form, Row
+from evener_tui.widgets.picker import Action, Pick, Picker
+
+Changed = Callable[[str], Awaitable[None]]  # told the skill's name after each reload
+
+_SWITCHES: dict[Switch, tuple[str, str]] = {
+    "on": ("on", "as its file says"),
+    "user_only": ("off for the model", "only you can select it, and it costs no tokens until then"),
+    "off": ("off", "nobody can load it"),
+}
+_SCOPES: dict[Scope, tuple[str, str]] = {
+    "project": ("this project", "in its skills folder, to commit and share"),
+    "user": ("all my projects", "in your own skills folder"),
+}
+
+
+def _picks(rows: dict[Switch, tuple[str, str]] | dict[Scope, tuple[str, str]]) -> list[Pick]:
+    return [Pick(value, ((f"{label:19}", ""), (about, "muted")), label) for value, (label, about) in rows.items()]
+
+
+class SkillEditing(Struct, frozen=True):
+    current: Current
+    dialogs: Dialogs
+    typeahead: Typeahead
+    external_editor: ExternalEditor
+    project: ProjectControls
+
+    def choose_switch(self, name: str, now: Switch, changed: Changed) -> None:
+        async def switch(value: str) -> None:
+            conversation, chosen = self.current.conversation, next(each for each in _SWITCHES if each == value)
+            await conversation.call(wire.SKILL_SWITCH, wire.SwitchSkill(conversation.ref, name, chosen))
+            await self._reload(name, changed)
+
+        actions = {"enter": Action("choose", lambda value: self.typeahead.hold_keys_during(switch(value)))}
+        remark = "It holds in all your sessions. Text that the model already has stays until a compaction."
+        self.dialogs.open(Picker(f"Turn {name} on or off", _picks(_SWITCHES), actions, current=now, remark=remark))
+
+    def create(self, changed: Changed) -> None:
+        def ask(scope: str) -> None:
+            self._ask_for_name("user" if scope == "user" else "project", changed)
+
+        self.dialogs.open(Picker("A new skill, for", _picks(_SCOPES), {"enter": Action("choose", ask)}))
+
+    def _ask_for_name(self, scope: Scope, changed: Changed) -> None:
+        async def create() -> None:
+            conversation = self.current.conversation
+            request = wire.CreateSkill(conversation.ref, name.draft.text, description.draft.expanded(), scope)
+            path = (await conversation.call(wire.SKILL_CREATE, request)).path
+            form.closed = True
+            self.current.transcript.note("skills", f"Created {path}.")
+            await self._reload(Path(path).parent.name, changed)
+            await self.edit(Path(path).parent.name, changed)
+
+        name, description = Field(), Field()
+        rows = [
+            Row("Name", name, "such as release-notes"),
+            Row("Description", description, "what it does, and when to use it"),
+        ]
+        remark = "The description is all that the model sees before it chooses. Next, your editor opens the file."
+        title = f"A new skill, for {_SCOPES[scope][0]}"
+        form = Form(title, rows, remark, lambda: self.typeahead.hold_keys_during(create()), "create")
+        self.dialogs.open(form)
+
+    async def edit(self, name: str, changed: Changed) -> None:
+        conversation = self.current.conversation
+        file = await conversation.call(wire.SKILL_OPEN, wire.OpenSkill(conversation.ref, name, bool(conversation.host)))
+        if conversation.host:
+            command, code = await self._edit_copy(name, file.text, file.digest)
+        else:
+            command, code = await self.external_editor.open(Path(file.path))
+        await self._reload(name, changed)
+        if code:
+            raise Problem(f"`{command}` ended with exit code {code}. Check $EDITOR.")
+
+    async def _edit_copy(self, name: str, text: str, digest: str) -> tuple[str, int]:
+        """The file is on the host, and the editor is here. The copy stays until the host has what was saved in it."""
+        conversation = self.current.conversation
+        copy = state_folder() / "edited-skills" / os.urandom(4).hex() / "SKILL.md"
+        await asyncio.to_thread(write_atomically, copy, text.encode())
+        ending = await self.external_editor.open(copy)
+        try:
+            if (edited := await asyncio.to_thread(read_optional_text, copy)) not in (None, text):
+                await conversation.call(wire.SKILL_SAVE, wire.SaveSkill(conversation.ref, name, edited or "", digest))
+        except Problem as error:
+            self.current.transcript.note("skills", f"Your edit of {name} was not saved on the host. It is in {copy}")
+            raise Problem(f"{error} Your edit is in {copy}") from None
+        await asyncio.to_thread(shutil.rmtree, copy.parent, ignore_errors=True)
+        return ending
+
+    async def _reload(self, name: str, changed: Changed) -> None:
+        await self.project.reload(Draft(), only_news=True)
+        await changed(name)

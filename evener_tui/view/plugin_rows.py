@@ -1,0 +1,58 @@
+"""Plugins and marketplaces, as rows of a list and as pages to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evener_tui.protocol.plugins import MarketplaceRow, PluginList, PluginReview, PluginRow
+from evener_tui.text import counted, one_line
+from evener_tui.view.parts import Part, Text
+from evener_tui.view.styled import Line, padded
+
+ADD_ROW = "marketplace: add"
+_STATUS_ROLES = {"enabled": "good", "disabled": "warning", "missing": "error"}
+
+
+class ListRow(NamedTuple):
+    value: str
+    line: Line
+    words: str  # searched, beside the value
+    detail: Line
+
+
+def plugin_rows(found: PluginList, width: int) -> Iterator[ListRow]:
+    """The installed plugins, those on offer, then the marketplaces."""
+    column = min(width * 9 // 20, max((len(each.id) for each in found.plugins), default=0))
+    for plugin in sorted(found.plugins, key=lambda each: each.status == "available"):
+        name, at, market = plugin.id.partition("@")
+        role, description = _STATUS_ROLES.get(plugin.status), one_line(plugin.description, 400)
+        status = ((f"{plugin.status} · ", role),) if role else ()
+        line = (*padded([(name, ""), (at + market, "muted")], column), ("  ", ""), *status, (description, "muted"))
+        words = f"{plugin.description} {plugin.keywords} {f'installed {plugin.status}' * bool(role)}"
+        yield ListRow(plugin.id, line, words, ((f"{plugin.id}  ", "bold"), (description, "muted")))
+    for each in found.marketplaces:
+        state = ("cannot be read", "error") if each.problem else (counted(each.plugins, "plugin"), "muted")
+        left_out = f" · {len(each.warnings)} left out" * bool(each.warnings)
+        line = (("Marketplace ", "muted"), (f"{each.name}  ", ""), state, (left_out, "warning"))
+        yield ListRow(f"marketplace:{each.name}", line, "", ((each.problem or each.source, "muted"),))
+    about = "A marketplace is a git repository or a folder that lists plugins, such as anthropics/skills."
+    yield ListRow(ADD_ROW, (("+ Add a marketplace", "accent"),), "", ((about, "muted"),))
+
+
+def about_plugin(plugin: PluginRow) -> list[Part]:
+    return [Text(((one_line(plugin.description, 400), ""),))]
+
+
+def about_marketplace(market: MarketplaceRow) -> list[Part]:
+    held = f"{counted(market.plugins, 'plugin')} from {market.source}."
+    lead = Text(((market.problem, "error") if market.problem else (held, ""),))
+    after = Text((("If you remove it, the plugins that you installed from it stay.", "muted"),))
+    return [lead, *(Text(((each, "warning"),)) for each in market.warnings), after]
+
+
+def review_parts(review: PluginReview) -> Iterator[Part]:
+    first, *rest = review.lines
+    yield Text(((first, "bold"),))
+    for line in map(str.strip, rest):
+        yield Text(((line, "warning" if line.startswith("warning:") else ""),))
