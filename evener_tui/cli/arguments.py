@@ -176,6 +176,8 @@ def _plugin_commands(parser: argparse.ArgumentParser) -> None:
     for name in ("remove", "enable", "disable"):
         action(actions, name, f"{name} an installed plugin", "NAME")
     listings = [action(actions, "list", "list installed plugins")]
+    listings.append(action(actions, "search", "find plugins in all marketplaces, by name, description or keyword"))
+    listings[-1].add_argument("text", nargs="+", metavar="TEXT")
     markets = action(actions, "marketplace", "manage marketplaces").add_subparsers(
         dest="market_action", metavar="ACTION", required=True
     )

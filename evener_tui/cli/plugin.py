@@ -24,6 +24,7 @@ from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.plugins import matching
 from evener_tui.providers.tokens import estimate
 from evener_tui.text import counted, one_line
+from evener_tui.view.plugin_rows import CONTENTS_HEADING, held_row
 
 
 def plugin(arguments: argparse.Namespace) -> int:
@@ -96,7 +97,12 @@ def _install(current: Transaction, git: Git, key: str, *, agreed: bool) -> None:
         say(f"{key} is up to date.")
         return
     shown = review(candidate, estimate)
-    for line in (*shown.lines, *shown.runnables):
+    for line in (
+        *shown.lines,
+        *[CONTENTS_HEADING] * bool(shown.contents),
+        *map(held_row, shown.contents),
+        *shown.runnables,
+    ):
         say(line)
     upgrading = key in installations()
     if not (agreed or confirm("Upgrade it?" if upgrading else "Install it?")):

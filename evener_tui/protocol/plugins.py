@@ -30,10 +30,18 @@ class PluginList(Report, frozen=True):
     marketplaces: tuple[MarketplaceRow, ...] = ()
 
 
+class Held(Report, frozen=True):
+    kind: str  # skill, command or role
+    name: str
+    description: str
+    tokens: int  # an estimate, of what using it sends
+
+
 class PluginReview(Report, frozen=True):
     id: str
-    lines: tuple[str, ...]  # what it holds, what it costs, and its warnings
+    lines: tuple[str, ...]  # what it is, what it adds to every request, and its warnings
     runnables: tuple[str, ...]  # what it can run: an item starts with a space, and any other line is a heading
+    contents: tuple[Held, ...] = ()
     digest: str = ""  # sent back to install exactly this; empty if it is installed as it is
 
 

@@ -57,7 +57,7 @@ MAIN: tuple[Binding[Action], ...] = (
     Binding(
         "tab",
         "unfold",
-        "Give a leading command chip its text as arguments; else turn the paste or file at the cursor to text",
+        "Add the hinted skill; give a leading command chip its arguments; turn a paste or file to text",
     ),
     Binding("shift+tab", "next_mode", "Next mode: ask, accept-edits, plan"),
     Binding("ctrl+t", "next_detail", "Next detail level"),

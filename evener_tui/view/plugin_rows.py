@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from evener_tui.protocol.plugins import MarketplaceRow, PluginList, PluginReview, PluginRow
-from evener_tui.text import counted, one_line
-from evener_tui.view.parts import Part, Text
+from evener_tui.protocol.plugins import Held, MarketplaceRow, PluginList, PluginReview, PluginRow
+from evener_tui.text import counted, one_line, short_number
+from evener_tui.view.parts import GAP, Clipped, Part, Text
 from evener_tui.view.styled import Line, padded
 
 ADD_ROW = "marketplace: add"
+CONTENTS_HEADING = "It holds these, with their tokens when used:"
 _STATUS_ROLES = {"enabled": "good", "disabled": "warning", "missing": "error"}
 
 
@@ -51,8 +52,17 @@ def about_marketplace(market: MarketplaceRow) -> list[Part]:
     return [lead, *(Text(((each, "warning"),)) for each in market.warnings), after]
 
 
-def review_parts(review: PluginReview) -> Iterator[Part]:
-    first, *rest = review.lines
-    yield Text(((first, "bold"),))
-    for line in map(str.strip, rest):
-        yield Text(((line, "warning" if line.startswith("warning:") else ""),))
+def review_parts(review: PluginReview, runnables: Iterable[Part]) -> list[Part]:
+    """What it can run comes before what it holds, which may fill pages."""
+    first, *rest = map(str.strip, review.lines)
+    parts: list[Part] = [Text(((first, "bold"),))]
+    parts += [Text(((line, "warning" if line.startswith("warning:") else ""),)) for line in rest]
+    parts += runnables
+    parts += [GAP, Clipped(((CONTENTS_HEADING, "heading"),))] * bool(review.contents)
+    return parts + [
+        Clipped(((held_row(each), ""), (f"  {one_line(each.description, 200)}", "muted"))) for each in review.contents
+    ]
+
+
+def held_row(held: Held) -> str:
+    return f"  {f'~{short_number(held.tokens)}':>6}  {held.kind:8}{held.name.partition(':')[2] or held.name}"

@@ -46,7 +46,7 @@ async def test_a_plugin_is_found_by_a_word_read_installed_and_used(project, stub
         await tui.type("order imports")
         assert "other@shop" not in tui.text
         await tui.type("\n")
-        for words in ("tokens to every request", "tidy ~", "/pkg:look: date"):
+        for words in ("tokens to every request", "skill tidy About tidy.", "/pkg:look: date"):
             await tui.shows(words)
         await tui.press("enter")
         assert not installations()

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.config.trust import users_trust
 from evener_tui.extensions.advertisement import CATALOG_LIMIT, advertise
-from evener_tui.extensions.commands import discover_commands
+from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
@@ -19,35 +18,42 @@ from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.extensions.skills import Skill, discover_skills
 from evener_tui.extensions.store.plugins import Candidate
 from evener_tui.extensions.template import FileReference
-from evener_tui.protocol.plugins import PluginReview
+from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.plugins import Held, PluginReview
 from evener_tui.protocol.review import marked, review_lines
 from evener_tui.text import counted, one_line, short_number
 
 
 def review(candidate: Candidate, tokens: Callable[[str], int]) -> PluginReview:
     """`tokens` estimates the size of a text."""
-    digest = "" if candidate.is_installed else candidate.digest
-    return PluginReview(candidate.key, tuple(_contents(candidate, tokens)), tuple(_runnables(candidate)), digest)
-
-
-def _contents(candidate: Candidate, tokens: Callable[[str], int]) -> Iterator[str]:
     plugin, diagnostics = candidate.plugin, list(candidate.diagnostics)
-    skills = discover_skills(list(plugin_roots([plugin], "skills")), diagnostics)
+    skills = list(discover_skills(list(plugin_roots([plugin], "skills")), diagnostics).values())
     commands = discover_commands(list(plugin_roots([plugin], "commands")), diagnostics)
     roles = discover_roles(list(plugin_roots([plugin], "agents")), diagnostics)
+    sizes = (counted(len(skills), "skill"), counted(len(commands), "command"), counted(len(roles), "role"))
+    lines = [*_identity(candidate), f"  {', '.join(sizes)}, named /{plugin.name}:…"]
+    if listed := advertise(skills, CATALOG_LIMIT, trusted=True, with_paths=False).text:
+        lines.append(f"  Listing its skills adds ~{short_number(tokens(listed))} tokens to every request.")
+    lines += _warnings(candidate, diagnostics, commands)
+    contents = [Held("skill", each.info.name, each.info.description, _size(each, tokens)) for each in skills]
+    contents += [Held("command", each.info.name, each.info.description, tokens(each.body)) for each in commands]
+    contents += [Held("role", name, each.description, tokens(each.prompt)) for name, each in roles.items()]
+    digest = "" if candidate.is_installed else candidate.digest
+    return PluginReview(candidate.key, tuple(lines), tuple(_runnables(candidate)), tuple(contents), digest)
+
+
+def _identity(candidate: Candidate) -> Iterator[str]:
+    plugin = candidate.plugin
     yield f"{candidate.key} {one_line(plugin.version, 40)}".rstrip()
     if plugin.description:
         yield f"  {one_line(plugin.description, 300)}"
     yield f"  From {candidate.origin}" + (f", commit {candidate.commit[:12]}" if candidate.commit else "")
-    sizes = (counted(len(skills), "skill"), counted(len(commands), "command"), counted(len(roles), "role"))
-    yield f"  {', '.join(sizes)}, named /{plugin.name}:…"
-    yield from _costs(list(skills.values()), tokens)
-    for kind, names in (("Commands", [each.info.name for each in commands]), ("Roles", list(roles))):
-        if names:
-            yield f"  {kind}: {', '.join(name.partition(':')[2] or name for name in names)}"
+
+
+def _warnings(candidate: Candidate, diagnostics: list[Diagnostic], commands: list[Command]) -> Iterator[str]:
     for each in diagnostics:
         if not each.advisory or each.category == "component_not_loaded":
-            text = one_line(str(each).replace(f"{plugin.root}{os.sep}", ""), 500)
+            text = one_line(str(each).replace(f"{candidate.plugin.root}{os.sep}", ""), 500)
             yield f"  {'note' if each.advisory else 'warning'}: {text}"
     for text in (*candidate.left_out, *_rivals(candidate)):
         yield f"  warning: {one_line(text, 500)}"
@@ -56,16 +62,11 @@ def _contents(candidate: Candidate, tokens: Callable[[str], int]) -> Iterator[st
         yield f"Its commands send these project files to the model, where they exist: {', '.join(sorted(files))}"
 
 
-def _costs(skills: list[Skill], tokens: Callable[[str], int]) -> Iterator[str]:
-    sizes = []
-    for skill in skills:
-        with suppress(SkillError):  # a diagnostic says why
-            size = tokens(load_skill(skill.source).document)
-            sizes.append(f"{skill.info.name.partition(':')[2]} ~{short_number(size)}")
-    if sizes:
-        listed = advertise(skills, CATALOG_LIMIT, trusted=True, with_paths=False).text
-        yield f"  Listing its skills adds ~{short_number(tokens(listed))} tokens to every request."
-        yield f"  Skills, with their tokens once loaded: {', '.join(sizes)}"
+def _size(skill: Skill, tokens: Callable[[str], int]) -> int:
+    try:
+        return tokens(load_skill(skill.source).document)
+    except SkillError:
+        return 0  # a diagnostic says why
 
 
 def _rivals(candidate: Candidate) -> Iterator[str]:

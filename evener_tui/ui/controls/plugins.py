@@ -131,7 +131,7 @@ class PluginControls:
 
         installed = any(each.id == review.id and each.status != "available" for each in self._found.plugins)
         verb = "upgrade" if installed else "install"
-        parts = [*review_parts(review), *listing(review.runnables)]
+        parts = _review_parts(review)
         self._dialogs.open(Pager(f"{verb.capitalize()} {review.id}?", parts, {"y": self._choice(verb, install)}))
 
     async def _upgrade_all(self) -> None:
@@ -156,7 +156,7 @@ class PluginControls:
         parts: list[Part] = about_plugin(plugin)
         try:
             review = await self._watching(plugin.id, wire.PLUGIN_REVIEW, wire.ReviewPlugin(plugin.id, "installed"))
-            parts = [*review_parts(review), *listing(review.runnables)]
+            parts = _review_parts(review)
         except wire.WireError as error:  # a broken one must still be removable
             parts.append(Text(((str(error), "warning"),)))
         switch: wire.PluginAction = "enable" if plugin.status == "disabled" else "disable"
@@ -231,3 +231,10 @@ class PluginControls:
         finally:
             call.cancel()
             dialog.closed = True
+
+
+def _review_parts(review: PluginReview) -> list[Part]:
+    has_items = any(line.startswith(" ") for line in review.runnables)
+    return review_parts(
+        review, listing(review.runnables) if has_items else (Text(((each, ""),)) for each in review.runnables)
+    )

@@ -143,7 +143,7 @@ def _skill(
         ("user only", "muted"): bool(info and info.disable_model_invocation),
         ("model only", "muted"): bool(info and not info.user_invocable),
         (counted(len(findings), "finding"), "warning" if problems else "muted"): bool(findings),
-        (f"used {used:,}×", "muted"): bool(used),
+        (f"used {used:,}×" + " elsewhere" * (report.state == "never_loaded"), "muted"): bool(used),
         (f"~{short_number(report.tokens)} tokens", "muted"): bool(report.tokens),
     }
     line = (

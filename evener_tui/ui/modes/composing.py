@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 
 from evener_tui.client.draft import Chip, Draft, FileChip
 from evener_tui.client.tasks import Tasks
@@ -65,6 +66,8 @@ class Composing:
             editor.type(key.text)
             self.update_menu()
             self.menu = self.menu or Menu.opened_by(key.text, editor)
+            if key.text == "/" and self.menu and self._current.conversation.follower:
+                self._tasks.start(self._ask_about_new_skills())
         elif action == "newline":
             editor.type("\n")
         elif action == "unfold" and (typed := self._controls.offers.with_arguments(editor.draft)):
@@ -158,6 +161,12 @@ class Composing:
             editor.place(menu.start, f"/{offer.name}")
             if not as_text:
                 self._sender.submit()
+
+    async def _ask_about_new_skills(self) -> None:
+        """The user may be looking for one that they have just written. If so, a row offers /reload."""
+        conversation = self._current.conversation
+        with suppress(wire.WireError):  # the link is down, or the session is older
+            await conversation.call(wire.SKILL_LOOK, wire.OnThread(conversation.ref))
 
     async def _find_paths(self, menu: Menu, query: str) -> None:
         """One search at a time, so that fast typing never queues them."""
