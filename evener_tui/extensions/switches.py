@@ -19,7 +19,7 @@ from evener_tui.protocol.catalog import SkillSource, Switch
 TURNED_OFF = "It is turned off. /skills turns it on again."
 
 
-class _Switches(Record):
+class _SkillSwitches(Record):
     skills: dict[str, Switch] = {}  # by `lasting_name`
 
 
@@ -33,7 +33,7 @@ def lasting_name(source: SkillSource) -> str:
 
 
 def set_switch(source: SkillSource, switch: Switch) -> None:
-    with changing_record(_path(), _Switches) as record:
+    with changing_record(_path(), _SkillSwitches) as record:
         record.skills.pop(lasting_name(source), None)
         if switch != "on":
             record.skills[lasting_name(source)] = switch
@@ -41,7 +41,7 @@ def set_switch(source: SkillSource, switch: Switch) -> None:
 
 def switched(skills: dict[str, Skill]) -> dict[str, Skill]:
     """One that is off keeps its name, so that it never exposes a lower skill."""
-    switches = load_record(_path(), _Switches).skills
+    switches = load_record(_path(), _SkillSwitches).skills
     return {name: _switched(skill, switches.get(lasting_name(skill.source), "on")) for name, skill in skills.items()}
 
 
@@ -58,7 +58,7 @@ def _switched(skill: Skill, switch: Switch) -> Skill:
 def load_switched(source: SkillSource) -> LoadedSkill:
     """The switch is read now, like the file, so it holds at once in every session."""
     try:
-        switch = load_record(_path(), _Switches).skills.get(lasting_name(source), "on")
+        switch = load_record(_path(), _SkillSwitches).skills.get(lasting_name(source), "on")
     except Problem as error:
         raise SkillError("policy_denied", str(error)) from None
     if switch == "off":

@@ -24,6 +24,7 @@ SAMPLES = {
     "_Logins": ["mcp-{}/mcp-logins.json"],
     "_SavedRules": ["rules-{}/rules.json"],
     "_ShownFile": ["warnings-{}.json"],
+    "_SkillSwitches": ["skill-switches-{}/skill-switches.json"],
     "_Switches": ["mcp-{}/mcp-switches.json"],
     "_TrustFile": ["state-{}/trust.json", "trust-{}-reviewed.json"],
 }

@@ -47,6 +47,7 @@ class Recording(Links):
         self._answers = {
             wire.THREAD_START: wire.Opened(thread),
             wire.THREAD_READ: wire.Page(thread, TURN),
+            wire.SKILL_LOOK: wire.Nothing(),
             wire.COMPACT_PLAN: CompactionPlan(skills, "", 171_000, 18_000, 200_000, 175_000, True),
         }
 
