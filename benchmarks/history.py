@@ -82,6 +82,7 @@ def code_block(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]
     stub.script = lambda _: Reply(code, chunk_chars=400, chunk_pause=0.005)
     with meter.launched(project, *_WINDOW, command=agent.tui, environment=agent.environment) as terminal:
         terminal.wait_for(READY)
+        terminal.pump(1)  # nobody types a message sooner, and the lexer is compiled meanwhile
         terminal.send("go\r")
         terminal.wait_for("value_")
         waits = meter.echo_ms(terminal, "DONE")

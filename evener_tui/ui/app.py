@@ -60,6 +60,10 @@ from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
 
 
+class _Draw(events.Event):
+    """It takes its turn among the input."""
+
+
 class EvenerApp(TerminalApp):
     TITLE = "evener-tui"
 
@@ -188,7 +192,9 @@ class EvenerApp(TerminalApp):
 
     async def on_event(self, event: events.Event) -> None:
         """Input is handled here and at once: through focus and queues, a fast typist could overtake a dialog."""
-        if isinstance(event, events.Key):
+        if isinstance(event, _Draw):
+            self._draw()
+        elif isinstance(event, events.Key):
             text = event.character or ""  # `is_printable` would refuse a no-break space, or Persian's non-joiner
             self._take(Key(event.key, typed(text) if text >= " " else ""))
         elif isinstance(event, events.Paste):
@@ -210,7 +216,7 @@ class EvenerApp(TerminalApp):
     def redraw(self) -> None:
         """Draws once, after the input that has already arrived."""
         if not self._drawing:
-            self._drawing = self.call_later(self._draw)
+            self._drawing = self.post_message(_Draw())
 
     def _take(self, item: Input) -> None:
         self._questions.note_input(blind=self.typeahead.is_waiting or self.frame_is_held)
