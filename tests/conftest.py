@@ -27,6 +27,11 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def config(home):
+    return home / ".config" / "evener"
+
+
+@pytest.fixture
 def project(tmp_path):
     folder = tmp_path / "project"
     folder.mkdir()

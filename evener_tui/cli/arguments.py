@@ -137,6 +137,10 @@ def build_parser() -> argparse.ArgumentParser:
     trust.add_argument("--yes", "-y", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="withdraw trust")
     trust.add_argument("--user", action="store_true", help="review your own plugins and set-up, not the project")
+    adopt = command("import", "load your Claude Code set-up and this project's, where they are")
+    adopt.set_defaults(subcommand="adopt")  # no Python function can be called `import`
+    adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    adopt.add_argument("--undo", action="store_true", help="stop loading them")
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
         ("serve", "speak AppWire for a session"),

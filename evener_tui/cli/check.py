@@ -14,13 +14,14 @@ from evener_tui.config.options import Options
 from evener_tui.config.settings import project_launch_files
 from evener_tui.extensions.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.catalog import discover
+from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
 from evener_tui.extensions.skill_file import SkillError, load_skill
 from evener_tui.extensions.skills import Skill
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.environment import load_environment, project_folder
+from evener_tui.session.environment import hook_findings, load_environment, project_folder
 from evener_tui.text import counted, one_line
 
 
@@ -58,6 +59,8 @@ def _survey_session(survey: Survey, cwd: Path, options: Options) -> None:
         return
     environment = load_environment(cwd, msgspec.structs.replace(options, trust=True))
     survey.add_catalog(environment.catalog)
+    survey.add_hook_findings(hook_findings(environment))
+    survey.found += not_honoured(environment.settings, environment.catalog)
     for folder in environment.settings.project_plugin_dirs:
         survey_path(survey, folder)
 

@@ -127,7 +127,8 @@ class Conversation:
             if isinstance(self.target, wire.Resume):
                 thread = await self._resume(self.target)
             else:
-                start = wire.Start(self.cwd, self.target.options, client_id=self._client_id)
+                clearing = isinstance(self.target, wire.Start) and self.target.clearing
+                start = wire.Start(self.cwd, self.target.options, client_id=self._client_id, clearing=clearing)
                 thread = (await self.client.call(wire.THREAD_START, start)).thread
             key = project_key(self.host, thread.cwd)
             shown_before = await asyncio.to_thread(record_shown, key, thread.evener.notices)

@@ -37,6 +37,7 @@ class Outbox:
         self._history, self._keys = history, keys
         self._in_order = asyncio.Lock()
         self._interrupting = False
+        self.sent: set[str] = set()  # the ids of the inputs that were typed here
 
     @property
     def waiting(self) -> Sequence[Outgoing]:
@@ -57,6 +58,7 @@ class Outbox:
         """The caller has taken `draft` out of the editor. If the session refuses it, it is put back there."""
         outgoing = Outgoing(wire.new_mutation_id(), draft)
         self._unsent.inputs.append(outgoing)
+        self.sent.add(outgoing.id)
         self._tasks.start(self._deliver(outgoing, steering, refuse_keys=not self._keys.take_consent(draft)))
 
     def store_history(self) -> None:

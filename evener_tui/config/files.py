@@ -8,19 +8,29 @@ import stat
 import tempfile
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from evener_tui.config.folders import make_private
+from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
 
 FILE_LIMIT = 4 << 20
+PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox puts where a command may create nothing
 
 
 class Unreadable(Problem):
     """The message completes a sentence that starts with the file's name."""
+
+
+def is_placeholder(path: Path | str) -> bool:
+    """Also one that a crash has left behind."""
+    with suppress(OSError):
+        return os.lstat(path).st_mode & ~stat.S_ISGID == stat.S_IFDIR | PLACEHOLDER_MODE
+    return False
 
 
 def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
@@ -28,6 +38,8 @@ def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
+            if is_placeholder(path):
+                raise FileNotFoundError(path)
             raise Unreadable("is not a regular file; replace it with one")
         if status.st_size > limit:
             raise Unreadable(f"is {status.st_size:,} bytes, over the limit of {limit >> 20} MiB; make it smaller")
@@ -78,6 +90,20 @@ def read_toml(path: Path) -> dict[str, Any]:
             found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
             cause = "" if found.isascii() else f" The character there is {unicodedata.name(found, 'not ASCII')}."
         raise Problem(f"{path} is not valid TOML: {error}.{cause} Correct it and try again.") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in a file that need not exist. An error leaves the file's name to the caller."""
+    try:
+        found = parse_json(decode_text(read_bytes(path)).rstrip() or "{}")
+    except FileNotFoundError:
+        return {}
+    except BadJson as error:
+        where = f" (line {error.line})" * bool(error.line)
+        raise Unreadable(f"{str(error).replace(';', ',')}{where}; correct it") from None
+    if not isinstance(found, dict):
+        raise Unreadable("is not a JSON object; start it with {")
+    return found
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -91,6 +91,15 @@ def parse_rule(action: Action, text: str, source: str, base: Path | None = None)
         raise Problem(f"{source}: the {action} rule `{shown}` cannot be understood: {error}.") from None
 
 
+def rule_for_tool_in(text: str, source: str) -> Rule | None:
+    """For a rule that cannot be understood: one that asks about every call of the tool that it seems to name."""
+    written = re.match(r"\W*(mcp__[\w.-]+|\w*)", text, re.ASCII)
+    assert written
+    names = [name for name in _NAMES if name.lower() == written[1].lower() and _NAMES[name][1]]
+    names += [written[1]] * written[1].startswith("mcp__")
+    return parse_rule("ask", names[0], source) if names else None
+
+
 def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
     if len(text) > RULE_LIMIT:
         raise ValueError(f"it is over the limit of {RULE_LIMIT:,} characters")

@@ -6,14 +6,16 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args
+from typing import Annotated, Any, get_args
 
 import msgspec
 
+from evener_tui.config.claude_setup import Adopted, Setup, find_setups
 from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
 from evener_tui.config.rules import Rule, parse_rule
+from evener_tui.config.trust import adoption_in
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses
 
@@ -59,6 +61,7 @@ class LaunchFile(msgspec.Struct):
     sandbox: SandboxMode | None = None
     max_cost: Annotated[float, msgspec.Meta(gt=0, lt=1e9)] | None = None
     max_steps: _Size | None = None
+    claude_setup: bool = True
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
@@ -72,13 +75,6 @@ class _ArcturnSkills(msgspec.Struct, rename="camel"):
 
 class _ArcturnFile(msgspec.Struct):
     skills: _ArcturnSkills = msgspec.field(default_factory=_ArcturnSkills)
-
-
-class Adopted(NamedTuple):
-    """Whose Claude Code set-up is loaded."""
-
-    user: bool = False
-    project: bool = False
 
 
 @dataclass
@@ -107,6 +103,8 @@ class Settings:
     scan_commands: bool = True
     trusted: bool = False  # whether the project's own files were read
     adopted: Adopted = field(default_factory=Adopted)
+    setups: list[Setup] = field(default_factory=list)  # Claude Code's, adopted or not; none if they are to be ignored
+    adopted_allow_rules: list[Rule] = field(default_factory=list)  # of `~/.claude`: they hold only once confirmed
     advisories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -155,7 +153,8 @@ def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, pref
     return advisories
 
 
-def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
+def load_settings(cwd: Path, options: Options, *, trusted: bool, adopted: Adopted | None = None) -> Settings:
+    """With `adopted`, the settings are as they would be if the user had agreed to that."""
     settings = Settings(trusted=trusted)
     user = _merge(settings, config_folder() / "launch.toml", config_folder())
     settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
@@ -164,6 +163,10 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     settings.permissions = user.permissions or settings.permissions
     settings.sandbox = user.sandbox or settings.sandbox
     settings.rules += _rules_in(user, config_folder() / "launch.toml", None)
+    if user.claude_setup:
+        adopted = adopted or adoption_in(cwd)
+        settings.adopted = Adopted(adopted.user, adopted.project and trusted)
+        _add_setups(settings, find_setups(cwd, settings.adopted))
     for path in project_launch_files(cwd) if trusted else ():
         project = _merge(settings, path, path.parent.parent)
         settings.project_plugin_dirs += _paths(path.parent.parent, project.plugin_dirs)
@@ -185,6 +188,24 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool) -> Settings:
     for folder in dict.fromkeys((Path.home(), cwd)):
         _read_arcturn(settings, folder / ".arcturn" / "config.json")
     return settings
+
+
+def _add_setups(settings: Settings, setups: list[Setup]) -> None:
+    """Deny rules hold even in a set-up that is not adopted, since they only tighten."""
+    settings.setups, mode = setups, None
+    for setup in setups:
+        allowing = settings.adopted_allow_rules if setup.scope == "user" else settings.project_allow_rules
+        for file in setup.settings:
+            settings.warnings += [f"{file.path}: {problem}" for problem in file.problems]
+            settings.rules += file.guards
+            for rule in file.rules:
+                if setup.adopted or rule.action == "deny":
+                    (allowing if rule.action == "allow" else settings.rules).append(rule)
+            mode = (setup.adopted and file.mode) or mode
+        if setup.adopted and setup.scope == "user":
+            settings.user_skills_dirs.append(setup.folder / "skills")
+    if mode and is_looser(settings.permissions, mode):
+        settings.permissions = mode
 
 
 def _rules_in(launch: LaunchFile, path: Path, base: Path | None) -> list[Rule]:
@@ -237,7 +258,7 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
 
 
 def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
-    refused = ["readable_roots"] if project.readable_roots else []
+    refused = ["readable_roots"] * bool(project.readable_roots) + ["claude_setup"] * (not project.claude_setup)
     if project.permissions:
         if is_looser(project.permissions, settings.permissions):
             refused.append("permissions")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.files import Record, Unreadable, load_record, read_bytes
 from evener_tui.config.folders import project_levels, state_folder
 from evener_tui.config.record_lock import changing_record
@@ -101,3 +102,8 @@ def confirm_users(digests: Set[str]) -> None:
 def change_users_trust(**changes: object) -> None:
     with changing_record(_path(), _TrustFile) as record:
         record.user = msgspec.structs.replace(record.user, **changes)
+
+
+def adoption_in(cwd: Path) -> Adopted:
+    trust = trust_of(cwd)
+    return Adopted(users_trust().adopted, bool(trust and trust.adopted))

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evener_tui.config.claude_setup import Setup
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
-from evener_tui.extensions.roots import Root, command_roots, role_roots, skill_roots
+from evener_tui.extensions.roots import Root, adopted_plugins, command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills import Skill, discover_skills
 from evener_tui.extensions.switches import switched
 from evener_tui.extensions.undiscovered import undiscovered
@@ -49,10 +50,26 @@ class Catalog:
             if skill.root.plugin and skill.info.name == f"{skill.root.plugin.name}:{name}"
         ]
 
+    def commands_called(self, name: str) -> list[Command]:
+        """The command with exactly this name, or else that of the first plugin that has it.
+
+        Where no skill has the name either, an adopted `a/b.md` answers to `a:b` and to `b`, which several may share.
+        """
+        names = (name, *(f"{plugin.name}:{name}" for plugin in self.plugins if not plugin.adopted))
+        found = [self.commands[each] for each in names if each in self.commands]
+        if found or self.skills_called(name):
+            return found[:1]
+        adopted = {  # the project's hides the user's
+            each.info.name.partition(":")[2]: each
+            for each in reversed(self.commands.values())
+            if each.plugin and each.plugin.adopted
+        }
+        if name in adopted:
+            return [adopted[name]]
+        return [each for short, each in sorted(adopted.items()) if short.rpartition(":")[2] == name]
+
     def command_called(self, name: str) -> Command | None:
-        """The command with exactly this name, or else that of the first plugin that has it."""
-        names = (name, *(f"{plugin.name}:{name}" for plugin in self.plugins))
-        return next((self.commands[each] for each in names if each in self.commands), None)
+        return next(iter(self.commands_called(name)), None)
 
 
 def discover(
@@ -62,19 +79,20 @@ def discover(
     *,
     disabled_plugins: Sequence[str] = (),
     trusted: bool = False,
+    setups: Sequence[Setup] = (),
 ) -> Catalog:
     catalog = Catalog()
-    catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics)
+    catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics) + adopted_plugins(setups)
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
-    roots = skill_roots(cwd, skills_dirs, plugins)
+    roots = skill_roots(cwd, skills_dirs, plugins, setups)
     catalog.skill_roots, catalog.skills = roots, switched(discover_skills(roots, catalog.skill_diagnostics))
-    catalog.skill_diagnostics += undiscovered("skills", cwd, roots, (s.source.path for s in catalog.skills.values()))
+    catalog.skill_diagnostics += undiscovered("skills", setups, roots, (s.source.path for s in catalog.skills.values()))
     roots = command_roots(cwd, plugins)
     commands = discover_commands(roots, catalog.command_diagnostics)
-    catalog.command_diagnostics += undiscovered("commands", cwd, roots, (command.path for command in commands))
+    catalog.command_diagnostics += undiscovered("commands", setups, roots, (command.path for command in commands))
     commands.sort(key=lambda command: command.info.name)
     catalog.commands = {command.info.name: command for command in commands}
     templates = {command.info.name: command for command in commands if command.info.template}
     catalog.templates = {name: each for name, each in templates.items() if not (each.problem or each.user_only)}
-    catalog.roles = discover_roles(role_roots(cwd if trusted else None, plugins), catalog.command_diagnostics)
+    catalog.roles = discover_roles(role_roots(cwd if trusted else None, plugins, setups), catalog.command_diagnostics)
     return catalog

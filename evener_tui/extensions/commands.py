@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
 from evener_tui.extensions.skills import skill_file_in
-from evener_tui.extensions.template import Part, Span, parse_template, takes_arguments
+from evener_tui.extensions.template import Part, Placeholder, Span, parse_template, takes_arguments
 from evener_tui.protocol.catalog import CommandInfo, Diagnostic
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.text import printable
@@ -37,6 +39,12 @@ class Command:
 
     def parts(self) -> Iterator[Part]:
         return parse_template(self.body, self.body_line)
+
+    @property
+    def counts_from_zero(self) -> bool:
+        """Claude Code now calls the first word `$0`. Most commands were written when it was `$1`."""
+        placeholders = (part for part in self.parts() if isinstance(part, Placeholder))
+        return bool(self.plugin and self.plugin.adopted) and any(p.name == "0" and not p.in_code for p in placeholders)
 
     def spans(self) -> list[Span]:
         return [part for part in self.parts() if isinstance(part, Span)] if "!`" in self.body else []
@@ -89,7 +97,9 @@ def _command(markdown: Markdown, declared: str, root: Root, problem: str, findin
     if root.templates:
         name = declared or (path.parent.name if skill_file_in([path.name]) and path.parent != root.path else name)
         name = re.sub(r"[^a-z0-9-]", "", name.lower())
-    if not re.fullmatch(rf"[^\s:]{{1,{NAME_LIMIT}}}", name) or printable(name) != name:
+    pieces = [*path.parent.relative_to(root.path).parts, name] if root.adopted and path != root.path else [name]
+    name = ":".join(pieces)
+    if not all(re.fullmatch(rf"[^\s:]{{1,{NAME_LIMIT}}}", each) for each in pieces) or printable(name) != name:
         rule = "keep some of a-z, 0-9 and `-`" if root.templates else "hold no whitespace or colon"
         message = f"It is skipped: a name must {rule}, and have at most {NAME_LIMIT} characters."
         findings.add("invalid_command_name", message, "Rename it.")
@@ -113,6 +123,8 @@ def _command(markdown: Markdown, declared: str, root: Root, problem: str, findin
     body_line = markdown.body_line + len(markdown.body) - len(body)
     command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)
+    if "$0" in body and command.counts_from_zero:
+        return replace(command, info=msgspec.structs.replace(info, takes_arguments=True))
     return command
 
 

@@ -20,14 +20,20 @@ ADVISORY = frozenset(
         "name_normalized",
         "filename_case",
         "command_shadowed",
-        "component_not_loaded",
         "unknown_tool",
         "not_discovered",
     }
 )
 # Findings about files that load, which an earlier release's `check` passed. They fail no check.
 SUGGESTIONS = frozenset(
-    {"not_acted_on", "stray_placeholder", "vague_description", "similar_description", "missing_file"}
+    {
+        "component_not_loaded",
+        "not_acted_on",
+        "stray_placeholder",
+        "vague_description",
+        "similar_description",
+        "missing_file",
+    }
 )
 
 

@@ -24,7 +24,7 @@ class Effects(Protocol):
 
 def _substitution(command: Command, arguments: str, cwd: Path) -> Substitution:
     if command.plugin:
-        return Substitution(arguments, {PLUGIN_ROOT: str(command.plugin.root)})
+        return Substitution(arguments, {PLUGIN_ROOT: str(command.plugin.root)}, 0 if command.counts_from_zero else 1)
     variables = {"CWD": str(cwd), "SKILL_DIR": str(command.path.parent)} if command.info.template else {}
     return Substitution(arguments, variables)
 

@@ -22,7 +22,7 @@ MARKETPLACE = ".claude-plugin/marketplace.json"
 NAME_RULE = "Give it a `name` of letters, digits, `.`, `_` and `-`."
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,127}")
-_NOT_LOADED = {"hooks": ("hooks/hooks.json", "Hooks")}
+_NOT_LOADED = {"lspServers": (".lsp.json", "Language servers"), "outputStyles": ("output-styles", "Output styles")}
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Plugin:
     components: dict[str, dict[Path, bool]]  # kind, then path, then whether the manifest names it
     manifest: Mapping[str, Any] = field(default_factory=dict)
     key: str = ""  # as in `PluginFolder`
+    adopted: bool = False  # it stands for the commands of a Claude Code set-up
 
 
 def is_plain_name(name: object) -> bool:
@@ -84,10 +85,12 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
         only_listed = path is None and kind == "skills" and kind in manifest
         usual = {} if only_listed else {root / kind: False}
         components[kind] = _without_repeats(usual | _listed(root, kind, manifest, findings))
+    if os.path.isfile(root / "SKILL.md") and not ("skills" in manifest or os.path.lexists(root / "skills")):
+        components["skills"] = {root: True}
     for key, (file, label) in _NOT_LOADED.items():
         if key in manifest or os.path.lexists(root / file):
             message = f"{label} of the plugin `{findings.name}` are not loaded."
-            findings.add("component_not_loaded", message, "Its skills, commands and roles still are.", field=key)
+            findings.add("component_not_loaded", message, "The rest of it is.", field=key)
     version, description = (str(manifest.get(key) or "") for key in ("version", "description"))
     return Plugin(manifest["name"], root, version, description, components, manifest, folder.key)
 

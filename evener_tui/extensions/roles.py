@@ -12,6 +12,7 @@ from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skill_file import catalog_name
+from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.protocol.catalog import Diagnostic
 
 _TOOLS = {*CLAUDE_NAMES, "skill", "compact_context"}
@@ -29,6 +30,8 @@ class Role:
     problem: str = ""  # a broken role keeps its name, so that its fault never exposes a lower one
     disallowed_tools: tuple[str, ...] = ()
     max_steps: int | None = None
+    source: str = ""
+    adopted: bool = False  # it is of a Claude Code set-up
 
 
 def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Role]:
@@ -46,7 +49,8 @@ def read_role(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Role:
         plugin = root.plugin.name if root.plugin else None
         role = Role(f"{plugin}:{name}" if plugin else name, "", "", plugin=plugin)
     diagnostics += findings.items
-    return replace(role, problem=str(findings.problems[0])) if findings.problems else role
+    problem = str(findings.problems[0]) if findings.problems else ""
+    return replace(role, problem=problem, source=str(path), adopted=root.adopted)
 
 
 def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Role:
@@ -65,7 +69,9 @@ def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Rol
             findings.add("unknown_tool", message, "Remove them unless another agent needs them.", line=line)
     skills = _names(markdown, "skills", findings) or ()
     description, model = markdown.text("description"), markdown.text("model")
-    role = Role(findings.name, description, markdown.body.strip(), model, tools, skills, plugin)
+    prompt = markdown.body.strip()
+    prompt = prompt.replace(f"${PLUGIN_ROOT}", str(root.plugin.root)) if root.plugin else prompt
+    role = Role(findings.name, description, prompt, model, tools, skills, plugin)
     # `Bash(rm *)` takes away all of `shell`: a role has no rules of its own, and must not get more than it asked for.
     disallowed = re.findall(r"([\w*.-]+)(?:\([^)]*\)?)?", ",".join(_names(markdown, "disallowedTools", findings) or ()))
     disallowed_tools = tuple(OUR_NAMES.get(tool, tool) for tool in disallowed)

@@ -46,7 +46,7 @@ def catalog_name(declared: str) -> str:
     return name if len(name) <= NAME_LIMIT and printable(name) == name else ""
 
 
-def read_skill(path: str, prefix: str = "") -> SkillFile:
+def read_skill(path: str, prefix: str = "", *, needs_name: bool = True) -> SkillFile:
     """`prefix` qualifies the name of a plugin's skill."""
     findings = Findings(path)
     data, markdown = findings.read(parse_required)
@@ -57,7 +57,7 @@ def read_skill(path: str, prefix: str = "") -> SkillFile:
     findings.items = [msgspec.structs.replace(item, name=name) for item in findings.items]
     fields = markdown or Markdown("")
     if markdown is not None:
-        _check_identity(markdown, findings)
+        _check_identity(markdown, findings, needs_name or "name" in markdown.fields)
     hidden = read_control(fields, findings, "disable-model-invocation", default=False)
     invocable = read_control(fields, findings, "user-invocable", default=True)
     tools = _allowed_tools(fields, findings)
@@ -69,7 +69,7 @@ def read_skill(path: str, prefix: str = "") -> SkillFile:
 
 def load_skill(source: SkillSource) -> LoadedSkill:
     """The skill as it is on disk now, provided that it is still the same skill."""
-    file = read_skill(source.path)
+    file = read_skill(source.path, needs_name=source.needs_name)
     if not file.info.available or file.markdown is None:
         problem = next(item for item in file.diagnostics if not item.advisory)
         missing = problem.category == "unreadable_source" and not file.data
@@ -95,8 +95,8 @@ def load_skill(source: SkillSource) -> LoadedSkill:
     return LoadedSkill(version, document)
 
 
-def _check_identity(markdown: Markdown, findings: Findings) -> None:
-    for key in ("name", "description"):
+def _check_identity(markdown: Markdown, findings: Findings, needs_name: bool) -> None:
+    for key in ("name", "description") if needs_name else ("description",):
         if key not in markdown.fields:
             findings.add("invalid_metadata", f"`{key}` is missing.", f"Add a `{key}:` line.", field=key, line=1)
         elif not markdown.text(key):

@@ -41,11 +41,11 @@ def read_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> list[Sk
         prefix = f"{root.plugin.name}:" if root.plugin else ""
         plugin_root = str(root.plugin.root) if root.plugin else None
         for path in _skill_files(root, root_paths, diagnostics):
-            file = read_skill(path, prefix)
+            file = read_skill(path, prefix, needs_name=not root.adopted)
             diagnostics += file.diagnostics
             if name := file.info.name:
                 problem = next((str(item) for item in file.diagnostics if not item.advisory), "")
-                source = SkillSource(name, file.info.declared_name, path, plugin_root)
+                source = SkillSource(name, file.info.declared_name, path, plugin_root, needs_name=not root.adopted)
                 rivals[name].append(Skill(file.info, source, root, problem))
     for *displaced, winner in rivals.values():
         diagnostics += [item for loser in displaced for item in _collision(winner.source, loser.source)]

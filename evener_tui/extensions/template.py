@@ -14,7 +14,8 @@ PLUGIN_ROOT = "{CLAUDE_PLUGIN_ROOT}"
 
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _SPAN_OR_CODE = re.compile(r"!`(?P<command>[^`\n]+)`|(?<!`)(`{1,3})(?!`).*?(?<!`)\2(?!`)")
-_PLACEHOLDER = r"(?P<escape>\\)?\$(?P<name>(?:ARGUMENTS|CWD|SKILL_DIR)\b|\{CLAUDE_PLUGIN_ROOT\}|[1-9](?![^\W_]|[.,]\d))"
+_NAME = r"ARGUMENTS\[\d\d?\]|(?:ARGUMENTS|CWD|SKILL_DIR)\b|\{CLAUDE_PLUGIN_ROOT\}|[0-9](?![^\W_]|[.,]\d)"
+_PLACEHOLDER = rf"(?P<escape>\\(?!\$0))?\$(?P<name>{_NAME})"
 # The whole word is taken at once, so that one with a placeholder in it is not half a path.
 _FILE = r"(?<![^\s(])@(?P<path>[^\s$`(]++)(?!\$)"
 _IN_FENCE = re.compile(_PLACEHOLDER)
@@ -27,6 +28,10 @@ class Placeholder(NamedTuple):
     name: str  # without its `$`
     in_code: bool
     line: int
+
+    @property
+    def number(self) -> int | None:
+        return int(self.name) if self.name.isdigit() else None
 
 
 class Span(NamedTuple):
@@ -82,7 +87,7 @@ def takes_arguments(body: str) -> bool:
     if not re.search(r"\$(ARGUMENTS|[1-9])", body):
         return False
     placeholders = (part for part in parse_template(body) if isinstance(part, Placeholder))
-    return any(each.name == "ARGUMENTS" or (each.name.isdigit() and not each.in_code) for each in placeholders)
+    return any(each.name.startswith("ARGUMENTS") or (each.number and not each.in_code) for each in placeholders)
 
 
 def _text_parts(
@@ -104,26 +109,30 @@ def _text_parts(
 class Substitution:
     """Fills the placeholders of one expansion, and knows whether the arguments found a place."""
 
-    def __init__(self, arguments: str, variables: Mapping[str, str]) -> None:
+    def __init__(self, arguments: str, variables: Mapping[str, str], first: int = 1) -> None:
+        """`first` is the number of the first word."""
+        self._first = first
         self._arguments = arguments
         self._variables = variables
         self._words = [
             found[1] if found[2] is None else re.sub(r'"([^"]*)"', r"\1", found[2])
-            for found in islice(_WORD.finditer(arguments), 10)  # one more than placeholders can take
+            for found in islice(_WORD.finditer(arguments), 101)  # one more than placeholders can take
         ]
         self._placed = False
-        self._unplaced = set(range(1, len(self._words) + 1))
+        self._unplaced = set(range(len(self._words)))
 
     def fill(self, part: str | Placeholder) -> str:
         if isinstance(part, str):
             return part
+        indexed = part.name.startswith("ARGUMENTS[")
+        at = int(part.name[10:-1]) if indexed else -1 if part.number is None else part.number - self._first
         if part.name == "ARGUMENTS":
             value = self._arguments
             self._unplaced.clear()
-        elif part.name.isdigit() and int(part.name) <= len(self._words):
-            value = self._words[int(part.name) - 1]
-            self._unplaced.discard(int(part.name))
-        elif part.name.isdigit() and not part.in_code:
+        elif 0 <= at < len(self._words):
+            value = self._words[at]
+            self._unplaced.discard(at)
+        elif indexed or (at >= 0 and not part.in_code):
             value = ""
         else:
             return self._variables.get(part.name, f"${part.name}")

@@ -1,4 +1,4 @@
-"""Claude Code's folders, which never load by themselves but should not be passed over in silence."""
+"""Claude Code's folders, which load only once adopted but should not be passed over in silence."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.claude_setup import Setup
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root
 from evener_tui.protocol.catalog import Diagnostic
 
-CLAUDE_FOLDER = ".claude"
 _PATTERNS = {"skills": "*/SKILL.md", "commands": "**/*.md"}
 
 
-def undiscovered(kind: str, cwd: Path | None, roots: Sequence[Root], loaded: Iterable[Path | str]) -> list[Diagnostic]:
+def undiscovered(
+    kind: str, setups: Sequence[Setup], roots: Sequence[Root], loaded: Iterable[Path | str]
+) -> list[Diagnostic]:
     """A mention of each `.claude/skills` or `.claude/commands` that holds something which no root or link reaches."""
-    bases = dict.fromkeys([Path.home(), *(project_levels(cwd) if cwd else ())])
-    folders = [folder for base in bases if os.path.isdir(folder := base / CLAUDE_FOLDER / kind)]
+    folders = [folder for each in setups if not each.adopted and os.path.isdir(folder := each.folder / kind)]
     if not folders:
         return []
     reached = {os.path.realpath(path) for path in (*loaded, *(root.path for root in roots))}
@@ -32,16 +32,6 @@ def undiscovered(kind: str, cwd: Path | None, roots: Sequence[Root], loaded: Ite
 
 
 def mention(folder: Path) -> list[Diagnostic]:
-    base = folder.parent.parent
-    is_users = base == Path.home()
-    ours = config_folder() if is_users else base / ".evener"
-    if folder.name == "skills":
-        name = f"{'~/' * is_users}{CLAUDE_FOLDER}/skills"
-        fix = (
-            f'Add `skills_dirs = ["{name}"]` to {ours / "launch.toml"}{"" if is_users else " and /trust the project"}.'
-        )
-    else:
-        fix = f"Move or link its files into {ours / 'commands'}."
     findings = Findings(folder)
-    findings.add("not_discovered", f"The {folder.name} in this folder are not loaded.", fix)
+    findings.add("not_discovered", f"The {folder.name} in this folder are not loaded.", "/import loads them.")
     return findings.items

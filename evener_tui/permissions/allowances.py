@@ -61,10 +61,10 @@ def caution(path: Path, rules: Rules) -> str:
         return ""
     if not path.is_relative_to(rules.project):
         return "outside the project"
-    return "a protected path" if _is_protected(path, rules) else ""
+    return "a protected path" if is_protected(path, rules) else ""
 
 
-def _is_protected(path: Path, rules: Rules) -> bool:
+def is_protected(path: Path, rules: Rules) -> bool:
     inside = path.relative_to(rules.project) if path.is_relative_to(rules.project) else path
     named = any(part.casefold() in PROTECTED_NAMES for part in inside.parts)
     makes_repository = path.name.casefold() == "head"  # git then obeys the `config` beside it, which can name programs
@@ -98,7 +98,7 @@ def _to_write(effect: Writes, rules: Rules, mode: Permissions) -> Allowance | No
     covering = _covering(effect, rules.allow.writes)
     if ordinary:
         return _by(*covering, rules.allow.on_all("write"))
-    if _is_protected(path, rules):  # a wildcard never reaches one: the rule has to name it
+    if is_protected(path, rules):  # a wildcard never reaches one: the rule has to name it
         names = {*PROTECTED_NAMES, *(each.name for each in rules.protected)}.intersection(path.parts)
         covering = [rule for rule in covering if rule.path and names.intersection(rule.path.plain)]
     return _by(*covering)

@@ -1,18 +1,19 @@
 """The one place that decides whether a call runs, asks or is refused.
 
-In order: a deny rule refuses; plan mode refuses a write; an ask rule asks; the mode, a grant or an allow rule lets it
-run; all else asks.
+In order: a deny rule refuses; plan mode refuses a write; an ask rule or a hook asks; the mode, a grant, an allow rule
+or a hook lets it run; all else asks.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules import Rule
-from evener_tui.permissions.allowances import allowance
+from evener_tui.permissions.allowances import allowance, is_protected
 from evener_tui.permissions.approvals import approval_for, every_time
 from evener_tui.permissions.effects import Effect, Runs, Uses, Writes
 from evener_tui.permissions.rules import Rules
@@ -25,10 +26,16 @@ _PLANNING = Result(
 )
 
 
+class HookSays(Struct, frozen=True):
+    action: Literal["allow", "ask"]
+    words: str  # the hook's name if it allows; otherwise the reason to give
+
+
 class Verdict(Struct, frozen=True):
     approvals: tuple[Approval, ...] = ()  # the call runs once the user has given each
     refusal: Result | None = None  # the call does not run, and this is its result
     rules: tuple[Rule, ...] = ()  # the allow rules that it needed
+    hook: str = ""  # the one that allowed it, if that was needed
 
     @property
     def allowed(self) -> bool:
@@ -37,10 +44,13 @@ class Verdict(Struct, frozen=True):
     @property
     def allowed_by(self) -> str:
         """For the call's row: "rule pytest *"."""
-        return ", ".join(dict.fromkeys(rule.label for rule in self.rules)) if self.allowed else ""
+        labels = [*(rule.label for rule in self.rules), *[f"hook {self.hook}"] * bool(self.hook)]
+        return ", ".join(dict.fromkeys(labels)) if self.allowed else ""
 
 
-def decide(effects: Iterable[Effect], rules: Rules, mode: Permissions, tool: str = "") -> Verdict:
+def decide(
+    effects: Iterable[Effect], rules: Rules, mode: Permissions, tool: str = "", hook: HookSays | None = None
+) -> Verdict:
     """`tool` is the tool's name, for the rules that are about all its calls."""
     effects = tuple(effects) or (Uses("tool", tool),)
     if rule := rules.deny.on_tool(tool) or next(filter(None, map(rules.deny.restricting, effects)), None):
@@ -50,18 +60,25 @@ def decide(effects: Iterable[Effect], rules: Rules, mode: Permissions, tool: str
         return Verdict(refusal=_PLANNING)
     approvals: list[Approval] = []
     used: list[Rule] = []
+    by_hook = ""
     for effect in effects:
-        if reason := _why_it_must_ask(effect, rules, tool):
+        if reason := _why_it_must_ask(effect, rules, tool) or (hook.words if hook and hook.action == "ask" else ""):
             approvals.append(every_time(effect, approval_for(effect, rules, mode), reason))
         elif allowed := allowance(effect, rules, mode):
             used += allowed.rules
+        elif hook and mode != "plan" and not _writes_protected(effect, rules):
+            by_hook = hook.words
         else:
             approvals.append(approval_for(effect, rules, mode))
-    return Verdict(tuple(approvals), rules=tuple(used))
+    return Verdict(tuple(approvals), rules=tuple(used), hook=by_hook)
 
 
 def _writes(effect: Effect) -> bool:
     return any(map(_writes, effect.redirects)) if isinstance(effect, Runs) else isinstance(effect, Writes)
+
+
+def _writes_protected(effect: Effect, rules: Rules) -> bool:
+    return isinstance(effect, Writes) and is_protected(effect.path, rules)
 
 
 def _why_it_must_ask(effect: Effect, rules: Rules, tool: str) -> str:

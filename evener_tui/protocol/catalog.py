@@ -38,6 +38,9 @@ class SkillInfo(msgspec.Struct, frozen=True, rename="camel"):
 
 
 Switch = Literal["on", "user_only", "off"]  # how far the user has turned a skill off, whatever its file says
+# By scope, the plugins that hold a Claude Code set-up's commands. Their short names yield to every other name.
+ADOPTED_PLUGINS = {"project": "claude-project", "user": "claude-user"}
+
 CommandSource = Literal["project", "user", "plugin"]
 
 
@@ -67,6 +70,7 @@ class SkillSource(msgspec.Struct, frozen=True, omit_defaults=True):
     declared_name: str
     path: str  # as configured: links are not resolved
     plugin_root: str | None = None
+    needs_name: bool = True  # otherwise its folder's name will do
 
 
 class SkillVersion(msgspec.Struct, frozen=True):

@@ -13,6 +13,7 @@ import msgspec
 
 from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.hooks import HookReply
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import (
@@ -148,6 +149,7 @@ class ContextAdded(_Event, frozen=True):
     planning: bool | None = None  # if it tells the model that plan mode has begun or ended
     jobs: tuple[str, ...] = ()  # those whose end it tells of
     images: tuple[Image, ...] = ()  # of an MCP server's resource
+    prolongs: bool = False  # the turn would have ended, and a hook makes it go on
 
 
 class SkillOutcome(_Event, frozen=True):
@@ -298,6 +300,25 @@ class ToolFinished(_Event, frozen=True):
     seconds: float = 0.0
     carrier: Carrier | None = None
     trace: tuple[str, ...] = ()  # what a delegate did, a line a step
+
+
+class HookStarted(_Event, frozen=True):
+    """Saved before it runs. A delegate's are in its parent's journal."""
+
+    run_id: str  # it ends in the hook's id
+    event: str
+    name: str
+
+    def cut_short(self) -> HookFinished:
+        return HookFinished(self.run_id, self.event, self.name, HookReply("interrupted"))
+
+
+class HookFinished(_Event, frozen=True):
+    run_id: str
+    event: str
+    name: str
+    reply: HookReply
+    seconds: float = 0.0
 
 
 class TodosSet(_Event, frozen=True):
@@ -474,6 +495,8 @@ Event = (
     | JobStarted
     | JobEnded
     | ToolFinished
+    | HookStarted
+    | HookFinished
     | TodosSet
     | NotePinned
     | CompactionRequested

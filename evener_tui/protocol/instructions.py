@@ -12,7 +12,8 @@ from evener_tui.protocol.messages import Value
 class Instruction(Value, frozen=True):
     """`kind` and `lifetime` are plain strings, so that a client can show one that it does not know.
 
-    Kinds: skill, command, template, file, inlined_file, image, output, note, plan, standing_file, supporting_file.
+    Kinds: skill, command, template, file, inlined_file, image, output, note, plan, hook, standing_file,
+    supporting_file.
     Lifetimes: `turn` (whole until its turn ends, then until a compaction), `compaction` (until the next one),
     `pinned` (through every compaction) and `permanent` (in the system prompt).
     """

@@ -15,6 +15,7 @@ from evener_tui.protocol.authoring import SkillSurvey, SkillText
 from evener_tui.protocol.catalog import Inventory, Switch
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.events import Event, Live, Notice
+from evener_tui.protocol.hooks import HookRow
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
 from evener_tui.protocol.jobs import JobList, JobOutput
 from evener_tui.protocol.messages import ModelInfo
@@ -31,7 +32,7 @@ from evener_tui.protocol.reports import (
     SkillReport,
     Status,
 )
-from evener_tui.protocol.review import Review, Scope
+from evener_tui.protocol.review import ImportReport, Review, Scope
 
 PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
@@ -160,6 +161,7 @@ class Start(Target, frozen=True):
     client_mutation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
     client_id: str = ""
     headless: bool = False
+    clearing: bool = False  # it takes the place of another session, as after `/clear`
 
 
 class Resume(Target, frozen=True):
@@ -277,6 +279,15 @@ class SetTrust(OnThread, frozen=True):
     plugins_digest: str = ""  # from `thread/trust/read`: confirms exactly those plugins
     review_digest: str = ""  # from `thread/review/read`: confirms all that it lists
     scope: Scope = "project"
+
+
+class SetImport(OnThread, frozen=True):
+    adopted: bool
+    digest: str = ""  # from `thread/import/read`
+
+
+class Hooks(Message, frozen=True):
+    hooks: tuple[HookRow, ...]
 
 
 class ReadReview(OnThread, frozen=True):
@@ -446,6 +457,9 @@ PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=Tr
 TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
 REVIEW_READ = Method("thread/review/read", ReadReview, Review)
 TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
+IMPORT_READ = Method("thread/import/read", OnThread, ImportReport, slow=True)
+IMPORT_SET = Method("thread/import/set", SetImport, Nothing)
+HOOK_LIST = Method("thread/hook/list", OnThread, Hooks)
 DIFF_READ = Method("thread/diff/read", ReadDiff, Diffs, slow=True)
 REWIND_LIST = Method("thread/rewind/list", OnThread, RewindPoints)
 REWIND_PREVIEW = Method("thread/rewind/preview", PreviewRewind, RewindPreview)

@@ -16,6 +16,8 @@ _HEADINGS = {
     "span": "When you invoke its commands, these run in your shell without asking:",
     "server": "These MCP servers start with each session, outside the sandbox. A program also gets your environment "
     "variables, but for the providers' keys:",
+    "hook": "These hooks run by themselves, outside the sandbox:",
+    "import": "These files outside the project are given to the model:",
     "rule": "These rules let the model act without asking:",
 }
 
@@ -35,6 +37,16 @@ class Runnable(msgspec.Struct, frozen=True):
 class Review(msgspec.Struct, frozen=True):
     items: tuple[Runnable, ...] = ()
     digest: str = ""  # sent back to confirm exactly these
+
+
+class ImportReport(msgspec.Struct, frozen=True):
+    """What adopting the Claude Code set-ups would do."""
+
+    lines: tuple[str, ...]  # headings, each followed by its indented items
+    digest: str  # sent back to adopt exactly this
+    found: bool
+    adopted: bool  # some of it is, so there is something to undo
+    waiting: bool  # some of it is not adopted, or not confirmed
 
 
 def review_of(items: Iterable[Runnable]) -> Review:

@@ -162,9 +162,16 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
         *config_files,
         *policy.reserved,
     ]
-    for path in map(real, policy.protected):
+    # The others may be links, which a command can replace. But nothing new in them runs before a review.
+    for path in map(real, (*policy.protected, *reviewed_places(workspace), *workspace.hook_files)):
         if policy.access(path) == "write":
             policy.rules[path] = "read"
+
+
+def reviewed_places(workspace: Workspace) -> list[Path]:
+    """Where Claude Code's settings and MCP servers are looked for."""
+    levels = dict.fromkeys((real(workspace.project), real(workspace.cwd)))
+    return [level / name for level in levels for name in (".claude", ".mcp.json")]
 
 
 def _git_configuration(workspace: Workspace) -> tuple[list[Path], list[Path]]:

@@ -16,6 +16,7 @@ from msgspec import Struct
 from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
 from evener_tui.sandbox.output import HeadAndTail
+from evener_tui.sandbox.placeholders import placeholders
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 
@@ -72,6 +73,7 @@ async def run_process(
     """Runs `command` without asking. `take` gets stdout and stderr together. Cancelling kills all its processes."""
     with ExitStack() as closing:
         try:
+            closing.enter_context(placeholders(workspace))
             order = _order(await asyncio.to_thread(confinement, workspace), command, workspace, variables)
             supervisor = _Supervisor.idle_or_new(workspace)
             closing.callback(supervisor.release)

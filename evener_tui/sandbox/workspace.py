@@ -50,6 +50,7 @@ class Workspace:
     temp_folder: TempFolder = field(default_factory=TempFolder)
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
+    hook_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
 
     @property
     def temp(self) -> Path:

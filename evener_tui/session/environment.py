@@ -4,38 +4,37 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
-from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.claude_setup import Adopted
+from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
-from evener_tui.config.settings import Adopted, Settings, load_settings, project_launch_files
+from evener_tui.config.settings import Settings, load_settings, project_launch_files
 from evener_tui.config.trust import trust_of
 from evener_tui.extensions.advertisement import advertised
 from evener_tui.extensions.catalog import Catalog, discover
+from evener_tui.extensions.hook_files import (
+    Hook,
+    adopted_sources,
+    own_source,
+    plugin_sources,
+    project_sources,
+    read_hooks,
+)
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import PluginFolder
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
-from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.providers.tokens import estimate
-from evener_tui.session.review import Reviewed, apply_review
+from evener_tui.session.review import ImportOffered, Reviewed, apply_review
 from evener_tui.session.servers.discovery import FoundServers, find_servers
+from evener_tui.session.standing import STANDING_FILE, ScopedRule, Standing, StandingFile
 from evener_tui.text import printable
 
 _FOLD_FROM = 3
-
-
-STANDING_FILE = "AGENTS.md"
-
-
-class StandingFile(NamedTuple):
-    instruction: Instruction
-    text: str
 
 
 @dataclass
@@ -48,6 +47,16 @@ class Environment:
     notices: list[Notice] = field(default_factory=list)
     reviewed: Reviewed = field(default_factory=Reviewed)
     servers: FoundServers = field(default_factory=FoundServers)
+    scoped_rules: list[ScopedRule] = field(default_factory=list)
+
+    @cached_property
+    def hooks(self) -> dict[Hook, bool]:
+        """Each, with whether it is confirmed."""
+        return dict.fromkeys(self.reviewed.waiting(Hook), False) | dict.fromkeys(self.reviewed.confirmed(Hook), True)
+
+    def standing(self) -> Standing:
+        confirmed = {each.path for each in self.reviewed.confirmed(ImportOffered)}
+        return Standing(self.cwd, self.settings, confirmed.__contains__)
 
     @property
     def adopted(self) -> Adopted:
@@ -63,16 +72,23 @@ def project_folder(name: str) -> Path:
     return cwd
 
 
-def load_environment(cwd: Path, options: Options) -> Environment:
-    """Reads many files: call it in a thread."""
+def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None) -> Environment:
+    """Reads many files: call it in a thread. See `load_settings` for `adopted`."""
     trust = trust_of(cwd)
     trusted = options.trust or trust is not None
-    settings = load_settings(cwd, options, trusted=trusted)
+    settings = load_settings(cwd, options, trusted=trusted, adopted=adopted)
     store_problems: list[Diagnostic] = []
     installed = enabled_plugin_folders(store_problems)
     reviewed = apply_review(cwd, settings, trust, installed)
     folders = [*map(PluginFolder, settings.plugin_dirs), *installed]
-    catalog = discover(cwd, settings.skills_dirs, folders, disabled_plugins=options.disabled_plugins, trusted=trusted)
+    catalog = discover(
+        cwd,
+        settings.skills_dirs,
+        folders,
+        disabled_plugins=options.disabled_plugins,
+        trusted=trusted,
+        setups=settings.setups,
+    )
     catalog.skill_diagnostics += store_problems
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]
     reviewed.keep_only(plugins)
@@ -86,8 +102,10 @@ def load_environment(cwd: Path, options: Options) -> Environment:
     if not trusted and (withheld := _withheld(environment)):
         message = f"This project is not trusted, so the model is not given {withheld}. /trust or --trust changes that."
         notices.append(Notice("untrusted_project", message))
+    notices += _setups_found(settings)
     notices += reviewed.notices()
     notices += environment.servers.notices
+    notices += diagnostic_notices("hook_diagnostic", hook_findings(environment))
     notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
     notices += diagnostic_notices("command_diagnostic", catalog.command_diagnostics)
     return environment
@@ -113,33 +131,32 @@ def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Not
     return notices
 
 
-def _project_instructions(cwd: Path) -> list[Path]:
-    return [level / STANDING_FILE for level in project_levels(cwd)]
-
-
-def read_standing_file(path: Path) -> StandingFile | None:
-    """Nothing if it is absent or blank. Raises `Problem` if it is there and cannot be read."""
-    try:
-        data = read_bytes(path)
-        text = decode_text(data).strip()
-    except FileNotFoundError:
-        if os.path.islink(path):
-            raise Problem(f"{path} is a broken link; restore what it points to, or remove it.") from None
-        return None
-    except Unreadable as error:
-        raise Problem(f"{path} {error}.") from None
-    instruction = Instruction("standing_file", str(path), "permanent", str(path), digest_of(data), estimate(text))
-    return StandingFile(instruction, text) if text else None
-
-
 def _read_instructions(environment: Environment) -> None:
-    project = _project_instructions(environment.cwd) if environment.trusted else []
-    for path in dict.fromkeys([config_folder() / STANDING_FILE, *project]):
-        try:
-            if standing := read_standing_file(path):
-                environment.instructions.append(standing)
-        except Problem as error:
-            environment.notices.append(Notice("instructions", f"{error} Until then the model is not given it."))
+    standing = environment.standing().gather()
+    environment.instructions, environment.scoped_rules = standing.files, standing.scoped
+    environment.notices += [
+        Notice("instructions", f"{problem} Until then the model is not given it.") for problem in standing.problems
+    ]
+
+
+def hook_findings(environment: Environment) -> list[Diagnostic]:
+    """What is wrong with the hooks of all that is loaded, and what of them is not acted on."""
+    settings, found = environment.settings, list[Diagnostic]()
+    sources = [own_source(), *adopted_sources(settings, "user"), *project_sources(settings, environment.cwd)]
+    for source in (*sources, *(each for plugin in environment.catalog.plugins for each in plugin_sources(plugin))):
+        read_hooks(source, None, found)
+    return found
+
+
+def _setups_found(settings: Settings) -> Iterator[Notice]:
+    places = [
+        f"{'~/.claude' if each.scope == 'user' else 'this project'} ({', '.join(contents)})"
+        for each in settings.setups
+        if not each.adopted and (contents := each.contents())
+    ]
+    if places:
+        message = f"There is a Claude Code set-up in {' and '.join(places)}. /import or `evener-tui import` loads it."
+        yield Notice("claude_setup_found", message)
 
 
 def _withheld(environment: Environment) -> str:
@@ -148,8 +165,9 @@ def _withheld(environment: Environment) -> str:
     skills = sum(skill.root.scope == "project" for skill in described)
     parts = {
         "its skills' descriptions": skills,
-        "its AGENTS.md": any(map(os.path.lexists, _project_instructions(cwd))),
+        "its AGENTS.md": any(os.path.lexists(level / STANDING_FILE) for level in project_levels(cwd)),
         "its .evener/launch.toml": project_launch_files(cwd),
+        "its hooks": any(os.path.lexists(level / ".evener" / "hooks.json") for level in project_levels(cwd)),
         "its roles": any(os.path.lexists(level / ".evener" / "agents") for level in project_levels(cwd)),
     }
     return " or ".join(part for part, exists in parts.items() if exists)

@@ -95,7 +95,7 @@ def changes(before: Environment, after: Environment) -> Iterator[str]:
     old_servers, new_servers = ({each.name: each for each in side.servers.entries} for side in (before, after))
     yield from differences("MCP server", old_servers, new_servers)
     if before.instructions != after.instructions:
-        yield "AGENTS.md changed"
+        yield "standing instructions changed"
     if before.settings != after.settings:
         yield "settings changed"
 

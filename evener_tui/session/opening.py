@@ -22,6 +22,7 @@ from evener_tui.sandbox.workspace import TempFolder, Workspace
 from evener_tui.session import modes, trials
 from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.session.equipment import Equipment, workspace_of
+from evener_tui.session.hooks import moments
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.servers import turns as server_turns
@@ -145,6 +146,7 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     runtime.equipment = Equipment(runtime.state, environment, workspace, tools, now.model, options)
     server_turns.configure(runtime)
     runtime.servers.start()
+    moments.greet(runtime)
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:

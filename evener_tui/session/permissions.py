@@ -38,7 +38,9 @@ _GRANTS = {
 
 def report(workspace: Workspace, settings: Settings, grants: Set[str]) -> PermissionsReport:
     hide = KeyMask()
-    waiting = [rule for rule in settings.project_allow_rules if rule not in workspace.rules]
+    waiting = [
+        rule for rule in (*settings.project_allow_rules, *settings.adopted_allow_rules) if rule not in workspace.rules
+    ]
     entries = [
         *(PermissionEntry(rule.action, hide(rule.text), rule.source) for rule in workspace.rules),
         *(PermissionEntry("allow", hide(rule.text), rule.source, in_force=False) for rule in waiting),
@@ -115,7 +117,7 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
 def span_refusal(workspace: Workspace, command: str, plugin_root: Path) -> str:
     """Why a plugin's shell span may not run, or nothing. A review stands in for its approval, never for a deny rule."""
     if (plugin_root, command) in workspace.held_spans:
-        return "not run: it is new or changed, so review it with /trust"
+        return "not run: it is new or changed, so review it with /trust" + " user" * (plugin_root.parent == Path.home())
     if not any(rule.action == "deny" for rule in workspace.rules):
         return ""
     refusal = decide([running(workspace, command)], rules_of(workspace, frozenset()), "allow-all", "shell").refusal

@@ -7,29 +7,41 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
+from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.rules import Rule
 from evener_tui.config.settings import Settings, load_settings
 from evener_tui.config.trust import Trust, confirm_users, replace_trust, set_trust, trust_of, users_trust
 from evener_tui.extensions.commands import spans_of
+from evener_tui.extensions.hook_files import adopted_sources, own_source, project_sources, read_hooks
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
-from evener_tui.extensions.runnables import Offer, SpanOffered, plugin_offers, server_offers, unattended_offers
+from evener_tui.extensions.roots import adopted_plugins
+from evener_tui.extensions.runnables import (
+    Offer,
+    SpanOffered,
+    hook_offers,
+    plugin_offers,
+    server_offers,
+    span_offers,
+    unattended_offers,
+)
 from evener_tui.extensions.servers import adopted_servers, project_servers
 from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.reports import ProjectPlugins
 from evener_tui.protocol.review import Review, Runnable, Scope, marked, review_of
+from evener_tui.session.standing import Standing
 from evener_tui.text import counted
 
 T = TypeVar("T")
@@ -39,15 +51,20 @@ _WAITING = {
     "plugin": ("unconfirmed_plugins", "plugin", "Plugins can run programs, so they are not loaded until then."),
     "span": ("unconfirmed_plugins", "shell span", "Those do not run until then."),
     "server": ("unconfirmed_servers", "MCP server", ""),
+    "hook": ("unconfirmed_hooks", "hook", "Until then they do not run, and calls that one would check ask."),
+    "import": ("unconfirmed_imports", "outside import", "The model is not given those until then."),
     "rule": ("unconfirmed_rules", "allow rule", ""),
 }
 
 
-@dataclass
-class Reviewed:
+class ImportOffered(Struct, frozen=True):
+    path: Path
+
+
+class Reviewed(Struct):
     """Everything that is offered to a session, with each `Runnable.confirmed` set."""
 
-    offers: dict[Scope, list[Offer]] = field(default_factory=dict)
+    offers: dict[Scope, list[Offer]] = {}
 
     def confirmed(self, kind: type[T]) -> list[T]:
         return list(self._subjects(kind, confirmed=True))
@@ -86,8 +103,7 @@ def project_plugins(settings: Settings) -> ProjectPlugins:
     return ProjectPlugins(folders, spans, digest)
 
 
-@dataclass(frozen=True)
-class _Proposal:
+class _Proposal(Struct, frozen=True):
     offers: list[Offer]
     plugins: ProjectPlugins
 
@@ -121,14 +137,37 @@ def _proposal(cwd: Path, settings: Settings) -> _Proposal:
             offers += plugin_offers(plugin, name(folder), cwd)
     offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.project_allow_rules]
     offers += server_offers(project_servers(cwd, []), name)
+    offers += [offer for each in project_sources(settings, cwd) for offer in hook_offers(each, name(each.path), cwd)]
+    if settings.adopted.project:
+        offers += _adopted_spans(settings, "project", name)
+        for path, importer in Standing(cwd, settings, lambda _: True).gather().outside.items():
+            offers.append(Offer(Runnable("import", name(importer), str(path)), ImportOffered(path)))
     return _Proposal(offers, project_plugins(settings))
 
 
-def _users_offers(cwd: Path, settings: Settings, folders: Sequence[PluginFolder]) -> list[Offer]:
+def _adopted_spans(settings: Settings, scope: Scope, name: Callable[[Path], str]) -> list[Offer]:
+    plugins = adopted_plugins([each for each in settings.setups if each.scope == scope])
+    return [offer for each in plugins for offer in span_offers(each, name(each.root / "commands"))]
+
+
+def _users_offers(cwd: Path, settings: Settings, installed: Sequence[PluginFolder]) -> list[Offer]:
     """The spans of the user's own plugins are not among them: naming or installing the plugin confirmed those."""
-    plugins = load_plugins(folders, [])
+
+    def name(path: Path) -> str:
+        return f"~/{path.relative_to(Path.home())}"
+
+    plugins = load_plugins([*map(PluginFolder, settings.plugin_dirs), *installed], [])
     offers = [offer for each in plugins for offer in unattended_offers(each, each.key or str(each.root), cwd)]
-    return offers + server_offers(adopted_servers(cwd, []) if settings.adopted.user else (), str)
+    offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.adopted_allow_rules]
+    offers += [offer for each in adopted_sources(settings, "user") for offer in hook_offers(each, name(each.path), cwd)]
+    offers += server_offers(adopted_servers(cwd, []) if settings.adopted.user else (), name)
+    return offers + _adopted_spans(settings, "user", name)
+
+
+def _own_hooks(cwd: Path) -> list[Offer]:
+    """Writing the config folder's `hooks.json` is the user's yes."""
+    hooks = (replace(hook, is_reviewed=False) for hook in read_hooks(own_source(), cwd, []))
+    return [Offer(Runnable("hook", "hooks.json", hook.line, confirmed=True), hook) for hook in hooks]
 
 
 def _marked(offers: Iterable[Offer], confirmed: Container[str]) -> list[Offer]:
@@ -144,10 +183,10 @@ def apply_review(
     if trust and confirmed != set(trust.confirmed):
         # The first release's one digest cannot tell what changed, so each item is recorded while it still matches.
         with suppress(Problem):
-            replace_trust(cwd, trust, msgspec.structs.replace(trust, confirmed=tuple(sorted(confirmed))))
-    users = _users_offers(cwd, settings, [*map(PluginFolder, users_own), *installed])
+            replace_trust(cwd, trust, replace(trust, confirmed=tuple(sorted(confirmed))))
+    users = _own_hooks(cwd) + _marked(_users_offers(cwd, settings, installed), users_trust().confirmed)
     projects = [each for each in proposal.offers if each.plugin_root not in users_own]
-    reviewed = Reviewed({"user": _marked(users, users_trust().confirmed), "project": _marked(projects, confirmed)})
+    reviewed = Reviewed({"user": users, "project": _marked(projects, confirmed)})
     settings.rules += reviewed.confirmed(Rule)
     settings.plugin_dirs += reviewed.confirmed(Path)
     for span in reviewed.waiting(SpanOffered):
@@ -156,13 +195,13 @@ def apply_review(
     return reviewed
 
 
-def _as_if_trusted(cwd: Path) -> _Proposal:
-    return _proposal(cwd, load_settings(cwd, Options(), trusted=True))
+def _as_if_trusted(cwd: Path, adopted: Adopted | None = None) -> _Proposal:
+    return _proposal(cwd, load_settings(cwd, Options(), trusted=True, adopted=adopted))
 
 
-def project_review(cwd: Path) -> Review:
+def project_review(cwd: Path, adopted: Adopted | None = None) -> Review:
     """What trusting the project would confirm. It reads files, and runs nothing."""
-    proposal = _as_if_trusted(cwd)
+    proposal = _as_if_trusted(cwd, adopted)
     return review_of(marked(proposal.items, proposal.confirmed(trust_of(cwd))))
 
 
@@ -182,10 +221,10 @@ def trust_project(cwd: Path, *, review_digest: str = "", plugins_digest: str = "
     set_trust(cwd, Trust(plugins_digest, tuple(sorted(confirmed)), bool(before and before.adopted)))
 
 
-def users_review(cwd: Path, options: Options) -> Review:
+def users_review(cwd: Path, options: Options, adopted: Adopted | None = None) -> Review:
     """What goes with the user to every project, as a session in `cwd` with these options would find it."""
-    settings = load_settings(cwd, options, trusted=False)
-    offers = _users_offers(cwd, settings, [*map(PluginFolder, settings.plugin_dirs), *enabled_plugin_folders([])])
+    settings = load_settings(cwd, options, trusted=False, adopted=adopted)
+    offers = _users_offers(cwd, settings, enabled_plugin_folders([]))
     return review_of(marked(dict.fromkeys(each.runnable for each in offers), users_trust().confirmed))
 
 

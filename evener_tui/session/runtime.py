@@ -6,7 +6,8 @@ import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
@@ -20,6 +21,9 @@ from evener_tui.session.rewind.recorder import Recorder
 from evener_tui.session.store.store import Store
 from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
+
+if TYPE_CHECKING:
+    from evener_tui.hooks.runner import HookRunner
 
 
 class Observer(Protocol):
@@ -49,9 +53,21 @@ class Runtime:
         self.served_for: ev.TurnStarted | None = None  # the turn for which the servers' tools were last taken
         self.sources = SourceWatch()
         self.miscounts = False  # the server was found to count only a part of each prompt
+        self.opened_by = "startup"  # or resume, fork or clear
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
         self.ended_early: dict[str, list[ev.Event]] = {}  # by call id: results that an interrupt found unrecorded
+
+    @cached_property
+    def hook_runner(self) -> HookRunner:
+        """Only the session's own is used, also for its delegates."""
+        from evener_tui.hooks.runner import HookRunner
+
+        return HookRunner(self.state.hook_runs, self.commit)
+
+    @property
+    def has_run_hooks(self) -> bool:
+        return "hook_runner" in vars(self)
 
     @property
     def asker(self) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from evener_tui.config.error_log import explain
 from evener_tui.problem import Problem
@@ -12,6 +13,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
 from evener_tui.session.compaction import compactor, reloads
+from evener_tui.session.hooks import moments
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.turn import loop, overflow
 
@@ -27,6 +29,7 @@ class Session:
         self._task: asyncio.Task[None] | None = None
         self._stopping = asyncio.Lock()
         self.paused = False  # unfinished work waits until a client changes something
+        runtime.questions.on_asking = partial(moments.asking, runtime)
 
     @property
     def id(self) -> str:
@@ -95,6 +98,8 @@ class Session:
     async def interrupt(self, mutation_id: str) -> None:
         async with self._stopping:
             await self._halt()
+            if self.runtime.has_run_hooks:
+                await self.runtime.hook_runner.stop()
             self.runtime.commit(ev.MutationApplied(mutation_id), *loop.interruption(self.runtime))
         self.wake()
 
@@ -113,6 +118,7 @@ class Session:
         """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
         await self._stopping.acquire()
         await self._halt()
+        await moments.closing(self.runtime)
         await self.runtime.jobs.close()
         await self.runtime.servers.close()
         await self.runtime.recorder.close()
@@ -196,6 +202,7 @@ class Session:
     async def _work(self) -> None:
         try:
             await loop.run_until_idle(self.runtime)
+            moments.idle(self.runtime)
         except Exception as error:
             # The journal is still true, so this is a crash that the process happened to survive.
             cause = explain(error, "the turn")

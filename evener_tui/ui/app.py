@@ -51,6 +51,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.modes.mode import Mode
 from evener_tui.ui.modes.shell_line import ShellLine
 from evener_tui.ui.questions import Clock, Questions
+from evener_tui.ui.recovery import return_rejected
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
 from evener_tui.ui.sending import Sender
@@ -241,6 +242,7 @@ class EvenerApp(TerminalApp):
             return
         if self.lifetime.started:
             self.switcher.follow_opening()
+        return_rejected(self.editor, self.current.transcript, self.outbox.sent)
         self._activity.update()
         self._questions.update()
         self.composing.update_menu()

@@ -21,6 +21,14 @@ def recover(editor: Editor, entry: en.Entry) -> None:
         entry.revision += 1
 
 
+def return_rejected(editor: Editor, transcript: Transcript, sent: set[str]) -> None:
+    """An input that was typed here and that a hook rejected comes back by itself."""
+    for each in transcript.failures:
+        if each.event.error_code == "hook_blocked" and each.event.input_id in sent and not each.recovered:
+            sent.remove(each.event.input_id)
+            recover(editor, each)
+
+
 def would_withdraw(conversation: Conversation, transcript: Transcript) -> bool:
     """Whether the key takes something out of the session. An input that has failed since comes back first."""
     failure, request = _last_failure(transcript), transcript.request

@@ -23,6 +23,7 @@ from evener_tui.view.entries import (
     Request,
     Run,
 )
+from evener_tui.view.hooks import hook_notices
 from evener_tui.view.job_rows import JobRows
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.taken_back import TakenBack
@@ -101,6 +102,9 @@ class Transcript:
             case ev.CompactionPublished():
                 self._compaction = Compaction(event)
                 self.add(self._compaction)
+            case ev.HookFinished():
+                for notice in hook_notices(event):
+                    self.add(Note(notice), _NOTICE_LEVELS[notice.level])
             case ev.Notice() if event.message == self._doubt:
                 self._doubt = ""
             case ev.Notice():

@@ -101,7 +101,7 @@ def test_claude_folders_are_mentioned(check, project, arguments):
     write(project / ".claude/commands/ship.md", "Ship.")
     ran = check(*arguments)
     assert (ran.code, ran.out.count("not_discovered")) == (0, 2)
-    assert 'skills_dirs = [".claude/skills"]' in ran.out
+    assert "/import" in ran.out
 
 
 @pytest.mark.parametrize(("path", "category"), [("typo", "unreadable_source"), (".", "nothing_to_check")])

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from evener_tui.config.claude_setup import Adopted, find_setups
 from evener_tui.extensions.advertisement import WITHHELD, advertise
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.manifest import PluginFolder
@@ -88,17 +89,16 @@ def test_claude_folders_are_mentioned_until_they_are_added(home, project):
     write_skill(home / ".claude/skills", "mine")
     theirs = write_skill(project / ".claude/skills", "theirs")
     write(project / ".claude/commands/ship.md", "Ship.")
-    catalog = discover(project)
+    catalog = discover(project, setups=(setups := find_setups(project, Adopted())))
     mentions = catalog.skill_diagnostics + catalog.command_diagnostics
     assert not {"mine", "theirs", "ship"} & {*catalog.skills, *catalog.commands}
     assert [(each.category, each.advisory) for each in mentions] == [("not_discovered", True)] * 3
-    assert 'skills_dirs = ["~/.claude/skills"]' in mentions[0].fix
-    assert str(project / ".evener/commands") in mentions[2].fix
+    assert "/import" in mentions[0].fix
 
     for link, target in (("skills/theirs", theirs.parent), (".evener/commands", "../.claude/commands")):
         (project / link).parent.mkdir()
         (project / link).symlink_to(target)
-    catalog = discover(project, [home / ".claude/skills"])
+    catalog = discover(project, [home / ".claude/skills"], setups=setups)
     assert catalog.skill_diagnostics + catalog.command_diagnostics == []
 
 
@@ -113,7 +113,7 @@ def test_exact_names_win_and_suffixes_must_be_unique(project, tmp_path):
 
 def test_the_first_valid_manifest_reserves_its_name(tmp_path):
     invalid = write_plugin(tmp_path / "invalid", "../pkg", skills=["zero"])
-    first = write_plugin(tmp_path / "first", commands={"bad": "---\n[\n---\n"}, skills=["one"], hooks={}, agents=5)
+    first = write_plugin(tmp_path / "first", commands={"bad": "---\n[\n---\n"}, skills=["one"], lspServers={}, agents=5)
     catalog = with_plugins(invalid, first, write_plugin(tmp_path / "second", skills=["two"]))
     assert [name for name in catalog.skills if ":" in name] == ["pkg:one"]
     assert categories(catalog.skill_diagnostics) == [*["invalid_manifest"] * 2, "component_not_loaded", "collision"]

@@ -12,11 +12,6 @@ def short_delays(monkeypatch):
 
 
 @pytest.fixture
-def config(home):
-    return home / ".config" / "evener"
-
-
-@pytest.fixture
 def skills(project):
     return project / "skills"
 

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 from evener_tui.appwire.transport.sockets import ANSWER_LIMIT
 from evener_tui.appwire.transport.stream_client import StreamClient
@@ -42,3 +43,11 @@ async def until(condition):
         while not (result := condition()):
             await asyncio.sleep(0.005)
     return result
+
+
+def is_running(pid):
+    """A zombie that nobody has collected is not."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False

@@ -12,6 +12,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Mention, SkillItem, TextItem, text_of
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, PlanAnswer
 from tests.support.files import write, write_skill
+from tests.support.hooks import hook, write_hooks
 from tests.support.model_server import Reply
 
 BODIES = {"rules": "The body of the rules.", "notes": "The body of the notes."}
@@ -94,12 +95,16 @@ class Player:
         await self.settle()
 
     async def play_the_rest(self):
+        cwd = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.cwd
+        noting = f"""grep -o '"tool_use_id":"[^"]*"' >> {EFFECTS}"""
+        write_hooks(Path(cwd, ".evener/hooks.json"), PreToolUse=hook(noting, "TodoWrite"))
+        review = await self.client.call(wire.REVIEW_READ, wire.ReadReview(self.ref))
+        await self.client.call(wire.TRUST_SET, wire.SetTrust(self.ref, True, review_digest=review.digest))
         await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
         await self.send(wire.TURN_QUEUE, "serving", TextItem("work in parallel"))
         await self.settle()
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
         await self.settle()
-        cwd = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.cwd
         write_skill(Path(cwd, "skills"), "rules", f"{BODIES['rules']}\nEdited.\n")
         await self.client.call(wire.THREAD_RELOAD, wire.OnThread(self.ref))
         for entry in (await self.client.call(wire.PERMISSIONS_READ, wire.OnThread(self.ref))).entries:
@@ -155,6 +160,10 @@ def check_recovery(events, acknowledged, effects, requests):
     assert_once(effects.split(), "effect")
     calls = [call.id for event in of_kind(events, ev.ModelReplied) for call in event.message.calls]
     assert [event.call_id for event in of_kind(events, ev.ToolFinished)] == calls
+
+    began, ended = ([event.run_id for event in of_kind(events, kind)] for kind in (ev.HookStarted, ev.HookFinished))
+    assert_once(began, "hook")
+    assert sorted(ended) == sorted(began)
 
     started, over = ([event.job_id for event in of_kind(events, kind)] for kind in (ev.JobStarted, ev.JobEnded))
     assert_once(started, "job")

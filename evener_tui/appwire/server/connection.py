@@ -47,6 +47,13 @@ def new_host() -> Host:
     return Host(Connection)
 
 
+def _source(params: wire.Target) -> str:
+    """How a session came to be opened, as its SessionStart hooks are told."""
+    if isinstance(params, wire.Start):
+        return "clear" if params.clearing else "startup"
+    return "fork" if isinstance(params, wire.Fork) else "resume"
+
+
 def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
     """A live session keeps its options. The client that asked for others is told."""
     replace, state = msgspec.structs.replace, opened.thread.evener
@@ -231,7 +238,7 @@ class Connection:
         if self._host is None:
             return await self._relay(await spawn_session_process(), method, params)
         paused = isinstance(params, wire.Resume) and params.paused
-        hosted = await self._host.open(here, self._listener, self._client_id, paused=paused)
+        hosted = await self._host.open(here, self._listener, self._client_id, paused=paused, source=_source(params))
         self._followed[hosted.session.id] = hosted
         return wire.Opened(hosted.thread())
 

@@ -11,6 +11,7 @@ from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.protocol.methods import Client, Listener
 from evener_tui.session.equipment import Equipment
+from evener_tui.session.hooks import moments
 from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.store.store import Store
 
@@ -26,7 +27,15 @@ class Host:
         self._emptied = asyncio.Event()
         self.sessions: dict[str, Hosted] = {}
 
-    async def open(self, opening: Opening, listener: Listener, client_id: str = "", *, paused: bool = False) -> Hosted:
+    async def open(
+        self,
+        opening: Opening,
+        listener: Listener,
+        client_id: str = "",
+        *,
+        paused: bool = False,
+        source: str = "startup",
+    ) -> Hosted:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
         hosted = Hosted(*await opening(), self._ended)
         session = hosted.session
@@ -44,6 +53,7 @@ class Host:
             hosted.end()
             raise
         hosted.runtime.jobs.record_endings()  # of those that an earlier run left
+        moments.opened(hosted.runtime, source)
         session.wake()
         return hosted
 

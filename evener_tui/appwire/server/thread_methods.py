@@ -16,10 +16,11 @@ from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport, ProjectPlugins
-from evener_tui.protocol.review import Review
+from evener_tui.protocol.review import ImportReport, Review
 from evener_tui.session import inspection, modes, opening, permissions, review
 from evener_tui.session.compaction import compactor
 from evener_tui.session.costs import cost_report
+from evener_tui.session.hooks import firing
 from evener_tui.session.instructions import sources
 from evener_tui.session.session import Session
 
@@ -224,3 +225,26 @@ async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
             set_trust(cwd, None)
     await opening.rediscover(hosted.runtime, trust_flag=params.scope == "user")
     return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.IMPORT_READ)
+async def _read_import(hosted: Hosted, _: wire.OnThread) -> ImportReport:
+    from evener_tui.session.adoption import Proposal
+
+    equipment = hosted.runtime.equipment
+    return await asyncio.to_thread(lambda: Proposal(equipment.environment.cwd, equipment.options).report())
+
+
+@THREAD_METHODS.answers(wire.IMPORT_SET)
+async def _set_import(hosted: Hosted, params: wire.SetImport) -> wire.Nothing:
+    from evener_tui.session.adoption import Proposal, undo
+
+    cwd, options = hosted.runtime.equipment.environment.cwd, hosted.runtime.equipment.options
+    await asyncio.to_thread(lambda: Proposal(cwd, options).accept(params.digest) if params.adopted else undo(cwd))
+    await opening.rediscover(hosted.runtime)
+    return wire.Nothing()
+
+
+@THREAD_METHODS.answers(wire.HOOK_LIST)
+async def _list_hooks(hosted: Hosted, _: wire.OnThread) -> wire.Hooks:
+    return wire.Hooks(await asyncio.to_thread(firing.listing, hosted.runtime))

@@ -39,7 +39,7 @@ def lint_skill(skill: Skill) -> list[Diagnostic]:
     if markdown is not None:
         folder = Path(skill.source.path).parent
         _description_comment(markdown, findings)
-        _hidden_name(skill.info.name, findings, markdown.fields["name"].line)
+        _hidden_name(skill.info.name, findings, markdown.fields["name"].line if "name" in markdown.fields else 1)
         _links(markdown, folder, findings)
         _named_files(markdown, skill, findings)
         _skill_spans(markdown, findings)
@@ -130,7 +130,7 @@ def _awk_fields(command: Command, findings: Findings) -> None:
     for program in _AWK_PROGRAM.finditer(body):
         line, counted_to = line + body.count("\n", counted_to, program.start(1)), program.start(1)
         for part in parse_template(program[1], line):
-            if isinstance(part, Placeholder) and part.name.isdigit():
+            if isinstance(part, Placeholder) and part.number:
                 message = f"awk's `${part.name}` is replaced when the command is given arguments."
                 findings.add("awk_placeholder", message, f"Write `\\${part.name}`.", line=part.line)
 
@@ -140,7 +140,10 @@ def _stray_placeholders(command: Command, findings: Findings) -> None:
     numbered = [part for part in command.parts() if isinstance(part, Placeholder) and part.name.isdigit()]
     used = {0, *(int(part.name) for part in numbered)}
     for part in numbered:
-        if int(part.name) - 1 not in used and not part.in_code:
+        if part.name == "0" and not (part.in_code or command.counts_from_zero):
+            message = "`$0` stays as it is: the first word of the arguments is `$1`."
+            findings.add("stray_placeholder", message, "Write `$ARGUMENTS[0]` for the first word.", line=part.line)
+        elif part.number and int(part.name) - 1 not in used and not part.in_code:
             message = f"`${part.name}` is replaced by word {part.name} of the arguments, or by nothing."
             findings.add(
                 "stray_placeholder", message, f"If it is meant as text, write `\\${part.name}`.", line=part.line

@@ -23,9 +23,9 @@ def lint_standard(markdown: Markdown, folder_name: str, findings: Findings) -> N
         findings.add("nonstandard", message, fix, field=key, line=markdown.fields[key].line, advisory=True)
 
     name = markdown.text("name")
-    if name != name.lower() or not re.fullmatch(r"[^\W_]+(?:-[^\W_]+)*", name):
+    if name and (name != name.lower() or not re.fullmatch(r"[^\W_]+(?:-[^\W_]+)*", name)):
         depart("name", "Standard names are lower-case letters and digits, joined by single hyphens.", "Rename it.")
-    elif name != folder_name:
+    elif name and name != folder_name:
         depart("name", f"The name differs from its folder's, `{folder_name}`.", "Make them the same.")
     for key, limit in _LENGTHS.items():
         if (length := len(markdown.text(key))) > limit:

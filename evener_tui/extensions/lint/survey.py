@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from msgspec.structs import replace
+
+from evener_tui.config.folders import config_folder
 from evener_tui.config.options import Action
 from evener_tui.config.rules import parse_rule
 from evener_tui.config.settings import LaunchFile, read_launch_file
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command, discover_commands
 from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.hook_files import HookSource, read_hooks
 from evener_tui.extensions.lint.descriptions import lint_descriptions
 from evener_tui.extensions.lint.rules import lint_command, lint_skill
 from evener_tui.extensions.roles import discover_roles
@@ -52,6 +56,18 @@ class Survey:
             findings.add("unknown_key", _about(path, message), "Correct it or remove it.", advisory=True)
         for message in errors:
             findings.add("invalid_settings", _about(path, message), "No session starts until this is corrected.")
+
+    def add_hook_findings(self, found: Iterable[Diagnostic]) -> None:
+        """The first release's check passed a plugin or a `.claude` folder whatever its hooks, so only ours can fail."""
+        for each in found:
+            is_ours = Path(each.source).parent == config_folder() or Path(each.source).parent.name == ".evener"
+            self.found.append(each if is_ours else replace(each, advisory=True, suggestion=True))
+
+    def add_hooks(self, sources: Iterable[HookSource]) -> None:
+        found: list[Diagnostic] = []
+        for source in sources:
+            read_hooks(source, None, found)
+        self.add_hook_findings(found)
 
     def diagnostics(self) -> list[Diagnostic]:
         """Each once, by file and line."""

@@ -7,18 +7,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from evener_tui.config.claude_setup import CLAUDE_FOLDER, SETTINGS_FILES, read_settings
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import parse_optional
+from evener_tui.extensions.hook_files import HookSource, plugin_sources
+from evener_tui.extensions.lint.adopted import settings_findings
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
 from evener_tui.extensions.roots import Root, plugin_roots
 from evener_tui.extensions.skills import skill_file_in
 from evener_tui.extensions.store.listing import read_listing
-from evener_tui.extensions.undiscovered import CLAUDE_FOLDER, mention
+from evener_tui.extensions.undiscovered import mention
 from evener_tui.protocol.catalog import Diagnostic
 
 _KINDS = ("skills", "commands", "agents")
 _AGENT_FOLDERS = (".evener", ".agents", ".arcturn", CLAUDE_FOLDER)
+_SETTINGS = {".evener": ("launch.toml", "hooks.json"), CLAUDE_FOLDER: SETTINGS_FILES}
 
 
 def survey_path(survey: Survey, path: Path) -> None:
@@ -62,6 +66,12 @@ def _file(survey: Survey, path: Path) -> bool:
     folder, is_skill = path.parent, skill_file_in([path.name]) is not None
     if path.name == "launch.toml":
         survey.add_settings(path)
+    elif path.name == "hooks.json":
+        survey.add_hooks([HookSource(path)])
+    elif folder.name == CLAUDE_FOLDER and path.name in SETTINGS_FILES:
+        settings = read_settings(path, folder.parent)
+        survey.found += settings_findings(settings)
+        survey.add_hooks([HookSource(path, settings.table.get("hooks") or {})])
     elif f"{folder.name}/{path.name}" in (*MANIFESTS, MARKETPLACE):
         _add_plugins(survey, folder.parent)
     elif path.suffix.lower() != ".md":
@@ -69,7 +79,7 @@ def _file(survey: Survey, path: Path) -> bool:
     elif _is_template_root(folder.parent if is_skill else folder):
         survey.add_roots("commands", [Root(path, holds_one=True, templates=True)])
     elif is_skill:
-        survey.add_roots("skills", [Root(folder, holds_one=True)])
+        survey.add_roots("skills", [Root(folder, holds_one=True, adopted=folder.parent.parent.name == CLAUDE_FOLDER)])
     else:
         survey.add_roots("agents" if folder.name == "agents" else "commands", [Root(path, holds_one=True)])
     return True
@@ -82,6 +92,7 @@ def _add_plugins(survey: Survey, folder: Path) -> set[Path]:
         for kind in _KINDS:
             survey.add_roots(kind, list(plugin_roots([plugin], kind)))
             covered |= set(plugin.components[kind])
+        survey.add_hooks(plugin_sources(plugin))
     return covered
 
 
@@ -102,8 +113,8 @@ def _folder(survey: Survey, top: Path) -> bool:
         if any(os.path.lexists(folder / name) for name in (*MANIFESTS, MARKETPLACE)):
             covered |= _add_plugins(survey, folder)
             anything = True
-        if folder.name == ".evener" and "launch.toml" in names:
-            anything |= _file(survey, folder / "launch.toml")
+        for name in set(_SETTINGS.get(folder.name, ())).intersection(names):
+            anything |= _file(survey, folder / name)
         if folder in covered or _add_root(survey, folder, names, top):
             anything = True
         else:
@@ -146,7 +157,7 @@ def _add_root(survey: Survey, folder: Path, names: list[str], top: Path) -> bool
     elif folder.name in ("commands", "agents") and _holds_prompts(folder, top):
         survey.add_roots(folder.name, [Root(folder)])
     elif _holds(folder, _is_skill) and (folder.name == "skills" or "skills" not in names):
-        survey.add_roots("skills", [Root(folder)])
+        survey.add_roots("skills", [Root(folder, adopted=folder.parent.name == CLAUDE_FOLDER)])
     else:
         return False
     if folder.parent.name == CLAUDE_FOLDER and folder.name != "agents" and top != folder:

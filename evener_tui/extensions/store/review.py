@@ -9,6 +9,7 @@ from pathlib import Path
 from evener_tui.config.trust import users_trust
 from evener_tui.extensions.advertisement import CATALOG_LIMIT, advertise
 from evener_tui.extensions.commands import Command, discover_commands
+from evener_tui.extensions.hook_files import plugin_sources, read_hooks
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
@@ -51,8 +52,10 @@ def _identity(candidate: Candidate) -> Iterator[str]:
 
 
 def _warnings(candidate: Candidate, diagnostics: list[Diagnostic], commands: list[Command]) -> Iterator[str]:
+    for source in plugin_sources(candidate.plugin):
+        read_hooks(source, None, diagnostics)
     for each in diagnostics:
-        if not each.advisory or each.category == "component_not_loaded":
+        if not each.advisory or each.category in ("component_not_loaded", "not_acted_on"):
             text = one_line(str(each).replace(f"{candidate.plugin.root}{os.sep}", ""), 500)
             yield f"  {'note' if each.advisory else 'warning'}: {text}"
     for text in (*candidate.left_out, *_rivals(candidate)):

@@ -16,6 +16,7 @@ from evener_tui.session.compaction.cut import Cut, cut
 from evener_tui.session.compaction.dropped import dropped_instructions
 from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.compaction.summary import elicit_note, summarise
+from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import ledger
 from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.runtime import Runtime
@@ -110,6 +111,7 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
         return
+    await moments.compacting(runtime, request)
     runtime.doing("compacting: summarising")
     room = min(share, budget.measure(entry.message for entry in where.dropped) / 2) if automatic else share
     try:

@@ -43,7 +43,7 @@ class _Effects:
     async def run(self, command: str, plugin_root: Path) -> tuple[str, SpanRun]:
         if refusal := await asyncio.to_thread(span_refusal, self._workspace, command, plugin_root):
             return f"[{refusal}]", SpanRun(command, refusal, ok=False)
-        variables = {"CLAUDE_PLUGIN_ROOT": str(plugin_root)}
+        variables = {"CLAUDE_PLUGIN_ROOT": str(plugin_root), "CLAUDE_PROJECT_DIR": str(self._workspace.project)}
         finished = await run_shell(
             command, self._workspace, timeout=SPAN_SECONDS, limit=SPAN_BYTES, variables=variables
         )

@@ -1,28 +1,34 @@
-"""A sub-folder's own AGENTS.md, delivered when the model reads or changes a file there."""
+"""Standing files that are delivered when the model reads or changes a file that they are about.
+
+Those are a sub-folder's AGENTS.md and, once adopted, its CLAUDE.md and the rules that have `paths`.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from evener_tui.config.claude_setup import Setup
 from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.sandbox.policy import real
-from evener_tui.session.environment import STANDING_FILE, read_standing_file
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions import ledger
+from evener_tui.session.standing import STANDING_FILE, ScopedRule, Standing, StandingFile
 from evener_tui.session.store.state import State
 from evener_tui.text import printable
 from evener_tui.tools.files.access import may_read
+from evener_tui.tools.files.wildcards import matcher
 
-_LEAD = "[Standing instructions for work in {folder}/. Follow them there.]\n"
+_LEAD = "[Standing instructions for work in {place}. Follow them there.]\n"
 
 
 def path_of(uri: str) -> Path:
@@ -31,39 +37,57 @@ def path_of(uri: str) -> Path:
 
 async def folder_instructions(state: State, equipment: Equipment, cause: str) -> list[ev.Event]:
     """What the files that were just touched call for, and the context does not hold yet."""
-    if not (state.touched_files and equipment.environment.trusted):
+    environment = equipment.environment
+    if not (state.touched_files and (environment.trusted or environment.scoped_rules)):
         return []
-    project = real(equipment.workspace.project)
+    held = [each.instruction for each in state.context.held() if each.instruction.kind == "standing_file"]
+    standing = environment.standing()
+    standing.taken = {real(each.source) for each in (*held, *(file.instruction for file in environment.instructions))}
+    project, touched = real(equipment.workspace.project), sorted(map(path_of, state.touched_files))
     events: list[ev.Event] = []
     taken: list[UserMessage] = []
-    for path in _missing(state, equipment, project):
-        name = str(path.relative_to(project))
-        try:
-            standing = read_standing_file(path)
-            if standing is None:
-                continue
-            body = equipment.without_keys(standing.text)
-            text = _LEAD.format(folder=os.path.dirname(name)) + render_document("file", {"name": name}, body)
-            if not await equipment.budget.fits([*taken, UserMessage(text)]):
-                raise Problem(f"{name} is larger than the room that the window has left.")
-        except Problem as error:
-            if (subject := f"{error} {state.turns}") not in state.told:
-                events.append(ev.Notice("instructions", f"{error} The model is not given it.", subject=subject))
-            continue
-        taken.append(UserMessage(text))
-        instruction = replace(standing.instruction, name=name, lifetime="compaction")
-        events += ledger.added(f"{cause}/{name}", instruction, text)
+    for place, file in await asyncio.to_thread(_called_for, standing, touched, equipment):
+        path = Path(file.instruction.source)
+        name = str(path.relative_to(project) if path.is_relative_to(project) else path)
+        text = _LEAD.format(place=place) + render_document("file", {"name": name}, equipment.without_keys(file.text))
+        if await equipment.budget.fits([*taken, UserMessage(text)]):
+            taken.append(UserMessage(text))
+            events += ledger.added(f"{cause}/{name}", replace(file.instruction, name=name, lifetime="compaction"), text)
+        else:
+            standing.problems.append(f"{name} is larger than the room that the window has left.")
+    unconfirmed = (path for path in standing.outside if not standing.is_confirmed(path))
+    for problem in (*standing.problems, *(f"{path} is outside the project." for path in unconfirmed)):
+        if (subject := f"{problem} {state.turns}") not in state.told:
+            events.append(ev.Notice("instructions", f"{problem} The model is not given it.", subject=subject))
     return events
 
 
-def _missing(state: State, equipment: Equipment, project: Path) -> Iterator[Path]:
-    """Outer folders first. Those from the project's root to the working directory are in the system prompt."""
-    in_prompt = set(map(real, project_levels(equipment.environment.cwd)))
-    folders = {folder for uri in state.touched_files for folder in path_of(uri).parents}
-    held = {each.instruction.source for each in state.context.held() if each.instruction.kind == "standing_file"}
-    for folder in sorted(folders - in_prompt):
-        path = folder / STANDING_FILE
-        if not folder.is_relative_to(project) or str(path) in held or printable(str(path)) != str(path):
-            continue
-        if os.path.lexists(path) and may_read(equipment.workspace, path):
-            yield path
+def _called_for(standing: Standing, touched: list[Path], equipment: Equipment) -> list[tuple[str, StandingFile]]:
+    """Each file, after the place that it is about. Outer folders come first."""
+    environment, project = equipment.environment, real(equipment.workspace.project)
+    in_prompt = set(map(real, project_levels(environment.cwd)))
+    folders = {folder for path in touched for folder in path.parents if folder.is_relative_to(project)} - in_prompt
+    places: list[str] = []
+    for folder in sorted(folders) if environment.trusted else ():
+        if printable(str(folder)) == str(folder):
+            if os.path.lexists(ours := folder / STANDING_FILE) and may_read(equipment.workspace, ours):
+                standing.add(ours)
+            setup = Setup("project", folder, environment.adopted.project)
+            for path in setup.standing_files if setup.adopted else ():
+                standing.add_adopted(path, setup)
+            places += [f"{folder.relative_to(project)}/"] * (len(standing.files) - len(places))
+    for rule in environment.scoped_rules:
+        if _is_about(rule, touched, project):
+            standing.add_adopted(rule.path, rule.setup)
+            places += [", ".join(rule.patterns)] * (len(standing.files) - len(places))
+    return list(zip(places, standing.files, strict=True))
+
+
+def _is_about(rule: ScopedRule, touched: list[Path], project: Path) -> bool:
+    """A pattern for a folder is about all that is in it."""
+    base = real(rule.setup.base) if rule.setup.scope == "project" else project
+    inside = [path.relative_to(base) for path in touched if path.is_relative_to(base)]
+    names = [str(each) for path in inside for each in (path, *path.parents[:-1])]
+    with suppress(Problem):
+        return any(any(map(matcher(pattern), names)) for pattern in rule.patterns)
+    return True  # a pattern that cannot be used must not lose its instructions

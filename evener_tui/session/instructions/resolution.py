@@ -43,13 +43,15 @@ def resolve(items: Items, catalog: Catalog) -> Wanted:
     wanted = Wanted()
     if typed := leading_slash(items):
         name, arguments = typed
-        if command := catalog.command_called(name):
-            wanted.commands[command.info.name] = CommandUse(command, arguments, typed=True)
-        elif len(skills := catalog.skills_called(name)) > 1:
-            candidates = ", ".join(f"/{skill.info.name}" for skill in skills)
+        commands = catalog.commands_called(name)
+        skills = [] if commands else catalog.skills_called(name)
+        if len(names := [each.info.name for each in commands] + [each.info.name for each in skills]) > 1:
+            candidates = ", ".join(f"/{each}" for each in names)
             raise InputRefused("ambiguous_name", f"/{name} could mean {candidates}. Type the whole name.")
+        if commands:
+            wanted.commands[names[0]] = CommandUse(commands[0], arguments, typed=True)
         elif skills:
-            wanted.skills[skills[0].info.name] = (skills[0], "user_slash")
+            wanted.skills[names[0]] = (skills[0], "user_slash")
     for name in selected(items, SkillItem):
         wanted.skills.setdefault(name, (catalog.skills.get(name), "user_selection"))
     for name in selected(items, CommandItem):

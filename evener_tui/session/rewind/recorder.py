@@ -34,6 +34,10 @@ class Recorder:
 
         return Watch(self._store, self._commit)
 
+    @property
+    def has_begun(self) -> bool:
+        return "watch" in vars(self)
+
     async def run(self, plan: Plan, equipment: Equipment, doing: Meanwhile) -> Result:
         if not self._store.kept:
             return await plan.run()
@@ -46,6 +50,6 @@ class Recorder:
 
     async def close(self) -> None:
         """Lets the scan after the last command end, so that what it did can be undone in a later run."""
-        if "watch" in vars(self):
+        if self.has_begun:
             await self.watch.settled(closing=True)
             await asyncio.to_thread(self.watch.records.close)

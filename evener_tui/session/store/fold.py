@@ -126,6 +126,8 @@ def _context_added(state: State, event: ev.ContextAdded) -> None:
     _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
     state.jobs_told |= dict.fromkeys(event.jobs, True)
+    state.awaiting_reply |= event.prolongs
+    state.tally.prolonged += event.prolongs
     if event.planning is not None:
         state.told_planning = event.planning
 
@@ -160,6 +162,7 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
         _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
         return
     state.obligations[event.invocation] = event
+    state.greetings.pop(event.invocation.rpartition("/")[2], None)
     if event.instruction.kind == "plan":
         state.plan_to_deliver = ""
     if event.invocation not in state.context.positions:
@@ -218,6 +221,7 @@ def _model_replied(state: State, event: ev.ModelReplied) -> None:
     tally, calls = state.tally, event.message.calls
     _spend(state, event.usage)
     tally.steps, tally.stalled, tally.discarded = tally.steps + 1, tally.stalled + bool(calls), 0
+    tally.replies += 1
     tally.cut_calls = tally.cut_calls + 1 if calls and event.stop == "length" else 0
     tally.achieved |= bool(event.message.text.strip()) and not calls
     state.notes_delivered += bool(state.undelivered_note)
@@ -307,6 +311,20 @@ def _tool_finished(state: State, event: ev.ToolFinished) -> None:
 
 
 @_fold
+def _hook_started(state: State, event: ev.HookStarted) -> None:
+    state.hook_runs[event.run_id] = event
+
+
+@_fold
+def _hook_finished(state: State, event: ev.HookFinished) -> None:
+    state.hook_runs[event.run_id] = state.hook_results[event.run_id.rpartition("/")[2]] = event
+    if event.event == "SessionStart" and event.reply.context:
+        state.greetings[event.run_id.rpartition("/")[2]] = event
+    if event.reply.outcome == "stopped" and event.event != "UserPromptSubmit":
+        state.tally.stopped_by = event.name
+
+
+@_fold
 def _todos_set(state: State, event: ev.TodosSet) -> None:
     state.todos = event.todos
 
@@ -365,6 +383,8 @@ def _rewound(state: State, event: ev.Rewound) -> None:
 @_fold
 def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.turn, state.last_turn = None, event
+    for run_id in [key for key, run in state.hook_runs.items() if isinstance(run, ev.HookFinished)]:
+        del state.hook_runs[run_id]
     state.held = event.status == "interrupted" or bool(event.message)
     state.just_compacted = False
     state.awaiting_reply &= event.status == "failed"

@@ -80,6 +80,9 @@ class State:
     rewinding: ev.Rewind | None = None  # started, and not ended
     jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = field(default_factory=dict)
     jobs_told: dict[str, bool] = field(default_factory=dict)  # those that the model knows, and whether of their end
+    hook_runs: dict[str, ev.HookStarted | ev.HookFinished] = field(default_factory=dict)  # since the last turn ended
+    hook_results: dict[str, ev.HookFinished] = field(default_factory=dict)  # the latest, by the hook's id
+    greetings: dict[str, ev.HookFinished] = field(default_factory=dict)  # of SessionStart, not yet in the context
     todos: tuple[Todo, ...] = ()
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 

@@ -18,6 +18,7 @@ from evener_tui.protocol.messages import Image, Message, ModelInfo, UserMessage
 from evener_tui.providers.model_facts import image_problem
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.compaction.budget import Budget
+from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.attachments import attach
 from evener_tui.session.instructions.command_effects import expanded
@@ -76,6 +77,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     _check_images(pending.items, equipment.model.info, equipment.workspace)
     attached = {(item.name, item.content): item for item in pending.items if isinstance(item, FileItem)}
     files = [await _attached(runtime, item) for item in attached.values()]
+    from_hooks = await moments.submitted(runtime, pending)
     expansions = tuple([await _expanded(runtime, pending, use) for use in wanted.commands.values()])
 
     admitted = ev.InputAdmitted(pending.id, pending.items, expansions, steering)
@@ -84,7 +86,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     events += [ledger.owed(held) for item in input_items(admitted, 0) if item.kind == "command" for held in item.holds]
     for at, (instruction, document, images) in enumerate(files):
         events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id, images=images)
-    events += outputs_for(runtime.state, pending.id)
+    events += [*outputs_for(runtime.state, pending.id), *from_hooks]
     for name, loaded in skills.items():
         invocation = activation.invocation_of(pending.id, name)
         events += activation.offer(runtime.state, invocation, wanted.skills[name][1], loaded).events(pending.id)

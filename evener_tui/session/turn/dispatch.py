@@ -15,6 +15,7 @@ from evener_tui.session.compaction.budget import COMPACT_AT, NUDGE_AT
 from evener_tui.session.compaction.cut import cut
 from evener_tui.session.compaction.reload_selection import inventory_names
 from evener_tui.session.equipment import Equipment
+from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import ledger, sources
 from evener_tui.session.instructions.folders import folder_instructions
 from evener_tui.session.model import Model
@@ -42,6 +43,7 @@ async def dispatch(runtime: Runtime) -> None:
     if not pending and await compactor.is_due(state, budget):
         await compactor.request_automatically(runtime)
         return
+    runtime.commit(*await moments.greetings(runtime))
     mode, can_present = runtime.root.equipment.workspace.permissions, "present_plan" in equipment.tools.offered
     runtime.commit(
         *modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present), *jobs.endings(runtime)

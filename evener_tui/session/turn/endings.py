@@ -22,6 +22,8 @@ def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
     settings, tally = equipment.environment.settings, state.tally
     if (trial := equipment.options.trial) and trial.kind == "trigger" and trial.skill in state.context.present:
         return ev.TurnFinished("completed")
+    if tally.stopped_by:
+        return ev.TurnFinished("failed", f"Stopped by the hook {tally.stopped_by}.", "hook_stopped")
     if settings.max_steps and tally.steps >= settings.max_steps:
         return ev.TurnFinished(
             "failed", f"Stopped at the limit of {counted(settings.max_steps, 'step')}.", "step_limit"

@@ -12,6 +12,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import AssistantMessage, ReasoningDelta, TextDelta
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import compactor
+from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.servers import turns as server_turns
@@ -43,7 +44,7 @@ def next_step(state: State) -> Step | None:
     if pending := claimed(state) or _first(state, "steer"):
         return partial(admit, pending=pending)
     if not state.awaiting_reply:
-        return _record(ev.TurnFinished("completed"))
+        return _finish
     if stuck := endings.when_stuck(state):
         return _record(*stuck)
     return _converse
@@ -73,6 +74,10 @@ def _record(*events: ev.Event) -> Step:
         runtime.commit(*events)
 
     return step
+
+
+async def _finish(runtime: Runtime) -> None:
+    runtime.commit(*await moments.ending(runtime))
 
 
 async def _converse(runtime: Runtime) -> None:

@@ -1,4 +1,4 @@
-"""The way that every tool call takes: prepare, decide, ask, record the start and the files, run, record the result."""
+"""The way that every tool call takes: prepare, hooks, decide, ask, record the start and the files, run, record."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
-from evener_tui.permissions.decide import Verdict, decide
+from evener_tui.permissions.decide import HookSays, Verdict, decide
 from evener_tui.permissions.effects import Calls, Fetches, Reads, Uses
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
@@ -70,22 +70,36 @@ class Pipeline:
         self._call = open_call.call
         self._name = open_call.call.name  # for a server's tool its real one, once the call is prepared
         self._began = self._ended = time.monotonic()
+        self._hook_says: HookSays | None = None
+        self.result: Result | None = None  # as soon as it is known, even if hooks are still to see it
         self._answers: list[ev.Event] = []  # each is saved with what it leads to, so that a crash cannot part them
 
-    async def run(self) -> Result:
+    async def run(self) -> None:
         """All but the last step, which is `record`."""
         self._began = time.monotonic()
         try:
-            return await self._result()
+            self.result = await self._result()
         except SaveFailed:
             raise
         except Exception as error:
-            return Result(explain(error, f"this {self._call.name} call"), is_error=True)
+            self.result = Result(explain(error, f"this {self._call.name} call"), is_error=True)
         finally:
             self._ended = time.monotonic()
 
     async def _result(self) -> Result:
         plan, verdict = await asyncio.to_thread(self._prepare)
+        if not self._runtime.root.equipment.environment.hooks:
+            return await self._carry_out(plan, verdict)
+        from evener_tui.session.hooks import calls
+
+        before = await calls.before_call(self._runtime, self._open, plan.effects)
+        if before.says or before.call:
+            self._hook_says, self._call = before.says, before.call or self._call
+            plan, verdict = await asyncio.to_thread(self._prepare)
+        result = self.result = calls.with_notes(before.refusal or await self._carry_out(plan, verdict), before.notes)
+        return result if result.is_error else await calls.after_call(self._runtime, self._call, plan.effects, result)
+
+    async def _carry_out(self, plan: Plan, verdict: Verdict) -> Result:
         given: list[tuple[str, str]] = []
         # A delegate that is resumed was allowed when it started.
         if verdict.approvals and not self._open.delegate:
@@ -118,7 +132,7 @@ class Pipeline:
         return rules_of(self._workspace, frozenset(self._runtime.root.state.grants))
 
     def _decide(self, plan: Plan) -> Verdict:
-        return decide(plan.effects, self._rules(), self._workspace.permissions, self._call.name)
+        return decide(plan.effects, self._rules(), self._workspace.permissions, self._call.name, self._hook_says)
 
     def _prepare(self) -> tuple[Plan, Verdict]:
         runtime, equipment, call = self._runtime, self._equipment, self._call
@@ -141,7 +155,7 @@ class Pipeline:
         )
         plan = tool.plan(call.arguments, given)
         self._name = next((each.tool for each in plan.effects if isinstance(each, Calls)), call.name)
-        return plan, decide(plan.effects, rules, workspace.permissions, call.name)
+        return plan, decide(plan.effects, rules, workspace.permissions, call.name, self._hook_says)
 
     async def _ask(self, approval: Approval) -> ApprovalAnswer:
         runtime, call = self._runtime, self._call
@@ -160,8 +174,9 @@ class Pipeline:
         self._runtime.commit(*self._answers, *events)
         self._answers = []
 
-    def ending(self, result: Result) -> list[ev.Event]:
-        call, hide = self._call, self._equipment.without_keys
+    def ending(self) -> list[ev.Event]:
+        call, result, hide = self._call, self.result, self._equipment.without_keys
+        assert result
         extra = result.consequences if isinstance(result, SessionResult) else Consequences()
         text = result.text if extra.carrier else hide(result.text)  # a skill goes whole, whatever is in it
         stored = Result(
@@ -178,10 +193,10 @@ class Pipeline:
         finished = ev.ToolFinished(call.id, self._name, stored, seconds, extra.carrier, extra.trace)
         return [*self._answers, finished, *extra.events]
 
-    def record(self, result: Result) -> None:
-        call, extra = self._call, result.consequences if isinstance(result, SessionResult) else Consequences()
+    def record(self) -> None:
+        call, extra = self._call, self.result.consequences if isinstance(self.result, SessionResult) else Consequences()
         try:
-            self._runtime.commit(*self.ending(result))
+            self._runtime.commit(*self.ending())
         except SaveFailed as error:
             if not extra.events or self._open.delegate:  # a delegate's work is done, and in its own journal
                 raise

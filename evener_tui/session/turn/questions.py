@@ -14,6 +14,7 @@ class Questions:
         self._changed = changed
         self._waiting: tuple[Question, asyncio.Future[Answer]] | None = None
         self._floor = asyncio.Lock()
+        self.on_asking: Callable[[Question], None] = lambda _: None
 
     @property
     def question(self) -> Question | None:
@@ -32,6 +33,7 @@ class Questions:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting = (question, answer)
         self._changed()
+        self.on_asking(question)
         try:
             return await answer
         finally:

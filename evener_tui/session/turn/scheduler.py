@@ -6,7 +6,6 @@ import asyncio
 from itertools import takewhile
 
 from evener_tui.protocol.call_subject import as_called
-from evener_tui.protocol.results import Result
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall
 from evener_tui.session.turn.pipeline import Pipeline
@@ -26,20 +25,21 @@ async def run_calls(runtime: Runtime) -> None:
     runtime.doing(f"running {as_called(batch[0].call).name}" if len(batch) == 1 else f"running {len(batch)} calls")
     pipelines, slots = [Pipeline(runtime, each) for each in batch], asyncio.Semaphore(AT_ONCE)
 
-    async def run(pipeline: Pipeline) -> Result:
+    async def run(pipeline: Pipeline) -> None:
         async with slots:
-            return await pipeline.run()
+            await pipeline.run()
 
     tasks = [asyncio.create_task(run(each)) for each in pipelines]
     try:
         for pipeline, task in zip(pipelines, tasks, strict=True):
-            pipeline.record(await task)
+            await task
+            pipeline.record()
     finally:
         for task in tasks:
             task.cancel()
-        results = await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         runtime.ended_early = {
-            each.call.id: pipeline.ending(result)
-            for each, pipeline, result in zip(batch, pipelines, results, strict=True)
-            if isinstance(result, Result) and each.call.id in runtime.state.open_calls
+            each.call.id: pipeline.ending()
+            for each, pipeline in zip(batch, pipelines, strict=True)
+            if pipeline.result and each.call.id in runtime.state.open_calls
         }

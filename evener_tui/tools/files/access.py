@@ -31,7 +31,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     return Rules(
         project,
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
-        protected=tuple(map(real, (*protected, *ours))),
+        protected=tuple(map(real, (*protected, *ours, *workspace.hook_files))),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,
         deny=rule_list("deny", every, cwd, workspace.project),
@@ -96,5 +96,5 @@ def require_writable(workspace: Workspace, place: Place) -> None:
     if place.policy.access(place.path) != "write":
         open_to = "/tmp"
         if workspace.sandbox != "read-only":
-            open_to += " and the project, except git's hooks and configuration and .evener/"
+            open_to += " and the project, except git's hooks and configuration, .evener/, .claude/, .mcp.json and hooks"
         raise ToolError(f"The {workspace.sandbox} sandbox does not allow writing {place.name}. It allows {open_to}.")

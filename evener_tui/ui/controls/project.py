@@ -1,4 +1,4 @@
-"""`/trust` and `/reload`: what the session takes from the project and the user's folders."""
+"""`/trust`, `/import`, `/hooks` and `/reload`: what the session takes from the project and the user's folders."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from evener_tui.protocol.review import Review, Runnable, review_lines
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.view.entries import Note
+from evener_tui.view.hooks import hook_parts
 from evener_tui.view.parts import GAP, Part, Text, exact
 from evener_tui.widgets.pager import Choice, Pager
 
@@ -85,6 +86,30 @@ class ProjectControls(Struct, frozen=True):
         lead = "These go with you to every project." if review.items else "They run nothing that needs a review."
         parts = [Text(((lead, ""),)), *listing(review_lines(review.items))]
         self.dialogs.open(Pager("Your own plugins and set-up", parts, choices))
+
+    async def adopt(self, _: Draft) -> None:
+        conversation = self.current.conversation
+        report = await conversation.call(wire.IMPORT_READ, wire.OnThread(conversation.ref))
+        if not report.found:
+            raise Problem("There is no Claude Code set-up in this project or in ~/.claude.")
+
+        async def set_import(*, adopted: bool) -> None:
+            await conversation.call(wire.IMPORT_SET, wire.SetImport(conversation.ref, adopted, report.digest))
+            said = "is adopted: it is read where it is" if adopted else "is no longer loaded. Its deny rules still hold"
+            self.current.transcript.note("import", f"The Claude Code set-up {said}.")
+
+        choices: dict[str, Choice] = {}
+        if report.waiting:
+            choices["y"] = ("adopt and confirm all of it", lambda: self.tasks.start(set_import(adopted=True)))
+        if report.adopted:
+            choices["n"] = ("stop loading it", lambda: self.tasks.start(set_import(adopted=False)))
+        title = "Adopt this Claude Code set-up?" if report.waiting else "The adopted Claude Code set-up"
+        self.dialogs.open(Pager(title, list(listing(report.lines))[1:], choices))
+
+    async def show_hooks(self, _: Draft) -> None:
+        conversation = self.current.conversation
+        rows = (await conversation.call(wire.HOOK_LIST, wire.OnThread(conversation.ref))).hooks
+        self.dialogs.open(Pager("Hooks", hook_parts(rows)))
 
     async def reload(self, _: Draft, *, only_news: bool = False) -> None:
         conversation = self.current.conversation

@@ -1,4 +1,4 @@
-"""`/queue` and `/steer`: the inputs that wait for a running turn."""
+"""`/queue`, `/steer` and `/init`: sending by a control, and the inputs that wait for a running turn."""
 
 from __future__ import annotations
 
@@ -22,6 +22,13 @@ from evener_tui.view.composer.editor import Editor
 from evener_tui.view.layout import draft_spans
 from evener_tui.widgets.picker import Action, Pick, Picker
 
+_INIT = (
+    "Draft an AGENTS.md at this project's root, for a coding agent that is new to it. First read the README, the build "
+    "and CI files, and any instructions for other agents. Give the commands to build, lint and test (one test, too), "
+    "the layout that takes several files to see, and conventions that differ from the usual. Write only what you "
+    "verified, in under 60 lines. If the file exists, improve it and keep what still holds."
+)
+
 
 class QueueControls(Struct, frozen=True):
     current: Current
@@ -44,6 +51,9 @@ class QueueControls(Struct, frozen=True):
         if message.is_blank() and not self.current.conversation.queue:
             raise Problem("There is nothing to steer with. Type a message first.")
         self.outbox.send(message, steering=True)
+
+    async def draft_agents_file(self, wishes: Draft) -> None:
+        self.outbox.send(Draft(_INIT) if wishes.is_blank() else Draft(f"{_INIT}\n\n") + wishes)
 
     def edit(self) -> None:
         conversation = self.current.conversation

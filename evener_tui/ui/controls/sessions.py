@@ -32,7 +32,9 @@ class SessionControls(Struct, frozen=True):
 
     async def clear(self, _: Draft) -> None:
         conversation, left = self.current.conversation, self.current.last_session
-        await self.switcher.open_session(conversation.host, wire.Target(conversation.cwd, conversation.options))
+        await self.switcher.open_session(
+            conversation.host, wire.Start(conversation.cwd, conversation.options, clearing=True)
+        )
         if left.saved_id:
             fate = "goes on with its turn" if left.busy else "is kept"
             self.remarks.say(f"This is a new session. The last one {fate}: /resume returns to it.")

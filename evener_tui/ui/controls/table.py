@@ -78,6 +78,9 @@ def control_table(
         Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
         Control("trust", "[user]", "Review what this project, or your own plugins, can run.", project.trust),
         Control("plugin", "[search or action]", "Find, install and manage plugins.", plugins.show, "anywhere"),
+        Control("import", "", "Load your Claude Code set-up and this project's, where they are.", project.adopt),
+        Control("hooks", "", "Every hook, with its source and last result.", project.show_hooks),
+        Control("init", "[wishes]", "Have the model draft an AGENTS.md for this project.", queue.draft_agents_file),
         Control("reload", "", "Discover skills, commands and settings again.", project.reload),
         Control("export", "[path]", "Write this session as Markdown.", sessions.export),
         Control(

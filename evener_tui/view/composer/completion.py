@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
 from evener_tui.client.draft import Atom, Chip, Draft, FileChip, Paste
-from evener_tui.protocol.catalog import Inventory
+from evener_tui.protocol.catalog import ADOPTED_PLUGINS, Inventory
 from evener_tui.protocol.items import FileItem, split_lines
 from evener_tui.text import near_misses
 from evener_tui.view.composer.editor import Editor
@@ -50,7 +50,8 @@ class Offers:
         self._taking_arguments = {each.name for each in inventory.commands if each.takes_arguments}
         self._by_chip = {(offer.kind, offer.name): offer for offer in self.inline}
         # Later entries win, so these go from the lowest precedence of a typed name to the highest.
-        self._by_name = {
+        adopted = [each for each in reversed(commands) if each.name.partition(":")[0] in ADOPTED_PLUGINS.values()]
+        self._by_name = {each.name.rpartition(":")[2]: each for each in adopted} | {
             name: offer
             for offers in (skills, commands, self.builtins)
             for bare in (True, False)

@@ -1,0 +1,34 @@
+"""`evener-tui import`."""
+
+from __future__ import annotations
+
+import argparse
+
+from evener_tui.cli.confirm import confirm
+from evener_tui.cli.output import say
+from evener_tui.problem import Problem
+from evener_tui.session import adoption
+from evener_tui.session.environment import project_folder
+
+
+def adopt(arguments: argparse.Namespace) -> int:
+    cwd = project_folder(arguments.cwd)
+    if arguments.undo:
+        adoption.undo(cwd)
+        say("Neither your Claude Code set-up nor this project's is loaded now. Their deny rules still hold.")
+        say("Trust is as it was: `evener-tui trust --revoke` withdraws it. A running session notices after /reload.")
+        return 0
+    report = adoption.Proposal(cwd, arguments.options).report()
+    if not report.found:
+        say("There is no Claude Code set-up in this project or in ~/.claude.")
+        return 0
+    for line in report.lines:
+        say(line)
+    if not report.waiting:
+        say("It is adopted already, with nothing new.")
+        return 0
+    if not (arguments.yes or confirm("Adopt it?")):
+        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+    adoption.Proposal(cwd, arguments.options).accept(report.digest)
+    say("Adopted. A running session notices after /reload.")
+    return 0

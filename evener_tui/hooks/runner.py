@@ -1,0 +1,102 @@
+"""A session's hooks at work. Each run is journalled before it starts, and none is ever done twice."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from evener_tui.config.folders import make_private, state_folder
+from evener_tui.extensions.hook_files import Hook
+from evener_tui.hooks.process import run_hook, words_of
+from evener_tui.hooks.replies import read_reply
+from evener_tui.problem import Problem
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.hooks import HookReply
+from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.workspace import Workspace
+
+_CLOSING_SECONDS = 5.0  # for hooks in the background, when the session ends
+
+
+class Occasion(Struct, frozen=True):
+    id: str  # the same after a restart, and for no other occasion in the turn
+    given: Mapping[str, Any]  # the hook's input
+    workspace: Workspace
+    hide: Callable[[str], str]
+
+
+class HookRunner:
+    def __init__(self, runs: Mapping[str, ev.HookStarted | ev.HookFinished], commit: Callable[..., None]) -> None:
+        self._runs, self._commit = runs, commit
+        self._background: set[asyncio.Task[Any]] = set()
+        self.greeted: set[str] = set()  # the SessionStart hooks that have run since the session was opened
+        self.greetings: list[asyncio.Task[Any]] = []
+        self.idle_timer: asyncio.TimerHandle | None = None
+
+    async def run(self, hooks: Iterable[Hook], occasion: Occasion) -> list[ev.HookFinished]:
+        """Runs them side by side, and a command that several name once. One that is `async` gives no reply."""
+        unique = {(hook.line, hook.plugin_root, hook.project): hook for hook in hooks}.values()
+        for hook in unique:
+            if hook.background:
+                self.in_background(self._once(hook, occasion))
+        return await asyncio.gather(*(self._once(hook, occasion) for hook in unique if not hook.background))
+
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        async def quietly() -> None:
+            with suppress(Problem):  # the journal cannot be written, which the turn reports
+                await work
+
+        task = asyncio.create_task(quietly())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
+
+    async def stop(self, *, after: float = 0) -> None:
+        """Ends what is running in the background."""
+        deadline = time.monotonic() + after
+        while self._background and (left := deadline - time.monotonic()) > 0:
+            await asyncio.wait(self._background, timeout=left)
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
+
+    async def close(self) -> None:
+        if self.idle_timer:
+            self.idle_timer.cancel()
+        await self.stop(after=_CLOSING_SECONDS)
+
+    async def _once(self, hook: Hook, occasion: Occasion) -> ev.HookFinished:
+        started = ev.HookStarted(f"{occasion.id}/{hook.id}", hook.event, occasion.hide(hook.name))
+        if earlier := self._runs.get(started.run_id):
+            return earlier if isinstance(earlier, ev.HookFinished) else earlier.cut_short()
+        self._commit(started)
+        began, finished = time.monotonic(), started.cut_short()
+        try:
+            reply = await _reply(hook, occasion)
+            seconds = round(time.monotonic() - began, 2)
+            finished = ev.HookFinished(started.run_id, hook.event, started.name, reply, seconds)
+        finally:
+            self._commit(finished)
+        return finished
+
+
+async def _reply(hook: Hook, occasion: Occasion) -> HookReply:
+    workspace = occasion.workspace
+    given = occasion.hide(msgspec.json.encode({**occasion.given, "hook_event_name": hook.event}).decode()) + "\n"
+    variables = {"CLAUDE_PROJECT_DIR": str(hook.project or workspace.project)}
+    try:
+        if hook.plugin_root:
+            data = make_private(state_folder() / "plugin-data" / hook.plugin_name)
+            variables |= {"CLAUDE_PLUGIN_ROOT": str(hook.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
+        words = words_of(hook, find_program("bash", workspace) or "/bin/sh", variables)
+        everything = environment(workspace) | variables
+        ran = await run_hook(words, given.encode(), hook.project or workspace.cwd, everything, hook.timeout)
+    except (OSError, ValueError) as error:
+        return HookReply("failed", f"It could not start: {error}.")
+    return read_reply(hook.event, ran, occasion.hide)

@@ -1,0 +1,73 @@
+"""A tool call as Claude Code would show it to a hook, and the way back for an input that a hook changed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from evener_tui.config.tool_names import CLAUDE_NAMES
+from evener_tui.permissions.effects import Calls, Effect
+from evener_tui.protocol.messages import ToolCall
+from evener_tui.protocol.results import Result
+
+_THEIR_FIELDS = {
+    "shell": {"timeout_ms": "timeout", "background": "run_in_background"},
+    "grep": {"ignore_case": "-i", "context": "-C"},
+    "use_skill": {"skill_name": "skill"},
+    "skill": {"name": "skill"},
+    "delegate": {"task": "prompt", "agent_type": "subagent_type"},
+    "todo": {"items": "todos"},
+}
+_ALSO_MATCHED = {"delegate": ("Task",)}
+
+
+class ToolForm(Struct, frozen=True):
+    call: ToolCall
+    name: str
+    input: dict[str, Any]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a matcher is held against."""
+        return self.name, self.call.name, *_ALSO_MATCHED.get(self.call.name, ())
+
+    def response(self, result: Result) -> Any:
+        if self.name == "Bash":
+            return {"stdout": result.text, "stderr": "", "interrupted": False}
+        if self.name == "Read":
+            return {"type": "text", "file": {"filePath": self.input.get("file_path"), "content": result.text}}
+        if self.name in ("Write", "Edit"):
+            return {"filePath": self.input.get("file_path"), "success": True}
+        return {"content": [{"type": "text", "text": result.text}]}
+
+    def our_arguments(self, new_input: str) -> str:
+        """A field that the hook leaves out stays as it was."""
+        merged = self.input | msgspec.json.decode(new_input, type=dict[str, Any])
+        ours = {theirs: name for name, theirs in _THEIR_FIELDS.get(self.call.name, {}).items()}
+        arguments = {ours.get(key, key): value for key, value in merged.items()}
+        if self.name.startswith("mcp__"):
+            arguments = merged if self.name == self.call.name else {"name": self.name, "arguments": merged}
+        else:
+            arguments.pop("description", None)  # Claude Code's tools take one, and ours do not
+        return msgspec.json.encode(arguments).decode()
+
+
+def form_of(call: ToolCall, effects: Iterable[Effect], cwd: Path) -> ToolForm | None:
+    """Nothing for arguments that no tool would take."""
+    served = next((each for each in effects if isinstance(each, Calls)), None)
+    try:
+        given = msgspec.json.decode((served or call).arguments.strip() or "{}", type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return None
+    if served:
+        return ToolForm(call, served.tool, given)
+    theirs = _THEIR_FIELDS.get(call.name, {})
+    shown = {theirs.get(key, key): value for key, value in given.items() if value is not None}
+    for key in shown.keys() & {"file_path", "path"}:
+        shown[key] = os.path.normpath(cwd / os.path.expanduser(str(shown[key])))
+    return ToolForm(call, "Skill" if call.name == "skill" else CLAUDE_NAMES.get(call.name, call.name), shown)

@@ -1,0 +1,27 @@
+"""What a hook said, and what `/hooks` lists."""
+
+from __future__ import annotations
+
+from evener_tui.protocol.messages import Value
+
+
+class HookReply(Value, frozen=True):
+    outcome: str  # passed, blocked, stopped (the whole turn), failed, timed out, or interrupted
+    words: str = ""  # why
+    context: str = ""  # for the model
+    message: str = ""  # for the user
+    permission: str = ""  # `allow` or `ask`, for the call that it saw
+    new_input: str = ""  # that call's input as a JSON object, if it gave another
+    cut: bool = False  # one of its texts was over the limit
+
+    @property
+    def refuses(self) -> bool:
+        return self.outcome in ("blocked", "stopped")
+
+
+class HookRow(Value, frozen=True):
+    occasion: str  # "PreToolUse (Bash)"
+    command: str
+    source: str
+    confirmed: bool
+    last: HookReply | None = None

@@ -1,0 +1,1 @@
+"""The moments at which a session runs hooks. With none configured, nothing below `hooks/` is imported."""

@@ -1,0 +1,152 @@
+"""The hooks of a session's life and of its turns: all but those of tool calls."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+from uuid import uuid4
+
+from evener_tui.extensions.hook_files import Hook
+from evener_tui.protocol import events as ev
+from evener_tui.protocol.instructions import Instruction, digest_of
+from evener_tui.protocol.items import text_of
+from evener_tui.protocol.reports import ApprovalQuestion, Question
+from evener_tui.providers.tokens import estimate
+from evener_tui.session.hooks import firing
+from evener_tui.session.hooks.firing import fire, hooks_for
+from evener_tui.session.instructions import ledger
+from evener_tui.session.instructions.resolution import InputRefused
+from evener_tui.session.runtime import Runtime
+from evener_tui.session.store.state import PendingInput
+from evener_tui.text import one_line
+
+PROLONG_LIMIT = 8
+IDLE_SECONDS = 60
+
+
+def _in_background(runtime: Runtime, hooks: list[Hook], **given: object) -> asyncio.Task[None]:
+    async def run() -> None:
+        await firing.run(runtime, await firing.confirmed(runtime, hooks), uuid4().hex[:8], **given)
+
+    return runtime.hook_runner.in_background(run())
+
+
+def opened(runtime: Runtime, source: str) -> None:
+    """Reports the hooks that an earlier run left unfinished, and starts SessionStart."""
+    runtime.commit(*(each.cut_short() for each in runtime.state.hook_runs.values() if isinstance(each, ev.HookStarted)))
+    runtime.opened_by = source
+    greet(runtime)
+
+
+def greet(runtime: Runtime) -> None:
+    """Starts the SessionStart hooks that have not run since the session was opened, as after a review."""
+    hooks, confirmed = hooks_for(runtime, "SessionStart", runtime.opened_by), runtime.equipment.environment.hooks
+    if new := [hook for hook in hooks if confirmed[hook] and hook.id not in runtime.hook_runner.greeted]:
+        runtime.hook_runner.greeted |= {hook.id for hook in new}
+        runtime.hook_runner.greetings.append(_in_background(runtime, new, source=runtime.opened_by))
+
+
+async def greetings(runtime: Runtime) -> list[ev.Event]:
+    """What SessionStart hooks have for the next request. It waits for those that are still running."""
+    if runtime.depth or not runtime.equipment.environment.hooks:
+        return []
+    if running := [task for task in runtime.hook_runner.greetings if not task.done()]:
+        with runtime.meanwhile("running a SessionStart hook"):
+            await asyncio.wait(running)
+    for handoff in list(runtime.state.handoffs):
+        await fire(runtime, hooks_for(runtime, "SessionStart", "compact"), handoff.request_id, source="compact")
+    return _as_instructions(runtime.state.greetings.values())
+
+
+def _as_instructions(replies: Iterable[ev.HookFinished], input_id: str | None = None) -> list[ev.Event]:
+    events: list[ev.Event] = []
+    for each in (each for each in replies if each.reply.context):
+        text = f"[From the user's {each.event} hook:]\n{each.reply.context}"
+        name, cut = f"the output of the hook {each.name}", "its middle is left out" * each.reply.cut
+        instruction = Instruction(
+            "hook", name, "turn" if input_id else "compaction", "", digest_of(text), estimate(text), cut=cut
+        )
+        events += ledger.added(f"{input_id}/{each.run_id}" if input_id else each.run_id, instruction, text, input_id)
+    return events
+
+
+async def submitted(runtime: Runtime, pending: PendingInput) -> list[ev.Event]:
+    """What UserPromptSubmit hooks add to an input. Raises `InputRefused` if one rejects it."""
+    hooks = [] if runtime.depth else hooks_for(runtime, "UserPromptSubmit")
+    replies = await fire(runtime, hooks, pending.id, prompt=text_of(pending.items)) if hooks else []
+    for each in replies:
+        if each.reply.refuses:
+            raise InputRefused("hook_blocked", f"The hook {each.name} rejected it. {each.reply.words}".strip())
+        if each.reply.outcome == "interrupted":
+            raise InputRefused("hook_blocked", f"The hook {each.name} was cut short. Send it again.")
+    return _as_instructions(replies, pending.id)
+
+
+async def ending(runtime: Runtime) -> list[ev.Event]:
+    """The end of a turn whose answer is complete, unless a Stop hook makes it go on."""
+    state, root, role, finished = runtime.state, runtime.root, runtime.state.role, ev.TurnFinished("completed")
+    hooks = hooks_for(runtime, "SubagentStop", role.name) if role else hooks_for(runtime, "Stop")
+    if not (hooks and state.tally.replies):
+        return [finished]
+    answer = next((each.message.text for each in reversed(state.context.entries) if each.kind == "reply"), "")
+    given = {"stop_hook_active": state.tally.prolonged > 0, "last_assistant_message": answer}
+    run = partial(fire, runtime, hooks, str(state.tally.replies), **given)
+    # It may format what the turn changed. Where nothing has changed yet, the first scan would cost too much.
+    watched = root.recorder.has_begun and not role
+    replies = await (
+        root.recorder.watch.command(hooks[0].name, run, root.equipment, runtime.meanwhile) if watched else run()
+    )
+    objections = [
+        f"[The hook {each.name} does not let you stop yet:]\n{each.reply.words}"
+        for each in replies
+        if each.reply.refuses
+    ]
+    if not objections or root.state.tally.stopped_by:
+        return [finished]
+    if state.tally.prolonged >= PROLONG_LIMIT:
+        return [ev.Notice("hook_limit", f"A hook has made the turn go on {PROLONG_LIMIT} times, so it ends."), finished]
+    return [ev.ContextAdded("notice", "\n".join(objections), prolongs=True)]
+
+
+async def compacting(runtime: Runtime, request: ev.CompactionRequested) -> None:
+    trigger = "manual" if request.origin == "user" else "auto"
+    hooks = hooks_for(runtime, "PreCompact", trigger)
+    await fire(runtime, hooks, request.request_id, trigger=trigger, custom_instructions=request.instructions)
+
+
+def asking(runtime: Runtime, question: Question) -> None:
+    if isinstance(question, ApprovalQuestion):
+        _notify(
+            runtime, "permission_prompt", f"evener-tui needs your permission: {one_line(question.approval.title, 200)}"
+        )
+    else:
+        _notify(runtime, "elicitation_dialog", "evener-tui has a question for you")
+
+
+def idle(runtime: Runtime) -> None:
+    """Tells Notification hooks if no other turn begins within a minute."""
+
+    def remind(turn: ev.TurnFinished | None) -> None:
+        if runtime.state.last_turn is turn and runtime.state.turn is None:
+            _notify(runtime, "idle_prompt", "evener-tui is waiting for your input")
+
+    if hooks_for(runtime, "Notification", "idle_prompt"):
+        if runtime.hook_runner.idle_timer:
+            runtime.hook_runner.idle_timer.cancel()
+        runtime.hook_runner.idle_timer = asyncio.get_running_loop().call_later(
+            IDLE_SECONDS, remind, runtime.state.last_turn
+        )
+
+
+def _notify(runtime: Runtime, kind: str, message: str) -> None:
+    if hooks := hooks_for(runtime, "Notification", kind):
+        _in_background(runtime, hooks, notification_type=kind, message=message, title="evener-tui")
+
+
+async def closing(runtime: Runtime) -> None:
+    reason = "other" if runtime.store.header.headless else "prompt_input_exit"
+    if hooks := hooks_for(runtime, "SessionEnd", reason):
+        await _in_background(runtime, hooks, reason=reason)
+    if runtime.has_run_hooks:
+        await runtime.hook_runner.close()

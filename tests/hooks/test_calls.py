@@ -1,0 +1,175 @@
+"""Hooks around tool calls, run by a real shell."""
+
+import pytest
+
+from evener_tui.protocol import events as ev
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import ApprovalAnswer
+from tests.session.scenes import endings, results
+from tests.support.agent import calls, running, texts_in
+from tests.support.files import needs, write
+from tests.support.hooks import hook, logged, says, write_hooks
+from tests.support.model_server import Reply
+from tests.support.program import is_running, until
+
+pytestmark = pytest.mark.anyio
+
+TOUCH = calls("shell", command="touch ran")
+
+
+def deciding(decision, **more):
+    return says(hookSpecificOutput={"hookEventName": "PreToolUse", "permissionDecision": decision, **more})
+
+
+def outcomes(events):
+    return [each.reply.outcome for each in events if isinstance(each, ev.HookFinished)]
+
+
+async def test_a_jq_guard_that_exits_2_denies_the_call_with_its_words(project, config):
+    needs("jq")
+    guard = "jq -r .tool_input.command | grep -q '^rm ' && { echo 'Use trash.' >&2; exit 2; }; exit 0"
+    write_hooks(config / "hooks.json", PreToolUse=hook(guard, "Bash"))
+    write(project / "keep", "x")
+    async with running(project) as agent:
+        agent.replies(calls("shell", command="rm keep"), TOUCH)
+        events = await agent.send("go")
+    assert "Use trash." in texts_in(agent.request)[-3]
+    assert ((project / "keep").exists(), (project / "ran").exists()) == (True, True)
+    assert outcomes(events) == ["blocked", "passed"]
+
+
+async def test_hooks_see_claude_codes_names_and_absolute_paths_and_no_key(project, config, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-a1B2c3D4e5F6g7H8i9J0")
+    log = 'cat >> "$CLAUDE_PROJECT_DIR/seen.log"; env > env.log'
+    write_hooks(config / "hooks.json", PreToolUse=hook(log, "Task|Write"), PostToolUse=hook(log, "^Ba"))
+    async with running(project) as agent:
+        agent.replies(calls("write_file", file_path="a.txt", content="x"), calls("delegate", task="look"))
+        agent.replies(calls("shell", command=f"echo hi {key}", timeout_ms=9000), to="delegate")
+        await agent.send("go")
+    writing, delegating, ran = logged(project / "seen.log")
+    assert (writing["tool_name"], writing["tool_input"]) == ("Write", {"file_path": f"{project}/a.txt", "content": "x"})
+    assert (writing["permission_mode"], writing["transcript_path"]) == ("bypassPermissions", str(agent.journal))
+    assert (delegating["tool_name"], delegating["tool_input"]) == ("Agent", {"prompt": "look"})
+    assert (ran["hook_event_name"], ran["agent_type"], ran["tool_input"]["timeout"]) == ("PostToolUse", "general", 9000)
+    assert ran["tool_response"]["stdout"].startswith("hi ")
+    assert key not in (project / "seen.log").read_text() + (project / "env.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "fate"),
+    [
+        (deciding("allow"), {"permissions": "ask"}, "ran"),
+        (says(decision="approve"), {"permissions": "ask"}, "ran"),
+        (deciding("allow"), {"permissions": "plan"}, "asked"),
+        (deciding("allow"), {"deny": ("Bash(touch *)",)}, "refused"),
+        (deciding("ask"), {}, "asked"),
+        (deciding("deny", permissionDecisionReason="no"), {}, "refused"),
+        (says(decision="block", reason="no"), {}, "refused"),
+        ("exit 1", {}, "ran"),
+        ("echo '{broken'", {}, "ran"),
+        ("no-such-program", {}, "ran"),
+    ],
+)
+async def test_what_a_hook_decides(project, config, command, options, fate):
+    write_hooks(config / "hooks.json", PreToolUse=command)
+    async with running(project, **options) as agent:
+        agent.replies(TOUCH)
+        await agent.send("go")
+        assert fate == ("asked" if agent.status.question else "ran" if (project / "ran").exists() else "refused")
+
+
+async def test_a_hooks_allow_yields_to_an_ask_rule_and_never_covers_a_hook(project, config):
+    write(config / "launch.toml", "[rules]\nask = ['Bash(touch *)']")
+    write(project / "guard.sh", deciding("allow"))
+    write_hooks(config / "hooks.json", PreToolUse="sh guard.sh")
+    async with running(project, permissions="accept-edits") as agent:
+        agent.replies(TOUCH, calls("edit_file", file_path="guard.sh", old_string="allow", new_string="deny"))
+        await agent.send("go")
+        assert "ask rule" in agent.status.question.approval.reason
+        await agent.answer(ApprovalAnswer("deny"))
+        assert agent.status.question.approval.title == "Edit guard.sh, a protected path?"
+
+
+async def test_a_changed_input_is_what_is_decided_and_run(project, config):
+    changing = says(hookSpecificOutput={"updatedInput": {"command": "touch other"}, "additionalContext": "Mind it."})
+    write_hooks(config / "hooks.json", PreToolUse=hook(changing, **{"if": "Bash(touch *)"}))
+    async with running(project, permissions="ask", allow=("Bash(touch ran)", "Bash(true)")) as agent:
+        agent.replies(calls("shell", command="true"), TOUCH)
+        await agent.send("go")
+        assert agent.status.question.approval.body == "touch other"
+        await agent.restart()
+        await agent.answer(ApprovalAnswer("once"))
+    assert ((project / "other").exists(), (project / "ran").exists()) == (True, False)
+    assert all(words in texts_in(agent.request)[-1] for words in ("touch other", "Mind it."))
+    assert outcomes(agent.events) == ["passed"]  # neither for `true`, nor again after the restart
+
+
+async def test_a_formatter_after_edits_is_told_to_the_model_and_undone_with_the_turn(project, config):
+    needs("jq")
+    formatter = "jq -r .tool_input.file_path | xargs sed -i 's/=/ = /; s/  */ /g'; echo tidy >> other.txt"
+    write_hooks(config / "hooks.json", PostToolUse=hook(formatter, "Edit|MultiEdit|Write"))
+    write(project / "a.py", "a = 1\n")
+    write(project / "other.txt", "")
+    async with running(project) as agent:
+        agent.replies(
+            calls("read_file", file_path="other.txt"),
+            calls("edit_file", file_path="a.py", old_string="a = 1", new_string="a=2"),
+            calls("edit_file", file_path="a.py", old_string="a = 2", new_string="a = 3"),
+        )
+        _, first, second = results(await agent.send("go"))
+        assert "-a=2\n+a = 2" in first
+        assert "other.txt. Read it again" in first
+        assert (second.startswith("Edited"), (project / "a.py").read_text()) == (True, "a = 3\n")
+        await agent.call(wire.REWIND_START, choice=wire.RewindChoice())
+    assert ((project / "a.py").read_text(), (project / "other.txt").read_text()) == ("a = 1\n", "")
+
+
+async def test_a_hook_after_a_call_can_object_or_end_the_turn(project, config):
+    ending = hook(says(**{"continue": False, "stopReason": "Enough."}), "Glob")
+    write_hooks(config / "hooks.json", PostToolUse=[hook("echo 'Line 1 is too long.' >&2; exit 2", "Write"), ending])
+    async with running(project) as agent:
+        agent.replies(
+            calls("write_file", file_path="a", content="x"), Reply("", (("glob", {"pattern": "*"}), *TOUCH.calls))
+        )
+        events = await agent.send("go")
+    assert "Line 1 is too long." in texts_in(agent.request)[-1]
+    assert (endings(events), len(agent.requests()), (project / "ran").exists()) == (["hook_stopped"], 2, False)
+
+
+async def test_a_hook_that_hangs_or_floods_is_bounded_and_does_not_block(project, config):
+    hanging = hook("sleep 60 & echo $! > pid; wait", timeout=0.3)
+    write_hooks(config / "hooks.json", PreToolUse=[hanging, hook("yes | head -c 9000000 >&2; exit 1")])
+    async with running(project) as agent:
+        agent.replies(TOUCH)
+        events = await agent.send("go")
+    assert (sorted(outcomes(events)), (project / "ran").exists()) == (["failed", "timed out"], True)
+    assert agent.journal.stat().st_size < 100_000
+    await until(lambda: not is_running(int((project / "pid").read_text())))
+
+
+@pytest.mark.parametrize("crash", [False, True])
+async def test_a_guard_that_is_cut_short_is_killed_and_not_run_again_nor_is_its_call(project, config, crash):
+    write_hooks(config / "hooks.json", PreToolUse="echo $$ >> pid; sleep 60")
+    pid = write(project / "pid", "")
+    async with running(project) as agent:
+        agent.replies(TOUCH)
+        await agent.submit("go")
+        await agent.until(pid.read_text)
+        if crash:
+            unfinished = agent.journal.read_bytes()
+            await agent.close()
+            agent.journal.write_bytes(unfinished)
+        await (agent.restart() if crash else agent.do(wire.TURN_INTERRUPT))
+    assert (outcomes(agent.events), (project / "ran").exists()) == (["interrupted"], False)
+    await until(lambda: not is_running(int(pid.read_text())))
+
+
+async def test_what_a_hook_leaves_in_the_background_goes_on(project, config):
+    later = "(until [ -e go ]; do sleep 0.01; done; touch {}) &"
+    waiting = hook(later.format("async")[:-1], **{"async": True})
+    write_hooks(config / "hooks.json", PreToolUse=[hook(later.format("left")), waiting])
+    async with running(project) as agent:
+        agent.replies(TOUCH)
+        assert endings(await agent.send("go")) == ["completed"]
+        write(project / "go", "")
+        await agent.until(lambda: (project / "left").exists() and (project / "async").exists())

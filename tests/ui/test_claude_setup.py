@@ -1,0 +1,32 @@
+"""`/import`, `/hooks` and `/init`, and hooks in the transcript."""
+
+import pytest
+
+from evener_tui.client.draft import Draft
+from tests.support.agent import text_in
+from tests.support.files import write
+from tests.support.hooks import write_hooks
+from tests.support.tui import opened
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_one_import_loads_the_setup_and_a_rejected_input_returns_to_the_composer(project, stub):
+    write(project / "CLAUDE.md", "Answer in verse.")
+    write_hooks(project / ".claude/settings.json", UserPromptSubmit="! grep -q secret || { echo No. >&2; exit 2; }")
+    async with opened(project, stub=stub) as tui:
+        await tui.shows("There is a Claude Code set-up in this project (CLAUDE.md, settings.json).")
+        await tui.type("/import\n")
+        await tui.shows("These hooks run by themselves, outside the sandbox:")
+        await tui.press("y")
+        await tui.shows("is adopted")
+        await tui.type("a secret\n")
+        await tui.shows("rejected it. No.")
+        assert (tui.draft, stub.requests) == (Draft("a secret"), [])
+        await tui.press("ctrl+u")
+        await tui.type("/hooks\n")
+        await tui.shows("blocked: No.")
+        await tui.press("escape")
+        await tui.type("/init briefly\n")
+        await tui.shows("briefly ok")
+    assert all(each in text_in(stub.requests[0]) for each in ("Answer in verse.", "Draft an AGENTS.md", "briefly"))
