@@ -6,13 +6,17 @@ import argparse
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn, get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from evener_tui import __version__
-from evener_tui.config.choices import DETAIL_LEVELS, THEMES
-from evener_tui.config.options import Effort, Options, Permissions, SandboxMode
+from evener_tui.config.looks import DETAIL_LEVELS, THEMES
+from evener_tui.config.option_values import Effort, Permissions, SandboxMode
 from evener_tui.problem import Problem
 from evener_tui.text import printable
+
+if TYPE_CHECKING:
+    from evener_tui.config.options import Options
 
 SHELLS = ("bash", "zsh", "fish")
 
@@ -78,7 +82,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(message)}\n{advice or f'See `{self.prog} --help`.'}\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="evener-tui",
         usage="%(prog)s [flags] [COMMAND ...]",
@@ -86,6 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        add_help=add_help,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     _session_flags(parser, repeated="")
@@ -94,6 +99,11 @@ def build_parser() -> argparse.ArgumentParser:
     tui.add_argument("--theme", choices=THEMES, help="`terminal` uses your own colours")
     tui.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal")
     tui.add_argument("--host", metavar="SSH_TARGET", help="run the session there, and the TUI here")
+    return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _main_flags(add_help=True)
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands", prog="evener-tui")
 
     def command(name: str, text: str, *, json: bool = False) -> argparse.ArgumentParser:
@@ -194,9 +204,21 @@ def _plugin_commands(parser: argparse.ArgumentParser) -> None:
         listing.add_argument("--json", action="store_true", help="print JSON")
 
 
-def parse(argv: list[str] | None) -> argparse.Namespace:
-    parser = build_parser()
-    arguments = parser.parse_args(argv)
+class Arguments(argparse.Namespace):
+    @cached_property
+    def options(self) -> Options:
+        """Made when it is asked for, which the TUI does after its first frame."""
+        from evener_tui.config.options import Options
+
+        return Options(**self.option_values)
+
+
+def parse(argv: list[str] | None) -> Arguments:
+    parser = _main_flags(add_help=False)  # all that the TUI needs, and far quicker to build than the subcommands
+    parser.add_argument("rest", nargs=argparse.REMAINDER)
+    arguments, unknown = parser.parse_known_args(argv, Arguments(subcommand=None))
+    if arguments.rest or unknown:
+        arguments = build_parser().parse_args(argv, Arguments())
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
@@ -222,7 +244,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     arguments.cwd = path(given.get("dir", "."))
     arguments.ref = "" if given.get("latest") else given.get("resume")  # None: a new session
     arguments.fork, arguments.moved = "fork" in given, "dir" in given
-    arguments.options = Options(
+    arguments.option_values = dict(  # noqa: C408
         model=given.get("model") or os.environ.get("EVENER_MODEL") or None,
         base_url=given.get("base_url"),
         context_window=given.get("context_window"),

@@ -25,7 +25,8 @@ from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
+from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.instructions.attachments import attached_text
 from evener_tui.text import printable
 

@@ -6,8 +6,6 @@ import msgspec
 
 from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
-from evener_tui.config.looks import DETAIL_LEVELS as DETAIL_LEVELS
-from evener_tui.config.looks import THEMES as THEMES
 
 
 class ModelChoice(msgspec.Struct, frozen=True):

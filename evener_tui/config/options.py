@@ -6,11 +6,11 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-# Strictest first.
-Action = Literal["deny", "ask", "allow"]  # of a rule
-Permissions = Literal["plan", "ask", "accept-edits", "allow-all"]
-SandboxMode = Literal["off", "read-only", "workspace-write", "restricted"]
-Effort = Literal["low", "medium", "high"]
+from evener_tui.config.option_values import Action as Action
+from evener_tui.config.option_values import Effort as Effort
+from evener_tui.config.option_values import Permissions as Permissions
+from evener_tui.config.option_values import SandboxMode as SandboxMode
+
 Dollars = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
 
 

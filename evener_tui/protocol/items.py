@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import msgspec
 
 from evener_tui.protocol.images import MediaType
-from evener_tui.protocol.limits import DRAFT_LIMIT as DRAFT_LIMIT
 
 Kind = Literal["skill", "command"]
 

@@ -94,7 +94,9 @@ class FrameWriter:
             self._out.insert(0, "\x1b[?25l")
             self._cursor_shown = False
         if cursor is not None:
-            self._move(*cursor)
+            x, y = cursor
+            cells, certain = _cells(rows[y] if y < len(rows) else ())
+            self._reach(x, y, cells + (_BLANK,) * (x - len(cells)), certain)
             self._out.append("" if self._cursor_shown else "\x1b[?25h")
             self._cursor_shown = True
         return "".join(self._out)

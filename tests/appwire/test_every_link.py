@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import DRAFT_LIMIT, ImageItem, Mention, SkillItem, TextItem
+from evener_tui.protocol.items import ImageItem, Mention, SkillItem, TextItem
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.protocol.reports import ApprovalAnswer, QueuedInput
 from evener_tui.session.store.journal import journal_path, read_events, sessions_folder
 from tests.appwire.links import refused

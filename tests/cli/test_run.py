@@ -14,7 +14,7 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
-from evener_tui.protocol.items import DRAFT_LIMIT
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.store.journal import read_events, sessions_folder
 from tests.support.agent import calls, skills_in
 from tests.support.files import write, write_skill

@@ -95,6 +95,7 @@ def test_a_key_costs_its_letter_and_an_unchanged_frame_nothing():
     writer.write([(("hell", PLAIN),)], 80, (4, 0))
     assert writer.write([(("hello", PLAIN),)], 80, (5, 0)) == "o"
     assert writer.write([(("hello", PLAIN),)], 80, (5, 0)) == ""
+    assert writer.write([(("hello ", PLAIN),)], 80, (6, 0)) == " "
 
 
 @pytest.mark.parametrize("shift", [1, -3])

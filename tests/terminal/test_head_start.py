@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 from itertools import count
@@ -116,3 +117,10 @@ def test_a_hang_up_before_the_hand_over_keeps_what_was_typed(project):
     assert not error_log_path().exists()
     with in_terminal(project) as terminal:
         terminal.wait_for("❯ typed early")
+
+
+def test_the_first_frame_waits_for_nothing_heavy():
+    script = "import sys, evener_tui.cli.main as main, evener_tui.cli.tui; main.parse([]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "evener_tui.view.composer.editor" in loaded
+    assert not {"asyncio", "dataclasses", "msgspec", "platformdirs", "rich.style", "textual"}.intersection(loaded)

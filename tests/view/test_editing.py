@@ -7,7 +7,8 @@ from evener_tui.client.draft import ATOM, Chip, Draft, Paste, Picture
 from evener_tui.client.draft_items import from_items, to_items
 from evener_tui.client.draft_record import from_record, to_record
 from evener_tui.problem import Problem
-from evener_tui.protocol.items import DRAFT_LIMIT, ImageItem
+from evener_tui.protocol.items import ImageItem
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.keys import EDITING_ACTIONS

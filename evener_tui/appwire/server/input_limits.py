@@ -7,7 +7,8 @@ import binascii
 import msgspec
 
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
-from evener_tui.protocol.items import DRAFT_LIMIT, CommandItem, FileItem, ImageItem, Items, SkillItem, TextItem, text_of
+from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem, TextItem, text_of
+from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.protocol.methods import INVALID_PARAMS, MESSAGE_LIMIT, WireError
 
 _ENVELOPE = 1 << 20
