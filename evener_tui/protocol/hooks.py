@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from evener_tui.protocol.messages import Value
 
+BLOCKED = "blocked by a hook"  # the brief of such a call's result
+
 
 class HookReply(Value, frozen=True):
     outcome: str  # passed, blocked, stopped (the whole turn), failed, timed out, or interrupted

@@ -4,26 +4,50 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Container, Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 Scope = Literal["project", "user"]  # the user's is what goes with them to every project
 
+BULLET = "- "  # starts a line of a listing that is prose. What can run is indented instead, and is shown exactly.
+
+
+class Kind(NamedTuple):
+    noun: str
+    heading: str
+    warning: str  # its code, while one waits
+    meanwhile: str = ""
+
+
 # A client shows a kind that it does not know under the kind's own name.
-_HEADINGS = {
-    "plugin": "These plugins load:",
-    "span": "When you invoke its commands, these run in your shell without asking:",
-    "server": "These MCP servers start with each session, outside the sandbox. A program also gets your environment "
-    "variables, but for the providers' keys:",
-    "hook": "These hooks run by themselves, outside the sandbox:",
-    "import": "These files outside the project are given to the model:",
-    "rule": "These rules let the model act without asking:",
+KINDS = {
+    "plugin": Kind("plugin", "These plugins load:", "unconfirmed_plugins", "Until then they are not loaded."),
+    "span": Kind(
+        "shell span",
+        "When you invoke its commands, these run in your shell without asking:",
+        "unconfirmed_plugins",
+        "Until then they do not run.",
+    ),
+    "server": Kind(
+        "MCP server",
+        "These MCP servers start with each session, outside the sandbox. A program also gets your environment "
+        "variables, but for the providers' keys:",
+        "unconfirmed_servers",
+    ),
+    "hook": Kind(
+        "hook",
+        "These hooks run by themselves, outside the sandbox:",
+        "unconfirmed_hooks",
+        "Until then they do not run, and calls that one would check ask.",
+    ),
+    "import": Kind("outside import", "These files outside the project are given to the model:", "unconfirmed_imports"),
+    "rule": Kind("allow rule", "These rules let the model act without asking:", "unconfirmed_rules"),
 }
 
 
 class Runnable(msgspec.Struct, frozen=True):
-    kind: str  # a key of `_HEADINGS`
+    kind: str  # a key of `KINDS`
     source: str  # relative to the project if it is inside, so that its worktrees agree
     text: str  # all of it: what is not shown here is not confirmed
     confirmed: bool = False
@@ -63,7 +87,7 @@ def review_lines(items: Iterable[Runnable], *, mark_new: bool = True, with_sourc
     for each in items:
         by_kind.setdefault(each.kind, []).append(each)
     for kind, alike in by_kind.items():
-        yield _HEADINGS.get(kind, f"{kind}:")
+        yield KINDS[kind].heading if kind in KINDS else f"{kind}:"
         for each in alike:
             new = "(new) " * (mark_new and not each.confirmed)
             yield f"  {new}{each.text}" + f"  (from {each.source})" * with_sources

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,10 +23,10 @@ from evener_tui.extensions.installed import installations
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.problem import Problem
 from evener_tui.protocol.instructions import digest_of
-from evener_tui.protocol.review import ImportReport, Review, review_lines
+from evener_tui.protocol.review import BULLET, KINDS, ImportReport, Review, review_lines
 from evener_tui.session.environment import Environment, hook_findings, load_environment
 from evener_tui.session.review import project_review, users_review
-from evener_tui.text import listed, one_line
+from evener_tui.text import counted, listed, one_line
 
 _NAMES_LISTED = 12
 
@@ -52,8 +53,11 @@ class Proposal:
         trusting = [f"This project becomes trusted: {project_levels(self._cwd)[0]}"] * (
             self.adopting.project and trust_of(self._cwd) is None
         )
+        kinds = Counter(each.kind for each in items)
+        can_run = listed([counted(count, KINDS[kind].noun) for kind, count in kinds.items()], len(kinds))
+        running = [f"To confirm, as listed below: {can_run}"] * bool(items)
         lines = [
-            *_section("These load, from where they are:", [*_loaded(environment), *trusting]),
+            *_section("These load, from where they are:", [*_loaded(environment), *running, *trusting]),
             *review_lines(items, mark_new=any(now)),
             *_section("These plugins are enabled there. To install them here:", _plugins(environment)),
             *_section("These are not acted on:", _not_acted_on(environment)),
@@ -90,7 +94,7 @@ def undo(cwd: Path) -> None:
 
 
 def _section(heading: str, lines: Iterable[str]) -> list[str]:
-    indented = [f"  {line}" for line in dict.fromkeys(lines)]
+    indented = [f"{BULLET}{line}" for line in dict.fromkeys(lines)]
     return [heading, *indented] if indented else []
 
 

@@ -135,7 +135,7 @@ def _read_instructions(environment: Environment) -> None:
     standing = environment.standing().gather()
     environment.instructions, environment.scoped_rules = standing.files, standing.scoped
     environment.notices += [
-        Notice("instructions", f"{problem} Until then the model is not given it.") for problem in standing.problems
+        Notice("instructions", f"{problem} The model is not given it.") for problem in standing.problems
     ]
 
 

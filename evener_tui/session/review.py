@@ -40,21 +40,11 @@ from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.reports import ProjectPlugins
-from evener_tui.protocol.review import Review, Runnable, Scope, marked, review_of
+from evener_tui.protocol.review import KINDS, Review, Runnable, Scope, marked, review_of
 from evener_tui.session.standing import Standing
 from evener_tui.text import counted
 
 T = TypeVar("T")
-
-# For each kind that waits: the warning's code, what to call one, and what follows for it.
-_WAITING = {
-    "plugin": ("unconfirmed_plugins", "plugin", "Plugins can run programs, so they are not loaded until then."),
-    "span": ("unconfirmed_plugins", "shell span", "Those do not run until then."),
-    "server": ("unconfirmed_servers", "MCP server", ""),
-    "hook": ("unconfirmed_hooks", "hook", "Until then they do not run, and calls that one would check ask."),
-    "import": ("unconfirmed_imports", "outside import", "The model is not given those until then."),
-    "rule": ("unconfirmed_rules", "allow rule", ""),
-}
 
 
 class ImportOffered(Struct, frozen=True):
@@ -89,7 +79,7 @@ class Reviewed(Struct):
             whose = "This project has" if scope == "project" else "Your plugins or your own set-up have"
             how = "/trust or `evener-tui trust`" if scope == "project" else "/trust user or `evener-tui trust --user`"
             for kind, count in waiting.items():
-                code, noun, meanwhile = _WAITING[kind]
+                noun, _, code, meanwhile = KINDS[kind]
                 message = f"{whose} {counted(count, noun)} that you have not confirmed. Review with {how}. {meanwhile}"
                 yield Notice(code, message.strip())
 

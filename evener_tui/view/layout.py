@@ -13,6 +13,7 @@ from evener_tui.client.draft_items import from_items
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.hooks import BLOCKED
 from evener_tui.protocol.items import Items
 from evener_tui.text import counted, one_line, without_colour
 from evener_tui.view import entries as en
@@ -144,7 +145,7 @@ def _call(entry: en.Call, level: int) -> Iterator[Part]:
     if level <= en.INTENT and not opened:
         yield Clipped((*INDENT, mark, (phrases.intent(entry), "muted")), ending if failed else phrases.verdict(entry))
     else:
-        yield Clipped((*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}", "")), ending)
+        yield Clipped((*INDENT, mark, (entry.call.name, "bold"), (f" {phrases.subject(entry)}".rstrip(), "")), ending)
     if entry.denial and entry.denial.message:
         yield Text(((f"“{one_line(entry.denial.message, _REASON_CHARACTERS)}”", "muted"),), _UNDER)
     if opened:
@@ -163,7 +164,8 @@ def _call_in_short(entry: en.Call) -> Iterable[Part]:
         return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
     if result.diff:
         return short_diff(result.diff, _UNDER)
-    if result.is_error and result.brief and not entry.denial:  # with no brief, the row itself has the error
+    # With no brief, the row itself has the error. A hook's words have a row of their own.
+    if result.is_error and result.brief not in ("", BLOCKED) and not entry.denial:
         return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
     return ()
 

@@ -32,7 +32,9 @@ class Trace:
                 self._pass_on_usage(event)
             if line := self._line(event):
                 self._lines.append(one_line(line, 200))
-                self._call.progress("\n".join(self._lines[-_LATEST:]))
+            if line or isinstance(event, ev.ModelReplied):
+                running = [f"▸ {each.name} {one_line(call_subject(each), 120)} …" for each in self._calls.values()]
+                self._call.progress("\n".join([*self._lines[-_LATEST:], *running[:1]]))
 
     def announced(self, live: ev.Live) -> None:
         pass
@@ -68,7 +70,7 @@ class Trace:
                 self._calls = {call.id: call for call in event.message.calls}
             case ev.ToolFinished():
                 outcome = event.result.brief or ("failed" if event.result.is_error else "done")
-                return f"▸ {event.name} {one_line(call_subject(self._calls[event.call_id]), 120)} · {outcome}"
+                return f"▸ {event.name} {one_line(call_subject(self._calls.pop(event.call_id)), 120)} · {outcome}"
             case ev.SkillActivated():
                 return f"✓ {event.name} delivered whole · {event.route.replace('_', ' ')}"
             case ev.SkillOutcome(status="failed"):

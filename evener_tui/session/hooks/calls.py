@@ -20,6 +20,7 @@ from evener_tui.permissions.decide import HookSays
 from evener_tui.permissions.effects import Effect, Fetches, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import RuleList
 from evener_tui.protocol.events import HookFinished
+from evener_tui.protocol.hooks import BLOCKED
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.workspace import Workspace
@@ -81,7 +82,7 @@ async def before_call(runtime: Runtime, open_call: OpenCall, effects: Sequence[E
     for each in replies:
         if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
             why = f"blocked it. {each.reply.words}" if each.reply.refuses else "was cut short."
-            refusal = Result(f"This call did not run. The hook {each.name} {why}".strip(), True, "blocked by a hook")
+            refusal = Result(f"This call did not run. The hook {each.name} {why}".strip(), True, BLOCKED)
             return Before(refusal, notes=tuple(notes))
     asking = [f"The hook {each.name} asks. {each.reply.words}" for each in replies if each.reply.permission == "ask"]
     asking += [

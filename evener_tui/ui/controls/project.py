@@ -12,7 +12,7 @@ from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
-from evener_tui.protocol.review import Review, Runnable, review_lines
+from evener_tui.protocol.review import BULLET, Review, Runnable, review_lines
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.view.entries import Note
@@ -126,6 +126,8 @@ def listing(lines: Iterable[str]) -> Iterator[Part]:
     for line in lines:
         if line.startswith(" "):
             yield from exact(line.lstrip(" "), "", (("  ", ""),), (("↪ ", "muted"),))
+        elif line.startswith(BULLET):
+            yield Text(((line.removeprefix(BULLET), ""),), (("· ", "muted"),))
         else:
             yield from (GAP, Text(((line, "warning"),)))
 
