@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint test-live bench screenshot
+.PHONY: conformance run test lint test-live bench screenshot
 
 run: .venv/.run
 	$(BIN)/evener-tui --dir examples/extensions $(ARGS)
@@ -21,7 +21,12 @@ test-live: .venv/.dev
 	$(BIN)/pytest -q -m live $(ARGS)
 
 bench: .venv/.dev
-	for name in targets history discovery sessions long_turn decisions rewind jobs hints; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in targets history discovery sessions long_turn decisions rewind jobs mcp_servers hints; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+# Needs Node.js 22. The suite listens on every interface, so it gets a network of its own.
+conformance: .venv/.dev
+	npm install --silent --no-save --prefix .venv/conformance @modelcontextprotocol/conformance@0.2.0-alpha.12
+	unshare -rn $(BIN)/python -m tests.conformance .venv/conformance/node_modules/@modelcontextprotocol/conformance
 
 screenshot: .venv/.dev
 	$(BIN)/python -m benchmarks.screenshot docs/screenshot.svg

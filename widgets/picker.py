@@ -45,7 +45,7 @@ class Picker(Dialog):
         `find` replaces the fuzzy search. It gets the text, and each row's value and words, and gives positions.
         """
         self.title = title
-        self._actions, self._remark, self._takes_typed = actions, remark, takes_typed
+        self._actions, self.remark, self._takes_typed = actions, remark, takes_typed
         self._field, self._find = Field(), find
         self._page = 1
         self._picks, self._found = picks, list(picks)
@@ -64,7 +64,7 @@ class Picker(Dialog):
     def body(self, width: int, height: int) -> list[Line]:
         search, column = self._field.row("Search: ", width, f"type to narrow {counted(len(self._picks), 'row')}")
         self.caret = (column, 0)
-        below = wrap([(self._remark, "muted")], width)[: max(0, height - 6)] if self._remark else []
+        below = wrap([(self.remark, "muted")], width)[: max(0, height - 6)] if self.remark else []
         if any(pick.detail for pick in self._picks[:50]) and height > _DETAIL_ROWS + 4:
             detail = wrap(self._found[self._at].detail, width) if self._found else []
             below = [(), *(detail + [()] * _DETAIL_ROWS)[:_DETAIL_ROWS], *below][: height - 3]

@@ -45,7 +45,7 @@ def _current(menu: Menu, offer: Offer, column: int, width: int) -> list[Line]:
     row = _row(menu, offer, column)
     if width_of(name) <= column and width_of(row) <= width - 4 and len(offer.description) <= _ROW_CHARACTERS:
         return [highlighted(row, width)]
-    head = (*(padded(name, column) if width_of(name) < column and offer.kind != "path" else name), *_kind(offer))
+    head = (*(padded(name, column) if width_of(name) < column and menu.sigil != "@" else name), *_kind(offer))
     first, *rest = (highlighted(line, width) for line in wrap(head, width - 4))
     description = one_line(offer.description[: 2 * _LONGEST_DESCRIPTION], _LONGEST_DESCRIPTION)
     below = lines_of(Text(((description, ""),), (("     ", ""),)), width - 1) if description else []
@@ -56,6 +56,8 @@ def _row(menu: Menu, offer: Offer, column: int) -> Line:
     if offer.kind == "path":
         return _name(menu, offer)
     description = one_line(offer.description[:_ROW_CHARACTERS], _ROW_CHARACTERS)
+    if offer.kind == "resource":  # URIs differ at their ends, so none is cut to a column
+        return *_name(menu, offer), (f"  {description}", "muted")
     return *padded(_name(menu, offer), column), *_kind(offer), (description, "muted")
 
 
@@ -66,4 +68,4 @@ def _name(menu: Menu, offer: Offer) -> Line:
 
 def _kind(offer: Offer) -> Line:
     hint = one_line(offer.hint, 40) + "  " if offer.hint else ""
-    return () if offer.kind == "path" else ((f"  {offer.kind:9}", "muted"), (hint, "code"))
+    return () if offer.kind in ("path", "resource") else ((f"  {offer.kind:9}", "muted"), (hint, "code"))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from evener_tui import __version__
@@ -119,6 +121,8 @@ def build_parser() -> argparse.ArgumentParser:
         run.add_argument(f"--{flag}", metavar=what, action="append", default=[], help=f"{text} this {flag}; repeats")
     attaching = "attach this text file, or PATH:10-40 for those lines, or - for stdin; repeats"
     run.add_argument("--file", metavar="PATH", action="append", default=[], help=attaching)
+    resource = "attach this resource of an MCP server; repeats"
+    run.add_argument("--resource", metavar="SERVER:URI", action="append", default=[], help=resource)
     run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
     catalog = command("catalog", "the skills and commands that a session here would find", json=True)
     catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
@@ -151,6 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
     adopt.set_defaults(subcommand="adopt")  # no Python function can be called `import`
     adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
+    _mcp_commands(command("mcp", "add, list, remove and log in to MCP servers"))
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
         ("serve", "speak AppWire for a session"),
@@ -173,6 +178,37 @@ def _session_commands(parser: argparse.ArgumentParser) -> None:
         each.add_argument("id", metavar="ID", type=_session_id)
     rename.add_argument("title", metavar="TITLE")
     delete.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
+
+def _mcp_commands(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    add, listing, *others = (
+        actions.add_parser(name, help=text, description=text)
+        for name, text in (
+            ("add", "add a server of your own: NAME -- COMMAND..., or NAME --url URL"),
+            ("list", "start each server that a session here would have, and show its state"),
+            ("remove", "remove a server of your own"),
+            ("login", "log in to a server; no browser is needed on this machine"),
+            ("logout", "forget a server's tokens"),
+        )
+    )
+    for each in (add, *others):
+        each.add_argument("name", metavar="NAME")
+    listing.add_argument("--json", action="store_true", help="print JSON")
+    add.usage = "%(prog)s NAME [--env NAME=VALUE] -- COMMAND [ARGUMENT ...]\n       %(prog)s NAME --url URL [flags]"
+    add.add_argument("--env", "-e", metavar="NAME=VALUE", action="append", default=[], help="for the command; repeats")
+    add.add_argument("--url", help="the address of a remote server")
+    header = "sent to that address; repeats. In single quotes, ${VARIABLE} keeps a key out of the file"
+    add.add_argument("--header", "-H", metavar="'NAME: VALUE'", action="append", default=[], help=header)
+    add.add_argument("--sse", action="store_true", help="it speaks the older SSE transport")
+    add.add_argument("--client-id", metavar="ID", help="of an OAuth client that you registered yourself")
+    add.add_argument("--callback-port", metavar="PORT", type=_positive, help="of that client's redirect")
+
+
+def _server_command(words: list[str]) -> tuple[list[str], list[str]]:
+    """What follows `--` in `mcp add` is another program's, and argparse would drop a second `--` from it."""
+    ours = list(takewhile("--".__ne__, words))
+    return (ours, words[len(ours) + 1 :]) if ("mcp", "add") in pairwise(ours) else (words, [])
 
 
 def _plugin_commands(parser: argparse.ArgumentParser) -> None:
@@ -218,7 +254,8 @@ def parse(argv: list[str] | None) -> Arguments:
     parser.add_argument("rest", nargs=argparse.REMAINDER)
     arguments, unknown = parser.parse_known_args(argv, Arguments(subcommand=None))
     if arguments.rest or unknown:
-        arguments = build_parser().parse_args(argv, Arguments())
+        ours, theirs = _server_command(sys.argv[1:] if argv is None else argv)
+        arguments = build_parser().parse_args(ours, Arguments(server_command=theirs))
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")

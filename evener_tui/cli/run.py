@@ -6,6 +6,7 @@ import argparse
 import asyncio
 import fcntl
 import os
+import re
 import signal
 import sys
 import termios
@@ -57,6 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _misuse(arguments: argparse.Namespace) -> str:
     if not all(name.strip() for name in arguments.skill + arguments.command + arguments.file):
         return "--skill, --command and --file need a name."
+    if not all(re.fullmatch(r"[\w-]+:.{1,4096}", each) for each in arguments.resource):
+        return "write --resource SERVER:URI."
     if [arguments.prompt, *arguments.file].count("-") > 1:
         return "stdin can be read only once: as the prompt, or as one --file."
     return "--withdraw needs --continue or --resume." if arguments.withdraw and arguments.ref is None else ""
@@ -94,7 +97,9 @@ def _file(written: str) -> FileItem:
 
 def _named_from(cwd: str, item: Item) -> Item:
     """A file in the session's directory goes by its path from there."""
-    return replace(item, path=item.path.removeprefix(os.path.join(cwd, ""))) if isinstance(item, FileItem) else item
+    if isinstance(item, FileItem) and not item.server:
+        return replace(item, path=item.path.removeprefix(os.path.join(cwd, "")))
+    return item
 
 
 def _input(arguments: argparse.Namespace) -> Items:
@@ -105,6 +110,7 @@ def _input(arguments: argparse.Namespace) -> Items:
         *([TextItem(prompt)] if prompt else []),
         *(read_image(wire.PathQuery(os.getcwd(), path)) for path in arguments.image),
         *map(_file, arguments.file),
+        *(FileItem(uri, server=server) for server, _, uri in (each.partition(":") for each in arguments.resource)),
         *map(SkillItem, arguments.skill),
         *map(CommandItem, arguments.command),
     )

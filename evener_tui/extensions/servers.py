@@ -45,7 +45,8 @@ def users_servers(problems: list[str]) -> list[ServerEntry]:
 
 
 def project_servers(cwd: Path, problems: list[str]) -> list[ServerEntry]:
-    files = (level / PROJECT_FILE for level in project_levels(cwd))
+    # The sandbox holds the name with an empty folder while a command runs.
+    files = (level / PROJECT_FILE for level in project_levels(cwd) if not os.path.isdir(level / PROJECT_FILE))
     return [entry for file in files for entry in _reporting(problems, partial(read_servers, file, "project"))]
 
 

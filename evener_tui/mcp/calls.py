@@ -51,11 +51,15 @@ async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], ca
     notes = [f"Left out, since it cannot be sent to a model: {each}." for each in left_out]
     whole = with_notes(fitted(text, call), notes) or ("" if images else "[The result is empty.]")
     return Result(
-        whole or f"[{counted(len(images), 'image')}]", content.is_error, _brief(text, len(images)), "", images
+        whole or f"[{counted(len(images), 'image')}]",
+        content.is_error,
+        _brief(text, len(images), is_error=content.is_error),
+        "",
+        images,
     )
 
 
-def _brief(text: str, images: int) -> str:
+def _brief(text: str, images: int, *, is_error: bool) -> str:
     lines = text.strip().count("\n") + 1
-    said = one_line(text[:1000], 80) if lines == 1 else counted(lines, "line")
+    said = counted(lines, "line") if lines > 1 else one_line(text[:1000], 80 if is_error else 24)
     return ", ".join(filter(None, [said, counted(images, "image") * bool(images)])) or "empty"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from evener_tui import fuzzy
 from evener_tui.config.server_secrets import shown_target
 from evener_tui.mcp.served import definition_of
@@ -34,12 +32,8 @@ def report_of(server: Server) -> ServerReport:
     )
 
 
-def matching_resources(servers: Iterable[Server], query: str) -> tuple[Offering, ...]:
-    """For `SERVER:text`, those whose URI or title has the text. For the start of a server's name, all of its own."""
-    name, colon, text = query.partition(":")
-    chosen = [each for each in servers if (each.name == name if colon else each.name.startswith(name))]
-    found = [
-        Offering(f"{server.name}:{each.uri}", each.title) for server in chosen for each in server.listing.resources
-    ]
-    words = (f"{each.name.partition(':')[2]} {each.description}" for each in found)
-    return tuple(found[at] for _, at in fuzzy.ranked(text, words)[:_RESOURCES_SHOWN])
+def matching_resources(server: Server, text: str) -> tuple[Offering, ...]:
+    """By URI or title, best first."""
+    found = server.listing.resources
+    best = fuzzy.ranked(text, (f"{each.uri} {each.title}" for each in found))[:_RESOURCES_SHOWN]
+    return tuple(Offering(f"{server.name}:{found[at].uri}", found[at].title) for _, at in best)

@@ -33,6 +33,7 @@ from evener_tui.protocol.reports import (
     Status,
 )
 from evener_tui.protocol.review import ImportReport, Review, Scope
+from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
 
 PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
@@ -248,6 +249,21 @@ class Named(OnThread, frozen=True):
     name: str
 
 
+ServerChange = Literal["on", "off", "restart", "logout", "cancel login"]
+
+
+class ChangeServer(Named, frozen=True):
+    change: ServerChange
+
+
+class LoginRedirect(Named, frozen=True):
+    address: str  # that the browser was sent back to
+
+    def __repr__(self) -> str:
+        """Without the address, which holds a code."""
+        return f"LoginRedirect({self.name!r})"
+
+
 class Pin(Named, frozen=True):
     pinned: bool
 
@@ -406,7 +422,7 @@ class Method(Generic[P, R]):
     name: str
     params: type[P]
     result: type[R]
-    slow: bool = False  # it changes no session and may take a while, so later requests do not wait for it
+    slow: bool = False  # it changes no journal and may take a while, so later requests do not wait for it
 
     def __post_init__(self) -> None:
         METHODS[self.name] = self
@@ -469,6 +485,12 @@ JOB_READ = Method("thread/job/read", OnJob, JobOutput)
 JOB_STOP = Method("thread/job/stop", OnJob, Nothing)
 JOB_BACKGROUND = Method("thread/job/background", OnJob, Nothing)
 SHELL_RUN = Method("thread/shell/run", RunShell, Applied)
+MCP_LIST = Method("thread/mcp/list", OnThread, ServerList)
+MCP_CHANGE = Method("thread/mcp/change", ChangeServer, Nothing, slow=True)
+MCP_LOGIN = Method("thread/mcp/login/start", Named, LoginAddress, slow=True)
+MCP_LOGIN_PASTE = Method("thread/mcp/login/paste", LoginRedirect, Nothing)
+MCP_LOGIN_WAIT = Method("thread/mcp/login/wait", Named, Nothing, slow=True)
+MCP_RESOURCES = Method("thread/mcp/resources", Named, ResourceList, slow=True)
 TURN_START = Method("turn/start", Input, Applied)
 TURN_QUEUE = Method("turn/queue", Input, Applied)
 TURN_STEER = Method("turn/steer", Input, Applied)

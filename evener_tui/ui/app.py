@@ -38,6 +38,7 @@ from evener_tui.ui.controls.plugins import PluginControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.rewind import RewindControls
+from evener_tui.ui.controls.servers import ServerControls
 from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.controls.skills import SkillList
@@ -120,6 +121,7 @@ class EvenerApp(TerminalApp):
             project=project,
             queue=queue,
             rewind=RewindControls(current, dialogs, typeahead, tasks, remarks, editor, unsent),
+            servers=ServerControls(current, dialogs, typeahead, tasks, remarks, clipboard),
             sessions=SessionControls(current, dialogs, typeahead, tasks, remarks, switcher),
             skills=SkillList(current, dialogs, typeahead, tasks, editor, skill_editing),
             leave=lifetime.leave,

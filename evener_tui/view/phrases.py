@@ -18,6 +18,7 @@ _INTENTS = {
     "grep": "Search for",
     "glob": "Find",
     "web_fetch": "Fetch",
+    "find_tools": "Look for tools:",
     "delegate": "Delegate",
     "use_skill": "Load the skill",
     "skill": "Load the skill",

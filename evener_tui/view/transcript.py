@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.catalog import Expansion
-from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta
+from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval
 from evener_tui.view.entries import (
     CHAT,
@@ -144,7 +145,7 @@ class Transcript:
             counts = f"{usage.input_tokens:,} tokens in, {usage.cached_tokens:,} cached, {usage.output_tokens:,} out"
             self.note("usage", counts, FULL)
         self._calls = {}
-        for call in message.calls:
+        for call in map(as_called, message.calls):
             if self._run is None:
                 self._run = Run()
                 self.add(self._run, CHAT, CHAT)
@@ -163,6 +164,8 @@ class Transcript:
         call = self._calls.get(event.call_id)
         if call is None:
             return
+        if isinstance(event, ev.ToolFinished) and event.name != call.call.name:  # the model had a shortened name
+            call.call = ToolCall(call.call.id, event.name, call.call.arguments)
         self._show_call(event.call_id)
         if isinstance(event, ev.ToolOutput):
             call.output = event.text

@@ -15,6 +15,7 @@ from evener_tui.appwire.server.host_methods import HOST_METHODS, EndedThreads
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
 from evener_tui.appwire.server.job_methods import JOB_METHODS
+from evener_tui.appwire.server.mcp_methods import MCP_METHODS
 from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
@@ -137,7 +138,8 @@ class Connection:
             return await target.call(method, params)
         try:
             table = next(
-                (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS) if method in each), THREAD_METHODS
+                (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS, MCP_METHODS) if method in each),
+                THREAD_METHODS,
             )
             return await table.call(target, method, params)
         finally:

@@ -19,6 +19,7 @@ async def show_help(dialogs: Dialogs, controls: Sequence[Control]) -> None:
     sections["Composer"][:0] = [
         ("/", "Pick a skill or command, anywhere in a sentence"),
         ("@", "Attach a file or an image; @path:10-40 attaches those lines"),
+        ("@SERVER:", "Attach a resource of an MCP server. Its prompts are /mcp__SERVER__PROMPT"),
         ("!", "In an empty draft: run a shell command. Its output goes with your next message; after !! it does not"),
     ]
     for title, where in (("Built-in controls", ("anywhere", "session")), ("In the launcher", ("launcher",))):

@@ -16,6 +16,7 @@ from evener_tui.ui.controls.plugins import PluginControls
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.rewind import RewindControls
+from evener_tui.ui.controls.servers import ServerControls
 from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.status import show_cost, show_status
@@ -38,6 +39,7 @@ def control_table(
     project: ProjectControls,
     queue: QueueControls,
     rewind: RewindControls,
+    servers: ServerControls,
     sessions: SessionControls,
     skills: SkillList,
     leave: Callable[[Ending], Awaitable[None]],
@@ -74,6 +76,9 @@ def control_table(
         Control("queue", "[message]", "Queue a message, or edit the queue.", queue.queue),
         Control("steer", "[message]", "Steer the running turn with the queue and a message.", queue.steer),
         Control("jobs", "", "Background jobs: read or stop one, or make one of the running command.", jobs.show),
+        Control(
+            "mcp", "[action name]", "MCP servers: see their state and tools, switch, restart, log in.", servers.show
+        ),
         Control("plan", "[message]", "Only read, until you accept the model's plan.", permissions.plan),
         Control("permissions", "[command]", "The mode and every rule; or how a command is decided.", permissions.show),
         Control("trust", "[user]", "Review what this project, or your own plugins, can run.", project.trust),

@@ -8,6 +8,8 @@ from contextlib import suppress
 from evener_tui.client.draft import Chip, Draft, FileChip
 from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import FileItem
+from evener_tui.protocol.servers import Offering
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
@@ -112,6 +114,8 @@ class Composing:
         if menu and offers is not self._offered:
             menu.query = None
         self._offered = offers
+        if menu:
+            menu.servers = self._current.conversation.setup.resource_servers
         query = menu.token(self._editor) if menu else None
         if menu is None or query is None:
             self.menu = None
@@ -120,7 +124,8 @@ class Composing:
         elif query != menu.query:
             menu.highlighted = None  # these rows answer an earlier query
             if self._search is None or self._search.done():
-                self._search = self._tasks.start(self._find_paths(menu, query))
+                find = self._find_resources if menu.names_server(query) else self._find_paths
+                self._search = self._tasks.start(find(menu, query))
 
     def _rows_to_come(self) -> asyncio.Task[bool] | None:
         """What the menu waits for, if its rows are not there yet or answer an earlier query."""
@@ -145,9 +150,12 @@ class Composing:
     def _take(self, menu: Menu, offer: Offer, *, as_text: bool) -> None:
         editor = self._editor
         editor.move_to(menu.end(editor))
-        if offer.kind == "path" and offer.name.endswith("/"):
-            editor.replace(range(menu.start, editor.cursor), Draft(f"@{offer.name}"))
-            self.menu = Menu(menu.start, "@", menu.following, offer.name)
+        if start := offer.to_go_on_from:
+            editor.replace(range(menu.start, editor.cursor), Draft(f"@{start}"))
+            self.menu = Menu(menu.start, "@", menu.following, start)
+        elif offer.kind == "resource":
+            server, _, uri = offer.name.partition(":")
+            editor.place(menu.start, FileChip(FileItem(uri, server=server)))
         elif offer.kind == "path" and self._attaches_files and not IMAGE_NAME.fullmatch(offer.name):
             editor.place(menu.start, FileChip(menu.file(offer.name, editor)))
         elif offer.kind == "path":
@@ -177,6 +185,14 @@ class Composing:
         finally:
             menu.offer_paths(query, paths)
 
+    async def _find_resources(self, menu: Menu, query: str) -> None:
+        conversation = self._current.conversation
+        found: tuple[Offering, ...] = ()
+        try:
+            found = (await conversation.call(wire.MCP_RESOURCES, wire.Named(conversation.ref, query))).resources
+        finally:
+            menu.offer_resources(query, found)
+
     @property
     def _attaches_files(self) -> bool:
         return self._current.conversation.setup.capabilities.file_input
@@ -189,6 +205,8 @@ class Composing:
             return "Enter runs it · Tab completes · Esc closes"
         if offer.kind == "command" and menu.leading:
             return "Tab completes it, for arguments · Enter makes a chip, with none"
+        if offer.kind == "resource" and offer.to_go_on_from:
+            return "Enter or Tab completes it, and you type on · Esc closes"
         if offer.kind != "path":
             return "Enter or Tab makes a chip · Esc closes"
         if offer.name.endswith("/") or IMAGE_NAME.fullmatch(offer.name):

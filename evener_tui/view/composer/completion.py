@@ -12,6 +12,7 @@ from evener_tui import fuzzy
 from evener_tui.client.draft import Atom, Chip, Draft, FileChip, Paste
 from evener_tui.protocol.catalog import ADOPTED_PLUGINS, Inventory
 from evener_tui.protocol.items import FileItem, split_lines
+from evener_tui.protocol.servers import Offering
 from evener_tui.text import near_misses
 from evener_tui.view.composer.editor import Editor
 
@@ -21,14 +22,22 @@ _SIGIL = re.compile(WORD_START + "[/@]")
 _UNSPACED = re.compile(r"[^\s\0]{0,512}")
 _LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
 _RANGE = re.compile(r"(?<=.):(?:[1-9][0-9]{0,8}(?:-(?:[1-9][0-9]{0,8})?)?)?\Z")  # also one half typed
+_URI = re.compile(r"[A-Za-z][\w+.-]*:/*[^/{][^{]*")
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
 
 
 class Offer(NamedTuple):
     name: str
-    kind: Literal["skill", "command", "built-in", "path"]
+    kind: Literal["skill", "command", "built-in", "path", "resource"]
     hint: str = ""
     description: str = ""
+
+    @property
+    def to_go_on_from(self) -> str:
+        """The text to put in the draft, if it is only a start: a folder, an MCP server or a template of URIs."""
+        if self.kind == "resource":
+            return self.name.partition("{")[0] if "{" in self.name or not self.name.partition(":")[2] else ""
+        return self.name if self.kind == "path" and self.name.endswith("/") else ""
 
 
 class Offers:
@@ -109,6 +118,7 @@ class Menu:
     sigil: str
     following: int  # how much of the draft came after it, and so is not part of the token
     folder: str = ""  # that was taken from the menu. Spaces in its name do not end the token.
+    servers: Sequence[str] = ()  # the MCP servers that have resources
     query: str | None = None
     rows: Sequence[Offer] = ()
     highlighted: int | None = None
@@ -134,7 +144,10 @@ class Menu:
         if not (text.startswith(self.sigil, self.start, cursor) and self._token_end(text, cursor) == cursor):
             return None
         typed = text[self.start + 1 : cursor]
-        return _RANGE.sub("", typed) if self.sigil == "@" else typed
+        return _RANGE.sub("", typed) if self.sigil == "@" and not self.names_server(typed) else typed
+
+    def names_server(self, query: str) -> bool:
+        return ":" in query and query.partition(":")[0] in self.servers
 
     def file(self, path: str, editor: Editor) -> FileItem:
         """The file at `path`, with the lines that end the token, unless those are a part of its name."""
@@ -165,6 +178,21 @@ class Menu:
         best = fuzzy.ranked(query, paths[:1])
         self.query, self.rows = query, [Offer(path, "path") for path in paths]
         self.highlighted = 0 if best and best[0][0] <= fuzzy.LAST_PART else None
+        names = [each for each in self.servers if each.startswith(query)]
+        servers = [Offer(f"{each}:", "resource", "", "the resources of this MCP server") for each in names]
+        if servers and query and self.highlighted is None:
+            self.rows, self.highlighted = [*servers, *self.rows], 0
+        else:
+            self.rows = [*self.rows[:1], *servers, *self.rows[1:]]
+
+    def offer_resources(self, query: str, found: Sequence[Offering]) -> None:
+        """A server need not list all that it has, so a URI can also be taken as it is typed."""
+        rows = [Offer(each.name, "resource", "", each.description) for each in found]
+        text = query.partition(":")[2]
+        close = [each for each in rows if text.lower() in f"{each.name} {each.description}".lower()]
+        is_new = _URI.fullmatch(text) and all(each.name != query for each in rows)
+        self.query, self.rows = query, [*close, *[Offer(query, "resource", "", "as typed")] * bool(is_new)] or rows
+        self.highlighted = 0 if self.rows else None
 
     def move(self, step: int) -> None:
         start = self.highlighted if self.highlighted is not None else -1 if step > 0 else 0

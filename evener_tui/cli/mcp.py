@@ -1,0 +1,205 @@
+"""`evener-tui mcp`: the user's own MCP servers, and logins."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import base64
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from evener_tui.cli.output import print_json, say, tell
+from evener_tui.config.folders import project_levels
+from evener_tui.config.server_secrets import shown_target
+from evener_tui.config.servers import (
+    Definition,
+    NotSetUp,
+    OAuthClient,
+    ServerEntry,
+    plain_name,
+    read_servers,
+    user_servers_path,
+)
+from evener_tui.config.servers_file import add_server, remove_server
+from evener_tui.mcp.launch import Place
+from evener_tui.mcp.reports import report_of
+from evener_tui.mcp.server import Server
+from evener_tui.mcp.servers import Servers
+from evener_tui.problem import Problem
+from evener_tui.protocol.reports import AskAnswer, AskQuestion
+from evener_tui.session.environment import Environment, load_environment, project_folder
+from evener_tui.text import printable
+from evener_tui.view.server_rows import summary
+
+_HOW_TO_ADD = "`evener-tui mcp add NAME -- COMMAND` or `evener-tui mcp add NAME --url URL`"
+
+
+class _Misuse(Problem):
+    pass
+
+
+def mcp(arguments: argparse.Namespace) -> int:
+    if arguments.action == "add":
+        try:
+            _add(arguments)
+        except _Misuse as error:
+            tell(f"evener-tui mcp add: {error}")
+            return 2
+        return 0
+    environment = load_environment(project_folder(arguments.cwd), arguments.options)
+    for notice in environment.servers.notices:
+        tell(f"{notice.level}: {notice.message}")
+    if arguments.action == "list":
+        asyncio.run(_list(environment, as_json=arguments.json))
+    else:
+        work = {"remove": _remove, "login": _log_in, "logout": _log_out}[arguments.action]
+        asyncio.run(work(environment, plain_name(arguments.name)))
+    return 0
+
+
+def _add(arguments: argparse.Namespace) -> None:
+    name = arguments.name
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise _Misuse("a server's name has letters, digits, - and _ only, and at most 64 of them.")
+    entry = ServerEntry(name, "user", user_servers_path(), _definition(arguments))
+    try:
+        filled = entry.filled_in(Path(arguments.cwd))
+        if filled.command and not shutil.which(os.path.expanduser(filled.command), path=filled.env.get("PATH")):
+            tell(f"warning: the program `{filled.command}` was not found. Install it before you start a session.")
+    except NotSetUp as error:
+        tell(f"warning: {error or 'It is not set up yet.'}")
+    add_server(name, entry.definition)
+    say(f"Added {name} to {entry.source}: {shown_target(entry)}")
+    say("`evener-tui mcp list` tries it. In a running session, /reload starts it.")
+
+
+def _definition(arguments: argparse.Namespace) -> Definition:
+    words, url = arguments.server_command, arguments.url
+    if bool(words) == bool(url):
+        raise _Misuse(f"give a command or an address: {_HOW_TO_ADD}.")
+    if any(re.search("[\ud800-\udfff]", each) for each in (*words, url or "", *arguments.env, *arguments.header)):
+        raise _Misuse("an argument is not in the UTF-8 encoding.")
+    client = OAuthClient(arguments.client_id or "", callback_port=arguments.callback_port or 0)
+    if words:
+        if arguments.header or arguments.sse or client != OAuthClient():
+            raise _Misuse("--header, --sse, --client-id and --callback-port go with --url.")
+        # The server goes with the user to every folder, so a file that is named from this one needs its whole path.
+        command = os.path.abspath(words[0]) if "/" in words[0] and os.path.isfile(words[0]) else words[0]
+        args = (os.path.abspath(each) if "." in each and os.path.isfile(each) else each for each in words[1:])
+        return Definition(command=command, args=tuple(args), env=_pairs(arguments.env, "=", "--env NAME=VALUE"))
+    if arguments.env:
+        raise _Misuse("--env goes with a command. For an address, use --header.")
+    if client.callback_port > 65535:
+        raise _Misuse("--callback-port is at most 65535.")
+    headers = {name: value.strip() for name, value in _pairs(arguments.header, ":", '--header "NAME: VALUE"').items()}
+    transport = "sse" if arguments.sse else Definition(url=url).transport
+    return Definition(transport, url=url, headers=headers, oauth=client)
+
+
+def _pairs(given: Sequence[str], separator: str, form: str) -> dict[str, str]:
+    parts = [each.partition(separator) for each in given]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise _Misuse(f"write {form}.")
+    return {name.strip(): value for name, _, value in parts}
+
+
+@asynccontextmanager
+async def _opened(
+    environment: Environment, entries: Sequence[ServerEntry], switches: dict[str, bool]
+) -> AsyncIterator[Servers]:
+    async def nobody_answers(_: AskQuestion) -> AskAnswer:
+        return AskAnswer(unattended=True)
+
+    servers = Servers(lambda: None, nobody_answers)
+    servers.configure(
+        entries, Place(environment.cwd, project_levels(environment.cwd)[0], environment.trusted), switches
+    )
+    try:
+        yield servers
+    finally:
+        await servers.close()
+
+
+@asynccontextmanager
+async def _one(environment: Environment, name: str) -> AsyncIterator[Server]:
+    async with _opened(environment, environment.servers.entries, {name: True}) as servers:
+        yield servers.named(name)
+
+
+async def _list(environment: Environment, *, as_json: bool) -> None:
+    async with _opened(environment, environment.servers.entries, environment.servers.switches) as servers:
+        await asyncio.gather(*(server.settled() for server in servers))
+        reports = [report_of(server) for server in servers]
+    if as_json:
+        print_json(reports)
+    elif not reports:
+        say(f"There are no MCP servers. Add one with {_HOW_TO_ADD}.")
+    for report in () if as_json else reports:
+        say(f"{report.name}: {summary(report)}")
+        advice = f"Run `evener-tui mcp login {report.name}`." * (report.state == "needs login")
+        for line in filter(None, [report.target, f"from {report.source}", *report.detail.split("\n"), advice]):
+            say(f"  {line}")
+
+
+async def _remove(environment: Environment, name: str) -> None:
+    own = [each for each in read_servers(user_servers_path(), "user") if each.name == name]
+    if not own:
+        for other in (each for each in environment.servers.entries if each.name == name):
+            raise Problem(f"{name} is not your own, but comes from {other.source}. /mcp turns it off.")
+        raise Problem(f"You have no MCP server called {name}. `evener-tui mcp list` shows them.")
+    remove_server(name)
+    say(f"Removed {name}.")
+    async with _opened(environment, own, {}) as servers:
+        if await servers.named(name).log_out():
+            say("Its tokens are removed too.")
+
+
+async def _log_out(environment: Environment, name: str) -> None:
+    async with _one(environment, name) as server:
+        say(f"Logged out of {name}." if await server.log_out() else f"You were not logged in to {name}.")
+
+
+async def _log_in(environment: Environment, name: str) -> None:
+    async with _one(environment, name) as server:
+        login = await server.begin_login()
+        tell(f"Open this address in a browser, on any machine, and log in to {name}:\n")
+        print(printable(login.url), flush=True)
+        tell("\nIf the browser then cannot load its page, paste that page's address here, and press Enter.")
+        if sys.stderr.isatty():
+            tell("To copy the address above, type c and press Enter. Ctrl+C gives up.")
+
+        def take(line: str) -> None:
+            try:
+                if line.lower() == "c" and sys.stderr.isatty():
+                    sys.stderr.write(f"\x1b]52;c;{base64.b64encode(login.url.encode()).decode()}\x07")
+                    tell("It was sent to the terminal, for its clipboard.")
+                elif line:
+                    login.take(line)
+            except Problem as error:
+                tell(str(error))
+
+        _read_lines(take)
+        if problem := await login.outcome():
+            raise Problem(problem)
+        await server.settled()
+        if server.state != "connected":
+            raise Problem(f"You are logged in, but: {server.trouble()}")
+        say(f"Logged in to {name}: {summary(report_of(server))}.")
+
+
+def _read_lines(take: Callable[[str], None]) -> None:
+    """From stdin, for as long as the program runs. Its end is no failure: the redirect can still come on loopback."""
+    loop = asyncio.get_running_loop()
+
+    def read() -> None:
+        with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as stdin:
+            for line in stdin:
+                loop.call_soon_threadsafe(take, line.decode(errors="replace").strip())
+
+    threading.Thread(target=read, daemon=True).start()

@@ -1,0 +1,64 @@
+"""A login to an MCP server: the address to open, and a field for the one that the browser ends on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from evener_tui.view.keys import Key
+from evener_tui.view.parts import Text, exact
+from evener_tui.view.styled import Line, fit
+from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog
+from evener_tui.widgets.form import SecretField
+from evener_tui.widgets.pager import Scrolled
+
+
+class LoginDialog(Dialog):
+    """Its owner closes it when the login has ended."""
+
+    def __init__(
+        self,
+        server: str,
+        url: str,
+        *,
+        copy: Callable[[], object],
+        pasted: Callable[[str], object],
+        cancel: Callable[[], object],
+    ) -> None:
+        self.title = f"Log in to {server}"
+        self._copy, self._pasted, self._cancel = copy, pasted, cancel
+        self._field = SecretField()  # the address holds a code
+        after = "2. Log in. If the browser then cannot load its page, as over SSH, paste that page's address below."
+        self._text = Scrolled(
+            [
+                Text((("1. Open this address in a browser, on any machine. Ctrl+Y copies it.", ""),)),
+                *exact(url, "code", (), ()),
+                Text(((after, ""),)),
+                Text(((f"If copying fails, `evener-tui mcp login {server}` prints it on one line.", "muted"),)),
+            ]
+        )
+
+    def body(self, width: int, height: int) -> list[Line]:
+        lines = self._text.lines(width, max(1, height - 2))
+        field, column = self._field.row("Address: ", width, "waiting for the browser, or paste it here")
+        self.caret = (column, len(lines) + 1)
+        return [*lines, fit([("↓ There is more: PgDn" * self._text.has_more, "warning")], width), field][:height]
+
+    def keys(self) -> str:
+        return "Ctrl+Y copy · Enter take the pasted address · Esc give up"
+
+    def press(self, key: Key) -> None:
+        if key.name in CLOSING_KEYS:
+            self.closed = True
+            self._cancel()
+        elif key.name == "ctrl+y":
+            self._copy()
+        elif key.name in PAGES or key.name in STEPS:
+            self._text.press(key)
+        elif key.name != "enter":
+            self._field.press(key)
+        elif address := self._field.secret:
+            self._field.secret = ""
+            self._pasted(address)
+
+    def paste(self, text: str) -> None:
+        self._field.type(text)
