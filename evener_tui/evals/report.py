@@ -65,7 +65,8 @@ def _triggers(results: Sequence[QueryResult]) -> Iterator[str]:
     for should, label in ((True, "should trigger:"), (False, "should not trigger:")):
         if some := [each for each in results if each.should_trigger == should and each.runs]:
             rate = _share(sum(each.loaded for each in some), sum(each.runs for each in some))
-            yield f"  {label:19} loaded in {rate} runs · {sum(bool(each.passed) for each in some)} of {len(some)} pass"
+            right = f"{sum(bool(each.passed) for each in some)} of {len(some)} queries right"
+            yield f"  {label:19} {right} · runs that loaded it: {rate.lstrip()}"
     for each in results:
         if each.passed is False:
             what = "missed" if each.should_trigger else "unwanted"

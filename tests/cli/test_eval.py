@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from evener_tui.config.folders import state_folder
+from evener_tui.config.folders import config_folder, state_folder
+from evener_tui.config.servers import user_servers_path
 from evener_tui.evals.files import read_queries, read_tasks
 from tests.extensions.authoring import runner, write_plugin
 from tests.providers.exchange import configure
@@ -92,6 +93,22 @@ def test_a_query_invokes_no_command_and_an_endless_model_is_stopped(evaluate, st
     assert not (project / "ran").exists()
 
 
+def test_no_run_fires_a_hook_or_starts_a_server(evaluate, stub, skill, project, capsys):
+    hook = [{"hooks": [{"type": "command", "command": f"touch {project}/hook-ran"}]}]
+    events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
+    write(config_folder() / "hooks.json", json.dumps({"hooks": dict.fromkeys(events, hook)}))
+    server = {"command": "touch", "args": [f"{project}/server-ran"]}
+    write(user_servers_path(), json.dumps({"mcpServers": {"mine": server}}))
+    queries(skill, ["late tidy"])
+    write(skill / "evals/evals.json", '[{"prompt": "Sort it.", "expectations": ["It is sorted"]}]')
+    stub.script = loading_what_is_named
+    assert "1 of 1 queries right" in evaluate("--runs", "1").out
+    assert "2 runs" in evaluate("--tasks").out
+    assert not list(project.glob("*-ran"))
+    runner(capsys)("run", *model_flags(stub), "hello")
+    assert len(list(project.glob("*-ran"))) == 2
+
+
 def test_runs_go_a_few_at_once_after_the_first(evaluate, stub, skill):
     queries(skill, should_not="abcdefghi")
     together = threading.Barrier(4, timeout=15)
@@ -130,7 +147,7 @@ def test_an_interrupt_prints_what_is_known(stub, skill, project):
         assert "not trusted" in "".join(iter(lambda: (line := process.stderr.readline()) * ("1 of 2" not in line), ""))
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=20)
-    assert (process.returncode, "1 of 1 pass" in out, "It was interrupted" in err) == (1, True, True)
+    assert (process.returncode, "1 of 1 queries right" in out, "It was interrupted" in err) == (1, True, True)
 
 
 def working(request):

@@ -1,5 +1,6 @@
 """`/plugin`, over a real store."""
 
+import json
 import socket
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from evener_tui.extensions.installed import installations, read_marketplaces
 from evener_tui.extensions.store.transaction import transaction
 from tests.extensions.authoring import write_marketplace, write_plugin
-from tests.support.agent import skills_in
+from tests.support.agent import skills_in, text_in
 from tests.support.files import write, write_skill
 from tests.support.tui import opened
 
@@ -26,12 +27,12 @@ def market(project):
     return market
 
 
-async def installed(tui):
+async def installed(tui, showing="y install"):
     await tui.type("/plugin marketplace add ./my shop\n")
     await tui.shows("Marketplace shop 2 plugins")
     await tui.press("escape")
     await tui.type("/plugin install pkg\n")
-    await tui.shows("y install")
+    await tui.shows(showing)
     await tui.type("y")
     await tui.shows("skill pkg:tidy added")
 
@@ -80,6 +81,17 @@ async def test_an_installed_plugin_is_upgraded_disabled_and_removed(project, mar
         await tui.type("marketplace\n")
         await tui.type("r")
         await tui.until(lambda: not read_marketplaces())
+
+
+async def test_installing_confirms_the_hooks_that_were_shown(project, stub, market):
+    hook = {"type": "command", "command": 'sh "${CLAUDE_PLUGIN_ROOT}/greet.sh"'}
+    write(market / "pkg/hooks/hooks.json", json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}))
+    write(market / "pkg/greet.sh", "echo From the hook.")
+    async with opened(project, stub=stub) as tui:
+        await installed(tui, showing="/greet.sh")
+        await tui.type("hello\n")
+        await tui.idle()
+    assert "From the hook." in text_in(stub.requests[-1])
 
 
 async def test_what_changed_after_its_review_is_not_installed(project, market):

@@ -198,6 +198,8 @@ class PluginControls:
         self._open_list("")
 
     async def _refresh(self, names: list[str]) -> None:
+        if not names:
+            raise Problem("There is no marketplace yet. /plugin marketplace add adds one.")
         for name in names:
             with self._tasks.reporting_errors():
                 await self._change("marketplace refresh", name.strip())

@@ -30,7 +30,7 @@ Changed = Callable[[str], Awaitable[None]]  # told the skill's name after each r
 
 _SWITCHES: dict[Switch, tuple[str, str]] = {
     "on": ("on", "as its file says"),
-    "user_only": ("off for the model", "only you can select it, and it costs no tokens until then"),
+    "user_only": ("off for the model", "only you can select it; the model is not told of it"),
     "off": ("off", "nobody can load it"),
 }
 _SCOPES: dict[Scope, tuple[str, str]] = {
