@@ -124,6 +124,9 @@ def read_settings(path: Path, base: Path) -> SettingsFile:
     known = (*get_args(Action), *["defaultMode"] * bool(file.mode))
     unknown += [f"permissions.{key}" for key in permissions if key not in known]
     file.ignored += [f"`{one_line(key, 80)}` is not acted on. {_INSTEAD.get(key, '')}".strip() for key in unknown]
+    if file.table.get("disableAllHooks") is True:
+        whose = "your" if base.name == CLAUDE_FOLDER else "this project's"
+        file.ignored.append(f"`disableAllHooks` turns off the hooks in {whose} settings files, and no others.")
     return file
 
 

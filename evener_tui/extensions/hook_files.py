@@ -90,7 +90,7 @@ class Hook(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return digest_of(ascii((self.occasion, self.line, self.plugin_name)))[:12]
+        return digest_of(ascii((self.occasion, self.line, self.plugin_name, str(self.project))))[:12]
 
     @property
     def files(self) -> list[Path]:
@@ -114,7 +114,9 @@ def own_source() -> HookSource:
 
 
 def adopted_sources(settings: Settings, scope: str) -> list[HookSource]:
-    files = [(setup, file) for setup in settings.setups if setup.adopted for file in setup.settings]
+    """A project cannot switch the user's hooks off, since they may be guards."""
+    setups = [setup for setup in settings.setups if setup.adopted and setup.scope in ("user", scope)]
+    files = [(setup, file) for setup in setups for file in setup.settings]
     switches = [file.table["disableAllHooks"] for _, file in files if "disableAllHooks" in file.table]
     return [
         HookSource(file.path, file.table.get("hooks") or {}, setup.base if scope == "project" else None)
@@ -160,7 +162,7 @@ def read_hooks(source: HookSource, cwd: Path | None, diagnostics: list[Diagnosti
 
 def _event_hooks(source: HookSource, event: str, groups: Any, findings: Findings) -> Iterator[Hook]:
     if event not in EVENTS:
-        if isinstance(groups, list):
+        if isinstance(groups, list | dict):
             message = f"Hooks for the event `{one_line(event, 60)}` do not run."
             findings.add("not_acted_on", message, f"The events are {', '.join(EVENTS)}.")
         return
@@ -169,6 +171,8 @@ def _event_hooks(source: HookSource, event: str, groups: Any, findings: Findings
         try:
             group = msgspec.convert(raw_group, _Group)
             entries = [((group.matcher or "").strip(), raw) for raw in group.hooks]
+            for key in sorted(raw_group.keys() - set(_Group.__struct_fields__)):
+                findings.add("not_acted_on", f"`{one_line(key, 60)}` of a group of {event} hooks is not acted on.", "")
         except ValueError as error:
             findings.add("invalid_hook", f"A group of {event} hooks does not run: {error}.", f"Write {_EXAMPLE}.")
         for matcher, raw in entries:

@@ -17,6 +17,7 @@ from evener_tui.config.folders import project_levels
 _VARIABLE = re.compile(r"\$(?:\{[^}]*\}|\w+)")
 _ONLY_WRITE = ("tee", "touch", "rm")  # a hook changes what it gives these, and runs none of it
 _LOGS = (".log", ".jsonl")
+_STARTS = 10  # the latest that are tried, so that the cost does not grow with each `cd`
 
 
 class Script(NamedTuple):
@@ -29,18 +30,22 @@ def scripts_named(command: str, folder: Path | None, plugin_root: Path | None) -
     """Those in the plugin, and in the project that `folder` is in. What it only writes is left out."""
     project = project_levels(folder)[0] if folder else None
     scripts: dict[Path, Script] = {}
-    for word in _words(command):
-        in_plugin = "CLAUDE_PLUGIN_ROOT" in word
-        root, starts = (plugin_root, [plugin_root]) if in_plugin else (project, [folder, project])
+    starts = [(folder, project), (project, project)]  # where a path may start, and the root that it must stay in
+    for program, word in _words(command):
         rest = _VARIABLE.split(word)[-1]  # a variable or a substitution before a path usually names such a start
-        paths = [os.path.expanduser(rest), *(f"{start}/{rest}" for start in starts)] if root else []
-        for path in (Path(os.path.normpath(each)) for each in paths if not word.endswith(_LOGS)):
-            if root and path.is_relative_to(root) and os.path.isfile(path):
-                scripts[path] = Script(str(path.relative_to(root)), _digest(path), path)
+        for start, root in [(plugin_root, plugin_root)] if "CLAUDE_PLUGIN_ROOT" in word else starts[-_STARTS:]:
+            for path in (Path(os.path.normpath(each)) for each in (os.path.expanduser(rest), f"{start}/{rest}")):
+                if not (root and path.is_relative_to(root)) or word.endswith(_LOGS):
+                    continue
+                if os.path.isfile(path):
+                    scripts[path] = Script(str(path.relative_to(root)), _digest(path), path)
+                elif program in ("cd", "pushd") and (path, root) not in starts and os.path.isdir(path):
+                    starts.insert(-2, (path, root))
     return tuple(scripts.values())
 
 
-def _words(command: str, depth: int = 0) -> Iterator[str]:
+def _words(command: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each after the program that it is given to."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars="();<>|&\n`")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
@@ -53,7 +58,7 @@ def _words(command: str, depth: int = 0) -> Iterator[str]:
             program = program if token[-1:] in "<>" else ""
         elif not (before.endswith(">") or program in _ONLY_WRITE):
             program = program or token
-            yield from {token: None, token.rpartition("=")[2]: None}
+            yield from ((program, word) for word in dict.fromkeys((token, token.rpartition("=")[2])))
             if depth < 3 and re.search(r"[\s;(]", token):  # such as the text after `bash -c`
                 yield from _words(token, depth + 1)
         before = token

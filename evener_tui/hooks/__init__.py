@@ -1,1 +1,1 @@
-"""Running hooks as Claude Code does. The session says when: see `session/turn/hook_points.py`."""
+"""Running hooks as Claude Code does. The session says when: see `session/hooks/`."""

@@ -8,14 +8,18 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.process import Ran
 from evener_tui.protocol.hooks import HookReply
 from evener_tui.sandbox.output import final_text
+from evener_tui.text import one_line
 
 WORDS_LIMIT = 20_000  # characters that one hook can give the model or the user
 
+_IGNORED_LIMIT = 10
 _CAN_BLOCK = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
 _OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit")
+_TAKES_CONTEXT = (*_OUTPUT_IS_CONTEXT, "PreToolUse", "PostToolUse")
 
 
 class _Specific(msgspec.Struct, rename="camel"):
@@ -23,6 +27,7 @@ class _Specific(msgspec.Struct, rename="camel"):
     permission_decision: Literal["allow", "deny", "ask", "defer"] | None = None
     permission_decision_reason: str | None = None
     updated_input: dict[str, Any] | None = None
+    hook_event_name: Any = None
 
 
 class _Json(msgspec.Struct, rename="camel"):
@@ -31,18 +36,28 @@ class _Json(msgspec.Struct, rename="camel"):
     system_message: str | None = None
     decision: str | None = None
     reason: str | None = None
-    hook_specific_output: _Specific | None = None
+    hook_specific_output: dict[str, Any] | None = None
 
 
-def read_reply(event: str, ran: Ran, hide: Callable[[str], str]) -> HookReply:
+def read_reply(hook: Hook, ran: Ran, hide: Callable[[str], str]) -> HookReply:
     """Never raises. `hide` takes keys out of a text."""
-    reply = _meaning(event, ran)
-    if reply.outcome == "blocked" and event not in _CAN_BLOCK:
-        reply = replace(reply, outcome="failed", words=f"{event} cannot be blocked. {reply.words}")
+    reply = _within_its_power(hook, _meaning(hook.event, ran))
     texts = {name: getattr(reply, name) for name in ("words", "context", "message")}
     cut = any(len(text) > WORDS_LIMIT for text in texts.values())
     bounded = {name: _bounded(hide(final_text(text)).strip()) for name, text in texts.items()}
-    return replace(reply, **bounded, new_input=hide(reply.new_input), cut=cut)
+    ignored = tuple(one_line(hide(each), 40) for each in reply.ignored[:_IGNORED_LIMIT])
+    return replace(reply, **bounded, new_input=hide(reply.new_input), cut=cut, ignored=ignored)
+
+
+def _within_its_power(hook: Hook, reply: HookReply) -> HookReply:
+    if reply.refuses and (hook.background or hook.event not in _CAN_BLOCK):
+        why = "An async hook cannot block." if hook.background else f"{hook.event} cannot be blocked."
+        reply = replace(reply, outcome="failed", words=f"{why} {reply.words}")
+    if reply.context and hook.event not in (("SessionStart",) if hook.background else _TAKES_CONTEXT):
+        reply = replace(reply, context="", ignored=(*reply.ignored, "context for the model"))
+    if hook.background and (reply.permission or reply.new_input):
+        reply = replace(reply, permission="", new_input="", ignored=(*reply.ignored, "a decision"))
+    return reply
 
 
 def _meaning(event: str, ran: Ran) -> HookReply:
@@ -61,11 +76,12 @@ def _meaning(event: str, ran: Ran) -> HookReply:
 
 
 def _from_json(event: str, given: _Json) -> HookReply:
-    specific, before_call = given.hook_specific_output or _Specific(), event == "PreToolUse"
+    fields, before_call = given.hook_specific_output or {}, event == "PreToolUse"
+    specific = msgspec.convert(fields, _Specific)
     older = {"approve": "allow", "block": "deny"}.get(given.decision or "")
     decision = (specific.permission_decision or older) if before_call else older
     words = specific.permission_decision_reason or given.reason or ""
-    stops = given.goes_on is False and event in _CAN_BLOCK
+    stops = given.goes_on is False
     new_input = specific.updated_input if before_call else None
     return HookReply(
         "stopped" if stops else "blocked" if decision == "deny" else "passed",
@@ -74,6 +90,7 @@ def _from_json(event: str, given: _Json) -> HookReply:
         message=given.system_message or "",
         permission=decision if before_call and decision in ("allow", "ask") else "",
         new_input="" if new_input is None else msgspec.json.encode(new_input).decode(),
+        ignored=tuple(f"`{key}`" for key in fields if key not in _Specific.__struct_encode_fields__),
     )
 
 

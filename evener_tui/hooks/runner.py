@@ -25,7 +25,7 @@ _CLOSING_SECONDS = 5.0  # for hooks in the background, when the session ends
 
 
 class Occasion(Struct, frozen=True):
-    id: str  # the same after a restart, and for no other occasion in the turn
+    id: str  # the same after a restart, and for no other occasion
     given: Mapping[str, Any]  # the hook's input
     workspace: Workspace
     hide: Callable[[str], str]
@@ -41,7 +41,9 @@ class HookRunner:
 
     async def run(self, hooks: Iterable[Hook], occasion: Occasion) -> list[ev.HookFinished]:
         """Runs them side by side, and a command that several name once. One that is `async` gives no reply."""
-        unique = {(hook.line, hook.plugin_root, hook.project): hook for hook in hooks}.values()
+        waited_last = sorted(hooks, key=lambda hook: not hook.background)
+        project = occasion.workspace.project
+        unique = {(hook.line, hook.plugin_root, hook.project or project): hook for hook in waited_last}.values()
         for hook in unique:
             if hook.background:
                 self.in_background(self._once(hook, occasion))
@@ -99,4 +101,4 @@ async def _reply(hook: Hook, occasion: Occasion) -> HookReply:
         ran = await run_hook(words, given.encode(), hook.project or workspace.cwd, everything, hook.timeout)
     except (OSError, ValueError) as error:
         return HookReply("failed", f"It could not start: {error}.")
-    return read_reply(hook.event, ran, occasion.hide)
+    return read_reply(hook, ran, occasion.hide)

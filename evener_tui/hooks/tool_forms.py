@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from evener_tui.config.tool_names import CLAUDE_NAMES
-from evener_tui.permissions.effects import Calls, Effect
+from evener_tui.permissions.effects import Calls, Effect, OnPath
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 
@@ -57,7 +58,7 @@ class ToolForm(Struct, frozen=True):
         return msgspec.json.encode(arguments).decode()
 
 
-def form_of(call: ToolCall, effects: Iterable[Effect], cwd: Path) -> ToolForm | None:
+def form_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> ToolForm | None:
     """Nothing for arguments that no tool would take."""
     served = next((each for each in effects if isinstance(each, Calls)), None)
     try:
@@ -66,8 +67,28 @@ def form_of(call: ToolCall, effects: Iterable[Effect], cwd: Path) -> ToolForm | 
         return None
     if served:
         return ToolForm(call, served.tool, given)
-    theirs = _THEIR_FIELDS.get(call.name, {})
-    shown = {theirs.get(key, key): value for key, value in given.items() if value is not None}
+    shown = _renamed(given, _THEIR_FIELDS.get(call.name, {}))
     for key in shown.keys() & {"file_path", "path"}:
-        shown[key] = os.path.normpath(cwd / os.path.expanduser(str(shown[key])))
+        shown[key] = _absolute(str(shown[key]), cwd, () if call.name == "glob" else effects)
+    with suppress(TypeError, AttributeError):  # the tool will refuse such a shape
+        if call.name == "todo":
+            shown["todos"] = [_renamed(each, {"text": "content"}) for each in shown.get("todos", ())]
+        elif call.name == "ask_user":
+            shown["questions"] = list(map(_question, shown.get("questions", ())))
     return ToolForm(call, "Skill" if call.name == "skill" else CLAUDE_NAMES.get(call.name, call.name), shown)
+
+
+def _renamed(fields: Mapping[str, Any], theirs: Mapping[str, str]) -> dict[str, Any]:
+    return {theirs.get(key, key): value for key, value in fields.items() if value is not None}
+
+
+def _absolute(written: str, cwd: Path, effects: Sequence[Effect]) -> str:
+    """As it was written, unless the hook would find another file there: after `link/..`, or in the sandbox's /tmp."""
+    path = os.path.normpath(cwd / os.path.expanduser(written))
+    meant = next((str(each.path) for each in effects if isinstance(each, OnPath)), None)
+    return meant if meant and os.path.realpath(path) != meant else path
+
+
+def _question(asked: Mapping[str, Any]) -> dict[str, Any]:
+    options = [{"label": each} if isinstance(each, str) else each for each in asked.get("options") or ()]
+    return _renamed(asked, {"multiple": "multiSelect"}) | {"options": options}

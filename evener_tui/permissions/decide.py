@@ -78,6 +78,8 @@ def _writes(effect: Effect) -> bool:
 
 
 def _writes_protected(effect: Effect, rules: Rules) -> bool:
+    if isinstance(effect, Runs):
+        return any(_writes_protected(each, rules) for each in effect.redirects)
     return isinstance(effect, Writes) and is_protected(effect.path, rules)
 
 

@@ -15,6 +15,7 @@ class HookReply(Value, frozen=True):
     permission: str = ""  # `allow` or `ask`, for the call that it saw
     new_input: str = ""  # that call's input as a JSON object, if it gave another
     cut: bool = False  # one of its texts was over the limit
+    ignored: tuple[str, ...] = ()  # the parts of its reply that are not acted on
 
     @property
     def refuses(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from evener_tui.protocol.events import HookFinished, Notice
 from evener_tui.protocol.hooks import HookReply, HookRow
-from evener_tui.text import one_line
+from evener_tui.text import listed, one_line
 from evener_tui.view.parts import GAP, INDENT, Part, Text, exact
 
 _SHOWN = 400  # characters; an opened row has the rest
@@ -31,6 +31,8 @@ def hook_notices(event: HookFinished) -> Iterator[Notice]:
         yield Notice("hook", f"{who} {_outcome(reply)}", "advisory" if quiet else "warning", details=rest)
     if reply.new_input:
         yield Notice("hook", f"{who} changed the call's input to {one_line(reply.new_input, _SHOWN)}")
+    if reply.ignored:
+        yield Notice("hook", f"{who} gave {listed(reply.ignored)}, which is not acted on.")
     if reply.message:
         yield Notice("hook", f"{who} says: {reply.message}")
 

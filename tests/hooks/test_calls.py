@@ -5,6 +5,7 @@ import pytest
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.view.hooks import hook_notices
 from tests.session.scenes import endings, results
 from tests.support.agent import calls, running, texts_in
 from tests.support.files import needs, write
@@ -88,6 +89,46 @@ async def test_a_hooks_allow_yields_to_an_ask_rule_and_never_covers_a_hook(proje
         assert "ask rule" in agent.status.question.approval.reason
         await agent.answer(ApprovalAnswer("deny"))
         assert agent.status.question.approval.title == "Edit guard.sh, a protected path?"
+
+
+async def test_a_hooks_allow_yields_to_a_redirect_into_a_protected_path(project, config):
+    write_hooks(config / "hooks.json", PreToolUse=deciding("allow"))
+    async with running(project, permissions="ask") as agent:
+        agent.replies(calls("shell", command="echo x > plain"), calls("shell", command="echo x > .mcp.json"))
+        await agent.send("go")
+        assert agent.status.question.approval.body == "echo x > .mcp.json"
+
+
+async def test_hooks_see_the_file_that_is_meant_and_lists_in_claude_codes_shapes(project, config):
+    write_hooks(config / "hooks.json", PreToolUse="cat >> seen.log")
+    write(project / "secrets/inner/a", "")
+    (project / "link").symlink_to("secrets/inner")
+    async with running(project) as agent:
+        agent.replies(*(calls("read_file", file_path=path) for path in ("link/a", "link/../key")))
+        agent.replies(calls("todo", items=[{"text": "Test", "status": "pending"}]), calls("todo", items=3))
+        agent.replies(calls("ask_user", questions=[{"question": "Go?", "options": ["yes"], "multiple": True}]))
+        await agent.send("go")
+    assert [each["tool_input"] for each in logged(project / "seen.log")] == [
+        {"file_path": f"{project}/link/a"},
+        {"file_path": f"{project}/secrets/key"},
+        {"todos": [{"content": "Test", "status": "pending"}]},
+        {"todos": 3},
+        {"questions": [{"question": "Go?", "options": [{"label": "yes"}], "multiSelect": True}]},
+    ]
+
+
+async def test_a_reply_that_is_not_acted_on_is_shown_and_an_async_hook_decides_nothing(project, config):
+    late = says(**{"continue": False}, hookSpecificOutput={"additionalContext": "Late.", "updatedInput": {}})
+    redacting = says(hookSpecificOutput={"hookEventName": "PostToolUse", "updatedToolOutput": "***"})
+    write_hooks(config / "hooks.json", PreToolUse=hook(late, **{"async": True}), PostToolUse=redacting)
+    async with running(project) as agent:
+        waiting = f"until grep -q hook_finished {agent.journal}; do sleep 0.01; done"
+        agent.replies(calls("shell", command=waiting))
+        assert endings(await agent.send("go")) == ["completed"]
+    shown = " ".join(notice.message for each in agent.of(ev.HookFinished) for notice in hook_notices(each))
+    assert "An async hook cannot block" in shown
+    assert "gave context for the model and a decision, which is not" in shown
+    assert "gave `updatedToolOutput`, which is not" in shown
 
 
 async def test_a_changed_input_is_what_is_decided_and_run(project, config):

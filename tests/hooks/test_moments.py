@@ -47,6 +47,16 @@ async def test_a_stop_hook_that_never_relents_gets_eight_tries_also_for_a_delega
     assert (len(agent.requests("delegate")), len(agent.requests()), notices(events)) == (9, 2, ["delegate"])
 
 
+async def test_an_async_hook_that_outlasts_its_turn_runs_in_the_next_too(project, config):
+    outlasting = hook(f"{LOG}; until [ -e go ]; do sleep 0.01; done", **{"async": True})
+    write_hooks(config / "hooks.json", Stop=[outlasting, hook("true")])
+    async with running(project) as agent:
+        await agent.send("one")
+        await agent.send("two")
+        (project / "go").touch()
+    assert len(logged(project / "seen.log")) == 2
+
+
 async def test_a_prompt_hook_adds_context_or_rejects_the_input(project, config):
     write_hooks(
         config / "hooks.json", UserPromptSubmit="grep -q secret && { echo No. >&2; exit 2; }; echo 'It is May.'"

@@ -105,6 +105,7 @@ async def test_the_sandbox_never_lets_settings_servers_or_a_hooks_script_be_writ
         ("cat >> b.sh; date | tee -a c.js; wc d.log", []),
         ("sh b.sh 'unclosed", ["b.sh"]),
         ("touch c.js\nsh b.sh", ["b.sh"]),
+        ('cd "$CLAUDE_PROJECT_DIR/my tools" && cat | python3 a.py ../c.js', ["my tools/a.py", "c.js"]),
     ],
 )
 def test_the_files_that_a_command_names(project, command, names):
@@ -115,9 +116,9 @@ def test_the_files_that_a_command_names(project, command, names):
 
 def test_one_wrong_hook_takes_no_other_down_and_nothing_is_ignored_silently(project):
     stop = [hook("one", statusMessage="Hm"), {"hooks": [{"type": "prompt"}]}, hook("x", "("), {"command": "flat"}]
-    table = hooks_table(Stop=[*stop, hook("two $CLAUDE_TOOL_FILE_PATH", timeout="5")], TeammateIdle="x")
+    table = hooks_table(Stop=[*stop, hook("two $CLAUDE_TOOL_FILE_PATH", timeout="5") | {"tools": []}], TeammateIdle="x")
     found = []
     hooks = read_hooks(HookSource(project / "hooks.json", table), project, found)
     assert [(each.command[:3], each.timeout) for each in hooks] == [("one", 600), ("two", 5)]
-    wanted = ("statusMessage", "`prompt`", "regular expression", "`hooks`", "CLAUDE_TOOL_FILE_PATH", "TeammateIdle")
-    assert [words in each.message for words, each in zip(wanted, found, strict=True)] == [True] * 6
+    wanted = ("statusMessage", "`prompt`", "regular expression", "`hooks`", "`tools`", "_FILE_PATH", "TeammateIdle")
+    assert [words in each.message for words, each in zip(wanted, found, strict=True)] == [True] * 7

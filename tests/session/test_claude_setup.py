@@ -184,6 +184,20 @@ def test_nothing_in_a_setup_stops_the_start_or_opens_what_it_closed(project, con
     assert (ignoring.settings.rules, ignoring.notices) == ([], [])
 
 
+async def test_a_hook_that_both_setups_have_runs_once_and_a_project_cannot_switch_off_the_users(project, home):
+    guard = "echo ran >> runs.log; grep -q touch && exit 2; exit 0"
+    settings(home, **hooks_table(PreToolUse=hook(guard, "Bash")))
+    settings(project, **hooks_table(PreToolUse=[hook(guard, "Bash"), hook(guard, **{"async": True})]))
+    async with running(project) as agent:
+        await adopt(agent)
+        agent.replies(calls("shell", command="echo hi"), calls("shell", command="touch x"))
+        passed, blocked = results(await agent.send("go"))
+        assert (passed, "blocked it" in blocked, (project / "runs.log").read_text()) == ("hi", True, "ran\nran\n")
+        settings(project, "settings.local.json", disableAllHooks=True)
+        assert "turns off the hooks in this project's settings files" in await adopt(agent)
+        assert [row.source for row in (await agent.call(wire.HOOK_LIST)).hooks] == [f"{home}/.claude/settings.json"]
+
+
 async def test_a_default_mode_only_tightens(project):
     settings(project, permissions={"defaultMode": "plan"})
     async with running(project, permissions=None) as agent:

@@ -35,7 +35,7 @@ async def confirmed(runtime: Runtime, hooks: Iterable[Hook]) -> list[Hook]:
 
 
 async def run(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) -> list[ev.HookFinished]:
-    """`hooks` must be `confirmed`."""
+    """`hooks` must be `confirmed`, and `occasion` tell this one from the others in the turn."""
     if not hooks:
         return []
     from evener_tui.hooks.runner import Occasion
@@ -49,7 +49,7 @@ async def run(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) 
     }
     if role:
         given |= {"agent_id": runtime.store.header.session_id, "agent_type": role.name}
-    occasion = f"{runtime.store.header.session_id}/{hooks[0].event}/{occasion}"
+    occasion = f"{runtime.store.header.session_id}/{runtime.state.tally.began}/{hooks[0].event}/{occasion}"
     return await root.hook_runner.run(hooks, Occasion(occasion, given, equipment.workspace, equipment.without_keys))
 
 
