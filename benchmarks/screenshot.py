@@ -21,6 +21,7 @@ from tests.support.terminal import Terminal
 from tests.support.tui import in_terminal
 
 _CELL, _ROW, _MARGIN = 9, 19, 10
+_ROWS = 22  # the banner, with its scratch path, has then scrolled away
 _ANSWER = "**Changed**: `retry()` in `client.py` now stops at its deadline.\n\n**Not checked**: no test covers it yet."
 
 
@@ -44,20 +45,22 @@ def main(path: Path) -> None:
         [
             calls("read_file", file_path="client.py"),
             calls("edit_file", file_path="client.py", old_string="True", new_string="not late()"),
+            calls("shell", command="python3 -m py_compile client.py"),
             Reply(_ANSWER),
         ]
     )
     with scratch_project() as project, ModelStub(lambda _: next(replies), window=32_000) as stub:
         shutil.copytree(Path(__file__).parents[1] / "examples/extensions", project, dirs_exist_ok=True)
         write(project / "client.py", "def retry():\n    while True:\n        send()\n")
-        flags = ("--theme", "dark", "--trust", "--permissions", "accept-edits")
-        with in_terminal(project, *flags, stub=stub, size=(88, 19)) as terminal:
+        write(project / ".gitignore", "__pycache__\n")
+        flags = ("--theme", "dark", "--trust", "--permissions", "accept-edits", "--allow", "Bash(python3 -m *)")
+        with in_terminal(project, *flags, stub=stub, size=(88, _ROWS)) as terminal:
             terminal.send("fix the retry loop in our /house\tand then give me a /change-s\t\r")
             terminal.wait_until(lambda: "no test covers" in terminal.text and "interrupts" not in terminal.text)
             terminal.send("now /re")
             terminal.wait_for("/release-notes")
             terminal.pump(0.2)
-            size = f'width="{88 * _CELL + 2 * _MARGIN}" height="{19 * _ROW + 2 * _MARGIN}"'
+            size = f'width="{88 * _CELL + 2 * _MARGIN}" height="{_ROWS * _ROW + 2 * _MARGIN}"'
             font = 'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15"'
             head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>\n<rect {size} rx="6" fill="#1c1c1c"/>'
             path.write_text("\n".join([head, *_shapes(terminal), "</svg>\n"]), encoding="utf-8")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -87,6 +88,10 @@ def echo_ms(terminal: Terminal, until: str) -> list[float]:
         terminal.pump(0.03)
     terminal.send("\x7f")
     return waits
+
+
+def medians(rounds: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
 
 
 def print_table(columns: dict[str, dict[str, float]]) -> None:
