@@ -29,6 +29,17 @@ async def test_session_start_adds_context_with_a_receipt_and_again_after_a_compa
     assert [each.status for each in agent.of(ev.InstructionOutcome)] == ["pending", "delivered"] * 2
 
 
+async def test_undoing_the_first_turn_keeps_what_session_start_said(project, config):
+    write_hooks(config / "hooks.json", SessionStart=f"{LOG}; echo 'The branch is frozen.'")
+    async with running(project) as agent:
+        for _ in range(2):
+            await agent.send("one")
+            await agent.send("two")
+            await agent.call(wire.REWIND_START, choice=wire.RewindChoice(turns=2))
+    assert [text_in(each).count("The branch is frozen.") for each in agent.requests()] == [1] * 4
+    assert len(logged(project / "seen.log")) == 1
+
+
 async def test_a_stop_hook_demands_passing_tests(project, config):
     write_hooks(config / "hooks.json", Stop=f"{LOG}; test -e fixed || {{ echo 'test_a fails' >&2; exit 2; }}")
     async with running(project) as agent:

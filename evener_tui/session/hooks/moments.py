@@ -56,7 +56,8 @@ async def greetings(runtime: Runtime) -> list[ev.Event]:
             await asyncio.wait(running)
     for handoff in list(runtime.state.handoffs):
         await fire(runtime, hooks_for(runtime, "SessionStart", "compact"), handoff.request_id, source="compact")
-    return _as_instructions(runtime.state.greetings.values())
+    # A rewind takes back what was told, so a greeting that it removed from the context goes again.
+    return _as_instructions(each for each in runtime.state.greetings.values() if each.run_id not in runtime.state.told)
 
 
 def _as_instructions(replies: Iterable[ev.HookFinished], input_id: str | None = None) -> list[ev.Event]:

@@ -162,7 +162,8 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
         _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
         return
     state.obligations[event.invocation] = event
-    state.greetings.pop(event.invocation.rpartition("/")[2], None)
+    if event.instruction.kind == "hook":
+        state.told.add(event.invocation)
     if event.instruction.kind == "plan":
         state.plan_to_deliver = ""
     if event.invocation not in state.context.positions:
