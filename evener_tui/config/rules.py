@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from evener_tui.config.command_patterns import CommandPattern, fits, parse_command_pattern
 from evener_tui.config.host_patterns import HostPattern, parse_host_pattern
@@ -52,8 +53,7 @@ _NAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
 _SHAPE = re.compile(r"(mcp__[\w*.-]+|\w+)\s*(?:\((.*)\))?", re.ASCII)
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     """Rules compare by identity, which is quick: `parse_rule` gives the same one for the same arguments."""
 
     action: Action

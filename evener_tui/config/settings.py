@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -77,19 +76,18 @@ class _ArcturnFile(msgspec.Struct):
     skills: _ArcturnSkills = msgspec.field(default_factory=_ArcturnSkills)
 
 
-@dataclass
-class Settings:
+class Settings(msgspec.Struct):
     model: str | None = None
-    skills_dirs: list[Path] = field(default_factory=list)
-    user_skills_dirs: list[Path] = field(default_factory=list)  # those that no project added
-    plugin_dirs: list[Path] = field(default_factory=list)
-    project_plugin_dirs: list[Path] = field(default_factory=list)  # loaded only once confirmed
-    readable_roots: list[Path] = field(default_factory=list)
-    disabled_tools: set[str] = field(default_factory=set)
+    skills_dirs: list[Path] = []
+    user_skills_dirs: list[Path] = []  # those that no project added
+    plugin_dirs: list[Path] = []
+    project_plugin_dirs: list[Path] = []  # loaded only once confirmed
+    readable_roots: list[Path] = []
+    disabled_tools: set[str] = set()
     permissions: Permissions = "ask"
     loosest_mode: Permissions = "allow-all"  # what a project tightened to, unless a flag overrode it
-    rules: list[Rule] = field(default_factory=list)
-    project_allow_rules: list[Rule] = field(default_factory=list)  # they hold only once confirmed
+    rules: list[Rule] = []
+    project_allow_rules: list[Rule] = []  # they hold only once confirmed
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
     sandbox: SandboxMode = "off"
     max_cost: float | None = None
@@ -102,11 +100,11 @@ class Settings:
     ask_before_compacting: bool = False
     scan_commands: bool = True
     trusted: bool = False  # whether the project's own files were read
-    adopted: Adopted = field(default_factory=Adopted)
-    setups: list[Setup] = field(default_factory=list)  # Claude Code's, adopted or not; none if they are to be ignored
-    adopted_allow_rules: list[Rule] = field(default_factory=list)  # of `~/.claude`: they hold only once confirmed
-    advisories: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    adopted: Adopted = msgspec.field(default_factory=Adopted)
+    setups: list[Setup] = []  # Claude Code's, adopted or not; none if they are to be ignored
+    adopted_allow_rules: list[Rule] = []  # of `~/.claude`: they hold only once confirmed
+    advisories: list[str] = []
+    warnings: list[str] = []
 
 
 def project_launch_files(cwd: Path) -> list[Path]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.config.claude_setup import Setup
 from evener_tui.extensions.commands import Command, discover_commands
@@ -17,16 +18,15 @@ from evener_tui.extensions.undiscovered import undiscovered
 from evener_tui.protocol.catalog import Diagnostic, Inventory
 
 
-@dataclass
-class Catalog:
-    skills: dict[str, Skill] = field(default_factory=dict)  # every winner: hidden and unavailable ones too
-    commands: dict[str, Command] = field(default_factory=dict)
-    templates: dict[str, Command] = field(default_factory=dict)  # the model's: also those that a command shadows
-    roles: dict[str, Role] = field(default_factory=dict)
-    plugins: list[Plugin] = field(default_factory=list)  # also those switched off for this session
-    skill_diagnostics: list[Diagnostic] = field(default_factory=list)
-    command_diagnostics: list[Diagnostic] = field(default_factory=list)
-    skill_roots: list[Root] = field(default_factory=list)
+class Catalog(Struct):
+    skills: dict[str, Skill] = {}  # every winner: hidden and unavailable ones too
+    commands: dict[str, Command] = {}
+    templates: dict[str, Command] = {}  # the model's: also those that a command shadows
+    roles: dict[str, Role] = {}
+    plugins: list[Plugin] = []  # also those switched off for this session
+    skill_diagnostics: list[Diagnostic] = []
+    command_diagnostics: list[Diagnostic] = []
+    skill_roots: list[Root] = []
 
     def skills_on_disk(self) -> dict[str, Skill]:
         """What `skills` would be if the same roots were read now."""

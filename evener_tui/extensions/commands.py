@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
@@ -23,8 +23,7 @@ from evener_tui.text import printable
 _SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(msgspec.Struct, frozen=True):
     """A command as it was at discovery, body included: a session's commands do not change under it."""
 
     info: CommandInfo
@@ -124,7 +123,7 @@ def _command(markdown: Markdown, declared: str, root: Root, problem: str, findin
     command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)
     if "$0" in body and command.counts_from_zero:
-        return replace(command, info=msgspec.structs.replace(info, takes_arguments=True))
+        return replace(command, info=replace(info, takes_arguments=True))
     return command
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.config.tool_names import CLAUDE_NAMES, OUR_NAMES
 from evener_tui.extensions.diagnostics import Findings
@@ -18,8 +20,7 @@ from evener_tui.protocol.catalog import Diagnostic
 _TOOLS = {*CLAUDE_NAMES, "skill", "compact_context"}
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(Struct, frozen=True):
     name: str
     description: str
     prompt: str

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.config.claude_setup import Setup
 from evener_tui.config.folders import config_folder, project_levels, shared_skills_folder, user_skills_folder
@@ -19,8 +21,7 @@ from evener_tui.text import printable
 BUNDLED = Path(__file__).parent / "bundled"
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(Struct, frozen=True):
     path: Path
     scope: Literal["user", "project", "plugin"] = "user"
     plugin: Plugin | None = None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from dataclasses import dataclass
 
 import msgspec
 
@@ -20,16 +19,14 @@ NAME_LIMIT = 128
 UNSUPPORTED_CONTROLS = ("context", "hooks", "agent", "model")
 
 
-@dataclass(frozen=True)
-class SkillFile:
+class SkillFile(msgspec.Struct, frozen=True):
     info: SkillInfo  # its name is empty if neither the file nor its folder gives a usable one
     diagnostics: list[Diagnostic]
     data: bytes
     markdown: Markdown | None
 
 
-@dataclass(frozen=True)
-class LoadedSkill:
+class LoadedSkill(msgspec.Struct, frozen=True):
     version: SkillVersion
     document: str
 

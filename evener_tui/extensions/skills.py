@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from glob import iglob
 from pathlib import Path
+
+from msgspec import Struct
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root, children
@@ -17,8 +18,7 @@ from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, Swit
 SKILL_FILE = "SKILL.md"
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(Struct, frozen=True):
     """A name's winner as it was at discovery. Delivery reads the source again."""
 
     info: SkillInfo

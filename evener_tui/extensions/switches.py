@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from evener_tui.config.files import Record, load_record
 from evener_tui.config.folders import state_folder
@@ -47,11 +46,9 @@ def switched(skills: dict[str, Skill]) -> dict[str, Skill]:
 
 def _switched(skill: Skill, switch: Switch) -> Skill:
     if switch == "off":
-        return replace(
-            skill, info=msgspec.structs.replace(skill.info, available=False), problem=TURNED_OFF, switch=switch
-        )
+        return replace(skill, info=replace(skill.info, available=False), problem=TURNED_OFF, switch=switch)
     if switch == "user_only":
-        return replace(skill, info=msgspec.structs.replace(skill.info, disable_model_invocation=True), switch=switch)
+        return replace(skill, info=replace(skill.info, disable_model_invocation=True), switch=switch)
     return skill
 
 
@@ -65,5 +62,5 @@ def load_switched(source: SkillSource) -> LoadedSkill:
         raise SkillError("policy_denied", TURNED_OFF)
     loaded = load_skill(source)
     if switch == "user_only":
-        return replace(loaded, version=msgspec.structs.replace(loaded.version, disable_model_invocation=True))
+        return replace(loaded, version=replace(loaded.version, disable_model_invocation=True))
     return loaded

@@ -52,7 +52,7 @@ class CallTool(Arguments):
     arguments: dict[str, Any] | str = {}  # some models can write only a string for an object with no schema
 
 
-class _Direct(Tool[Any, Call]):
+class _Direct(Tool[Any, Call], frozen=True):
     """`prepare` gets the arguments as the model wrote them: only the server can check them."""
 
     def plan(self, raw_arguments: str, call: Call) -> Plan:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import base64
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from evener_tui.config.providers_file import ModelFacts
@@ -26,8 +26,7 @@ _FAMILIES = (
 )
 
 
-@dataclass(frozen=True)
-class KnownModel:
+class KnownModel(Struct, frozen=True):
     info: ModelInfo
     tariff: Tariff | None
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 import re
 from collections.abc import Callable
@@ -79,7 +78,7 @@ class OllamaModel(ServedModel):
         super().__init__(endpoint, model)
         self._v1_origin = self._dialect.origin
         self._wire = OLLAMA_CHAT
-        self._dialect = dataclasses.replace(self._dialect, origin=f"ollama:{endpoint.name}/{model}")
+        self._dialect = replace(self._dialect, origin=f"ollama:{endpoint.name}/{model}")
         self._set_window = self._known.info.window
         self._shown: _Shown | None = None
         self._loaded_window = 0
@@ -129,7 +128,7 @@ class OllamaModel(ServedModel):
         # Some releases of 0.30 leave cached tokens out of their count, which would be taken for a cut prompt.
         self._counts_cached_tokens = not (version and version.version.startswith("0.30."))
         known = know(self._endpoint, self._model, ModelFacts(takes_effort=shown.architecture == "gptoss"))
-        self._known = dataclasses.replace(known, info=replace(known.info, window=self._window(shown)))
+        self._known = replace(known, info=replace(known.info, window=self._window(shown)))
 
     def _window(self, shown: _Shown) -> int:
         in_cloud = shown.remote_host or urlsplit(self._endpoint.base_url).hostname == "ollama.com"
@@ -161,6 +160,6 @@ class OllamaModel(ServedModel):
         no_route = failure.status in (403, 404, 405) and not re.search(r"model\b.*not found", failure.words)
         if no_route and self._wire is OLLAMA_CHAT and not self._shown:
             self._wire, self._settled = CHAT_COMPLETIONS, True
-            self._dialect = dataclasses.replace(self._dialect, origin=self._v1_origin)
+            self._dialect = replace(self._dialect, origin=self._v1_origin)
             return _NO_OWN_API
         return super()._concede(failure, request, sent)

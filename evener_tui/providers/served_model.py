@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import dataclasses
 import random
 from collections.abc import Callable
 from functools import cached_property
 
 import httpx2
 import msgspec
+from msgspec.structs import replace
 
 from evener_tui.protocol.messages import Accepted, ModelInfo, Reply, Request, Retrying, Signal, Usage
 from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
@@ -118,7 +118,7 @@ class ServedModel:
         self._stated_window = window = overflow.window or known
         if not (known and window and window >= known and limit > window // 8 and blames_output(str(overflow))):
             raise overflow
-        return msgspec.structs.replace(request, max_output_tokens=max(limit // 2, window // 8))
+        return replace(request, max_output_tokens=max(limit // 2, window // 8))
 
     def _lower_output_limit(self, failure: Failure, sent: Outgoing) -> str:
         limit = stated_output_limit(failure.words)
@@ -132,7 +132,7 @@ class ServedModel:
         before = self._dialect
         for concession in concessions_for(failure.words):
             refused = (*before.refused, *filter(before.welcomes, concession.withdrawn_from(request)))
-            self._dialect = dataclasses.replace(before, concessions=before.concessions | {concession}, refused=refused)
+            self._dialect = replace(before, concessions=before.concessions | {concession}, refused=refused)
             if self._compose(request).body != sent.body:
                 return f"{concession.notice} ({one_line(failure.words, 200)})"
         self._dialect = before

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import tempfile
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from evener_tui.config.options import Permissions, SandboxMode
 from evener_tui.config.rules import Rule
@@ -35,8 +36,7 @@ class TempFolder:
             self._folder = None
 
 
-@dataclass
-class Workspace:
+class Workspace(Struct):
     """The fields may be assigned at any time: each call works out its rules from them afresh."""
 
     cwd: Path

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Annotated
 from uuid import uuid4
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from evener_tui.protocol.reports import AskAnswer, AskQuestion, Option, Query, Response
 from evener_tui.protocol.results import Result

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.folders import project_levels
@@ -37,17 +38,16 @@ from evener_tui.text import printable
 _FOLD_FROM = 3
 
 
-@dataclass
-class Environment:
+class Environment(Struct, dict=True):
     cwd: Path
     settings: Settings
     catalog: Catalog
     trusted: bool
-    instructions: list[StandingFile] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
+    instructions: list[StandingFile] = []
+    notices: list[Notice] = []
     reviewed: Reviewed = field(default_factory=Reviewed)
     servers: FoundServers = field(default_factory=FoundServers)
-    scoped_rules: list[ScopedRule] = field(default_factory=list)
+    scoped_rules: list[ScopedRule] = []
 
     @cached_property
     def hooks(self) -> dict[Hook, bool]:

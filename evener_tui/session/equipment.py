@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from evener_tui.config.folders import project_levels, shared_skills_folder
 from evener_tui.config.keys import KeyMask, secret_variables
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
     from evener_tui.mcp.served import Served
 
 
-@dataclass(frozen=True)
-class Toolbox:
+class Toolbox(Struct, frozen=True):
     offered: Mapping[str, Tool[Any, Any]]
     unlisted: Mapping[str, Tool[Any, Any]]  # not offered, but they answer if the model calls them anyway
     served: Served | None = None  # the tools of MCP servers

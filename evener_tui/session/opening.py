@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -142,7 +141,7 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
         workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
-    tools = dataclasses.replace(toolbox_of(environment, options.trial), served=now.tools.served)
+    tools = replace(toolbox_of(environment, options.trial), served=now.tools.served)
     runtime.equipment = Equipment(runtime.state, environment, workspace, tools, now.model, options)
     server_turns.configure(runtime)
     runtime.servers.start()

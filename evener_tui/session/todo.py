@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from evener_tui.protocol.events import TodosSet
 from evener_tui.protocol.results import Result

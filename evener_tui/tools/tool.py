@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -21,8 +20,7 @@ class ToolError(Problem):
     """The call failed. The message is for the model, and says how to correct the call."""
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     id: str
     workspace: Workspace
     seen_files: Mapping[str, str]  # see `Result.seen`
@@ -32,8 +30,7 @@ class Call:
     jobs: Jobs  # the session's; `jobs.output` keeps what a result has no room for
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     """A call that is ready. `run` does no more than `effects` says, and is awaited only if they are allowed."""
 
     effects: tuple[Effect, ...]
@@ -57,8 +54,7 @@ A = TypeVar("A", bound=Arguments)
 C = TypeVar("C", bound=Call)
 
 
-@dataclass(frozen=True)
-class Tool(Generic[A, C]):
+class Tool(msgspec.Struct, Generic[A, C], frozen=True, dict=True):
     """`prepare` may read, but changes nothing and asks nobody. It runs on a worker thread."""
 
     name: str

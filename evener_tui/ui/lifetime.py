@@ -18,6 +18,7 @@ from evener_tui.ui.typeahead import Typeahead
 
 Ending = Literal["quit", "detached", "hung_up", "terminated"]
 _PARTING_SECONDS = 2
+_WARM_UP_AFTER_SECONDS = 0.1  # so that a message that was typed ahead leaves first
 
 
 class Lifetime:
@@ -54,6 +55,7 @@ class Lifetime:
             await self._switcher.restore_drafts()
         finally:
             self._started.set()
+        await asyncio.sleep(_WARM_UP_AFTER_SECONDS)
         await asyncio.to_thread(_warm_up)
 
     async def settled(self) -> None:

@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from evener_tui.config import folders
 from evener_tui.problem import Problem
@@ -141,7 +142,7 @@ async def test_temp_is_shared_by_a_sessions_tools_and_by_nobody_else(agent, mode
     assert (await agent("grep", pattern="two", path="/tmp")).text == f"{path}:1:two"
     assert not os.path.exists(path)
 
-    other = replace(agent, workspace=replace(agent.workspace, temp_folder=TempFolder()))
+    other = replace(agent, workspace=structs.replace(agent.workspace, temp_folder=TempFolder()))
     assert await succeeding(other, 'cat "$p"', [path, agent.workspace.temp / path[5:]]) == []
     temp = other.workspace.temp
     other.workspace.temp_folder.remove()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from evener_tui.appwire.server.presence import Presence
 from evener_tui.appwire.server.skill_watch import SkillWatch
@@ -61,8 +61,7 @@ def _joined(lives: Iterable[ev.Live]) -> tuple[ev.Live, ...]:
         else:
             runs.append([live])
     return tuple(
-        msgspec.structs.replace(run[0], text="".join(getattr(live, "text", "") for live in run)) if run[1:] else run[0]
-        for run in runs
+        replace(run[0], text="".join(getattr(live, "text", "") for live in run)) if run[1:] else run[0] for run in runs
     )
 
 
@@ -127,7 +126,7 @@ class Hosted:
         self.flush()
         runtime = self.runtime
         page = page_of(self.thread(), runtime.store.events, params)
-        return msgspec.structs.replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
+        return replace(page, live=() if page.more else _joined(runtime.unsaved), serial=self._serial)
 
     def join(self, listener: wire.Listener, client_id: str) -> None:
         """A client that is back takes the place of its old connection, which may not know yet that it is dead."""
@@ -147,18 +146,18 @@ class Hosted:
         self._setup = None
 
     def _status(self) -> Status:
-        return msgspec.structs.replace(self.session.status(), others_waiting=self._presence.others_waiting)
+        return replace(self.session.status(), others_waiting=self._presence.others_waiting)
 
     def _current_setup(self) -> wire.Setup:
         equipment, servers = self.runtime.equipment, self.runtime.servers
         if self._setup is None or self._setup[0] != (equipment, servers.revision):
             notices = [*standing_notices(equipment), *server_turns.standing_notices(self.runtime), *self._notices]
             catalog = with_prompts(equipment.environment.catalog, servers)
-            setup = setup_of(dataclasses.replace(equipment.environment, catalog=catalog), equipment.options, notices)
+            setup = setup_of(replace(equipment.environment, catalog=catalog), equipment.options, notices)
             with_resources = tuple(server.name for server in servers if server.listing.resources)
             self._setup = (
                 (equipment, servers.revision),
-                msgspec.structs.replace(setup, resource_servers=with_resources),
+                replace(setup, resource_servers=with_resources),
             )
         return self._setup[1]
 
@@ -177,7 +176,7 @@ class Hosted:
         update = wire.Update(self.ref, self._serial + 1, tuple(self._events), _joined(self._live), cursor=cursor)
         self._events, self._live = [], []
         if with_state:
-            update = msgspec.structs.replace(
+            update = replace(
                 update,
                 status=self._if_new("status", self._status()),
                 queue=self._if_new("queue", self.session.queue()),

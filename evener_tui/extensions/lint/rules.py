@@ -154,7 +154,8 @@ def _template(command: Command, findings: Findings) -> None:
     if not command.info.description and not command.user_only:
         message = "Without a description it is not in the model's list of template skills."
         findings.add("missing_description", message, "Add `description:` in frontmatter.", line=1, advisory=True)
-    if len(command.body) > Settings.template_limit and not command.user_only:
-        message = f"By default the model gets {Settings.template_limit:,} of its {len(command.body):,} characters."
+    limit = Settings().template_limit
+    if len(command.body) > limit and not command.user_only:
+        message = f"By default the model gets {limit:,} of its {len(command.body):,} characters."
         fix = "Shorten it, or make it an ordinary skill, which is never cut."
         findings.add("template_cut", message, fix, line=command.body_line, advisory=True)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evener_tui.config.claude_setup import CLAUDE_FOLDER, SETTINGS_FILES, read_settings
 from evener_tui.extensions.diagnostics import Findings

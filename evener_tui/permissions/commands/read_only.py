@@ -9,23 +9,23 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.permissions.commands.grammar import names_in
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     paths: tuple[str, ...] = ()
     recursive: bool = False  # it shows the content of whatever is in a folder
     compares: bool = False  # given a folder, it shows files in it and follows their links
     git_folder: str = ""  # where git starts to look for a repository, if the command is git
 
 
-@dataclass(frozen=True)
-class _Usage:
+class _Usage(Struct, frozen=True, dict=True):
     """In `flags`, `-abc` is three flags, `-n:` and `--name:` take a value, and `--name=` may have one attached."""
 
     flags: str = ""

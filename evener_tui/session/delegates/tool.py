@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from evener_tui.config.options import Options
 from evener_tui.extensions.catalog import Catalog

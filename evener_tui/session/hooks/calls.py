@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -57,7 +56,7 @@ def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: 
     """As for an ask rule. A command is examined again, since that goes only as far as the rules need."""
     rules, with_rule = (
         RuleList((rule,), workspace.cwd, workspace.project),
-        dataclasses.replace(workspace, rules=(rule,)),
+        replace(workspace, rules=(rule,)),
     )
     commands = [running(with_rule, each.command) for each in effects if isinstance(each, Runs)]
     unknown = any(each.cut_short for each in commands)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.extensions.skill_file import LoadedSkill, SkillError
@@ -24,8 +24,7 @@ _LEADS: dict[ev.Route, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """A skill put in the model's way. Only a request that a server answers makes it an activation."""
 
     outcome: ev.SkillOutcome

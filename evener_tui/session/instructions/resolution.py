@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct
 
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command
@@ -25,17 +26,15 @@ class InputRefused(Problem):
         self.code = code
 
 
-@dataclass(frozen=True)
-class CommandUse:
+class CommandUse(Struct, frozen=True):
     command: Command
     arguments: str = ""
     typed: bool = False
 
 
-@dataclass
-class Wanted:
-    skills: dict[str, tuple[Skill | None, Route]] = field(default_factory=dict)  # None: no such name
-    commands: dict[str, CommandUse] = field(default_factory=dict)
+class Wanted(Struct):
+    skills: dict[str, tuple[Skill | None, Route]] = {}  # None: no such name
+    commands: dict[str, CommandUse] = {}
 
 
 def resolve(items: Items, catalog: Catalog) -> Wanted:

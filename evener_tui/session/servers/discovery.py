@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.server_switches import server_switches
@@ -17,11 +17,10 @@ from evener_tui.protocol.events import Notice
 from evener_tui.session.review import Reviewed
 
 
-@dataclass
-class FoundServers:
-    entries: list[ServerEntry] = field(default_factory=list)
-    switches: dict[str, bool] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
+class FoundServers(Struct):
+    entries: list[ServerEntry] = []
+    switches: dict[str, bool] = {}
+    notices: list[Notice] = []
 
 
 def find_servers(cwd: Path, plugins: Iterable[Plugin], reviewed: Reviewed, *, adopted: bool) -> FoundServers:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands import Command
@@ -34,7 +35,7 @@ _WORD = re.compile(r"""(?:([\w.-]+)=)?("[^"]*"(?!\S)|'[^']*'(?!\S)|\S+)""")
 def with_prompts(catalog: Catalog, servers: Servers) -> Catalog:
     """A command of the user's keeps its name."""
     prompts = {each.name: _command(server, each) for server in servers for each in server.listing.prompts}
-    return dataclasses.replace(catalog, commands=prompts | catalog.commands) if prompts else catalog
+    return replace(catalog, commands=prompts | catalog.commands) if prompts else catalog
 
 
 def _command(server: Server, prompt: ServedPrompt) -> Command:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from evener_tui.protocol.events import Carrier
 from evener_tui.protocol.instructions import Instruction
@@ -22,8 +22,7 @@ class Held(NamedTuple):
     instruction: Instruction
 
 
-@dataclass(frozen=True, slots=True)
-class ContextItem:
+class ContextItem(msgspec.Struct, frozen=True):
     kind: ItemKind
     message: Message
     turn: int
@@ -34,14 +33,13 @@ class ContextItem:
     files: tuple[str, ...] = ()  # the URIs of the files that a tool's result shows
 
     def without_body(self, instead: str) -> ContextItem:
-        message = msgspec.structs.replace(self.message, text=instead)
+        message = replace(self.message, text=instead)
         if hasattr(message, "images"):
-            message = msgspec.structs.replace(message, images=())
+            message = replace(message, images=())
         return replace(self, message=message, carrier=None, holds=(), files=())
 
 
-@dataclass(frozen=True, slots=True)
-class Anchor:
+class Anchor(msgspec.Struct, frozen=True):
     """A server counted `tokens` in a request of the first `length` entries."""
 
     prompt_digest: str

@@ -14,6 +14,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -34,7 +35,6 @@ class _Time(msgspec.Struct, tag="time", gc=False):
     at: float
 
 
-_LINE = msgspec.json.Decoder(list[_Time | Event])
 # How the decoder reports a type, a value or a key that it has not heard of, in a line that is otherwise sound.
 _UNHEARD_OF = re.compile(r"Invalid (enum )?value '|Object contains unknown field")
 _VERSION_1 = re.compile(rb'"version"\s*:\s*1')
@@ -132,8 +132,13 @@ def _lines(data: bytes) -> Iterator[bytes]:
         at = end
 
 
+@cache
+def _line_decoder() -> msgspec.json.Decoder[list[_Time | Event]]:
+    return msgspec.json.Decoder(list[_Time | Event])
+
+
 def _transaction(line: bytes) -> Transaction:
-    parts = _LINE.decode(line)
+    parts = _line_decoder().decode(line)
     at = parts[0].at if parts and isinstance(parts[0], _Time) else 0.0
     return Transaction([part for part in parts if not isinstance(part, _Time)], at)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol import events as ev
@@ -19,17 +20,15 @@ from evener_tui.session.store.tally import Spent, Tally
 USER_ROUTES = ("user_slash", "user_selection")
 
 
-@dataclass
-class PendingInput:
+class PendingInput(Struct):
     id: str
     lane: ev.Lane
     items: Items
-    expansions: dict[str, Expansion | None] = field(default_factory=dict)  # None: started, not finished
+    expansions: dict[str, Expansion | None] = {}  # None: started, not finished
     was_steering: bool = False  # its turn ended before it could join
 
 
-@dataclass
-class OpenCall:
+class OpenCall(Struct):
     """A call that the model made, and that has no result yet."""
 
     call: ToolCall
@@ -39,8 +38,7 @@ class OpenCall:
     usages: int = 0  # how many of that session's requests this journal has recorded
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     """The record of a successful ordinary activation."""
 
     skill: SkillVersion
@@ -50,62 +48,61 @@ class Loaded:
         return self.authorized and self.skill.source.path == skill.source.path
 
 
-@dataclass
-class State:
+class State(Struct):
     time: float = 0.0  # of the latest transaction
     header: ev.SessionStarted | None = None
     options: Options = field(default_factory=Options)
     role: ev.RoleFrozen | None = None
-    mutations: set[str] = field(default_factory=set)
+    mutations: set[str] = set()
     mode: Permissions | None = None  # the latest that was chosen
     told_planning: bool | None = False  # whether the context says that plan mode is on; none if a summary blurs it
     plan_to_deliver: str = ""  # accepted, and not yet in the context
-    grants: set[str] = field(default_factory=set)
+    grants: set[str] = set()
 
-    inputs: dict[str, PendingInput] = field(default_factory=dict)  # accepted, and not yet admitted
+    inputs: dict[str, PendingInput] = {}  # accepted, and not yet admitted
     held: bool = False  # the last turn was stopped, so the queue waits for the user
     turn: ev.TurnStarted | None = None
     turns: int = 0
     last_turn: ev.TurnFinished | None = None
     awaiting_reply: bool = False
-    unanswered: dict[str, ev.InputAdmitted] = field(default_factory=dict)  # no model has replied since
-    working_on: set[str] = field(default_factory=set)  # the ids of the inputs of a turn that is unfinished
+    unanswered: dict[str, ev.InputAdmitted] = {}  # no model has replied since
+    working_on: set[str] = set()  # the ids of the inputs of a turn that is unfinished
     tally: Tally = field(default_factory=Tally)
     spent: Spent = field(default_factory=Spent)  # by the whole session
     learned_window: ev.WindowLearned | None = None
 
     context: Context = field(default_factory=Context)
-    open_calls: dict[str, OpenCall] = field(default_factory=dict)  # by call id, in the order asked
-    seen_files: dict[str, str] = field(default_factory=dict)  # see `Result.seen`
+    open_calls: dict[str, OpenCall] = {}  # by call id, in the order asked
+    seen_files: dict[str, str] = {}  # see `Result.seen`
     rewinding: ev.Rewind | None = None  # started, and not ended
-    jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = field(default_factory=dict)
-    jobs_told: dict[str, bool] = field(default_factory=dict)  # those that the model knows, and whether of their end
-    hook_runs: dict[str, ev.HookStarted | ev.HookFinished] = field(default_factory=dict)  # since the last turn ended
-    hook_results: dict[str, ev.HookFinished] = field(default_factory=dict)  # the latest, by the hook's id
-    greetings: dict[str, ev.HookFinished] = field(default_factory=dict)  # of SessionStart, not yet in the context
+    jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = {}
+    jobs_told: dict[str, bool] = {}  # those that the model knows, and whether of their end
+    hook_runs: dict[str, ev.HookStarted | ev.HookFinished] = {}  # since the last turn ended
+    hook_results: dict[str, ev.HookFinished] = {}  # the latest, by the hook's id
+    greetings: dict[str, ev.HookFinished] = {}  # of SessionStart, not yet in the context
     todos: tuple[Todo, ...] = ()
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     # The ledger. What is whole in the next request is known to `context`.
-    instructions: dict[tuple[str, str], Instruction] = field(default_factory=dict)  # the latest of each kind and name
-    obligations: dict[str, ev.Outcome] = field(default_factory=dict)  # by invocation: not delivered yet
-    uncounted: dict[str, ev.Outcome] = field(default_factory=dict)  # delivered, but no server has counted them
-    loaded: dict[str, Loaded] = field(default_factory=dict)
-    preloads: dict[str, SkillVersion] = field(default_factory=dict)
-    pinned: list[str] = field(default_factory=list)
-    reloads_due: list[str] = field(default_factory=list)  # skills to read again for the next request
-    failed_reloads: set[str] = field(default_factory=set)  # those that are pinned are due at the next turn
-    touched_files: set[str] = field(default_factory=set)  # the URIs that tools read or wrote since the last reply
-    told: set[str] = field(default_factory=set)  # each `Notice.subject`
+    instructions: dict[tuple[str, str], Instruction] = {}  # the latest of each kind and name
+    obligations: dict[str, ev.Outcome] = {}  # by invocation: not delivered yet
+    uncounted: dict[str, ev.Outcome] = {}  # delivered, but no server has counted them
+    loaded: dict[str, Loaded] = {}
+    preloads: dict[str, SkillVersion] = {}
+    pinned: list[str] = []
+    reloads_due: list[str] = []  # skills to read again for the next request
+    failed_reloads: set[str] = set()  # those that are pinned are due at the next turn
+    touched_files: set[str] = set()  # the URIs that tools read or wrote since the last reply
+    told: set[str] = set()  # each `Notice.subject`
 
     note: ev.NotePinned = field(default_factory=lambda: ev.NotePinned("", 0))
     user_note: str = ""
     undelivered_note: str = ""  # published, and not yet in an answered request
     notes_delivered: int = 0
-    compactions: dict[str, ev.CompactionRequested] = field(default_factory=dict)
-    handoffs: list[ev.CompactionPublished] = field(default_factory=list)
+    compactions: dict[str, ev.CompactionRequested] = {}
+    handoffs: list[ev.CompactionPublished] = []
     just_compacted: bool = False
-    said_this_cycle: set[str] = field(default_factory=set)  # so that pressure is announced once
+    said_this_cycle: set[str] = set()  # so that pressure is announced once
 
     @property
     def notes(self) -> str:

@@ -31,7 +31,8 @@ def conversation_of(state: State) -> Conversation:
 
 def put_back(state: State, conversation: Conversation) -> None:
     rewrites = state.context.rewrites
-    vars(state).update({name: _copied(value) for name, value in conversation.items()})
+    for name, value in conversation.items():
+        setattr(state, name, _copied(value))
     state.context.rewrites = rewrites + 1
 
 

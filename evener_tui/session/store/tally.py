@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evener_tui.protocol.messages import ToolCall, Usage
 from evener_tui.protocol.results import Result
@@ -12,8 +13,7 @@ from evener_tui.protocol.results import Result
 _DURATION = re.compile(r"\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|seconds)\b")  # two runs that differ only in this are the same
 
 
-@dataclass
-class Spent:
+class Spent(Struct):
     usd: float = 0.0
     priced: int = 0  # requests
     unpriced: int = 0
@@ -25,8 +25,7 @@ class Spent:
             self.usd, self.priced = self.usd + usage.cost_usd, self.priced + 1
 
 
-@dataclass
-class Tally:
+class Tally(Struct):
     """Each try of a turn starts a new one."""
 
     began: float = 0.0

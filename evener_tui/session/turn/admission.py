@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 
@@ -112,9 +111,7 @@ def _check_images(items: Items, model: ModelInfo, workspace: Workspace) -> None:
         if (
             item.name
             and "\0" not in item.name
-            and (
-                why := unreadable_because(dataclasses.replace(workspace, sandbox="off"), os.path.expanduser(item.name))
-            )
+            and (why := unreadable_because(replace(workspace, sandbox="off"), os.path.expanduser(item.name)))
         ):
             raise InputRefused("policy_denied", f"{item.name} cannot be attached: it is closed by {why}.")
         if problem := image_problem(model, Image(item.media_type, item.data, item.name)):

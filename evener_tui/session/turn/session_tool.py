@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 
 from evener_tui.permissions.effects import Uses
@@ -14,8 +13,7 @@ from evener_tui.session.runtime import Runtime
 from evener_tui.tools.tool import A, Call, Plan, Tool
 
 
-@dataclass(frozen=True)
-class SessionCall(Call):
+class SessionCall(Call, frozen=True):
     runtime: Runtime
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.sandbox.path_rules import spellings
 from evener_tui.sandbox.policy import TMP, Policy, policy_of, real
@@ -16,8 +18,7 @@ from evener_tui.tools.tool import ToolError
 LONGEST_PATH = 4096
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     path: Path  # with no links left in it
     name: str  # for the model and the user
     policy: Policy
