@@ -60,6 +60,13 @@ class Sender:
         else:
             self._send(steering)
 
+    async def started(self) -> None:
+        """Waits out the start-up. Raises if that brought a saved draft back, which a key held since must not send."""
+        typed = self._editor.draft
+        await self._controls.decided()
+        if self._editor.draft != typed:
+            raise Problem("A saved draft came back, above what you typed. Nothing was sent.")
+
     async def attach_image(self, start: int, path: str) -> None:
         """Replaces the `@path` at `start` with the image that it names."""
         conversation, editor = self._current.conversation, self._editor
@@ -101,7 +108,7 @@ class Sender:
         return near
 
     async def _submit_once_decided(self, steering: bool) -> None:
-        await self._controls.decided()
+        await self.started()
         self.submit(steering=steering)
 
     def _send(self, steering: bool) -> None:

@@ -124,3 +124,18 @@ def test_the_first_frame_waits_for_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "evener_tui.view.composer.editor" in loaded
     assert not {"asyncio", "dataclasses", "msgspec", "platformdirs", "rich.style", "textual"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("keys", ["/undo\r", "use /review-ch\r"])
+def test_an_enter_that_waits_for_the_session_does_not_send_a_saved_draft(project, keys):
+    with ModelStub() as stub:
+        with in_terminal(project, stub=stub) as terminal:
+            terminal.play(("not ready", "not ready"))
+            terminal.process.terminate()
+            terminal.wait_for_exit()
+        with gated(project, *model_flags(stub)) as terminal:
+            terminal.play((keys, keys.strip()))
+            (project / "gate").touch()
+            terminal.wait_for("A saved draft came back")
+            terminal.wait_for("❯ not ready")
+    assert stub.requests == []

@@ -133,7 +133,7 @@ class Composing:
             return self._search
         if self._lifetime.started or self._controls.invoked_by(self._editor.draft):
             return None
-        return self._tasks.start(self._lifetime.settled())
+        return self._tasks.start(self._sender.started())
 
     def _press_in_menu(self, menu: Menu, action: str) -> bool:
         if not (action and menu.rows):
