@@ -2,22 +2,38 @@
 
 from __future__ import annotations
 
+import json
 import random
+import re
+import sys
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
+from evener_tui.config.folders import config_folder
 from evener_tui.protocol import events as ev
-from evener_tui.session.store.journal import journal_path, read_events
+from evener_tui.session.store.journal import journal_path, read_events, sessions_folder
 from evener_tui.session.store.listing import list_sessions
+from tests.mcp.plain_server import TEXT
+from tests.mcp.servers import SCRIPT, configure
 from tests.support import recovery
-from tests.support.model_server import ModelStub
+from tests.support.files import write
+from tests.support.hooks import write_hooks
+from tests.support.model_server import ModelStub, Reply
 
+_HOOKED = ("PreToolUse", "PostToolUse")
+_MOST_IN_A_SESSION = 80  # then it is left alone, so that one that is stuck fails
+_SERVED = "mcp__plain__echo"
 _COUNTED = {
     "inputs accepted": ev.InputAccepted,
     "tool calls": ev.ToolFinished,
     "jobs": ev.JobStarted,
     "delegates": ev.DelegateStarted,
+    "hook runs": ev.HookStarted,
     "compactions": ev.CompactionPublished,
     "rewinds": ev.Rewound,
 }
@@ -30,33 +46,64 @@ class Scenario(ABC):
         self.acknowledged: set[str] = set()
         self.endings: Counter[str] = Counter()
         self._session_id = ""
+        self._stored: set[Path] = set()
+        self._read: tuple[int, list[ev.Event]] = (0, [])  # the journal's size, and its events then
+        # Beside the project, where no rewind takes a line out of them.
+        self._hook_log, self._server_log = project.with_suffix(".hooks"), project.with_suffix(".mcp")
+        self._add_hooks_and_server()
 
     @abstractmethod
-    def attempt(self, lifetime: float | None) -> float | None:
-        """How long the rest of the scenario took, or nothing if the process was ended first."""
+    def attempt(self, is_time: Callable[[], bool]) -> bool:
+        """Whether the scenario was finished. The process is ended as soon as `is_time()`."""
 
-    def cuts_opening(self) -> bool:
-        """Mostly a lifetime starts once the session is open, or most kills would find it doing nothing new."""
-        return self.chance.random() < 0.2
+    def random_moment(self) -> Callable[[], bool]:
+        """Mostly after a few more lines of the journal: by the clock alone, most kills would find nothing going on."""
+        size = self._journal_size() + self.chance.randint(1, 3000)
+        seconds, began = self.chance.uniform(0, self.chance.choice((0.4, 4, 4, 4, 4))), 0.0
+
+        def is_time() -> bool:
+            nonlocal began
+            began = began or time.monotonic()
+            return time.monotonic() - began > seconds or self._journal_size() >= size
+
+        return is_time
+
+    def _journal_size(self) -> int:
+        return journal_path(self.session_id()).stat().st_size if self.session_id() else 0
+
+    def _add_hooks_and_server(self) -> None:
+        """Only every third session has the server, since connecting doubles the time that a start takes."""
+        noting = f"""grep -o '"tool_use_id":"[^"]*"' | sed s/^/{{}}/ >> {write(self._hook_log, "")}"""
+        write_hooks(config_folder() / "hooks.json", **{each: noting.format(each) for each in _HOOKED})
+        settings = {"log": str(write(self._server_log, "")), "tools": [{"name": "echo", "inputSchema": TEXT}]}
+        server = {"command": sys.executable, "args": ["-S", SCRIPT, json.dumps(settings)]}
+        configure(**({"plain": server} if int(self.project.name.rpartition("-")[2]) % 3 == 0 else {}))
 
     def session_id(self) -> str:
         """Empty until the session is stored."""
-        if not self._session_id:
+        if not self._session_id and (stored := set(sessions_folder().glob("*.jsonl"))) != self._stored:
+            self._stored = stored
             self._session_id = next((each.id for each in list_sessions() if each.cwd == str(self.project)), "")
         return self._session_id
 
     def events(self) -> list[ev.Event]:
-        return read_events(journal_path(self.session_id())) if self.session_id() else []
+        if (size := self._journal_size()) != self._read[0]:
+            self._read = size, read_events(journal_path(self.session_id()))
+        return self._read[1]
 
     def check(self) -> Counter[str]:
         """Raises if a guarantee was broken. Returns what the session did."""
         events, effects = self.events(), (self.project / recovery.EFFECTS).read_text()
         recovery.check_recovery(events, self.acknowledged, effects, self.stub.requests)
+        recovery.assert_once(self._hook_log.read_text().split(), "hook")
+        served = re.findall(r"served-\w+", self._server_log.read_text())
+        recovery.assert_once(served, "MCP call")
         results = [each.result.text for each in recovery.of_kind(events, ev.ToolFinished)]
         failures = [each.error_code for each in recovery.of_kind(events, ev.InputFailed)]
         counts = {
             "sessions": 1,
             **{name: len(recovery.of_kind(events, kind)) for name, kind in _COUNTED.items()},
+            "MCP calls": len(served),
             "effects": len(effects.split()),
             "model requests": len(self.stub.requests),
             "spans reported as uncertain": failures.count("uncertain_expansion"),
@@ -65,17 +112,24 @@ class Scenario(ABC):
         return self.endings + Counter(counts)
 
 
+def _model(request: dict[str, Any]) -> Reply:
+    """Beside each command, it calls the server."""
+    reply = recovery.model(request)
+    commands = sum(name == "shell" for name, _ in reply.calls) * (_SERVED in str(request.get("tools")))
+    reply.calls += tuple((_SERVED, {"text": f"served-{uuid4().hex}"}) for _ in range(commands))
+    return reply
+
+
 def soak(kind: type[Scenario], folder: Path, kills: int, chance: random.Random) -> Counter[str]:
     totals: Counter[str] = Counter()
-    whole = None  # the first session is left alone, to learn how long one takes
     while totals["kills"] < kills:
-        with ModelStub(recovery.model) as stub:
+        with ModelStub(_model) as stub:
             scenario = kind(folder / f"project-{totals['sessions']}", stub, chance)
-            while True:
-                lifetime = chance.uniform(0, whole * 0.15) if whole and totals["kills"] < kills else None
-                if took := scenario.attempt(lifetime):
+            for _ in range(min(_MOST_IN_A_SESSION, kills - totals["kills"])):
+                if scenario.attempt(scenario.random_moment()):
                     break
                 totals["kills"] += 1
-            whole = whole or took
+            else:
+                scenario.attempt(lambda: False)
             totals += scenario.check()
     return totals

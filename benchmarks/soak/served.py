@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import time
+from collections.abc import Callable
 
 from benchmarks.soak.scenario import Scenario
 from evener_tui.protocol import methods as wire
@@ -12,30 +12,24 @@ from tests.support.program import speaking
 
 
 class Served(Scenario):
-    def attempt(self, lifetime: float | None) -> float | None:
-        return asyncio.run(self._attempt(lifetime))
+    def attempt(self, is_time: Callable[[], bool]) -> bool:
+        return asyncio.run(self._attempt(is_time))
 
-    async def _attempt(self, lifetime: float | None) -> float | None:
+    async def _attempt(self, is_time: Callable[[], bool]) -> bool:
         async with speaking("serve") as (process, client):
-            opening = asyncio.create_task(self._open(client))
-            if not self.cuts_opening():
-                await opening
-            began = time.monotonic()
-            playing = asyncio.create_task(self._play(client, opening))
-            await asyncio.wait([playing], timeout=lifetime)
+            playing = asyncio.create_task(self._play(client))
+            while not (playing.done() or is_time()):
+                await asyncio.wait([playing], timeout=0.004)
             if playing.done():
                 playing.result()
-                return time.monotonic() - began
+                return True
             process.kill()
             await asyncio.gather(playing, process.wait(), return_exceptions=True)
-            return None
+            return False
 
-    async def _open(self, client: wire.Client) -> str:
+    async def _play(self, client: wire.Client) -> None:
         if session_id := self.session_id():
             opened = await client.call(wire.THREAD_RESUME, wire.Resume(options=self.options, ref=session_id))
         else:
             opened = await client.call(wire.THREAD_START, wire.Start(str(self.project), self.options))
-        return opened.thread.ref
-
-    async def _play(self, client: wire.Client, opening: asyncio.Task[str]) -> None:
-        await recovery.Player(client, await opening, self.acknowledged).play()
+        await recovery.Player(client, opened.thread.ref, self.acknowledged).play()

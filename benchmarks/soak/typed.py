@@ -5,12 +5,12 @@ After each restart, a message that had been saved as a draft must be in the jour
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import signal
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -26,7 +26,8 @@ from tests.support.tui import READY, model_flags
 
 # A tab makes a chip of the name before it. The words are those that `recovery.model` acts on.
 _MESSAGES = ("with /rul\tuse the tools", "work in parallel", "hand it over /pkg:tw\t", "make room", "take a note")
-_ENDINGS = ("hang-ups", "hang-ups", "SIGKILL of the program", "SIGKILL of the shell's job")
+_ENDINGS = ("hang-ups", "SIGKILL of the program", "SIGKILL of the shell's job")
+_CLEAR = "\x15\x7f" * 20  # an undo gives its input back, and keys that a hang-up cut off come back as text
 _PATIENCE = 120
 
 
@@ -35,37 +36,36 @@ class _TimeIsUp(Exception):
 
 
 class _Terminal(Terminal):
-    deadline = math.inf
+    is_time: Callable[[], bool] | None = None
 
     def read(self, timeout: float) -> float | None:
-        if (left := self.deadline - time.monotonic()) <= 0:
+        if self.is_time and self.is_time():
             raise _TimeIsUp
-        return super().read(min(timeout, left))
+        return super().read(min(timeout, 0.01))
 
 
 class Typed(Scenario):
     _owed = ""  # marks of the messages that were on the screen at a hang-up, or in a draft file at any time
     _family: tuple[psutil.Process, ...] = ()
 
-    def attempt(self, lifetime: float | None) -> float | None:
+    def attempt(self, is_time: Callable[[], bool]) -> bool:
         flags = [*model_flags(self.stub), "--context-window", "100000", "--permissions", "allow-all", "--trust"]
         flags += ["--plugin-dir", "pkg", *(["--resume", self.session_id()] if self.session_id() else [])]
         self._owed += _draft_files()
         terminal = _Terminal([*PROGRAM, *flags], self.project, os.environ, 100, 16)
         try:
-            terminal.wait_for("❯" if self.cuts_opening() else READY, _PATIENCE)
-            began = time.monotonic()
-            terminal.deadline = began + (math.inf if lifetime is None else lifetime)
+            terminal.wait_for("❯", _PATIENCE)
+            terminal.is_time = is_time
             self._play(terminal)
         except _TimeIsUp:
             self._end(terminal, self.chance.choice(_ENDINGS))
-            return None
-        took, terminal.deadline = time.monotonic() - began, math.inf
+            return False
+        terminal.is_time = None
         self._family += tuple(terminal.family())
-        terminal.send("\x15/quit\r")
+        terminal.send(_CLEAR + "/quit\r")
         assert terminal.wait_for_exit() == 0, terminal.text
         terminal.hang_up()
-        return took
+        return True
 
     def check(self) -> Counter[str]:
         assert not _running(self._family), "a process was left behind"
@@ -85,7 +85,7 @@ class Typed(Scenario):
         for done, control in enumerate(("/undo", "/redo")):
             terminal.wait_until(self._is_idle, _PATIENCE)
             if self._count(ev.Rewound) == done:
-                terminal.send(f"\x15{control}\r")
+                terminal.play((_CLEAR + "x", "❯ x\n"), (f"\x7f{control}\r", ""))
                 terminal.wait_for("Enter rewind" if control == "/undo" else "Enter redo", _PATIENCE)
                 terminal.send("\r")
                 terminal.wait_until(lambda done=done: self._count(ev.Rewound) > done, _PATIENCE)  # type: ignore[misc]

@@ -4,4 +4,14 @@ pip install atheris
 python -m tests.fuzz HARNESS -max_total_time=60
 """
 
-HARNESSES = ("frontmatter", "expansion", "reload_block", "paste", "journal", "wire", "commands", "rule_text")
+HARNESSES = (
+    "frontmatter",
+    "expansion",
+    "reload_block",
+    "paste",
+    "journal",
+    "wire",
+    "commands",
+    "rule_text",
+    "hook_output",
+)

@@ -1,0 +1,33 @@
+"""Whatever a hook prints, its reply can be journalled, is of bounded size, and allows only if the output says so."""
+
+import msgspec
+
+from evener_tui.hooks.process import Ran
+from evener_tui.hooks.replies import WORDS_LIMIT, read_reply
+from evener_tui.hooks.tool_forms import ToolForm
+from evener_tui.protocol.hooks import HookReply
+from evener_tui.protocol.messages import ToolCall
+
+SEEDS = [
+    b'{"hookSpecificOutput": {"permissionDecision": "allow", "updatedInput": {"command": "a", "timeout": 1e3}}}',
+    b'{"continue": false, "stopReason": "\\u001b[31mno\\r\\n", "systemMessage": "\\ud83d\\ude00"}',
+    b'{"decision": "block", "reason": "why", "hookSpecificOutput": {"additionalContext": "more"}}\0an error',
+    b"plain words\r50%\x1b[K\n\0\xff",
+]
+FORM = ToolForm(ToolCall("c", "shell", "{}"), "Bash", {"command": "ls"})
+
+
+def check(data):
+    out, _, err = data.decode(errors="replace").partition("\0")
+    for event in ("PreToolUse", "UserPromptSubmit", "SessionStart"):
+        for code in (0, 1, 2, None):
+            reply = read_reply(event, Ran(code, out, err), str)
+            assert msgspec.json.decode(msgspec.json.encode(reply), type=HookReply) == reply
+            assert max(map(len, (reply.words, reply.context, reply.message))) < WORDS_LIMIT + 100
+            assert (reply.outcome == "blocked") >= (code == 2 and event != "SessionStart")
+            if reply.permission or reply.new_input:
+                assert (event, code) == ("PreToolUse", 0)
+            if reply.permission == "allow":
+                assert any(word in str(msgspec.json.decode(out.strip())) for word in ("allow", "approve"))
+            if reply.new_input:
+                assert "command" in msgspec.json.decode(FORM.our_arguments(reply.new_input))
