@@ -34,6 +34,7 @@ _INSTEAD = {
     "model": "Choose one with /model.",
     "env": "Export the variables before you start evener-tui.",
     "sandbox": "Use --sandbox.",
+    "permissions.defaultMode": f"Its value must be one of {', '.join(_OUR_MODES)}.",
     "permissions.additionalDirectories": "Add them to `readable_roots` in your launch.toml.",
 }
 _STRING = r'"(?:[^"\\\n]|\\.)*"'

@@ -181,7 +181,7 @@ def parse_servers(
         try:
             if name in entries:
                 raise ValueError("two entries come to this one name; rename one")
-            entries[name] = replace(entry, definition=_definition(raw), disabled=raw.get("disabled") is True)
+            entries[name] = replace(entry, definition=_definition(raw), disabled=raw.get("disabled") in (True, "true"))
         except ValueError as error:
             entries[name] = replace(entry, problem=f"Its entry in {source} is wrong: {one_line(str(error), 200)}.")
     return list(entries.values())

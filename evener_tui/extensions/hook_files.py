@@ -176,8 +176,8 @@ def _event_hooks(source: HookSource, event: str, groups: Any, findings: Findings
         except ValueError as error:
             findings.add("invalid_hook", f"A group of {event} hooks does not run: {error}.", f"Write {_EXAMPLE}.")
         for matcher, raw in entries:
-            if (kind := raw.get("type", "command")) != "command":
-                message = f"A {event} hook of the type `{one_line(str(kind), 40)}` does not run."
+            if (kind := str(raw.get("type", "command")).strip().lower()) != "command":
+                message = f"A {event} hook of the type `{one_line(kind, 40)}` does not run."
                 findings.add("not_acted_on", message, "Only the type `command` does.")
                 continue
             try:

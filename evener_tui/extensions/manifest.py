@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any
 import msgspec
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.protocol.catalog import Diagnostic
 
@@ -97,24 +96,14 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
 
 def read_manifest(path: Path, findings: Findings) -> Mapping[str, Any] | None:
     try:
-        manifest = json.loads(decode_text(read_bytes(path)), object_pairs_hook=_each_key_once)
-        msgspec.json.encode(manifest)  # refuses half a surrogate pair, which nothing could print or store
-        return msgspec.convert(manifest, dict[str, Any])
+        return msgspec.convert(parse_json(decode_text(read_bytes(path))), dict[str, Any])
     except (FileNotFoundError, Unreadable) as error:
         findings.unreadable(error)
-    except json.JSONDecodeError as error:
-        fix = "Correct its syntax: JSON has no comments, single quotes or trailing commas."
-        findings.add("invalid_manifest", f"The manifest is not valid JSON: {error.msg}.", fix, line=error.lineno)
-    except (ValueError, RecursionError) as error:
+    except BadJson as error:
+        findings.add("invalid_manifest", f"The manifest {error}.", "Correct it.", line=error.line)
+    except msgspec.ValidationError as error:
         findings.add("invalid_manifest", f"The manifest is not a usable JSON object: {error}.", "Correct it.")
     return None
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, times in Counter(key for key, _ in pairs).most_common(1):
-        if times > 1:
-            raise ValueError(f"the key {key!r} appears twice")
-    return dict(pairs)
 
 
 def _stand_in(folder: PluginFolder, findings: Findings) -> Mapping[str, Any] | None:

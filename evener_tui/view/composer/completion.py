@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
@@ -162,8 +161,10 @@ class Menu:
 
     def _token_end(self, text: str, limit: int) -> int:
         start = self.start + 1
-        kept = commonprefix([self.folder, text[start : min(limit, start + len(self.folder))]])  # noqa: RUF071
-        found = _UNSPACED.match(text, start + len(kept), limit)
+        kept = next(
+            n for n in range(len(self.folder), -1, -1) if not n or text.startswith(self.folder[:n], start, limit)
+        )
+        found = _UNSPACED.match(text, start + kept, limit)
         return found.end() if found else 0
 
     def offer_names(self, query: str, offers: Offers) -> None:
