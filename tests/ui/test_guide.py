@@ -40,7 +40,7 @@ def test_the_guide_leads_to_a_reviewed_undone_and_redone_fix(tmp_path, stub):
         fixed = prices.read_text()
         terminal.play(("/undo\r", "restore"), ("\r", "back in the composer"))
         assert prices.read_text() == buggy != fixed
-        terminal.play(("\x03", "Type a message"), ("/redo\r", "Esc"), ("\r", "Fixed."))
+        terminal.play(("\x15", "Type a message"), ("/redo\r", "Esc"), ("\r", "Fixed."))
         assert prices.read_text() == fixed
         terminal.send("/quit\r")
         assert terminal.wait_for_exit() == 0
