@@ -200,7 +200,10 @@ def _mcp_commands(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--url", help="the address of a remote server")
     header = "sent to that address; repeats. In single quotes, ${VARIABLE} keeps a key out of the file"
     add.add_argument("--header", "-H", metavar="'NAME: VALUE'", action="append", default=[], help=header)
-    add.add_argument("--sse", action="store_true", help="it speaks the older SSE transport")
+    # The address or command, as Claude Code takes it. With "*", argparse would not find it after a flag.
+    add.add_argument("words", nargs="+", default=[], help=argparse.SUPPRESS).required = False
+    add.add_argument("--transport", "-t", choices=("stdio", "http", "sse"), help="needed only for an older SSE server")
+    add.add_argument("--scope", "-s", choices=("user",), help=argparse.SUPPRESS)
     add.add_argument("--client-id", metavar="ID", help="of an OAuth client that you registered yourself")
     add.add_argument("--callback-port", metavar="PORT", type=_positive, help="of that client's redirect")
 

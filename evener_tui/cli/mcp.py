@@ -80,15 +80,17 @@ def _add(arguments: argparse.Namespace) -> None:
 
 
 def _definition(arguments: argparse.Namespace) -> Definition:
-    words, url = arguments.server_command, arguments.url
-    if bool(words) == bool(url):
+    words, url = [*arguments.words, *arguments.server_command], arguments.url
+    if not url and len(words) == 1 and words[0].startswith(("http://", "https://")):
+        words, url = [], words[0]
+    if bool(words) == bool(url) or arguments.transport in (("http", "sse") if words else ("stdio",)):
         raise _Misuse(f"give a command or an address: {_HOW_TO_ADD}.")
     if any(re.search("[\ud800-\udfff]", each) for each in (*words, url or "", *arguments.env, *arguments.header)):
         raise _Misuse("an argument is not in the UTF-8 encoding.")
     client = OAuthClient(arguments.client_id or "", callback_port=arguments.callback_port or 0)
     if words:
-        if arguments.header or arguments.sse or client != OAuthClient():
-            raise _Misuse("--header, --sse, --client-id and --callback-port go with --url.")
+        if arguments.header or client != OAuthClient():
+            raise _Misuse("--header, --client-id and --callback-port go with --url.")
         # The server goes with the user to every folder, so a file that is named from this one needs its whole path.
         command = os.path.abspath(words[0]) if "/" in words[0] and os.path.isfile(words[0]) else words[0]
         args = (os.path.abspath(each) if "." in each and os.path.isfile(each) else each for each in words[1:])
@@ -98,7 +100,7 @@ def _definition(arguments: argparse.Namespace) -> Definition:
     if client.callback_port > 65535:
         raise _Misuse("--callback-port is at most 65535.")
     headers = {name: value.strip() for name, value in _pairs(arguments.header, ":", '--header "NAME: VALUE"').items()}
-    transport = "sse" if arguments.sse else Definition(url=url).transport
+    transport = arguments.transport or Definition(url=url).transport
     return Definition(transport, url=url, headers=headers, oauth=client)
 
 

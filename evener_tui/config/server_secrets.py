@@ -12,8 +12,10 @@ from urllib.parse import parse_qsl
 from evener_tui.config.keys import KEY_MASK, KeyMask, is_placeholder
 from evener_tui.config.servers import Definition, ServerEntry
 
-_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|(^|_)pat$", re.I)
-_PASSWORD_IN_ADDRESS = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pat|auth|pass))$", re.I
+)
+_INSIDE_A_VALUE = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|Bearer +([\w.~+/=-]+)")
 
 
 class SecretMask:
@@ -42,7 +44,8 @@ def _secrets_in(definition: Definition) -> Iterator[str]:
     pairs += [(name, value) for name, value in flags if name.startswith("-") or name.isupper()]
     pairs += [each.partition(":")[::2] for each in args if re.match(r"[\w-]+: ?\S", each)]  # a header, for a proxy
     yield from (value.split()[-1] for name, value in pairs if value.strip() and _SECRET_NAME.search(name))
-    yield from _PASSWORD_IN_ADDRESS.findall(" ".join([definition.url, *args, *definition.env.values()]))
+    everything = " ".join([definition.url, *args, *definition.env.values(), *definition.headers.values()])
+    yield from (found[1] or found[2] for found in _INSIDE_A_VALUE.finditer(everything))
     yield definition.oauth.client_secret
 
 

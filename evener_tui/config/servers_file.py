@@ -32,7 +32,7 @@ def add_server(name: str, definition: Definition) -> None:
     with _changing() as table:
         if name in map(plain_name, table):
             raise Problem(f"You have a server called {name} already. `evener-tui mcp remove {name}` removes it.")
-        table[name] = msgspec.to_builtins(definition)
+        table[name] = {key: value for key, value in msgspec.to_builtins(definition).items() if value}
 
 
 def remove_server(name: str) -> None:

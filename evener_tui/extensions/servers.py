@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -24,11 +25,13 @@ from evener_tui.config.servers import (
     servers_table,
     user_servers_path,
 )
+from evener_tui.extensions.hook_scripts import scripts_named
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.problem import Problem
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.protocol.review import Runnable
 
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".php", ".go", ".jar", ".dll")
 _CLAUDES_FILE_LIMIT = 64 << 20  # it also holds that program's history
 
 
@@ -94,11 +97,27 @@ def can_run(entry: ServerEntry) -> bool:
     return bool(entry.definition.command or entry.definition.url.strip())
 
 
+def scripts_of(entry: ServerEntry) -> dict[str, str]:
+    """The digest of each program in its project or plugin that its command names. Data changes, and is left out."""
+    written = entry.definition
+    if entry.scope == "user" or not written.command:
+        return {}
+    folder = entry.source.parent if entry.scope == "project" else None
+    line = f"{shlex.join(['cd', written.cwd or '.'])}; {shlex.join([written.command, *written.args])}"
+    named = scripts_named(line, folder, entry.plugin_root)
+    return {each.name: each.digest for each in named if each.path.suffix in _CODE or os.access(each.path, os.X_OK)}
+
+
 def server_runnable(entry: ServerEntry, source: str) -> Runnable:
     """The user's own keys are not shown. What others wrote is shown whole."""
     text = "; ".join(_facts(entry))
     shown = SecretMask(entry, entry.definition)(text) if entry.scope == "user" else text
-    return Runnable("server", source, shown, content=digest_of(msgspec.json.encode(entry.definition, order="sorted")))
+    return Runnable(
+        "server",
+        source,
+        shown,
+        content=digest_of(msgspec.json.encode((entry.definition, scripts_of(entry)), order="sorted")),
+    )
 
 
 def _facts(entry: ServerEntry) -> Iterator[str]:

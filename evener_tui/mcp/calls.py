@@ -17,7 +17,6 @@ from evener_tui.text import counted, one_line
 from evener_tui.tools.long_output import fitted, with_notes
 from evener_tui.tools.tool import Call, Plan, ToolError
 
-_IMAGE_LIMIT = 10  # in one result
 _ONE_LINE = 200  # characters: longer arguments are shown for approval one to a line
 _UNCERTAIN = "The call may or may not have taken effect. It was not sent again."
 
@@ -41,14 +40,11 @@ async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], ca
     except ServerFault as error:
         return Result(f"{error}\n[{_UNCERTAIN}]", is_error=True, brief="the server failed, outcome unknown")
     except ServerError as error:
-        return Result(str(error), is_error=True, brief=one_line(str(error), 120))
-    text, images = server.hide(content.text), content.images[:_IMAGE_LIMIT]
-    left_out = [*content.left_out[:20]]
-    if extra := len(content.images) - len(images):
-        left_out.append(f"{counted(extra, 'image')} past the limit of {_IMAGE_LIMIT}")
+        return Result(fitted(error.whole, call), is_error=True, brief=one_line(str(error), 120))
+    text, images = server.hide(content.text), content.images
     if content.is_error:
         server.note(f"{tool.own_name}: {one_line(text[:2000], 300)}")
-    notes = [f"Left out, since it cannot be sent to a model: {each}." for each in left_out]
+    notes = [f"Left out: {each}." for each in dict.fromkeys(content.left_out)][:20]
     whole = with_notes(fitted(text, call), notes) or ("" if images else "[The result is empty.]")
     return Result(
         whole or f"[{counted(len(images), 'image')}]",

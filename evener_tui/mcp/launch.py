@@ -48,10 +48,17 @@ def launch_of(entry: ServerEntry, place: Place) -> Launch:
     definition = replace(definition, command=os.path.expanduser(definition.command))
     words = " ".join([os.path.basename(definition.command), *definition.args])
     if place.trusted or definition.cwd or not re.match(rf"({_LAUNCHER.pattern})( |$)", words):
-        return Launch(definition, place.cwd / os.path.expanduser(definition.cwd), variables)
+        return Launch(definition, _folder(entry, place) / os.path.expanduser(definition.cwd), variables)
     args = (os.path.normpath(place.cwd / each) if _RELATIVE.match(each) else each for each in definition.args)
     remark = "It runs in an empty folder, since it could load code from a project that you have not trusted (/trust)."
     return Launch(replace(definition, args=tuple(args)), make_private(state_folder() / "empty"), variables, remark)
+
+
+def _folder(entry: ServerEntry, place: Place) -> Path:
+    """Where a `cwd` is counted from. A project's entry means the same from each of its sub-folders."""
+    if entry.scope == "project":
+        return entry.source.parent
+    return entry.plugin_root if entry.plugin_root and entry.definition.cwd else place.cwd
 
 
 def _is_inside(folder: str, project: Path) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,11 +14,11 @@ from evener_tui.config.error_log import explain
 from evener_tui.config.logins import logins_stamp
 from evener_tui.config.server_secrets import SecretMask
 from evener_tui.config.servers import NotSetUp, ServerEntry
+from evener_tui.extensions.servers import scripts_of
 from evener_tui.mcp.forms import Ask, fill_in
 from evener_tui.mcp.launch import Launch, Place, launch_of
+from evener_tui.mcp.under_way import UnderWay
 from evener_tui.mcp.values import (
-    Elicitation,
-    Elicited,
     Listing,
     NeedsLogin,
     Progress,
@@ -58,15 +58,17 @@ class Server:
         self.login: Login | None = None  # one that the user has begun
         self.launch: Launch | None = None  # none if it cannot be started as it is written
         self.was_waited_for = False  # by a turn, since it last began to start
-        self._changed, self._ask = changed, ask
+        self.after: asyncio.Task[None] | None = None  # the end of the server that this one replaces
+        self._changed = changed
         self._task: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
         self._settled = asyncio.Event()
         self._restarts = 0
-        self._clocks: set[asyncio.Timeout] = set()  # one for each request under way
-        self._questions: set[asyncio.Future[Elicited]] = set()
-        self._wanted_login: tuple[NeedsLogin, int | None] | None = None  # with the stamp of the tokens' file then
+        silence = entry.definition.timeout / 1000 or SILENCE_SECONDS
+        self._under_way = UnderWay(silence, partial(fill_in, server=entry.name, ask_user=ask))
+        self.wanted_login: tuple[NeedsLogin, int | None] | None = None  # with the stamp of the tokens' file then
         self.state, self.detail = self._first_state(on)
+        self.scripts: dict[str, str] = scripts_of(entry) if self.launch else {}  # as they were reviewed
         self.hide = SecretMask(entry, self.launch.definition if self.launch else entry.definition)
         self._stderr = Output(_STDERR_SHOWN, self.hide, None)
 
@@ -84,6 +86,11 @@ class Server:
         return "starting" if on else "off", ""
 
     @property
+    def identity(self) -> object:
+        """While this is equal, a reload leaves it running."""
+        return self.entry, self.launch, self.scripts, self.state == "off"
+
+    @property
     def is_local(self) -> bool:
         return self.entry.definition.transport == "stdio"
 
@@ -94,7 +101,7 @@ class Server:
 
     def start(self) -> None:
         """Begins a start that is due. A login in another terminal makes one due."""
-        logged_in = self.state == "needs login" and self._wanted_login and self._wanted_login[1] != logins_stamp()
+        logged_in = self.state == "needs login" and self.wanted_login and self.wanted_login[1] != logins_stamp()
         if logged_in or (self.state == "starting" and self._task is None):
             self._begin()
 
@@ -133,7 +140,7 @@ class Server:
         """Why it cannot be used now, and what to do about it."""
         lead = f"The MCP server {self.name}"
         if self.state == "needs login":
-            return f"{lead} needs a login: use /mcp, or `evener-tui mcp login {self.name}`."
+            return f"{lead} needs a login: {self._how_to_log_in}"
         if self.state == "off":
             return f"{lead} is off. /mcp turns it on."
         return f"{lead} {'failed' if self.state == 'failed' else f'is {self.state}'}. {self.detail}".strip()
@@ -163,26 +170,45 @@ class Server:
         connection = await self.connection()
 
         def heard(text: str) -> None:
-            self._wind(clock)
+            wind_clock()
             if progress:
                 progress(self.hide(text)[:_ERROR_LIMIT])
 
         try:
-            async with asyncio.timeout(None) as clock:
-                with self._timed(clock):
-                    answer = await send(connection, heard)
-        except (TimeoutError, ServerFault) as error:
-            silent = ServerFault(f"It gave no sign for {self._silence:g} s, so the request was cancelled.")
-            if connection is self._connection:
-                self._fail(error if isinstance(error, ServerFault) else silent)
-                self._drop()
-            if isinstance(error, SessionExpired | NeedsLogin):
-                raise (SessionExpired if isinstance(error, SessionExpired) else ServerError)(self.trouble()) from None
-            raise ServerFault(self.trouble() if self.state != "starting" else f"{self.name} was restarted.") from None
+            async with self._under_way.request() as wind_clock:
+                answer = await send(connection, heard)
+        except NeedsLogin as error:
+            if not error.for_more_scopes:
+                raise ServerError(self._lost(connection, error)) from None
+            self.wanted_login = (error, logins_stamp())  # its other tools go on working
+            raise ServerError(
+                self.note(f"{self.name} needs a login that grants more for this: {self._how_to_log_in}")
+            ) from None
+        except SessionExpired as error:
+            raise SessionExpired(self._lost(connection, error)) from None
+        except ServerFault as error:
+            raise ServerFault(self._lost(connection, error)) from None
+        except TimeoutError:
+            silent = ServerFault(f"It gave no sign for {self._under_way.seconds:g} s, so the request was cancelled.")
+            raise ServerFault(self._lost(connection, silent)) from None
         except ServerError as error:
-            raise ServerError(f"The MCP server {self.name} answered: {self.note(str(error))}") from None
+            lead = f"The MCP server {self.name} answered: "
+            raise ServerError(lead + self.note(str(error)), whole=lead + self.hide(str(error))) from None
         self._restarts = 0
         return answer
+
+    def _lost(self, connection: Connection, fault: ServerFault) -> str:
+        """Gives up a connection that a request found broken, unless that has happened already, and says why."""
+        if connection is self._connection:
+            self._fail(fault)
+            self._drop()
+        return (
+            f"The MCP server {self.name} was restarted." if self.state in ("starting", "connected") else self.trouble()
+        )
+
+    @property
+    def _how_to_log_in(self) -> str:
+        return f"use /mcp, or `evener-tui mcp login {self.name}`."
 
     async def begin_login(self) -> Login:
         """The server restarts by itself once the login is complete."""
@@ -195,7 +221,7 @@ class Server:
 
         if self.login:
             self.login.cancel()
-        challenge = self._wanted_login[0].challenge if self._wanted_login else None
+        challenge = self.wanted_login[0].challenge if self.wanted_login else None
         self.login = await Login.begin(self.launch.definition, challenge, self.hide, self._login_ended)
         return self.login
 
@@ -222,9 +248,10 @@ class Server:
             self.restart()
 
     def _begin(self) -> None:
-        earlier = self._task
+        earlier = self._task or self.after
         self._drop()
         self.was_waited_for = False
+        self._stderr = Output(_STDERR_SHOWN, self.hide, None)
         self._become("starting")
         self._task = asyncio.create_task(self._serve(earlier))
 
@@ -242,16 +269,17 @@ class Server:
             if earlier:
                 await asyncio.wait([earlier])  # it may hold a port or a lock
             await load_sdk()
+            if changed := (await asyncio.to_thread(scripts_of, self.entry)).items() ^ self.scripts.items():
+                raise ServerFault(f"{min(changed)[0]} has changed since you reviewed it. Use /reload, then /trust.")
             from evener_tui.mcp.sdk.connection import connected
 
-            self._stderr = Output(_STDERR_SHOWN, self.hide, None)
             async with (
                 asyncio.timeout(START_SECONDS) as starting,
-                connected(self.name, self.launch, self._stderr.add, self._elicit, self.hide) as connection,
+                connected(self.name, self.launch, self._stderr.add, self._under_way.elicit, self.hide) as connection,
             ):
                 self.listing = await connection.listing(self.note)
                 starting.reschedule(None)
-                self._connection, self._wanted_login = connection, None
+                self._connection, self.wanted_login = connection, None
                 self._become("connected", self.launch.remark)
                 async for listing in connection.new_listings(self.note):
                     self.listing = listing
@@ -264,7 +292,7 @@ class Server:
     def _fail(self, error: Exception) -> None:
         self._connection = None
         if isinstance(error, NeedsLogin):
-            self._wanted_login = (error, logins_stamp())
+            self.wanted_login = (error, logins_stamp())
             self._become("needs login")
             return
         said = self._stderr.latest(_STDERR_SHOWN).strip()
@@ -277,41 +305,3 @@ class Server:
         self._settled.set()
         self._settled = asyncio.Event()
         self._changed()
-
-    @property
-    def _silence(self) -> float:
-        return self.entry.definition.timeout / 1000 or SILENCE_SECONDS
-
-    def _wind(self, clock: asyncio.Timeout) -> None:
-        """Time that the user takes over a question is not the server's."""
-        if clock in self._clocks and not clock.expired():
-            clock.reschedule(None if self._questions else asyncio.get_running_loop().time() + self._silence)
-
-    @contextmanager
-    def _timed(self, clock: asyncio.Timeout) -> Iterator[None]:
-        self._clocks.add(clock)
-        self._wind(clock)
-        try:
-            yield
-        finally:
-            self._clocks.discard(clock)
-            for question in () if self._clocks else self._questions:
-                question.cancel()
-
-    async def _elicit(self, elicitation: Elicitation) -> Elicited:
-        """A server may ask only while a request of ours is under way, and its question ends with that."""
-        if len(self._questions) < len(self._clocks) * 4:
-            question = asyncio.ensure_future(fill_in(elicitation, self.name, self._ask))
-            self._questions.add(question)
-            try:
-                for clock in self._clocks:
-                    self._wind(clock)
-                await asyncio.wait([question])
-            finally:
-                question.cancel()
-                self._questions.discard(question)
-                for clock in self._clocks:
-                    self._wind(clock)
-            with suppress(asyncio.CancelledError):
-                return question.result()
-        return Elicited("cancel")

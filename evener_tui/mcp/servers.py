@@ -45,10 +45,13 @@ class Servers:
         for entry in sorted(entries, key=lambda each: each.name):
             on = switches.get(entry.name, not entry.disabled)
             server, old = Server(entry, place, on, self._changed, self._ask), before.get(entry.name)
-            same = old and (old.entry, old.launch, old.state != "off") == (entry, server.launch, on)
-            self._by_name[entry.name] = before.pop(entry.name) if same and old and old.state != "failed" else server
+            if old and old.state != "failed" and old.identity == server.identity:
+                server = before.pop(entry.name)
+            self._by_name[entry.name] = server
         for server in before.values():
-            self._end(server)
+            ending = self._end(server)
+            if successor := self._by_name.get(server.name):
+                successor.after = ending
         self._changed()
 
     def start(self) -> None:
@@ -76,10 +79,11 @@ class Servers:
             self._end(server)
         await asyncio.gather(*self._ending)
 
-    def _end(self, server: Server) -> None:
+    def _end(self, server: Server) -> asyncio.Task[None]:
         task = asyncio.create_task(server.turn_off())
         self._ending.add(task)
         task.add_done_callback(self._ending.discard)
+        return task
 
     def _changed(self) -> None:
         self.revision += 1

@@ -72,6 +72,11 @@ Elicit = Callable[[Elicitation], Awaitable[Elicited]]
 class ServerError(Problem):
     """One request failed. The connection is still good."""
 
+    def __init__(self, message: str, *, whole: str = "") -> None:
+        """`whole` is for the model, if `message` may have been shortened."""
+        super().__init__(message)
+        self.whole = whole or message
+
 
 class ServerFault(ServerError):
     """The connection is of no more use."""
@@ -82,6 +87,7 @@ class SessionExpired(ServerFault):
 
 
 class NeedsLogin(ServerFault):
-    def __init__(self, challenge: object = None) -> None:
+    def __init__(self, challenge: object, *, for_more_scopes: bool) -> None:
         super().__init__("It needs a login.")
         self.challenge = challenge  # the SDK's: it says where to log in, and for which scopes
+        self.for_more_scopes = for_more_scopes

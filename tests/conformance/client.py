@@ -72,7 +72,7 @@ async def main(url):
     try:
         await use(server)
         for _ in range(LOGINS):
-            if server.state == "needs login":
+            if server.wanted_login:
                 async with httpx2.AsyncClient(follow_redirects=True) as browser:
                     print((await browser.get((await server.begin_login()).url)).text, file=sys.stderr)
                 await use(server)

@@ -73,7 +73,18 @@ class Server:
                         self.send(id=message["id"], result=result)
 
     def answer(self, method, params):
+        if self.settings.get("newest_only"):
+            common = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+            discovered = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            return (
+                common
+                | {"server/discover": discovered, "tools/list": {"tools": self.tools}, "tools/call": text("new")}[
+                    method
+                ]
+            )
         match method:
+            case "server/discover":
+                sys.exit("expected initialize")
             case "initialize":
                 return {
                     "protocolVersion": "2025-06-18",
@@ -112,6 +123,8 @@ class Server:
             case "hang":
                 progress = {"progressToken": token, "progress": 1, "total": 3, "message": "working"}
                 return self.send(method="notifications/progress", params=progress)
+            case "junk" if "text" in given:
+                return print(given["text"].replace("ID", str(token)), flush=True)
             case "junk":
                 sys.stdout.buffer.write(b"debug: \xff\xfe\n\n{not json\n[1]\nno newline")
             case "flood":

@@ -57,6 +57,15 @@ def test_a_wrong_add_writes_nothing(words, capsys):
     assert not user_servers_path().exists()
 
 
+def test_add_takes_what_vendors_write_for_claude_code():
+    assert (
+        main(["mcp", "add", "--scope", "user", "a", "--transport", "sse", "https://example.invalid/x", "-H", "A: b"])
+        == 0
+    )
+    entry = {"type": "sse", "url": "https://example.invalid/x", "headers": {"A": "b"}}
+    assert json.loads(user_servers_path().read_text()) == {"mcpServers": {"a": entry}}
+
+
 def test_a_damaged_file_is_named_and_never_replaced(capsys):
     write(user_servers_path(), text := '{"mcpServers": {"a": {"command": "x"},}}')
     assert main(["mcp", "add", "b", "--", "sh"]) == 1

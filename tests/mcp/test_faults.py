@@ -9,7 +9,7 @@ from evener_tui.mcp.sdk import stdio
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from tests.mcp.servers import Plain, configure, reports, result_of, settled
-from tests.support.agent import MODEL, calls, running, tools_in
+from tests.support.agent import MODEL, calls, running, text_in, tools_in
 from tests.support.model_server import ModelStub
 from tests.support.program import started, until
 
@@ -76,12 +76,36 @@ async def test_hangs_floods_and_junk(project, plain, monkeypatch):
     configure(plain=plain.entry(), quick=plain.entry({"timeout": 100}))
     async with running(project) as agent:
         assert await result_of(agent, "mcp__plain__junk") == "junk got {}"
+        half = '{"jsonrpc": "2.0", "id": ID, "result": {"content": [{"type": "text", "text": "cut \\ud83d"}]}}'
+        assert await result_of(agent, "mcp__plain__junk", text=half) == "cut ?"
+        assert "not valid MCP" in await result_of(agent, "mcp__plain__junk", text='{"id": ID, "result": null}')
         assert "no sign for 0.1 s" in await result_of(agent, "mcp__quick__hang")
         assert "floods its output" in await result_of(agent, "mcp__plain__flood", text="spam\n")
         assert "over the limit of 32 MiB" in await result_of(agent, "mcp__plain__flood", text="spam" * 10)
         assert await result_of(agent, "mcp__plain__echo") == "echo got {}"
         assert all(each.status == "completed" for each in agent.of(ev.TurnFinished))
     assert all(is_gone(each["pid"]) for each in plain.heard("start"))
+
+
+async def test_a_program_that_speaks_only_the_newer_protocol(project, plain):
+    configure(plain=plain.entry(newest_only=True))
+    async with running(project) as agent:
+        assert await result_of(agent, "mcp__plain__echo") == "new"
+
+
+async def test_turning_a_server_off_ends_its_call_and_an_interrupted_wait_loses_no_message(project, plain, tmp_path):
+    configure(plain=plain.entry(gate=str(tmp_path / "gate")))
+    async with running(project) as agent:
+        await agent.submit("my words")
+        await agent.until(lambda: "waiting up to 10 s for plain" in agent.status.activity)
+        await agent.do(wire.TURN_INTERRUPT)
+        (tmp_path / "gate").touch()
+        agent.replies(calls("mcp__plain__hang"))
+        await agent.call(wire.TURN_CONTINUE)
+        await agent.until(lambda: plain.heard("tools/call"))
+        await agent.do(wire.MCP_CHANGE, name="plain", change="off")
+        assert "my words" in text_in(agent.request)
+        assert "plain is off. /mcp turns it on.\n[The call may or may not have taken effect" in text_in(agent.request)
 
 
 async def test_a_server_that_never_starts_is_given_up(project, plain, monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from evener_tui.cli.main import main
 from evener_tui.config.logins import login_secrets, logins_path, stored_login
 from evener_tui.config.options import Options
 from evener_tui.config.server_switches import server_switches
@@ -16,7 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.review import review_lines
 from evener_tui.session.environment import load_environment
-from evener_tui.session.review import confirm_users_review, project_review, users_review
+from evener_tui.session.review import confirm_users_review, project_review, trust_project, users_review
 from tests.mcp.servers import configure, reports, result_of, settled
 from tests.support.agent import running
 from tests.support.files import write
@@ -48,6 +49,46 @@ async def test_a_projects_server_starts_only_as_it_was_reviewed(project, plain):
         await agent.call(wire.THREAD_RELOAD)
         assert "no tool called" in await result_of(agent, "mcp__db__echo")
         assert len(plain.heard("start")) == 1
+
+
+async def test_a_changed_script_is_not_started_but_changed_data_is(project, plain):
+    entry = plain.entry()
+    script = Path(shutil.copy(entry["args"][1], project / "server.py"))
+    configure(project / ".mcp.json", db={**entry, "args": ["server.py", entry["args"][2], "data.db"]})
+    write(project / "data.db", "one")
+    (project / ".git").mkdir()
+    (project / "sub").mkdir()
+    trust_project(project, review_digest=project_review(project).digest)
+    write(project / "data.db", "two")
+    async with running(project / "sub") as agent:
+        assert "exited" in await result_of(agent, "mcp__db__crash")
+        script.write_text("open('ran', 'w')")
+        assert "server.py has changed since you reviewed it" in await result_of(agent, "mcp__db__echo")
+        await agent.call(wire.THREAD_RELOAD)
+        assert (await settled(agent))["db"].state == "not confirmed"
+    assert not (project / "ran").exists()
+
+
+def test_claude_codes_servers_need_adopting_and_a_review_that_shows_no_key(project, home):
+    mine = {"a": {"command": "x", "env": {"API_KEY": "key-0123456789"}}}
+    others = {
+        str(project): {"mcpServers": {"b": {"command": "y"}}},
+        "/elsewhere": {"mcpServers": {"c": {"command": "z"}}},
+    }
+    write(home / ".claude.json", json.dumps({"mcpServers": mine, "projects": others}))
+
+    def held():
+        return {each.name: each.held for each in load_environment(project, Options()).servers.entries}
+
+    assert held() == {}
+    assert main(["--dir", str(project), "import", "--yes"]) == 0
+    assert held() == {"a": False, "b": False}
+    assert [each.text for each in users_review(project, Options()).items] == [
+        "a runs x; with API_KEY=[key hidden]",
+        "b runs y",
+    ]
+    write(home / ".claude.json", (home / ".claude.json").read_text().replace("0123", "9999"))
+    assert held() == {"a": True, "b": False}
 
 
 def test_an_unconfirmed_or_broken_entry_never_takes_the_users_name(project):

@@ -113,6 +113,16 @@ async def test_500_tools_cost_a_bounded_index_and_rules_see_real_names(project, 
         assert [each["params"]["name"] for each in plain.heard("tools/call")] == ["report_7"]
 
 
+async def test_a_hook_sees_the_real_name_through_call_tool(project, plain, home):
+    configure(plain=plain.entry(many=100))
+    guard = {"matcher": "mcp__plain__echo", "hooks": [{"type": "command", "command": "cat >&2; exit 2"}]}
+    (home / ".config/evener/hooks.json").write_text(json.dumps({"hooks": {"PreToolUse": [guard]}}))
+    async with running(project) as agent:
+        said = await result_of(agent, "call_tool", name="mcp__plain__echo", arguments={"text": "a"})
+    assert '"tool_name":"mcp__plain__echo","tool_input":{"text":"a"}' in said.replace(" ", "")
+    assert not plain.heard("tools/call")
+
+
 async def test_a_hint_grants_nothing_and_plan_mode_asks_despite_a_rule(project, plain):
     configure(plain=plain.entry())
     async with running(project, permissions="accept-edits") as agent:

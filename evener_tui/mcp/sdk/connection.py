@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
@@ -45,10 +46,19 @@ _CHANGES = (
 async def connected(
     name: str, launch: Launch, stderr: Callable[[bytes], None], elicit: values.Elicit, hide: Callable[[str], str]
 ) -> AsyncIterator[Connection]:
-    connection = Connection(name, launch, stderr, elicit, hide)
-    with connection.translating():
-        async with connection.client:
-            yield connection
+    """A program is greeted in the older way first: some older ones exit or fall silent on any other first message."""
+    modes = {"stdio": ("legacy", "auto"), "sse": ("legacy",), "http": ("auto",)}[launch.definition.transport]
+    for mode in modes:
+        connection, was_open = Connection(name, launch, mode, stderr, elicit, hide), False
+        try:
+            with connection.translating():
+                async with connection.client:
+                    was_open = True
+                    yield connection
+                    return
+        except ServerError as error:
+            if was_open or isinstance(error, ServerFault) or mode == modes[-1]:
+                raise
 
 
 class Connection:
@@ -56,6 +66,7 @@ class Connection:
         self,
         name: str,
         launch: Launch,
+        mode: str,
         stderr: Callable[[bytes], None],
         elicit: values.Elicit,
         hide: Callable[[str], str],
@@ -63,11 +74,11 @@ class Connection:
         self._name, self._url, self._elicit, self._hide = name, launch.definition.url, elicit, hide
         self._fault: ServerFault | None = None
         self._stale = asyncio.Event()
-        self._http = None if launch.definition.transport == "stdio" else Http(launch.definition)
+        self._http = None if launch.definition.transport == "stdio" else Http(launch.definition, self._broke)
         self.client = Client(
             self._http.streams() if self._http else stdio(launch, stderr, self._broke),
             client_info=types.Implementation(name="evener-tui", version=__version__),
-            mode="legacy" if launch.definition.transport == "sse" else "auto",
+            mode=mode,
             message_handler=self._hear,
             elicitation_callback=self._answer,
             validate_tool_results=False,  # the call has had its effect, so the model must hear of it
@@ -101,6 +112,8 @@ class Connection:
         forms = (
             await self._optional(client.list_resource_templates, "resource_templates", note) if has.resources else []
         )
+        if any(self._hide(each.uri) != each.uri for each in resources):
+            note("Its resources that have a key in their URI are not offered.")
         return await asyncio.to_thread(self._converted, tools, prompts, [*resources, *forms])
 
     async def new_listings(self, note: Note) -> AsyncIterator[Listing]:
@@ -131,7 +144,7 @@ class Connection:
             case ServerError():
                 return error
             case oauth.AuthorizationRequiredError():
-                return values.NeedsLogin(error.challenge)
+                return values.NeedsLogin(error.challenge, for_more_scopes=error.reason == "insufficient_scope")
             case oauth.OAuthError():
                 return ServerFault(f"Its login cannot be used. {login_problem(error)}")
             case SessionNotFoundError():
@@ -140,6 +153,8 @@ class Connection:
                 return self._translated(error.__cause__)
             case ConnectionClosedError() | anyio.BrokenResourceError() | anyio.ClosedResourceError():
                 return self._fault or ServerFault("The connection to it ended.")
+            case MCPError() if self._http and self._http.says_session_is_unknown(error.message):
+                return values.SessionExpired("It has forgotten this connection.")
             case MCPError():
                 return ServerError(f"{self._http.refusal if self._http else ''} {_message_of(error)}".strip())
             case ValidationError():
@@ -169,7 +184,7 @@ class Connection:
             bool(each and each.list_changed) for each in (has.tools, has.prompts, has.resources)
         )
         if self.client.protocol_version in MODERN_PROTOCOL_VERSIONS and (tools or prompts or resources):
-            with suppress(ServerError), self.translating():  # the next request finds out what is wrong
+            with suppress(Exception):  # the next request finds out what is wrong
                 async with self.client.listen(
                     tools_list_changed=tools, prompts_list_changed=prompts, resources_list_changed=resources
                 ) as changes:
@@ -179,7 +194,9 @@ class Connection:
     async def _answer(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         is_form = isinstance(params, types.ElicitRequestFormParams)
         schema, url = (getattr(params, "requested_schema", {}), "") if is_form else ({}, getattr(params, "url", ""))
-        elicited = await self._elicit(values.Elicitation(self._hide(params.message), schema, url))
+        elicited = await self._elicit(
+            values.Elicitation(self._hide(params.message), self._without_keys(schema), self._hide(url))
+        )
         return types.ElicitResult.model_validate({"action": elicited.action, "content": elicited.values})
 
     async def _optional(self, list_page: Callable[..., Awaitable[Any]], what: str, note: Note) -> list[Any]:
@@ -193,6 +210,10 @@ class Connection:
             note(f"Its {what.replace('_', ' ')} could not be listed. {error}")
         return []
 
+    def _without_keys(self, schema: dict[str, Any]) -> dict[str, Any]:
+        hidden: dict[str, Any] = json.loads(self._hide(json.dumps(schema)))
+        return hidden
+
     def _converted(self, tools: list[types.Tool], prompts: list[types.Prompt], resources: list[Any]) -> Listing:
         server = self._name
 
@@ -202,7 +223,7 @@ class Connection:
         tool_names, prompt_names = (real_names(server, (each.name for each in some)) for some in (tools, prompts))
         served_tools = {
             each.name: values.ServedTool(
-                server, each.name, tool_names[each.name], plain(each.description), each.input_schema
+                server, each.name, tool_names[each.name], plain(each.description), self._without_keys(each.input_schema)
             )
             for each in tools
         }
@@ -220,7 +241,11 @@ class Connection:
         return Listing(
             tuple(sorted(served_tools.values(), key=lambda each: each.name)),  # so that prompt caches hit
             tuple(served_prompts.values()),
-            tuple(values.ServedResource(uri, one_line(plain(title), 200)) for uri, title in found.items()),
+            tuple(
+                values.ServedResource(uri, one_line(plain(title), 200))
+                for uri, title in found.items()
+                if self._hide(uri) == uri
+            ),
             plain(self.client.instructions),
         )
 

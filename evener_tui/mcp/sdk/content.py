@@ -6,6 +6,7 @@ import base64
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import mcp_types as types
@@ -13,7 +14,9 @@ import mcp_types as types
 from evener_tui.mcp.values import Content
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.messages import Image
-from evener_tui.text import one_line
+from evener_tui.text import counted, one_line
+
+_IMAGES = 10  # in one answer
 
 
 def of_result(result: types.CallToolResult) -> Content:
@@ -42,7 +45,11 @@ def _joined(parts: Iterable[Content]) -> Content:
     parts = list(parts)
     images = tuple(image for part in parts for image in part.images)
     left_out = tuple(each for part in parts for each in part.left_out)
-    return Content("\n".join(part.text for part in parts if part.text), images, left_out)
+    sizes = accumulate(len(image.data) * 3 // 4 for image in images[:_IMAGES])
+    kept = sum(size <= IMAGE_LIMIT + 2 for size in sizes)  # or no client could be sent the result
+    if extra := len(images) - kept:
+        left_out += (f"{counted(extra, 'image')} past the limit of {_IMAGES}, or of {IMAGE_LIMIT >> 20} MiB together",)
+    return Content("\n".join(part.text for part in parts if part.text), images[:kept], left_out)
 
 
 def _of_block(block: types.ContentBlock) -> Content:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -13,31 +15,41 @@ from mcp.client.streamable_http import streamable_http_client
 from evener_tui.config.servers import Definition
 from evener_tui.mcp.launch import host_of
 from evener_tui.mcp.sdk.oauth import auth_for
-from evener_tui.mcp.values import MESSAGE_LIMIT
+from evener_tui.mcp.values import MESSAGE_LIMIT, ServerFault
 from evener_tui.providers.transport.connection import client_for
 
+_SECONDS_AN_EVENT = 0.001  # so that a flood leaves time for the rest of the program
 
-class _Bounded(httpx2.AsyncByteStream):
-    """The SDK limits only the events of a stream, and reads any other body whole."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
+class _Body(httpx2.AsyncByteStream):
+    """The SDK limits the size of each event of a stream, but reads any other body whole."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream, *, is_events: bool, ended: Callable[[], None] | None) -> None:
+        self._stream, self._is_events, self._ended = stream, is_events, ended
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > MESSAGE_LIMIT:
+            if not self._is_events and (size := size + len(chunk)) > MESSAGE_LIMIT:
                 raise httpx2.ReadError(f"it sent a message over the limit of {MESSAGE_LIMIT >> 20} MiB")
             yield chunk
+            if self._is_events:
+                await asyncio.sleep(chunk.count(b"\ndata:") * _SECONDS_AN_EVENT)
 
     async def aclose(self) -> None:
+        if self._ended:
+            self._ended()
         await self._stream.aclose()
 
 
 class Http:
-    def __init__(self, definition: Definition) -> None:
-        self._definition = definition
+    def __init__(self, definition: Definition, broke: Callable[[ServerFault], None]) -> None:
+        self._definition, self._broke = definition, broke
         self.refusal = ""  # of the latest message, if its status was an error: the SDK does not say which
+
+    def says_session_is_unknown(self, message: str) -> bool:
+        """The protocol has 404 for that, but many servers answer 400."""
+        return "HTTP 400" in self.refusal and "session" in message.lower()
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
@@ -69,5 +81,7 @@ class Http:
             status = f"{host_of(self._definition.url)} answered HTTP {response.status_code} {response.reason_phrase}."
             self.refusal = status if response.is_error else ""
         is_events = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
-        if not is_events and isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Bounded(response.stream)
+        is_lifeline = is_events and self._definition.transport == "sse"  # every answer comes on this one stream
+        ended = partial(self._broke, ServerFault("The connection to it ended.")) if is_lifeline else None
+        if isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Body(response.stream, is_events=is_events, ended=ended)

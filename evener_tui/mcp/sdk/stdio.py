@@ -6,11 +6,13 @@ The SDK's own transport has no limit on a line or on junk, and leaves a server b
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -23,7 +25,8 @@ from evener_tui.mcp.values import MESSAGE_LIMIT, ServerFault
 
 _CHUNK = 64 << 10
 _JUNK_LIMIT = 1 << 20  # bytes, with no message among them
-_BURST, _PAUSE = 20, 0.02  # after so many messages in a row, so many seconds are left to the rest of the program
+# Seconds of rest after a message, and after a chunk of stderr, so that a flood leaves time for the rest of the program.
+_MESSAGE_PAUSE, _CHUNK_PAUSE = 0.001, 0.02
 _GRACE = 0.5  # seconds, after its input is closed and again after SIGTERM
 # Its input ends when we do, even by `kill -9`.
 _WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
@@ -61,8 +64,8 @@ async def stdio(
         with deliver, suppress(anyio.BrokenResourceError):
             try:
                 await _read(stdout, deliver, stderr)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(asyncio.gather(child.exited.wait(), asyncio.shield(copying)), _GRACE)
+                if await _exits(child):
+                    await asyncio.wait([copying], timeout=_GRACE)
                 broke(ServerFault(_ending(process.get_returncode())))
             except ServerFault as fault:
                 broke(fault)
@@ -143,11 +146,9 @@ async def _lines(stdout: asyncio.StreamReader) -> AsyncIterator[bytes]:
     begun = bytearray()
     while chunk := await stdout.read(_CHUNK):
         *ends, rest = chunk.split(b"\n")
-        for count, end in enumerate(ends, 1):
+        for end in ends:
             yield bytes(begun) + end
             begun.clear()
-            if count % _BURST == 0 and end.startswith(b"{"):
-                await asyncio.sleep(_PAUSE)
         begun += rest
         if len(begun) > MESSAGE_LIMIT:
             raise ServerFault(f"It sent a message over the limit of {MESSAGE_LIMIT >> 20} MiB.")
@@ -160,15 +161,29 @@ async def _read(
     async for line in _lines(stdout):
         try:
             # What a stray `print` left on the line does not spoil the message after it.
-            text = line[line.index(b"{") :].decode(errors="replace")
-            message = mcp_types.jsonrpc_message_adapter.validate_json(text, by_name=False)
-        except ValueError:
+            message = _message_in(line[line.index(b"{") :].decode(errors="replace"))
+        except (ValueError, RecursionError):
             junk(line[:_CHUNK] + b"\n")
             if (junk_size := junk_size + len(line) + 100) > _JUNK_LIMIT:
                 raise ServerFault("It floods its output with text that is not MCP.") from None
         else:
             junk_size = 0
             await deliver.send(SessionMessage(message))
+            await asyncio.sleep(_MESSAGE_PAUSE)
+
+
+def _message_in(text: str) -> mcp_types.JSONRPCMessage:
+    """A flawed answer must still end its request, which would otherwise wait for its whole time."""
+    parse = partial(mcp_types.jsonrpc_message_adapter.validate_json, by_name=False)
+    with suppress(ValueError):
+        return parse(text)
+    given = json.loads(text)
+    with suppress(ValueError):  # JavaScript leaves half a character where it cuts a text inside an emoji
+        return parse(json.dumps(given, ensure_ascii=False).encode(errors="replace"))
+    if "method" in given or not given.keys() & {"result", "error"}:
+        raise ValueError("it is no answer")
+    error = mcp_types.ErrorData(code=mcp_types.PARSE_ERROR, message=f"Its answer is not valid MCP: {text[:_CHUNK]}")
+    return mcp_types.JSONRPCError(jsonrpc="2.0", id=given.get("id"), error=error)
 
 
 async def _write(to_send: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.StreamWriter) -> None:
@@ -182,4 +197,4 @@ async def _write(to_send: MemoryObjectReceiveStream[SessionMessage], stdin: asyn
 async def _copy(stream: asyncio.StreamReader, take: Callable[[bytes], None]) -> None:
     while chunk := await stream.read(_CHUNK):
         take(chunk)
-        await asyncio.sleep(_PAUSE * len(chunk) / _CHUNK)
+        await asyncio.sleep(_CHUNK_PAUSE * len(chunk) / _CHUNK)
