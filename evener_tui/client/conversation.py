@@ -30,6 +30,11 @@ class Display(Protocol):
     def previewed(self, host: str, preview: wire.Preview) -> None:
         """No session exists yet, and this is what one would have."""
 
+    def show_tail(self, events: Sequence[ev.Event]) -> None:
+        """The end of a long session. It stays in sight while all of it is read, until `drop_tail`."""
+
+    def drop_tail(self) -> None: ...
+
     def opened(self, host: str, thread: wire.Thread) -> None:
         """All that was shown before is void. The session's events follow, from its first."""
 
@@ -119,6 +124,17 @@ class Conversation:
         self.launching, self.cwd = True, preview.cwd
         self._display.previewed(self.host, preview)
         self._set_up(preview.setup)
+
+    async def open_from_its_end(self) -> None:
+        """As `open`, but a long session's end is shown first."""
+        if isinstance(self.target, wire.Resume):
+            with suppress(wire.WireError):  # an older host, or something that opening will report
+                if events := (await self.client.call(wire.THREAD_TAIL, self.target)).events:
+                    self._display.show_tail(events)
+        try:
+            await self.open()
+        finally:
+            self._display.drop_tail()
 
     async def open(self) -> None:
         async with self._opening:

@@ -335,6 +335,10 @@ class Search(Message, frozen=True):
     text: Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 
 
+class Tail(Message, frozen=True):
+    events: tuple[Event, ...] = ()  # the last of a long session; none if all of it is quick to read
+
+
 class Glimpse(Message, frozen=True):
     said: tuple[str, ...]  # the start of each of the latest messages
     saved_copies: int  # of files that its rewinds replaced, which go with it if it is deleted
@@ -445,6 +449,7 @@ THREAD_RESUME = Method("thread/resume", Resume, Opened)
 THREAD_FORK = Method("thread/fork", Fork, Opened)
 THREAD_SEARCH = Method("thread/search", Search, Threads, slow=True)
 THREAD_GLIMPSE = Method("thread/glimpse", OnThread, Glimpse, slow=True)
+THREAD_TAIL = Method("thread/tail", Resume, Tail, slow=True)
 THREAD_RENAME = Method("thread/rename", Named, Nothing)
 THREAD_DELETE = Method("thread/delete", OnThread, Nothing)
 THREAD_READ = Method("thread/read", Read, Page)

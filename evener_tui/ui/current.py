@@ -11,7 +11,7 @@ from evener_tui.client.conversation import Conversation
 from evener_tui.client.links import Links
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.view.banners import launcher_banner, welcome_banner
+from evener_tui.view.banners import TAIL_BANNER, launcher_banner, welcome_banner
 from evener_tui.view.entries import Banner
 from evener_tui.view.reading import Reading
 from evener_tui.view.setup_notices import folded
@@ -22,19 +22,35 @@ class Page:
     """One conversation, and the reader's place in its transcript. It is that conversation's `Display`."""
 
     def __init__(self, links: Links, host: str, target: wire.Target, level: int, redraw: Callable[[], None]) -> None:
-        self.reading = Reading(Transcript(), level)
+        self._whole = Reading(Transcript(), level)
+        self._tail: Reading | None = None
         self._redraw = redraw
         self.conversation = Conversation(links, host, target, self)
 
+    @property
+    def reading(self) -> Reading:
+        return self._tail or self._whole
+
+    def show_tail(self, events: Sequence[ev.Event]) -> None:
+        self._tail = Reading(Transcript(), self._whole.level)
+        self._tail.transcript.add(Banner(TAIL_BANNER))
+        for event in events:
+            self._tail.transcript.apply(event)
+        self._redraw()
+
+    def drop_tail(self) -> None:
+        self._whole.level, self._tail = self.reading.level, None
+        self._redraw()
+
     def previewed(self, host: str, preview: wire.Preview) -> None:
-        self.reading.transcript.add(Banner(launcher_banner(host, preview)))
+        self._whole.transcript.add(Banner(launcher_banner(host, preview)))
 
     def opened(self, host: str, thread: wire.Thread) -> None:
-        self.reading = Reading(Transcript(), self.reading.level)
-        self.reading.transcript.add(Banner(welcome_banner(host, thread)))
+        self._whole = Reading(Transcript(), self.reading.level)
+        self._whole.transcript.add(Banner(welcome_banner(host, thread)))
 
     def show(self, event: ev.Event | ev.Live) -> None:
-        self.reading.transcript.apply(event)
+        self._whole.transcript.apply(event)
 
     def show_notices(self, notices: Sequence[ev.Notice]) -> None:
         home = "" if self.conversation.host else os.path.expanduser("~")
@@ -42,7 +58,7 @@ class Page:
             self.show(notice)
 
     def forget_streamed(self) -> None:
-        self.reading.transcript.forget_unsaved()
+        self._whole.transcript.forget_unsaved()
 
     def redraw(self) -> None:
         self._redraw()

@@ -45,7 +45,7 @@ class Lifetime:
 
     async def start(self) -> None:
         try:
-            await self._current.conversation.open()
+            await self._current.conversation.open_from_its_end()
         except Problem as error:
             self._current.transcript.note("not_opened", f"{error}\nThen Enter tries again.", error=True)
             if isinstance(error, wire.WireError) and error.code == wire.INVALID_PARAMS:

@@ -10,8 +10,9 @@ from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.presence import state_of
 from evener_tui.appwire.transport.sockets import is_live, live_sessions
 from evener_tui.protocol import methods as wire
-from evener_tui.session.store.journal import SessionBusy
-from evener_tui.session.store.listing import find_session, list_sessions
+from evener_tui.session.environment import project_folder
+from evener_tui.session.store.journal import SessionBusy, journal_path, read_tail
+from evener_tui.session.store.listing import find_session, latest_session, list_sessions
 from evener_tui.session.store.search import last_said, passage_with
 
 STORED_METHODS = Handlers[None]()
@@ -47,6 +48,11 @@ def glimpse(ref: str) -> wire.Glimpse:
     return wire.Glimpse(tuple(last_said(session_id, _MESSAGES_IN_GLIMPSE)), managing.saved_copies(session_id))
 
 
+def tail(params: wire.Resume) -> wire.Tail:
+    session_id = find_session(wire.id_of(params.ref)) if params.ref else latest_session(project_folder(params.cwd))
+    return wire.Tail(tuple(read_tail(journal_path(session_id))))
+
+
 def rename(ref: str, title: str) -> None:
     from evener_tui.session import managing
 
@@ -79,6 +85,11 @@ async def _search(_: None, params: wire.Search) -> wire.Threads:
 @STORED_METHODS.answers(wire.THREAD_GLIMPSE)
 async def _glimpse(_: None, params: wire.OnThread) -> wire.Glimpse:
     return await asyncio.to_thread(glimpse, params.ref)
+
+
+@STORED_METHODS.answers(wire.THREAD_TAIL)
+async def _tail(_: None, params: wire.Resume) -> wire.Tail:
+    return await asyncio.to_thread(tail, params)
 
 
 @STORED_METHODS.answers(wire.THREAD_RENAME)

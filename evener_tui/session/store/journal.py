@@ -39,6 +39,7 @@ class _Time(msgspec.Struct, tag="time", gc=False):
 _UNHEARD_OF = re.compile(r"Invalid (enum )?value '|Object contains unknown field")
 _VERSION_1 = re.compile(rb'"version"\s*:\s*1')
 _HEADER_LIMIT = 64 << 10
+_LONG, _TAIL = 2 << 20, 256 << 10  # bytes
 SESSION_ID = re.compile(r"[\w-]{1,64}")
 
 
@@ -83,6 +84,16 @@ def read_first_transaction(path: Path) -> list[Event]:
     """What was saved with the header: the options and the first input."""
     with path.open("rb") as file:
         return _events(_parse(path, file.readline() + file.readline())[0][1:])
+
+
+def read_tail(path: Path) -> list[Event]:
+    """The last events of a long journal. None of a short one, or if they cannot be read: opening it will say why."""
+    with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) > _LONG:
+            file.seek(-_TAIL, os.SEEK_END)
+            file.readline()
+            return _events([_transaction(line) for line in _lines(file.read())])
+    return []
 
 
 def read_transactions(path: Path) -> list[Transaction]:
