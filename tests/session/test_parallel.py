@@ -137,6 +137,15 @@ async def test_an_interrupt_stops_them_all_and_keeps_a_result_that_was_ready(pro
     assert not (project / "ran").exists()
 
 
+async def test_an_interrupted_delegate_keeps_the_steps_that_it_had_taken(agent):
+    agent.replies(calls("write_file", file_path="a.txt", content="x"), Reply(hold=threading.Event()), to="delegate")
+    agent.replies(delegating("write"))
+    await agent.submit("go")
+    await agent.until(lambda: len(agent.requests("delegate")) == 2)
+    (result,) = results(await agent.do(wire.TURN_INTERRUPT))
+    assert ("write_file a.txt" in result, "interrupted" in result) == (True, True)
+
+
 async def test_a_crash_resumes_each_delegate(project):
     async with running(project) as agent:
         agent.usually["delegate"] = Reply(hold=threading.Event())

@@ -41,7 +41,7 @@ def abandoned(
 ) -> list[ev.Event]:
     """A result for every open call, none of which will run now. A question that is still open counts as denied.
 
-    A call that had started keeps its latest output, if `unsaved` has that. One that had `ended` keeps its result.
+    A call that had started keeps what `unsaved` has of its output or steps. One that had `ended` keeps its result.
     """
     printed = {live.call_id: live.text for live in unsaved if isinstance(live, ev.ToolOutput)}
     events: list[ev.Event] = []
@@ -52,7 +52,7 @@ def abandoned(
         if each.approval:
             events.append(ev.ApprovalAnswered(call_id, "deny"))
         result = _UNKNOWN if each.started or each.delegate else Result(why_not_run, is_error=True, brief="not run")
-        if each.started and printed.get(call_id):
+        if result is _UNKNOWN and printed.get(call_id):
             result = replace(result, text=f"{printed[call_id]}\n[{result.text}]")
         events.append(ev.ToolFinished(call_id, as_called(each.call).name, result))
     return events
