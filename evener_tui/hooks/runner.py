@@ -37,7 +37,7 @@ class HookRunner:
         self._background: set[asyncio.Task[Any]] = set()
         self.greeted: set[str] = set()  # the SessionStart hooks that have run since the session was opened
         self.greetings: list[asyncio.Task[Any]] = []
-        self.idle_timer: asyncio.TimerHandle | None = None
+        self.reminder: asyncio.TimerHandle | None = None
 
     async def run(self, hooks: Iterable[Hook], occasion: Occasion) -> list[ev.HookFinished]:
         """Runs them side by side, and a command that several name once. One that is `async` gives no reply."""
@@ -69,8 +69,8 @@ class HookRunner:
         await asyncio.gather(*self._background, return_exceptions=True)
 
     async def close(self) -> None:
-        if self.idle_timer:
-            self.idle_timer.cancel()
+        if self.reminder:
+            self.reminder.cancel()
         await self.stop(after=_CLOSING_SECONDS)
 
     async def _once(self, hook: Hook, occasion: Occasion) -> ev.HookFinished:

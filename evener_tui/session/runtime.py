@@ -146,4 +146,5 @@ class Runtime:
         try:
             yield
         finally:
-            self.doing(before)
+            if self.activity == activity:  # calls that run side by side end in any order
+                self.doing(before)

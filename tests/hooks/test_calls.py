@@ -195,7 +195,7 @@ async def test_a_guard_that_is_cut_short_is_killed_and_not_run_again_nor_is_its_
     async with running(project) as agent:
         agent.replies(TOUCH)
         await agent.submit("go")
-        await agent.until(pid.read_text)
+        await agent.until(lambda: pid.read_text() and agent.status.activity == "running a PreToolUse hook")
         if crash:
             unfinished = agent.journal.read_bytes()
             await agent.close()

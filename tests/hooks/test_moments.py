@@ -2,12 +2,14 @@
 
 import pytest
 
+from evener_tui.cli.main import main
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.session.hooks import moments
 from tests.session.scenes import endings, notices, talk
-from tests.support.agent import calls, running, text_in, texts_in
+from tests.support.agent import MODEL, calls, running, text_in, texts_in
 from tests.support.hooks import hook, logged, says, write_hooks
+from tests.support.model_server import ModelStub, Reply
 
 pytestmark = pytest.mark.anyio
 
@@ -82,6 +84,7 @@ async def test_a_prompt_hook_adds_context_or_rejects_the_input(project, config):
 
 async def test_the_other_events(project, config, monkeypatch):
     monkeypatch.setattr(moments, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(moments, "ASKING_SECONDS", 0)
     write_hooks(config / "hooks.json", Notification=LOG, PreCompact=hook(LOG, "manual"), SessionEnd=LOG)
 
     def seen():
@@ -96,3 +99,12 @@ async def test_the_other_events(project, config, monkeypatch):
         listed = (await agent.call(wire.HOOK_LIST)).hooks
         assert [row.last and row.last.outcome for row in listed[1:]] == ["passed", None]
     assert "SessionEnd" in seen()
+
+
+def test_a_headless_run_calls_nobody_about_a_question_that_it_answers_itself(project, config, monkeypatch):
+    monkeypatch.setattr(moments, "ASKING_SECONDS", 30)
+    write_hooks(config / "hooks.json", Notification=LOG, Stop=LOG)
+    replies = iter([calls("shell", command="make"), Reply("ok")])
+    with ModelStub(lambda _: next(replies)) as stub:
+        assert main(["run", "go", "--dir", str(project), "--model", MODEL, "--base-url", stub.url]) == 0
+    assert [each["hook_event_name"] for each in logged(project / "seen.log")] == ["Stop"]

@@ -76,7 +76,7 @@ async def before_call(runtime: Runtime, open_call: OpenCall, effects: Sequence[E
         return Before()
     ready = await firing.confirmed(runtime, hooks)
     given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": call.id}
-    replies = await firing.run(runtime, ready, f"{runtime.state.tally.replies}/{call.id}", **given)
+    replies = await firing.wait_for(runtime, ready, f"{runtime.state.tally.replies}/{call.id}", **given)
     notes = _notes(replies)
     for each in replies:
         if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
@@ -102,7 +102,7 @@ async def after_call(runtime: Runtime, call: ToolCall, effects: Sequence[Effect]
         return result
     given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": call.id}
     occasion = f"{runtime.state.tally.replies}/{call.id}"
-    run = partial(firing.run, runtime, hooks, occasion, **given, tool_response=form.response(result))
+    run = partial(firing.wait_for, runtime, hooks, occasion, **given, tool_response=form.response(result))
     known = list(map(path_of, {**runtime.state.seen_files, **result.seen}))
     stamps = await asyncio.to_thread(_stamps, known)
     if all(isinstance(effect, Reads | Uses | Fetches) for effect in effects):

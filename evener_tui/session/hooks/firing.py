@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from evener_tui.config.claude_setup import CLAUDE_MODES
@@ -55,10 +56,13 @@ async def run(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) 
 
 async def fire(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) -> list[ev.HookFinished]:
     """For hooks that the turn waits for."""
-    if not (ready := await confirmed(runtime, hooks)):
-        return []
-    with runtime.meanwhile(f"running a {ready[0].event} hook"):
-        return await run(runtime, ready, occasion, **given)
+    return await wait_for(runtime, await confirmed(runtime, hooks), occasion, **given)
+
+
+async def wait_for(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) -> list[ev.HookFinished]:
+    """As `run`, and the status says what takes the time."""
+    with runtime.meanwhile(f"running a {hooks[0].event} hook") if hooks else nullcontext():
+        return await run(runtime, hooks, occasion, **given)
 
 
 def listing(runtime: Runtime) -> tuple[HookRow, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from uuid import uuid4
 
@@ -23,6 +23,7 @@ from evener_tui.text import one_line
 
 PROLONG_LIMIT = 8
 IDLE_SECONDS = 60
+ASKING_SECONDS = 1  # a headless run answers sooner, and has nobody to call
 
 
 def _in_background(runtime: Runtime, hooks: list[Hook], **given: object) -> asyncio.Task[None]:
@@ -117,32 +118,28 @@ async def compacting(runtime: Runtime, request: ev.CompactionRequested) -> None:
 
 
 def asking(runtime: Runtime, question: Question) -> None:
+    kind, message = "elicitation_dialog", "evener-tui has a question for you"
     if isinstance(question, ApprovalQuestion):
-        _notify(
-            runtime, "permission_prompt", f"evener-tui needs your permission: {one_line(question.approval.title, 200)}"
-        )
-    else:
-        _notify(runtime, "elicitation_dialog", "evener-tui has a question for you")
+        kind = "permission_prompt"
+        message = f"evener-tui needs your permission: {one_line(question.approval.title, 200)}"
+    _remind(runtime, ASKING_SECONDS, kind, message, lambda: runtime.questions.question is question)
 
 
 def idle(runtime: Runtime) -> None:
-    """Tells Notification hooks if no other turn begins within a minute."""
-
-    def remind(turn: ev.TurnFinished | None) -> None:
-        if runtime.state.last_turn is turn and runtime.state.turn is None:
-            _notify(runtime, "idle_prompt", "evener-tui is waiting for your input")
-
-    if hooks_for(runtime, "Notification", "idle_prompt"):
-        if runtime.hook_runner.idle_timer:
-            runtime.hook_runner.idle_timer.cancel()
-        runtime.hook_runner.idle_timer = asyncio.get_running_loop().call_later(
-            IDLE_SECONDS, remind, runtime.state.last_turn
-        )
+    state, turn, message = runtime.state, runtime.state.last_turn, "evener-tui is waiting for your input"
+    _remind(runtime, IDLE_SECONDS, "idle_prompt", message, lambda: state.last_turn is turn and state.turn is None)
 
 
-def _notify(runtime: Runtime, kind: str, message: str) -> None:
-    if hooks := hooks_for(runtime, "Notification", kind):
-        _in_background(runtime, hooks, notification_type=kind, message=message, title="evener-tui")
+def _remind(runtime: Runtime, seconds: float, kind: str, message: str, still_waits: Callable[[], bool]) -> None:
+    def notify() -> None:
+        if still_waits():
+            hooks = hooks_for(runtime, "Notification", kind)
+            _in_background(runtime, hooks, notification_type=kind, message=message, title="evener-tui")
+
+    if hooks_for(runtime, "Notification", kind):
+        if runtime.hook_runner.reminder:
+            runtime.hook_runner.reminder.cancel()
+        runtime.hook_runner.reminder = asyncio.get_running_loop().call_later(seconds, notify)
 
 
 async def closing(runtime: Runtime) -> None:
