@@ -89,6 +89,10 @@ def role_roots(trusted_cwd: Path | None, plugins: Sequence[Plugin], setups: Sequ
     ]
 
 
+def rule_files(setup: Setup, diagnostics: list[Diagnostic]) -> list[Path]:
+    return markdown_files(Root(setup.folder / "rules", adopted=True), diagnostics)
+
+
 def plugin_roots(plugins: Iterable[Plugin], kind: str) -> Iterator[Root]:
     for plugin in plugins:
         for path, named in plugin.components[kind].items():

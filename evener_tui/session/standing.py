@@ -15,9 +15,10 @@ from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.settings import Settings
-from evener_tui.extensions.roots import Root, markdown_files
+from evener_tui.extensions.roots import rule_files
 from evener_tui.extensions.template import lines_with_fences
 from evener_tui.problem import Problem
+from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
 from evener_tui.sandbox.path_rules import PathRules, spellings
@@ -31,7 +32,7 @@ _CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0])++)")
 # Not read as YAML, in which a pattern that starts with * or { is an error that Claude Code forgives.
 _FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
-_PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
+_PATHS = re.compile(r"^paths:(.*(?:\n+[ \t#-].*)*)", re.M)
 _PATTERN = re.compile(r""""([^"]*)"|'([^']*)'|#.*|((?:\{[^}]*\}|[^\s,])+)""")
 
 
@@ -112,7 +113,10 @@ class Standing(Struct):
                 self.problems.append(f"{target} is over {IMPORT_DEPTH} imports deep; import it from further up.")
 
     def _add_rules(self, setup: Setup) -> None:
-        for path in markdown_files(Root(setup.folder / "rules", adopted=True), []):
+        unreadable: list[Diagnostic] = []
+        paths = rule_files(setup, unreadable)
+        self.problems += map(str, unreadable)
+        for path in paths:
             file = self._read(path)
             if file and (patterns := _scope_of(file.text)):
                 if self._may_send(path, setup, None):

@@ -1,6 +1,7 @@
 """Adopting a Claude Code set-up, asserted on what the model gets and on what runs."""
 
 import json
+import os
 
 import pytest
 
@@ -41,7 +42,7 @@ def setup(home, project):
     write(project / "web/CLAUDE.md", "FOLDER-MEMORY")
     write(project / "web/app.tsx", "")
     write(project / ".claude/rules/all/plain.md", "PLAIN-RULE")
-    write(project / ".claude/rules/types.md", "---\npaths:\n  - **/*.{ts,tsx}\n---\nSCOPED-RULE")
+    write(project / ".claude/rules/types.md", "---\npaths:\n\n# web\n  - **/*.{ts,tsx}\n---\nSCOPED-RULE")
     write(
         project / ".claude/skills/deploy/SKILL.md", "---\ndescription: Ships.\neffort: high\n---\nDEPLOY !`touch no` $0"
     )
@@ -196,6 +197,23 @@ async def test_a_hook_that_both_setups_have_runs_once_and_a_project_cannot_switc
         settings(project, "settings.local.json", disableAllHooks=True)
         assert "turns off the hooks in this project's settings files" in await adopt(agent)
         assert [row.source for row in (await agent.call(wire.HOOK_LIST)).hooks] == [f"{home}/.claude/settings.json"]
+
+
+async def test_the_import_lists_what_a_rule_or_a_command_expects_in_vain(project):
+    write(project / ".claude/rules/rust.md", "---\nglobs: '*.rs'\n---\nRULE")
+    write(project / os.fsdecode(b".claude/rules/caf\xe9.md"), "RULE")
+    write(project / ".claude/commands/go.md", "See @~/flows/go.md in ${CLAUDE_SESSION_ID}. !`ls ${CLAUDE_PROJECT_DIR}`")
+    async with running(project) as agent:
+        report = await adopt(agent)
+    wanted = ("`globs` is not acted on", "not in the UTF-8", "path outside the project", "`${CLAUDE_SESSION_ID}` stays")
+    assert [each for each in wanted if each not in report] == []
+    assert "`${CLAUDE_PROJECT_DIR}` stays" not in report
+
+
+def test_a_plugin_that_passed_check_still_does_whatever_the_skill_file_at_its_root_holds(project, tmp_path, capsys):
+    write(write_plugin(tmp_path, "pkg", go="---\ndescription: Goes.\n---\nGo.") / "SKILL.md", "# Notes")
+    assert main(["check", "--dir", str(project), "--plugin-dir", str(tmp_path / "pkg")]) == 0
+    assert "SKILL.md:1: invalid_frontmatter" in capsys.readouterr().out
 
 
 async def test_a_default_mode_only_tightens(project):

@@ -12,8 +12,9 @@ from evener_tui.config.settings import Settings
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import parse_optional
+from evener_tui.extensions.roots import rule_files
 from evener_tui.extensions.skill_file import UNSUPPORTED_CONTROLS
-from evener_tui.extensions.template import Placeholder, Span, parse_template
+from evener_tui.extensions.template import FileReference, Placeholder, Span, parse_template
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import one_line
 
@@ -24,7 +25,9 @@ _KNOWN = {
     "skill": {*_OF_PROMPTS, "user-invocable"},
     "command": {*_OF_PROMPTS, "argument-hint"},
     "role": {*_SHARED, "tools", "disallowedTools", "maxTurns", "skills", "model"},
+    "rule": {"name", "description", "paths"},
 }
+_UNFILLED = re.compile(r"\$\{CLAUDE_\w+\}")
 
 
 def not_honoured(settings: Settings, catalog: Catalog) -> list[Diagnostic]:
@@ -34,6 +37,7 @@ def not_honoured(settings: Settings, catalog: Catalog) -> list[Diagnostic]:
         "skill": (each.source.path for each in catalog.skills.values() if each.root.adopted),
         "command": (each.path for each in catalog.commands.values() if each.plugin and each.plugin.adopted),
         "role": (each.source for each in catalog.roles.values() if each.adopted),
+        "rule": (path for setup in settings.setups if setup.adopted for path in rule_files(setup, [])),
     }
     return found + [each for kind, some in paths.items() for path in some for each in _file_findings(kind, path)]
 
@@ -64,8 +68,19 @@ def _file_findings(kind: str, path: Path | str) -> Iterator[Diagnostic]:
             message = "A skill expects its arguments or shell spans to be filled in, but goes as it is written."
             findings.add("not_acted_on", message, "If it needs that, move it to .claude/commands.", line=part.line)
             break
+    for left in dict.fromkeys(_left_as_text(markdown.body)) if kind == "command" else ():
+        message = f"A command's {left} stays as it is written."
+        findings.add("not_acted_on", message, "Leave it if the model can do without.")
     yield from findings.items
 
 
 def _is_filled_elsewhere(part: Placeholder) -> bool:
     return part.name.startswith("ARGUMENTS") or (part.number is not None and not part.in_code)
+
+
+def _left_as_text(body: str) -> Iterator[str]:
+    for part in parse_template(body):
+        if isinstance(part, FileReference) and part.path.startswith(("~/", "/", "../")):
+            yield "`@` before a path outside the project"
+        elif isinstance(part, str):
+            yield from (f"`{name}`" for name in _UNFILLED.findall(part))
