@@ -1,6 +1,10 @@
 import json
 import stat
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import pytest
 from mcp.shared.auth import OAuthClientInformationFull
@@ -9,6 +13,7 @@ from evener_tui.config.folders import state_folder
 from evener_tui.config.logins import logins_path
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import AskAnswer, Response
+from tests.mcp.plain_server import Server
 from tests.mcp.sdk_server import Issuer, redirect_for, serving, visit
 from tests.mcp.servers import configure, reports, result_of, servers_of, settled
 from tests.support.agent import calls, running, texts_in, tools_in
@@ -53,6 +58,38 @@ async def test_an_address_that_is_no_server_says_what_it_answered(project):
         configure(web={"url": other.url + "/nothing"})
         async with running(project) as agent:
             assert "answered HTTP 404" in (await settled(agent))["web"].detail
+
+
+async def test_a_forgotten_session_is_begun_again_and_the_call_runs_once(project):
+    answering, sessions, ran = Server({}), [], []
+
+    class Older(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            sessions.extend([uuid4().hex] * (message["method"] == "initialize"))
+            status, body = 400, {"error": "No valid session ID provided"}
+            if message["method"] == "initialize" or self.headers["mcp-session-id"] in sessions:
+                ran.append(message["method"])
+                status, body = 202, {}
+                with suppress(KeyError):
+                    body = {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "no"}}
+                    status, result = 200, answering.answer(message["method"], message.get("params") or {})
+                    body = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+            self.send_response(200 if "id" in body else status)
+            self.send_header("content-type", "application/json")
+            self.send_header("mcp-session-id", "".join(sessions[-1:]))
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Older) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        configure(web={"url": f"http://127.0.0.1:{server.server_port}/"})
+        async with running(project) as agent:
+            await settled(agent)
+            sessions.clear()
+            assert await result_of(agent, "mcp__web__echo") == "echo got {}"
+        server.shutdown()
+    assert (ran.count("initialize"), ran.count("tools/call")) == (2, 1)
 
 
 async def log_in(agent, name="web"):

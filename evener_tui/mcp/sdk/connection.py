@@ -33,6 +33,7 @@ from evener_tui.text import one_line, printable
 T = TypeVar("T")
 Note = Callable[[str], object]
 
+_NO_REASON = "Server returned an error response"  # the SDK's words for any HTTP status
 _RELIST_SECONDS = 1.0  # between two listings, however often the server says that they changed
 _OPTIONAL_LISTING_SECONDS = 10.0
 _CHANGES = (
@@ -153,10 +154,9 @@ class Connection:
                 return self._translated(error.__cause__)
             case ConnectionClosedError() | anyio.BrokenResourceError() | anyio.ClosedResourceError():
                 return self._fault or ServerFault("The connection to it ended.")
-            case MCPError() if self._http and self._http.says_session_is_unknown(error.message):
-                return values.SessionExpired("It has forgotten this connection.")
             case MCPError():
-                return ServerError(f"{self._http.refusal if self._http else ''} {_message_of(error)}".strip())
+                refusal, said = self._http.refusal if self._http else "", _message_of(error)
+                return ServerError(" ".join(filter(None, [refusal, said.removesuffix(_NO_REASON)])) or said)
             case ValidationError():
                 first = error.errors()[0]
                 return ServerError(f"Its answer is not valid MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}.")
@@ -276,6 +276,8 @@ async def _every(list_page: Callable[..., Awaitable[Any]], what: str, note: Note
 
 def _message_of(error: MCPError) -> str:
     """A server that wants the user to visit an address first says where in the error's data."""
+    if error.message.startswith("Failed to parse"):  # the rest quotes pieces of the answer, and so perhaps of a key
+        return "Its answer is not valid MCP."
     visits = error.data.get("elicitations") if isinstance(error.data, dict) else None
     wanted = [each for each in visits if isinstance(each, dict)] if isinstance(visits, list) else []
     return "\n".join(

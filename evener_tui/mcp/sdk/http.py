@@ -47,10 +47,6 @@ class Http:
         self._definition, self._broke = definition, broke
         self.refusal = ""  # of the latest message, if its status was an error: the SDK does not say which
 
-    def says_session_is_unknown(self, message: str) -> bool:
-        """The protocol has 404 for that, but many servers answer 400."""
-        return "HTTP 400" in self.refusal and "session" in message.lower()
-
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         url = self._definition.url
@@ -85,3 +81,7 @@ class Http:
         ended = partial(self._broke, ServerFault("The connection to it ended.")) if is_lifeline else None
         if isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _Body(response.stream, is_events=is_events, ended=ended)
+        # Many servers answer 400 for a session that they have forgotten, where the protocol has 404.
+        in_session = "mcp-session-id" in response.request.headers
+        if in_session and response.status_code == 400 and b"session" in (await response.aread()).lower():
+            response.status_code = 404
