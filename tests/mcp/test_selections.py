@@ -76,6 +76,15 @@ async def test_what_cannot_go_whole_fails_its_input(project, plain):
         assert not agent.requests()
 
 
+async def test_a_resource_that_is_only_typed_is_said_to_be_text(project, plain):
+    configure(plain=plain.entry())
+    async with running(project) as agent:
+        await agent.send(
+            "see @plain:notes://style, @plain:notes://logo and me@plain:22", FileItem("notes://style", server="plain")
+        )
+        assert [each.message.partition(",")[0] for each in agent.of(ev.Notice)] == ["@plain:notes://logo went as text"]
+
+
 async def test_resources_are_completed(project, plain):
     configure(plain=plain.entry())
     async with running(project) as agent:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,20 +16,22 @@ from evener_tui.mcp.servers import Servers
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import CommandInfo, Expansion
 from evener_tui.protocol.document import render_document
+from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.protocol.items import CommandItem, FileItem, Items, selected
+from evener_tui.protocol.items import CommandItem, FileItem, Items, selected, text_of
 from evener_tui.protocol.messages import Image, ModelInfo
 from evener_tui.providers.model_facts import image_problem
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.instructions.attachments import KEY_HIDDEN
 from evener_tui.session.instructions.resolution import CommandUse, InputRefused, leading_slash
-from evener_tui.text import counted, listed, printable
+from evener_tui.text import counted, listed, one_line, printable
 
 if TYPE_CHECKING:
     from evener_tui.mcp.sdk.connection import Connection
     from evener_tui.mcp.server import Server
     from evener_tui.mcp.values import Content, ServedPrompt
 
+_MENTION = re.compile(r"(?<![\w.])@([\w-]{1,128}):\S+")
 _WORD = re.compile(r"""(?:([\w.-]+)=)?("[^"]*"(?!\S)|'[^']*'(?!\S)|\S+)""")
 
 
@@ -105,6 +108,16 @@ def _arguments(prompt: ServedPrompt, typed: str) -> tuple[dict[str, str], bool]:
 
 def _unquoted(word: str) -> str:
     return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "\"'" else word
+
+
+def resources_sent_as_text(items: Items, servers: Servers) -> list[Notice]:
+    """A notice for each server of which the text names a resource that is not attached."""
+    text, names = text_of(items), {server.name for server in servers}
+    attached = tuple(f"@{item.name}" for item in items if isinstance(item, FileItem))
+    mentions = islice(_MENTION.finditer(text) if names else (), 100)
+    loose = {each[1]: each[0] for each in mentions if each[1] in names and not text.startswith(attached, each.start())}
+    advice = "went as text, and was not read. To attach it, choose it in the @ menu, or pass --resource."
+    return [Notice("sent_as_text", f"{one_line(each, 200)} {advice}") for each in loose.values()]
 
 
 async def attach_resource(

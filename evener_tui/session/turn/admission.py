@@ -92,6 +92,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     events += [notice for expansion in expansions for notice in _warnings(expansion)]
     if not runtime.depth:  # a delegate's task is the model's, and can select nothing
         events += sent_as_text(pending.items, catalog, wanted)
+        events += selections.resources_sent_as_text(pending.items, runtime.servers)
     if equipment.without_keys(text_of(pending.items)) != text_of(pending.items):
         events.append(ev.Notice("key_in_input", _KEY_SENT))
     return events
