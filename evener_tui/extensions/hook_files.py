@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.files import Unreadable, read_json
 from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.keys import KeyMask
 from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.diagnostics import Findings
@@ -73,15 +74,12 @@ class Hook(Struct, frozen=True):
     plugin_name: str = ""
     plugin_root: Path | None = None
     scripts: tuple[Script, ...] = ()  # the files that it names, as they were when it was read
+    name: str = ""  # for the user and the model
     is_reviewed: bool = True  # false for the user's own `hooks.json`, whose scripts may change freely
 
     @property
     def line(self) -> str:
         return self.command if self.args is None else shlex.join([self.command, *self.args])
-
-    @property
-    def name(self) -> str:
-        return self.scripts[0].path.name if self.scripts and len(self.line) > 30 else one_line(self.line, 50)
 
     @property
     def occasion(self) -> str:
@@ -157,7 +155,14 @@ def read_hooks(source: HookSource, cwd: Path | None, diagnostics: list[Diagnosti
     if len(hooks) > HOOK_LIMIT:
         findings.add("invalid_hook", f"It has over {HOOK_LIMIT} hooks, so none of them runs.", "Remove some.")
         return []
-    return [replace(hook, scripts=hook.scripts_now(cwd)) for hook in hooks]
+    hide = KeyMask()
+    return [_named(hook, hook.scripts_now(cwd), hide) for hook in hooks]
+
+
+def _named(hook: Hook, scripts: tuple[Script, ...], hide: KeyMask) -> Hook:
+    """A key is hidden first, since one that is cut is no longer recognised."""
+    name = scripts[0].path.name if scripts and len(hook.line) > 30 else one_line(hide(hook.line), 50)
+    return replace(hook, scripts=scripts, name=name)
 
 
 def _event_hooks(source: HookSource, event: str, groups: Any, findings: Findings) -> Iterator[Hook]:

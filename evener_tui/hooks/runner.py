@@ -74,7 +74,7 @@ class HookRunner:
         await self.stop(after=_CLOSING_SECONDS)
 
     async def _once(self, hook: Hook, occasion: Occasion) -> ev.HookFinished:
-        started = ev.HookStarted(f"{occasion.id}/{hook.id}", hook.event, occasion.hide(hook.name))
+        started = ev.HookStarted(f"{occasion.id}/{hook.id}", hook.event, hook.name)
         if earlier := self._runs.get(started.run_id):
             return earlier if isinstance(earlier, ev.HookFinished) else earlier.cut_short()
         self._commit(started)
