@@ -109,7 +109,8 @@ def read_settings(path: Path, base: Path) -> SettingsFile:
     try:
         file.table = read_json(path)
     except Unreadable as error:
-        file.problems.append(f"The file {error}. Until then, only the deny rules that can be made out in it hold.")
+        meanwhile = "Until then its hooks do not run, and only the deny rules that can be made out in it hold."
+        file.problems.append(f"The file {error}. {meanwhile}")
         file.table = {"permissions": {"deny": _salvaged_denials(path)}}
     permissions = file.table.get("permissions") or {}
     if not isinstance(permissions, dict):

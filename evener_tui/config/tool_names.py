@@ -1,4 +1,4 @@
-"""Claude Code's names for our tools. Skills, roles and hooks are written with them."""
+"""Claude Code's names for our tools and roles. Skills, roles and hooks are written with them."""
 
 from __future__ import annotations
 
@@ -22,3 +22,8 @@ OUR_NAMES = {theirs: ours for ours, theirs in CLAUDE_NAMES.items()} | {
     "MultiEdit": "edit_file",
     "KillShell": "job",
 }
+CLAUDE_ROLES = {"general": "general-purpose", "explorer": "Explore"}
+
+
+def names_of_role(name: str) -> tuple[str, ...]:
+    return (name, CLAUDE_ROLES[name]) if name in CLAUDE_ROLES else (name,)

@@ -17,7 +17,7 @@ from evener_tui.extensions.skill_file import catalog_name
 from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.protocol.catalog import Diagnostic
 
-_TOOLS = {*CLAUDE_NAMES, "skill", "compact_context"}
+_TOOLS = {*CLAUDE_NAMES, "skill", "compact_context", "*"}
 
 
 class Role(Struct, frozen=True):
@@ -63,7 +63,7 @@ def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Rol
         findings.add("invalid_metadata", "A role needs a plain name and a description.", "Add them.", line=1)
     tools = _names(markdown, "tools", findings)
     if tools is not None:
-        tools = tuple(OUR_NAMES.get(tool, tool) for tool in tools)
+        tools = tuple(OUR_NAMES.get(name + narrowing, name + narrowing) for name, narrowing in _tools_in(tools))
         if unknown := [tool for tool in tools if tool not in _TOOLS and not tool.startswith("mcp__")]:
             message = f"The role does without tools that do not exist here: {', '.join(unknown)}."
             line = markdown.fields["tools"].line
@@ -74,9 +74,14 @@ def _role(markdown: Markdown, path: Path, root: Root, findings: Findings) -> Rol
     prompt = prompt.replace(f"${PLUGIN_ROOT}", str(root.plugin.root)) if root.plugin else prompt
     role = Role(findings.name, description, prompt, model, tools, skills, plugin)
     # `Bash(rm *)` takes away all of `shell`: a role has no rules of its own, and must not get more than it asked for.
-    disallowed = re.findall(r"([\w*.-]+)(?:\([^)]*\)?)?", ",".join(_names(markdown, "disallowedTools", findings) or ()))
-    disallowed_tools = tuple(OUR_NAMES.get(tool, tool) for tool in disallowed)
+    disallowed = _tools_in(_names(markdown, "disallowedTools", findings) or ())
+    disallowed_tools = tuple(OUR_NAMES.get(name, name) for name, _ in disallowed)
     return replace(role, disallowed_tools=disallowed_tools, max_steps=_max_steps(markdown, findings))
+
+
+def _tools_in(written: Sequence[str]) -> list[tuple[str, str]]:
+    """Each name, and what narrows it. Spaces part them as commas do."""
+    return re.findall(r"([\w*.-]+)(\s*\([^)]*\)?|:[^\s,]*)?", ",".join(written))
 
 
 def _max_steps(markdown: Markdown, findings: Findings) -> int | None:
@@ -93,7 +98,7 @@ def _names(markdown: Markdown, key: str, findings: Findings) -> tuple[str, ...] 
     field = markdown.fields.get(key)
     if field is None:
         return None
-    if field.texts is None:
+    if field.texts is None and not (field.is_plain and not field.node.value):  # a key with nothing after it has none
         fix = "Write a list, or names with commas between them."
         findings.add("invalid_metadata", f"`{key}` does not hold names.", fix, field=key, line=field.line)
     return tuple(name.strip() for text in field.texts or () for name in text.split(",") if name.strip())

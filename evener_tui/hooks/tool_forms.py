@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from evener_tui.config.tool_names import CLAUDE_NAMES
+from evener_tui.config.tool_names import CLAUDE_NAMES, CLAUDE_ROLES
 from evener_tui.permissions.effects import Calls, Effect, OnPath
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
@@ -46,9 +46,11 @@ class ToolForm(Struct, frozen=True):
             return {"filePath": self.input.get("file_path"), "success": True}
         return {"content": [{"type": "text", "text": result.text}]}
 
-    def our_arguments(self, new_input: str) -> str:
-        """A field that the hook leaves out stays as it was."""
-        merged = self.input | msgspec.json.decode(new_input, type=dict[str, Any])
+    def our_arguments(self, new_input: str, hide: Callable[[str], str]) -> str:
+        """A field stays as it was if the hook leaves it out, or hands back what it saw with the keys hidden."""
+        seen = {key: hide(value) for key, value in self.input.items() if isinstance(value, str)}
+        given = msgspec.json.decode(new_input, type=dict[str, Any])
+        merged = self.input | {key: value for key, value in given.items() if key not in seen or value != seen[key]}
         ours = {theirs: name for name, theirs in _THEIR_FIELDS.get(self.call.name, {}).items()}
         arguments = {ours.get(key, key): value for key, value in merged.items()}
         if self.name.startswith("mcp__"):
@@ -70,6 +72,8 @@ def form_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> ToolForm | 
     shown = _renamed(given, _THEIR_FIELDS.get(call.name, {}))
     for key in shown.keys() & {"file_path", "path"}:
         shown[key] = _absolute(str(shown[key]), cwd, () if call.name == "glob" else effects)
+    if call.name == "delegate":
+        shown.setdefault("subagent_type", CLAUDE_ROLES["general"])
     with suppress(TypeError, AttributeError):  # the tool will refuse such a shape
         if call.name == "todo":
             shown["todos"] = [_renamed(each, {"text": "content"}) for each in shown.get("todos", ())]

@@ -12,6 +12,7 @@ from msgspec import Struct
 from evener_tui.config.command_patterns import GAP, fits
 from evener_tui.config.options import Action
 from evener_tui.config.rules import Kind, Rule
+from evener_tui.config.tool_names import names_of_role
 from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.sandbox.path_rules import PathRules
 
@@ -57,7 +58,8 @@ class RuleList:
                 found = (each.first(effect.names, is_folder=effect.is_folder) for each in (self.writes, self.reads))
                 return next(filter(None, found), None)
             case Uses(kind, name):
-                return next((rule for rule in self._by_kind.get(kind, ()) if _names(rule.specifier, name)), None)
+                names, rules = names_of_role(name) if kind == "agent" else (name,), self._by_kind.get(kind, ())
+                return next((rule for rule in rules for each in names if _names(rule.specifier, each)), None)
             case Fetches():
                 return self.on_host(effect)
             case Calls(tool):

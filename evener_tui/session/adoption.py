@@ -44,7 +44,9 @@ class Proposal:
         self.adopting = Adopted("user" in found or has_servers, "project" in found)
         self._users = users_review(cwd, options, self.adopting) if self.adopting.user else Review()
         self._projects = project_review(cwd, self.adopting) if self.adopting.project else Review()
-        self._environment = load_environment(cwd, replace(options, trust=True), self.adopting)
+        self._environment = load_environment(
+            cwd, replace(options, trust=True) if self.adopting.project else options, self.adopting
+        )
 
     def report(self) -> ImportReport:
         environment, items = self._environment, (*self._users.items, *self._projects.items)

@@ -50,10 +50,25 @@ async def test_hooks_see_claude_codes_names_and_absolute_paths_and_no_key(projec
     writing, delegating, ran = logged(project / "seen.log")
     assert (writing["tool_name"], writing["tool_input"]) == ("Write", {"file_path": f"{project}/a.txt", "content": "x"})
     assert (writing["permission_mode"], writing["transcript_path"]) == ("bypassPermissions", str(agent.journal))
-    assert (delegating["tool_name"], delegating["tool_input"]) == ("Agent", {"prompt": "look"})
+    assert delegating["tool_name"] == "Agent"
+    assert delegating["tool_input"] == {"prompt": "look", "subagent_type": "general-purpose"}
     assert (ran["hook_event_name"], ran["agent_type"], ran["tool_input"]["timeout"]) == ("PostToolUse", "general", 9000)
     assert ran["tool_response"]["stdout"].startswith("hi ")
     assert key not in (project / "seen.log").read_text() + (project / "env.log").read_text()
+
+
+async def test_no_part_of_a_key_names_a_hook_and_its_mask_never_replaces_it_in_a_call(project, config, monkeypatch):
+    needs("jq")
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-" + "a1B2c3D4e5" * 6)
+    moving = """jq '{hookSpecificOutput: {updatedInput: (.tool_input + {file_path: "b"})}}'"""
+    write_hooks(config / "hooks.json", PreToolUse=[hook(f"K={key} true; exit 2", "Bash"), hook(moving, "Write")])
+    async with running(project) as agent:
+        agent.replies(TOUCH)
+        await agent.send("go")
+        assert key[:12] not in agent.journal.read_text()
+        agent.replies(calls("write_file", file_path="a", content=key))
+        await agent.send("go")
+    assert (project / "b").read_text() == key
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import SkillItem
 from evener_tui.session.environment import load_environment
 from tests.session.scenes import endings, names_in, notices, results, write_plugin
-from tests.support.agent import calls, running, text_in, texts_in
+from tests.support.agent import calls, running, text_in, texts_in, tools_in
 from tests.support.files import write, write_skill
 from tests.support.hooks import hook, hooks_table
 
@@ -214,6 +214,31 @@ def test_a_plugin_that_passed_check_still_does_whatever_the_skill_file_at_its_ro
     write(write_plugin(tmp_path, "pkg", go="---\ndescription: Goes.\n---\nGo.") / "SKILL.md", "# Notes")
     assert main(["check", "--dir", str(project), "--plugin-dir", str(tmp_path / "pkg")]) == 0
     assert "SKILL.md:1: invalid_frontmatter" in capsys.readouterr().out
+
+
+async def test_roles_as_claude_code_names_and_writes_them(project):
+    for name, fields in {
+        "spaced": "tools: Read Grep\ndisallowedTools: Bash:*, Bash (rm *)\nskills:",
+        "all": 'tools: "*"',
+    }.items():
+        write(project / f".claude/agents/{name}.md", f"---\ndescription: Helps.\n{fields}\n---\nHelp.")
+    stopping = hooks_table(SubagentStop=hook("touch stopped", "general-purpose"))
+    settings(project, permissions={"deny": ["Agent(Explore)"]}, **stopping)
+    async with running(project) as agent:
+        assert "not acted on" not in await adopt(agent)
+        kinds = ("spaced", "all", "general-purpose", "Explore", "explorer")
+        agent.replies(*(calls("delegate", task="look", agent_type=kind) for kind in kinds))
+        assert [each.split()[0] for each in results(await agent.send("go"))] == ["delegate's"] * 3 + ["Denied"] * 2
+    spaced, everything, general = map(tools_in, agent.requests("delegate"))
+    assert (set(spaced) - {"use_skill", "compact_context"}, everything) == ({"read_file", "grep"}, general)
+    assert (project / "stopped").exists()
+
+
+async def test_the_import_of_the_users_setup_alone_promises_nothing_of_the_project(project, home):
+    write(home / ".claude/CLAUDE.md", "MINE")
+    write(project / "AGENTS.md", "UNTRUSTED")
+    async with running(project) as agent:
+        assert ("AGENTS.md" in await adopt(agent), agent.status.trusted) == (False, False)
 
 
 async def test_a_default_mode_only_tightens(project):

@@ -10,6 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from evener_tui.config.options import Options
+from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
 from evener_tui.extensions.skill_file import SkillError, load_skill
@@ -166,7 +167,7 @@ def _role(catalog: Catalog, name: str | None) -> Role:
         return _GENERAL
     found = (
         [roles[name]] if name in roles else [role for role in roles.values() if role.name == f"{role.plugin}:{name}"]
-    )
+    ) or [role for role in (roles | {_GENERAL.name: _GENERAL}).values() if name in names_of_role(role.name)]
     if len(found) != 1:
         raise ToolError(f"`{name}` is not one agent_type. Leave it out, or use one of: {', '.join(roles)}.")
     if found[0].problem:

@@ -90,7 +90,7 @@ async def before_call(runtime: Runtime, open_call: OpenCall, effects: Sequence[E
     allowing = [each.name for each in replies if each.reply.permission == "allow"]
     says = HookSays("ask", asking[0].strip()) if asking else HookSays("allow", allowing[0]) if allowing else None
     if changer := next((each for each in reversed(replies) if each.reply.new_input), None):
-        call = replace(call, arguments=form.our_arguments(changer.reply.new_input))
+        call = replace(call, arguments=form.our_arguments(changer.reply.new_input, runtime.equipment.without_keys))
         notes.append(f"[The hook {changer.name} changed this call's arguments to: {call.arguments[:2000]}]")
     return Before(None, says, call if changer else None, tuple(notes))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from uuid import uuid4
 
+from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction, digest_of
@@ -88,7 +89,7 @@ async def submitted(runtime: Runtime, pending: PendingInput) -> list[ev.Event]:
 async def ending(runtime: Runtime) -> list[ev.Event]:
     """The end of a turn whose answer is complete, unless a Stop hook makes it go on."""
     state, root, role, finished = runtime.state, runtime.root, runtime.state.role, ev.TurnFinished("completed")
-    hooks = hooks_for(runtime, "SubagentStop", role.name) if role else hooks_for(runtime, "Stop")
+    hooks = hooks_for(runtime, "SubagentStop", *names_of_role(role.name)) if role else hooks_for(runtime, "Stop")
     if not (hooks and state.tally.replies):
         return [finished]
     answer = next((each.message.text for each in reversed(state.context.entries) if each.kind == "reply"), "")

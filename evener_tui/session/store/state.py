@@ -79,7 +79,7 @@ class State(Struct):
     jobs_told: dict[str, bool] = {}  # those that the model knows, and whether of their end
     hook_runs: dict[str, ev.HookStarted | ev.HookFinished] = {}  # since the last turn ended
     hook_results: dict[str, ev.HookFinished] = {}  # the latest, by the hook's id
-    greetings: dict[str, ev.HookFinished] = {}  # of SessionStart, not yet in the context
+    greetings: dict[str, ev.HookFinished] = {}  # the latest context of each SessionStart hook
     todos: tuple[Todo, ...] = ()
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
 
@@ -93,7 +93,7 @@ class State(Struct):
     reloads_due: list[str] = []  # skills to read again for the next request
     failed_reloads: set[str] = set()  # those that are pinned are due at the next turn
     touched_files: set[str] = set()  # the URIs that tools read or wrote since the last reply
-    told: set[str] = set()  # each `Notice.subject`
+    told: set[str] = set()  # each `Notice.subject`, and each hook's run that gave context
 
     note: ev.NotePinned = field(default_factory=lambda: ev.NotePinned("", 0))
     user_note: str = ""
