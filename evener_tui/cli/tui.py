@@ -18,6 +18,7 @@ def tui(arguments: argparse.Namespace) -> int:
     if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         print(_NO_TERMINAL, file=sys.stderr)
         return 2
+    sys.setswitchinterval(0.001)  # each time that a key passes between threads, it may have to wait this long
     early = HeadStart(EarlyComposer(arguments.theme or likely_theme()).echo, mouse=not arguments.no_mouse)
     # With --host, the terminal is ssh's at first: it may have to ask for a password.
     with nullcontext() if arguments.host else early.begun() as head_start:

@@ -44,6 +44,8 @@ class Lifetime:
         return self._started.is_set()
 
     async def start(self) -> None:
+        if isinstance(self._current.conversation.target, wire.Resume):  # its answers will show at once
+            await asyncio.to_thread(_warm_up)
         try:
             await self._current.conversation.open_from_its_end()
         except Problem as error:
