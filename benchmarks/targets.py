@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from benchmarks import agents, headless, history, terminal
 from benchmarks.agents import Agent
-from benchmarks.terminal_meter import print_table, scratch_project
+from benchmarks.terminal_meter import print_table, print_target, scratch_project
 from tests.support.model_server import ModelStub
 from tests.support.released import COMMIT
 
@@ -105,12 +105,8 @@ def _measure(peers: dict[str, str], rounds: int, only: list[str] | None) -> Figu
 def _print_targets(figures: Figures) -> None:
     print(f"{'':42}{'measured':>9}{'against':>9}{'ratio':>7}  target")
     for title, figure, limit, yardstick, program in TARGETS:
-        if (value := figures.get(program, {}).get(figure)) is None:
-            continue
-        against = figures[yardstick][figure] if yardstick else limit
-        verdict = "met" if value / against <= (limit if yardstick else 1) else "MISSED"
-        wanted = f"{limit:g} x {yardstick}" if yardstick else f"at most {limit:g}"
-        print(f"{title:42}{value:9,.1f}{against:9,.1f}{value / against:7.2f}  {wanted:20}{verdict}")
+        if (value := figures.get(program, {}).get(figure)) is not None:
+            print_target(title, value, limit, (yardstick, figures[yardstick][figure]) if yardstick else None)
     print(flush=True)
 
 

@@ -99,3 +99,10 @@ def print_table(columns: dict[str, dict[str, float]]) -> None:
     for name in next(iter(columns.values())):
         print(f"{name:38}" + "".join(f"{each[name]:17,.1f}" if name in each else " " * 17 for each in columns.values()))
     print(flush=True)
+
+
+def print_target(title: str, value: float, limit: float, yardstick: tuple[str, float] | None = None) -> None:
+    """With a `yardstick`, which is a name and its figure, the `limit` is a factor."""
+    against, wanted = (yardstick[1], f"{limit:g} x {yardstick[0]}") if yardstick else (limit, f"at most {limit:g}")
+    verdict = "met" if value / against <= (limit if yardstick else 1) else "MISSED"
+    print(f"{title:42}{value:9,.1f}{against:9,.1f}{value / against:7.2f}  {wanted:20}{verdict}")
