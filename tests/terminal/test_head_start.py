@@ -48,6 +48,7 @@ def test_typing_shows_first_and_the_app_only_adds_to_that_screen(project, theme,
         terminal.wait_for("columns")
         terminal.pump(0.05)
         box, cursor, before = terminal.cells[-4:-1], terminal.cursor, len(terminal.output)
+        assert {cell.bg for row in terminal.cells for cell in row} == {"ffffff" if theme == "light" else "default"}
         (project / "gate").touch()
         terminal.wait_for(READY)
         terminal.pump(0.1)
