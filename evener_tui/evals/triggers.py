@@ -63,5 +63,5 @@ def skills_loaded(run: Run) -> list[str]:
 
 def _notes(run: Run) -> list[str]:
     failed = (each for each in run.events if isinstance(each, ev.SkillOutcome) and each.status == "failed")
-    notes = [f"The model asked for {each.name}, which was not loaded: {each.message}" for each in failed]
+    notes = [f"The model asked for a skill `{each.name}`, but did not get it. {each.message}" for each in failed]
     return notes + [run.failure] * bool(run.failure and run.ending and run.ending.error_code != "step_limit")

@@ -30,6 +30,7 @@ def fit_environment(environment: Environment, trial: Trial, options: Options) ->
         environment.instructions.clear()
     if trial.kind == "without_skill":
         catalog.skills.pop(trial.skill, None)
+        catalog.skill_roots = []  # or `use_skill` would say that it is on disk
     if trial.folder:
         environment.cwd = project_folder(trial.folder)
         settings.readable_roots += [  # they were free to read in the project, and now lie outside it

@@ -163,7 +163,11 @@ def working(request):
             calls("write_file", file_path="out.txt", content="a\nb\n"),
         ]
     else:
-        plan = [calls("delegate", task="Nothing."), calls("shell", command="touch out.txt")]
+        plan = [
+            calls("use_skill", skill_name="tidy"),
+            calls("delegate", task="No."),
+            calls("shell", command="touch out.txt"),
+        ]
     return plan[steps] if steps < len(plan) and "You are a delegate" not in text else Reply("Done.")
 
 
@@ -186,6 +190,7 @@ def test_tasks_run_with_and_without_the_skill_in_a_scratch_folder_and_are_graded
         ("- tidy:" in text_in(each)) == bool(skills_in(each)) and "- rival:" in text_in(each) for each in working_ones
     )
     assert not any("Sort the lines" in text_in(each) for each in stub.requests if not tools_in(each))
+    assert not any("/reload" in text_in(each) for each in working_ones)
     folders = {re.search(r"working in (\S+) on", text_in(each))[1] for each in working_ones}
     assert len(folders) == 2
     assert not any(Path(each).exists() for each in folders)
