@@ -42,6 +42,11 @@ def plugin_store() -> Path:
     return config_folder() / "plugins"
 
 
+def plugin_data_folder(plugin: str) -> Path:
+    """For its hooks and servers. It outlasts the plugin's upgrades."""
+    return state_folder() / "plugin-data" / plugin
+
+
 def make_private(folder: Path) -> Path:
     """Creates `folder`; it and every parent made on the way are the user's alone."""
     if not folder.is_dir():

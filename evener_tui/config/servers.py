@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
-from evener_tui.config.folders import config_folder
+from evener_tui.config.folders import config_folder, make_private, plugin_data_folder
 from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
 from evener_tui.text import one_line
@@ -87,6 +87,7 @@ class ServerEntry(msgspec.Struct, frozen=True):
     scope: Scope
     source: Path
     definition: Definition = Definition()  # as written, with no variable filled in
+    plugin: str = ""
     plugin_root: Path | None = None
     problem: str = ""  # a broken entry keeps its name, so that no other server answers in its place
     disabled: bool = False  # it is off until the user turns it on
@@ -112,8 +113,11 @@ class ServerEntry(msgspec.Struct, frozen=True):
         return filled
 
     def own_variables(self, project: Path) -> dict[str, str]:
-        plugin = {"CLAUDE_PLUGIN_ROOT": str(self.plugin_root)} if self.plugin_root else {}
-        return {"CLAUDE_PROJECT_DIR": str(project), **plugin}
+        variables = {"CLAUDE_PROJECT_DIR": str(project)}
+        if self.plugin:
+            data = make_private(plugin_data_folder(self.plugin))
+            variables |= {"CLAUDE_PLUGIN_ROOT": str(self.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
+        return variables
 
 
 def _check_request(filled: Definition) -> None:
@@ -177,7 +181,7 @@ def parse_servers(
         if written.startswith(("$", "//")):  # a schema's address, or a comment
             continue
         name = plain_name(f"plugin_{plugin}_{written}" if plugin else written)[:128] or "_"
-        entry = ServerEntry(name, scope, source, plugin_root=plugin_root)
+        entry = ServerEntry(name, scope, source, plugin=plugin, plugin_root=plugin_root)
         try:
             if name in entries:
                 raise ValueError("two entries come to this one name; rename one")

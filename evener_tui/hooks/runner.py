@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from evener_tui.config.folders import make_private, state_folder
+from evener_tui.config.folders import make_private, plugin_data_folder
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.process import run_hook, words_of
 from evener_tui.hooks.replies import read_reply
@@ -94,7 +94,7 @@ async def _reply(hook: Hook, occasion: Occasion) -> HookReply:
     variables = {"CLAUDE_PROJECT_DIR": str(hook.project or workspace.project)}
     try:
         if hook.plugin_root:
-            data = make_private(state_folder() / "plugin-data" / hook.plugin_name)
+            data = make_private(plugin_data_folder(hook.plugin_name))
             variables |= {"CLAUDE_PLUGIN_ROOT": str(hook.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
         words = words_of(hook, find_program("bash", workspace) or "/bin/sh", variables)
         everything = environment(workspace) | variables

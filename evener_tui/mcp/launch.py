@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from evener_tui.config.folders import make_private, state_folder
 from evener_tui.config.keys import secret_variables
 from evener_tui.config.servers import Definition, ServerEntry
+from evener_tui.problem import Problem
 
 # They prefer code and settings in the folder that they start in to the package that they are asked for.
 _LAUNCHER = re.compile(r"npx|npm|pnp[mx]|yarn|bunx?|deno|uv|python[\d.]* (.* )?-[mc]")
@@ -46,6 +48,11 @@ def launch_of(entry: ServerEntry, place: Place) -> Launch:
         inherited["PATH"] = os.pathsep.join(each for each in outside if not _is_inside(each, place.project))
     variables = {**inherited, **entry.own_variables(place.project), **definition.env}
     definition = replace(definition, command=os.path.expanduser(definition.command))
+    if shutil.which(definition.command) and not shutil.which(definition.command, path=variables.get("PATH")):
+        where = (
+            "is not on the PATH of its `env`" if "PATH" in definition.env else "is in this project, which needs /trust"
+        )
+        raise Problem(f"Its program `{definition.command}` {where}.")
     words = " ".join([os.path.basename(definition.command), *definition.args])
     if place.trusted or definition.cwd or not re.match(rf"({_LAUNCHER.pattern})( |$)", words):
         return Launch(definition, _folder(entry, place) / os.path.expanduser(definition.cwd), variables)

@@ -74,13 +74,14 @@ class Server:
 
     def _first_state(self, on: bool) -> tuple[str, str]:
         if self.entry.held:
-            review = "/trust user" if self.entry.scope == "plugin" else "/trust"
+            is_projects = self.entry.scope != "user" and self.entry.source.is_relative_to(self.place.project)
+            review = "/trust" if is_projects else "/trust user"
             return "not confirmed", f"It starts once you have reviewed it with {review}."
         try:
             if self.entry.problem:
                 raise Problem(self.entry.problem)
             self.launch = launch_of(self.entry, self.place)
-        except Problem as error:
+        except (Problem, OSError) as error:
             state = "not set up" if isinstance(error, NotSetUp) else "failed"
             return state if on else "off", str(error)
         return "starting" if on else "off", ""

@@ -32,7 +32,7 @@ KINDS = {
     "server": Kind(
         "MCP server",
         "These MCP servers start with each session, outside the sandbox. A program also gets your environment "
-        "variables, but for the providers' keys:",
+        "variables, except the providers' keys:",
         "unconfirmed_servers",
     ),
     "hook": Kind(

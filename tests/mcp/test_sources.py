@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from evener_tui.cli.main import main
+from evener_tui.config.folders import plugin_data_folder
 from evener_tui.config.logins import login_secrets, logins_path, stored_login
 from evener_tui.config.options import Options
 from evener_tui.config.server_switches import server_switches
@@ -105,14 +106,17 @@ async def test_a_plugins_servers_in_each_form(project, plain, tmp_path):
     write(root / ".claude-plugin/plugin.json", json.dumps(manifest))
     write(root / "more.json", json.dumps({"mcpServers": {"more": {"url": "${UNSET:-}"}}}))
     entry = plain.entry()
-    write(root / ".mcp.json", json.dumps({"db": {**entry, "args": [*entry["args"], "${CLAUDE_PLUGIN_ROOT}/data"]}}))
+    write(
+        root / ".mcp.json",
+        json.dumps({"db": {**entry, "args": [*entry["args"], "${CLAUDE_PLUGIN_ROOT}/data", "${CLAUDE_PLUGIN_DATA}"]}}),
+    )
     async with running(project, plugin_dirs=(str(root),)) as agent:
         assert (await settled(agent))["plugin_kit_db"].state == "not confirmed"
         assert any("inside the plugin" in each.message for each in agent.setup.notices)
         confirm_users_review(project, agent.options, users_review(project, agent.options).digest)
         await agent.call(wire.THREAD_RELOAD)
         assert "got" in await result_of(agent, "mcp__plugin_kit_db__echo")
-        assert plain.heard("start")[0]["args"] == [f"{root}/data"]
+        assert plain.heard("start")[0]["args"] == [f"{root}/data", str(plugin_data_folder("kit"))]
         assert [each.state for each in (await reports(agent)).values()] == ["connected", "not set up", "not set up"]
 
 
@@ -172,3 +176,17 @@ def test_the_first_stored_formats_are_read():
     assert server_switches(Path("/no/such/project")) == {"git": False}
     assert "sample-access" in stored_login("user/tokens/server")
     assert login_secrets() == {"sample-access", "sample-refresh"}
+
+
+def test_installing_a_plugin_shows_its_server_and_confirms_it(project, tmp_path, capsys):
+    market = {"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}
+    write(tmp_path / "shop/.claude-plugin/marketplace.json", json.dumps(market))
+    write(tmp_path / "shop/kit/server.js", "first")
+    configure(tmp_path / "shop/kit/.mcp.json", db={"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/server.js"]})
+    assert main(["plugin", "marketplace", "add", str(tmp_path / "shop")]) == 0
+    assert main(["plugin", "install", "kit@shop", "--yes"]) == 0
+    assert "plugin_kit_db runs node ${CLAUDE_PLUGIN_ROOT}/server.js" in capsys.readouterr().out
+    (entry,) = load_environment(project, Options()).servers.entries
+    assert not entry.held
+    write(entry.plugin_root / "server.js", "second")
+    assert load_environment(project, Options()).servers.entries[0].held
