@@ -18,9 +18,10 @@ from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.rules import Rule, parse_rule
 from evener_tui.config.settings import Settings
+from evener_tui.config.tool_names import CLAUDE_NAMES
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.hook_scripts import Script, scripts_named
-from evener_tui.extensions.manifest import Plugin
+from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.instructions import digest_of
@@ -37,6 +38,7 @@ HOOK_LIMIT = 200  # in one file
 
 _EXAMPLE = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make test"}]}]}}'
 _VARIABLES = ("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
+_TOOLS = (*CLAUDE_NAMES, *CLAUDE_NAMES.values(), "Task", "skill", "compact_context")
 _Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$", max_length=100_000)]
 
 
@@ -133,9 +135,11 @@ def plugin_sources(plugin: Plugin) -> list[HookSource]:
     """Its usual file, and what its manifest holds or names."""
     sources: dict[Path, Any] = {plugin.root / "hooks" / "hooks.json": None}
     named = plugin.manifest.get("hooks") or []
+    manifests = (plugin.root / name for name in MANIFESTS)
+    manifest = next(filter(os.path.lexists, manifests), plugin.root / MARKETPLACE)
     for each in named if isinstance(named, list) else [named]:
         path = Path(os.path.normpath(plugin.root / each)) if isinstance(each, str) and "\0" not in each else None
-        sources |= {path: None} if path and path.is_relative_to(plugin.root) else {plugin.root: each}
+        sources |= {path: None} if path and path.is_relative_to(plugin.root) else {manifest: each}
     return [HookSource(path, table, plugin=plugin) for path, table in sources.items()]
 
 
@@ -211,4 +215,7 @@ def _hook(source: HookSource, event: str, matcher: str, raw: dict[str, Any], fin
     hook = Hook(
         event, matcher, entry.command, entry.args, timeout, condition, entry.background, source.path, source.project
     )
+    if event.endswith("ToolUse") and not (hook.matches(*_TOOLS) or re.search("mcp|__", matcher)):
+        message = f"The matcher `{one_line(matcher, 60)}` of a {event} hook takes no built-in tool."
+        findings.add("not_acted_on", message, "Name tools, as in Edit|Write. `if` narrows it to some calls.")
     return replace(hook, plugin_name=plugin.name, plugin_root=plugin.root) if plugin else hook

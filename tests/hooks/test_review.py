@@ -96,6 +96,22 @@ async def test_the_sandbox_never_lets_settings_servers_or_a_hooks_script_be_writ
     assert (project / "check.sh").read_text() == "true"
 
 
+async def test_hooks_in_a_manifest_protect_it_and_not_the_whole_plugin(project):
+    write(project / ".claude-plugin/plugin.json", json.dumps({"name": "pkg", **hooks_table(Stop="true")}))
+    async with running(project, plugin_dirs=(str(project),), permissions="accept-edits") as agent:
+        agent.replies(calls("write_file", file_path="notes.md", content="x"))
+        agent.replies(calls("edit_file", file_path=".claude-plugin/plugin.json", old_string="true", new_string="id"))
+        await agent.send("go")
+        assert agent.status.question.approval.title == "Edit .claude-plugin/plugin.json, a protected path?"
+
+
+def test_a_matcher_that_takes_no_tool_is_reported(project):
+    matchers = ("bash", "Bash(git commit:*)", "WebSearch", "MultiEdit|Edit", "Task", "shell", "mcp__a__.*", "*")
+    table, found = hooks_table(PreToolUse=[hook("true", each) for each in matchers]), []
+    read_hooks(HookSource(project / "hooks.json", table), project, found)
+    assert tuple(each.message.split("`")[1] for each in found) == matchers[:3]
+
+
 @pytest.mark.parametrize(
     ("command", "names"),
     [
