@@ -10,6 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -58,7 +59,7 @@ class Scenario(ABC):
 
     def random_moment(self) -> Callable[[], bool]:
         """Mostly after a few more lines of the journal: by the clock alone, most kills would find nothing going on."""
-        size = self._journal_size() + self.chance.randint(1, 3000)
+        size = self._journal_size() + self.chance.randint(1, 6000)
         seconds, began = self.chance.uniform(0, self.chance.choice((0.4, 4, 4, 4, 4))), 0.0
 
         def is_time() -> bool:
@@ -112,18 +113,19 @@ class Scenario(ABC):
         return self.endings + Counter(counts)
 
 
-def _model(request: dict[str, Any]) -> Reply:
-    """Beside each command, it calls the server."""
+def _model(chance: random.Random, request: dict[str, Any]) -> Reply:
+    """Beside each command, it calls the server. The order is random, since calls behind a killed one are not run."""
     reply = recovery.model(request)
     commands = sum(name == "shell" for name, _ in reply.calls) * (_SERVED in str(request.get("tools")))
-    reply.calls += tuple((_SERVED, {"text": f"served-{uuid4().hex}"}) for _ in range(commands))
+    calls = [*reply.calls, *((_SERVED, {"text": f"served-{uuid4().hex}"}) for _ in range(commands))]
+    reply.calls = tuple(chance.sample(calls, len(calls)))
     return reply
 
 
 def soak(kind: type[Scenario], folder: Path, kills: int, chance: random.Random) -> Counter[str]:
     totals: Counter[str] = Counter()
     while totals["kills"] < kills:
-        with ModelStub(_model) as stub:
+        with ModelStub(partial(_model, chance)) as stub:
             scenario = kind(folder / f"project-{totals['sessions']}", stub, chance)
             for _ in range(min(_MOST_IN_A_SESSION, kills - totals["kills"])):
                 if scenario.attempt(scenario.random_moment()):
