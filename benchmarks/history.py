@@ -96,7 +96,7 @@ def _large_things(project: Path, stub: ModelStub) -> dict[str, list[float]]:
     waits = {}
     with meter.launched(project, "--permissions", "allow-all", "--detail", "activity", *_WINDOW, stub=stub) as terminal:
         terminal.wait_for(READY)
-        terminal.send("go\r")
+        terminal.play(("go\r", "interrupts"))  # a key right behind Enter would make it a paste
         waits["a tool prints a 1 MB line"] = meter.echo_ms(terminal, "DONE2")
         terminal.send("\x1b[200~" + "a line of a pasted log\n" * 45_000 + "\x1b[201~")
         terminal.wait_for("[paste:")

@@ -58,7 +58,7 @@ def _turn(project: Path, thinking: float, *, recording: bool) -> dict[str, float
 
     with ModelStub(model) as stub, launched(project, "--permissions", "allow-all", stub=stub) as terminal:
         terminal.wait_for(READY)
-        terminal.send("go\r")
+        terminal.play(("go\r", "interrupts"))
         keys = echo_ms(terminal, "All done.")
     return {
         "the first command's step, ms": steps[0],
