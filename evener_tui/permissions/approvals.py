@@ -56,7 +56,8 @@ def every_time(effect: Effect, approval: Approval, reason: str) -> Approval:
 
 
 def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
-    approval = Approval("Run this command?", "command", runs.command, grant_for(runs, rules), "this exact command")
+    title = "Run as a background job?" if runs.background else "Run this command?"
+    approval = Approval(title, "command", runs.command, grant_for(runs, rules), "this exact command")
     if not may_be_allowed(runs, rules, mode):
         return every_time(runs, approval, "In plan mode, a command that is not in the read-only set always asks.")
     if runs.doubt:

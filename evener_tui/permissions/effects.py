@@ -93,3 +93,4 @@ class Runs(Effect):
     line: str = ""  # all its words and operators, with a space on each side of each
     named: tuple[Reads | Writes, ...] = ()  # the paths that its words may mean
     cut_short: bool = False  # a limit was reached, so those are not complete
+    background: bool = False  # it becomes a job, which has no timeout and outlives the turn

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -35,7 +36,8 @@ def _prepare(arguments: Shell, call: Call) -> Plan:
     workspace = call.workspace
     anything_goes = workspace.permissions == "allow-all" and not workspace.rules
     runs = Runs(arguments.command) if anything_goes else running(workspace, arguments.command)
-    return Plan((runs,), partial(_start_job if arguments.background else _run, arguments, call))
+    run = _start_job if arguments.background else _run
+    return Plan((replace(runs, background=arguments.background),), partial(run, arguments, call))
 
 
 def _started(arguments: Shell, call: Call) -> Command:

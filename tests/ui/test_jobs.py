@@ -114,3 +114,11 @@ def test_a_job_ends_when_its_session_is_killed_and_is_then_reported_as_lost(proj
         assert not psutil.wait_procs([job], 20)[1]
     with in_terminal(project, "--continue", ready="Job 1 ended · lost"):
         assert not alive()
+
+
+@pytest.mark.anyio
+async def test_the_approval_of_a_job_says_that_it_is_one(project, stub):
+    script(stub, calls("shell", command="touch a", background=True))
+    async with opened(project, stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("? Run as a background job touch a")
