@@ -5,6 +5,7 @@ from __future__ import annotations
 from evener_tui.protocol.messages import Value
 
 BLOCKED = "blocked by a hook"  # the brief of such a call's result
+THEN_CHANGED = " · a hook then changed it"  # ends the brief of an edit whose file is no longer as its diff shows
 
 
 class HookReply(Value, frozen=True):

@@ -119,7 +119,7 @@ def dollars(amount: float) -> str:
 def facts(entry: en.Facts) -> Line:
     work, seconds, cost = entry.work, entry.event.seconds, entry.event.cost_usd
     changed = f"{counted(work.files_changed, 'file')} changed"
-    if len(work.files) == work.files_changed:  # otherwise the lines of some are not known
+    if len(work.files) == work.files_changed and not work.hook_changed:  # otherwise the lines of some are not known
         changed += f", +{work.added} -{work.removed}"
     said = (
         (changed * bool(work.files_changed), "muted"),

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.events import FilesRecorded
+from evener_tui.protocol.hooks import THEN_CHANGED
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 
@@ -21,6 +22,7 @@ class TurnWork(Struct):
     unnamed: int = 0  # how many more were recorded
     added: int = 0
     removed: int = 0
+    hook_changed: bool = False  # a hook changed an edited file, so those two are no longer its counts
     failed: int = 0
     denied: int = 0
 
@@ -40,6 +42,7 @@ class TurnWork(Struct):
         if result.diff and not result.is_error:
             self.acted = True
             self.files.update(result.seen or [call_subject(call)])
+            self.hook_changed |= result.brief.endswith(THEN_CHANGED)
             if counts := _LINE_COUNTS.match(result.brief):
                 self.added += int(counts[1])
                 self.removed += int(counts[2])

@@ -3,9 +3,10 @@
 import pytest
 
 from evener_tui.client.draft import Draft
-from tests.support.agent import text_in
+from tests.support.agent import calls, text_in
 from tests.support.files import write
 from tests.support.hooks import write_hooks
+from tests.support.model_server import Reply
 from tests.support.tui import opened
 
 pytestmark = pytest.mark.anyio
@@ -30,3 +31,12 @@ async def test_one_import_loads_the_setup_and_a_rejected_input_returns_to_the_co
         await tui.type("/init briefly\n")
         await tui.shows("briefly ok")
     assert all(each in text_in(stub.requests[0]) for each in ("Answer in verse.", "Draft an AGENTS.md", "briefly"))
+
+
+async def test_an_edit_that_a_hook_changed_says_so_and_the_turn_gives_no_stale_counts(project, config, stub):
+    write_hooks(config / "hooks.json", PostToolUse="echo more >> a.txt")
+    stub.replies = [calls("write_file", file_path="a.txt", content="one\n"), Reply("all done")]
+    async with opened(project, "--permissions", "accept-edits", stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("a.txt · +1 -0 · a hook then changed it")
+        await tui.shows("1 file changed ·")

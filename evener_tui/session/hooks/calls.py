@@ -19,7 +19,7 @@ from evener_tui.permissions.decide import HookSays
 from evener_tui.permissions.effects import Effect, Fetches, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import RuleList
 from evener_tui.protocol.events import HookFinished
-from evener_tui.protocol.hooks import BLOCKED
+from evener_tui.protocol.hooks import BLOCKED, THEN_CHANGED
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.workspace import Workspace
@@ -112,7 +112,9 @@ async def after_call(runtime: Runtime, call: ToolCall, effects: Sequence[Effect]
     notes = [f"[The hook {each.name} objects: {each.reply.words}]" for each in replies if each.reply.refuses]
     written = {each.path: each for each in effects if isinstance(each, Writes)}
     changes, seen = await asyncio.to_thread(_changes, stamps, written)
-    return with_notes(replace(result, seen=result.seen | seen), [*notes, *_notes(replies), *changes])
+    brief = result.brief + THEN_CHANGED * any(path in written for path in changes)
+    result = replace(result, brief=brief, seen=result.seen | seen)
+    return with_notes(result, [*notes, *_notes(replies), *changes.values()])
 
 
 def with_notes(result: Result, notes: Sequence[str]) -> Result:
@@ -131,9 +133,9 @@ def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, ...]]:
 
 def _changes(
     before: Mapping[Path, tuple[int, ...]], written: Mapping[Path, Writes]
-) -> tuple[list[str], dict[str, str]]:
-    """What to tell the model, and the files whose new content it then knows."""
-    notes, seen, now = [], {}, _stamps(list(before))
+) -> tuple[dict[Path, str], dict[str, str]]:
+    """What to tell the model of each file that changed, and the files whose new content it then knows."""
+    notes, seen, now = {}, {}, _stamps(list(before))
     for path in (each for each in before if before[each] != now.get(each)):
         note = f"[A hook then changed {path}. Read it again before you edit it.]"
         if (write := written.get(path)) and path in now and now[path][1] <= EDIT_LIMIT:
@@ -142,5 +144,5 @@ def _changes(
                     continue
                 if len(diff := unified_diff(write.name, write.content, content).text) <= _DIFF_LIMIT:
                     note, seen[path.as_uri()] = f"[A hook then changed the file:]\n{diff}", digest(content)
-        notes.append(note)
+        notes[path] = note
     return notes, seen
