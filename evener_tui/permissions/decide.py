@@ -17,7 +17,7 @@ from evener_tui.permissions.allowances import allowance, is_protected
 from evener_tui.permissions.approvals import approval_for, every_time
 from evener_tui.permissions.effects import Effect, Runs, Uses, Writes
 from evener_tui.permissions.rules import Rules
-from evener_tui.protocol.results import Approval, Result
+from evener_tui.protocol.results import DENIED_BY, Approval, Result
 
 _PLANNING = Result(
     "Refused: plan mode allows no changes. Go on reading, then present your plan for the user to accept.",
@@ -55,7 +55,8 @@ def decide(
     effects = tuple(effects) or (Uses("tool", tool),)
     if rule := rules.deny.on_tool(tool) or next(filter(None, map(rules.deny.restricting, effects)), None):
         text = f"Denied by {rule}. Do not try another way to do the same; tell the user if you need it."
-        return Verdict(refusal=Result(text, is_error=True, brief=f"denied by {rule.text} ({rule.source})"))
+        source = rule.source.removeprefix(f"{rules.project}/")
+        return Verdict(refusal=Result(text, is_error=True, brief=f"{DENIED_BY}{rule.text} ({source})"))
     if mode == "plan" and any(map(_writes, effects)):
         return Verdict(refusal=_PLANNING)
     approvals: list[Approval] = []

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from evener_tui.protocol.messages import Image, Value
 
+DENIED_BY = "denied by "  # starts the brief of a call that a rule denied
+
 
 class Approval(Value, frozen=True):
     """A question for the user. Allowing it for the session remembers `grant`, unless that is empty."""

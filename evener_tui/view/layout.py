@@ -15,6 +15,7 @@ from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.hooks import BLOCKED
 from evener_tui.protocol.items import Items
+from evener_tui.protocol.results import DENIED_BY
 from evener_tui.text import counted, one_line, without_colour
 from evener_tui.view import entries as en
 from evener_tui.view import phrases
@@ -164,8 +165,8 @@ def _call_in_short(entry: en.Call) -> Iterable[Part]:
         return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
     if result.diff:
         return short_diff(result.diff, _UNDER)
-    # With no brief, the row itself has the error. A hook's words have a row of their own.
-    if result.is_error and result.brief not in ("", BLOCKED) and not entry.denial:
+    # With no brief, the row itself has the error. So has a rule's denial, and a hook's words have a row of their own.
+    if result.is_error and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
         return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
     return ()
 

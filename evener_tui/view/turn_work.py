@@ -10,7 +10,7 @@ from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.events import FilesRecorded
 from evener_tui.protocol.hooks import THEN_CHANGED
 from evener_tui.protocol.messages import ToolCall
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.results import DENIED_BY, Result
 
 _LINE_COUNTS = re.compile(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may have been shortened
 
@@ -37,6 +37,7 @@ class TurnWork(Struct):
         self.unnamed += event.count - len(event.files)
 
     def count(self, call: ToolCall, result: Result, *, denied: bool) -> None:
+        denied = denied or (result.is_error and result.brief.startswith(DENIED_BY))
         self.denied += denied
         self.failed += result.is_error and not denied
         if result.diff and not result.is_error:

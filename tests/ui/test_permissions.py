@@ -132,3 +132,11 @@ async def test_the_effort_reaches_a_model_that_takes_one(project, stub):
         await tui.shows("effort high")
         await tui.until(lambda: stub.requests)
     assert stub.requests[0]["reasoning_effort"] == "high"
+
+
+async def test_a_rules_denial_takes_one_row_with_its_file_and_counts_as_denied(project, stub):
+    write(project / ".evener/launch.toml", '[rules]\ndeny = ["Read(.env)"]\n')
+    play(stub, shell("true"), shell("cat .env"))
+    async with opened(project, "--trust", "--allow", "Bash(true)", stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("cat .env · denied by Read(.env) (.evener/launch.toml) all done ─ 1 call denied")
