@@ -72,16 +72,21 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--deny", metavar="RULE", action="append", dest=f"{repeated}deny", help="deny it in this session; repeats")
     add("--sandbox", choices=get_args(SandboxMode), help="what tools can reach at all")
     add("--sandbox-net", choices=("on", "off"), help="whether commands have a network")
-    add("--continue", action="store_true", dest="latest", help="resume this directory's latest session")
-    add("--resume", metavar="ID", help="resume that session; if its folder has moved, add --dir")
+    add("--continue", "-c", action="store_true", dest="latest", help="resume this directory's latest session")
+    add("--resume", "-r", metavar="ID", help="resume that session; if its folder has moved, add --dir")
     add("--fork", action="store_true", help="with --continue or --resume: go on in a copy of the session")
+
+
+_ADVICE = {  # by a part of argparse's message
+    "argument COMMAND: invalid choice": 'For one turn with a prompt, use `evener-tui run "PROMPT"`.',
+    "argument --resume/-r: expected": "To choose from a list, start `evener-tui` and type /resume.",
+}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        is_prompt = "argument COMMAND: invalid choice" in message
-        advice = 'For one turn with a prompt, use `evener-tui run "PROMPT"`.' if is_prompt else ""
-        self.exit(2, f"{self.prog}: {printable(message)}\n{advice or f'See `{self.prog} --help`.'}\n")
+        advice = next((said for part, said in _ADVICE.items() if part in message), f"See `{self.prog} --help`.")
+        self.exit(2, f"{self.prog}: {printable(message)}\n{advice}\n")
 
 
 def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:

@@ -12,6 +12,7 @@ from threading import Event
 
 import pytest
 
+from evener_tui.cli.arguments import parse
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
 from evener_tui.protocol.limits import DRAFT_LIMIT
@@ -145,7 +146,7 @@ def test_continue_and_resume_go_on_with_the_right_session(run, stub, tmp_path):
     run("the newer")
     run("--dir", str(tmp_path), "elsewhere")
     stub.flags = []  # the session remembers its model
-    for flags, first in ((["--continue"], "the newer"), (["--resume", older[:8]], "the older")):
+    for flags, first in ((["-c"], "the newer"), (["-r", older[:8]], "the older")):
         assert run(*flags, "more")[0] == 0
         assert [message["content"] for message in stub.requests[-1]["messages"][1:]] == [first, "ok", "more"]
     assert run("--continue")[:2] == (0, "")
@@ -286,3 +287,9 @@ def test_a_plan_is_never_accepted_with_nobody_there(run, stub, project):
     stub.replies = [calls("present_plan", plan="Do it."), calls("write_file", file_path="a", content="x")]
     assert run("--permissions", "plan", "go")[0] == 0
     assert ("as your final answer" in str(stub.requests[1]), (project / "a").exists()) == (True, False)
+
+
+def test_resume_without_an_id_says_where_to_choose_one(capsys):
+    with pytest.raises(SystemExit):
+        parse(["--resume"])
+    assert "type /resume" in capsys.readouterr().err
