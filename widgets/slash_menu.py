@@ -35,7 +35,7 @@ class SlashMenu(Lines):
 
 
 def _name_column(menu: Menu, rows: int, width: int) -> int:
-    longest = max(len(menu.rows[at].name) for at in window(len(menu.rows), menu.highlighted or 0, rows)) + 1
+    longest = max(len(menu.rows[at].typed) for at in window(len(menu.rows), menu.highlighted or 0, rows)) + 1
     return min(max(16, longest), width // 2)
 
 
@@ -62,8 +62,8 @@ def _row(menu: Menu, offer: Offer, column: int) -> Line:
 
 
 def _name(menu: Menu, offer: Offer) -> Line:
-    letters = [range(at + 1, at + 2) for at in matched_letters(menu.query or "", offer.name)]
-    return restyled(((menu.sigil + offer.name, ""),), letters, "match")
+    letters = [range(at + 1, at + 2) for at in matched_letters(menu.query or "", offer.typed)]
+    return restyled(((menu.sigil + offer.typed, ""),), letters, "match")
 
 
 def _kind(offer: Offer) -> Line:

@@ -166,7 +166,7 @@ class Composing:
         elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
         else:
-            editor.place(menu.start, f"/{offer.name}")
+            editor.place(menu.start, f"/{offer.typed}")
             if not as_text:
                 self._sender.submit()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -30,6 +31,12 @@ class Offer(NamedTuple):
     kind: Literal["skill", "command", "built-in", "path", "resource"]
     hint: str = ""
     description: str = ""
+    short_name: str = ""  # an adopted command's name without its plugin, if nothing else answers to that
+
+    @property
+    def typed(self) -> str:
+        """As the menu shows it, and as Tab completes it. A chip has the whole name."""
+        return self.short_name or self.name
 
     @property
     def to_go_on_from(self) -> str:
@@ -39,6 +46,11 @@ class Offer(NamedTuple):
         return self.name if self.kind == "path" and self.name.endswith("/") else ""
 
 
+def _short_name(name: str, endings: Counter[str]) -> str:
+    plugin, _, rest = name.partition(":")
+    return rest if plugin in ADOPTED_PLUGINS.values() and endings[name.rpartition(":")[2]] == 1 else ""
+
+
 class Offers:
     """What one session, or one launcher target, can be asked for."""
 
@@ -46,15 +58,19 @@ class Offers:
         """The built-ins named in `yielding` give their name up to any skill or command that has it, usable or not."""
         usable = (skill for skill in inventory.skills if skill.available and skill.user_invocable)
         skills = [Offer(skill.name, "skill", "", skill.description) for skill in usable]
-        commands = [Offer(each.name, "command", each.argument_hint, each.description) for each in inventory.commands]
         self.inventory = inventory
-        self.inline = sorted(skills + commands)
         names = [*(each.name for each in inventory.skills), *(each.name for each in inventory.commands)]
         self.yielded = yielding & {name.rpartition(":")[2] for name in names}
         self.every_builtin = list(builtins)
         self.builtins = [
             each for each in self.every_builtin if each.name not in self.yielded
         ]  # those that can be typed
+        endings = Counter(name.rpartition(":")[2] for name in (*names, *(each.name for each in self.builtins)))
+        commands = [
+            Offer(each.name, "command", each.argument_hint, each.description, _short_name(each.name, endings))
+            for each in inventory.commands
+        ]
+        self.inline = sorted(skills + commands, key=lambda offer: offer.typed)
         self._taking_arguments = {each.name for each in inventory.commands if each.takes_arguments}
         self._by_chip = {(offer.kind, offer.name): offer for offer in self.inline}
         # Later entries win, so these go from the lowest precedence of a typed name to the highest.
@@ -97,7 +113,7 @@ class Offers:
         """The argument hint of a typed `/name`, or a near name if there is no such one."""
         found = _LEADING.match(draft.text)
         if found and (offer := self._by_name.get(found[1])):
-            return " ".join(filter(None, [f"/{offer.name}", offer.hint, "·", offer.description])).removesuffix(" ·")
+            return " ".join(filter(None, [f"/{offer.typed}", offer.hint, "·", offer.description])).removesuffix(" ·")
         near = self.near_name(draft)
         return f"Did you mean /{near}? {draft.text.split(maxsplit=1)[0]} is sent as text." if near else ""
 
@@ -171,7 +187,7 @@ class Menu:
         # Enter runs a built-in at once, so a loose match would turn `/etc` into `/detach`.
         builtins = [each for each in offers.builtins if self.leading and each.name.startswith(query.lower())]
         candidates = builtins + offers.inline if query else offers.inline + builtins
-        matches = fuzzy.ranked(query, (offer.name for offer in candidates))
+        matches = fuzzy.ranked(query, (offer.name if ":" in query else offer.typed for offer in candidates))
         self.query, self.rows = query, [candidates[at] for _, at in matches]
         self.highlighted = 0 if matches and (self.leading or matches[0][0] <= fuzzy.LAST_PART) else None
 
