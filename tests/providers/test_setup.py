@@ -131,3 +131,9 @@ async def test_a_file_with_a_mistake_is_left_as_it_is(stub):
     with pytest.raises(Problem, match="not valid TOML"):
         await add_provider("new", CHAT, stub.url, KEY)
     assert (providers_path().read_text(), default_model()) == ("[providers.a\n", "preview")
+
+
+async def test_an_address_with_no_list_of_models_blames_only_the_address(stub):
+    stub.pages["/models"] = Reply(status=404, error="Not found")
+    with pytest.raises(Problem, match=r"Not found\. Check the base URL, \S+, which usually ends in /v1"):
+        await add_provider("work", CHAT, stub.url.removesuffix("/v1"), "")

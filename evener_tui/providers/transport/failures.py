@@ -65,7 +65,8 @@ async def from_response(endpoint: Endpoint, response: httpx2.Response) -> Provid
     except (ValueError, RecursionError):
         body = re.sub(r"(?s)<(style|script)\b.*?</\1>|<[^<>]*>", " ", text)  # often a proxy's HTML page
     if not response.is_success:
-        return _explain(endpoint, response.status_code, body, _retry_after(response.headers))
+        names_model = response.request.method != "GET"
+        return _explain(endpoint, response.status_code, body, _retry_after(response.headers), names_model=names_model)
     if isinstance(body, dict) and body.get("error"):
         return from_event(endpoint, body)
     return Failure(
@@ -105,7 +106,9 @@ def _cause(endpoint: Endpoint, error: BaseException) -> str:
     return quote(endpoint, "refused or unreachable" if "All connection attempts" in words else words)
 
 
-def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: float | None) -> ProviderError:
+def _explain(
+    endpoint: Endpoint, status: int | None, body: Any, retry_after: float | None, *, names_model: bool = True
+) -> ProviderError:
     said, codes = _read_error(body)
     words = quote(endpoint, said)
     head = f"{endpoint.name} answered HTTP {status}" if status else f"{endpoint.name} reported an error"
@@ -124,7 +127,8 @@ def _explain(endpoint: Endpoint, status: int | None, body: Any, retry_after: flo
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
         return Failure(f"{message} {endpoint.key_advice}", status=status)
     if status in (404, 405):
-        advice = f"Check the model's name (/model lists them) and the base URL, {endpoint.address}"
+        name = "the model's name (/model lists them) and " * names_model
+        advice = f"Check {name}the base URL, {endpoint.address}"
         hint = "" if "/v1" in endpoint.address else ", which usually ends in /v1"
         return Failure(f"{message} {advice}{hint}.", words=words, status=status)
     if 300 <= status < 400:
