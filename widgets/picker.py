@@ -62,7 +62,7 @@ class Picker(Dialog):
         self._at = next((at for at, pick in enumerate(self._found) if pick.value == value), 0)
 
     def body(self, width: int, height: int) -> list[Line]:
-        search, column = self._field.row("Search: ", width, f"type to narrow {counted(len(self._picks), 'row')}")
+        search, column = self._field.row("Search: ", width, f"type to filter ({counted(len(self._picks), 'row')})")
         self.caret = (column, 0)
         below = wrap([(self.remark, "muted")], width)[: max(0, height - 6)] if self.remark else []
         if any(pick.detail for pick in self._picks[:50]) and height > _DETAIL_ROWS + 4:

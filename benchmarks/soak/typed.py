@@ -86,7 +86,7 @@ class Typed(Scenario):
             terminal.wait_until(self._is_idle, _PATIENCE)
             if self._count(ev.Rewound) == done:
                 terminal.play((_CLEAR + "x", "❯ x\n"), (f"\x7f{control}\r", ""))
-                terminal.wait_for("Enter rewind" if control == "/undo" else "Enter redo", _PATIENCE)
+                terminal.wait_for(f"Enter {control[1:]}", _PATIENCE)
                 terminal.send("\r")
                 terminal.wait_until(lambda done=done: self._count(ev.Rewound) > done, _PATIENCE)  # type: ignore[misc]
 

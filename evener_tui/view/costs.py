@@ -8,14 +8,14 @@ from evener_tui.view.parts import GAP, Clipped, Part, Text
 from evener_tui.view.phrases import dollars
 from evener_tui.view.styled import padded
 
-_FIGURES = "{:>9} {:>6} {:>6} {:>6} {:>9}"
+_FIGURES = "{:>9} {:>6} {:>7} {:>7} {:>9}"
 
 
 def cost_parts(report: CostReport, width: int) -> list[Part]:
     total = report.total
     if not total.requests:
         return [Text((("Nothing has been sent to a model yet.", ""),))]
-    heads = _FIGURES.format("requests", "in", "cached", "out", "cost")
+    heads = _FIGURES.format("requests", "input", "cached", "output", "cost")
     column = max(8, min(60, width - len(heads)))
     hits = f"{_hit_rate(total)} of the {short_number(total.input_tokens)} input tokens came from the cache."
     parts: list[Part] = [Text(((hits, ""),)), *(Text(((each, "muted"),)) for each in _caveats(report))]

@@ -38,7 +38,7 @@ async def test_undo_brings_back_edits_and_a_deletion_and_keeps_the_users_line(wo
         ("b", "restore", False),
         ("c", "recreate", True),
     ]
-    assert "`rm c` did to ignored files" in preview.cannot_undo[0]
+    assert "outside the project made by `rm c`" in preview.cannot_undo[0]
     assert tree(project) == before_undo
 
     outcome = await work.rewind()

@@ -68,7 +68,7 @@ async def test_a_fixed_prompt_larger_than_the_window_is_one_error_that_names_it(
     async with running(project, window=8192) as agent:
         (failed,) = of(ev.InputFailed, await agent.send("hello"))
     assert failed.error_code == "context_budget"
-    assert "holds about: AGENTS.md 9" in failed.message
+    assert "holds about: AGENTS.md/CLAUDE.md 9" in failed.message
     assert agent.stub.requests == agent.of(ev.CompactionRequested) == []
 
 

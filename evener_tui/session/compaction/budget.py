@@ -116,7 +116,7 @@ class Budget:
     def parts(self) -> list[ContextPart]:
         prompt = self._prompt
         parts = Counter({"prompt": self.tokens(prompt.system)})
-        inside = {"catalog": prompt.catalog.text, "AGENTS.md": prompt.instructions}
+        inside = {"catalog": prompt.catalog.text, "AGENTS.md/CLAUDE.md": prompt.instructions}
         for preload in self._state.role.preloads if self._state.role else ():
             inside[f"skill {preload.skill.source.name} (permanent)"] = preload.document
         for label, text in inside.items():

@@ -21,7 +21,7 @@ from evener_tui.session.rewind.timeline import Call, Timeline
 from evener_tui.session.store.store import title_of
 from evener_tui.text import counted, listed, one_line
 
-_UNSEEN = "to ignored files, outside the project, to commits or over the network"
+_UNSEEN = "ignored files, commits or anything outside the project"
 FORMAT_1 = "Some of these turns are from a release that did not record files, so their files cannot be restored."
 
 
@@ -93,7 +93,7 @@ def _plan_redo(line: Timeline, workspace: Workspace, contents: Contents) -> Plan
     changes = load(rewind.record, workspace, contents) if rewind.record else []
     steps = plan_restore(changes, project_of(workspace), contents)
     differing = {name_of(each.path) for each in steps if each.left_because or not rewind.conversation}
-    summary = f"{_what(rewind.files, rewind.conversation)} forward to where the last rewind began"
+    summary = f"{_what(rewind.files, rewind.conversation)} back to before the last undo or rewind"
     preview = RewindPreview(summary, _fates(steps), (), (), digest_of(repr((to, summary, steps))))
     return Planned(to, rewind.input_id, True, rewind.files, rewind.conversation, steps, differing, preview)
 
@@ -106,7 +106,7 @@ def _what(files: bool, conversation: bool) -> str:
 
 def _out_of_reach(calls: Sequence[Call], inputs: Sequence[ev.InputAdmitted]) -> Iterator[str]:
     if commands := [f"`{each.command}`" for each in calls if each.command]:
-        yield f"What {listed(list(dict.fromkeys(commands)))} did {_UNSEEN}."
+        yield f"Any change to {_UNSEEN} made by {listed(list(dict.fromkeys(commands)))}."
     if spans := {f"/{expansion.name}" for each in inputs for expansion in each.expansions if expansion.ran}:
         yield f"What the shell commands of {listed(sorted(spans))} did."
 

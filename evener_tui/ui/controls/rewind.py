@@ -86,7 +86,7 @@ class RewindControls(Struct, frozen=True):
             """Ctrl+C must not cancel the call: the session would go on, and its input would not come back."""
             self.typeahead.hold_keys_until(asyncio.shield(self.tasks.start(self._start(choice, preview))))
 
-        choices = {"enter": ("redo" if choice.redo else "rewind", go)}
+        choices = {"enter": ("redo" if choice.redo else "rewind" if choice.input_id else "undo", go)}
         if not choice.redo:
             label, files, talk = _NEXT_SCOPE[choice.files, choice.conversation]
             narrowed = replace(choice, files=files, conversation=talk)
@@ -102,5 +102,5 @@ class RewindControls(Struct, frozen=True):
             self.editor.set(self.editor.draft.merged(from_items(items)))
         self.current.reading.viewport.top = None
         if preview.inputs:
-            self.remarks.say("Your input is back in the composer. To reverse this: F2, then redo.")
+            self.remarks.say("Your input is back in the composer. To reverse this, choose /redo in F2.")
         await self.unsent.save()
