@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
@@ -90,12 +90,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:
+    width = None if add_help else 80  # to find the terminal's, argparse imports `shutil` and its compressors
     parser = _Parser(
         prog="evener-tui",
         usage="%(prog)s [flags] [COMMAND ...]",
         description="A terminal coding agent that delivers the skills you select whole, or says why not.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=width),
         allow_abbrev=False,
         add_help=add_help,
     )

@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -49,6 +50,7 @@ class _DraftFile(Record):
     lent: DraftRecord | None = None  # what $EDITOR was given; if absent, that was `draft`
 
 
+@cache
 def project_key(host: str, cwd: str) -> str:
     return "project-" + hashlib.sha256(os.fsencode(f"{host}\0{cwd}")).hexdigest()[:16]
 

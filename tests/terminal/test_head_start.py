@@ -124,7 +124,9 @@ def test_the_first_frame_waits_for_nothing_heavy():
     script = "import sys, evener_tui.cli.main as main, evener_tui.cli.tui; main.parse([]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "evener_tui.view.composer.editor" in loaded
-    assert not {"asyncio", "dataclasses", "msgspec", "platformdirs", "rich.style", "textual"}.intersection(loaded)
+    assert not {"asyncio", "dataclasses", "msgspec", "platformdirs", "rich.style", "shutil", "textual"}.intersection(
+        loaded
+    )
 
 
 @pytest.mark.parametrize("keys", ["/undo\r", "use /review-ch\r"])
