@@ -62,6 +62,26 @@ async def test_a_remote_server_is_reached_through_a_socks_proxy(monkeypatch, sch
     assert asked_for == [b"models.invalid"]
 
 
+@pytest.mark.parametrize(("end", "connections"), [(b"0\r\n\r\n", 1), (b"", 3)], ids=["ended", "held open"])
+async def test_a_remote_servers_connection_serves_the_next_request_too(monkeypatch, end, connections):
+    body, served = sse(HELLO[CHAT]).encode(), []
+    head = HEAD.replace(b"\r\n\r\n", b"\r\nTransfer-Encoding: chunked\r\n\r\n")
+
+    async def proxy(reader, writer):
+        served.append(writer)
+        with contextlib.suppress(asyncio.IncompleteReadError):
+            while True:
+                await read_request(reader)
+                writer.write(b"%s%x\r\n%s\r\n%s" % (head, len(body), body, end))
+
+    async with listening(proxy) as address:
+        monkeypatch.setenv("all_proxy", f"http://{address}")
+        async with opened(f"{CHAT}/m", "http://models.invalid/v1") as model:
+            for _ in range(3):
+                assert (await model.complete(request(), lambda _: None)).message.text == "Hello"
+    assert len(served) == connections
+
+
 async def test_a_proxy_that_does_not_speak_socks_is_a_plain_error(monkeypatch):
     async def web_server(reader, writer):
         await reader.readexactly(3)

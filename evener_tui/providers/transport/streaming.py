@@ -22,6 +22,7 @@ from evener_tui.providers.transport.failures import Failure, from_event, from_re
 _STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
 # In seconds. A chunk that comes sooner than `_HAD_TO_WAIT` was there already, and more may be behind it.
 _LONG_STREAM, _HAD_TO_WAIT, _GATHERING = 0.3, 0.001, 0.025
+_END_OF_RESPONSE = 0.1  # after its last event
 
 
 class Patience(Struct):
@@ -62,6 +63,8 @@ async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, rea
                     yield Accepted()
                 for delta in deltas:
                     yield delta
+            if endpoint.remote:
+                await _read_to_end(events)
     except TRANSPORT_ERRORS as error:
         if reader.stop is None:  # otherwise the answer is whole, and only its usage is lost
             raise from_transport(endpoint, error) from None
@@ -86,6 +89,13 @@ async def _events(endpoint: Endpoint, response: httpx2.Response) -> AsyncGenerat
             yield event
     for event in splitter.end():
         yield event
+
+
+async def _read_to_end(events: AsyncIterator[Event]) -> None:
+    """Only then can the connection serve the next request, which is spared two handshakes."""
+    with contextlib.suppress(TimeoutError, Failure, *TRANSPORT_ERRORS):
+        async with asyncio.timeout(_END_OF_RESPONSE):
+            await anext(events, None)
 
 
 async def _in_batches(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
