@@ -166,3 +166,19 @@ async def test_the_status_line_and_the_list_say_that_another_session_waits(proje
         await tui.shows("1 session waits")
         await tui.type("/resume\n")
         await tui.shows("waiting for you the other one")
+
+
+@pytest.mark.parametrize(("typed", "left"), [("", ""), (" again", "plums again")])
+async def test_redo_takes_the_returned_input_out_of_the_composer_unless_it_was_edited(
+    project, stub, model, typed, left
+):
+    async with opened(project, stub=stub) as tui:
+        await turn(tui, model, "plums")
+        await tui.type("/undo\n\n")
+        await tui.shows("back in the composer")
+        await tui.type(typed)
+        await tui.press("f2")
+        await tui.type("redo\n\n")
+        await tui.shows("Did plums.")
+        await tui.until(lambda: not tui.app.typeahead.is_waiting)
+        assert tui.draft == Draft(left)

@@ -32,7 +32,7 @@ _NEXT_SCOPE = {
 }
 
 
-class RewindControls(Struct, frozen=True):
+class RewindControls(Struct):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead
@@ -40,6 +40,7 @@ class RewindControls(Struct, frozen=True):
     remarks: Remarks
     editor: Editor
     unsent: Unsent
+    _returned: tuple[str, Draft] | None = None  # the session last rewound, and the draft that held only its inputs
 
     async def diff(self, typed: Draft) -> None:
         scope = typed.expanded().strip() or "turn"
@@ -98,8 +99,12 @@ class RewindControls(Struct, frozen=True):
         await conversation.call(
             wire.REWIND_START, wire.StartRewind(conversation.ref, choice=choice, digest=preview.digest)
         )
+        if choice.redo and self._returned == (conversation.ref, self.editor.draft):
+            self.editor.set(Draft())  # those inputs are in the conversation again, and Enter would repeat them
+        was_empty = not self.editor.draft
         for items in preview.inputs:
             self.editor.set(self.editor.draft.merged(from_items(items)))
+        self._returned = (conversation.ref, self.editor.draft) if was_empty else None
         self.current.reading.viewport.top = None
         if preview.inputs:
             self.remarks.say("Your input is back in the composer. To reverse this, choose /redo in F2.")
