@@ -58,8 +58,9 @@ class JobControls(Struct, frozen=True):
         actions = {
             "enter": action("output", lambda job_id: self._read(jobs[job_id])),
             "ctrl+x": action("stop", lambda job_id: act(wire.JOB_STOP, job_id)),
-            "tab": action("send to the background", lambda job_id: act(wire.JOB_BACKGROUND, job_id)),
         }
+        if conversation.busy:  # only a turn waits for a command
+            actions["tab"] = action("send to the background", lambda job_id: act(wire.JOB_BACKGROUND, job_id))
         picker = Picker("Jobs", first, actions)
         self._open(picker, refresh)
 
