@@ -109,6 +109,12 @@ def _large_things(project: Path, stub: ModelStub) -> dict[str, list[float]]:
     return waits
 
 
+def _settle(terminal: Terminal) -> None:
+    cpu = -1.0
+    while cpu < (cpu := terminal.usage()[0]) - 0.05:
+        terminal.pump(0.5)
+
+
 def _many_skills(project: Path) -> dict[str, list[float]]:
     waits = {}
     for count in (1000, 5000):
@@ -118,7 +124,9 @@ def _many_skills(project: Path) -> dict[str, list[float]]:
             meter.ms_until_typing_shows(terminal)
             waits[f"{count:,} skills are discovered"] = meter.echo_ms(terminal, READY)
             terminal.pump(0.5)
-            waits[f"in a menu of {count:,}"] = meter.key_ms(terminal, "/skl-42" + "\x7f" * 6 + "for-9" + "\x7f" * 5)
+            terminal.play(("x\x03", "Type a message"), ("/", " rows · "))  # the last run's draft has come back
+            _settle(terminal)  # the index for hints is being built
+            waits[f"in a menu of {count:,}"] = meter.key_ms(terminal, "skl-42" + "\x7f" * 6 + "for-9" + "\x7f" * 5)
     return waits
 
 
