@@ -1,7 +1,10 @@
 """Whatever a hook prints, its reply can be journalled, is of bounded size, and allows only if the output says so."""
 
+from pathlib import Path
+
 import msgspec
 
+from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.process import Ran
 from evener_tui.hooks.replies import WORDS_LIMIT, read_reply
 from evener_tui.hooks.tool_forms import ToolForm
@@ -20,8 +23,9 @@ FORM = ToolForm(ToolCall("c", "shell", "{}"), "Bash", {"command": "ls"})
 def check(data):
     out, _, err = data.decode(errors="replace").partition("\0")
     for event in ("PreToolUse", "UserPromptSubmit", "SessionStart"):
+        hook = Hook(event, "", "true", None, 60, None, False, Path(), None)
         for code in (0, 1, 2, None):
-            reply = read_reply(event, Ran(code, out, err), str)
+            reply = read_reply(hook, Ran(code, out, err), str)
             assert msgspec.json.decode(msgspec.json.encode(reply), type=HookReply) == reply
             assert max(map(len, (reply.words, reply.context, reply.message))) < WORDS_LIMIT + 100
             assert (reply.outcome == "blocked") >= (code == 2 and event != "SessionStart")
