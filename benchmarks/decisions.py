@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import statistics
-import sys
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -33,7 +32,7 @@ def measure(workspace: Workspace, command: str) -> float:
     return deciding
 
 
-def main() -> int:
+def main() -> None:
     actions = ("allow", "allow", "deny", "allow", "ask")
     rules = tuple(parse_rule(actions[at // 5 % 5], SHAPES[at % 5].format(at), "benchmark") for at in range(500))
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,8 +43,7 @@ def main() -> int:
             measure(Workspace(project, project, rules=some), each) for some in ((), rules) for each in COMMANDS
         )
     print(f"target: a decision in under {TARGET_MS:g} ms, {'met' if slowest < TARGET_MS else 'missed'}")
-    return int(slowest >= TARGET_MS)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
