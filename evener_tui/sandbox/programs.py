@@ -11,14 +11,12 @@ from evener_tui.sandbox.workspace import Workspace
 def find_program(name: str, workspace: Workspace) -> str | None:
     """Looks on PATH, but not inside the project: a clone or a sandboxed command can put anything there."""
     project = os.path.join(os.path.realpath(workspace.project), "")
-    folders = [
-        folder
-        for folder in os.get_exec_path()
-        if os.path.isabs(folder)
-        and not os.path.join(folder, "").startswith(project)
-        and not os.path.join(os.path.realpath(folder), "").startswith(project)
-    ]
-    return shutil.which(name, path=os.pathsep.join([*folders, os.defpath]))
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        if found := shutil.which(name, path=folder):
+            spellings = (folder, os.path.realpath(folder))
+            if not any(os.path.join(each, "").startswith(project) for each in spellings):
+                return found
+    return shutil.which(name, path=os.defpath)
 
 
 def environment(workspace: Workspace) -> dict[str, str]:
