@@ -34,4 +34,4 @@ def check(data):
             if reply.permission == "allow":
                 assert any(word in str(msgspec.json.decode(out.strip())) for word in ("allow", "approve"))
             if reply.new_input:
-                assert "command" in msgspec.json.decode(FORM.our_arguments(reply.new_input))
+                assert "command" in msgspec.json.decode(FORM.our_arguments(reply.new_input, str))
