@@ -9,7 +9,7 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from evener_tui.config.rules import parse_rule
+from evener_tui.config.rules.rule import parse_rule
 from evener_tui.permissions.decide import decide
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.command_effect import running

@@ -18,8 +18,8 @@ from collections import Counter
 from pathlib import Path
 
 from evener_tui.evals.files import Query, read_queries
-from evener_tui.extensions.hints import MESSAGE_LIMIT, HintIndex
-from evener_tui.extensions.skill_file import read_skill
+from evener_tui.extensions.skills.hints import MESSAGE_LIMIT, HintIndex
+from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import SkillInfo
 
 SMALL_CATALOG, DRAWS = 15, 200

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from evener_tui.protocol.reports import Status
 from evener_tui.text import counted, one_line, short_number
-from evener_tui.view.phrases import dollars
 from evener_tui.view.styled import Span, fit, meter, width_of
+from evener_tui.view.transcript.phrases import dollars
 from evener_tui.widgets.lines import Lines
 
 _PRESSURE = 0.65

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rich.cells import cell_len, set_cell_size
 
-from evener_tui.view.reading import Reading
 from evener_tui.view.selection import Point, Selection
 from evener_tui.view.styled import Line, fit, plain, restyled
+from evener_tui.view.transcript.reading import Reading
 from evener_tui.view.viewport import Place, Shown
 from evener_tui.widgets.lines import Lines
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from evener_tui.client.draft import Draft
 from evener_tui.protocol.todos import Todo
-from evener_tui.view.layout import draft_spans
 from evener_tui.view.styled import Line, fit, wrap
 from evener_tui.view.todos import todo_lines
+from evener_tui.view.transcript.layout import draft_spans
 from evener_tui.widgets.lines import Lines
 
 _WAITING_ROWS = 3

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from evener_tui.cli.output import print_json, say, tell
-from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.protocol.catalog import SkillInfo
 from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.text import one_line
@@ -36,7 +36,7 @@ def catalog(arguments: argparse.Namespace) -> int:
 
 def _suggest(skills: tuple[SkillInfo, ...]) -> None:
     """Answers each line as it comes, so that a program can keep the pipe open."""
-    from evener_tui.extensions.hints import HintIndex
+    from evener_tui.extensions.skills.hints import HintIndex
 
     index = HintIndex(skills)
     for line in sys.stdin.buffer if sys.stdin else ():

@@ -12,13 +12,13 @@ from evener_tui.cli.output import print_json, say
 from evener_tui.config.folders import config_folder
 from evener_tui.config.options import Options
 from evener_tui.config.settings import project_launch_files
-from evener_tui.extensions.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
-from evener_tui.extensions.skill_file import SkillError, load_skill
-from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT
+from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.environment import hook_findings, load_environment, project_folder

@@ -16,8 +16,7 @@ from pathlib import Path
 
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.folders import project_levels
-from evener_tui.config.server_secrets import shown_target
-from evener_tui.config.servers import (
+from evener_tui.config.servers.entries import (
     Definition,
     NotSetUp,
     OAuthClient,
@@ -26,7 +25,8 @@ from evener_tui.config.servers import (
     read_servers,
     user_servers_path,
 )
-from evener_tui.config.servers_file import add_server, remove_server
+from evener_tui.config.servers.secrets import shown_target
+from evener_tui.config.servers.users_file import add_server, remove_server
 from evener_tui.mcp.launch import Place
 from evener_tui.mcp.reports import report_of
 from evener_tui.mcp.server import Server

@@ -9,8 +9,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import Retrying
 from evener_tui.text import printable
-from evener_tui.view.phrases import headline
-from evener_tui.view.transcript import Transcript, retry_phrase
+from evener_tui.view.transcript.fold import Transcript, retry_phrase
+from evener_tui.view.transcript.phrases import headline
 
 
 class Report:

@@ -51,7 +51,7 @@ def _delete(arguments: argparse.Namespace) -> int:
 
 
 def export(arguments: argparse.Namespace) -> int:
-    from evener_tui.view.export import as_markdown
+    from evener_tui.view.transcript.export import as_markdown
 
     sys.stdout.write(as_markdown(read_events(journal_path(find_session(id_of(arguments.id))))))
     return 0

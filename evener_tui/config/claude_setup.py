@@ -14,7 +14,7 @@ from msgspec import Struct
 from evener_tui.config.files import Unreadable, read_bytes, read_json
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Action, Permissions
-from evener_tui.config.rules import Rule, parse_rule, rule_for_tool_in
+from evener_tui.config.rules.rule import Rule, parse_rule, rule_for_tool_in
 from evener_tui.problem import Problem
 from evener_tui.text import one_line
 

@@ -6,9 +6,9 @@ import os
 import re
 
 from evener_tui.config.files import read_toml
-from evener_tui.config.logins import login_secrets, logins_path
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
+from evener_tui.config.servers.logins import login_secrets, logins_path
 from evener_tui.problem import Problem
 
 _SHORTEST_SECRET = 8

@@ -13,7 +13,7 @@ from evener_tui.config.claude_setup import Adopted, Setup, find_setups
 from evener_tui.config.files import read_optional_text, read_toml
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
-from evener_tui.config.rules import Rule, parse_rule
+from evener_tui.config.rules.rule import Rule, parse_rule
 from evener_tui.config.trust import adoption_in
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses

@@ -9,7 +9,7 @@ from evener_tui.config.options import Trial
 from evener_tui.evals.answers import objects_in
 from evener_tui.evals.files import FOLDER, QUERIES_FILE, Query
 from evener_tui.evals.runner import Runner
-from evener_tui.extensions.skill_file import read_skill
+from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.items import TextItem

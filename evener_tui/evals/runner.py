@@ -17,7 +17,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import Item, TextItem
 from evener_tui.protocol.reports import ApprovalQuestion, Question, Status
-from evener_tui.view.phrases import dollars
+from evener_tui.view.transcript.phrases import dollars
 
 AT_ONCE = 4
 # These say nothing about the skill, and every later run would end in the same way.

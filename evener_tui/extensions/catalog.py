@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.claude_setup import Setup
-from evener_tui.extensions.commands import Command, discover_commands
+from evener_tui.extensions.commands.discovery import Command, discover_commands
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
 from evener_tui.extensions.roots import Root, adopted_plugins, command_roots, role_roots, skill_roots
-from evener_tui.extensions.skills import Skill, discover_skills
-from evener_tui.extensions.switches import switched
+from evener_tui.extensions.skills.discovery import Skill, discover_skills
+from evener_tui.extensions.skills.switches import switched
 from evener_tui.extensions.undiscovered import undiscovered
 from evener_tui.protocol.catalog import Diagnostic, Inventory
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from evener_tui.config.files import Unreadable, read_json
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
-from evener_tui.config.rules import Rule, parse_rule
+from evener_tui.config.rules.rule import Rule, parse_rule
 from evener_tui.config.settings import Settings
 from evener_tui.config.tool_names import CLAUDE_NAMES
 from evener_tui.extensions.diagnostics import Findings

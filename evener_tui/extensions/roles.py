@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.tool_names import CLAUDE_NAMES, OUR_NAMES
+from evener_tui.extensions.commands.template import PLUGIN_ROOT
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
-from evener_tui.extensions.skill_file import catalog_name
-from evener_tui.extensions.template import PLUGIN_ROOT
+from evener_tui.extensions.skills.skill_file import catalog_name
 from evener_tui.protocol.catalog import Diagnostic
 
 _TOOLS = {*CLAUDE_NAMES, "skill", "compact_context", "*"}

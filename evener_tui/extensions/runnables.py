@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.config.servers import ServerEntry
-from evener_tui.extensions.commands import spans_of
+from evener_tui.config.servers.entries import ServerEntry
+from evener_tui.extensions.commands.discovery import spans_of
 from evener_tui.extensions.hook_files import HookSource, plugin_sources, read_hooks
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.servers import can_run, plugin_servers, server_runnable

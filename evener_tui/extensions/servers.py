@@ -15,8 +15,7 @@ import msgspec
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import secret_variables
-from evener_tui.config.server_secrets import SecretMask
-from evener_tui.config.servers import (
+from evener_tui.config.servers.entries import (
     PROJECT_FILE,
     ServerEntry,
     parse_servers,
@@ -25,6 +24,7 @@ from evener_tui.config.servers import (
     servers_table,
     user_servers_path,
 )
+from evener_tui.config.servers.secrets import SecretMask
 from evener_tui.extensions.hook_scripts import scripts_named
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.problem import Problem

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.folders import make_private, state_folder
 from evener_tui.config.keys import secret_variables
-from evener_tui.config.servers import Definition, ServerEntry
+from evener_tui.config.servers.entries import Definition, ServerEntry
 from evener_tui.problem import Problem
 
 # They prefer code and settings in the folder that they start in to the package that they are asked for.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 
-from evener_tui.config.servers import plain_name
+from evener_tui.config.servers.entries import plain_name
 
 PREFIX = "mcp__"
 _PROVIDERS_LIMIT = 64  # characters

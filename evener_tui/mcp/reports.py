@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from evener_tui import fuzzy
-from evener_tui.config.server_secrets import shown_target
+from evener_tui.config.servers.secrets import shown_target
 from evener_tui.mcp.served import definition_of
 from evener_tui.mcp.server import Server
 from evener_tui.protocol.servers import Offering, ServerReport

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.config.command_patterns import fits
+from evener_tui.config.rules.command_patterns import fits
 from evener_tui.mcp.calls import plan_call
 from evener_tui.mcp.names import PREFIX, offered_name
 from evener_tui.mcp.schemas import acceptable

@@ -11,9 +11,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from evener_tui.config.error_log import explain
-from evener_tui.config.logins import logins_stamp
-from evener_tui.config.server_secrets import SecretMask
-from evener_tui.config.servers import NotSetUp, ServerEntry
+from evener_tui.config.servers.entries import NotSetUp, ServerEntry
+from evener_tui.config.servers.logins import logins_stamp
+from evener_tui.config.servers.secrets import SecretMask
 from evener_tui.extensions.servers import scripts_of
 from evener_tui.mcp.forms import Ask, fill_in
 from evener_tui.mcp.launch import Launch, Place, launch_of

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evener_tui.problem import Problem
 
 if TYPE_CHECKING:
-    from evener_tui.config.servers import ServerEntry
+    from evener_tui.config.servers.entries import ServerEntry
     from evener_tui.mcp.forms import Ask
     from evener_tui.mcp.launch import Place
     from evener_tui.mcp.server import Server

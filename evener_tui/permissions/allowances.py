@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.options import Permissions
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import PROTECTED_NAMES, Rules
 from evener_tui.sandbox.path_rules import PathRules

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.options import Permissions
-from evener_tui.config.path_patterns import escaped_path
-from evener_tui.config.rules import READ_ONLY_RULE, parse_rule
+from evener_tui.config.rules.path_patterns import escaped_path
+from evener_tui.config.rules.rule import READ_ONLY_RULE, parse_rule
 from evener_tui.permissions.allowances import allowance, caution, grant_for, may_be_allowed, only_reads, part_allowance
 from evener_tui.permissions.commands.suggestions import suggested_rule
 from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes

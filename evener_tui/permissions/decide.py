@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evener_tui.config.options import Permissions
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 from evener_tui.permissions.allowances import allowance, is_protected
 from evener_tui.permissions.approvals import approval_for, every_time
 from evener_tui.permissions.effects import Effect, Runs, Uses, Writes

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.config.command_patterns import GAP, fits
 from evener_tui.config.options import Action
-from evener_tui.config.rules import Kind, Rule
+from evener_tui.config.rules.command_patterns import GAP, fits
+from evener_tui.config.rules.rule import Kind, Rule
 from evener_tui.config.tool_names import names_of_role
 from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.sandbox.path_rules import PathRules

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from evener_tui.config.path_patterns import PathPattern
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.path_patterns import PathPattern
+from evener_tui.config.rules.rule import Rule
 from evener_tui.problem import Problem
 
 SEARCH_LIMIT = 500_000  # files and folders

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from evener_tui.config.options import Permissions, SandboxMode
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 
 
 class TempFolder:

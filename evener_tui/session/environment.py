@@ -15,7 +15,6 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.settings import Settings, load_settings, project_launch_files
 from evener_tui.config.trust import trust_of
-from evener_tui.extensions.advertisement import advertised
 from evener_tui.extensions.catalog import Catalog, discover
 from evener_tui.extensions.hook_files import (
     Hook,
@@ -27,6 +26,7 @@ from evener_tui.extensions.hook_files import (
 )
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import PluginFolder
+from evener_tui.extensions.skills.advertisement import advertised
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice

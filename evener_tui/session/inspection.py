@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.skill_file import SkillError, load_skill
-from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.instructions import LedgerRow
 from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from evener_tui.config.choices import ModelChoice, remember
 from evener_tui.config.options import Effort, Options, is_looser
 from evener_tui.config.providers_file import without_credentials
-from evener_tui.extensions.advertisement import template_index
+from evener_tui.extensions.skills.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out

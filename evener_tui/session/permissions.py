@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.options import Action
-from evener_tui.config.saved_rules import change_saved_rules, saved_rules
+from evener_tui.config.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.config.settings import Settings
 from evener_tui.permissions.allowances import only_reads, part_allowance
 from evener_tui.permissions.decide import decide

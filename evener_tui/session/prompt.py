@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from evener_tui.extensions.advertisement import CATALOG_LIMIT, Advertisement, advertise
+from evener_tui.extensions.skills.advertisement import CATALOG_LIMIT, Advertisement, advertise
 from evener_tui.protocol.events import SessionStarted
 from evener_tui.protocol.messages import ToolSpec
 from evener_tui.session.environment import Environment

@@ -18,10 +18,11 @@ from msgspec.structs import replace
 from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 from evener_tui.config.settings import Settings, load_settings
 from evener_tui.config.trust import Trust, confirm_users, replace_trust, set_trust, trust_of, users_trust
-from evener_tui.extensions.commands import spans_of
+from evener_tui.extensions.commands.discovery import spans_of
+from evener_tui.extensions.commands.template import PLUGIN_ROOT
 from evener_tui.extensions.hook_files import adopted_sources, own_source, project_sources, read_hooks
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
@@ -36,7 +37,6 @@ from evener_tui.extensions.runnables import (
     unattended_offers,
 )
 from evener_tui.extensions.servers import adopted_servers, project_servers
-from evener_tui.extensions.template import PLUGIN_ROOT
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.reports import ProjectPlugins

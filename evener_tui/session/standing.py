@@ -15,8 +15,8 @@ from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.settings import Settings
+from evener_tui.extensions.commands.template import lines_with_fences
 from evener_tui.extensions.roots import rule_files
-from evener_tui.extensions.template import lines_with_fences
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.instructions import Instruction, digest_of

@@ -11,11 +11,11 @@ from evener_tui.client.conversation import Conversation
 from evener_tui.client.links import Links
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.view.banners import TAIL_BANNER, launcher_banner, welcome_banner
-from evener_tui.view.entries import Banner
-from evener_tui.view.reading import Reading
-from evener_tui.view.setup_notices import folded
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript.banners import TAIL_BANNER, launcher_banner, welcome_banner
+from evener_tui.view.transcript.entries import Banner
+from evener_tui.view.transcript.fold import Transcript
+from evener_tui.view.transcript.reading import Reading
+from evener_tui.view.transcript.setup_notices import folded
 
 
 class Page:

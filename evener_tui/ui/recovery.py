@@ -6,9 +6,9 @@ from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft_items import from_items
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.view import entries as en
 from evener_tui.view.composer.editor import Editor
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.fold import Transcript
 
 
 def recover(editor: Editor, entry: en.Entry) -> None:

@@ -14,7 +14,7 @@ from evener_tui.ui.current import Current
 from evener_tui.view.composer.editor import Editor
 
 if TYPE_CHECKING:
-    from evener_tui.extensions.hints import HintIndex
+    from evener_tui.extensions.skills.hints import HintIndex
 
 
 class SkillHint:
@@ -55,6 +55,6 @@ class SkillHint:
 
 
 def _index_of(skills: Sequence[SkillInfo]) -> HintIndex:
-    from evener_tui.extensions.hints import HintIndex
+    from evener_tui.extensions.skills.hints import HintIndex
 
     return HintIndex(skills)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from evener_tui.protocol.reports import CostReport, Spending
 from evener_tui.text import counted, short_number
 from evener_tui.view.parts import GAP, Clipped, Part, Text
-from evener_tui.view.phrases import dollars
 from evener_tui.view.styled import padded
+from evener_tui.view.transcript.phrases import dollars
 
 _FIGURES = "{:>9} {:>6} {:>7} {:>7} {:>9}"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evener_tui.config.folders import config_folder, state_folder
-from evener_tui.config.servers import user_servers_path
+from evener_tui.config.servers.entries import user_servers_path
 from evener_tui.evals.files import read_queries, read_tasks
 from tests.extensions.authoring import runner, write_plugin
 from tests.providers.exchange import configure

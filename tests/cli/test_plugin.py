@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evener_tui.config.folders import plugin_store
-from evener_tui.extensions.skill_file import load_skill
+from evener_tui.extensions.skills.skill_file import load_skill
 from evener_tui.protocol import methods as wire
 from tests.extensions.authoring import commit, git, write_marketplace, write_plugin
 from tests.extensions.shop import Shop

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx2
 
-from evener_tui.config.servers import parse_servers
+from evener_tui.config.servers.entries import parse_servers
 from evener_tui.mcp.launch import Place
 from evener_tui.mcp.server import Server
 from evener_tui.problem import Problem

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from evener_tui.config.claude_setup import Adopted, find_setups
-from evener_tui.extensions.advertisement import WITHHELD, advertise
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.manifest import PluginFolder
-from evener_tui.extensions.skill_file import load_skill
+from evener_tui.extensions.skills.advertisement import WITHHELD, advertise
+from evener_tui.extensions.skills.skill_file import load_skill
 from tests.extensions.authoring import categories, write_plugin
 from tests.support.files import write, write_skill
 

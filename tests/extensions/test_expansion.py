@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.expansion import expand
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.expansion import expand
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
 from evener_tui.protocol.instructions import Instruction

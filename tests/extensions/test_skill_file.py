@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evener_tui.extensions.frontmatter import FrontmatterError, parse_optional, parse_required
-from evener_tui.extensions.skill_file import SkillError, load_skill, read_skill
+from evener_tui.extensions.skills.skill_file import SkillError, load_skill, read_skill
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.document import documents_in, render_document
 from tests.extensions.authoring import categories

@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.expansion import expand
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.expansion import expand
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
 from evener_tui.protocol.instructions import Instruction

@@ -8,7 +8,7 @@ from evener_tui.session.store.journal import Journal, read_events
 from evener_tui.session.store.listing import list_sessions
 from evener_tui.session.store.store import Store
 from evener_tui.session.turn.loop import next_step
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 from tests.support.files import write
 
 SEEDS = [path.read_bytes() for path in sorted((Path(__file__).parents[1] / "formats").glob("journal-*/*"))]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evener_tui.config.rules import parse_rule
+from evener_tui.config.rules.rule import parse_rule
 from evener_tui.problem import Problem
 from tests.permissions.judging import outcome
 

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from evener_tui.config.servers import user_servers_path
+from evener_tui.config.servers.entries import user_servers_path
 from evener_tui.protocol import methods as wire
 from tests.support.agent import calls, texts_in
 

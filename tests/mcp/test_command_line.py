@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from evener_tui.cli.main import main
-from evener_tui.config.servers import user_servers_path
+from evener_tui.config.servers.entries import user_servers_path
 from tests.mcp.sdk_server import Issuer, redirect_for, serving
 from tests.mcp.servers import configure, settled
 from tests.support.agent import running

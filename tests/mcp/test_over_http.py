@@ -10,7 +10,7 @@ import pytest
 from mcp.shared.auth import OAuthClientInformationFull
 
 from evener_tui.config.folders import state_folder
-from evener_tui.config.logins import logins_path
+from evener_tui.config.servers.logins import logins_path
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import AskAnswer, Response
 from tests.mcp.plain_server import Server

@@ -10,10 +10,10 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.folders import plugin_data_folder
-from evener_tui.config.logins import login_secrets, logins_path, stored_login
 from evener_tui.config.options import Options
-from evener_tui.config.server_switches import server_switches
-from evener_tui.config.servers import Definition, read_servers, user_servers_path
+from evener_tui.config.servers.entries import Definition, read_servers, user_servers_path
+from evener_tui.config.servers.logins import login_secrets, logins_path, stored_login
+from evener_tui.config.servers.switches import server_switches
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.review import review_lines

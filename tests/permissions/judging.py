@@ -1,4 +1,4 @@
-from evener_tui.config.rules import parse_rule
+from evener_tui.config.rules.rule import parse_rule
 from evener_tui.permissions.decide import decide
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.command_effect import running

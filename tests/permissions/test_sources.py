@@ -7,7 +7,7 @@ import pytest
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder, state_folder
 from evener_tui.config.options import Options
-from evener_tui.config.saved_rules import change_saved_rules, saved_rules
+from evener_tui.config.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.config.settings import load_settings
 from evener_tui.config.trust import Trust, replace_trust, set_trust, trust_of
 from evener_tui.problem import Problem

@@ -28,7 +28,7 @@ from evener_tui.session.store.journal import (
 )
 from evener_tui.session.store.listing import find_session, latest_session, list_sessions
 from evener_tui.session.store.store import Store
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 from tests.support.files import write
 from tests.support.model_server import ModelStub, Reply
 from tests.support.recovery import BODIES, Player, check_request, of_kind

@@ -13,7 +13,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, TextItem
 from evener_tui.session.store.journal import Journal, journal_path, read_events, sessions_folder
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 from tests.support import recovery
 from tests.support.files import write
 from tests.support.model_server import ModelStub, Reply

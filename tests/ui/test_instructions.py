@@ -16,7 +16,7 @@ from evener_tui.client.rewriting import rewritten
 from evener_tui.config.folders import state_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import FileItem
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 from tests.support.agent import purpose_of, skills_in, text_in
 from tests.support.files import write
 from tests.support.model_server import Reply

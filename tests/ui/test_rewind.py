@@ -11,7 +11,7 @@ from evener_tui.client.draft_items import from_items
 from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.listing import list_sessions
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 from tests.rewind.work import edit, numbered, put, shell
 from tests.support.agent import Agent, running, text_in
 from tests.support.files import write, write_skill

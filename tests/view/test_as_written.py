@@ -8,9 +8,9 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, ToolCall
 from evener_tui.protocol.results import Result
-from evener_tui.view import entries as en
 from evener_tui.view.selection import Selection
 from evener_tui.view.styled import plain, width_of
+from evener_tui.view.transcript import entries as en
 from tests.view.test_transcript import answer, reading_of, shown
 
 

@@ -7,8 +7,8 @@ from evener_tui.cli.run_report import Report
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.instructions import Instruction
-from evener_tui.view.phrases import headline
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript.fold import Transcript
+from evener_tui.view.transcript.phrases import headline
 
 FILE = ev.InstructionOutcome("i/file/0", Instruction("file", "a.py", "turn", tokens=9), "delivered", None)
 SKILL = ev.SkillOutcome("i/tidy", "tidy", "user_slash", "delivered", None)

@@ -6,14 +6,14 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval, Result
-from evener_tui.view import entries as en
 from evener_tui.view import parts
-from evener_tui.view.export import as_markdown
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.prose.markdown import code_in
-from evener_tui.view.reading import Reading
 from evener_tui.view.styled import plain, width_of
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.export import as_markdown
+from evener_tui.view.transcript.fold import Transcript
+from evener_tui.view.transcript.reading import Reading
 
 
 def reading_of(*events, level=en.TOOLS, width=60, height=200):

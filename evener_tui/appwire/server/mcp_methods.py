@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
-from evener_tui.config.server_switches import switch_server
+from evener_tui.config.servers.switches import switch_server
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList

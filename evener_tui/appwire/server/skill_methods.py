@@ -6,9 +6,9 @@ import asyncio
 
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
-from evener_tui.extensions import editing
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.switches import lasting_name, set_switch
+from evener_tui.extensions.skills import editing
+from evener_tui.extensions.skills.switches import lasting_name, set_switch
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillSurvey, SkillText

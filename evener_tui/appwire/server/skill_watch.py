@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.skills import SKILL_FILE
+from evener_tui.extensions.skills.discovery import SKILL_FILE
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
 from evener_tui.session.inspection import differences

@@ -6,11 +6,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from evener_tui.extensions.advertisement import DESCRIPTION_LIMIT, advertised
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.skill_file import read_skill
-from evener_tui.extensions.skills import Skill
-from evener_tui.extensions.words import EVERYDAY, purpose, terms
+from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT, advertised
+from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.skill_file import read_skill
+from evener_tui.extensions.skills.words import EVERYDAY, purpose, terms
 from evener_tui.protocol.catalog import Diagnostic
 
 _FILLER = frozenset(

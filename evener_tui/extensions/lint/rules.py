@@ -11,13 +11,13 @@ from urllib.parse import unquote
 from evener_tui.config.folders import project_levels
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
-from evener_tui.extensions.commands import Command
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.template import Placeholder, Span, lines_with_fences, parse_template
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
-from evener_tui.extensions.skill_file import read_skill
-from evener_tui.extensions.skills import Skill
-from evener_tui.extensions.template import Placeholder, Span, lines_with_fences, parse_template
+from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
 
 _INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")

@@ -6,7 +6,7 @@ import re
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown
-from evener_tui.extensions.skill_file import UNSUPPORTED_CONTROLS
+from evener_tui.extensions.skills.skill_file import UNSUPPORTED_CONTROLS
 from evener_tui.text import near_misses
 
 _LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}

@@ -16,7 +16,7 @@ from evener_tui.extensions.lint.adopted import settings_findings
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
 from evener_tui.extensions.roots import Root, plugin_roots
-from evener_tui.extensions.skills import skill_file_in
+from evener_tui.extensions.skills.discovery import skill_file_in
 from evener_tui.extensions.store.listing import read_listing
 from evener_tui.extensions.undiscovered import mention
 from evener_tui.protocol.catalog import Diagnostic

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evener_tui.config.trust import users_trust
-from evener_tui.extensions.advertisement import CATALOG_LIMIT, advertise
-from evener_tui.extensions.commands import Command, discover_commands
+from evener_tui.extensions.commands.discovery import Command, discover_commands
+from evener_tui.extensions.commands.template import FileReference
 from evener_tui.extensions.hook_files import plugin_sources, read_hooks
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.manifest import PluginFolder, load_plugins
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import plugin_roots
 from evener_tui.extensions.runnables import plugin_offers, span_offers
-from evener_tui.extensions.skill_file import SkillError, load_skill
-from evener_tui.extensions.skills import Skill, discover_skills
+from evener_tui.extensions.skills.advertisement import CATALOG_LIMIT, advertise
+from evener_tui.extensions.skills.discovery import Skill, discover_skills
+from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.extensions.store.plugins import Candidate
-from evener_tui.extensions.template import FileReference
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.plugins import Held, PluginReview
 from evener_tui.protocol.review import marked, review_lines

@@ -12,7 +12,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from evener_tui.config.servers import Definition
+from evener_tui.config.servers.entries import Definition
 from evener_tui.mcp.launch import host_of
 from evener_tui.mcp.sdk.oauth import auth_for
 from evener_tui.mcp.values import MESSAGE_LIMIT, ServerFault

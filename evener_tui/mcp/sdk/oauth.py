@@ -13,8 +13,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from mcp.client import oauth
 
-from evener_tui.config.logins import replace_login, stored_login
-from evener_tui.config.servers import Definition
+from evener_tui.config.servers.entries import Definition
+from evener_tui.config.servers.logins import replace_login, stored_login
 from evener_tui.problem import Problem
 from evener_tui.providers.transport.connection import client_for
 from evener_tui.text import one_line

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from os.path import basename
 
-from evener_tui.config.command_patterns import escaped_word
+from evener_tui.config.rules.command_patterns import escaped_word
 from evener_tui.permissions.commands.grammar import names_in
 from evener_tui.permissions.commands.programs import INTERPRETER, RUNNERS
 

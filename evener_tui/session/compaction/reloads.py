@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from evener_tui.extensions.skill_file import SkillError
+from evener_tui.extensions.skills.skill_file import SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Message, UserMessage
 from evener_tui.session.compaction.budget import Budget

@@ -13,7 +13,7 @@ from evener_tui.config.options import Options
 from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
-from evener_tui.extensions.skill_file import SkillError, load_skill
+from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.permissions.effects import Uses
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev

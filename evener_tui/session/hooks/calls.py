@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.tool_forms import ToolForm, form_of
 from evener_tui.permissions.decide import HookSays

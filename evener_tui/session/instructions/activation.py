@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.extensions.skill_file import LoadedSkill, SkillError
-from evener_tui.extensions.skills import Skill
-from evener_tui.extensions.switches import load_switched
+from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError
+from evener_tui.extensions.skills.switches import load_switched
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource, SkillVersion
 from evener_tui.providers.tokens import estimate

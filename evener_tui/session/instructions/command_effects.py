@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.files import FILE_LIMIT
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.expansion import expand
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.expansion import expand
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.sandbox.process import run_shell

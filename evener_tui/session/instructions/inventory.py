@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from evener_tui.extensions.skill_file import SkillError
-from evener_tui.extensions.switches import load_switched
+from evener_tui.extensions.skills.skill_file import SkillError
+from evener_tui.extensions.skills.switches import load_switched
 from evener_tui.protocol.events import Availability
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.providers.tokens import estimate

@@ -8,8 +8,8 @@ from itertools import islice
 from msgspec import Struct
 
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice, Route
 from evener_tui.protocol.items import CommandItem, Items, SkillItem, TextItem, selected, text_of

@@ -8,9 +8,9 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from evener_tui.extensions.advertisement import NO_TEMPLATES, advertised, template_index
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.skill_file import SkillError
+from evener_tui.extensions.skills.advertisement import NO_TEMPLATES, advertised, template_index
+from evener_tui.extensions.skills.skill_file import SkillError
 from evener_tui.permissions.effects import Uses
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource

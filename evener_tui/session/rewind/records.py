@@ -16,7 +16,7 @@ from evener_tui.changes.pruning import prune_daily
 from evener_tui.changes.scan import Project
 from evener_tui.changes.versions import Change
 from evener_tui.config.folders import cache_folder, config_folder, state_folder
-from evener_tui.config.saved_rules import saved_rules
+from evener_tui.config.rules.saved_rules import saved_rules
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.policy import real
 from evener_tui.sandbox.programs import environment, find_program

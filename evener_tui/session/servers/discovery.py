@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.server_switches import server_switches
-from evener_tui.config.servers import ServerEntry
+from evener_tui.config.servers.entries import ServerEntry
+from evener_tui.config.servers.switches import server_switches
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.servers import adopted_servers, can_run, plugin_servers, project_servers, users_servers
 from evener_tui.problem import Problem

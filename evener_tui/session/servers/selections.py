@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.commands import Command
+from evener_tui.extensions.commands.discovery import Command
 from evener_tui.mcp.servers import Servers
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import CommandInfo, Expansion

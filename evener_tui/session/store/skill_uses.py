@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from evener_tui.extensions.switches import lasting_name
+from evener_tui.extensions.skills.switches import lasting_name
 from evener_tui.protocol.authoring import Uses
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.session.store.journal import sessions_folder

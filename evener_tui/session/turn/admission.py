@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from evener_tui.extensions.skill_file import LoadedSkill, SkillError
+from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.instructions import Instruction

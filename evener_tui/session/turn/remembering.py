@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.keys import KeyMask
-from evener_tui.config.rules import READ_ONLY_RULE, parse_rule
-from evener_tui.config.saved_rules import change_saved_rules
+from evener_tui.config.rules.rule import READ_ONLY_RULE, parse_rule
+from evener_tui.config.rules.saved_rules import change_saved_rules
 from evener_tui.permissions.rules import RULE_GRANT
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev

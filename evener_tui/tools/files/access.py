@@ -8,8 +8,8 @@ from pathlib import Path
 
 from evener_tui.config.folders import config_folder, state_folder
 from evener_tui.config.options import Action
-from evener_tui.config.rules import Rule, parse_rule
-from evener_tui.config.saved_rules import saved_rules
+from evener_tui.config.rules.rule import Rule, parse_rule
+from evener_tui.config.rules.saved_rules import saved_rules
 from evener_tui.permissions.effects import Reads
 from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Rules, rule_list
 from evener_tui.problem import Problem

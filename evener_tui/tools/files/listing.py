@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.folders import project_levels
-from evener_tui.config.rules import Rule
+from evener_tui.config.rules.rule import Rule
 from evener_tui.sandbox.policy import real
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace

@@ -15,9 +15,9 @@ from evener_tui.protocol.events import Notice
 from evener_tui.protocol.review import BULLET, Review, Runnable, review_lines
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.view.entries import Note
 from evener_tui.view.hooks import hook_parts
 from evener_tui.view.parts import GAP, Part, Text, exact
+from evener_tui.view.transcript.entries import Note
 from evener_tui.widgets.pager import Choice, Pager
 
 _LISTED = 5

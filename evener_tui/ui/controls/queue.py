@@ -19,7 +19,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.composer.editor import Editor
-from evener_tui.view.layout import draft_spans
+from evener_tui.view.transcript.layout import draft_spans
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 _INIT = (

@@ -19,7 +19,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.switcher import Switcher, limits_of
 from evener_tui.ui.typeahead import Typeahead
-from evener_tui.view.export import as_markdown
+from evener_tui.view.transcript.export import as_markdown
 
 
 class SessionControls(Struct, frozen=True):

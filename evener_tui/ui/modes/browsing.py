@@ -8,11 +8,11 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.recovery import recover
 from evener_tui.ui.remarks import Clipboard, Remarks
-from evener_tui.view import entries as en
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import BROWSING_ACTIONS, MAIN_ACTIONS, Action, Key
-from evener_tui.view.phrases import source
 from evener_tui.view.styled import Line
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.phrases import source
 from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog, Field
 
 KEYS: Line = (("Esc back · ↑↓ move · Enter open · / search · c copy · b copy code · r retry", "muted"),)

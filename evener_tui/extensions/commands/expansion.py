@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 from typing import Protocol
 
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.template import PLUGIN_ROOT, FileReference, Span, Substitution
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.template import PLUGIN_ROOT, FileReference, Span, Substitution
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction
 

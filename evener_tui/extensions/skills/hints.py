@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from evener_tui.extensions.advertisement import DESCRIPTION_LIMIT
-from evener_tui.extensions.words import EVERYDAY, purpose, terms
+from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT
+from evener_tui.extensions.skills.words import EVERYDAY, purpose, terms
 from evener_tui.protocol.catalog import SkillInfo
 
 # A score is BM25's, scaled so that a word which one description alone has counts about 1, in a catalog of any size.

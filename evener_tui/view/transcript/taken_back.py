@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from evener_tui.protocol import events as ev
-from evener_tui.view import entries as en
 from evener_tui.view.rewinds import outcome_lines
+from evener_tui.view.transcript import entries as en
 
 
 class TakenBack:

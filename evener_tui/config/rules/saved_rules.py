@@ -8,7 +8,7 @@ from pathlib import Path
 from evener_tui.config.files import Record, load_record
 from evener_tui.config.folders import state_folder
 from evener_tui.config.record_lock import changing_record
-from evener_tui.config.rules import Rule, parse_rule
+from evener_tui.config.rules.rule import Rule, parse_rule
 from evener_tui.config.trust import repository_of
 
 

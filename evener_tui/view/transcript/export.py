@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from evener_tui.client.draft_items import from_items
 from evener_tui.protocol import events as ev
 from evener_tui.text import printable_with_tabs
-from evener_tui.view import entries as en
-from evener_tui.view.phrases import headline, source, subject
-from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import plain
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.fold import Transcript
+from evener_tui.view.transcript.phrases import headline, source, subject
+from evener_tui.view.transcript.receipts import receipt
 
 
 def as_markdown(events: Sequence[ev.Event]) -> str:

@@ -6,7 +6,7 @@ import re
 
 from msgspec import Struct
 
-from evener_tui.config.command_patterns import fits
+from evener_tui.config.rules.command_patterns import fits
 
 
 class HostPattern(Struct, frozen=True):

@@ -6,12 +6,12 @@ import re
 from bisect import bisect_left
 from itertools import islice, takewhile
 
-from evener_tui.view import entries as en
-from evener_tui.view.layout import is_open, parts_of
 from evener_tui.view.parts import text_in
-from evener_tui.view.phrases import searchable
 from evener_tui.view.styled import plain
-from evener_tui.view.transcript import Transcript
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.fold import Transcript
+from evener_tui.view.transcript.layout import is_open, parts_of
+from evener_tui.view.transcript.phrases import searchable
 from evener_tui.view.viewport import Place, Viewport
 
 

@@ -13,7 +13,7 @@ from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Approval
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.styled import Line
-from evener_tui.view.turn_work import TurnWork
+from evener_tui.view.transcript.turn_work import TurnWork
 
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
 

@@ -12,7 +12,13 @@ from typing import Any
 import msgspec
 
 from evener_tui.config.files import write_atomically
-from evener_tui.config.servers import Definition, plain_name, read_servers_json, servers_table, user_servers_path
+from evener_tui.config.servers.entries import (
+    Definition,
+    plain_name,
+    read_servers_json,
+    servers_table,
+    user_servers_path,
+)
 from evener_tui.problem import Problem
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from urllib.parse import parse_qsl
 
 from evener_tui.config.keys import KEY_MASK, KeyMask, is_placeholder
-from evener_tui.config.servers import Definition, ServerEntry
+from evener_tui.config.servers.entries import Definition, ServerEntry
 
 _SECRET_NAME = re.compile(
     r"(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pat|auth|pass))$", re.I

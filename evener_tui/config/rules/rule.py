@@ -9,10 +9,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evener_tui.config.command_patterns import CommandPattern, fits, parse_command_pattern
-from evener_tui.config.host_patterns import HostPattern, parse_host_pattern
 from evener_tui.config.options import Action
-from evener_tui.config.path_patterns import PathPattern, parse_path_pattern
+from evener_tui.config.rules.command_patterns import CommandPattern, fits, parse_command_pattern
+from evener_tui.config.rules.host_patterns import HostPattern, parse_host_pattern
+from evener_tui.config.rules.path_patterns import PathPattern, parse_path_pattern
 from evener_tui.problem import Problem
 from evener_tui.text import near_misses, one_line
 

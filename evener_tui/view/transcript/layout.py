@@ -17,13 +17,13 @@ from evener_tui.protocol.hooks import BLOCKED
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.results import DENIED_BY
 from evener_tui.text import counted, one_line, without_colour
-from evener_tui.view import entries as en
-from evener_tui.view import phrases
 from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
-from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import Line, margin, plain
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript import phrases
+from evener_tui.view.transcript.receipts import receipt
 
 _REQUEST_LINES = 12
 _OUTPUT_LINES = 20

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root, children
-from evener_tui.extensions.skill_file import read_skill
+from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, Switch
 
 SKILL_FILE = "SKILL.md"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from evener_tui.protocol import events as ev
 from evener_tui.text import short_number
-from evener_tui.view.entries import Receipt
 from evener_tui.view.styled import Line
+from evener_tui.view.transcript.entries import Receipt
 
 _ROUTES = {
     "user_slash": "typed",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from evener_tui.protocol import events as ev
 from evener_tui.text import one_line
-from evener_tui.view.entries import Entry, Note, OwnCommand
+from evener_tui.view.transcript.entries import Entry, Note, OwnCommand
 
 
 class JobRows:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from evener_tui.extensions.commands import Command
-from evener_tui.extensions.skills import Skill
+from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.text import one_line
 
 CATALOG_LIMIT = 24_000

@@ -8,7 +8,9 @@ from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.messages import ReasoningDelta, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval
-from evener_tui.view.entries import (
+from evener_tui.view.hooks import hook_notices
+from evener_tui.view.prose.blocks import Blocks
+from evener_tui.view.transcript.entries import (
     CHAT,
     FULL,
     INTENT,
@@ -24,11 +26,9 @@ from evener_tui.view.entries import (
     Request,
     Run,
 )
-from evener_tui.view.hooks import hook_notices
-from evener_tui.view.job_rows import JobRows
-from evener_tui.view.prose.blocks import Blocks
-from evener_tui.view.taken_back import TakenBack
-from evener_tui.view.turn_work import TurnWork
+from evener_tui.view.transcript.job_rows import JobRows
+from evener_tui.view.transcript.taken_back import TakenBack
+from evener_tui.view.transcript.turn_work import TurnWork
 
 _NOTICE_LEVELS = {"warning": CHAT, "info": INTENT, "advisory": FULL}
 

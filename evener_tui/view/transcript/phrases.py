@@ -5,9 +5,9 @@ from __future__ import annotations
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.items import text_of
 from evener_tui.text import counted, duration, one_line, short_number
-from evener_tui.view import entries as en
-from evener_tui.view.receipts import receipt
 from evener_tui.view.styled import Line, plain
+from evener_tui.view.transcript import entries as en
+from evener_tui.view.transcript.receipts import receipt
 
 _INTENTS = {
     "read_file": "Read",

@@ -14,7 +14,7 @@ from evener_tui.config.folders import plugin_store, project_levels, user_skills_
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roots import BUNDLED
-from evener_tui.extensions.skills import SKILL_FILE, Skill
+from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.review import Scope

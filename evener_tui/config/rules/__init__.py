@@ -1,0 +1,1 @@
+"""Permission rules as they are written and kept. `permissions/` applies them."""

@@ -1,0 +1,1 @@
+"""MCP servers as they are configured, and their logins. `mcp/` talks to them."""

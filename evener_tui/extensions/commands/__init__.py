@@ -1,0 +1,1 @@
+"""Slash commands and template skills: finding and expanding them."""

@@ -1,0 +1,1 @@
+"""Skills: finding and reading them, telling the model of them, and hints."""

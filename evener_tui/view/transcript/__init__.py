@@ -1,0 +1,1 @@
+"""A session's events as entries, and those as rows and words."""
