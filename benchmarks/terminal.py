@@ -91,6 +91,7 @@ def answer(agent: Agent, project: Path, stub: ModelStub) -> dict[str, float]:
     with _launched(agent, project) as terminal:
         figures = _idling(terminal)
         meter.key_ms(terminal, "explain")
+        terminal.pump(0.3)  # or Enter may pass for part of a paste
         sent, (cpu, _) = len(terminal.output), terminal.usage()
         terminal.send("\r")
         terminal.wait_for("FINISHED", 60)
