@@ -1,10 +1,8 @@
-import shutil
-
 import pytest
 
 from evener_tui.tools.files.access import unreadable_because
 from tests.permissions.judging import rules
-from tests.support.files import write
+from tests.support.files import needs, write
 
 pytestmark = pytest.mark.anyio
 
@@ -50,8 +48,8 @@ async def test_an_allow_rule_needs_both_a_link_and_its_target(agent, project, tm
     assert len(agent.asked) == 2
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 async def test_the_sandbox_closes_it_to_a_program_that_opens_it_by_itself(agent, project):
+    needs("bwrap")
     write(project / "script", "cat .env deep/* vault/inner/key open; echo changed > open; echo new > other")
     agent.workspace.sandbox = "workspace-write"
     text = (await agent("shell", command="sh script")).text

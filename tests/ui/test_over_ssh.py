@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from evener_tui.appwire.transport.sockets import live_sessions
 from tests.support.agent import calls, skills_in, text_in
 from tests.support.files import needs, write, write_skill
+from tests.support.hooks import write_hooks
 from tests.support.model_server import Reply
 from tests.support.sshd import Sshd
 from tests.support.terminal import ENTER, Terminal
@@ -258,3 +260,32 @@ def test_with_host_a_command_for_logins_is_ignored_and_a_dropped_image_comes_fro
     with in_terminal(project, "--host", "box", stub=stub) as terminal:
         terminal.play(("\x1b[200~~/shot.png\x1b[201~", "[image: ~/shot.png]"), ("\r", "   ok"))
     assert "image/png" in str(stub.requests[0])
+
+
+def test_a_server_started_as_a_job_outlives_the_link_and_ends_at_quit(sshd, stub, free_tcp_port):
+    write(sshd.home / "page.txt", "Served by the job.")
+    serving = calls("shell", command=f"{sys.executable} -m http.server -b 127.0.0.1 {free_tcp_port}", background=True)
+    fetching = calls("web_fetch", url=f"http://127.0.0.1:{free_tcp_port}/page.txt")
+    replies = iter([serving, Reply("It is up."), fetching])
+    stub.script = lambda _: next(replies, Reply("Fetched."))
+    with logged_in(sshd, "evener-tui", *model_flags(stub), "--permissions", "allow-all") as terminal:
+        terminal.play(("", READY), ("serve\r", "It is up."), ("/jobs\r", "1   running"), ("\r", "Serving HTTP"))
+        terminal.play(("\x1b", "Enter output"), ("\x1b", "Type a message"), ("fetch\r", "Fetched."))
+        sshd.drop()
+        terminal.wait_for_exit()
+    assert "Served by the job." in text_in(stub.requests[-1])
+    with logged_in(sshd, "evener-tui", "--continue") as terminal:
+        terminal.play(("", "1 job"), ("/jobs\r", "1   running"), ("\x1b", "Type a message"))
+        terminal.send("/quit\r")
+        assert terminal.wait_for_exit() == 0
+    psutil.wait_procs(processes_of(sshd.home), 20)
+    assert processes_of(sshd.home) == []
+
+
+def test_with_host_the_hosts_setup_is_adopted_and_its_hooks_run_there(sshd, project, stub):
+    write(sshd.home / ".claude/CLAUDE.md", "The host's memory.")
+    write_hooks(sshd.home / ".claude/settings.json", UserPromptSubmit="echo The hook ran.; touch ran")
+    with in_terminal(project, "--host", "box", stub=stub) as terminal:
+        terminal.play(("/import\r", "These hooks run"), ("y", "is adopted"), ("go\r", "   ok"), ("/hooks\r", "passed"))
+    assert all(each in text_in(stub.requests[0]) for each in ("The host's memory.", "The hook ran."))
+    assert ((sshd.home / "ran").exists(), (project / "ran").exists()) == (True, False)
