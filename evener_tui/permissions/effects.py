@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -94,3 +95,8 @@ class Runs(Effect):
     named: tuple[Reads | Writes, ...] = ()  # the paths that its words may mean
     cut_short: bool = False  # a limit was reached, so those are not complete
     background: bool = False  # it becomes a job, which has no timeout and outlives the turn
+
+
+def change_nothing(effects: Iterable[Effect]) -> bool:
+    """Whether a call with these effects leaves all as it was, so that doing it twice is harmless."""
+    return all(isinstance(effect, Reads | Uses | Fetches) for effect in effects)

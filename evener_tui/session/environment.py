@@ -42,7 +42,6 @@ class Environment(Struct, dict=True):
     cwd: Path
     settings: Settings
     catalog: Catalog
-    trusted: bool
     instructions: list[StandingFile] = []
     notices: list[Notice] = []
     reviewed: Reviewed = field(default_factory=Reviewed)
@@ -57,6 +56,10 @@ class Environment(Struct, dict=True):
     def standing(self) -> Standing:
         confirmed = {each.path for each in self.reviewed.confirmed(ImportOffered)}
         return Standing(self.cwd, self.settings, confirmed.__contains__)
+
+    @property
+    def trusted(self) -> bool:
+        return self.settings.trusted
 
     @property
     def adopted(self) -> Adopted:
@@ -93,7 +96,7 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]
     reviewed.keep_only(plugins)
 
-    environment = Environment(cwd, settings, catalog, trusted, reviewed=reviewed)
+    environment = Environment(cwd, settings, catalog, reviewed=reviewed)
     environment.servers = find_servers(cwd, plugins, reviewed, adopted=settings.adopted.user)
     _read_instructions(environment)
     notices = environment.notices

@@ -15,7 +15,7 @@ from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.settings import Settings
-from evener_tui.extensions.commands.template import lines_with_fences
+from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
 from evener_tui.extensions.roots import rule_files
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
@@ -28,7 +28,6 @@ from evener_tui.text import printable
 STANDING_FILE = "AGENTS.md"
 IMPORT_DEPTH = 4
 
-_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0])++)")
 # Not read as YAML, in which a pattern that starts with * or { is an error that Claude Code forgives.
 _FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
@@ -150,7 +149,7 @@ class Standing(Struct):
 
 def _imports(text: str) -> Iterator[str]:
     for line, fenced in lines_with_fences(text) if "@" in text else ():
-        for found in () if fenced else _IMPORT.finditer(_CODE.sub(" ", line)):
+        for found in () if fenced else _IMPORT.finditer(INLINE_CODE.sub(" ", line)):
             yield found[1].rstrip(".,;:!?)]*").replace("\\ ", " ")
 
 

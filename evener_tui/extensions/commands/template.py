@@ -11,6 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 PLUGIN_ROOT = "{CLAUDE_PLUGIN_ROOT}"
+INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _SPAN_OR_CODE = re.compile(r"!`(?P<command>[^`\n]+)`|(?<!`)(`{1,3})(?!`).*?(?<!`)\2(?!`)")

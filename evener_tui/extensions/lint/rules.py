@@ -12,7 +12,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.commands.discovery import Command
-from evener_tui.extensions.commands.template import Placeholder, Span, lines_with_fences, parse_template
+from evener_tui.extensions.commands.template import INLINE_CODE, Placeholder, Span, lines_with_fences, parse_template
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
@@ -20,7 +20,6 @@ from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
 
-_INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _LINK = re.compile(r"\]\((?:<([^<>\n]++)>|([^\s()<]++))(?:\s++\"[^\"]*+\")?\)|^ {0,3}\[(?!\^)[^\]]++\]:\s++(\S++)\s*$")
 _NOT_A_RELATIVE_PATH = re.compile(r"^(?:[A-Za-z][\w+.-]*:|[/~])|[$<{*]|\.\.\.")
 _LINKED = re.compile(r"\](?:\(<?|:\s)([^\s()<>#?]++)")
@@ -86,7 +85,7 @@ def _hidden_name(name: str, findings: Findings, line: int) -> None:
 
 def _links(markdown: Markdown, folder: Path, findings: Findings) -> None:
     for number, line in _prose(markdown):
-        for link in _LINK.finditer(_INLINE_CODE.sub("", line)):
+        for link in _LINK.finditer(INLINE_CODE.sub("", line)):
             target = re.split("[#?]", link[1] or link[2] or link[3])[0]
             if not re.search("[./]", target) or _NOT_A_RELATIVE_PATH.search(target):
                 continue

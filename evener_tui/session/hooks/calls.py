@@ -16,7 +16,7 @@ from evener_tui.config.rules.rule import Rule
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.tool_forms import ToolForm, form_of
 from evener_tui.permissions.decide import HookSays
-from evener_tui.permissions.effects import Effect, Fetches, Reads, Runs, Uses, Writes
+from evener_tui.permissions.effects import Effect, Runs, Writes, change_nothing
 from evener_tui.permissions.rules import RuleList
 from evener_tui.protocol.events import HookFinished
 from evener_tui.protocol.hooks import BLOCKED, THEN_CHANGED
@@ -63,6 +63,11 @@ def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: 
     return bool(unknown or rules.on_tool(form.call.name) or any(map(rules.restricting, commands or effects)))
 
 
+async def _run(runtime: Runtime, hooks: list[Hook], form: ToolForm, **more: object) -> list[HookFinished]:
+    given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": form.call.id, **more}
+    return await firing.wait_for(runtime, hooks, f"{runtime.state.tally.replies}/{form.call.id}", **given)
+
+
 def _notes(replies: Sequence[HookFinished]) -> list[str]:
     return [f"[The hook {each.name} adds: {each.reply.context}]" for each in replies if each.reply.context]
 
@@ -75,8 +80,7 @@ async def before_call(runtime: Runtime, open_call: OpenCall, effects: Sequence[E
     if open_call.delegate or not (form and (hooks := await _seeing(runtime, "PreToolUse", form, effects))):
         return Before()
     ready = await firing.confirmed(runtime, hooks)
-    given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": call.id}
-    replies = await firing.wait_for(runtime, ready, f"{runtime.state.tally.replies}/{call.id}", **given)
+    replies = await _run(runtime, ready, form)
     notes = _notes(replies)
     for each in replies:
         if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
@@ -100,12 +104,10 @@ async def after_call(runtime: Runtime, call: ToolCall, effects: Sequence[Effect]
     form, root = form_of(call, effects, runtime.equipment.workspace.cwd), runtime.root
     if not (form and (hooks := await firing.confirmed(runtime, await _seeing(runtime, "PostToolUse", form, effects)))):
         return result
-    given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": call.id}
-    occasion = f"{runtime.state.tally.replies}/{call.id}"
-    run = partial(firing.wait_for, runtime, hooks, occasion, **given, tool_response=form.response(result))
+    run = partial(_run, runtime, hooks, form, tool_response=form.response(result))
     known = list(map(path_of, {**runtime.state.seen_files, **result.seen}))
     stamps = await asyncio.to_thread(_stamps, known)
-    if all(isinstance(effect, Reads | Uses | Fetches) for effect in effects):
+    if change_nothing(effects):
         replies = await run()
     else:
         replies = await root.recorder.watch.command(hooks[0].name, run, root.equipment, runtime.meanwhile)

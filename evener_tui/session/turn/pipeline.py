@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
 from evener_tui.permissions.decide import HookSays, Verdict, decide
-from evener_tui.permissions.effects import Calls, Fetches, Reads, Uses
+from evener_tui.permissions.effects import Calls, change_nothing
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called
@@ -114,7 +114,7 @@ class Pipeline:
             self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
         if verdict.refusal:
             return verdict.refusal
-        if not all(isinstance(effect, Reads | Uses | Fetches) for effect in plan.effects):  # harmless to do twice
+        if not change_nothing(plan.effects):
             self._commit(ev.CallStarted(self._call.id))
         elif self._answers:
             self._commit()
