@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: conformance run test lint test-live bench screenshot
+.PHONY: conformance constraints run test lint test-live bench screenshot
 
 run: .venv/.run
 	$(BIN)/evener-tui --dir examples/extensions $(ARGS)
@@ -31,14 +31,23 @@ conformance: .venv/.dev
 screenshot: .venv/.dev
 	$(BIN)/python -m benchmarks.screenshot docs/screenshot.svg
 
+# Takes the newest versions that pyproject.toml allows. Use the oldest supported Python, and run `make test` after it.
+constraints:
+	rm -rf .venv-constraints
+	$(PYTHON) -m venv .venv-constraints
+	.venv-constraints/bin/pip install -q -e '.[dev]'
+	{ echo '# The versions that `make run` and `make test` install. `make constraints` refreshes them.'; \
+	  .venv-constraints/bin/pip list --format=freeze --exclude evener-tui --exclude pip --exclude setuptools; } > constraints.txt
+	rm -rf .venv-constraints
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.run: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e .
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/.run

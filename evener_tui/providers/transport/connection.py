@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import httpx2
-import socksio
 
 from evener_tui import __version__
 from evener_tui.providers.endpoint import Endpoint, is_remote
 from evener_tui.providers.provider import ProviderError
 
-TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, socksio.SOCKSError, OSError)
+TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError)
 
 _CONNECT_SECONDS = 10
 

@@ -10,7 +10,6 @@ import time
 from typing import Any
 
 import httpx2
-import socksio
 
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.provider import ContextOverflow, ProviderError
@@ -81,9 +80,12 @@ def from_event(endpoint: Endpoint, event: Any) -> ProviderError:
 
 
 def from_transport(endpoint: Endpoint, error: Exception) -> Failure:
-    if isinstance(error, socksio.SOCKSError):
-        return Failure(f"The proxy for {endpoint.address} did not answer as a SOCKS5 proxy. Check ALL_PROXY.")
-    unconnected = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.InvalidURL)
+    if isinstance(error, httpx2.ProxyError):
+        return Failure(
+            f"Cannot connect to {endpoint.address} through the proxy ({_cause(endpoint, error)}). "
+            "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+        )
+    unconnected = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.InvalidURL)
     if unconnected and not _was_dropped(error):
         advice = "Check the address and your network" if endpoint.remote else "Start the server, or check the address"
         return Failure(f"Cannot connect to {endpoint.address} ({_cause(endpoint, error)}). {advice}.")
