@@ -17,7 +17,6 @@ import msgspec
 from benchmarks.terminal_meter import scratch_project
 from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.client.follower import Follower
-from evener_tui.config.files import write_atomically
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import TextItem
@@ -25,6 +24,7 @@ from evener_tui.protocol.messages import AssistantMessage, ToolCall
 from evener_tui.protocol.results import Result
 from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.listing import list_sessions
+from evener_tui.system.safe_write import write_atomically
 from tests.support.program import PROGRAM, speaking, until
 
 _ENTRIES_A_TURN = 4  # a request, a remark, a call and an answer

@@ -27,6 +27,17 @@ class Scrolled:
         self.overflows = self.has_more or bool(rows and rows[0][0] != START)
         return [line for _, line in rows]
 
+    def with_hint(self, width: int, height: int, keys: str = "Down, PgDn, End") -> list[Line]:
+        """If the text does not fit, the last line says which way there is more."""
+        lines = self.lines(width, height)
+        if not self.overflows or height <= 1:
+            return lines
+        lines = self.lines(width, height - 1)
+        return [*lines, ((f"↓ more: {keys}" if self.has_more else "↑ end", "muted"),)]
+
+    def reveal(self, section: int) -> None:
+        self._viewport.reveal(Place(section))
+
     def skip(self, direction: int) -> None:
         """To the start of the next section, or of the one before the top row."""
         if rows := self._viewport.rows():
@@ -58,11 +69,7 @@ class Pager(Dialog):
         self._choices = choices or {}
 
     def body(self, width: int, height: int) -> list[Line]:
-        lines = self._text.lines(width, height)
-        if self._text.overflows and height > 1:
-            more = "↓ more: Down, PgDn, End" if self._text.lines(width, height - 1) and self._text.has_more else "↑ end"
-            return [*self._text.lines(width, height - 1), ((more, "muted"),)]
-        return lines
+        return self._text.with_hint(width, height)
 
     def keys(self) -> str:
         skipping = ["Left, Right by file"] * self._has_files

@@ -1,4 +1,5 @@
-"""What calls did to a project's files: recording it, showing it as a patch, and taking it back.
+"""What calls did to files, and whose doing each change is: recording that, showing it, and taking it back.
 
-Paths are bytes, relative to the project's root, since a file's name need not be text. Everything here blocks.
+Paths are bytes, since a file's name need not be text. They start at the project's root, or are absolute if they lie
+outside it. All but `recorder.py` blocks.
 """

@@ -79,20 +79,6 @@ def git_folders(top: Path) -> tuple[Path, Path]:
     return own, own / os.fsdecode(small_file(own / "commondir").strip())
 
 
-def head_of(top: Path) -> bytes:
-    """Something that changes when HEAD goes to another commit. It is empty if there is no commit."""
-    own, common = git_folders(top)
-    head = small_file(own / "HEAD").strip()
-    if not head.startswith(b"ref:"):
-        return head
-    ref = head.removeprefix(b"ref:").strip()
-    if commit := small_file(common / os.fsdecode(ref)).strip():
-        return commit
-    before, found, _ = small_file(common / "packed-refs").partition(b" %s\n" % ref)
-    # In the reftable format, any change of a reference counts.
-    return before.rpartition(b"\n")[2] if found else small_file(own / "reftable/tables.list")
-
-
 def small_file(path: Path) -> bytes:
     """Empty if it cannot be read."""
     with suppress(OSError, Problem, ValueError):

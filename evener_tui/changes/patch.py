@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from evener_tui.changes.chains import Conflict, by_path, joined, without
 from evener_tui.changes.contents import Contents, Pruned
-from evener_tui.changes.plan import Conflict, by_path, without
-from evener_tui.changes.scan import Project
+from evener_tui.changes.project import Project
 from evener_tui.changes.versions import Change, Version, is_file
 
 
@@ -17,16 +17,22 @@ from evener_tui.changes.versions import Change, Version, is_file
 class Patch:
     files: dict[bytes, bytes] = field(default_factory=dict)  # by path
     left_out: dict[bytes, str] = field(default_factory=dict)  # by path: why
+    unsure: dict[bytes, str] = field(default_factory=dict)  # by path: why the change may be someone else's
 
 
 def make_patch(changes: Iterable[Change], project: Project, contents: Contents) -> Patch:
     """What the user edited between two of the changes is not part of it, unless the edits overlap."""
     patch, sides = Patch(), ([b""], [b""])
-    for path, chain in by_path(changes).items():
+    for path, unjoined in by_path(each for each in changes if each.may_be_agents).items():
+        chain = joined(unjoined)
         if not any(each.concerns_file for each in chain) or project.is_denied(path, False):
             continue
+        if doubt := next((each.reason for each in unjoined if each.standing == "unsure"), ""):
+            patch.unsure[path] = doubt
         if any(each.with_head for each in chain):
             patch.left_out[path] = "the command that changed it moved HEAD"
+        elif path.startswith(b"/") or b".git" in path.lower().split(b"/"):
+            patch.left_out[path] = "it is not one of the project's files"
         elif not all(each.is_recorded for each in chain):
             patch.left_out[path] = "it was too large to be recorded"
         else:

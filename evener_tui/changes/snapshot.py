@@ -3,68 +3,113 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 
-from evener_tui.changes.versions import Change, Version, is_folder
+import msgspec
+
+from evener_tui.changes.versions import ROOT, Change, Version, is_unwatched
 
 Signature = tuple[int, int, int]  # if it is the same, a file or a folder's list of names has not changed
 signature_of: Callable[[os.stat_result], Signature] = attrgetter("st_ctime_ns", "st_size", "st_ino")
 
 
-@dataclass(slots=True)
-class Folder:
+def clock_tick(status: os.stat_result) -> int:
+    """By how many nanoseconds the times of this file system may lag."""
+    return 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+
+
+def signature_to_keep(status: os.stat_result) -> Signature:
+    """A second change in the same tick would leave a signature as it is. So a fresh one is made to match nothing."""
+    is_fresh = abs(time.time_ns() - status.st_ctime_ns) <= clock_tick(status)
+    return (0, status.st_size, status.st_ino) if is_fresh else signature_of(status)
+
+
+class Folder(msgspec.Struct, array_like=True, dict=True):
     """It is never changed once its scan has ended, so a later snapshot shares it if nothing in it is different."""
 
-    version: Version
-    signature: Signature | None  # none if it was too fresh to be believed
-    rules: object  # all that decided which of its names are left out
-    left_out: set[bytes] = field(default_factory=set)  # ignored, denied or unreadable
-    folders: list[bytes] = field(default_factory=list)
-    files: dict[bytes, Version] = field(default_factory=dict)
-    signatures: list[Signature | None] = field(default_factory=list)  # of `files`, in order
+    mode: int
+    signature: Signature
+    left_out: set[bytes] = set()  # caches, build output and our own folders
+    folders: list[bytes] = []
+    files: dict[bytes, Version] = {}  # with the folders that are not watched
+    signatures: list[Signature] = []  # of `files`, in order
+
+    @cached_property
+    def signature_by_name(self) -> dict[bytes, Signature]:
+        return dict(zip(self.files, self.signatures, strict=True))
+
+    @cached_property
+    def unrecorded(self) -> list[bytes]:
+        return [name for name, version in self.files.items() if not version.is_recorded]
 
 
-@dataclass
 class Snapshot:
-    folders: dict[bytes, Folder] = field(default_factory=dict)  # by path; the root's is empty
-    heads: dict[bytes, bytes] = field(default_factory=dict)  # by the path of each repository
+    def __init__(self, folders: dict[bytes, Folder] | None = None) -> None:
+        self.folders = folders or {}  # by path; the root's is empty
 
     def knows_of(self, path: bytes) -> bool:
         """False if something may have been there unseen."""
-        parent, name = os.path.split(path)
+        if not self.folders or path.startswith(b"/"):
+            return False
+        folder, name, is_below = self._nearest(path)
+        return name not in folder.left_out and not (is_below and is_unwatched(folder.files.get(name)))
+
+    def is_disposable(self, path: bytes) -> bool:
+        if not self.folders or path.startswith(b"/"):
+            return False
+        folder, name, _ = self._nearest(path)
+        return name in folder.left_out
+
+    def _nearest(self, path: bytes) -> tuple[Folder, bytes, bool]:
+        """The deepest watched folder above `path`, the name in it that leads on, and whether `path` is below that."""
+        parent, _, name = path.rpartition(b"/")
+        is_below = False
         while parent not in self.folders:
-            parent, name = os.path.split(parent)
-        return name not in self.folders[parent].left_out
+            (parent, _, name), is_below = parent.rpartition(b"/"), True
+        return self.folders[parent], name, is_below
 
     def entries(self, path: bytes) -> dict[bytes, Version]:
         if (folder := self.folders.get(path)) is None:
             return {}
         inner = ((name, self.folders.get(os.path.join(path, name))) for name in folder.folders)
-        return folder.files | {name: each.version for name, each in inner if each}
+        return folder.files | {name: Version(each.mode) for name, each in inner if each}
+
+    def inode_of(self, path: bytes) -> int | None:
+        if path in self.folders:
+            return self.folders[path].signature[2]
+        parent, _, name = path.rpartition(b"/")
+        signature = self.folders[parent].signature_by_name.get(name) if parent in self.folders else None
+        return signature[2] if signature else None
+
+    def uncovered(self) -> dict[bytes, Version]:
+        """The files and folders whose content no undo could bring back, caches and build output aside."""
+        return {
+            os.path.join(path, name): folder.files[name]
+            for path, folder in self.folders.items()
+            for name in folder.unrecorded
+        }
+
+    def repositories(self) -> list[bytes]:
+        return [path for path, folder in self.folders.items() if b".git" in folder.files]
 
 
 def differences(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    """A file that a new ignore rule hides was not deleted, and one that comes into view was not created."""
-    moved = {top for top in {*old.heads, *new.heads} if _head_moved(old.heads.get(top), new.heads.get(top))}
-    for parent in sorted({*old.folders, *new.folders}):
-        if old.folders.get(parent) is new.folders.get(parent):
+    """What goes out of view was not deleted, and what comes into view was not created."""
+    for parent in {*old.folders, *new.folders}:
+        was, now = old.folders.get(parent), new.folders.get(parent)
+        if was is now:
             continue
+        if was and now and was.mode != now.mode:
+            yield Change(parent or ROOT, Version(was.mode), Version(now.mode), by_command=True)
         before, after = old.entries(parent), new.entries(parent)
-        with_head = bool(moved) and _repository_of(parent, old, new) in moved
-        for name in sorted({*before, *after}):
-            one, other, path = before.get(name), after.get(name), os.path.join(parent, name)
-            if one != other and not (is_folder(one) and is_folder(other)) and old.knows_of(path) and new.knows_of(path):
-                yield Change(path, one, other, by_command=True, with_head=with_head)
-
-
-def _head_moved(before: bytes | None, after: bytes | None) -> bool:
-    """The files of a repository that was deleted are worth bringing back, so that is no move."""
-    return bool(after) and before != after
-
-
-def _repository_of(path: bytes, *snapshots: Snapshot) -> bytes:
-    while path and not any(path in each.heads for each in snapshots):
-        path = os.path.dirname(path)
-    return path
+        for name in {*before, *after}:
+            one, other = before.get(name), after.get(name)
+            if one == other:
+                continue
+            path = os.path.join(parent, name)
+            if not (path in old.folders and path in new.folders) and old.knows_of(path) and new.knows_of(path):
+                in_place = bool(one and other) and old.inode_of(path) == new.inode_of(path)
+                yield Change(path, one, other, by_command=True, in_place=in_place)

@@ -30,7 +30,7 @@ class StatIndex:
             with suppress(OSError):
                 names = [os.path.join(path, name) for name in folder.files]
                 found = [os.lstat(os.path.join(bytes(root), name)) for name in names]
-                if list(map(signature_of, found)) == folder.signatures and all(map(_is_settled, found)):
+                if list(map(signature_of, found)) == folder.signatures and all(map(_suits_git, found)):
                     entries.update(zip(names, map(_entry, names, found), strict=True))
                     self._folders[path] = folder
         body = b"DIRC" + struct.pack(">LL", 2, len(entries)) + b"".join(entries[name] for name in sorted(entries))
@@ -48,8 +48,9 @@ class StatIndex:
         return {path: folder for path, folder in self._folders.items() if path not in touched}
 
 
-def _is_settled(status: os.stat_result) -> bool:
-    return max(status.st_ctime, status.st_mtime) < time.time() - _SETTLED_SECONDS
+def _suits_git(status: os.stat_result) -> bool:
+    is_settled = max(status.st_ctime, status.st_mtime) < time.time() - _SETTLED_SECONDS
+    return is_settled and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
 
 
 def _entry(path: bytes, status: os.stat_result) -> bytes:

@@ -1,105 +1,157 @@
-"""Reading and replacing the paths of a project. No link is ever followed, so nothing outside it is reached."""
+"""Reading and changing the paths that a record names. No link is ever followed, so no other path is reached."""
 
 from __future__ import annotations
 
 import errno
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from evener_tui.changes.versions import FILE_LIMIT, UNRECORDED, Version, digest_of
+from evener_tui.changes import coverage
+from evener_tui.changes.project import Project
+from evener_tui.changes.versions import Version, digest_of, unrecorded
+from evener_tui.config.folders import torn_writes_folder
+from evener_tui.system.in_place import is_being_written, overwrite
+from evener_tui.system.safe_write import open_folder, replace_file
 
-FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _SCRATCH = b".evener-restoring"
+_OPEN_FOLDERS = 64
 
 
-def read_in(folder: int | None, name: bytes) -> tuple[Version, bytes]:
-    """What is at a name in an open folder. What is too large, unreadable or a device comes back as not recorded."""
-    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
-    if stat.S_ISDIR(status.st_mode):
-        return Version(status.st_mode), b""
+class Found(NamedTuple):
+    """What is at a path now."""
+
+    version: Version | None = None
+    data: bytes = b""
+    status: os.stat_result | None = None
+    is_open: bool = False  # some process may write to it
+
+
+def read_known(absolute: bytes, status: os.stat_result) -> tuple[bytes, os.stat_result]:
+    """The content of a file or link that had `status` a moment ago, and its status once it has been read."""
     if stat.S_ISLNK(status.st_mode):
-        data = os.readlink(name, dir_fd=folder)
-        return Version(stat.S_IFLNK, digest_of(data)), data
-    if stat.S_ISREG(status.st_mode) and status.st_size <= FILE_LIMIT:
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        with suppress(PermissionError), open(os.open(name, flags, dir_fd=folder), "rb", buffering=0) as file:
-            data = file.readall()
-            return Version(status.st_mode, digest_of(data)), data
-    return unrecorded(status), b""
+        return os.readlink(absolute), status
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    descriptor = os.open(absolute, _READING)
+    try:
+        return _read(descriptor, status.st_size), os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
 
 
-def unrecorded(status: os.stat_result) -> Version:
-    return Version(status.st_mode, b"%s%d/%d" % (UNRECORDED, status.st_size, status.st_mtime_ns))
+def _read(descriptor: int, size: int) -> bytes:
+    """`size` is only what it had a moment ago."""
+    data = os.read(descriptor, size + 1)
+    while len(data) != size and len(data) <= coverage.LARGE_LIMIT and (more := os.read(descriptor, 1 << 20)):
+        data += more
+    return data
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    """It keeps the latest folders open, so it must be closed."""
 
-    def read(self, path: bytes) -> tuple[Version | None, bytes]:
-        """A path below a link or a file holds nothing."""
+    def __init__(self, project: Project, *, sync: bool = True) -> None:
+        """Without `sync`, no file is synced as it is written."""
+        self._project, self._sync = project, sync
+        self._folders: dict[bytes, int] = {}
+        self._visited: set[bytes] = set()
+
+    def close(self) -> None:
+        while self._folders:
+            os.close(self._folders.popitem()[1])
+
+    def read(self, path: bytes, limit: int = coverage.LARGE_LIMIT) -> Found:
+        """A path below a link or a file holds nothing. What is over `limit`, unreadable or a device is not recorded."""
         try:
-            with self._parent(path) as (folder, name):
-                return read_in(folder, name)
+            folder, name = self._place(path)
+            status = os.stat(name, dir_fd=folder, follow_symlinks=False)
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-                return None, b""
+                return Found()
             raise
+        if stat.S_ISDIR(status.st_mode):
+            return Found(Version(status.st_mode), b"", status)
+        if stat.S_ISLNK(status.st_mode):
+            data = os.readlink(name, dir_fd=folder)
+            return Found(Version(stat.S_IFLNK, digest_of(data)), data, status)
+        if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+            with suppress(PermissionError):
+                descriptor = os.open(name, _READING, dir_fd=folder)
+                try:
+                    data = _read(descriptor, status.st_size)
+                    return Found(Version(status.st_mode, digest_of(data)), data, status, is_being_written(descriptor))
+                finally:
+                    os.close(descriptor)
+        return Found(unrecorded(status), b"", status)
+
+    def names_in(self, path: bytes) -> list[bytes]:
+        return os.listdir(self._project.absolute(path))
 
     def remove(self, path: bytes, version: Version) -> None:
         """A folder goes only if it is empty."""
-        with self._parent(path) as (folder, name):
-            (os.rmdir if stat.S_ISDIR(version.mode) else os.unlink)(name, dir_fd=folder)
+        folder, name = self._place(path)
+        if stat.S_ISDIR(version.mode):
+            os.rmdir(name, dir_fd=folder)
+            self.close()
+        else:
+            os.unlink(name, dir_fd=folder)
+
+    def move(self, source: bytes, target: bytes) -> None:
+        if len(self._folders) > _OPEN_FOLDERS - 2:  # so that opening the second does not close the first
+            self.close()
+        (old_folder, old_name), (new_folder, new_name) = self._place(source), self._place(target, create=True)
+        os.rename(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
+
+    def set_mode(self, path: bytes, mode: int) -> None:
+        folder, name = self._place(path)
+        if not stat.S_ISLNK(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
+            os.chmod(name, stat.S_IMODE(mode), dir_fd=folder)
 
     def write(self, path: bytes, version: Version, data: bytes) -> None:
-        """After a crash the path holds what it did before, or all of this."""
-        with self._parent(path, create=True) as (folder, name):
-            if stat.S_ISDIR(version.mode):
-                os.mkdir(name, stat.S_IMODE(version.mode) | stat.S_IRWXU, dir_fd=folder)
-                return
-            try:
-                if stat.S_ISLNK(version.mode):
-                    os.symlink(data, _SCRATCH, dir_fd=folder)
-                else:
-                    _write_scratch(folder, name, version, data)
-                os.replace(_SCRATCH, name, src_dir_fd=folder, dst_dir_fd=folder)
-            except BaseException:
-                self.tidy(path)
-                raise
-            os.fsync(folder)
+        """After a crash the path holds what it did before, or all of this. A new folder is left open to its owner."""
+        folder, name = self._place(path, create=True)
+        if stat.S_ISDIR(version.mode):
+            os.mkdir(name, stat.S_IMODE(version.mode) | stat.S_IRWXU, dir_fd=folder)
+        elif stat.S_ISLNK(version.mode):
+            os.symlink(data, _SCRATCH, dir_fd=folder)
+            os.replace(_SCRATCH, name, src_dir_fd=folder, dst_dir_fd=folder)
+        else:
+            replace_file(folder, name, data, mode=version.mode, scratch=_SCRATCH, sync=self._sync)
 
-    def tidy(self, path: bytes) -> None:
-        """Removes what a crash while writing `path` may have left."""
-        with suppress(OSError), self._parent(path) as (folder, _):
-            os.unlink(_SCRATCH, dir_fd=folder)
+    def write_in_place(self, path: bytes, found: Found, version: Version, data: bytes) -> None:
+        assert found.version
+        if not found.version.mode & stat.S_IWUSR:
+            self.set_mode(path, found.version.mode | stat.S_IWUSR)
+        overwrite(Path(os.fsdecode(self._project.absolute(path))), found.data, data, torn_writes_folder())
+        self.set_mode(path, version.mode)
 
-    @contextmanager
-    def _parent(self, path: bytes, *, create: bool = False) -> Iterator[tuple[int, bytes]]:
-        *folders, name = path.split(b"/")
-        descriptor = os.open(self.root, FOLDER_FLAGS)
-        try:
-            for each in folders:
-                if create:
-                    with suppress(FileExistsError):
-                        os.mkdir(each, dir_fd=descriptor)
-                below = os.open(each, FOLDER_FLAGS, dir_fd=descriptor)
-                os.close(descriptor)
-                descriptor = below
-            yield descriptor, name
-        finally:
-            os.close(descriptor)
+    def sync(self) -> None:
+        """Makes all that it has done outlast a power cut."""
+        if not self._sync:
+            os.sync()
+            return
+        for parent in self._visited:
+            with suppress(OSError):
+                descriptor = os.open(parent or b"/", os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
+    def tidy(self, folder: bytes) -> None:
+        """Removes what a crash while writing in `folder` may have left."""
+        with suppress(OSError):
+            os.unlink(_SCRATCH, dir_fd=self._place(os.path.join(folder, _SCRATCH))[0])
 
-def _write_scratch(folder: int, name: bytes, version: Version, data: bytes) -> None:
-    with open(os.open(_SCRATCH, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-        file.write(data)
-        file.flush()
-        with suppress(FileNotFoundError, PermissionError):  # only root may give a file away
-            old = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            os.fchown(file.fileno(), -1, old.st_gid)
-            os.fchown(file.fileno(), old.st_uid, -1)
-        os.fchmod(file.fileno(), stat.S_IMODE(version.mode))
-        os.fsync(file.fileno())
+    def _place(self, path: bytes, *, create: bool = False) -> tuple[int, bytes]:
+        parent, _, name = self._project.absolute(path).rpartition(b"/")
+        if parent not in self._folders:
+            if len(self._folders) >= _OPEN_FOLDERS:
+                self.close()
+            self._folders[parent] = open_folder(parent, create=create)
+            self._visited.add(parent)
+        return self._folders[parent], name

@@ -151,6 +151,7 @@ def build_parser() -> argparse.ArgumentParser:
     only.add_argument("--files", action="store_true", help="only the files")
     only.add_argument("--conversation", action="store_true", help="only the conversation")
     rewind.add_argument("--redo", action="store_true", help="reverse the last rewind")
+    rewind.add_argument("--all", action="store_true", help="also the changes that may not be the agent's")
     rewind.add_argument("--yes", "-y", action="store_true", help="do not ask")
     command("export", "print a session as Markdown").add_argument("id", metavar="ID")
     trust = command("trust", "trust the project, and confirm what it can run")

@@ -9,8 +9,9 @@ import traceback
 from pathlib import Path
 
 from evener_tui import __version__
-from evener_tui.config.folders import make_private, state_folder
+from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import make_private
 from evener_tui.text import one_line, printable
 
 FILE_LIMIT = 256 << 10  # bytes; one older file of this size is kept beside the current one

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-import tempfile
 import tomllib
 import unicodedata
 from contextlib import suppress
@@ -14,9 +13,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evener_tui.config.folders import make_private
 from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import write_atomically
 
 FILE_LIMIT = 4 << 20
 PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox puts where a command may create nothing
@@ -105,20 +104,6 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise Unreadable("is not a JSON object; start it with {")
     return found
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash `path` holds the old bytes or the new ones. It is the user's alone."""
-    descriptor, scratch = tempfile.mkstemp(dir=make_private(path.parent), prefix=".saving-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(scratch, path)
-    except BaseException:
-        os.unlink(scratch)
-        raise
 
 
 class Record(msgspec.Struct, kw_only=True):

@@ -47,12 +47,19 @@ def plugin_data_folder(plugin: str) -> Path:
     return state_folder() / "plugin-data" / plugin
 
 
-def make_private(folder: Path) -> Path:
-    """Creates `folder`; it and every parent made on the way are the user's alone."""
-    if not folder.is_dir():
-        make_private(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
+def torn_writes_folder() -> Path:
+    """Has a note for each write in place that has not ended."""
+    return state_folder() / "torn-writes"
+
+
+def copies_folder(session_id: str) -> Path:
+    """Holds what the session's rewinds replaced. Only deleting the session removes it."""
+    return state_folder() / "replaced" / session_id
+
+
+def under_way_path(session_id: str) -> Path:
+    """It exists while a session records a command or a job, and after a kill until that has been finished."""
+    return state_folder() / "changes" / f"{session_id}.under-way"
 
 
 def project_levels(cwd: Path) -> list[Path]:

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evener_tui.config.files import R, load_record, save_record
-from evener_tui.config.folders import make_private
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import make_private
 
 
 @contextmanager

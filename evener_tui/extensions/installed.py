@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from evener_tui.config.files import read_optional_text, write_atomically
+from evener_tui.config.files import read_optional_text
 from evener_tui.config.folders import plugin_store
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.manifest import PluginFolder
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.system.safe_write import write_atomically
 
 INSTALLED_VERSION = 2
 Json = dict[str, Any]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from evener_tui.config.folders import make_private, plugin_data_folder
+from evener_tui.config.folders import plugin_data_folder
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.process import run_hook, words_of
 from evener_tui.hooks.replies import read_reply
@@ -20,6 +20,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.hooks import HookReply
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.safe_write import make_private
 
 _CLOSING_SECONDS = 5.0  # for hooks in the background, when the session ends
 
@@ -29,6 +30,7 @@ class Occasion(Struct, frozen=True):
     given: Mapping[str, Any]  # the hook's input
     workspace: Workspace
     hide: Callable[[str], str]
+    writing: Callable[[Hook], AbstractContextManager[object]]  # around each run, for undo
 
 
 class HookRunner:
@@ -80,7 +82,8 @@ class HookRunner:
         self._commit(started)
         began, finished = time.monotonic(), started.cut_short()
         try:
-            reply = await _reply(hook, occasion)
+            with occasion.writing(hook):
+                reply = await _reply(hook, occasion)
             seconds = round(time.monotonic() - began, 2)
             finished = ev.HookFinished(started.run_id, hook.event, started.name, reply, seconds)
         finally:

@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from evener_tui.config.folders import make_private, state_folder
+from evener_tui.config.folders import state_folder
 from evener_tui.config.keys import secret_variables
 from evener_tui.config.servers.entries import Definition, ServerEntry
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import make_private
 
 # They prefer code and settings in the folder that they start in to the package that they are asked for.
 _LAUNCHER = re.compile(r"npx|npm|pnp[mx]|yarn|bunx?|deno|uv|python[\d.]* (.* )?-[mc]")

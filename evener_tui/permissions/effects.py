@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -82,6 +84,32 @@ class Part:
         return self.words[:1] == ("cd",)
 
 
+class Footprint(Struct, frozen=True):
+    """What a command's words show of the files that it changes. Its paths are absolute."""
+
+    files: frozenset[bytes] = frozenset()  # its targets
+    trees: frozenset[bytes] = frozenset()  # its targets with all that is below them
+    mentioned: frozenset[bytes] = frozenset()  # the arguments of programs that are not known
+    # What it makes its files from. None if it runs a program that may read or remove anything.
+    sources: frozenset[bytes] | None = None
+
+    def covers(self, path: bytes) -> bool:
+        if path in self.files:
+            return True
+        while self.trees and path:
+            if path in self.trees:
+                return True
+            path = path.rpartition(b"/")[0]
+        return False
+
+    def joined(self, other: Footprint) -> Footprint:
+        sources = None if self.sources is None or other.sources is None else self.sources | other.sources
+        return Footprint(self.files | other.files, self.trees | other.trees, self.mentioned | other.mentioned, sources)
+
+    def without(self, other: Footprint) -> Footprint:
+        return Footprint(self.files - other.files, self.trees - other.trees, self.mentioned - other.mentioned)
+
+
 @dataclass(frozen=True)
 class Runs(Effect):
     command: str
@@ -95,6 +123,12 @@ class Runs(Effect):
     named: tuple[Reads | Writes, ...] = ()  # the paths that its words may mean
     cut_short: bool = False  # a limit was reached, so those are not complete
     background: bool = False  # it becomes a job, which has no timeout and outlives the turn
+    footprint: Footprint = field(default_factory=Footprint, repr=False)
+
+    @property
+    def only_reads(self) -> bool:
+        in_read_only_set = not self.doubt and all(part.reads is not None for part in self.parts)
+        return in_read_only_set and not any(isinstance(each, Writes) for each in self.redirects)
 
 
 def change_nothing(effects: Iterable[Effect]) -> bool:

@@ -25,6 +25,7 @@ class FileFate(Report, frozen=True):
     action: str  # restore, merge, recreate, delete, conflict or leave
     reason: str = ""  # for the last two
     by_command: bool = False  # it changed while a command ran, which may have been the user's doing
+    if_added: str = ""  # for an unsure change, which is left unless the user adds it: the action then
 
 
 class RewindPreview(Report, frozen=True):
@@ -32,13 +33,15 @@ class RewindPreview(Report, frozen=True):
     files: tuple[FileFate, ...]
     cannot_undo: tuple[str, ...]
     inputs: tuple[Items, ...]  # that the user may want to send again: the chosen one, and those that steered its turn
-    digest: str  # for `thread/rewind/start`, which then does exactly this or nothing
+    digest: str  # for `thread/rewind/start`, which then does this, with any unsure changes that are added, or nothing
+    remarks: tuple[str, ...] = ()  # on what was not watched, or is someone else's
 
 
 class RewindOutcome(Report, frozen=True):
     message: str
     left: tuple[LeftFile, ...]
     copies: str  # the folder with what it replaced or could not merge, if anything
+    stays: tuple[str, ...] = ()  # as the preview's `cannot_undo`
 
 
 class FileDiff(Report, frozen=True):

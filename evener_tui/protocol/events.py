@@ -29,7 +29,7 @@ from evener_tui.protocol.messages import (
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.protocol.todos import Todo
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Lane = Literal["start", "queue", "steer"]
 Route = Literal["user_slash", "user_selection", "model_tool", "compaction_reload", "role_preload"]
@@ -404,9 +404,10 @@ class Record(Value, frozen=True):
 
 
 class RecordingStarted(_Event, frozen=True):
-    """A command is about to run. With no `FilesRecorded` for it, what it changed is unknown."""
+    """A command is about to run. Until a `FilesRecorded` for it that does not go on, not all it changed is known."""
 
     command: str
+    job_id: str = ""  # if it has become a job
 
 
 class FilesRecorded(_Event, frozen=True):
@@ -417,12 +418,16 @@ class FilesRecorded(_Event, frozen=True):
     count: int = 0
     began: int | None = None  # for a command: the position of its `RecordingStarted` among the session's events
     gap: str = ""  # what was not recorded, and why
+    goes_on: bool = False  # its job is still running
+    reaches_further: bool = False  # it ran a program that may change what no scan sees
+    unwatched: tuple[str, ...] = ()  # the folders that such a program may have changed, and that are too large to watch
 
 
 class LeftFile(Value, frozen=True):
     path: str
     reason: str
     conflict: bool = False
+    unsure: bool = False  # it would have gone back if the user had added it
 
 
 class Rewind(Value, frozen=True):
@@ -437,6 +442,7 @@ class Rewind(Value, frozen=True):
     left: tuple[LeftFile, ...] = ()
     differing: tuple[str, ...] = ()  # the files that will not be as the conversation has them
     copies: str = ""  # the folder with what it replaces
+    stays: tuple[str, ...] = ()  # a sentence for each other thing of the agent's that does not go back
 
 
 class RewindStarted(_Event, frozen=True):

@@ -320,6 +320,8 @@ class RewindChoice(Message, frozen=True):
     files: bool = True
     conversation: bool = True
     redo: bool = False  # reverse the latest rewind, whatever the rest says
+    added: tuple[str, ...] = ()  # the paths of the unsure changes to take back too
+    add_all: bool = False
 
 
 class PreviewRewind(OnThread, frozen=True):

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import tiktoken
 
-from evener_tui.config.files import write_atomically
+from evener_tui.system.safe_write import write_atomically
 
 _LIFETIME_SECONDS = 60  # in case the parent dies before its own deadline
 

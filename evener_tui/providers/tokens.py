@@ -11,7 +11,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from evener_tui.config.folders import cache_folder, make_private
+from evener_tui.config.folders import cache_folder
+from evener_tui.system.safe_write import make_private
 
 DEADLINE_SECONDS = 15.0
 

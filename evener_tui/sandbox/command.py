@@ -25,7 +25,10 @@ class Command:
         self.has_printed = asyncio.Event()
         self._began, self._ended = time.monotonic(), 0.0
         self._due: asyncio.TimerHandle | None = None
-        self.task = asyncio.create_task(run_process(line, workspace, self._take, _VARIABLES))
+        self.pid: asyncio.Future[int] = (
+            asyncio.get_running_loop().create_future()
+        )  # of the process above all of its own
+        self.task = asyncio.create_task(run_process(line, workspace, self._take, _VARIABLES, self.pid.set_result))
         self.task.add_done_callback(self._finish)
 
     @property

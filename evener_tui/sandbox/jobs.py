@@ -35,6 +35,7 @@ class Jobs:
         self._serials = count(1)
         self._last_words: dict[str, Callable[[], tuple[str, str]]] = {}
         self._closed = False
+        self.on_kept: Callable[[ev.JobStarted, Command], None] = lambda *_: None
 
     @property
     def running(self) -> list[str]:
@@ -59,6 +60,7 @@ class Jobs:
         if last_words:
             self._last_words[job_id] = last_words
         command.task.add_done_callback(lambda _: self.record_endings())
+        self.on_kept(self.recorded[job_id][0], command)
 
     def record_endings(self) -> None:
         """Journals the end of each job that no longer runs. What cannot be saved now is saved at the next call."""

@@ -68,7 +68,11 @@ async def run_shell(
 
 
 async def run_process(
-    command: str, workspace: Workspace, take: Callable[[bytes], None], variables: Mapping[str, str]
+    command: str,
+    workspace: Workspace,
+    take: Callable[[bytes], None],
+    variables: Mapping[str, str],
+    started: Callable[[int], None] = lambda pid: None,
 ) -> Exit:
     """Runs `command` without asking. `take` gets stdout and stderr together. Cancelling kills all its processes."""
     with ExitStack() as closing:
@@ -81,6 +85,7 @@ async def run_process(
         except (Problem, OSError, ValueError) as error:
             take(f"The command could not start: {str(error).rstrip('.')}.".encode(errors="replace"))
             return Exit(126)
+        started(supervisor.process.pid)
         closing.enter_context(lifeline)
         closing.callback(_Reader(output, take).close)
         report = None

@@ -51,6 +51,7 @@ class Workspace(Struct):
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
     hook_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
+    scans_commands: bool = True  # what commands change is recorded for undo
 
     @property
     def temp(self) -> Path:

@@ -55,6 +55,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         rules=tuple(settings.rules),
         held_spans=settings.held_spans,
         hook_files=frozenset(path for hook in environment.hooks for path in hook.files),
+        scans_commands=settings.scan_commands,
     )
 
 

@@ -9,16 +9,23 @@ from contextlib import closing, suppress
 
 import msgspec
 
+from evener_tui.changes import writers
 from evener_tui.changes.contents import Contents, store_path
 from evener_tui.changes.pruning import prune
-from evener_tui.config.files import write_atomically
+from evener_tui.config.folders import copies_folder, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.session.rewind.records import copies_folder, session_exists
-from evener_tui.session.store.journal import Journal, journal_path, read_header, sessions_folder
+from evener_tui.session.store.journal import (
+    Journal,
+    journal_path,
+    read_header,
+    session_exists,
+    sessions_folder,
+)
 from evener_tui.session.store.labels import label_path, labelled, relabel
 from evener_tui.session.store.store import TITLE_LIMIT, Store
 from evener_tui.session.turn.pipeline import abandoned
+from evener_tui.system.safe_write import write_atomically
 from evener_tui.text import counted, one_line
 
 
@@ -91,13 +98,27 @@ def delete(session_id: str) -> None:
         _header_of(session_id)
     with closing(Journal(session_id)) as journal:
         journal.claim()
+        if is_in_a_rewind(session_id):
+            raise Problem(
+                f"Session {session_id} was stopped in the middle of a rewind, and has what is needed to finish it. "
+                f"Run `evener-tui rewind {session_id}` first."
+            )
         for delegate in _delegates_of(session_id):
             journal_path(delegate).unlink(missing_ok=True)
         journal.path.unlink()
     label_path(session_id).unlink(missing_ok=True)
+    under_way_path(session_id).unlink(missing_ok=True)
+    writers.tidy(session_id)
     shutil.rmtree(copies_folder(session_id), ignore_errors=True)
     if header and (path := store_path(header.cwd)).exists():
         prune(path, session_exists)
+
+
+def is_in_a_rewind(session_id: str) -> bool:
+    """By the journal's bytes, so that a damaged one can answer too. Inside a string these quotes would be escaped."""
+    data = journal_path(session_id).read_bytes()
+    committed = data[: data.rfind(b"\n")]
+    return committed.rfind(b'{"type":"rewind_started"') > committed.rfind(b'{"type":"rewound"')
 
 
 def _delegates_of(session_id: str) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.choices import ModelChoice, remember
+from evener_tui.config.folders import torn_writes_folder
 from evener_tui.config.options import Effort, Options, is_looser
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.extensions.skills.advertisement import template_index
@@ -26,10 +27,12 @@ from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.session import Conflict, Session
+from evener_tui.session.store.journal import session_exists
 from evener_tui.session.store.labels import relabel
 from evener_tui.session.store.state import State
 from evener_tui.session.store.store import Store
 from evener_tui.session.toolbox import toolbox_of
+from evener_tui.system.in_place import finish_torn_writes
 from evener_tui.text import counted
 
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
@@ -80,11 +83,11 @@ def _move(store: Store, folder: Path) -> None:
 
 async def _end_rewind(store: Store, equipment: Equipment) -> None:
     """Finishes or reverses the one that a crash cut short."""
-    from evener_tui.session.rewind.records import Records
+    from evener_tui.changes.records import Records
     from evener_tui.session.rewind.restoring import carry_out
 
     assert store.state.rewinding
-    with closing(Records(store.first_line)) as records:
+    with closing(Records(store.first_line, session_exists)) as records:
         store.commit(await asyncio.to_thread(carry_out, store.state.rewinding, equipment.workspace, records))
 
 
@@ -96,6 +99,7 @@ def _inherited(earlier: Options, given: Options) -> Options:
 
 
 def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[Environment, Workspace]:
+    finish_torn_writes(torn_writes_folder())
     environment = load_environment(project_folder(cwd), options)
     if options.trial:
         trials.fit_environment(environment, options.trial, options)

@@ -17,7 +17,7 @@ from evener_tui.protocol.messages import Retrying
 from evener_tui.sandbox.jobs import Jobs
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.sources import SourceWatch
-from evener_tui.session.rewind.recorder import Recorder
+from evener_tui.session.rewind.recording import Recording
 from evener_tui.session.store.store import Store
 from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
@@ -46,9 +46,9 @@ class Runtime:
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.questions: Questions = parent.questions if parent else Questions(observer.changed)
-        self.recorder: Recorder = parent.recorder if parent else Recorder(store, self.commit)
         folder, hide = equipment.workspace.temp_folder, equipment.without_keys
         self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, folder, hide)
+        self.recording: Recording = parent.recording if parent else Recording(self)
         self.servers: Servers = parent.servers if parent else Servers(self._servers_changed, self.questions.ask)
         self.served_for: ev.TurnStarted | None = None  # the turn for which the servers' tools were last taken
         self.sources = SourceWatch()

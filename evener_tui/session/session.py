@@ -121,7 +121,7 @@ class Session:
         await moments.closing(self.runtime)
         await self.runtime.jobs.close()
         await self.runtime.servers.close()
-        await self.runtime.recorder.close()
+        await self.runtime.recording.close()
         self.runtime.store.journal.close()
         self.runtime.equipment.workspace.temp_folder.remove()
         if self.runtime.equipment.model.provider:

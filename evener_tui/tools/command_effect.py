@@ -9,17 +9,18 @@ from itertools import pairwise
 
 from evener_tui.permissions.commands.grammar import NESTING_LIMIT, WORD_LIMIT, Command, Script, Word, parse
 from evener_tui.permissions.commands.programs import (
-    changed_by,
     find_program,
     inner_scripts,
     possible_commands,
     quoted_in_program,
 )
 from evener_tui.permissions.commands.read_only import Reading, reading_of
+from evener_tui.permissions.commands.targets import file_use
 from evener_tui.permissions.effects import Part, Reads, Runs, Writes
 from evener_tui.problem import Problem
 from evener_tui.sandbox.path_rules import PathRules
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.tools.command_footprint import FootprintBuilder
 from evener_tui.tools.command_paths import CommandPaths, mentioned_paths
 
 COMMAND_LIMIT = 1 << 17  # characters; the system starts no longer one
@@ -50,6 +51,7 @@ class _Examination:
         self._possible: list[str] = []
         self._named: list[Reads | Writes] = []
         self._maybe_named: list[Reads] = []  # words that are no paths, unless another part takes them for some
+        self._footprint = FootprintBuilder(self._paths)
 
     def effect(self) -> Runs:
         script = self._script
@@ -70,6 +72,7 @@ class _Examination:
             f" {' '.join(script.tokens)} ",
             tuple(dict.fromkeys(self._named)),
             script.cut_short,
+            footprint=self._footprint.finished(self._redirects, is_understood=not script.doubt),
         )
 
     def _examine(self, script: Script, depth: int) -> None:
@@ -122,6 +125,7 @@ class _Examination:
                 for each in (map(_with_tilde, several) if word.source.startswith("~") else several)
             ]
             self._parts.append(Part(tuple(written), program.start, program.variable, reads))
+            self._footprint.add(own, reading)
         if self._restrictions:
             self._note_for_restrictions(command, words, reading)
         return own
@@ -178,7 +182,8 @@ class _Examination:
         self._named += [each for text in mentioned_paths(paths) for each in self._paths.reads(text)]
         others = [word for word in mentioned if word not in paths and not word.startswith("-")] if reading else []
         self._maybe_named += [each for text in mentioned_paths(others) for each in self._paths.reads(text)]
-        changed = dict.fromkeys(text for each in possible_commands(words) for text in changed_by(each))
+        uses = filter(None, (file_use(each, self._paths.is_folder) for each in possible_commands(words)))
+        changed = dict.fromkeys(text for use in uses for text in (*use.files, *use.trees))
         self._named += [each for text in changed for each in self._paths.writes(text)]
 
     def _change_folder(self, words: Sequence[str], *, certain: bool) -> None:

@@ -15,7 +15,7 @@ from evener_tui.permissions.commands.programs import QUOTED_TEXT
 from evener_tui.permissions.effects import Reads, Writes
 from evener_tui.sandbox.policy import Policy, policy_of, real
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.tools.files.places import LONGEST_PATH, Place, place_of
+from evener_tui.tools.files.places import LONGEST_PATH, Place, place_of, resolved
 
 LOOKUP_LIMIT = 5_000  # paths resolved for one command
 LISTING_LIMIT = 50_000  # names tried against its wildcards
@@ -51,6 +51,19 @@ class CommandPaths:
         return [
             Writes(each.path, each.name, is_folder=os.path.isdir(each.path), aliases=each.aliases) for each in places
         ]
+
+    def is_folder(self, text: str) -> bool:
+        return any(map(os.path.isdir, self.on_disk(text)))
+
+    def on_disk(self, text: str) -> set[bytes]:
+        """What a word may mean with no links left in it, and the link itself if it names one. No limit applies."""
+        found: set[Path] = set()
+        if len(text) <= LONGEST_PATH and _is_encodable(text):
+            for path in (Path(folder, text) for folder in self.folders):
+                found.add(resolved(self._workspace, self._policy, path))
+                if path.name != "..":
+                    found.add(resolved(self._workspace, self._policy, path.parent) / path.name)
+        return set(map(bytes, found))
 
     def expand(self, word: Word) -> list[str]:
         """The words that bash makes of `word`, with `~` and wildcards expanded."""

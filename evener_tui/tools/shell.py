@@ -9,7 +9,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from evener_tui.permissions.effects import Runs
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.command import Command
 from evener_tui.tools.command_effect import running
@@ -33,9 +32,7 @@ class Shell(Arguments):
 def _prepare(arguments: Shell, call: Call) -> Plan:
     if not arguments.command.strip() or "\0" in arguments.command:
         raise ToolError("command must not be empty or hold a NUL character.")
-    workspace = call.workspace
-    anything_goes = workspace.permissions == "allow-all" and not workspace.rules
-    runs = Runs(arguments.command) if anything_goes else running(workspace, arguments.command)
+    runs = running(call.workspace, arguments.command)
     run = _start_job if arguments.background else _run
     return Plan((replace(runs, background=arguments.background),), partial(run, arguments, call))
 

@@ -1,41 +1,15 @@
-"""The words for what a session changed, and for a rewind before it and after it."""
+"""The words for what a session changed, and for a rewind that is done."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.changes import Diffs, FileDiff, FileFate, RewindPreview
+from evener_tui.protocol.changes import Diffs, FileDiff
 from evener_tui.text import counted, one_line
 from evener_tui.view.diffs import whole_diff
 from evener_tui.view.parts import GAP, Part, Text
 from evener_tui.view.styled import Line
-
-_ROLES = {"recreate": "added", "delete": "removed", "merge": "accent", "conflict": "error", "leave": "warning"}
-_ORDER = ("conflict", "leave", "delete")  # what the user may not expect comes first
-_MARK = "* changed while a command ran: if you edited it then, that edit goes too."
-
-
-def preview_lines(preview: RewindPreview) -> Iterator[Line]:
-    for file in sorted(preview.files, key=lambda each: (*_ORDER, each.action).index(each.action)):
-        remark = file.reason or "keeps your edits" * (file.action == "merge")
-        yield (
-            (f"{file.action:9}", _ROLES.get(file.action, "")),
-            (file.path + " *" * _may_be_users(file), ""),
-            (f" · {remark}" * bool(remark), "muted"),
-        )
-    if not preview.files:
-        yield (("No file is changed.", ""),)
-    if any(map(_may_be_users, preview.files)):
-        yield ((_MARK, "muted"),)
-    if preview.cannot_undo:
-        yield ()
-        yield (("Cannot be undone:", "bold"),)
-        yield from ((("- ", ""), (note, "")) for note in preview.cannot_undo)
-
-
-def _may_be_users(file: FileFate) -> bool:
-    return file.by_command and not file.reason
 
 
 def outcome_lines(left: Iterable[ev.LeftFile], copies: str) -> Iterator[str]:
@@ -48,10 +22,6 @@ def outcome_lines(left: Iterable[ev.LeftFile], copies: str) -> Iterator[str]:
 def deletion_question(title: str, saved_copies: int) -> str:
     copies = f", and the {counted(saved_copies, 'file')} that its rewinds saved" * bool(saved_copies)
     return f"Delete the session “{one_line(title, 60)}” with its undo records{copies}? This cannot be taken back."
-
-
-def preview_parts(preview: RewindPreview) -> list[Part]:
-    return [Text(line[1:], line[:1]) if line[1:] else Text(line) if line else GAP for line in preview_lines(preview)]
 
 
 def diff_sections(diffs: Diffs) -> list[list[Part]]:

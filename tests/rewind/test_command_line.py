@@ -1,7 +1,6 @@
 """`rewind`, `diff`, `--fork` and the management of sessions, without the TUI."""
 
 import io
-import json
 import shutil
 import time
 from contextlib import closing
@@ -12,45 +11,13 @@ import pytest
 from evener_tui.changes import pruning
 from evener_tui.changes.contents import Contents, store_path, stores_folder
 from evener_tui.changes.versions import digest_of
-from evener_tui.cli.main import main
 from evener_tui.config.folders import state_folder
 from evener_tui.session.store.journal import journal_path, sessions_folder
 from tests.rewind.work import commit_all, edit, git, numbered, put, shell, tree
-from tests.support.agent import Agent, calls, text_in
+from tests.support.agent import calls, text_in
 from tests.support.files import write
-from tests.support.model_server import ModelStub
-from tests.support.tui import model_flags
 
 SAMPLES = Path(__file__).parents[1] / "formats"
-
-
-class Shell:
-    def __init__(self, project, stub, capture):
-        self.project, self.agent, self._capture = project, Agent(project, stub), capture
-
-    def __call__(self, *words):
-        code = main(list(map(str, words)))
-        out, err = self._capture.readouterr()
-        self.raw, self.out, self.err = out, out.decode(errors="replace"), err.decode()
-        return code
-
-    def turn(self, *replies, saying="go", flags=()):
-        """Returns the session's id."""
-        self.agent.replies(*replies, "done")
-        given = ("--dir", self.project, "--permissions", "allow-all", *model_flags(self.agent.stub), *flags)
-        assert self("run", "--json", *given, saying) == 0, self.err
-        return json.loads(self.out.splitlines()[0])["session_id"]
-
-    def listed(self, *flags):
-        assert self("sessions", "--json", *flags) == 0
-        return {each["id"]: each for each in json.loads(self.out)}
-
-
-@pytest.fixture
-def evener(project, capfdbinary, monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.StringIO())
-    with ModelStub() as stub:
-        yield Shell(project, stub, capfdbinary)
 
 
 def test_rewind_previews_asks_and_can_be_reversed(evener, project, monkeypatch):
@@ -141,7 +108,7 @@ def test_records_go_with_their_session_and_with_age_but_what_a_rewind_replaced_s
     assert [stored(project, data) for data in (b"deleted", b"old")] == [False, True]
     later = time.time() + (pruning.KEPT_DAYS + 1) * 24 * 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    assert evener("rewind", old, "--yes") == 0
+    assert evener("rewind", old, "--yes") == 1
     assert "The record of old is gone" in evener.out
     assert evener("rewind", rewound, "--redo", "--yes") == 0
     assert sorted(tree(project)) == ["deleted", "old", "rewound"]
@@ -172,9 +139,11 @@ def test_a_session_whose_folder_moved_is_resumed_with_dir_and_can_still_be_rewou
     assert tree(evener.project) == {}
 
 
-def test_the_stored_samples_are_still_read(evener, project):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_stored_samples_are_still_read(evener, project, version):
     """The sample's session replaced `old` by `new` in the file `a` of /project, and was renamed."""
-    shutil.copytree(SAMPLES / "changes-1", state_folder())
+    shutil.copytree(SAMPLES / f"changes-{version}", state_folder())
+    shutil.copytree(SAMPLES / "changes-1/labels", state_folder() / "labels", dirs_exist_ok=True)
     label = state_folder() / "labels/sample.json"
     write(label, label.read_text().replace("/moved", str(project)))
     write(project / "a", "new\n")

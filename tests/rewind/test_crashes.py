@@ -1,10 +1,12 @@
 """Kills and full disks, and the user's edits among them."""
 
+import asyncio
 import errno
 import os
 import random
+import resource
+import subprocess
 import sys
-from contextlib import AsyncExitStack
 
 import pytest
 
@@ -13,84 +15,13 @@ from evener_tui.config.folders import state_folder
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import TextItem
-from evener_tui.session.store.journal import journal_path, read_events
+from tests.rewind.mortal import MORTAL
 from tests.rewind.work import commit_all, edit, numbered, put, shell, tree
-from tests.support.agent import Agent, calls
+from tests.support.agent import calls
 from tests.support.files import write
-from tests.support.model_server import ModelStub
-from tests.support.program import speaking, until
-from tests.support.recovery import Player
+from tests.support.program import PROGRAM, until
 
 pytestmark = pytest.mark.anyio
-
-# The real program, which sends itself SIGKILL at the Nth rename or removal in the project once a file says N.
-MORTAL = """
-import os, sys
-from evener_tui.cli.main import main
-
-def count(event, arguments):
-    in_project = event in ("os.rename", "os.remove", "os.rmdir") and isinstance(arguments[0], bytes)
-    if in_project and arguments[0::2] != (b".evener-restoring",) and os.path.exists(fuse):
-        left = os.path.getsize(fuse)
-        os.truncate(fuse, left - 1) if left else (os.unlink(fuse), os.kill(os.getpid(), 9))
-
-fuse = os.path.expanduser("~/fuse")
-sys.addaudithook(count)
-main(sys.argv[1:])
-"""
-
-
-class Mortal:
-    """A session in a process that can be killed."""
-
-    def __init__(self, project, stub, home):
-        self.script, self.ref, self._fuse = Agent(project, stub), "", home / "fuse"
-        self._process = AsyncExitStack()
-
-    async def start(self):
-        await self._process.aclose()
-        program = (sys.executable, "-c", MORTAL)
-        self.process, self.client = await self._process.enter_async_context(speaking("serve", program=program))
-        method, params = wire.THREAD_START, wire.Start(str(self.script.project), self.script.options)
-        if self.ref:
-            method, params = wire.THREAD_RESUME, wire.Resume(options=self.script.options, ref=self.ref)
-        self.ref = (await self.client.call(method, params)).thread.ref
-
-    async def stop(self):
-        await self._process.aclose()
-
-    async def turn(self, *replies):
-        self.script.replies(*replies, "done")
-        await self.client.call(wire.TURN_START, wire.Input(self.ref, input=(TextItem("go"),)))
-        await self.settle()
-
-    async def settle(self):
-        await Player(self.client, self.ref, set()).pause()
-        return (await self.client.call(wire.REWIND_LIST, wire.OnThread(self.ref))).points
-
-    async def rewind(self, killed_at=None, while_dead=lambda: None, **choice):
-        if killed_at is not None:
-            write(self._fuse, "x" * killed_at)
-        try:
-            await self.client.call(wire.REWIND_START, wire.StartRewind(self.ref, choice=wire.RewindChoice(**choice)))
-        except wire.WireError as error:
-            if error.code != wire.UNREACHABLE:
-                raise
-            while_dead()
-            await self.start()
-        self._fuse.unlink(missing_ok=True)
-
-    def of(self, kind):
-        return [each for each in read_events(journal_path(wire.id_of(self.ref))) if isinstance(each, kind)]
-
-
-@pytest.fixture
-async def mortal(project, home):
-    with ModelStub() as stub:
-        mortal = Mortal(project, stub, home)
-        await mortal.start()
-        yield mortal
-        await mortal.stop()
 
 
 async def test_a_kill_at_each_point_of_a_restore_is_finished_at_the_next_start(mortal, project):
@@ -118,15 +49,92 @@ async def test_an_edit_between_the_kill_and_the_next_start_is_not_overwritten(mo
     assert saved_unmerged() == {b"old"}
 
 
-async def test_a_command_that_a_kill_cut_short_is_said_to_be_unrecorded(mortal, project):
-    mortal.script.replies(put("a", "a"), shell("touch b; sleep 9"))
+@pytest.mark.parametrize("background", [False, True])
+async def test_what_a_command_did_before_a_kill_is_recorded_at_the_next_start(mortal, project, background):
+    write(project / "a.txt", "whole\n")
+    command = "echo half > a.txt; sh -c 'touch $0' b; sleep 30"
+    mortal.script.replies(calls("shell", command=command, background=background))
     await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
     await until((project / "b").exists)
+    if background:
+        await mortal.settle()
     await mortal.start()
     await mortal.settle()
+
     preview = await mortal.client.call(wire.REWIND_PREVIEW, wire.PreviewRewind(mortal.ref))
-    assert [each.path for each in preview.files] == ["a"]
-    assert "was not recorded, because the session stopped first" in preview.cannot_undo[0]
+    fates = {each.path: (each.action, each.if_added) for each in preview.files}
+    assert fates == {"a.txt": ("leave", "restore") if background else ("restore", ""), "b": ("leave", "delete")}
+    await mortal.rewind(add_all=True)
+    assert {name: data for name, (_, data) in tree(project).items()} == {"a.txt": b"whole\n"}
+
+
+async def test_what_the_user_saves_well_after_a_kill_is_theirs(mortal, project):
+    mortal.script.replies(shell("sh -c 'touch $0' b; sleep 30"))
+    await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
+    await until((project / "b").exists)
+    await mortal.stop()
+    await asyncio.sleep(2)
+    write(project / "mine", "mine")
+    await mortal.start()
+    await mortal.settle()
+    await mortal.rewind(add_all=True)
+    assert list(tree(project)) == ["mine"]
+
+
+def stopped_half_way(evener, project, home, ending):
+    """Has the agent move 600 files, and `rewind` do `ending` half way. Returns the session's id and that process."""
+    for number in range(600):
+        write(project / f"src/{number}", f"file {number}")
+    session = evener.turn(shell("mv src lib"))
+    write(home / "fuse", "x" * 300)
+    program = (sys.executable, "-c", MORTAL.replace("os.kill(os.getpid(), 9)", ending))
+    return session, subprocess.run([*program, "rewind", session, "--yes"], capture_output=True)
+
+
+def folders_and_counts(project):
+    return {folder.name: len(list(folder.iterdir())) for folder in project.iterdir()}
+
+
+def test_a_rewind_that_is_killed_loses_no_file_and_cannot_be_deleted_away(evener, project, home):
+    session, _ = stopped_half_way(evener, project, home, "os.kill(os.getpid(), 9)")
+    assert folders_and_counts(project) == {"src": 300, "lib": 300}
+    assert evener("sessions", "delete", session, "--yes") == 1
+    assert f"evener-tui rewind {session}" in evener.err
+
+    assert evener("rewind", session, "--yes") == 0
+    assert ("nothing more was taken back" in evener.out, folders_and_counts(project)) == (True, {"src": 600})
+
+
+def test_ctrl_c_does_not_stop_a_rewind_half_way(evener, project, home):
+    five_times = "[(os.kill(os.getpid(), 2), __import__('time').sleep(0.02)) for _ in range(5)]"
+    _, ended = stopped_half_way(evener, project, home, five_times)
+    assert (b"Traceback" in ended.stderr, folders_and_counts(project)) == (False, {"src": 600})
+
+
+def test_a_disk_that_was_full_once_does_not_break_a_later_undo(evener, project):
+    for number in range(12):
+        write(project / f"f{number}.bin", os.urandom(1 << 20))
+    before = tree(project)
+    evener.agent.replies(shell("touch x; rm x"), "done")
+    limited = ("bash", "-c", 'ulimit -f 2048; exec "$@"', "-", *PROGRAM, *evener.run_words("go"))
+    assert b"cannot restore" in subprocess.run(limited, capture_output=True, stdin=subprocess.DEVNULL).stdout
+
+    session = evener.turn(shell("rm f*.bin"), flags=["--continue"])
+    assert (evener("rewind", session, "--yes"), tree(project)) == (0, before)
+
+
+async def test_nor_does_one_that_was_full_earlier_in_the_same_run(work, project):
+    await work.turn(shell("touch first"))
+    for number in range(3):
+        write(project / f"f{number}.bin", os.urandom(1 << 20))
+    before, limits = tree(project), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        await work.turn(shell("touch x; rm x"))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    await work.turn(shell("rm f*.bin"))
+    assert ((await work.rewind()).left, tree(project)) == ((), before)
 
 
 def filling_up(monkeypatch, failing):

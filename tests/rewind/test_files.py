@@ -1,13 +1,14 @@
 """What a rewind does to files, and what it leaves alone."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from evener_tui.changes import contents, recording, scan, stat_index
+from evener_tui.changes import contents, scan, scanner, snapshot, stat_index
 from evener_tui.changes.contents import stores_folder
-from evener_tui.changes.versions import FILE_LIMIT
+from evener_tui.changes.versions import digest_of
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from tests.rewind.work import Work, commit_all, edit, git, numbered, put, shell, tree
@@ -38,7 +39,7 @@ async def test_undo_brings_back_edits_and_a_deletion_and_keeps_the_users_line(wo
         ("b", "restore", False),
         ("c", "recreate", True),
     ]
-    assert "outside the project made by `rm c`" in preview.cannot_undo[0]
+    assert preview.cannot_undo == preview.remarks == ()
     assert tree(project) == before_undo
 
     outcome = await work.rewind()
@@ -68,7 +69,9 @@ async def test_undo_brings_back_edits_and_a_deletion_and_keeps_the_users_line(wo
         "printf '\\0\\1\\2' >> binary",
         "sed -i s/one/two/ windows",
         "echo x > $'new\\nline'; echo x > $'\\xff'; echo x > ':(top)*'; echo x > ./-n",
-        "rm -r nested",
+        "ln -f binary a",
+        "chmod 500 src && chmod 750 .",
+        "cp -p a copy; tar cf all.tar src; mkdir unpacked; tar xf all.tar -C unpacked",
         "touch -r a stamp; echo LINE | dd of=a conv=notrunc; touch -r stamp a; rm stamp",
     ],
 )
@@ -148,9 +151,9 @@ async def test_the_users_edit_between_two_turns_stays(work, project):
 @pytest.mark.parametrize("large", [False, True])
 async def test_what_changed_just_before_a_command_is_the_users(work, project, monkeypatch, large):
     if large:
-        monkeypatch.setattr(recording, "WORTH_IT_FROM", 1)
-        monkeypatch.setattr(stat_index, "_is_settled", lambda status: True)
-        monkeypatch.setattr(scan, "_believed", scan.signature_of)
+        monkeypatch.setattr(scanner, "WORTH_IT_FROM", 1)
+        monkeypatch.setattr(stat_index, "_SETTLED_SECONDS", -1)
+        monkeypatch.setattr(scan, "signature_to_keep", snapshot.signature_of)
     for name in ("a", "src/b", "other/c"):
         write(project / name, "old")
     await work.turn(shell("true"))
@@ -177,16 +180,7 @@ async def test_a_change_of_ignore_rules_neither_creates_nor_deletes(work, projec
     assert tree(project) == before
 
 
-async def test_ignored_files_are_not_scanned_unless_git_tracks_them_or_a_file_tool_writes_them(work, project):
-    write(project / "build/tracked", "old")
-    commit_all(project)
-    write(project / ".gitignore", "build/\n")
-    write(project / ".git/info/exclude", "*.log\n")
-    await work.turn(shell("echo x | tee build/tracked build/out run.log"), put("build/written", "x"))
-    assert await work.fates() == {"build/tracked": "restore", "build/written": "delete"}
-
-
-async def test_the_files_of_a_command_that_moved_head_are_left_alone(work, project):
+async def test_the_files_that_git_changed_as_it_moved_head_are_unsure(work, project):
     write(project / "a", "main")
     commit_all(project)
     git(project, "switch", "-qc", "other")
@@ -194,18 +188,12 @@ async def test_the_files_of_a_command_that_moved_head_are_left_alone(work, proje
     git(project, "commit", "-qam", "other")
     git(project, "pack-refs", "--all")
     await work.turn(put("b", "b"), shell("git switch main"), shell("git switch -c third && touch c"))
+
     outcome = await work.rewind()
-    assert outcome.left == (ev.LeftFile("a", "the command that changed it moved HEAD"),)
+    reason = "it changed as `git switch main` moved HEAD, which stays where it is"
+    assert outcome.left == (ev.LeftFile("a", reason, unsure=True),)
+    assert outcome.stays[0] == "HEAD stays on third; it was on other."
     assert (work.read("a"), sorted(tree(project))) == ("main", ["a"])
-
-
-async def test_the_users_work_that_a_hard_reset_destroyed_is_saved_although_head_moved(work, project):
-    write(project / "a", "committed")
-    commit_all(project)
-    commit_all(project)
-    write(project / "a", "mine")
-    await work.turn(shell("git reset --hard HEAD~"))
-    assert Path((await work.rewind()).copies, "unmerged/a").read_text() == "mine"
 
 
 async def test_every_version_of_the_users_is_saved_when_a_file_is_left_alone(work, project):
@@ -239,21 +227,15 @@ async def test_a_denied_path_is_never_recorded(project):
     async with running(project, deny=("Read(secrets/**)",)) as agent:
         work = Work(agent)
         await work.turn(shell("python3 -c \"open('sec' + 'rets/key', 'a').write('more')\"; touch a"))
-        assert await work.fates() == {"a": "delete"}
-    assert b"secrets/key" not in b"".join(path.read_bytes() for path in stores_folder().iterdir())
+        assert (await work.fates())["a"] == "delete"
+    with closing(contents.Contents(contents.store_path(str(project)))) as store:
+        assert not any(store.has(digest_of(data)) for data in (b"hunter2" * 3, b"hunter2" * 3 + b"more"))
 
 
 async def test_what_a_delegate_changed_is_taken_back(work, project):
     work.agent.replies(put("a", "a"), shell("touch b"), "did it", to="delegate")
     await work.turn(calls("delegate", task="work"))
     assert await work.fates() == {"a": "delete", "b": "delete"}
-
-
-async def test_a_write_outside_the_project_stays_and_the_preview_says_so(work, project):
-    await work.turn(put("../elsewhere", "x"))
-    assert "elsewhere is outside the project's files" in (await work.preview()).cannot_undo[0]
-    await work.rewind()
-    assert (project.parent / "elsewhere").exists()
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root can write anywhere")
@@ -263,29 +245,14 @@ async def test_a_write_that_failed_changed_nothing(work, project):
     assert (await work.agent.call(wire.DIFF_READ)).files == ()
 
 
-async def test_a_file_over_the_limit_is_named_at_once_and_never_deleted(work, project):
-    await work.turn(shell(f"truncate -s {FILE_LIMIT + 1} big; touch small"))
-    assert "did to big. Files over 16 MiB" in warnings(work)
-    assert await work.fates() == {"big": "leave", "small": "delete"}
-    await work.rewind()
-    assert sorted(tree(project)) == ["big"]
-
-
 async def test_a_full_store_is_said_before_the_command_runs(work, project, monkeypatch):
     monkeypatch.setattr(contents, "TOTAL_LIMIT", 0)
     write(project / "a", "a")
     events = await work.turn(shell("rm a"))
     kinds = [type(event) for event in events]
     assert kinds.index(ev.Notice) < kinds.index(ev.ToolFinished)
-    assert "If a command changes a, /undo cannot restore that" in warnings(work)
-
-
-async def test_a_scan_that_takes_too_long_is_given_up_and_the_command_still_runs(work, project, monkeypatch):
-    monkeypatch.setattr(scan, "SCAN_SECONDS", -1)
-    await work.turn(shell("touch a"), shell("touch b"), put("c", "c"))
-    assert warnings(work).count("Scanning the project took over") == 1
-    assert "What `touch b` changed was not recorded" in " ".join((await work.preview()).cannot_undo)
-    assert await work.fates() == {"c": "delete"}
+    assert "which is the limit" in warnings(work)
+    assert await work.fates() == {"a": "leave"}
 
 
 async def test_the_setting_turns_the_scans_off(project, home):
@@ -297,11 +264,13 @@ async def test_the_setting_turns_the_scans_off(project, home):
         assert "commands = false" in (await work.preview()).cannot_undo[0]
 
 
-async def test_the_home_folder_is_not_scanned(home):
+async def test_in_the_home_folder_only_what_a_command_names_is_recorded(home):
     async with running(home) as agent:
         work = Work(agent)
-        await work.turn(shell("touch a"))
+        await work.turn(shell("touch a"), shell("sh -c 'touch b'"))
         assert "home folder" in warnings(work)
+        assert await work.fates() == {"a": "delete"}
+        assert "Not all that `sh -c 'touch b'` changed" in (await work.preview()).cannot_undo[0]
 
 
 async def test_a_file_that_changes_after_the_preview_stops_the_rewind(work):
@@ -325,9 +294,10 @@ async def test_a_session_in_a_sub_folder_finds_its_files_after_git_init_above_it
     assert [(project / name).read_text() for name in ("app/a", "a")] == ["old", "new"]
 
 
-async def test_stored_bytes_do_not_grow_with_turns_and_reading_stores_nothing(work, project):
+async def test_stored_bytes_do_not_grow_with_turns_and_talking_stores_nothing(work, project):
     write(project / "big", os.urandom(200_000))
-    await work.turn(calls("glob", pattern="*"))
+    work.agent.replies("Hello.")
+    await work.agent.send("hello")
     assert not stores_folder().exists()
     sizes = []
     for _ in range(4):

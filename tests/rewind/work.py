@@ -1,11 +1,14 @@
 """A session whose model does as a test says, and ways to look at the project."""
 
+import json
 import os
 import stat
 import subprocess
 
+from evener_tui.cli.main import main
 from evener_tui.protocol import methods as wire
-from tests.support.agent import calls
+from tests.support.agent import Agent, calls
+from tests.support.tui import model_flags
 
 
 def shell(command):
@@ -49,6 +52,46 @@ def tree(folder, *, with_git=False):
     return found
 
 
+class Shell:
+    """The command line, in this process."""
+
+    def __init__(self, project, stub, capture):
+        self.project, self.agent, self._capture = project, Agent(project, stub), capture
+
+    def __call__(self, *words):
+        code = main(list(map(str, words)))
+        out, err = self._capture.readouterr()
+        self.raw, self.out, self.err = out, out.decode(errors="replace"), err.decode()
+        return code
+
+    def turn(self, *replies, saying="go", flags=()):
+        """Returns the session's id."""
+        self.agent.replies(*replies, "done")
+        assert self(*self.run_words(*flags, saying)) == 0, self.err
+        return json.loads(self.out.splitlines()[0])["session_id"]
+
+    def run_words(self, *more):
+        return (
+            "run",
+            "--json",
+            "--dir",
+            self.project,
+            "--permissions",
+            "allow-all",
+            *model_flags(self.agent.stub),
+            *more,
+        )
+
+    def undo(self, *replies, flags=()):
+        """Has a turn and takes it back. Returns the exit code."""
+        self.session = self.turn(*replies)
+        return self("rewind", self.session, "--yes", *flags)
+
+    def listed(self, *flags):
+        assert self("sessions", "--json", *flags) == 0
+        return {each["id"]: each for each in json.loads(self.out)}
+
+
 class Work:
     def __init__(self, agent):
         self.agent, self.project = agent, agent.project
@@ -65,6 +108,9 @@ class Work:
 
     async def fates(self, **choice):
         return {each.path: each.action for each in (await self.preview(**choice)).files}
+
+    async def unsure(self, **choice):
+        return {each.path: each.reason for each in (await self.preview(**choice)).files if each.if_added}
 
     async def rewind(self, **choice):
         digest = (await self.preview(**choice)).digest

@@ -167,9 +167,8 @@ async def test_a_delegates_job_is_the_sessions(project):
 async def test_the_preview_of_an_undo_names_the_jobs_that_ran(project):
     async with running(project) as agent:
         await start(agent, UNTIL_GO)
-        await agent.send("another turn")
         [note] = (await agent.call(wire.REWIND_PREVIEW)).cannot_undo
-        assert note.startswith("What job 1 (`echo ready;")
+        assert note.startswith("Job 1 (`echo ready;")
         assert "still running" in note
 
 

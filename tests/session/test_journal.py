@@ -14,18 +14,11 @@ import pytest
 
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.config.options import Options
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import TextItem
-from evener_tui.session.store.journal import (
-    Journal,
-    SaveFailed,
-    SessionBusy,
-    journal_path,
-    read_events,
-    sessions_folder,
-)
+from evener_tui.session.store.journal import Journal, SessionBusy, journal_path, read_events, sessions_folder
 from evener_tui.session.store.listing import find_session, latest_session, list_sessions
 from evener_tui.session.store.store import Store
 from evener_tui.view.transcript.export import as_markdown

@@ -1,4 +1,4 @@
-"""The first release, taken from git, as the other side of a link or the earlier owner of a file."""
+"""An earlier release, taken from git, as the other side of a link or the earlier owner of a file."""
 
 import io
 import os
@@ -11,15 +11,15 @@ import pytest
 
 from tests.support.files import needs
 
-COMMIT = "653191a"
+COMMITS = {"0.1.0": "653191a", "0.2.0": "3782536"}
 
 
-def unpack(folder):
+def unpack(folder, version="0.1.0"):
     """Puts its source in `folder`. A checkout without that commit skips the test, but CI must have it."""
-    command = [needs("git"), "-c", "safe.directory=*", "archive", COMMIT, "evener_tui", "widgets", "themes"]
+    command = [needs("git"), "-c", "safe.directory=*", "archive", COMMITS[version], "evener_tui", "widgets", "themes"]
     archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this checkout has no commit {COMMIT}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this checkout has no commit {COMMITS[version]}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
         tar.extraction_filter = getattr(tarfile, "tar_filter", None)
         tar.extractall(folder)

@@ -3,9 +3,9 @@
 import msgspec
 import tiktoken
 
-from evener_tui.config.files import write_atomically
 from evener_tui.providers.token_worker import Vocabulary
 from evener_tui.providers.tokens import vocabulary_path
+from evener_tui.system.safe_write import write_atomically
 
 
 def install_vocabulary(words=("the", "skill", "word", "line")):

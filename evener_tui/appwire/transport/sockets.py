@@ -9,8 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evener_tui.config.folders import make_private, sockets_folder
+from evener_tui.config.folders import sockets_folder
 from evener_tui.protocol.methods import MESSAGE_LIMIT
+from evener_tui.system.safe_write import make_private
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 

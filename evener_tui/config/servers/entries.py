@@ -14,9 +14,10 @@ import msgspec
 from msgspec.structs import replace
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
-from evener_tui.config.folders import config_folder, make_private, plugin_data_folder
+from evener_tui.config.folders import config_folder, plugin_data_folder
 from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import make_private
 from evener_tui.text import one_line
 
 PROJECT_FILE = ".mcp.json"

@@ -11,7 +11,6 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.config.files import write_atomically
 from evener_tui.config.servers.entries import (
     Definition,
     plain_name,
@@ -20,6 +19,7 @@ from evener_tui.config.servers.entries import (
     user_servers_path,
 )
 from evener_tui.problem import Problem
+from evener_tui.system.safe_write import write_atomically
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes, write_atomically
+from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
 from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.catalog import Catalog
@@ -18,6 +18,7 @@ from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.review import Scope
+from evener_tui.system.safe_write import write_atomically
 
 _NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
 _BODY = "Replace this with what the model should do: the steps, the exact commands, and how to tell that it is done.\n"

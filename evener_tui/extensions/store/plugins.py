@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from evener_tui.config.folders import make_private, plugin_store
+from evener_tui.config.folders import plugin_store
 from evener_tui.config.trust import confirm_users, users_trust
 from evener_tui.extensions.installed import Json, installations, read_installed, write_installed
 from evener_tui.extensions.manifest import Plugin, PluginFolder, is_plain_name, load_plugin
@@ -22,6 +22,7 @@ from evener_tui.extensions.store.sources import Source, folder_inside
 from evener_tui.extensions.store.transaction import Transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.system.safe_write import make_private
 from evener_tui.text import near_misses
 
 _REVISION = re.compile(r"[0-9a-f]{40,64}(-\d+)?")  # any other folder is not of our making

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from evener_tui.config.folders import make_private, plugin_store
+from evener_tui.config.folders import plugin_store
+from evener_tui.system.safe_write import make_private
 
 
 @dataclass(frozen=True)

@@ -147,13 +147,3 @@ def quoted_in_program(command: Command) -> Iterator[str]:
     if command.inputs and any(INTERPRETER.fullmatch(basename(each[0])) for each in possible_commands(words)):
         for text in command.inputs:
             yield from QUOTED_TEXT.findall(text)
-
-
-def changed_by(words: Sequence[str]) -> Sequence[str]:
-    """The arguments that a well-known program would write or delete."""
-    name, operands = basename(words[0]), [word for word in words[1:] if not word.startswith("-")]
-    if name in ("rm", "rmdir", "unlink", "shred", "mv", "tee", "touch", "truncate", "chmod", "chown", "mkdir"):
-        return operands
-    if name in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words[1:]):
-        return operands
-    return operands[-1:] if name in ("cp", "ln", "install", "rsync") else ()

@@ -15,7 +15,7 @@ from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.permissions.effects import Uses
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.results import Result
@@ -26,7 +26,6 @@ from evener_tui.session.equipment import Equipment, Toolbox
 from evener_tui.session.instructions import activation
 from evener_tui.session.model import open_model
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.journal import SaveFailed
 from evener_tui.session.store.store import Store
 from evener_tui.session.turn.loop import run_until_idle
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool

@@ -110,7 +110,7 @@ async def after_call(runtime: Runtime, call: ToolCall, effects: Sequence[Effect]
     if change_nothing(effects):
         replies = await run()
     else:
-        replies = await root.recorder.watch.command(hooks[0].name, run, root.equipment, runtime.meanwhile)
+        replies = await root.recording.hooks(hooks[0].name, effects, run)
     notes = [f"[The hook {each.name} objects: {each.reply.words}]" for each in replies if each.reply.refuses]
     written = {each.path: each for each in effects if isinstance(each, Writes)}
     changes, seen = await asyncio.to_thread(_changes, stamps, written)

@@ -51,7 +51,8 @@ async def run(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) 
     if role:
         given |= {"agent_id": runtime.store.header.session_id, "agent_type": role.name}
     occasion = f"{runtime.store.header.session_id}/{runtime.state.tally.began}/{hooks[0].event}/{occasion}"
-    return await root.hook_runner.run(hooks, Occasion(occasion, given, equipment.workspace, equipment.without_keys))
+    hide, writing = equipment.without_keys, root.recording.hook_running
+    return await root.hook_runner.run(hooks, Occasion(occasion, given, equipment.workspace, hide, writing))
 
 
 async def fire(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) -> list[ev.HookFinished]:

@@ -96,10 +96,8 @@ async def ending(runtime: Runtime) -> list[ev.Event]:
     given = {"stop_hook_active": state.tally.prolonged > 0, "last_assistant_message": answer}
     run = partial(fire, runtime, hooks, str(state.tally.replies), **given)
     # It may format what the turn changed. Where nothing has changed yet, the first scan would cost too much.
-    watched = root.recorder.has_begun and not role
-    replies = await (
-        root.recorder.watch.command(hooks[0].name, run, root.equipment, runtime.meanwhile) if watched else run()
-    )
+    watched = root.recording.has_changed_files and not role
+    replies = await (root.recording.hooks(hooks[0].name, (), run) if watched else run())
     objections = [
         f"[The hook {each.name} does not let you stop yet:]\n{each.reply.words}"
         for each in replies

@@ -7,11 +7,10 @@ from collections.abc import Callable
 
 from evener_tui.changes.contents import Contents
 from evener_tui.changes.patch import Patch, make_patch
+from evener_tui.changes.project import Project
 from evener_tui.changes.versions import name_of
 from evener_tui.protocol.changes import Diffs, FileDiff
-from evener_tui.sandbox.workspace import Workspace
-from evener_tui.session.rewind.planning import FORMAT_1, recorded_changes
-from evener_tui.session.rewind.records import project_of
+from evener_tui.session.rewind.planning import recordings_from
 from evener_tui.session.rewind.timeline import Timeline
 
 _SHOWN_BYTES = 8 << 20  # in all, so that the answer fits a message
@@ -26,11 +25,11 @@ _REMARKS = {
 
 
 def patch_from(
-    position: int, line: Timeline, workspace: Workspace, contents: Contents, untimed: int
+    position: int, line: Timeline, project: Project, contents: Contents, untimed: int
 ) -> tuple[Patch, list[str]]:
     """Also a sentence for each thing that was not recorded."""
-    changes, gaps = recorded_changes(line.calls_from(position), workspace, contents)
-    return make_patch(changes, project_of(workspace), contents), [*[FORMAT_1] * (position < untimed), *gaps]
+    recordings, gaps = recordings_from(position, line, project, contents, untimed)
+    return make_patch((change for each in recordings for change in each.changes), project, contents), gaps
 
 
 def readable(patch: Patch, gaps: list[str], without_keys: Callable[[str], str]) -> Diffs:
@@ -38,6 +37,8 @@ def readable(patch: Patch, gaps: list[str], without_keys: Callable[[str], str]) 
     for path, part in patch.files.items():
         header, found, hunks = part.partition(b"\n@@ ")
         remarks = [remark for pattern, remark in _REMARKS.items() if re.search(pattern, header, re.M)]
+        if path in patch.unsure:
+            remarks.append(f"may not be the agent's: {patch.unsure[path]}")
         if len(hunks) > room:
             remarks, found, hunks = [*remarks, "too long to show: `evener-tui diff` prints it"], b"", b""
         room -= len(hunks)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,18 +17,20 @@ class Input(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One that may have changed files."""
+    """What one changed, or for a job a part of that."""
 
-    command: str  # empty for a write
-    recorded: ev.FilesRecorded | None  # none if the session stopped before its scan had ended
+    position: int  # where it began
+    recorded: ev.FilesRecorded
 
 
 @dataclass
 class Timeline:
     inputs: list[Input] = field(default_factory=list)
-    calls: dict[int, Call] = field(default_factory=dict)  # by position; less those whose files were taken back
+    calls: list[Call] = field(default_factory=list)  # in the order of their changes; less those that were taken back
+    unfinished: dict[int, ev.RecordingStarted] = field(default_factory=dict)  # by position
     rewinds: dict[int, ev.Rewound] = field(default_factory=dict)  # by position; less those that were reversed
-    jobs: dict[str, tuple[str, float]] = field(default_factory=dict)  # the model's: its command, and where it ended
+    jobs: dict[str, tuple[int, str]] = field(default_factory=dict)  # those of format 2: where each began, its command
+    running: set[str] = field(default_factory=set)  # the ids of jobs
     before_rewind: Timeline | None = None  # if no input has come since the last of `rewinds`
 
     def turns_back(self, turns: int) -> Input:
@@ -50,7 +51,7 @@ class Timeline:
         return [each.event for each in self.inputs if each.position >= position]
 
     def calls_from(self, position: int) -> list[Call]:
-        return [call for at, call in self.calls.items() if at >= position]
+        return [call for call in self.calls if call.position >= position]
 
 
 def timeline_of(events: Sequence[ev.Event]) -> Timeline:
@@ -63,17 +64,23 @@ def timeline_of(events: Sequence[ev.Event]) -> Timeline:
                 line.inputs.append(Input(position if event.steering else turn_began, event))
                 line.before_rewind = None
             case ev.RecordingStarted():
-                line.calls[position] = Call(event.command, None)
+                line.unfinished[position] = event
+                line.jobs.pop(event.job_id, None)
                 line.before_rewind = None
             case ev.FilesRecorded(began=None):
-                line.calls[position] = Call("", event)
+                line.calls.append(Call(position, event))
                 line.before_rewind = None
-            case ev.FilesRecorded(began=int(began)) if began in line.calls:
-                line.calls[began] = Call(line.calls[began].command, event)
+            case ev.FilesRecorded(began=int(began)):
+                for each in _with_earlier(line):
+                    if began in each.unfinished:
+                        each.calls.append(Call(began, event))
+                    if not event.goes_on:
+                        each.unfinished.pop(began, None)
             case ev.JobStarted(by_user=False):
-                line.jobs[event.job_id] = (event.command, math.inf)
-            case ev.JobEnded() if event.job_id in line.jobs:
-                line.jobs[event.job_id] = (line.jobs[event.job_id][0], position)
+                line.jobs[event.job_id] = (position, event.command)
+                line.running.add(event.job_id)
+            case ev.JobEnded():
+                line.running.discard(event.job_id)
             case ev.Rewound(failed=False) if event.rewind.redo:
                 line = line.before_rewind or line
             case ev.Rewound(failed=False):
@@ -81,12 +88,21 @@ def timeline_of(events: Sequence[ev.Event]) -> Timeline:
     return line
 
 
+def _with_earlier(line: Timeline | None) -> Iterator[Timeline]:
+    """A job goes on through a rewind, and through its redo."""
+    while line:
+        yield line
+        line = line.before_rewind
+
+
 def _rewound(line: Timeline, position: int, event: ev.Rewound) -> Timeline:
     rewind = event.rewind
     return replace(
         line,
         inputs=[each for each in line.inputs if each.position < rewind.to or not rewind.conversation],
-        calls={at: call for at, call in line.calls.items() if at < rewind.to or not rewind.files},
+        calls=[call for call in line.calls if call.position < rewind.to or not rewind.files],
+        unfinished={at: each for at, each in line.unfinished.items() if at < rewind.to or not rewind.files},
+        jobs={key: job for key, job in line.jobs.items() if job[0] < rewind.to or not rewind.files},
         rewinds={**line.rewinds, position: event},
         before_rewind=line,
     )

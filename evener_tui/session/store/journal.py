@@ -20,9 +20,10 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from evener_tui.config.folders import make_private, state_folder
-from evener_tui.problem import Problem
+from evener_tui.config.folders import state_folder
+from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol.events import FORMAT_VERSION, Event, SessionStarted
+from evener_tui.system.safe_write import make_private
 from evener_tui.text import one_line
 
 
@@ -37,14 +38,10 @@ class _Time(msgspec.Struct, tag="time", gc=False):
 
 # How the decoder reports a type, a value or a key that it has not heard of, in a line that is otherwise sound.
 _UNHEARD_OF = re.compile(r"Invalid (enum )?value '|Object contains unknown field")
-_VERSION_1 = re.compile(rb'"version"\s*:\s*1')
+_OLD_VERSION = re.compile(rb'"version"\s*:\s*[1-%d]' % (FORMAT_VERSION - 1))
 _HEADER_LIMIT = 64 << 10
 _LONG, _TAIL = 2 << 20, 256 << 10  # bytes
 SESSION_ID = re.compile(r"[\w-]{1,64}")
-
-
-class SaveFailed(Problem):
-    """Nothing was recorded, so the same thing can be tried again."""
 
 
 class SessionBusy(Problem):
@@ -70,6 +67,10 @@ def journal_path(session_id: str) -> Path:
     if not SESSION_ID.fullmatch(session_id):
         raise Problem(f"`{one_line(session_id, 80)}` is not a session id. `evener-tui sessions` lists them.")
     return sessions_folder() / f"{session_id}.jsonl"
+
+
+def session_exists(session_id: str) -> bool:
+    return journal_path(session_id).exists()
 
 
 def read_header(path: Path) -> SessionStarted:
@@ -185,7 +186,7 @@ class Journal:
         self.path = journal_path(session_id)
         self._descriptor: int | None = None
         self._size = 0
-        self._old_version_at: int | None = None  # the offset of the header's `1`, until it is upgraded
+        self._old_version_at: int | None = None  # the offset of the header's version, until it is upgraded
 
     @property
     def exists(self) -> bool:
@@ -196,7 +197,7 @@ class Journal:
         with self._opening():
             data = self.path.read_bytes()
             transactions, self._size = _parse(self.path, data)
-            if version := _VERSION_1.search(data, 0, data.index(b"\n")):
+            if version := _OLD_VERSION.search(data, 0, data.index(b"\n")):
                 self._old_version_at = version.end() - 1
         return transactions
 
@@ -252,7 +253,7 @@ class Journal:
         if status.st_nlink == 0:
             raise OSError(errno.ENOENT, "the file was deleted or replaced while its session was open")
         if self._old_version_at is not None:
-            # The whole upgrade is one byte, so it is atomic. It is on disk before any line that format 1 lacks.
+            # The whole upgrade is one byte, so it is atomic. It is on disk before any line that the old format lacks.
             os.pwrite(self._descriptor, b"%d" % FORMAT_VERSION, self._old_version_at)
             os.fsync(self._descriptor)
             self._old_version_at = None

@@ -13,13 +13,13 @@ from evener_tui.config.error_log import explain
 from evener_tui.permissions.decide import HookSays, Verdict, decide
 from evener_tui.permissions.effects import Calls, change_nothing
 from evener_tui.permissions.rules import Rules
+from evener_tui.problem import SaveFailed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.journal import SaveFailed
 from evener_tui.session.store.state import OpenCall, State
 from evener_tui.session.turn.remembering import remember, without_keys_in
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult
@@ -119,7 +119,7 @@ class Pipeline:
         elif self._answers:
             self._commit()
         self._began = time.monotonic()
-        result = await self._runtime.recorder.run(plan, self._runtime.root.equipment, self._runtime.meanwhile)
+        result = await self._runtime.recording.run(plan)
         allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
         return replace(result, allowed_by=allowed_by) if allowed_by else result
 

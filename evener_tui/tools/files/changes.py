@@ -90,7 +90,7 @@ def _apply(place: Place, change: _Change) -> Result:
                 "Read it again, then redo the change."
             )
         with explained(place, "written"):
-            replace(place.path, change.after)
+            replace(place.path, change.before, change.after)
     diff, seen = change.diff, {place.path.as_uri(): digest(change.after)}
     return Result(change.summary, brief=f"+{diff.added} -{diff.removed}", diff=diff.text, seen=seen)
 

@@ -50,10 +50,21 @@ def _as_stored(path: Path) -> Path:
 
 def place_of(workspace: Workspace, policy: Policy, absolute: str) -> Place:
     path, aliases = real(absolute), spellings(absolute)
-    if policy.rule_for(path) == TMP:
-        inside = workspace.temp / path.relative_to(TMP)
+    if inside := _in_temp(workspace, policy, path):
         path, aliases = real(inside), (*aliases, *spellings(inside)[1:])
     return Place(path, name_of(workspace, path), policy, real(workspace.cwd), aliases)
+
+
+def resolved(workspace: Workspace, policy: Policy, absolute: Path) -> Path:
+    """As `place_of(...).path`, and quicker."""
+    path = real(absolute)
+    inside = _in_temp(workspace, policy, path)
+    return real(inside) if inside else path
+
+
+def _in_temp(workspace: Workspace, policy: Policy, path: Path) -> Path | None:
+    """Where `path` really is, if the sandbox shows the session's own folder as /tmp."""
+    return workspace.temp / path.relative_to(TMP) if TMP in policy.rules and policy.rule_for(path) == TMP else None
 
 
 def name_of(workspace: Workspace, path: Path) -> str:

@@ -20,9 +20,10 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.composer.editor import Editor
-from evener_tui.view.rewinds import diff_sections, preview_parts
+from evener_tui.view.rewinds import diff_sections
 from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.rewind_dialog import RewindDialog
 
 # What Tab goes on to, by whether the files and the conversation go back.
 _NEXT_SCOPE = {
@@ -83,16 +84,18 @@ class RewindControls(Struct):
         conversation = self.current.conversation
         preview = await conversation.call(wire.REWIND_PREVIEW, wire.PreviewRewind(conversation.ref, choice))
 
-        def go() -> None:
+        def go(added: tuple[str, ...]) -> None:
             """Ctrl+C must not cancel the call: the session would go on, and its input would not come back."""
-            self.typeahead.hold_keys_until(asyncio.shield(self.tasks.start(self._start(choice, preview))))
+            starting = self.tasks.start(self._start(replace(choice, added=added), preview))
+            self.typeahead.hold_keys_until(asyncio.shield(starting))
 
-        choices = {"enter": ("redo" if choice.redo else "rewind" if choice.input_id else "undo", go)}
+        other_scope = None
         if not choice.redo:
             label, files, talk = _NEXT_SCOPE[choice.files, choice.conversation]
             narrowed = replace(choice, files=files, conversation=talk)
-            choices["tab"] = (label, lambda: self.typeahead.hold_keys_during(self._preview(narrowed)))
-        self.dialogs.open(Pager(preview.summary, await asyncio.to_thread(preview_parts, preview), choices))
+            other_scope = (label, lambda: self.typeahead.hold_keys_during(self._preview(narrowed)))
+        verb = "redo" if choice.redo else "rewind" if choice.input_id else "undo"
+        self.dialogs.open(await asyncio.to_thread(RewindDialog, preview, verb, go, other_scope))
 
     async def _start(self, choice: wire.RewindChoice, preview: RewindPreview) -> None:
         conversation = self.current.conversation
