@@ -19,7 +19,7 @@ from evener_tui.appwire.server.stored_methods import search
 from evener_tui.changes.contents import store_path
 from evener_tui.config.folders import config_folder
 from evener_tui.system.safe_write import write_atomically
-from tests.rewind.work import commit_all
+from tests.rewind.work import commit_all, git
 from tests.support import released
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM
@@ -106,6 +106,7 @@ def _beside_the_last_release(program: tuple[str, ...]) -> dict[str, float]:
         with scratch_project() as project:
             _fill(project, files)
             commit_all(project)
+            git(project, "gc", "--quiet")  # as in a clone
             appending = [f"echo {number} | tee -a package0/module0/file0.py" for number in range(_COMMANDS)]
             steps, _ = _headless(program, project, appending)
             figures[f"{files:,} files in git: the first step, ms"] = steps[0]
@@ -144,6 +145,7 @@ def main() -> None:
     with scratch_project() as project:
         size, store = _fill(project), store_path(str(project))
         commit_all(project)
+        git(project, "gc", "--quiet")
         columns = {"1 s, scans off": _turn(project, 1, recording=False), "1 s": _turn(project, 1, recording=True)}
         stored = store.stat().st_size
         columns |= {"0 s, scans off": _turn(project, 0, recording=False), "0 s": _turn(project, 0, recording=True)}

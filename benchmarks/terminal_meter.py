@@ -25,6 +25,7 @@ def scratch_project() -> Iterator[Path]:
         for name in [name for name in os.environ if name != "PATH"]:
             del os.environ[name]
         os.environ["HOME"] = folder
+        Path(folder, ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
         project = Path(folder, "project")
         project.mkdir()
         yield project

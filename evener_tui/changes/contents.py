@@ -169,7 +169,7 @@ class Contents:
         rows = [
             (session_id, path, msgspec.msgpack.encode(folder))
             for path, folder in snapshot.folders.items()
-            if known.get(path) != folder
+            if known.get(path) is not folder
         ]
         gone = [(session_id, path) for path in known.keys() - snapshot.folders.keys()]
         with self.transaction() as database:

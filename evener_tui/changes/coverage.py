@@ -75,25 +75,25 @@ def too_much_to_copy(sizes: Mapping[bytes, int]) -> set[bytes]:
 
 def _in_crowded_folders(sizes: Mapping[bytes, int]) -> set[bytes]:
     """As few folders as will do, so that the sandbox needs few mounts to protect them."""
-    kept = set(sizes)
-    while (excess := len(kept) - COPY_FILES) > 0:
-        counts: Counter[bytes] = Counter()
-        for folder, count in Counter(path.rpartition(b"/")[0] for path in kept).items():
-            for level in filter(None, (folder, *parents_of(folder))):
-                counts[level] += count
-        if len(kept) - sum(count for folder, count in counts.items() if b"/" not in folder) > COPY_FILES:
-            kept = {path for path in kept if b"/" in path}  # the root itself is the crowded one
-            continue
-        enough = [(count, folder) for folder, count in counts.items() if count >= excess]
-        for _, folder in [min(enough)] if enough else _largest_top_folders(counts, excess):
-            kept = {path for path in kept if not path.startswith(folder + b"/")}
-    return sizes.keys() - kept
+    if len(sizes) <= COPY_FILES:
+        return set()
+    kept = Counter(path.rpartition(b"/")[0] for path in sizes)  # by folder, the files directly in it
+    if kept[b""] > COPY_FILES:
+        del kept[b""]
+    while (excess := kept.total() - COPY_FILES) > 0:
+        totals: Counter[bytes] = Counter()
+        for folder in filter(None, kept):
+            totals.update(dict.fromkeys((folder, *parents_of(folder)), kept[folder]))
+        enough = [(count, folder) for folder, count in totals.items() if count >= excess]
+        dropped = {min(enough)[1]} if enough else _largest_top_folders(totals, excess)
+        kept = Counter({key: n for key, n in kept.items() if dropped.isdisjoint((key, *parents_of(key)))})
+    return {path for path in sizes if path.rpartition(b"/")[0] not in kept}
 
 
-def _largest_top_folders(counts: Mapping[bytes, int], excess: int) -> list[tuple[int, bytes]]:
-    chosen = []
+def _largest_top_folders(counts: Mapping[bytes, int], excess: int) -> set[bytes]:
+    chosen = set()
     for count, folder in sorted(((count, folder) for folder, count in counts.items() if b"/" not in folder))[::-1]:
         if excess > 0:
-            chosen.append((count, folder))
+            chosen.add(folder)
             excess -= count
     return chosen

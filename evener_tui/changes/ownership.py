@@ -83,7 +83,9 @@ class Judge:
             return "unsure", f"it changed again after {work.label} ended"
         if work.job_id:
             return "unsure", f"it changed while {work.label} ran"
-        if other := next((each.writer for each in others if each.wrote and _may_write(each.writer, absolute)), None):
+        if other := next(
+            (each.writer for each in others if each.wrote and _may_write(each.writer, absolute, when)), None
+        ):
             return "unsure", f"it changed while {work.label} ran, but so did {self._name(other)}"
         # Most commands write at their start or their end. In between, the user has time to save the same file.
         if is_target and not (when and work.began + QUICK_NS < when.time < ended - QUICK_NS):
@@ -145,10 +147,12 @@ class Judge:
         return {version.digest for versions in (everywhere, replaced) for version in versions}
 
 
-def _may_write(writer: Writer, absolute: bytes) -> bool:
-    """Even a path that another command names. A model's job is not suspected of that, or a server would blur all."""
-    is_models_job = bool(writer.job_id) and not writer.job_id.startswith("!")
-    return absolute in writer.footprint.mentioned or (writer.footprint.sources is None and not is_models_job)
+def _may_write(writer: Writer, absolute: bytes, when: _When | None) -> bool:
+    """Even a path that a command names. What runs in the background is not suspected, or a server would blur all."""
+    if when and when.time + when.tick < writer.began:
+        return False
+    is_in_background = bool(writer.label) and not writer.job_id.startswith("!")
+    return absolute in writer.footprint.mentioned or (writer.footprint.sources is None and not is_in_background)
 
 
 def _time_of(status: os.stat_result, *, is_its_own: bool) -> _When:

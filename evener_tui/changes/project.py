@@ -18,19 +18,21 @@ _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
 
 class Project:
     def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._temp = workspace, workspace.temp_folder.if_made
         self.root, self.cwd = real(workspace.project), real(workspace.cwd)
+        self.holds_home = real(Path.home()).is_relative_to(self.root)
         self.depth = len(workspace.cwd.relative_to(workspace.project).parts)  # of the session's folder below the root
         self.git = Git(find_program("git", workspace), environment(workspace))
         self.deny_rules = [rule for rule in workspace.rules if rule.action == "deny" and rule.path]
         self._denied = PathRules(self.deny_rules, workspace.cwd, workspace.project)
         self._prefix = os.path.join(bytes(self.root), b"")
-        scratch = [state_folder(), cache_folder(), *workspace.temp_folder.if_made, *map(Path, _SYSTEM_FOLDERS)]
+        scratch = [state_folder(), cache_folder(), *self._temp, *map(Path, _SYSTEM_FOLDERS)]
         self._never = tuple(bytes(each) + b"/" for each in map(real, scratch) if not self.root.is_relative_to(each))
         self.config_folder = self.relative(bytes(real(config_folder())))  # it holds keys, so no scan goes into it
 
-    @property
-    def holds_home(self) -> bool:
-        return real(Path.home()).is_relative_to(self.root)
+    def is_of(self, workspace: Workspace) -> bool:
+        """Whether it would be made the same now. What a deny rule covers can change with any link."""
+        return workspace is self._workspace and workspace.temp_folder.if_made == self._temp and not self.deny_rules
 
     def absolute(self, path: bytes) -> bytes:
         if path in (b"", ROOT):

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from evener_tui.changes.contents import LATEST, Contents, folder_from, stores_folder
+from evener_tui.config.folders import under_way_path
 from evener_tui.problem import Problem
 from evener_tui.system.safe_write import make_private
 
@@ -23,7 +24,8 @@ def prune(path: Path, session_exists: Callable[[str], bool]) -> None:
             gone = [row for row in sessions if row[0] != LATEST and not session_exists(row[0])]
             database.executemany("DELETE FROM holds WHERE session = ?", gone)
             database.execute("DELETE FROM holds WHERE since < ?", (time.time() - KEPT_DAYS * _DAY,))
-            database.execute("DELETE FROM snapshots WHERE session NOT IN (SELECT session FROM holds UNION SELECT '')")
+            killed = [row for row in sessions if row[0] != LATEST and not under_way_path(row[0]).exists()]
+            database.executemany("DELETE FROM snapshots WHERE session = ?", killed)
             if needed := database.execute("SELECT 1 FROM holds LIMIT 1").fetchall():
                 folders = (folder_from(packed) for (packed,) in database.execute("SELECT folder FROM snapshots"))
                 in_snapshots = {version.digest for folder in folders for version in folder.files.values()}

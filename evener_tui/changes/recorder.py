@@ -55,6 +55,7 @@ class Recorder:
         self._tasks: set[asyncio.Task[None]] = set()
         self._closing = threading.Event()
         self._warned: set[str] = set()
+        self._project: Project | None = None
         self._command: Work | None = None
         self._running = 0
         self._none_running = asyncio.Event()
@@ -264,5 +265,9 @@ class Recorder:
         return task
 
     async def _blocking(self, work: Callable[[Project], T]) -> T:
-        workspace = self._session.workspace
-        return await asyncio.to_thread(lambda: work(Project(workspace)))
+        def with_project(workspace: Workspace) -> T:
+            if self._project is None or not self._project.is_of(workspace):
+                self._project = Project(workspace)
+            return work(self._project)
+
+        return await asyncio.to_thread(with_project, self._session.workspace)

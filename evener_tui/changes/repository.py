@@ -48,7 +48,7 @@ class Repository:
         self._own, self._common = git_folders(Path(os.fsdecode(project.absolute(top))))
 
     def state(self, last: GitState | None = None) -> GitState:
-        own, common = os.fspath(self._own), os.fspath(self._common)
+        own, common = str(self._own), str(self._common)
         ref_folders = [folder for kind in ("heads", "tags") for folder, _, _ in os.walk(f"{common}/refs/{kind}")]
         files = (f"{own}/HEAD", f"{own}/index", f"{own}/reftable", f"{common}/packed-refs", f"{common}/logs/refs/stash")
         stamp = []
@@ -103,7 +103,7 @@ class Repository:
 
     def _staged(self, index: bytes) -> dict[bytes, bytes]:
         listing = self._run("ls-files", "--stage", "-z", index=index)
-        return {name: blob for blob, name in re.findall(rb"\d+ (\w+) \d\t([^\0]*)\0", listing)}
+        return {found[2]: found[1] for found in re.finditer(rb"\d+ (\w+) \d\t([^\0]*)\0", listing)}
 
     def _subjects(self, commits: list[bytes]) -> dict[bytes, str]:
         messages = {name: data.partition(b"\n\n")[2] for name, data in self.objects(commits[:100]).items()}
@@ -127,7 +127,8 @@ class Repository:
             return {}
         blobs = {}
         listing = self._run("ls-files", "--stage", "--debug", "-z", index=small_file(self._own / "index"))
-        for blob, name, changed, changed_ns, modified, modified_ns, size in _INDEX_ENTRY.findall(listing):
+        for entry in _INDEX_ENTRY.finditer(listing):  # `findall` would hold up the thread that takes keys
+            blob, name, changed, changed_ns, modified, modified_ns, size = entry.groups()
             status = statuses.get(name)
             noted = (int(changed) * 10**9 + int(changed_ns), int(modified) * 10**9 + int(modified_ns), int(size))
             is_as_noted = status and noted == (status.st_ctime_ns, status.st_mtime_ns, status.st_size)
@@ -136,7 +137,7 @@ class Repository:
                 blobs[name] = blob
         # A filter, or a change of line ends, makes the blob another size than the file.
         sizes = self._run("cat-file", "--batch-check", "--buffer", stdin=b"\n".join({*blobs.values()}))
-        size_of = dict(re.findall(rb"(\w+) blob (\d+)\n", sizes))
+        size_of = {found[1]: found[2] for found in re.finditer(rb"(\w+) blob (\d+)\n", sizes)}
         return {name: blob for name, blob in blobs.items() if size_of.get(blob) == b"%d" % statuses[name].st_size}
 
     def objects(self, names: list[bytes]) -> dict[bytes, bytes]:

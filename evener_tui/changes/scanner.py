@@ -170,9 +170,14 @@ class Scanner:
                 elif blob == b"":
                     yield each.path
 
-    def save(self) -> None:
-        """Stores the snapshot: for the next session, and for this one if it is killed during a command."""
-        if self._saved is None or self._saved.folders != self.snapshot.folders or self._contents.has_unsaved:
+    def save(self, *, with_times: bool = False) -> None:
+        """Stores the snapshot: for the next session, and for this one if it is killed during a command.
+
+        Stale times only mean that a file is read again, so they alone are not worth a command's wait.
+        """
+        saved, now = self._saved.folders if self._saved else {}, self.snapshot.folders
+        is_same = saved.keys() == now.keys() and all(each.holds_the_same(saved[path]) for path, each in now.items())
+        if with_times or not is_same or self._contents.has_unsaved:
             self._contents.save_snapshot(self._session_id, self.snapshot, self._saved)
             self._saved = self.snapshot
 

@@ -267,10 +267,10 @@ async def test_the_setting_turns_the_scans_off(project, home):
 async def test_in_the_home_folder_only_what_a_command_names_is_recorded(home):
     async with running(home) as agent:
         work = Work(agent)
-        await work.turn(shell("touch a"), shell("sh -c 'touch b'"))
+        await work.turn(shell("touch a"), shell("sh -c 'touch $0x' b"))
         assert "home folder" in warnings(work)
         assert await work.fates() == {"a": "delete"}
-        assert "Not all that `sh -c 'touch b'` changed" in (await work.preview()).cannot_undo[0]
+        assert "Not all that `sh -c 'touch $0x' b` changed" in (await work.preview()).cannot_undo[0]
 
 
 async def test_a_file_that_changes_after_the_preview_stops_the_rewind(work):

@@ -29,6 +29,7 @@ async def while_a_command_runs(work, command, meanwhile):
     waiting = 'touch "$HERE/began"; until [ -e "$HERE/go" ]; do sleep 0.01; done'
     turn = asyncio.create_task(work.turn(shell(f"{command}; HERE={began.parent}; {waiting}")))
     await until(began.exists)
+    await asyncio.sleep(0.03)  # a tick of the file system's clock
     await meanwhile()
     go.touch()
     await turn
