@@ -18,6 +18,7 @@ from evener_tui.problem import Problem
 from evener_tui.sandbox.path_rules import PathRules
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.credentials import credential_places
 
 Access = Literal["none", "read", "write"]
 
@@ -31,13 +32,7 @@ _SYSTEM = (
 )
 # /run holds the users' runtime folders and the sockets of Docker, D-Bus and screen.
 _MASKED = ("/proc", "/dev", "/run", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private")
-_MASKED_IN_HOME = (
-    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".vault-token"),
-    *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".Xauthority"),
-    *(".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token"),
-    *(".local/share/keyrings", ".claude/.credentials.json", ".codex/auth.json"),
-)
-_MASKED_IN_CONFIG = ("gh", "glab-cli", "gcloud", "op", "rclone", "sops", "git/credentials")
+
 # `commondir` and the last two say where other hooks and configuration are, or hold them.
 _GIT_SETTINGS = ("config", "config.worktree", "commondir", "modules", "worktrees")
 # What a linked worktree shares with its repository and must write to commit.
@@ -126,9 +121,7 @@ def close_denied_paths(policy: Policy, workspace: Workspace) -> None:
 
 def _masked() -> Iterator[Path | str]:
     yield from (TMP, tempfile.gettempdir(), *_MASKED)
-    yield from (Path.home() / name for name in _MASKED_IN_HOME)
-    for config in {Path.home() / ".config", folders.config_folder().parent}:
-        yield from (config / name for name in _MASKED_IN_CONFIG)
+    yield from credential_places()
     for name in ("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "GNUPGHOME", "TMUX"):
         if os.path.isabs(path := os.environ.get(name, "").split(",")[0]):
             yield path
