@@ -9,10 +9,11 @@ import msgspec
 import pytest
 
 import evener_tui
-from evener_tui.changes import contents
+from evener_tui.changes import contents, under_way, writers
 from evener_tui.config.files import Record, load_record
 from evener_tui.extensions.installed import INSTALLED_VERSION
 from evener_tui.protocol import events
+from evener_tui.system import in_place
 
 HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.
@@ -61,3 +62,16 @@ def test_each_version_of_each_record_has_a_sample_that_is_read_whole():
 )
 def test_each_version_of_the_other_formats_has_a_sample(name, first, newest):
     assert [version for version in range(first, newest + 1) if not (HERE / f"{name}-{version}").is_dir()] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "kind"),
+    [
+        ("torn-write.json", msgspec.json, in_place._Note),
+        ("writer", msgspec.json, writers.Writer),
+        ("sample.under-way", msgspec.msgpack, under_way.UnderWay),
+    ],
+)
+def test_the_notes_that_a_kill_leaves_are_read_whole(name, codec, kind):
+    sample = (HERE / "notes-1" / name).read_bytes()
+    assert holds(codec.decode(codec.encode(codec.decode(sample, type=kind))), codec.decode(sample))

@@ -12,8 +12,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.listing import list_sessions
 from evener_tui.view.transcript.export import as_markdown
-from tests.rewind.work import edit, numbered, put, shell
-from tests.support.agent import Agent, running, text_in
+from tests.rewind.work import edit, numbered, put, shell, tree
+from tests.support.agent import Agent, calls, running, text_in
 from tests.support.files import write, write_skill
 from tests.support.program import PROGRAM
 from tests.support.tui import opened
@@ -37,6 +37,23 @@ async def turn(tui, model, text, *replies):
 
 def events(tui):
     return tui.app.current.conversation.follower.events
+
+
+async def test_enter_leaves_the_unsure_changes_and_space_or_a_adds_them(project, stub, model):
+    async with opened(project, *FREELY, stub=stub) as tui:
+        job = calls("shell", command="sleep 0.2; touch one two three", background=True)
+        await turn(tui, model, "it", put("sure", "x"), job, calls("job", id="1", wait_ms=10_000))
+        for keys, left in ((), "one three two"), (("down", "space"), "one two"), (("a",), ""):
+            await tui.type("/undo\n")
+            await tui.shows("It changed while job 1")
+            await tui.press(*keys, "enter")
+            await tui.until(lambda: not (project / "sure").exists() and not tui.app.typeahead.is_waiting)
+            await tui.until(lambda: tui.draft == Draft("it"))
+            assert sorted(tree(project)) == left.split()
+            await tui.press("ctrl+c")
+            await tui.type("/redo\n\n")
+            await tui.shows("Did it.")
+            assert sorted(tree(project)) == ["one", "sure", "three", "two"]
 
 
 async def test_undo_previews_restores_and_gives_the_input_back_with_its_chip_and_redo_reverses_it(project, stub, model):
