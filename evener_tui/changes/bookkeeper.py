@@ -157,7 +157,7 @@ class Bookkeeper:
         if self._scanner:
             with suppress(OSError, Problem), self._records.opened() as contents:
                 if self._scanner.snapshot.folders and not contents.failures:
-                    self._scanner.save(with_times=True)
+                    self._scanner.save(in_full=True)
                 contents.hand_on_snapshot(self._session_id)
         self._records.close()
 

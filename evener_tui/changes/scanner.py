@@ -18,7 +18,7 @@ from evener_tui.changes.named import Capture, Captured, beyond, named_difference
 from evener_tui.changes.project import Project
 from evener_tui.changes.repository import GitState, Repository, blob_ids
 from evener_tui.changes.scan import Scan
-from evener_tui.changes.snapshot import Snapshot, differences
+from evener_tui.changes.snapshot import Folder, Snapshot, differences
 from evener_tui.changes.stat_index import WORTH_IT_FROM, StatIndex
 from evener_tui.changes.versions import (
     IN_GIT,
@@ -31,6 +31,8 @@ from evener_tui.changes.versions import (
     parents_of,
 )
 from evener_tui.permissions.effects import Footprint
+
+_MOST_NAMES_UNSAVED = 1000
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Aside(msgspec.Struct):
     followed: Footprint = Footprint()  # the named paths that the snapshot does not record
     captured: Captured = {}
     repositories: dict[bytes, GitState] = {}
+    unsaved: dict[bytes, Folder | None] = {}  # where the snapshot differs from the stored one
 
 
 class Scanner:
@@ -77,7 +80,8 @@ class Scanner:
 
     def take_up(self, aside: Aside) -> None:
         """Goes on from where this session was when it was killed."""
-        self.snapshot = self._saved = self._contents.snapshot(self._session_id)
+        self._saved = self._contents.snapshot(self._session_id)
+        self.snapshot = Snapshot({path: each for path, each in (self._saved.folders | aside.unsaved).items() if each})
         self.aside = aside
 
     def catch_up(self, project: Project, stop: threading.Event) -> None:
@@ -170,16 +174,18 @@ class Scanner:
                 elif blob == b"":
                     yield each.path
 
-    def save(self, *, with_times: bool = False) -> None:
+    def save(self, *, in_full: bool = False) -> None:
         """Stores the snapshot: for the next session, and for this one if it is killed during a command.
 
-        Stale times only mean that a file is read again, so they alone are not worth a command's wait.
+        A small difference is not worth a command's wait for the disk, so it is kept in `aside`.
         """
         saved, now = self._saved.folders if self._saved else {}, self.snapshot.folders
-        is_same = saved.keys() == now.keys() and all(each.holds_the_same(saved[path]) for path, each in now.items())
-        if with_times or not is_same or self._contents.has_unsaved:
+        unsaved = {path: now.get(path) for path in saved.keys() | now.keys() if saved.get(path) is not now.get(path)}
+        size = sum(1 + len(each.files) if each else 1 for each in unsaved.values())
+        if in_full or not saved or size > _MOST_NAMES_UNSAVED or self._contents.has_unsaved:
             self._contents.save_snapshot(self._session_id, self.snapshot, self._saved)
-            self._saved = self.snapshot
+            self._saved, unsaved = self.snapshot, {}
+        self.aside.unsaved = unsaved
 
     def prepare_next(self, project: Project) -> None:
         """Spends time now, while nobody waits, to make the next scans quicker."""

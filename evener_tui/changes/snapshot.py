@@ -37,9 +37,6 @@ class Folder(msgspec.Struct, array_like=True, dict=True):
     files: dict[bytes, Version] = {}  # with the folders that are not watched
     signatures: list[Signature] = []  # of `files`, in order
 
-    def holds_the_same(self, other: Folder) -> bool:
-        return self is other or (self.mode, self.files, self.left_out) == (other.mode, other.files, other.left_out)
-
     @cached_property
     def signature_by_name(self) -> dict[bytes, Signature]:
         return dict(zip(self.files, self.signatures, strict=True))

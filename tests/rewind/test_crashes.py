@@ -68,6 +68,18 @@ async def test_what_a_command_did_before_a_kill_is_recorded_at_the_next_start(mo
     assert {name: data for name, (_, data) in tree(project).items()} == {"a.txt": b"whole\n"}
 
 
+async def test_a_kill_does_not_give_a_command_what_an_earlier_one_changed(mortal, project):
+    write(project / "gone/a", "a")
+    await mortal.turn(shell("rm -r gone; echo first > b"))
+    mortal.script.replies(shell("echo second > b; touch c; sleep 30"))
+    await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
+    await until((project / "c").exists)
+    await mortal.start()
+    await mortal.settle()
+    await mortal.rewind(add_all=True)
+    assert {name: data for name, (_, data) in tree(project).items()} == {"b": b"first\n"}
+
+
 async def test_what_the_user_saves_well_after_a_kill_is_theirs(mortal, project):
     mortal.script.replies(shell("sh -c 'touch $0' b; sleep 30"))
     await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
