@@ -12,6 +12,7 @@ import sys
 import termios
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli.output import tell
 from evener_tui.cli.run_report import Report
-from evener_tui.client.unattended import unattended
+from evener_tui.client.turn import SessionLost, TurnDriver
 from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -120,98 +121,68 @@ class _Run:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
         self._report = Report(as_json=arguments.json)
-        self._updates: asyncio.Queue[wire.Update] = asyncio.Queue()
-        self._failed = False
+        self._host = new_host()
+        self._driver = TurnDriver(partial(Connection, self._host), self._watch)
         self._jobs: list[str] = []  # those that began during this run
         self._stopped_by = ""  # the error code of the latest turn
 
     async def main(self, items: Items) -> int:
-        host = new_host()
-        self._client = Connection(host, self._updates.put_nowait)
-        task = asyncio.current_task()
+        driver, task = self._driver, asyncio.current_task()
         assert task
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         try:
-            await self._converse(items)
-            for job_id in list(self._jobs):
-                await self._client.call(wire.JOB_STOP, wire.OnJob(self._ref, job_id))
-            while self._jobs and not self._updates.empty():
-                self._report.update(self._updates.get_nowait())
-            await self._client.close()
-            await host.until_empty()  # someone may have attached
+            succeeded = await self._converse(await self._open(), items)
+            for job_id in self._jobs:
+                await driver.client.call(wire.JOB_STOP, wire.OnJob(driver.ref, job_id))
+            if self._jobs:
+                driver.catch_up()
+            await driver.client.close()
+            await self._host.until_empty()  # someone may have attached
+            return 0 if succeeded else 1
+        except SessionLost as error:
+            raise Problem(f"{error} `--continue` goes on from its journal.") from None
         except asyncio.CancelledError:  # before the turn or after it, or a second signal
-            self._failed = True
+            return 1
         finally:
-            await host.close()
-        return int(self._failed)
+            await self._host.close()
 
-    async def _converse(self, items: Items) -> None:
-        arguments, call = self._arguments, self._client.call
-        if arguments.ref is None:
-            opened = await call(wire.THREAD_START, wire.Start(arguments.cwd, arguments.options, headless=True))
+    async def _open(self) -> wire.Thread:
+        arguments, driver = self._arguments, self._driver
+        cwd, options, ref, moved = arguments.cwd, arguments.options, arguments.ref, arguments.moved
+        if ref is None:
+            thread, _ = await driver.open(wire.THREAD_START, wire.Start(cwd, options, headless=True))
+        elif arguments.fork:
+            thread, _ = await driver.open(wire.THREAD_FORK, wire.Fork(cwd, options, ref, moved=moved))
         else:
-            stored = (arguments.cwd, arguments.options, arguments.ref)
-            if arguments.fork:
-                opened = await call(wire.THREAD_FORK, wire.Fork(*stored, moved=arguments.moved))
-            else:
-                opened = await call(wire.THREAD_RESUME, wire.Resume(*stored, moved=arguments.moved))
-        thread, status = opened.thread, opened.thread.evener.status
-        assert status
-        if status.problem:
-            raise Problem(status.problem)
-        for notice in thread.evener.notices:
-            if notice.code == wire.OPTIONS_NOT_APPLIED:  # nobody is there to see that a sandbox is missing
-                raise Problem(notice.message)
-        self._ref = thread.ref
+            thread, _ = await driver.open(wire.THREAD_RESUME, wire.Resume(cwd, options, ref, moved=moved))
         self._report.opened(thread)
+        return thread
+
+    async def _converse(self, thread: wire.Thread, items: Items) -> bool:
+        driver = self._driver
         try:
-            await self._until_idle()
-            if arguments.withdraw:
-                await call(wire.TURN_WITHDRAW, wire.Mutation(self._ref))
-                await self._until_idle()
-                self._failed = False
+            succeeded = await driver.until_idle()
+            if self._arguments.withdraw:
+                await driver.request(wire.TURN_WITHDRAW)
+                succeeded = True
             # A failed turn's input is still in the context, so a new prompt takes it along.
-            state = (await call(wire.THREAD_READ, wire.Read(self._ref, limit=0))).thread.evener
-            if state.status and state.status.can_continue and not self._failed and (state.queue or not items):
-                await call(wire.TURN_CONTINUE, wire.Mutation(self._ref))
-                await self._until_idle()
+            state = (await driver.client.call(wire.THREAD_READ, wire.Read(driver.ref, limit=0))).thread.evener
+            if state.status and state.status.can_continue and succeeded and (state.queue or not items):
+                succeeded = await driver.request(wire.TURN_CONTINUE)
             if items:
-                await call(
-                    wire.TURN_QUEUE, wire.Input(self._ref, input=tuple(_named_from(thread.cwd, each) for each in items))
-                )
-                self._failed = False
-                await self._until_idle()
+                succeeded = await driver.send(tuple(_named_from(thread.cwd, each) for each in items))
             if advice := _WAYS_ON.get(self._stopped_by):
                 tell(advice)
+            return succeeded
         except asyncio.CancelledError:
-            await call(wire.TURN_INTERRUPT, wire.Mutation(self._ref))
-            await self._until_idle()
-            self._failed = True
+            await driver.request(wire.TURN_INTERRUPT)
+            return False
 
-    async def _until_idle(self) -> None:
-        page = await self._client.call(wire.THREAD_READ, wire.Read(self._ref, limit=0))
-        status, serial = page.thread.evener.status, page.serial
-        while status and (status.busy or not self._updates.empty()):
-            if question := status.question:
-                with suppress(wire.WireError):  # already answered
-                    await self._client.call(
-                        wire.THREAD_ANSWER, wire.Reply(self._ref, question.id, unattended(question))
-                    )
-            update = await self._updates.get()
-            if update.lost:
-                raise Problem("The session's process ended. `--continue` goes on from its journal.")
-            self._report.update(update)
-            self._failed |= any(map(_is_failure, (*update.events, *update.live)))
-            for event in update.events:
-                if isinstance(event, ev.TurnFinished):
-                    self._stopped_by = event.error_code or ""
-                elif isinstance(event, ev.JobStarted) and not event.by_user:
-                    self._jobs.append(event.job_id)
-            status = (update.status if update.serial > serial else None) or status
-
-
-def _is_failure(event: ev.Event | ev.Live) -> bool:
-    if isinstance(event, ev.TurnFinished):
-        return event.status != "completed"
-    return isinstance(event, ev.InputFailed) or (isinstance(event, ev.Notice) and event.code == "stalled")
+    def _watch(self, update: wire.Update) -> None:
+        self._report.update(update)
+        for event in update.events:
+            if isinstance(event, ev.TurnFinished):
+                self._stopped_by = event.error_code or ""
+            elif isinstance(event, ev.JobStarted) and not event.by_user:
+                self._jobs.append(event.job_id)

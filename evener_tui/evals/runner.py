@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evener_tui.client.unattended import unattended
+from evener_tui.client.turn import Connect, TurnDriver, unattended
 from evener_tui.config.options import Trial
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import Item, TextItem
-from evener_tui.protocol.reports import ApprovalQuestion, Question, Status
+from evener_tui.protocol.reports import Answer, ApprovalQuestion, Question, Status
 from evener_tui.view.transcript.phrases import dollars
 
 AT_ONCE = 4
 # These say nothing about the skill, and every later run would end in the same way.
 _FATAL = ("provider_error", "cost_limit")
-
-Connect = Callable[[wire.Listener], wire.Client]
 
 
 class Outlook(NamedTuple):
@@ -63,18 +62,18 @@ class Runner:
         self._next_in_line, self._freed = asyncio.Lock(), asyncio.Event()
         self._running = 0
         self._dearest: float | None = None  # of the runs that have ended
-        self._interrupts: set[Callable[[], None]] = set()
+        self._turns: set[asyncio.Task[bool]] = set()
         self.cost, self.tokens = 0.0, 0
         self.stopped = ""  # why no more runs start
 
     def stop(self, why: str) -> None:
         self.stopped = self.stopped or why
-        for interrupt in self._interrupts:
-            interrupt()
+        for turn in self._turns:
+            turn.cancel()
 
     async def outlook(self, trial: Trial) -> Outlook:
-        async with self._session(trial, lambda _: None) as (client, thread, status):
-            prices = (await client.call(wire.COST_READ, wire.OnThread(thread.ref))).prices
+        async with self._session(trial, Run()) as (driver, thread, status):
+            prices = (await driver.client.call(wire.COST_READ, wire.OnThread(thread.ref))).prices
             return Outlook(status.model, status.tokens, prices, thread.evener.notices)
 
     @asynccontextmanager
@@ -117,49 +116,33 @@ class Runner:
         return not self._limit or self.cost + (self._running + 1) * self._dearest <= self._limit
 
     @asynccontextmanager
-    async def _session(
-        self, trial: Trial, listener: wire.Listener
-    ) -> AsyncIterator[tuple[wire.Client, wire.Thread, Status]]:
+    async def _session(self, trial: Trial, run: Run) -> AsyncIterator[tuple[TurnDriver, wire.Thread, Status]]:
         options = replace(self._target.options, trial=trial)
         if trial.folder:
             options = replace(options, permissions=options.permissions or "accept-edits")
         if self._limit:
             options = replace(options, max_cost=max(self._limit - self.cost, 1e-9))
-        client = self._connect(listener)
+        driver = TurnDriver(self._connect, partial(self._take, run), partial(_decline, run))
         try:
-            thread = (await client.call(wire.THREAD_START, wire.Start(self._target.cwd, options, headless=True))).thread
-            status = thread.evener.status
-            assert status
-            if status.problem:
-                raise Problem(status.problem)
-            yield client, thread, status
-            await client.call(wire.THREAD_LEAVE, wire.Leave(thread.ref, interrupt=True))  # its jobs end with it
+            thread, status = await driver.open(wire.THREAD_START, wire.Start(self._target.cwd, options, headless=True))
+            yield driver, thread, status
+            await driver.client.call(wire.THREAD_LEAVE, wire.Leave(thread.ref, interrupt=True))  # its jobs end with it
         finally:
-            await client.close()
+            await driver.client.close()
 
     async def _converse(self, trial: Trial, items: tuple[Item, ...], run: Run) -> None:
-        updates: asyncio.Queue[wire.Update | None] = asyncio.Queue()
-
-        def interrupt() -> None:
-            updates.put_nowait(None)
-
-        async with self._session(trial, updates.put_nowait) as (client, thread, status):
+        async with self._session(trial, run) as (driver, _, status):
             run.window = status.window
             if self.stopped:
                 return
-            self._interrupts.add(interrupt)
-            try:
-                await client.call(wire.TURN_START, wire.Input(thread.ref, input=items))
-                answered: set[str] = set()
-                while not run.ending and (update := await updates.get()):
-                    self._take(update, run)
-                    if (question := update.status and update.status.question) and question.id not in answered:
-                        answered.add(question.id)
-                        await _decline(client, thread.ref, question, run)
-            finally:
-                self._interrupts.discard(interrupt)
+            turn = asyncio.create_task(driver.send(items))
+            self._turns.add(turn)
+            turn.add_done_callback(self._turns.discard)
+            await asyncio.wait([turn])
+            if not turn.cancelled():
+                turn.result()
 
-    def _take(self, update: wire.Update, run: Run) -> None:
+    def _take(self, run: Run, update: wire.Update) -> None:
         run.events += update.events
         for event in (*update.events, *update.live):
             if isinstance(event, ev.ModelReplied | ev.UsageRecorded) and event.usage:
@@ -174,12 +157,9 @@ class Runner:
                 run.ending, run.failure = event, event.message
         if self._limit and self.cost >= self._limit and not run.ending and self._running > 1:
             self.stop(self._at_limit)  # each session knows only what it has spent itself
-        if update.lost:
-            raise Problem("A run's session ended before its turn did.")
 
 
-async def _decline(client: wire.Client, ref: str, question: Question, run: Run) -> None:
+async def _decline(run: Run, question: Question) -> Answer:
     if isinstance(question, ApprovalQuestion) and question.asker:  # a delegate's calls are not among the events
         run.denied_in_delegates.append(f"{question.asker}: {question.approval.title} {question.approval.body}")
-    with suppress(wire.WireError):  # its turn has ended meanwhile
-        await client.call(wire.THREAD_ANSWER, wire.Reply(ref, question.id, unattended(question)))
+    return await unattended(question)
