@@ -149,7 +149,7 @@ class ContextAdded(_Event, frozen=True):
     planning: bool | None = None  # if it tells the model that plan mode has begun or ended
     jobs: tuple[str, ...] = ()  # those whose end it tells of
     images: tuple[Image, ...] = ()  # of an MCP server's resource
-    prolongs: bool = False  # the turn would have ended, and a hook makes it go on
+    prolongs: bool = False  # the model has replied, and yet another reply is due
 
 
 class SkillOutcome(_Event, frozen=True):

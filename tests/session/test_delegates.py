@@ -186,10 +186,19 @@ async def test_an_interrupted_delegate_is_not_resumed(project):
     assert len(agent.requests("delegate")) == 1
 
 
+async def test_a_report_that_was_cut_short_reaches_the_parent_as_a_failure(project):
+    async with running(project) as agent:
+        agent.replies(calls("delegate", task="try"))
+        agent.replies(Reply("The first fault is", finish="length"), to="delegate")
+        await agent.send("go")
+    told = agent.request["messages"][-1]["content"]
+    assert all(part in told for part in ("The delegate failed", "output limit", "The first fault is"))
+
+
 async def test_work_that_was_done_is_not_reported_as_undone_when_its_result_cannot_be_saved(project, disk):
     async with running(project) as agent:
         agent.replies(calls("delegate", task="try"))
-        agent.replies(Reply("done, with a warning", finish="length"), to="delegate")
+        agent.replies(Reply("done, with a warning", prompt_tokens=20), to="delegate")
         disk.fail('"tool_finished"')
         await agent.send("go")
         assert results(await agent.do(wire.TURN_CONTINUE)) == ["done, with a warning"]

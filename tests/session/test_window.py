@@ -99,8 +99,10 @@ async def test_a_rejected_summary_request_is_tried_smaller_and_then_made_of_exce
     assert "User: the goal" in text_in(agent.request)
 
 
-@pytest.mark.parametrize("summary", [Reply(""), Reply("I cannot help with that.", finish="content_filter")])
-async def test_an_empty_or_refused_summary_does_not_replace_the_conversation(project, summary):
+@pytest.mark.parametrize(
+    "summary", [Reply(""), Reply("I cannot help with that.", finish="content_filter"), Reply("Goals:", finish="length")]
+)
+async def test_an_empty_refused_or_cut_summary_does_not_replace_the_conversation(project, summary):
     async with running(project) as agent:
         agent.replies(summary, to="summary")
         await agent.send("the goal")

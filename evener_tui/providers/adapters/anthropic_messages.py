@@ -7,16 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall
+from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.adapters.concessions import Concession
 from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn
-from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, Wire, reported_cost, usage_of
+from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, Wire, reported_cost, stop_of, usage_of
 
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -106,7 +101,7 @@ class _Reader(Reader):
             case "message_delta":
                 self._count(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
-                    self.stop = _STOPS.get(reason, "end")
+                    self.stop = stop_of(reason)
                 if not self._text:
                     yield from self.say((event["delta"].get("stop_details") or {}).get("explanation"))
             case "message_stop":

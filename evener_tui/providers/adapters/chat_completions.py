@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evener_tui.protocol.messages import AssistantMessage, Image, Stop, ToolCall, ToolSpec, Usage
+from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall, ToolSpec, Usage
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
 from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
 from evener_tui.providers.adapters.wire import (
@@ -19,10 +19,10 @@ from evener_tui.providers.adapters.wire import (
     Wire,
     is_json,
     reported_cost,
+    stop_of,
     usage_of,
 )
 
-_STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 _BROKEN_OFF = ("abort", "network_error", "insufficient_system_resource")  # vLLM, Z.ai, DeepSeek
 # Gemini refuses a call without its signature. This is the value it documents for calls made by others.
 _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -120,7 +120,7 @@ class _Reader(Reader):
                 raise StreamError({"error": {"message": f"the answer was broken off ({finish})", "code": 500}})
             yield from self._read_delta(choice.get("delta") or {})
             if finish and self.stop in (None, "end"):  # a gateway may add a "stop" of its own
-                self.stop = _STOPS.get(finish.partition(":")[0], "end")
+                self.stop = stop_of(finish)
         if usage := event.get("usage"):
             self.usage = _usage(usage) or self.usage
             # vLLM finishes with "tool_calls" even when the limit cut the call.

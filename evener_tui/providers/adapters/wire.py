@@ -26,6 +26,10 @@ from evener_tui.protocol.messages import (
 from evener_tui.providers.adapters.habits import ThinkingSplitter, part_unopened_thinking
 from evener_tui.providers.adapters.history import Dialect, Json, Turn
 
+# Servers' words for why an answer ended before the model had finished.
+_LIMITS = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
+_FILTERS = ("content_filter", "refusal", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii")
+
 Delta = TextDelta | ReasoningDelta
 
 
@@ -44,6 +48,14 @@ class StreamError(Exception):
 
     def __init__(self, event: Json) -> None:
         self.event = event
+
+
+def stop_of(reason: str) -> Stop:
+    """Gateways pass on the words of the vendor behind them, so every protocol may bring any of these."""
+    word = reason.partition(":")[0].lower()
+    if word in _LIMITS:
+        return "length"
+    return "refusal" if word in _FILTERS else "end"
 
 
 class Reader(ABC):

@@ -75,7 +75,7 @@ async def summarise(runtime: Runtime, head: Sequence[ContextItem], instructions:
 async def _ask(
     runtime: Runtime, purpose: Literal["note", "summary"], entries: Sequence[ContextItem], question: str
 ) -> str:
-    """The answer, or nothing if the model refuses or even a much shorter record is too long for the server."""
+    """The answer, or nothing if it is refused or cut, or even a much shorter record is too long for the server."""
 
     def signal(signal: Signal) -> None:
         if isinstance(signal, Retrying):
@@ -93,7 +93,9 @@ async def _ask(
         try:
             reply = await equipment.provider.complete(request, signal)
             runtime.commit(ev.UsageRecorded(purpose, equipment.model.info.id, reply.usage))
-            return "" if reply.stop == "refusal" else without_markers(reply.message.text)
+            if reply.stop == "refusal" or (reply.stop == "length" and purpose == "summary"):
+                return ""  # a summary that is cut has lost its end: the latest work, and what remains
+            return without_markers(reply.message.text)
         except ContextOverflow:
             room = estimate(record) // 3
     return ""

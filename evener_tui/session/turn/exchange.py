@@ -27,6 +27,7 @@ _CALL_CUT = (
     "Not run: your reply reached the output limit of {limit:,} tokens before this call was complete. "
     "Write in smaller pieces: create the file with its first part, then add to it with edit_file."
 )
+_ANSWER_CUT = "[Your reply was cut off by the output limit. Unless the user says otherwise, go on from where it ended.]"
 
 
 async def exchange(runtime: Runtime) -> None:
@@ -111,7 +112,8 @@ def _remarks(request: Request, reply: Reply) -> Iterator[ev.Event]:
         result = Result(_CALL_CUT.format(limit=request.max_output_tokens), True, "cut by the output limit")
         yield from (ev.ToolFinished(call.id, call.name, result) for call in reply.message.calls)
     elif reply.stop == "length":
-        yield ev.Notice("stop_length", "The answer stopped at the model's output limit. Ask it to continue.")
+        yield ev.ContextAdded("notice", _ANSWER_CUT, prolongs=True)  # so that the turn can be continued
+        yield ev.TurnFinished("failed", "The answer was cut short by the model's output limit.", "output_limit")
     elif reply.stop == "refusal":
         yield ev.Notice("stop_refusal", "The reply ended as a refusal.", "advisory")
 
