@@ -27,6 +27,7 @@ examples:
   evener-tui                          open the TUI here; with no model set up, `preview` answers
   evener-tui --continue               go on with this directory's latest session
   evener-tui run --skill NAME "..."   one turn without the TUI
+  git diff | evener-tui run "review"  the same, with the piped text attached
   evener-tui --model openai-compatible/NAME --base-url http://localhost:8080/v1"""
 
 
@@ -122,7 +123,7 @@ def build_parser() -> argparse.ArgumentParser:
         return sub
 
     run = command("run", "one turn without the TUI; a tool that would need approval is denied", json=True)
-    run.add_argument("prompt", nargs="?", metavar="PROMPT", help="read from stdin if absent or -")
+    run.add_argument("prompt", nargs="?", metavar="PROMPT", help="if absent or -, stdin; else piped text is attached")
     for flag, what, text in (("skill", "NAME", "select"), ("command", "NAME", "select"), ("image", "PATH", "attach")):
         run.add_argument(f"--{flag}", metavar=what, action="append", default=[], help=f"{text} this {flag}; repeats")
     attaching = "attach this text file, or PATH:10-40 for those lines, or - for stdin; repeats"

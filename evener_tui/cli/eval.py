@@ -24,6 +24,7 @@ from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.editing import is_own
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.providers.registry import default_model, set_up_advice
 from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.text import counted, near_misses, short_number
 from evener_tui.view.transcript.phrases import dollars
@@ -109,7 +110,8 @@ class _Evaluation:
             Trial("plain" if arguments.init else "with_skill" if arguments.tasks else "trigger")
         )
         if outlook.model == "preview":
-            raise Problem("`eval` needs a real model, and `preview` is none. Pass --model, or choose one with /model.")
+            advice = set_up_advice() if default_model() == outlook.model else "Pass --model, or choose one with /model."
+            raise Problem(f"`eval` needs a real model, and `preview` is none. {advice}")
         for skill in skills:
             if skill.problem:
                 raise Problem(f"{skill.info.name} is unavailable. {skill.problem}")

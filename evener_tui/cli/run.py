@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import fcntl
 import os
 import re
 import signal
 import sys
-import termios
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,23 +17,28 @@ from msgspec.structs import replace
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
+from evener_tui.cli import stdin
 from evener_tui.cli.output import tell
 from evener_tui.cli.run_report import Report
 from evener_tui.client.turn import SessionLost, TurnDriver
 from evener_tui.config.files import Unreadable, decode_text
+from evener_tui.config.presets import PREVIEW
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.instructions.attachments import attached_text
+from evener_tui.session.model import require_choice
 from evener_tui.text import printable
 
-_UNREAD = "evener-tui run: stdin was not sent, since a prompt was given. To attach it, add `--file -`."
+_SAY_WHOSE = "To attach it, add `--file -`; to make it the prompt, give `-`. To leave it alone, add `</dev/null`."
+_STDIN_SHARED = "text waits on stdin, but the calling program may be reading that too, as a `while read` loop does."
+_STDIN_LATE = "text came on stdin after the run had begun, and the model did not get it."
 _WAYS_ON = {
     "provider_error": "`--continue` tries again. If the input is at fault, `--continue --withdraw` takes it back.",
     "refusal": "`--continue --withdraw` takes the input back.",
-    **dict.fromkeys(("cost_limit", "step_limit"), "`--continue` goes on."),
+    **dict.fromkeys(("cost_limit", "step_limit", "output_limit"), "`--continue` goes on."),
 }
 
 
@@ -44,15 +46,18 @@ def run(arguments: argparse.Namespace) -> int:
     if misuse := _misuse(arguments):
         tell(f"evener-tui run: {misuse}")
         return 2
+    found = _settle_stdin(arguments)
+    if found == "ambiguous":
+        tell(f"evener-tui run: {_STDIN_SHARED}\n{_SAY_WHOSE}")
+        return 2
     items = _input(arguments)
     if is_blank(items) and arguments.ref is None:
         tell("evener-tui run: give a prompt, as an argument or on stdin, or select a --skill or --command.")
         return 2
-    if told := _stdin_holds_data():
-        tell(_UNREAD)
-    code = asyncio.run(_Run(arguments).main(() if is_blank(items) else items))
-    if not told and _stdin_holds_data():  # its writer was slow
-        tell(_UNREAD)
+    code = asyncio.run(_Run(arguments).main(() if is_blank(items) else items, watch_stdin=found == "silent"))
+    if found == "silent" and stdin.holds_data():
+        tell(f"evener-tui run: {_STDIN_LATE}\n{_SAY_WHOSE}")
+        return 1
     return code
 
 
@@ -66,15 +71,24 @@ def _misuse(arguments: argparse.Namespace) -> str:
     return "--withdraw needs --continue or --resume." if arguments.withdraw and arguments.ref is None else ""
 
 
-def _stdin_holds_data() -> bool:
-    """Without reading it: under ssh or cron it may never end, and in a shell loop it is the loop's."""
-    with suppress(OSError):
-        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
-    return False
+def _settle_stdin(arguments: argparse.Namespace) -> stdin.Found:
+    """If stdin is meant for this run, puts a `-` for it in `arguments`: as the prompt, or as a file beside one."""
+    if "-" in (arguments.prompt, *arguments.file):
+        return "text"
+    selections = arguments.skill + arguments.command + arguments.file + arguments.image + arguments.resource
+    if arguments.prompt is None and arguments.ref is None and not selections:  # nothing else can be sent, so it waits
+        found: stdin.Found = "text" if sys.stdin and not sys.stdin.isatty() else "nothing"
+    else:
+        found = stdin.examine()
+    if found == "text" and arguments.prompt is None:
+        arguments.prompt = "-"
+    elif found == "text":
+        arguments.file = [*arguments.file, "-"]
+    return found
 
 
 def _read_stdin(what: str, decode: Callable[[bytes], str]) -> str:
-    data = sys.stdin.buffer.read(DRAFT_LIMIT + 1) if sys.stdin else b""
+    data = stdin.read(DRAFT_LIMIT)
     if len(data) > DRAFT_LIMIT:
         raise Problem(f"{what} is over the limit of {DRAFT_LIMIT >> 20} MiB. Put it in a file, and name that.")
     try:
@@ -105,7 +119,7 @@ def _named_from(cwd: str, item: Item) -> Item:
 
 def _input(arguments: argparse.Namespace) -> Items:
     prompt = arguments.prompt
-    if prompt == "-" or (prompt is None and "-" not in arguments.file and sys.stdin and not sys.stdin.isatty()):
+    if prompt == "-":
         prompt = _read_stdin("The prompt", decode_text).removesuffix("\n")
     return (
         *([TextItem(prompt)] if prompt else []),
@@ -126,11 +140,13 @@ class _Run:
         self._jobs: list[str] = []  # those that began during this run
         self._stopped_by = ""  # the error code of the latest turn
 
-    async def main(self, items: Items) -> int:
+    async def main(self, items: Items, *, watch_stdin: bool) -> int:
         driver, task = self._driver, asyncio.current_task()
         assert task
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        if watch_stdin:
+            stdin.when_text_comes(task.cancel)
         try:
             succeeded = await self._converse(await self._open(), items)
             for job_id in self._jobs:
@@ -151,11 +167,13 @@ class _Run:
         arguments, driver = self._arguments, self._driver
         cwd, options, ref, moved = arguments.cwd, arguments.options, arguments.ref, arguments.moved
         if ref is None:
-            thread, _ = await driver.open(wire.THREAD_START, wire.Start(cwd, options, headless=True))
+            thread, status = await driver.open(wire.THREAD_START, wire.Start(cwd, options, headless=True))
         elif arguments.fork:
-            thread, _ = await driver.open(wire.THREAD_FORK, wire.Fork(cwd, options, ref, moved=moved))
+            thread, status = await driver.open(wire.THREAD_FORK, wire.Fork(cwd, options, ref, moved=moved))
         else:
-            thread, _ = await driver.open(wire.THREAD_RESUME, wire.Resume(cwd, options, ref, moved=moved))
+            thread, status = await driver.open(wire.THREAD_RESUME, wire.Resume(cwd, options, ref, moved=moved))
+        if status.model == PREVIEW:
+            require_choice(Path(thread.cwd), thread.evener.options, trusted=status.trusted)
         self._report.opened(thread)
         return thread
 

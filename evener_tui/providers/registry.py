@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from evener_tui.config.options import provider_of
-from evener_tui.config.presets import PRESETS, PREVIEW
-from evener_tui.config.providers_file import ModelFacts, read_providers
+from evener_tui.config.presets import PRESETS, PREVIEW, Preset
+from evener_tui.config.providers_file import ModelFacts, providers_path, read_providers
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import diverted, resolve
@@ -54,6 +54,41 @@ def default_model() -> str:
                 if (endpoint := resolve(name, None, tables)).at_vendor:
                     return f"{name}/{PRESETS[endpoint.preset].default_model}"
     return PREVIEW
+
+
+def set_up_advice() -> str:
+    """What to do when there is no default model, given what the user has begun to set up."""
+    try:
+        tables = read_providers()
+    except Problem as problem:
+        return str(problem)
+    for name, preset in PRESETS.items():
+        if diverted(preset):
+            return _gateway_advice(name, preset)
+    if tables:
+        return f"Name a model of a provider in {providers_path()}, as in --model {next(iter(tables))}/NAME."
+    keys = ", ".join(preset.key_variables[0] for preset in PRESETS.values() if preset.is_vendor)
+    return (
+        f"Export one of {keys}; or name a server with --model openai-compatible/NAME --base-url URL; "
+        "or start `evener-tui` and type /model."
+    )
+
+
+def _gateway_advice(name: str, preset: Preset) -> str:
+    """The address is left out, since it may hold a key."""
+    variable = preset.key_variables[0]
+    credential = f'api_key = "${variable}"'
+    if name == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+        variable = "ANTHROPIC_AUTH_TOKEN"
+        credential = f'headers = {{ Authorization = "Bearer ${variable}" }}'
+    return (
+        f"{preset.gateway_variable} names a gateway, but neither it nor {variable} is used until you put this in "
+        f"{providers_path()} and pass --model gateway/NAME:\n"
+        "  [providers.gateway]\n"
+        f'  base = "{name}-compatible"\n'
+        f'  base_url = "the address in {preset.gateway_variable}"\n'
+        f"  {credential}"
+    )
 
 
 async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[ModelInfo], list[str]]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import msgspec
 
 from evener_tui.config.choices import load_choices
 from evener_tui.config.options import Options
-from evener_tui.config.settings import Settings
+from evener_tui.config.settings import Settings, load_settings
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.provider import Provider
-from evener_tui.providers.registry import default_model, open_provider
+from evener_tui.providers.registry import default_model, open_provider, set_up_advice
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -23,12 +25,23 @@ class Model(msgspec.Struct, frozen=True):
 
 def wanted_model(options: Options, settings: Settings) -> tuple[str, str | None]:
     """The model's name, and the base URL that goes with it."""
+    name, base_url = _chosen_model(options, settings)
+    return name or default_model(), base_url
+
+
+def require_choice(cwd: Path, options: Options, *, trusted: bool) -> None:
+    """For a session that has `preview`: raises `Problem` if that only stands in for a model that is not set up."""
+    if not _chosen_model(options, load_settings(cwd, options, trusted=trusted))[0]:
+        raise Problem(f"No model is set up. {set_up_advice()}\nTo see only what would be sent, pass --model preview.")
+
+
+def _chosen_model(options: Options, settings: Settings) -> tuple[str | None, str | None]:
     if options.model:
         return options.model, options.base_url
     choice = load_choices().model
     if choice and choice.instead_of == settings.model:
         return choice.model, options.base_url or choice.base_url
-    return settings.model or default_model(), options.base_url
+    return settings.model, options.base_url
 
 
 async def open_model(name: str, base_url: str | None, window: int | None) -> Model:

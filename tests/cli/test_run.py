@@ -15,12 +15,15 @@ import pytest
 from evener_tui.cli.arguments import parse
 from evener_tui.cli.main import main
 from evener_tui.config.folders import config_folder
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.store.journal import read_events, sessions_folder
+from tests.providers.streams import chat, message_item, messages, responses, sse, text_block
 from tests.support.agent import calls, skills_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
-from tests.support.program import PROGRAM
+from tests.support.program import PROGRAM, speaking
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
@@ -80,17 +83,6 @@ def test_only_the_answer_is_on_stdout(run, stub, project):
 def test_the_prompt_may_come_on_stdin(run, stub, arguments, stdin):
     assert run(*arguments, stdin=stdin)[:2] == (0, "ok\n")
     assert last_said(stub) == "two\nlines 東京"
-
-
-@pytest.mark.parametrize("piped", [b"a diff\n", b""])
-def test_stdin_beside_a_prompt_is_not_waited_for_and_not_dropped_silently(stub, piped):
-    reading, writing = os.pipe()
-    os.write(writing, piped)
-    done = subprocess.run([*PROGRAM, "run", *stub.flags, "review"], stdin=reading, capture_output=True, timeout=60)
-    os.close(writing)
-    with open(reading, "rb") as left:
-        assert (done.returncode, last_said(stub), left.read()) == (0, "review", piped)
-    assert (b"stdin was not sent" in done.stderr) == bool(piped)
 
 
 def test_skills_commands_and_images_repeat(run, stub, project):
@@ -231,10 +223,116 @@ def test_flags_that_a_live_session_cannot_take_stop_the_run(running, run):
     assert "careful now" not in str(journal())
 
 
-def test_with_no_model_set_up_the_preview_answers_in_any_locale(project):
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_with_no_model_set_up_it_fails_and_says_how_to_set_one_up(project, flags):
+    command = [*PROGRAM, "run", *flags, "go"]
+    done = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert all(part in done.stderr for part in ("No model", "ANTHROPIC_API_KEY", "/model", "--model preview"))
+    assert not list(sessions_folder().glob("*"))
+
+
+@pytest.mark.anyio
+async def test_a_session_that_the_stand_in_began_is_not_continued_by_it(project):
+    async with speaking("serve") as (_, client):
+        await client.call(wire.THREAD_START, wire.Start(str(project), input=(TextItem("hello"),)))
+    command = [*PROGRAM, "run", "--continue", "more"]
+    done = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, "No model is set up" in done.stderr, "'more'" in str(journal())) == (1, True, False)
+
+
+@pytest.mark.parametrize("chosen_in", ["environment", "settings", "session"])
+def test_the_preview_answers_wherever_it_was_chosen(run, stub, monkeypatch, chosen_in):
+    stub.flags = []
+    if chosen_in == "environment":
+        monkeypatch.setenv("EVENER_MODEL", "preview")
+    elif chosen_in == "settings":
+        write(config_folder() / "launch.toml", 'model = "preview"\n')
+    else:
+        run("--model", "preview", "first")
+        stub.flags = ["--continue"]
+    code, out, _ = run("--skill", "tidy", "go")
+    assert (code, "tidy" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("providers", "advice"),
+    [("[providers.work", "not valid TOML"), ('[providers.work]\nbase = "ollama"\n', "--model work/NAME")],
+)
+def test_a_set_up_that_was_begun_is_told_what_it_lacks(run, stub, providers, advice):
+    write(config_folder() / "providers.toml", providers)
+    stub.flags = []
+    code, _, err = run("go")
+    assert (code, advice in err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("address", "key", "header", "sent"),
+    [
+        ("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "authorization", "Bearer tok-0123456789"),
+        ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "x-api-key", "tok-0123456789"),
+        ("OPENAI_BASE_URL", "OPENAI_API_KEY", "authorization", "Bearer tok-0123456789"),
+    ],
+)
+def test_a_gateway_is_named_and_the_advice_works(run, stub, monkeypatch, capsys, address, key, header, sent):
+    monkeypatch.setenv(address, stub.url)
+    monkeypatch.setenv(key, "tok-0123456789")
+    stub.flags = []
+    code, out, err = run("go")
+    assert (code, out, address in err, key in err, "tok-0123" in err) == (1, "", True, True, False)
+    assert (main(["eval", "tidy"]), key in capsys.readouterr().err, stub.requests) == (1, True, [])
+
+    table = "\n".join(line for line in err.splitlines() if line.startswith("  "))
+    write(config_folder() / "providers.toml", table.replace(f"the address in {address}", stub.url))
+    stub.replies = [Reply(status=401)]
+    run("--model", "gateway/any", "go")
+    assert stub.headers[0][header] == sent
+
+
+CUT_ANSWERS = [
+    *(
+        ("openai-compatible", chat({"content": "Once upon"}, finish=reason))
+        for reason in ("length", "model_length", "MAX_TOKENS", "model_context_window_exceeded")
+    ),
+    ("openai-responses", responses(message_item("Once upon"), incomplete="max_output_tokens")),
+    ("anthropic-compatible", messages(text_block("Once upon"), stop="max_tokens")),
+    ("anthropic-compatible", messages(text_block("Once upon"), stop="model_context_window_exceeded")),
+]
+
+
+@pytest.mark.parametrize(("provider", "events"), CUT_ANSWERS)
+def test_an_answer_that_was_cut_short_is_printed_and_fails(run, stub, provider, events):
+    stub.replies = [Reply(raw=sse(events))]
+    code, out, err = run("--model", f"{provider}/stub", "go")
+    assert (code, out, "output limit" in err, "--continue" in err) == (1, "Once upon\n", True, True)
+
+
+def test_continue_gets_the_rest_of_an_answer_that_was_cut_short(run, stub):
+    stub.replies = [Reply("Once upon", finish="length"), Reply("a time.")]
+    code, out, _ = run("--json", "go")
+    ending = json.loads(out.splitlines()[-1])
+    assert (code, ending["status"], ending["error_code"]) == (1, "failed", "output_limit")
+    assert run("--continue")[:2] == (0, "a time.\n")
+    assert (stub.requests[1]["messages"][-2]["content"], "cut off" in last_said(stub)) == ("Once upon", True)
+
+
+def test_reasoning_that_leaves_no_room_for_an_answer_fails_also_after_work(run, stub):
+    stub.replies = [calls("glob", pattern="*"), Reply("", reasoning="Hm.", finish="length")]
+    code, out, err = run("go")
+    assert (code, out, "output limit" in err) == (1, "", True)
+
+
+@pytest.mark.parametrize("reason", ["content_filter", "sensitive", "SAFETY", "RECITATION", "refusal"])
+def test_an_answer_that_a_filter_stopped_fails(run, stub, reason):
+    stub.replies = [Reply("Once upon", finish=reason)]
+    code, out, err = run("go")
+    assert (code, out, "refused" in err, "Once upon" in err) == (1, "", True, True)
+
+
+def test_the_preview_answers_in_any_locale(project):
     write_skill(project / "skills", "東京")
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    command = [*PROGRAM, "--dir", str(project), "run"]
+    command = [*PROGRAM, "--dir", str(project), "run", "--model", "preview"]
     done = subprocess.run(command, input="/東京 go".encode(), capture_output=True, env=environment, timeout=60)
     assert done.returncode == 0
     assert rb"\u6771\u4eac" in done.stdout

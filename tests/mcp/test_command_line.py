@@ -31,7 +31,8 @@ def test_add_list_and_remove_keep_the_rest_of_the_file(project, plain, home, mon
     assert "later: not set up" in said
     assert "tok-0123456789" not in said
 
-    assert main(["run", "go", "--resource", "db:notes://style", "--command", "mcp__db__hello"]) == 0
+    selections = ["--resource", "db:notes://style", "--command", "mcp__db__hello"]
+    assert main(["run", "--model", "preview", "go", *selections]) == 0
     assert capsys.readouterr().err.count("delivered whole") == 2
     assert [main(["mcp", *words]) for words in (["add", "db", "--", "x"], ["login", "db"], ["remove", "db"])] == [
         1,

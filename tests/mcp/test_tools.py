@@ -45,7 +45,7 @@ async def test_the_real_git_and_time_servers(project):
 
 
 def test_with_no_server_the_sdk_is_never_imported(project):
-    command = [PROGRAM[0], "-X", "importtime", *PROGRAM[1:], "run", "hello"]
+    command = [PROGRAM[0], "-X", "importtime", *PROGRAM[1:], "run", "--model", "preview", "hello"]
     imported = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True).stderr
     assert "evener_tui.session.runtime" in imported
     assert not re.search(r"\| +(mcp|pydantic|evener_tui.mcp.server)$", imported, re.M)
