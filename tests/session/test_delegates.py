@@ -198,8 +198,9 @@ async def test_a_report_that_was_cut_short_reaches_the_parent_as_a_failure(proje
 async def test_work_that_was_done_is_not_reported_as_undone_when_its_result_cannot_be_saved(project, disk):
     async with running(project) as agent:
         agent.replies(calls("delegate", task="try"))
-        agent.replies(Reply("done, with a warning", prompt_tokens=20), to="delegate")
+        report = "Done, and quoting <function=glob> earns a warning."
+        agent.replies(report, to="delegate")
         disk.fail('"tool_finished"')
         await agent.send("go")
-        assert results(await agent.do(wire.TURN_CONTINUE)) == ["done, with a warning"]
+        assert results(await agent.do(wire.TURN_CONTINUE)) == [report]
     assert len(agent.requests("delegate")) == 1

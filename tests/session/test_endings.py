@@ -84,6 +84,20 @@ async def test_words_beside_a_failed_call_are_no_answer_and_nor_is_a_call_writte
     assert (endings(events), notices(events)) == (["unparsed_call"], ["unparsed_call"])
 
 
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("Let me look.\n<tool_call>CALL</tool_call>", "unparsed_call"),
+        ("```json\nCALL\n```", "unparsed_call"),
+        ("Qwen writes <tool_call>CALL</tool_call> for that.", "completed"),
+    ],
+)
+async def test_a_call_written_as_text_fails_the_turn_unless_it_is_quoted(project, text, ending):
+    async with running(project) as agent:
+        agent.replies(text.replace("CALL", '{"name": "glob", "arguments": {"pattern": "*"}}'))
+        assert endings(await agent.send("go")) == [ending]
+
+
 async def test_the_answer_gets_what_the_model_allows_and_the_window_has_left(project):
     configure("[providers.openai-compatible.models.stub]\nmax_output_tokens = 16000")
     async with running(project, window=32_000) as agent:

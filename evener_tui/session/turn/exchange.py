@@ -99,7 +99,9 @@ def _no_answer(reply: Reply) -> ev.TurnFinished | None:
     said = one_line(reply.message.text, 1000)
     if reply.stop == "refusal":
         return ev.TurnFinished("failed", f"The model or its provider refused to answer this. {said}".strip(), "refusal")
-    if said.startswith(("<", "[", "{")) and any(each.code == "unparsed_call" for each in reply.warnings):
+    text = reply.message.text.strip()  # a call in the middle of prose may only be quoted
+    call_at_an_end = text.startswith(("<", "[", "{", "```")) or text.endswith((">", "]", "}"))
+    if call_at_an_end and any(each.code == "unparsed_call" for each in reply.warnings):
         return ev.TurnFinished(
             "failed", f"The model wrote a tool call as text, so nothing was run: {said}", "unparsed_call"
         )
