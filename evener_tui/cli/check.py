@@ -13,12 +13,14 @@ from evener_tui.config.folders import config_folder
 from evener_tui.config.options import Options
 from evener_tui.config.settings import project_launch_files
 from evener_tui.extensions.catalog import discover
+from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
 from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
+from evener_tui.problem import BadFile
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.environment import hook_findings, load_environment, project_folder
@@ -57,12 +59,27 @@ def _survey_session(survey: Survey, cwd: Path, options: Options) -> None:
     if any(not each.advisory for each in survey.diagnostics()):
         survey.add_catalog(discover(cwd, trusted=True))  # no session would start, but the rest is worth hearing
         return
-    environment = load_environment(cwd, msgspec.structs.replace(options, trust=True))
+    try:
+        environment = load_environment(cwd, msgspec.structs.replace(options, trust=True))
+    except BadFile as error:
+        _add_bad_file(survey, error, "No session starts until this is corrected.")
+        survey.add_catalog(discover(cwd, trusted=True))
+        return
+    for file in environment.servers.bad_files:
+        _add_bad_file(survey, file, "Its MCP servers are not loaded until this is corrected.")
+    for entry in (each for each in environment.servers.entries if each.problem):
+        message = f"The MCP server {entry.name} does not start. {entry.problem}"
+        Findings(entry.source, items=survey.found).add("invalid_settings", message, "Correct it.")
     survey.add_catalog(environment.catalog)
     survey.add_hook_findings(hook_findings(environment))
     survey.found += not_honoured(environment.settings, environment.catalog)
     for folder in environment.settings.project_plugin_dirs:
         survey_path(survey, folder)
+
+
+def _add_bad_file(survey: Survey, file: BadFile, fix: str) -> None:
+    findings = Findings(file.path, items=survey.found)
+    findings.add("invalid_settings", f"The file {file.fault.cause}.", fix, line=file.fault.line)
 
 
 def _cost(skill: Skill) -> _Cost | None:

@@ -30,6 +30,8 @@ def trust(arguments: argparse.Namespace) -> int:
     say(f"Trusting {project} gives the model its AGENTS.md and skill descriptions, and loads its settings and roles.")
     for line in map(KeyMask(), review_lines(review.items, mark_new=trusted)):
         say(line)
+    for problem in review.problems:
+        say(problem)
     nothing_new = trusted and all(each.confirmed for each in review.items)
     if not (nothing_new or arguments.yes or confirm("Confirm what is new?" if trusted else "Trust it?")):
         raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")

@@ -7,22 +7,29 @@ import re
 import stat
 import tomllib
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from evener_tui.config.json_text import BadJson, parse_json
-from evener_tui.problem import Problem
+from evener_tui.problem import BadFile, Problem
+from evener_tui.problem import Unreadable as Unreadable
 from evener_tui.system.safe_write import write_atomically
 
 FILE_LIMIT = 4 << 20
 PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox puts where a command may create nothing
 
 
-class Unreadable(Problem):
-    """The message completes a sentence that starts with the file's name."""
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turns an `Unreadable` into a `BadFile`, which can be shown as it is."""
+    try:
+        yield
+    except Unreadable as error:
+        raise BadFile(path, error) from None
 
 
 def is_placeholder(path: Path | str) -> bool:
@@ -70,11 +77,10 @@ def decode_text(data: bytes) -> str:
 def read_optional_text(path: Path) -> str | None:
     """The text of a file that need not exist."""
     try:
-        return decode_text(read_bytes(path))
+        with naming(path):
+            return decode_text(read_bytes(path))
     except FileNotFoundError:
         return None
-    except Unreadable as error:
-        raise Problem(f"{path} {error}.") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -92,17 +98,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Problem(f"{path} is not valid TOML: {error}.{cause} Correct it and try again.") from None
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """The object in a file that need not exist. An error leaves the file's name to the caller."""
+def read_json(path: Path, limit: int = FILE_LIMIT) -> dict[str, Any]:
+    """The object in a file that need not exist. Raises `Unreadable`, which never quotes the file."""
     try:
-        found = parse_json(decode_text(read_bytes(path)).rstrip() or "{}")
+        found = parse_json(decode_text(read_bytes(path, limit)).rstrip() or "{}")
     except FileNotFoundError:
+        if os.path.islink(path):
+            raise Unreadable("is a broken link; restore what it points to, or remove it") from None
         return {}
-    except BadJson as error:
-        where = f" (line {error.line})" * bool(error.line)
-        raise Unreadable(f"{str(error).replace(';', ',')}{where}; correct it") from None
     if not isinstance(found, dict):
-        raise Unreadable("is not a JSON object; start it with {")
+        raise BadJson("it is not an object; start it with {")
     return found
 
 

@@ -11,7 +11,7 @@ from unicodedata import name
 
 import msgspec
 
-from evener_tui.problem import Problem
+from evener_tui.problem import Unreadable
 from evener_tui.text import one_line
 
 # By what stands where the parser gave up. Python 3.13 and later stop at a trailing comma, earlier ones after it.
@@ -25,15 +25,9 @@ _CAUSES = {
 }
 
 
-class BadJson(Problem):
-    """The message completes a sentence that starts with the file's name."""
-
+class BadJson(Unreadable):
     def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(f"is not valid JSON: {cause}")
-        self.line = line
-
-    def about(self, path: object) -> str:
-        return f"{path}:{self.line}: it {self}." if self.line else f"{path} {self}."
+        super().__init__(f"is not valid JSON: {cause}", line)
 
 
 def parse_json(text: str, make_object: Callable[[list[tuple[str, Any]]], dict[str, Any]] = dict) -> Any:

@@ -15,7 +15,9 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
 
 
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Makes a session one run of an evaluation: it is never stored, and has no hooks and no MCP servers.
+    """Makes a session one run of an evaluation: it is never stored, and has no MCP servers.
+
+    Its only hooks are those around a call, and only if it has a `folder`.
 
     - `trigger`: only loading a skill has an effect, and the turn ends once `skill` is loaded.
     - `with_skill`, `without_skill`: it works in `folder`, with the catalog and settings of its own directory.

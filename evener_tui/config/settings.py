@@ -9,13 +9,13 @@ from typing import Annotated, Any, get_args
 
 import msgspec
 
-from evener_tui.config.claude_setup import Adopted, Setup, find_setups
-from evener_tui.config.files import read_optional_text, read_toml
+from evener_tui.config.claude_setup import Setup, find_setups, misplaced_rules
+from evener_tui.config.files import Unreadable, read_bytes, read_json, read_toml
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
 from evener_tui.config.rules.rule import Rule, parse_rule
-from evener_tui.config.trust import adoption_in
-from evener_tui.problem import Problem
+from evener_tui.config.trust import Adopted, adoption_in
+from evener_tui.problem import BadFile, Problem
 from evener_tui.text import near_misses
 
 _Size = Annotated[int, msgspec.Meta(gt=0)]
@@ -89,7 +89,10 @@ class Settings(msgspec.Struct):
     rules: list[Rule] = []
     project_allow_rules: list[Rule] = []  # they hold only once confirmed
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
+    variables: dict[str, str] = {}  # for commands, hooks and servers: what is confirmed of the set-ups' `env`
+    plugin_options: dict[str, dict[str, str]] = {}  # by plugin: what is confirmed of `pluginConfigs`
     sandbox: SandboxMode = "off"
+    sandbox_source: Path | None = None  # the Claude Code settings that turned it on, if they did
     max_cost: float | None = None
     max_steps: int | None = None
     model_invoked: bool = True
@@ -114,30 +117,35 @@ def project_launch_files(cwd: Path) -> list[Path]:
 
 def read_launch_file(path: Path) -> tuple[LaunchFile, list[str]]:
     """The file's settings, and an advisory for each key that means nothing."""
+    table = _launch_table(path)
+    launch = _converted(path, table)
+    return launch, _unknown_keys(path, table, launch)
+
+
+def _launch_table(path: Path) -> dict[str, Any]:
+    """Deny rules under the wrong heading, or behind a link that leads nowhere, would otherwise be skipped."""
+    if os.path.islink(path) and not os.path.exists(path):
+        raise Problem(f"{path} is a broken link. Restore what it points to, or remove it.")
     table = read_toml(path)
-    _require_rules_in_place(path, table)
+    if name := misplaced_rules({**table, "": table}, "rules"):
+        raise Problem(f"{path}: `{name}` is not a setting. Write `deny` and `ask` as lists under the heading [rules].")
+    return table
+
+
+def _converted(path: Path, table: dict[str, Any]) -> LaunchFile:
     try:
-        launch = msgspec.convert(table, LaunchFile)
+        return msgspec.convert(table, LaunchFile)
     except msgspec.ValidationError as error:
         what, _, key = str(error).partition(" - at `$.")
         key = key.rstrip("`")
         choices = {"permissions": get_args(Permissions), "sandbox": get_args(SandboxMode)}.get(key)
         what = "Expected text that is not empty" if "matching regex" in what else what
         what = f"must be one of {', '.join(choices)}" if choices else f"is wrong: {re.sub(r' . null', '', what)}"
-        what += f', as in {key.rpartition(".")[2]} = ["one", "two"]' * ("Expected `array`" in what)
-        what += "; it takes allow, ask and deny" * (key == "rules")
+        if "Expected `array`" in what:
+            what += f', as in {key.rpartition(".")[2]} = ["one", "two"]'
+        if key == "rules":
+            what += "; it takes allow, ask and deny"
         raise Problem(f"{path}: `{key}` {what}. Correct it and try again.") from None
-    return launch, _unknown_keys(path, table, launch)
-
-
-def _require_rules_in_place(path: Path, table: dict[str, Any]) -> None:
-    """A deny rule under the wrong heading would otherwise be skipped."""
-    for heading, inner in (("", table), *table.items()):
-        if heading != "rules" and isinstance(inner, dict):
-            for key in ("deny", "ask"):
-                if isinstance(inner.get(key), list):
-                    name = f"{heading}.{key}".lstrip(".")
-                    raise Problem(f"{path}: `{name}` is not a setting. Put `{key}` under the heading [rules].")
 
 
 def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, prefix: str = "") -> list[str]:
@@ -165,7 +173,10 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool, adopted: Adopte
         adopted = adopted or adoption_in(cwd)
         settings.adopted = Adopted(adopted.user, adopted.project and trusted)
         _add_setups(settings, find_setups(cwd, settings.adopted))
-    for path in project_launch_files(cwd) if trusted else ():
+    for path in project_launch_files(cwd):
+        if not trusted:
+            settings.rules += _untrusted_rules(path)
+            continue
         project = _merge(settings, path, path.parent.parent)
         settings.project_plugin_dirs += _paths(path.parent.parent, project.plugin_dirs)
         _tighten(settings, project, path)
@@ -188,12 +199,37 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool, adopted: Adopte
     return settings
 
 
+def _untrusted_rules(path: Path) -> list[Rule]:
+    """Deny and ask rules only tighten, so they need no trust. No mistake in the rest of the file matters yet."""
+    try:
+        launch = _converted(path, {"rules": _launch_table(path).get("rules", {})})
+        launch.rules.allow = ()
+        return _rules_in(launch, path, path.parent.parent)
+    except Problem:
+        if _may_hold(path, rb"deny|denied|ask"):
+            raise
+        return []
+
+
+def _may_hold(path: Path, keys: bytes) -> bool:
+    """For a broken file that the user has not asked to load: only a guard in it is a reason to stop."""
+    try:
+        text = read_bytes(path).replace(b"\0", b"")  # which makes UTF-16 searchable
+    except FileNotFoundError:
+        return False
+    except Unreadable:
+        return True
+    return re.search(rb"\b(%s)\b" % keys, text, re.IGNORECASE) is not None
+
+
 def _add_setups(settings: Settings, setups: list[Setup]) -> None:
     """Deny rules hold even in a set-up that is not adopted, since they only tighten."""
     settings.setups, mode = setups, None
     for setup in setups:
         allowing = settings.adopted_allow_rules if setup.scope == "user" else settings.project_allow_rules
         for file in setup.settings:
+            if file.fault and (setup.adopted or _may_hold(file.path, rb"deny|denied|disabledMcpjsonServers")):
+                raise BadFile(file.path, file.fault, "Its guards cannot hold like that. Correct it and try again.")
             settings.warnings += [f"{file.path}: {problem}" for problem in file.problems]
             settings.rules += file.guards
             for rule in file.rules:
@@ -202,6 +238,10 @@ def _add_setups(settings: Settings, setups: list[Setup]) -> None:
             mode = (setup.adopted and file.mode) or mode
         if setup.adopted and setup.scope == "user":
             settings.user_skills_dirs.append(setup.folder / "skills")
+        # A set-up can take back its own word on the sandbox, but not that of another.
+        deciding = [file for file in setup.settings if file.sandbox is not None]
+        if setup.adopted and deciding and deciding[-1].sandbox and settings.sandbox == "off":
+            settings.sandbox, settings.sandbox_source = "workspace-write", deciding[-1].path
     if mode and is_looser(settings.permissions, mode):
         settings.permissions = mode
 
@@ -256,7 +296,11 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
 
 
 def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
-    refused = ["readable_roots"] * bool(project.readable_roots) + ["claude_setup"] * (not project.claude_setup)
+    refused = []
+    if project.readable_roots:
+        refused.append("readable_roots")
+    if not project.claude_setup:
+        refused.append("claude_setup")
     if project.permissions:
         if is_looser(project.permissions, settings.permissions):
             refused.append("permissions")
@@ -278,9 +322,9 @@ def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
 
 def _read_arcturn(settings: Settings, path: Path) -> None:
     try:
-        config = msgspec.json.decode(read_optional_text(path) or "{}", type=_ArcturnFile)
+        config = msgspec.convert(read_json(path), _ArcturnFile)
         settings.template_tool &= config.skills.model_invoked
-    except (Problem, ValueError, RecursionError) as error:
+    except (Unreadable, ValueError) as error:
         # It may have been an opt-out, and a cloned repository's file must not stop the session.
         settings.template_tool = False
         settings.warnings.append(f"{path} cannot be understood ({error}). The `skill` tool is off until it can.")

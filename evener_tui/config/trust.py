@@ -5,13 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Set
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.files import Record, Unreadable, load_record, read_bytes
 from evener_tui.config.folders import project_levels, state_folder
 from evener_tui.config.record_lock import changing_record
+
+
+class Adopted(NamedTuple):
+    """Whose Claude Code set-up is loaded."""
+
+    user: bool = False
+    project: bool = False
 
 
 class Trust(msgspec.Struct, frozen=True, omit_defaults=True):

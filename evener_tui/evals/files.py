@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evener_tui.config.files import read_optional_text
-from evener_tui.config.json_text import BadJson, parse_json
+from evener_tui.config.files import naming, read_optional_text
+from evener_tui.config.json_text import parse_json
 from evener_tui.problem import Problem
 
 FOLDER, TASKS_FILE, QUERIES_FILE = "evals", "evals.json", "trigger-queries.json"
@@ -120,10 +120,8 @@ def _read_json(path: Path) -> object:
         found.line = next(lines)
         return found
 
-    try:
+    with naming(path):
         return parse_json(text, located)
-    except BadJson as error:
-        raise Problem(error.about(path)) from None
 
 
 def _object_lines(text: str) -> Iterator[int]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.claude_setup import Setup
+from evener_tui.config.files import read_bytes
 from evener_tui.extensions.commands.discovery import Command, discover_commands
+from evener_tui.extensions.diagnostics import Reader
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
 from evener_tui.extensions.roots import Root, adopted_plugins, command_roots, role_roots, skill_roots
@@ -80,7 +82,9 @@ def discover(
     disabled_plugins: Sequence[str] = (),
     trusted: bool = False,
     setups: Sequence[Setup] = (),
+    read: Reader = read_bytes,
 ) -> Catalog:
+    """`read` is for the project's commands and roles. A skill may be linked from anywhere: only a valid one loads."""
     catalog = Catalog()
     catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics) + adopted_plugins(setups)
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
@@ -88,11 +92,12 @@ def discover(
     catalog.skill_roots, catalog.skills = roots, switched(discover_skills(roots, catalog.skill_diagnostics))
     catalog.skill_diagnostics += undiscovered("skills", setups, roots, (s.source.path for s in catalog.skills.values()))
     roots = command_roots(cwd, plugins)
-    commands = discover_commands(roots, catalog.command_diagnostics)
+    commands = discover_commands(roots, catalog.command_diagnostics, read)
     catalog.command_diagnostics += undiscovered("commands", setups, roots, (command.path for command in commands))
     commands.sort(key=lambda command: command.info.name)
     catalog.commands = {command.info.name: command for command in commands}
     templates = {command.info.name: command for command in commands if command.info.template}
     catalog.templates = {name: each for name, each in templates.items() if not (each.problem or each.user_only)}
-    catalog.roles = discover_roles(role_roots(cwd if trusted else None, plugins, setups), catalog.command_diagnostics)
+    roots = role_roots(cwd if trusted else None, plugins, setups)
+    catalog.roles = discover_roles(roots, catalog.command_diagnostics, read)
     return catalog

@@ -11,6 +11,8 @@ from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.extensions.frontmatter import FrontmatterError, Markdown
 from evener_tui.protocol.catalog import Diagnostic
 
+Reader = Callable[[Path], bytes]  # for a project's file: as `read_bytes`, but it may refuse a link
+
 ADVISORY = frozenset(
     {
         "missing_frontmatter_delimiter",
@@ -35,6 +37,10 @@ SUGGESTIONS = frozenset(
         "missing_file",
     }
 )
+
+
+class NotAgreed(Unreadable):
+    """A link or an import leads to a file that waits for the user's review."""
 
 
 class Findings(Struct):
@@ -69,8 +75,9 @@ class Findings(Struct):
 
     def unreadable(self, error: OSError | Unreadable) -> None:
         if isinstance(error, Unreadable):
-            cause, _, fix = str(error).partition("; ")
-            self.add("unreadable_source", f"The file {cause}.", f"{fix[0].upper()}{fix[1:]}.")
+            cause, _, fix = error.cause.rpartition("; ") if "; " in error.cause else (error.cause, "", "correct it")
+            category = "unconfirmed_link" if isinstance(error, NotAgreed) else "unreadable_source"
+            self.add(category, f"The file {cause}.", f"{fix[0].upper()}{fix[1:]}.", line=error.line)
         elif isinstance(error, FileNotFoundError):
             fix = "Restore it, or remove the link or setting that names it."
             self.add("unreadable_source", "It does not exist, or is a broken link.", fix)
@@ -81,11 +88,11 @@ class Findings(Struct):
                 "Check its permissions and links.",
             )
 
-    def read(self, parse: Callable[[str], Markdown]) -> tuple[bytes, Markdown | None]:
+    def read(self, parse: Callable[[str], Markdown], read: Reader = read_bytes) -> tuple[bytes, Markdown | None]:
         """The source's bytes, and their meaning unless a diagnostic says why they have none."""
         data = b""
         try:
-            data = read_bytes(self.source)
+            data = read(Path(self.source))
             return data, parse(decode_text(data))
         except (FileNotFoundError, Unreadable) as error:
             self.unreadable(error)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from evener_tui.config.files import read_optional_text
+from evener_tui.config.files import Unreadable, read_json
 from evener_tui.config.folders import plugin_store
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.manifest import PluginFolder
@@ -47,9 +47,9 @@ class KnownMarketplace(msgspec.Struct, rename="camel"):
 def _read(name: str, shape: Any) -> Json:
     path = plugin_store() / name
     try:
-        index: Json = json.loads(read_optional_text(path) or "{}")
+        index = read_json(path)
         msgspec.convert(index, shape)
-    except (ValueError, RecursionError) as error:
+    except (Unreadable, ValueError) as error:
         raise Problem(f"{path} cannot be understood ({error}). Repair it or delete it.") from None
     return index
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
-from evener_tui.config.json_text import BadJson, parse_json
+from evener_tui.config.files import Unreadable, read_json
+from evener_tui.config.json_text import BadJson
+from evener_tui.config.servers.entries import as_text
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.protocol.catalog import Diagnostic
 
@@ -29,6 +28,7 @@ class PluginFolder:
     path: Path
     entry: Mapping[str, Any] | None = None  # its marketplace entry, which stands in for a missing manifest
     key: str = ""  # `name@market`, if it is installed
+    of_project: bool = False  # the project named it, and not the user
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,24 @@ class Plugin:
     components: dict[str, dict[Path, bool]]  # kind, then path, then whether the manifest names it
     manifest: Mapping[str, Any] = field(default_factory=dict)
     key: str = ""  # as in `PluginFolder`
+    of_project: bool = False  # likewise
     adopted: bool = False  # it stands for the commands of a Claude Code set-up
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The default of each option in its `userConfig`. One that has none is empty, or left out if it is required."""
+        declared = self.manifest.get("userConfig")
+        options = {}
+        for key, option in declared.items() if isinstance(declared, dict) else ():
+            if isinstance(option, dict) and (option.get("default") is not None or not option.get("required")):
+                options[key] = option_text(option.get("default"))
+        return options
+
+
+def option_text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(option_text, value))
+    return "" if value is None else str(as_text(value))
 
 
 def is_plain_name(name: object) -> bool:
@@ -91,18 +108,17 @@ def load_plugin(folder: PluginFolder, diagnostics: list[Diagnostic]) -> Plugin |
             message = f"{label} of the plugin `{findings.name}` are not loaded."
             findings.add("component_not_loaded", message, "The rest of it is.", field=key)
     version, description = (str(manifest.get(key) or "") for key in ("version", "description"))
-    return Plugin(manifest["name"], root, version, description, components, manifest, folder.key)
+    return Plugin(manifest["name"], root, version, description, components, manifest, folder.key, folder.of_project)
 
 
 def read_manifest(path: Path, findings: Findings) -> Mapping[str, Any] | None:
     try:
-        return msgspec.convert(parse_json(decode_text(read_bytes(path))), dict[str, Any])
-    except (FileNotFoundError, Unreadable) as error:
-        findings.unreadable(error)
+        path.stat()  # unlike a file of settings, it must exist
+        return read_json(path)
     except BadJson as error:
-        findings.add("invalid_manifest", f"The manifest {error}.", "Correct it.", line=error.line)
-    except msgspec.ValidationError as error:
-        findings.add("invalid_manifest", f"The manifest is not a usable JSON object: {error}.", "Correct it.")
+        findings.add("invalid_manifest", f"The manifest {error.cause}.", "Correct it.", line=error.line)
+    except (OSError, Unreadable) as error:
+        findings.unreadable(error)
     return None
 
 

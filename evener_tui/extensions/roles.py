@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evener_tui.config.files import read_bytes
 from evener_tui.config.tool_names import CLAUDE_NAMES, OUR_NAMES
 from evener_tui.extensions.commands.template import PLUGIN_ROOT
-from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.diagnostics import Findings, Reader
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skills.skill_file import catalog_name
@@ -35,14 +36,14 @@ class Role(Struct, frozen=True):
     adopted: bool = False  # it is of a Claude Code set-up
 
 
-def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> dict[str, Role]:
-    roles = (read_role(path, root, diagnostics) for root in roots for path in markdown_files(root, diagnostics))
+def discover_roles(roots: Sequence[Root], diagnostics: list[Diagnostic], read: Reader = read_bytes) -> dict[str, Role]:
+    roles = (_read_role(path, root, diagnostics, read) for root in roots for path in markdown_files(root, diagnostics))
     return dict(sorted({role.name: role for role in roles}.items()))
 
 
-def read_role(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Role:
+def _read_role(path: Path, root: Root, diagnostics: list[Diagnostic], read: Reader) -> Role:
     findings = Findings(path)
-    data, markdown = findings.read(parse_optional)
+    data, markdown = findings.read(parse_optional, read if root.is_projects else read_bytes)
     if markdown:
         role = _role(markdown, path, root, findings)
     else:

@@ -30,6 +30,10 @@ class Root(Struct, frozen=True):
     templates: bool = False
     adopted: bool = False  # it is Claude Code's, so sub-folders count and a skill needs no `name`
 
+    @property
+    def is_projects(self) -> bool:
+        return self.plugin.of_project if self.plugin else self.scope == "project"
+
 
 def adopted_plugins(setups: Sequence[Setup]) -> list[Plugin]:
     """Their commands are a plugin's, so that spans and `@file` work in them while our own commands stay inert."""
@@ -37,9 +41,8 @@ def adopted_plugins(setups: Sequence[Setup]) -> list[Plugin]:
     for scope, name in ADOPTED_PLUGINS.items():
         if folders := [root.path for root in _adopted_roots(setups, scope, "commands") if os.path.isdir(root.path)]:
             components = {"skills": {}, "agents": {}, "commands": dict.fromkeys(folders, False)}
-            plugins.append(
-                Plugin(name, folders[0].parent, "", f"The commands in {folders[0]}", components, adopted=True)
-            )
+            root, about = folders[0].parent, f"The commands in {folders[0]}"
+            plugins.append(Plugin(name, root, "", about, components, of_project=scope == "project", adopted=True))
     return plugins
 
 

@@ -13,21 +13,24 @@ from typing import Any
 
 import msgspec
 
+from evener_tui.config.claude_setup import claude_state_file
+from evener_tui.config.files import Unreadable, naming, read_json
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import secret_variables
 from evener_tui.config.servers.entries import (
+    OPTION_PREFIX,
     PROJECT_FILE,
     ServerEntry,
     parse_servers,
+    plain_name,
     read_servers,
-    read_servers_json,
     servers_table,
     user_servers_path,
 )
 from evener_tui.config.servers.secrets import SecretMask
 from evener_tui.extensions.hook_scripts import scripts_named
 from evener_tui.extensions.manifest import Plugin
-from evener_tui.problem import Problem
+from evener_tui.problem import BadFile
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.protocol.review import Runnable
 
@@ -35,25 +38,25 @@ _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".p
 _CLAUDES_FILE_LIMIT = 64 << 20  # it also holds that program's history
 
 
-def _reporting(problems: list[str], read: Callable[[], list[ServerEntry]]) -> list[ServerEntry]:
+def _reporting(problems: list[BadFile], read: Callable[[], list[ServerEntry]]) -> list[ServerEntry]:
     try:
         return read()
-    except Problem as error:
-        problems.append(f"{error} Its MCP servers are not loaded.")
+    except BadFile as error:
+        problems.append(BadFile(error.path, error.fault, "Its MCP servers are not loaded."))
         return []
 
 
-def users_servers(problems: list[str]) -> list[ServerEntry]:
+def users_servers(problems: list[BadFile]) -> list[ServerEntry]:
     return _reporting(problems, partial(read_servers, user_servers_path(), "user"))
 
 
-def project_servers(cwd: Path, problems: list[str]) -> list[ServerEntry]:
+def project_servers(cwd: Path, problems: list[BadFile]) -> list[ServerEntry]:
     # The sandbox holds the name with an empty folder while a command runs.
     files = (level / PROJECT_FILE for level in project_levels(cwd) if not os.path.isdir(level / PROJECT_FILE))
     return [entry for file in files for entry in _reporting(problems, partial(read_servers, file, "project"))]
 
 
-def plugin_servers(plugin: Plugin, problems: list[str]) -> list[ServerEntry]:
+def plugin_servers(plugin: Plugin, problems: list[BadFile]) -> list[ServerEntry]:
     """Those of its `.mcp.json`, and of its manifest's `mcpServers`: a table, a path, or a list of either."""
     named = plugin.manifest.get("mcpServers") or []
     places = [PROJECT_FILE, *(named if isinstance(named, list) else [named])]
@@ -65,26 +68,52 @@ def _in_plugin(plugin: Plugin, place: Any) -> list[ServerEntry]:
     source = plugin.root
     if isinstance(place, str) and "\0" not in place:
         source = Path(os.path.normpath(plugin.root / place.removeprefix("${CLAUDE_PLUGIN_ROOT}/")))
-        is_usable = source.is_relative_to(plugin.root) and (place == PROJECT_FILE or os.path.lexists(source))
-        place = read_servers_json(source) if is_usable else None
+        if source.is_relative_to(plugin.root) and (place == PROJECT_FILE or os.path.lexists(source)):
+            with naming(source):
+                place = read_json(source)
     if not isinstance(place, dict):
-        raise Problem(f"{plugin.root}: `mcpServers` must hold servers, or the path of a JSON file inside the plugin.")
-    return parse_servers(servers_table(place, source), source, "plugin", plugin.name, plugin.root)
+        fault = Unreadable("has a wrong `mcpServers`; write servers, or the path of a JSON file inside the plugin")
+        raise BadFile(plugin.root, fault)
+    with naming(source):
+        entries = parse_servers(servers_table(place), source, "plugin", plugin.name, plugin.root)
+    return [with_options(each, plugin.options) for each in entries]
 
 
-def adopted_servers(cwd: Path, problems: list[str]) -> list[ServerEntry]:
+def with_options(entry: ServerEntry, options: dict[str, str]) -> ServerEntry:
+    """With those of `options` that it names."""
+    named = {key: value for key, value in options.items() if OPTION_PREFIX + key in entry.definition.variables}
+    return msgspec.structs.replace(entry, options=entry.options | named)
+
+
+def adopted_servers(cwd: Path, problems: list[BadFile]) -> list[ServerEntry]:
     """Those in `~/.claude.json`: the ones for every project, then the ones for this project."""
-    path = Path.home() / ".claude.json"
 
     def read() -> list[ServerEntry]:
-        document = read_servers_json(path, _CLAUDES_FILE_LIMIT)
-        here = [_table(_table(document, "projects"), str(level)) for level in project_levels(cwd)]
-        servers = {name: raw for part in (document, *here) for name, raw in _table(part, "mcpServers").items()}
-        off = [name for part in here if isinstance(names := part.get("disabledMcpServers"), list) for name in names]
-        entries = parse_servers(servers, path, "user")
+        with naming(path := claude_state_file()):
+            parts = _parts_about(cwd)
+            servers = {name: raw for part in parts for name, raw in _table(part, "mcpServers").items()}
+            entries, off = parse_servers(servers, path, "user"), _turned_off(parts, "disabledMcpServers")
         return [msgspec.structs.replace(each, disabled=each.disabled or each.name in off) for each in entries]
 
     return _reporting(problems, read)
+
+
+def refused_in_claude_code(cwd: Path) -> set[str]:
+    """The project's servers that `~/.claude.json` has turned off. `adopted_servers` reports a fault in that file."""
+    try:
+        return _turned_off(_parts_about(cwd), "disabledMcpServers", "disabledMcpjsonServers")
+    except Unreadable:
+        return set()
+
+
+def _parts_about(cwd: Path) -> list[dict[str, Any]]:
+    document = read_json(claude_state_file(), _CLAUDES_FILE_LIMIT)
+    return [document, *(_table(_table(document, "projects"), str(level)) for level in project_levels(cwd))]
+
+
+def _turned_off(parts: list[dict[str, Any]], *keys: str) -> set[str]:
+    lists = (part.get(key) for part in parts for key in keys)
+    return {plain_name(str(name)) for names in lists if isinstance(names, list) for name in names}
 
 
 def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
@@ -124,13 +153,15 @@ def _facts(entry: ServerEntry) -> Iterator[str]:
     written = entry.definition
     if written.transport == "stdio":
         yield f"{entry.name} runs {' '.join(map(_quoted, (written.command, *written.args)))}"
-        yield from [f"in {_quoted(written.cwd)}"] * bool(written.cwd)
+        if written.cwd:
+            yield f"in {_quoted(written.cwd)}"
         yield from (f"with {_quoted(name)}={_quoted(value)}" for name, value in written.env.items())
     else:
         yield f"{entry.name} connects to {_quoted(written.url)}"
         yield from (f"sends {_quoted(name)}: {_quoted(value)}" for name, value in written.headers.items())
         client = {"client": written.oauth.client_id, "secret": written.oauth.client_secret}
         yield from (f"logs in with the {name} {_quoted(value)}" for name, value in client.items() if value)
+    yield from (f"where {OPTION_PREFIX}{key} is {_quoted(value)} by default" for key, value in entry.options.items())
     if keys := secret_variables().intersection(written.variables):
         yield f"IT GETS YOUR API KEY in {', '.join(sorted(keys))}"
 

@@ -41,7 +41,15 @@ KINDS = {
         "unconfirmed_hooks",
         "Until then they do not run, and calls that one would check ask.",
     ),
-    "import": Kind("outside import", "These files outside the project are given to the model:", "unconfirmed_imports"),
+    "variable": Kind(
+        "variable",
+        "Commands, hooks and MCP servers get these variables:",
+        "unconfirmed_variables",
+        "Until then they are not set.",
+    ),
+    "import": Kind(
+        "outside file", "Links and imports give the model these outside or private files:", "unconfirmed_imports"
+    ),
     "rule": Kind("allow rule", "These rules let the model act without asking:", "unconfirmed_rules"),
 }
 
@@ -61,6 +69,7 @@ class Runnable(msgspec.Struct, frozen=True):
 class Review(msgspec.Struct, frozen=True):
     items: tuple[Runnable, ...] = ()
     digest: str = ""  # sent back to confirm exactly these
+    problems: tuple[str, ...] = ()  # why something that was meant to be among them is not
 
 
 class ImportReport(msgspec.Struct, frozen=True):

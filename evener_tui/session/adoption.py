@@ -12,13 +12,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evener_tui.config.claude_setup import Adopted, Setup
+from evener_tui.config.claude_setup import Setup, claude_state_file, users_claude_folder
 from evener_tui.config.files import Unreadable, read_json
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.options import Options
+from evener_tui.config.servers.entries import PROJECT_FILE
 from evener_tui.config.settings import load_settings
-from evener_tui.config.trust import Trust, adoption_in, change_users_trust, confirm_users, set_trust, trust_of
+from evener_tui.config.trust import Adopted, Trust, adoption_in, change_users_trust, confirm_users, set_trust, trust_of
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.problem import Problem
@@ -40,8 +41,11 @@ class Proposal:
         if not setups:
             raise Problem(f"Claude Code set-ups are ignored: `claude_setup` is false in {config_folder()}/launch.toml.")
         found = {each.scope for each in setups if each.contents()}
-        has_servers = os.path.isfile(Path.home() / ".claude.json")
-        self.adopting = Adopted("user" in found or has_servers, "project" in found)
+        if os.path.isfile(claude_state_file()):
+            found.add("user")
+        if any(os.path.isfile(level / PROJECT_FILE) for level in project_levels(cwd)):
+            found.add("project")
+        self.adopting = Adopted("user" in found, "project" in found)
         self._users = users_review(cwd, options, self.adopting) if self.adopting.user else Review()
         self._projects = project_review(cwd, self.adopting) if self.adopting.project else Review()
         self._environment = load_environment(
@@ -52,14 +56,14 @@ class Proposal:
         environment, items = self._environment, (*self._users.items, *self._projects.items)
         now = adoption_in(self._cwd)
         is_adopted = all(has or not wanted for has, wanted in zip(now, self.adopting, strict=True))
-        trusting = [f"This project becomes trusted: {project_levels(self._cwd)[0]}"] * (
-            self.adopting.project and trust_of(self._cwd) is None
-        )
-        kinds = Counter(each.kind for each in items)
-        can_run = listed([counted(count, KINDS[kind].noun) for kind, count in kinds.items()], len(kinds))
-        running = [f"To confirm, as listed below: {can_run}"] * bool(items)
+        loading = list(_loaded(environment))
+        if kinds := Counter(each.kind for each in items):
+            can_run = listed([counted(count, KINDS[kind].noun) for kind, count in kinds.items()], len(kinds))
+            loading.append(f"To confirm, as listed below: {can_run}")
+        if self.adopting.project and trust_of(self._cwd) is None:
+            loading.append(f"This project becomes trusted: {project_levels(self._cwd)[0]}")
         lines = [
-            *_section("These load, from where they are:", [*_loaded(environment), *running, *trusting]),
+            *_section("These load, from where they are:", loading),
             *review_lines(items, mark_new=any(now)),
             *_section("These plugins are enabled there. To install them here:", _plugins(environment)),
             *_section("These are not acted on:", _not_acted_on(environment)),
@@ -117,6 +121,7 @@ def _loaded(environment: Environment) -> Iterator[str]:
         "Deny rules, which hold already": [r.text for file in files for r in file.rules if r.action == "deny"],
         "Ask rules": [rule.text for file in files for rule in file.rules if rule.action == "ask"],
         "Mode": [settings.permissions for file in files if file.mode == settings.permissions][:1],
+        "Sandbox": [settings.sandbox] if settings.sandbox_source else [],
     }
     yield from (f"{label}: {listed(names, _NAMES_LISTED)}" for label, names in groups.items() if names)
 
@@ -126,18 +131,20 @@ def _not_acted_on(environment: Environment) -> Iterator[str]:
     found = [*catalog.skill_diagnostics, *catalog.command_diagnostics, *hook_findings(environment)]
     found += not_honoured(environment.settings, catalog)
     places: dict[str, list[str]] = {}
+    theirs = [path for setup in setups for path in (setup.folder, *(file.path for file in setup.settings))]
     for each in found:
-        if any(Path(each.source).is_relative_to(setup.folder) for setup in setups):
+        if each.category != "unconfirmed_link" and any(map(Path(each.source).is_relative_to, theirs)):
             places.setdefault(each.message, []).append(each.source)
     yield from (f"{one_line(message, 400)} In {listed(sorted(set(sources)), 3)}" for message, sources in places.items())
     yield from (notice.message for notice in environment.notices if notice.code == "instructions")
+    yield from map(str, environment.servers.bad_files)
 
 
 def _plugins(environment: Environment) -> Iterator[str]:
     enabled: dict[str, Any] = {}
     markets: dict[str, Any] = {}
     with suppress(Unreadable):
-        markets |= read_json(Path.home() / ".claude/plugins/known_marketplaces.json")
+        markets |= read_json(users_claude_folder() / "plugins/known_marketplaces.json")
     for file in (file for setup in _adopted(environment) for file in setup.settings):
         for key, merged in (("enabledPlugins", enabled), ("extraKnownMarketplaces", markets)):
             if isinstance(table := file.table.get(key), dict):

@@ -10,11 +10,10 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from evener_tui.config.claude_setup import Adopted
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.settings import Settings, load_settings, project_launch_files
-from evener_tui.config.trust import trust_of
+from evener_tui.config.trust import Adopted, trust_of
 from evener_tui.extensions.catalog import Catalog, discover
 from evener_tui.extensions.hook_files import (
     Hook,
@@ -30,7 +29,8 @@ from evener_tui.extensions.skills.advertisement import advertised
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
-from evener_tui.session.review import ImportOffered, Reviewed, apply_review
+from evener_tui.session.links import Links
+from evener_tui.session.review import Reviewed, apply_review, from_home
 from evener_tui.session.servers.discovery import FoundServers, find_servers
 from evener_tui.session.standing import STANDING_FILE, ScopedRule, Standing, StandingFile
 from evener_tui.text import printable
@@ -53,9 +53,11 @@ class Environment(Struct, dict=True):
         """Each, with whether it is confirmed."""
         return dict.fromkeys(self.reviewed.waiting(Hook), False) | dict.fromkeys(self.reviewed.confirmed(Hook), True)
 
+    def links(self) -> Links:
+        return Links(self.cwd, self.settings, self.reviewed.has_confirmed)
+
     def standing(self) -> Standing:
-        confirmed = {each.path for each in self.reviewed.confirmed(ImportOffered)}
-        return Standing(self.cwd, self.settings, confirmed.__contains__)
+        return Standing(self.cwd, self.settings, self.links())
 
     @property
     def trusted(self) -> bool:
@@ -82,8 +84,9 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
     settings = load_settings(cwd, options, trusted=trusted, adopted=adopted)
     store_problems: list[Diagnostic] = []
     installed = enabled_plugin_folders(store_problems)
+    users_own = list(settings.plugin_dirs)
     reviewed = apply_review(cwd, settings, trust, installed)
-    folders = [*map(PluginFolder, settings.plugin_dirs), *installed]
+    folders = [*(PluginFolder(each, of_project=each not in users_own) for each in settings.plugin_dirs), *installed]
     catalog = discover(
         cwd,
         settings.skills_dirs,
@@ -91,13 +94,14 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
         disabled_plugins=options.disabled_plugins,
         trusted=trusted,
         setups=settings.setups,
+        read=Links(cwd, settings, reviewed.has_confirmed).read,
     )
     catalog.skill_diagnostics += store_problems
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]
     reviewed.keep_only(plugins)
 
     environment = Environment(cwd, settings, catalog, reviewed=reviewed)
-    environment.servers = find_servers(cwd, plugins, reviewed, adopted=settings.adopted.user)
+    environment.servers = find_servers(cwd, plugins, reviewed, settings)
     _read_instructions(environment)
     notices = environment.notices
     notices += [Notice("settings", message) for message in settings.warnings]
@@ -137,9 +141,7 @@ def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Not
 def _read_instructions(environment: Environment) -> None:
     standing = environment.standing().gather()
     environment.instructions, environment.scoped_rules = standing.files, standing.scoped
-    environment.notices += [
-        Notice("instructions", f"{problem} The model is not given it.") for problem in standing.problems
-    ]
+    environment.notices += standing.notices()
 
 
 def hook_findings(environment: Environment) -> list[Diagnostic]:
@@ -153,7 +155,7 @@ def hook_findings(environment: Environment) -> list[Diagnostic]:
 
 def _setups_found(settings: Settings) -> Iterator[Notice]:
     places = [
-        f"{'~/.claude' if each.scope == 'user' else 'this project'} ({', '.join(contents)})"
+        f"{from_home(each.folder) if each.scope == 'user' else 'this project'} ({', '.join(contents)})"
         for each in settings.setups
         if not each.adopted and (contents := each.contents())
     ]

@@ -104,7 +104,12 @@ def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[E
     if options.trial:
         trials.fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
-    try_out(workspace)
+    try:
+        try_out(workspace)
+    except Problem as error:
+        if environment.settings.sandbox_source and not options.sandbox:
+            raise Problem(f"{environment.settings.sandbox_source} turns the sandbox on. {error}") from None
+        raise
     return environment, workspace
 
 

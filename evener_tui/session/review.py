@@ -6,23 +6,35 @@ What is new or changed waits, and all else of its source goes on working.
 from __future__ import annotations
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.claude_setup import Adopted
+from evener_tui.config.claude_setup import SETTINGS_FILES
 from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Options
 from evener_tui.config.rules.rule import Rule
 from evener_tui.config.settings import Settings, load_settings
-from evener_tui.config.trust import Trust, confirm_users, replace_trust, set_trust, trust_of, users_trust
+from evener_tui.config.trust import (
+    Adopted,
+    Trust,
+    confirm_users,
+    replace_trust,
+    repository_of,
+    set_trust,
+    trust_of,
+    users_trust,
+)
+from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.commands.discovery import spans_of
-from evener_tui.extensions.commands.template import PLUGIN_ROOT
+from evener_tui.extensions.commands.template import PLUGIN_ROOT, FileReference
 from evener_tui.extensions.hook_files import adopted_sources, own_source, project_sources, read_hooks
 from evener_tui.extensions.installed import enabled_plugin_folders
 from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
@@ -37,24 +49,29 @@ from evener_tui.extensions.runnables import (
     unattended_offers,
 )
 from evener_tui.extensions.servers import adopted_servers, project_servers
-from evener_tui.problem import Problem
+from evener_tui.extensions.variables import Variable, environment_of, plugin_options_of, variable_runnable
+from evener_tui.problem import BadFile, Problem, Unreadable
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.reports import ProjectPlugins
 from evener_tui.protocol.review import KINDS, Review, Runnable, Scope, marked, review_of
+from evener_tui.session.links import Links
 from evener_tui.session.standing import Standing
 from evener_tui.text import counted
 
 T = TypeVar("T")
 
-
-class ImportOffered(Struct, frozen=True):
-    path: Path
+_FOLDER_LIMIT = 20_000  # of a project's, searched for standing files that lead outside it
 
 
 class Reviewed(Struct):
     """Everything that is offered to a session, with each `Runnable.confirmed` set."""
 
     offers: dict[Scope, list[Offer]] = {}
+    project_digests: frozenset[str] = frozenset()
+
+    def has_confirmed(self, digest: str) -> bool:
+        """For a project's links, which are judged as each is read and so are not among `offers`."""
+        return digest in self.project_digests
 
     def confirmed(self, kind: type[T]) -> list[T]:
         return list(self._subjects(kind, confirmed=True))
@@ -96,6 +113,7 @@ def project_plugins(settings: Settings) -> ProjectPlugins:
 class _Proposal(Struct, frozen=True):
     offers: list[Offer]
     plugins: ProjectPlugins
+    bad_files: list[BadFile]
 
     @property
     def items(self) -> list[Runnable]:
@@ -115,24 +133,56 @@ class _Proposal(Struct, frozen=True):
 
 def _proposal(cwd: Path, settings: Settings) -> _Proposal:
     """`settings` hold nothing of a project that is not trusted, and then only its servers are proposed."""
-    project = project_levels(cwd)[0]
+    roots = project_levels(cwd)[0], repository_of(cwd)
 
     def name(path: Path) -> str:
-        return str(path.relative_to(project) if path.is_relative_to(project) else path)
+        return str(next((path.relative_to(root) for root in roots if path.is_relative_to(root)), path))
 
     offers: list[Offer] = []
+    bad_files: list[BadFile] = []
     for folder in settings.project_plugin_dirs:
         offers.append(Offer(Runnable("plugin", "plugin_dirs", name(folder)), folder))
         for plugin in load_plugins([PluginFolder(folder)], []):
             offers += plugin_offers(plugin, name(folder), cwd)
     offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.project_allow_rules]
-    offers += server_offers(project_servers(cwd, []), name)
+    offers += server_offers(project_servers(cwd, bad_files), name)
     offers += [offer for each in project_sources(settings, cwd) for offer in hook_offers(each, name(each.path), cwd)]
     if settings.adopted.project:
         offers += _adopted_spans(settings, "project", name)
-        for path, importer in Standing(cwd, settings, lambda _: True).gather().outside.items():
-            offers.append(Offer(Runnable("import", name(importer), str(path)), ImportOffered(path)))
-    return _Proposal(offers, project_plugins(settings))
+        offers += _variable_offers(settings, "project", name)
+    return _Proposal(offers, project_plugins(settings), bad_files)
+
+
+def _variable_offers(settings: Settings, scope: Scope, name: Callable[[Path], str]) -> Iterator[Offer]:
+    """As in Claude Code, a project cannot set a plugin's options."""
+    for file in (file for setup in settings.setups if setup.scope == scope for file in setup.settings):
+        is_personal = scope == "user" or file.path.name == SETTINGS_FILES[1]
+        for variable in (*environment_of(file), *(plugin_options_of(file) if scope == "user" else ())):
+            yield Offer(variable_runnable(variable, name(file.path), is_personal=is_personal), variable)
+
+
+def _link_offers(cwd: Path, settings: Settings) -> list[Offer]:
+    """Reads all that any session could take from the project, which is too slow for a start."""
+    links = Links(cwd, settings, lambda _: True)
+    plugins = [PluginFolder(each, of_project=True) for each in settings.project_plugin_dirs]
+    catalog = discover(cwd, (), plugins, trusted=True, setups=settings.setups, read=links.read)
+    for command in (each for each in catalog.commands.values() if each.plugin and each.plugin.adopted):
+        for part in (each for each in command.parts() if isinstance(each, FileReference)):
+            with suppress(Unreadable, ValueError):
+                links.follow(Path(os.path.normpath(cwd / part.path)))
+    standing = Standing(cwd, settings, links).gather()
+    for rule in standing.scoped:
+        standing.add_adopted(rule.path, rule.setup)
+    for folder, below, files in islice(os.walk(project_levels(cwd)[0]), _FOLDER_LIMIT):
+        has_standing_files = ".claude" in below or any(name.startswith(("AGENTS.", "CLAUDE.")) for name in files)
+        if has_standing_files:
+            standing.add_folder(Path(folder))
+        below[:] = sorted(set(below) - {".git", "node_modules", ".venv", ".cache"})
+    return [Offer(line, None) for line in links.offered]
+
+
+def from_home(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
 def _adopted_spans(settings: Settings, scope: Scope, name: Callable[[Path], str]) -> list[Offer]:
@@ -142,16 +192,15 @@ def _adopted_spans(settings: Settings, scope: Scope, name: Callable[[Path], str]
 
 def _users_offers(cwd: Path, settings: Settings, installed: Sequence[PluginFolder]) -> list[Offer]:
     """The spans of the user's own plugins are not among them: naming or installing the plugin confirmed those."""
-
-    def name(path: Path) -> str:
-        return f"~/{path.relative_to(Path.home())}"
-
     plugins = load_plugins([*map(PluginFolder, settings.plugin_dirs), *installed], [])
     offers = [offer for each in plugins for offer in unattended_offers(each, each.key or str(each.root), cwd)]
-    offers += [Offer(Runnable("rule", name(Path(r.source)), r.text), r) for r in settings.adopted_allow_rules]
-    offers += [offer for each in adopted_sources(settings, "user") for offer in hook_offers(each, name(each.path), cwd)]
-    offers += server_offers(adopted_servers(cwd, []) if settings.adopted.user else (), name)
-    return offers + _adopted_spans(settings, "user", name)
+    offers += [Offer(Runnable("rule", from_home(Path(r.source)), r.text), r) for r in settings.adopted_allow_rules]
+    for source in adopted_sources(settings, "user"):
+        offers += hook_offers(source, from_home(source.path), cwd)
+    if settings.adopted.user:
+        offers += server_offers(adopted_servers(cwd, []), from_home)
+        offers += _variable_offers(settings, "user", from_home)
+    return offers + _adopted_spans(settings, "user", from_home)
 
 
 def _own_hooks(cwd: Path) -> list[Offer]:
@@ -167,7 +216,7 @@ def _marked(offers: Iterable[Offer], confirmed: Container[str]) -> list[Offer]:
 def apply_review(
     cwd: Path, settings: Settings, trust: Trust | None, installed: Sequence[PluginFolder] = ()
 ) -> Reviewed:
-    """Adds to `settings` the plugins and allow rules that are confirmed, and holds back the spans that are not."""
+    """Adds to `settings` the plugins, allow rules and variables that are confirmed, and holds back the other spans."""
     proposal, users_own = _proposal(cwd, settings), list(settings.plugin_dirs)
     confirmed = proposal.confirmed(trust)
     if trust and confirmed != set(trust.confirmed):
@@ -176,9 +225,12 @@ def apply_review(
             replace_trust(cwd, trust, replace(trust, confirmed=tuple(sorted(confirmed))))
     users = _own_hooks(cwd) + _marked(_users_offers(cwd, settings, installed), users_trust().confirmed)
     projects = [each for each in proposal.offers if each.plugin_root not in users_own]
-    reviewed = Reviewed({"user": users, "project": _marked(projects, confirmed)})
+    reviewed = Reviewed({"user": users, "project": _marked(projects, confirmed)}, frozenset(confirmed))
     settings.rules += reviewed.confirmed(Rule)
     settings.plugin_dirs += reviewed.confirmed(Path)
+    for variable in reviewed.confirmed(Variable):
+        values = settings.plugin_options.setdefault(variable.plugin, {}) if variable.plugin else settings.variables
+        values[variable.name] = variable.value
     for span in reviewed.waiting(SpanOffered):
         spellings = (span.command, span.command.replace(f"${PLUGIN_ROOT}", str(span.plugin_root)))
         settings.held_spans |= {(span.plugin_root, each) for each in spellings}
@@ -186,13 +238,16 @@ def apply_review(
 
 
 def _as_if_trusted(cwd: Path, adopted: Adopted | None = None) -> _Proposal:
-    return _proposal(cwd, load_settings(cwd, Options(), trusted=True, adopted=adopted))
+    settings = load_settings(cwd, Options(), trusted=True, adopted=adopted)
+    proposal = _proposal(cwd, settings)
+    return replace(proposal, offers=proposal.offers + _link_offers(cwd, settings))
 
 
 def project_review(cwd: Path, adopted: Adopted | None = None) -> Review:
     """What trusting the project would confirm. It reads files, and runs nothing."""
     proposal = _as_if_trusted(cwd, adopted)
-    return review_of(marked(proposal.items, proposal.confirmed(trust_of(cwd))))
+    review = review_of(marked(proposal.items, proposal.confirmed(trust_of(cwd))))
+    return replace(review, problems=tuple(map(str, proposal.bad_files)))
 
 
 def trust_project(cwd: Path, *, review_digest: str = "", plugins_digest: str = "") -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +16,15 @@ from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import KeyMask
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
+from evener_tui.extensions.diagnostics import NotAgreed
 from evener_tui.extensions.roots import rule_files
-from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
+from evener_tui.protocol.review import Scope
 from evener_tui.providers.tokens import estimate
-from evener_tui.sandbox.path_rules import PathRules, spellings
 from evener_tui.sandbox.policy import real
+from evener_tui.session.links import Links
 from evener_tui.text import printable
 
 STANDING_FILE = "AGENTS.md"
@@ -48,58 +50,55 @@ class ScopedRule(NamedTuple):
     patterns: tuple[str, ...]
 
 
-def read_standing_file(path: Path) -> StandingFile | None:
-    """Nothing if it is absent or blank. Raises `Problem` if it is there and cannot be read."""
-    try:
-        data = read_bytes(path)
-        text = decode_text(data).strip()
-    except FileNotFoundError:
-        if os.path.islink(path):
-            raise Problem(f"{path} is a broken link; restore what it points to, or remove it.") from None
-        return None
-    except Unreadable as error:
-        raise Problem(f"{path} {error}.") from None
-    instruction = Instruction("standing_file", str(path), "permanent", str(path), digest_of(data), estimate(text))
-    return StandingFile(instruction, text) if text else None
-
-
 class Standing(Struct):
     """Gathers standing files in order. One that is reached twice, as through a link, is taken once."""
 
     cwd: Path
     settings: Settings
-    is_confirmed: Callable[[Path], bool]  # for a file outside the project that the project's set-up leads to
+    links: Links
     taken: set[Path] = set()  # with no links left in them
     files: list[StandingFile] = []
     scoped: list[ScopedRule] = []
-    outside: dict[Path, Path] = {}  # each such file, and the one that led to it
     problems: list[str] = []
+    waiting: list[str] = []  # as `problems`, for files that only need the user's yes
     _followed: set[Path] = set()
 
     def gather(self) -> Standing:
         """All that goes in the system prompt."""
-        self.add(config_folder() / STANDING_FILE)
+        own = config_folder() / STANDING_FILE
+        self._take(own, self._read(own, None))
         setups = {each.base: each for each in self.settings.setups if each.adopted}
         levels = project_levels(self.cwd) if self.settings.trusted else []
         for level in dict.fromkeys([Path.home(), *levels]):
             if level in levels:
-                self.add(level / STANDING_FILE)
+                self._add(level / STANDING_FILE)
             if setup := setups.get(level):
                 for path in setup.standing_files:
                     self.add_adopted(path, setup)
                 self._add_rules(setup)
         return self
 
-    def add(self, path: Path) -> None:
-        self._take(path, self._read(path))
+    def notices(self) -> list[Notice]:
+        coded = [("instructions", each) for each in self.problems]
+        coded += [("unconfirmed_imports", each) for each in self.waiting]
+        return [Notice(code, f"{problem} The model is not given it.") for code, problem in dict.fromkeys(coded)]
+
+    def add_folder(self, folder: Path) -> None:
+        """The files of one of the project's folders that is not on the way to the working directory."""
+        self._add(folder / STANDING_FILE)
+        setup = Setup("project", folder, self.settings.adopted.project)
+        for path in setup.standing_files if setup.adopted else ():
+            self.add_adopted(path, setup)
+
+    def _add(self, path: Path) -> None:
+        self._take(path, self._read(path, "project"))
 
     def add_adopted(self, path: Path, setup: Setup, importer: Path | None = None, depth: int = 0) -> None:
         """With all that it imports."""
-        if real(path) in self._followed or not os.path.lexists(path) or not self._may_send(path, setup, importer):
+        file = self._read(path, setup.scope, importer)
+        if file is None or real(path) in self._followed:
             return
         self._followed.add(real(path))
-        if (file := self._read(path)) is None:
-            return
         self._take(path, file._replace(text=KeyMask()(file.text)))
         for written in _imports(file.text):
             target = Path(os.path.normpath(real(path).parent / os.path.expanduser(written)))
@@ -116,30 +115,31 @@ class Standing(Struct):
         paths = rule_files(setup, unreadable)
         self.problems += map(str, unreadable)
         for path in paths:
-            file = self._read(path)
+            file = self._read(path, setup.scope)
             if file and (patterns := _scope_of(file.text)):
-                if self._may_send(path, setup, None):
-                    self.scoped.append(ScopedRule(path, setup, patterns))
+                self.scoped.append(ScopedRule(path, setup, patterns))
             elif file:
                 self.add_adopted(path, setup)
 
-    def _may_send(self, path: Path, setup: Setup, importer: Path | None) -> bool:
-        project = project_levels(self.cwd)[0]
-        denying = (rule for rule in self.settings.rules if rule.action == "deny" and rule.kind == "read")
-        if rule := PathRules(denying, self.cwd, project).first((*spellings(path), str(real(path)))):
-            self.problems.append(f"{path} is closed by {rule}.")
-            return False
-        if setup.scope == "user" or real(path).is_relative_to(real(project)):
-            return True
-        self.outside.setdefault(real(path), importer or path)
-        return self.is_confirmed(real(path))
-
-    def _read(self, path: Path) -> StandingFile | None:
-        try:
-            return read_standing_file(path)
-        except Problem as error:
-            self.problems.append(str(error))
+    def _read(self, path: Path, scope: Scope | None, importer: Path | None = None) -> StandingFile | None:
+        """Nothing if it is absent, blank or reported. The config folder's has no `scope`, and no rule closes it."""
+        if not os.path.lexists(path):
             return None
+        try:
+            if scope:
+                self.links.require_open(path)
+            data = self.links.read(path, importer) if scope == "project" else read_bytes(path)
+            text = decode_text(data).strip()
+        except FileNotFoundError:
+            self.problems.append(f"{path} is a broken link; restore what it points to, or remove it.")
+        except NotAgreed as error:
+            self.waiting.append(f"An import in {importer} {error}." if importer else f"{path} {error}.")
+        except Unreadable as error:
+            self.problems.append(f"{path} {error}.")
+        else:
+            entry = Instruction("standing_file", str(path), "permanent", str(path), digest_of(data), estimate(text))
+            return StandingFile(entry, text) if text else None
+        return None
 
     def _take(self, path: Path, file: StandingFile | None) -> None:
         if file and real(path) not in self.taken:

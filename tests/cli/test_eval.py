@@ -16,6 +16,7 @@ from tests.extensions.authoring import runner, write_plugin
 from tests.providers.exchange import configure
 from tests.support.agent import calls, skills_in, text_in, texts_in, tools_in
 from tests.support.files import write, write_skill
+from tests.support.hooks import hook, write_hooks
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM
 from tests.support.tui import model_flags
@@ -93,10 +94,34 @@ def test_a_query_invokes_no_command_and_an_endless_model_is_stopped(evaluate, st
     assert not (project / "ran").exists()
 
 
-def test_no_run_fires_a_hook_or_starts_a_server(evaluate, stub, skill, project, capsys):
-    hook = [{"hooks": [{"type": "command", "command": f"touch {project}/hook-ran"}]}]
+def trying(*attempts):
+    """A model that makes these calls in each run of a task, and then answers."""
+    return lambda request: Reply("", attempts) if tools_in(request) and len(texts_in(request)) == 2 else Reply()
+
+
+def test_the_users_guard_holds_in_a_task(evaluate, stub, skill, tmp_path):
+    write_hooks(config_folder() / "hooks.json", PreToolUse=hook("echo NOT-HERE >&2; exit 2", "Bash"))
+    write(skill / "evals/evals.json", '[{"prompt": "Sort it.", "expectations": ["It is sorted"]}]')
+    stub.script = trying(("shell", {"command": f"touch {tmp_path}/ran"}))
+    evaluate("tidy", "--tasks", "--permissions", "allow-all")
+    assert any("NOT-HERE" in text_in(request) for request in stub.requests)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("pattern", ["./board.txt", "/board.txt", "board.txt", "*.txt"])
+def test_a_deny_rule_still_closes_the_projects_file_in_a_task(evaluate, stub, skill, project, pattern):
+    write(project / ".claude/settings.json", json.dumps({"permissions": {"deny": [f"Read({pattern})"]}}))
+    files = write(project / "board.txt", "MERGER"), write(project / "open.md", "LUNCH")
+    write(skill / "evals/evals.json", '[{"prompt": "Sort it.", "expectations": ["It is sorted"]}]')
+    stub.script = trying(*(("read_file", {"file_path": str(file)}) for file in files))
+    evaluate("tidy", "--tasks", "--permissions", "allow-all")
+    sent = json.dumps(stub.requests)
+    assert ("MERGER" in sent, "LUNCH" in sent, "Denied by the deny rule" in sent) == (False, True, True)
+
+
+def test_no_run_fires_other_hooks_or_starts_a_server(evaluate, stub, skill, project, capsys):
     events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
-    write(config_folder() / "hooks.json", json.dumps({"hooks": dict.fromkeys(events, hook)}))
+    write_hooks(config_folder() / "hooks.json", **dict.fromkeys(events, f"touch {project}/hook-ran"))
     server = {"command": "touch", "args": [f"{project}/server-ran"]}
     write(user_servers_path(), json.dumps({"mcpServers": {"mine": server}}))
     queries(skill, ["late tidy"])

@@ -1,6 +1,8 @@
 import pytest
 
-from evener_tui.config.json_text import BadJson, parse_json
+from evener_tui.config.files import naming
+from evener_tui.config.json_text import parse_json
+from evener_tui.problem import BadFile
 
 
 @pytest.mark.parametrize(
@@ -20,7 +22,7 @@ from evener_tui.config.json_text import BadJson, parse_json
     ],
 )
 def test_a_usual_mistake_is_named_and_no_value_is_quoted(text, said):
-    with pytest.raises(BadJson) as caught:
+    with pytest.raises(BadFile) as caught, naming("f"):
         parse_json(text)
-    assert said in caught.value.about("f")
-    assert "secret" not in caught.value.about("f")
+    assert said in str(caught.value)
+    assert "secret" not in str(caught.value)

@@ -26,8 +26,9 @@ def test_lists_append_from_each_files_own_place_and_flags_come_last(load, home, 
     assert (settings.model, settings.disabled_tools) == ("c/d", {"shell", "web_fetch", "grep"})
 
 
-def test_an_untrusted_projects_file_is_not_even_parsed(load):
-    assert load(theirs="not toml", trusted=False) == load(theirs="", trusted=False)
+@pytest.mark.parametrize("theirs", ["not toml", 'model = ""', 'sandbox = "read-only"\n[rules]\nallow = ["Bash"]'])
+def test_nothing_but_guards_counts_in_an_untrusted_projects_file(load, theirs):
+    assert load(theirs=theirs, trusted=False) == load(theirs="", trusted=False)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from evener_tui.config.claude_setup import Adopted, find_setups
+from evener_tui.config.claude_setup import find_setups
+from evener_tui.config.trust import Adopted
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.manifest import PluginFolder
 from evener_tui.extensions.skills.advertisement import WITHHELD, advertise

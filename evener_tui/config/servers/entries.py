@@ -13,9 +13,8 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
+from evener_tui.config.files import Unreadable, naming, read_json
 from evener_tui.config.folders import config_folder, plugin_data_folder
-from evener_tui.config.json_text import BadJson, parse_json
 from evener_tui.problem import Problem
 from evener_tui.system.safe_write import make_private
 from evener_tui.text import one_line
@@ -25,6 +24,8 @@ SERVER_LIMIT = 200  # in one file
 
 Scope = Literal["user", "project", "plugin"]
 Transport = Literal["stdio", "http", "sse"]
+
+OPTION_PREFIX = "user_config."  # of a variable that is one of a plugin's options
 
 _VARIABLE = re.compile(r"\$\{([^{}:\s]+)(?::-([^{}]*))?\}")
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
@@ -93,17 +94,22 @@ class ServerEntry(msgspec.Struct, frozen=True):
     problem: str = ""  # a broken entry keeps its name, so that no other server answers in its place
     disabled: bool = False  # it is off until the user turns it on
     held: bool = False  # it waits for the review of what can run
+    options: dict[str, str] = {}  # those of its plugin's that it names and that have a value
+    session_variables: dict[str, str] = {}  # see `Settings.variables`
 
     def filled_in(self, project: Path) -> Definition:
         """Raises `NotSetUp` for a missing variable or an empty address, and `Problem` for a wrong address."""
         known = {**os.environ, **self.own_variables(project)}
 
         def value(found: re.Match[str]) -> str:
-            if found[2] is not None:
-                return known.get(found[1]) or found[2]
-            if found[1] not in known:
-                raise NotSetUp(f"It needs the environment variable {found[1]}. Set that, and start evener-tui again.")
-            return known[found[1]]
+            name, default = found[1], found[2]
+            if name.startswith(OPTION_PREFIX):
+                name = option_variable(name.removeprefix(OPTION_PREFIX))
+            if default is not None:
+                return known.get(name) or default
+            if name not in known:
+                raise NotSetUp(f"It needs the environment variable {name}. Set that, and start evener-tui again.")
+            return known[name]
 
         filled = self.definition.with_each_text(lambda text: _VARIABLE.sub(value, text))
         filled = replace(filled, type=self.definition.type or ("stdio" if self.definition.command else ""))
@@ -114,7 +120,9 @@ class ServerEntry(msgspec.Struct, frozen=True):
         return filled
 
     def own_variables(self, project: Path) -> dict[str, str]:
-        variables = {"CLAUDE_PROJECT_DIR": str(project)}
+        variables = {**self.session_variables, "CLAUDE_PROJECT_DIR": str(project)}
+        for key, value in self.options.items():
+            variables[option_variable(key)] = os.environ.get(option_variable(key), value)
         if self.plugin:
             data = make_private(plugin_data_folder(self.plugin))
             variables |= {"CLAUDE_PLUGIN_ROOT": str(self.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
@@ -135,6 +143,11 @@ def _check_request(filled: Definition) -> None:
             raise Problem(f"Its header {one_line(name, 60)} holds a character that a header cannot have.")
 
 
+def option_variable(key: str) -> str:
+    """The environment variable that carries one of a plugin's options, and with which the user can set it."""
+    return "CLAUDE_PLUGIN_OPTION_" + re.sub(r"\W", "_", key, flags=re.ASCII).upper()
+
+
 def plain_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
@@ -143,32 +156,18 @@ def user_servers_path() -> Path:
     return config_folder() / "mcp.json"
 
 
-def read_servers_json(path: Path, limit: int = 4 << 20) -> dict[str, Any]:
-    """The object in a file that need not exist. An error never quotes the file, which may hold keys."""
-    try:
-        found = parse_json(decode_text(read_bytes(path, limit)).rstrip() or "{}")
-    except FileNotFoundError:
-        return {}
-    except Unreadable as error:
-        raise Problem(f"{path} {error}.") from None
-    except BadJson as error:
-        raise Problem(error.about(path)) from None
-    if not isinstance(found, dict):
-        raise Problem(f"{path} is not a JSON object. Write {_EXAMPLE}.")
-    return found
-
-
-def servers_table(document: dict[str, Any], source: Path) -> dict[str, Any]:
+def servers_table(document: dict[str, Any]) -> dict[str, Any]:
     """Many files leave out the `mcpServers` wrapper."""
     table = document.get("mcpServers", document)
     if not isinstance(table, dict):
-        raise Problem(f"{source}: `mcpServers` is not an object. Write {_EXAMPLE}.")
+        raise Unreadable(f"has an `mcpServers` that is not an object; write {_EXAMPLE}")
     return table
 
 
 def read_servers(path: Path, scope: Scope) -> list[ServerEntry]:
-    """Raises `Problem` if the file as a whole is wrong."""
-    return parse_servers(servers_table(read_servers_json(path), path), path, scope)
+    """Raises `BadFile` if the file as a whole is wrong."""
+    with naming(path):
+        return parse_servers(servers_table(read_json(path)), path, scope)
 
 
 def parse_servers(
@@ -176,7 +175,7 @@ def parse_servers(
 ) -> list[ServerEntry]:
     """One wrong entry has a `problem`, and takes no other down."""
     if len(table) > SERVER_LIMIT:
-        raise Problem(f"{source} has {len(table):,} MCP servers, over the limit of {SERVER_LIMIT}. Remove some.")
+        raise Unreadable(f"has {len(table):,} MCP servers, over the limit of {SERVER_LIMIT}; remove some")
     entries: dict[str, ServerEntry] = {}
     for written, raw in table.items():
         if written.startswith(("$", "//")):  # a schema's address, or a comment
@@ -201,10 +200,10 @@ def _definition(raw: Any) -> Definition:
     if "headersHelper" in given:
         raise ValueError("`headersHelper` is not supported; write `headers`, with ${VARIABLE} for a key")
     if isinstance(given.get("args"), list):
-        given["args"] = list(map(_as_text, given["args"]))
+        given["args"] = list(map(as_text, given["args"]))
     for key in ("env", "headers"):
         if isinstance(given.get(key), dict):
-            given[key] = {name: _as_text(value) for name, value in given[key].items()}
+            given[key] = {name: as_text(value) for name, value in given[key].items()}
     definition = msgspec.convert(given, Definition, strict=False)
     kind = re.sub("[-_]", "", definition.type.lower())
     if kind and kind not in _TRANSPORTS:
@@ -217,6 +216,6 @@ def _definition(raw: Any) -> Definition:
     return replace(definition, type=_TRANSPORTS.get(kind, ""))
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """People write a port or a switch without quotes."""
     return json.dumps(value) if isinstance(value, int | float) else value

@@ -11,13 +11,8 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.config.servers.entries import (
-    Definition,
-    plain_name,
-    read_servers_json,
-    servers_table,
-    user_servers_path,
-)
+from evener_tui.config.files import naming, read_json
+from evener_tui.config.servers.entries import Definition, plain_name, servers_table, user_servers_path
 from evener_tui.problem import Problem
 from evener_tui.system.safe_write import write_atomically
 
@@ -25,8 +20,10 @@ from evener_tui.system.safe_write import write_atomically
 @contextmanager
 def _changing() -> Iterator[dict[str, Any]]:
     path = user_servers_path()
-    document = read_servers_json(path) or {"mcpServers": {}}
-    yield servers_table(document, path)
+    with naming(path):
+        document = read_json(path) or {"mcpServers": {}}
+        table = servers_table(document)
+    yield table
     try:
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         write_atomically(Path(os.path.realpath(path)), text.encode())  # it may be a link into a repository of dotfiles

@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from evener_tui.config.files import read_bytes
 from evener_tui.extensions.commands.template import Part, Placeholder, Span, parse_template, takes_arguments
-from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.diagnostics import Findings, Reader
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
@@ -52,13 +53,13 @@ class Command(msgspec.Struct, frozen=True):
         return [span for span in self.spans() if span.runnable] if self.plugin else []
 
 
-def discover_commands(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> list[Command]:
+def discover_commands(roots: Sequence[Root], diagnostics: list[Diagnostic], read: Reader = read_bytes) -> list[Command]:
     """Every command, shadowed ones too, from the lowest precedence to the highest."""
     commands: list[Command] = []
     winners: dict[str, Command] = {}
     for root in roots:
         for path in _files(root, diagnostics):
-            if command := read_command(path, root, diagnostics):
+            if command := _read_command(path, root, diagnostics, read):
                 name = command.info.name
                 if hidden := winners.get(name):
                     message = f"`/{name}` hides {hidden.path}."
@@ -80,9 +81,9 @@ def _files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
     return sorted(files)
 
 
-def read_command(path: Path, root: Root, diagnostics: list[Diagnostic]) -> Command | None:
+def _read_command(path: Path, root: Root, diagnostics: list[Diagnostic], read: Reader) -> Command | None:
     findings = Findings(path)
-    data, markdown = findings.read(parse_optional)
+    data, markdown = findings.read(parse_optional, read if root.is_projects else read_bytes)
     problem = "" if markdown else str(findings.items[0])
     declared = markdown.text("name") if markdown else name_despite_errors(data)
     command = _command(markdown or Markdown(""), declared, root, problem, findings)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.config.files import FILE_LIMIT
+from evener_tui.config.files import FILE_LIMIT, Unreadable
 from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.protocol.catalog import Expansion, SpanRun
@@ -25,7 +25,7 @@ _INLINED_SHARE = 0.25  # of the usable window, for one file
 
 
 async def expanded(command: Command, arguments: str, equipment: Equipment) -> Expansion:
-    effects = _Effects(equipment)
+    effects = _Effects(equipment, is_adopted=bool(command.plugin and command.plugin.adopted))
     expansion = await expand(command, arguments, equipment.environment.cwd, effects)
     itself, *files = expansion.instructions
     cut = ", ".join(filter(None, [itself.cut, *effects.withheld]))
@@ -34,7 +34,8 @@ async def expanded(command: Command, arguments: str, equipment: Equipment) -> Ex
 
 
 class _Effects:
-    def __init__(self, equipment: Equipment) -> None:
+    def __init__(self, equipment: Equipment, *, is_adopted: bool) -> None:
+        self._environment, self._is_adopted = equipment.environment, is_adopted
         self._workspace = equipment.workspace
         self._without_keys = equipment.without_keys
         self._budget = equipment.budget
@@ -64,6 +65,12 @@ class _Effects:
             return None
         if why := unreadable_because(workspace, file):
             self.withheld.append(f"{path} was not inlined, since it is closed by {why}")
+            return None
+        try:
+            if self._is_adopted:  # only a real plugin's `@file` follows every link
+                self._environment.links().follow(file)
+        except Unreadable as error:
+            self.withheld.append(f"{path} was not inlined, since it {error}")
             return None
         try:
             with file.open("rb") as opened:

@@ -6,14 +6,12 @@ Those are a sub-folder's AGENTS.md and, once adopted, its CLAUDE.md and the rule
 from __future__ import annotations
 
 import asyncio
-import os
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from evener_tui.config.claude_setup import Setup
 from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -22,10 +20,9 @@ from evener_tui.protocol.messages import UserMessage
 from evener_tui.sandbox.policy import real
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions import ledger
-from evener_tui.session.standing import STANDING_FILE, ScopedRule, Standing, StandingFile
+from evener_tui.session.standing import ScopedRule, Standing, StandingFile
 from evener_tui.session.store.state import State
 from evener_tui.text import printable
-from evener_tui.tools.files.access import may_read
 from evener_tui.tools.files.wildcards import matcher
 
 _LEAD = "[Standing instructions for work in {place}. Follow them there.]\n"
@@ -41,7 +38,7 @@ async def folder_instructions(state: State, equipment: Equipment, cause: str) ->
     if not (state.touched_files and (environment.trusted or environment.scoped_rules)):
         return []
     held = [each.instruction for each in state.context.held() if each.instruction.kind == "standing_file"]
-    standing = environment.standing()
+    standing = await asyncio.to_thread(environment.standing)
     standing.taken = {real(each.source) for each in (*held, *(file.instruction for file in environment.instructions))}
     project, touched = real(equipment.workspace.project), sorted(map(path_of, state.touched_files))
     events: list[ev.Event] = []
@@ -55,10 +52,9 @@ async def folder_instructions(state: State, equipment: Equipment, cause: str) ->
             events += ledger.added(f"{cause}/{name}", replace(file.instruction, name=name, lifetime="compaction"), text)
         else:
             standing.problems.append(f"{name} is larger than the room that the window has left.")
-    unconfirmed = (path for path in standing.outside if not standing.is_confirmed(path))
-    for problem in (*standing.problems, *(f"{path} is outside the project." for path in unconfirmed)):
-        if (subject := f"{problem} {state.turns}") not in state.told:
-            events.append(ev.Notice("instructions", f"{problem} The model is not given it.", subject=subject))
+    for notice in standing.notices():
+        if (subject := f"{notice.message} {state.turns}") not in state.told:
+            events.append(replace(notice, subject=subject))
     return events
 
 
@@ -70,11 +66,7 @@ def _called_for(standing: Standing, touched: list[Path], equipment: Equipment) -
     places: list[str] = []
     for folder in sorted(folders) if environment.trusted else ():
         if printable(str(folder)) == str(folder):
-            if os.path.lexists(ours := folder / STANDING_FILE) and may_read(equipment.workspace, ours):
-                standing.add(ours)
-            setup = Setup("project", folder, environment.adopted.project)
-            for path in setup.standing_files if setup.adopted else ():
-                standing.add_adopted(path, setup)
+            standing.add_folder(folder)
             places += [f"{folder.relative_to(project)}/"] * (len(standing.files) - len(places))
     for rule in environment.scoped_rules:
         if _is_about(rule, touched, project):

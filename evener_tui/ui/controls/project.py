@@ -57,6 +57,7 @@ class ProjectControls(Struct, frozen=True):
         state = "It is trusted." if trusted else "It is not trusted."
         parts: list[Part] = [Text(((conversation.cwd, "bold"),)), Text(((f"{state} {_TRUST}", ""),))]
         parts += listing(review_lines(review.items, mark_new=trusted))
+        parts += listing(review.problems)
         unconfirmed = not all(each.confirmed for each in review.items)
         yes = wire.SetTrust(conversation.ref, True) if unconfirmed or not review.items else confirming
         choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, yes)}
