@@ -18,7 +18,7 @@ from evener_tui.hooks.replies import read_reply
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.hooks import HookReply
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import command_environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.safe_write import make_private
 
@@ -100,7 +100,7 @@ async def _reply(hook: Hook, occasion: Occasion) -> HookReply:
             data = make_private(plugin_data_folder(hook.plugin_name))
             variables |= {"CLAUDE_PLUGIN_ROOT": str(hook.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
         words = words_of(hook, find_program("bash", workspace) or "/bin/sh", variables)
-        everything = environment(workspace) | variables
+        everything = command_environment(workspace) | variables
         ran = await run_hook(words, given.encode(), hook.project or workspace.cwd, everything, hook.timeout)
     except (OSError, ValueError) as error:
         return HookReply("failed", f"It could not start: {error}.")

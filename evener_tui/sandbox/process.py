@@ -17,7 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
 from evener_tui.sandbox.output import HeadAndTail
 from evener_tui.sandbox.placeholders import placeholders
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import command_environment, environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 
 _GRACE = 3.0  # seconds for the supervisor to clear up
@@ -106,7 +106,7 @@ def _order(prefix: list[str], command: str, workspace: Workspace, variables: Map
     """What the supervisor needs to know of a command."""
     shell, contained = find_program("bash", workspace) or "/bin/sh", workspace.sandbox != "off"
     words = [*prefix, *[shell, "-c", _REPORTING, "-"] * contained, shell, "-c", "--", command]
-    everything = {**environment(workspace), **_UNATTENDED, **variables}
+    everything = {**command_environment(workspace), **_UNATTENDED, **variables}
     encoded = {os.fsencode(name): os.fsencode(value) for name, value in everything.items()}
     return marshal.dumps(([*map(os.fsencode, words)], str(workspace.cwd), encoded, contained))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Mapping
 
 from evener_tui.sandbox.workspace import Workspace
 
@@ -20,4 +21,14 @@ def find_program(name: str, workspace: Workspace) -> str | None:
 
 
 def environment(workspace: Workspace) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in workspace.hidden_variables}
+    """For the programs that we run ourselves, such as git, which the session's variables must not mislead."""
+    return _without_keys(os.environ, workspace)
+
+
+def command_environment(workspace: Workspace) -> dict[str, str]:
+    """For commands and hooks."""
+    return _without_keys({**os.environ, **workspace.variables}, workspace)
+
+
+def _without_keys(variables: Mapping[str, str], workspace: Workspace) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name not in workspace.hidden_variables}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -47,6 +48,7 @@ class Workspace(Struct):
     readable_roots: tuple[Path, ...] = ()  # the setting, and the bundled skills
     skill_roots: tuple[Path, ...] = ()  # those that the user's own home, settings or flags give
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
+    variables: Mapping[str, str] = {}  # commands and hooks get them on top of our own; a hidden one stays hidden
     temp_folder: TempFolder = field(default_factory=TempFolder)
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`

@@ -61,7 +61,9 @@ async def test_there_is_no_input_or_terminal_to_wait_on(workspace):
 async def test_keys_are_withheld_and_variables_are_given(workspace, monkeypatch):
     monkeypatch.setenv("VENDOR_KEY", "sk-secret")
     workspace.hidden_variables = frozenset({"VENDOR_KEY"})
+    workspace.variables = {"VENDOR_KEY": "sk-secret-too", "APP_MODE": "test"}
     output = (await run("env", workspace, variables={"ROOT": "a b"})).output
+    assert "APP_MODE=test\n" in output
     assert "sk-secret" not in output
     assert "ROOT=a b\n" in output
 
