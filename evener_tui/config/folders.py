@@ -57,6 +57,11 @@ def copies_folder(session_id: str) -> Path:
     return state_folder() / "replaced" / session_id
 
 
+def exports_path(session_id: str) -> Path:
+    """Holds what the session's SessionStart hooks wrote to CLAUDE_ENV_FILE, which may be too secret for its journal."""
+    return state_folder() / "exports" / f"{session_id}.json"
+
+
 def under_way_path(session_id: str) -> Path:
     """It exists while a session records a command or a job, and after a kill until that has been finished."""
     return state_folder() / "changes" / f"{session_id}.under-way"

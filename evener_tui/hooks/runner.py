@@ -11,16 +11,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from evener_tui.config.folders import plugin_data_folder
 from evener_tui.extensions.hook_files import Hook
-from evener_tui.hooks.process import run_hook, words_of
-from evener_tui.hooks.replies import read_reply
+from evener_tui.hooks.exports import Exports
+from evener_tui.hooks.launch import Launcher
+from evener_tui.hooks.replies import failure, read_reply
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.hooks import HookReply
-from evener_tui.sandbox.programs import command_environment, find_program
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.system.safe_write import make_private
 
 _CLOSING_SECONDS = 5.0  # for hooks in the background, when the session ends
 
@@ -37,15 +35,17 @@ class HookRunner:
     def __init__(self, runs: Mapping[str, ev.HookStarted | ev.HookFinished], commit: Callable[..., None]) -> None:
         self._runs, self._commit = runs, commit
         self._background: set[asyncio.Task[Any]] = set()
+        self._launcher = Launcher()
+        self.exports = Exports()
         self.greeted: set[str] = set()  # the SessionStart hooks that have run since the session was opened
         self.greetings: list[asyncio.Task[Any]] = []
         self.reminder: asyncio.TimerHandle | None = None
 
     async def run(self, hooks: Iterable[Hook], occasion: Occasion) -> list[ev.HookFinished]:
         """Runs them side by side, and a command that several name once. One that is `async` gives no reply."""
-        waited_last = sorted(hooks, key=lambda hook: not hook.background)
+        strictest_last = sorted(hooks, key=lambda hook: (not hook.background, hook.blocks_on_failure))
         project = occasion.workspace.project
-        unique = {(hook.line, hook.plugin_root, hook.project or project): hook for hook in waited_last}.values()
+        unique = {(hook.line, hook.plugin_root, hook.project or project): hook for hook in strictest_last}.values()
         for hook in unique:
             if hook.background:
                 self.in_background(self._once(hook, occasion))
@@ -74,6 +74,7 @@ class HookRunner:
         if self.reminder:
             self.reminder.cancel()
         await self.stop(after=_CLOSING_SECONDS)
+        await self._launcher.close()
 
     async def _once(self, hook: Hook, occasion: Occasion) -> ev.HookFinished:
         started = ev.HookStarted(f"{occasion.id}/{hook.id}", hook.event, hook.name)
@@ -83,25 +84,22 @@ class HookRunner:
         began, finished = time.monotonic(), started.cut_short()
         try:
             with occasion.writing(hook):
-                reply = await _reply(hook, occasion)
+                reply = await self._reply(hook, occasion)
             seconds = round(time.monotonic() - began, 2)
             finished = ev.HookFinished(started.run_id, hook.event, started.name, reply, seconds)
         finally:
             self._commit(finished)
         return finished
 
-
-async def _reply(hook: Hook, occasion: Occasion) -> HookReply:
-    workspace = occasion.workspace
-    given = occasion.hide(msgspec.json.encode({**occasion.given, "hook_event_name": hook.event}).decode()) + "\n"
-    variables = {"CLAUDE_PROJECT_DIR": str(hook.project or workspace.project)}
-    try:
-        if hook.plugin_root:
-            data = make_private(plugin_data_folder(hook.plugin_name))
-            variables |= {"CLAUDE_PLUGIN_ROOT": str(hook.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
-        words = words_of(hook, find_program("bash", workspace) or "/bin/sh", variables)
-        everything = command_environment(workspace) | variables
-        ran = await run_hook(words, given.encode(), hook.project or workspace.cwd, everything, hook.timeout)
-    except (OSError, ValueError) as error:
-        return HookReply("failed", f"It could not start: {error}.")
-    return read_reply(hook, ran, occasion.hide)
+    async def _reply(self, hook: Hook, occasion: Occasion) -> HookReply:
+        if hook.fault:
+            return failure(hook, hook.fault, occasion.hide)
+        given = occasion.hide(msgspec.json.encode({**occasion.given, "hook_event_name": hook.event}).decode()) + "\n"
+        try:
+            with self.exports.file_for(hook) as variables:
+                ran = await self._launcher.run(hook, given.encode(), occasion.workspace, variables)
+        except (OSError, ValueError) as error:
+            return failure(hook, f"It could not start: {error}.", occasion.hide)
+        except Problem as error:
+            return failure(hook, str(error), occasion.hide)
+        return read_reply(hook, ran, occasion.hide)

@@ -60,6 +60,20 @@ class ToolForm(Struct, frozen=True):
         return msgspec.json.encode(arguments).decode()
 
 
+def text_of_response(response: Any) -> str:
+    """The way back from `ToolForm.response`. Any other shape goes as JSON, since the original must not."""
+    match response:
+        case str():
+            return response
+        case {"stdout": str(out)}:
+            return "\n".join(filter(None, [out, str(response.get("stderr") or "")]))
+        case {"file": {"content": str(text)}} | {"type": "text", "text": str(text)}:
+            return text
+        case {"content": list(blocks)} | list(blocks):
+            return "\n".join(map(text_of_response, blocks))
+    return msgspec.json.encode(response).decode()
+
+
 def form_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> ToolForm | None:
     """Nothing for arguments that no tool would take."""
     served = next((each for each in effects if isinstance(each, Calls)), None)

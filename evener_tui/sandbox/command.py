@@ -6,8 +6,9 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from evener_tui.sandbox.child import Exit
 from evener_tui.sandbox.output import Output
-from evener_tui.sandbox.process import Exit, run_process
+from evener_tui.sandbox.process import run_process
 from evener_tui.sandbox.workspace import Workspace
 
 PROGRESS_SIZE = 4096

@@ -21,14 +21,9 @@ def find_program(name: str, workspace: Workspace) -> str | None:
 
 
 def environment(workspace: Workspace) -> dict[str, str]:
-    """For the programs that we run ourselves, such as git, which the session's variables must not mislead."""
-    return _without_keys(os.environ, workspace)
+    """Without the session's variables, which must not mislead the programs that we run ourselves, such as git."""
+    return without_keys(os.environ, workspace)
 
 
-def command_environment(workspace: Workspace) -> dict[str, str]:
-    """For commands and hooks."""
-    return _without_keys({**os.environ, **workspace.variables}, workspace)
-
-
-def _without_keys(variables: Mapping[str, str], workspace: Workspace) -> dict[str, str]:
+def without_keys(variables: Mapping[str, str], workspace: Workspace) -> dict[str, str]:
     return {name: value for name, value in variables.items() if name not in workspace.hidden_variables}

@@ -49,6 +49,7 @@ class Workspace(Struct):
     skill_roots: tuple[Path, ...] = ()  # those that the user's own home, settings or flags give
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
     variables: Mapping[str, str] = {}  # commands and hooks get them on top of our own; a hidden one stays hidden
+    exported: Mapping[str, str] = {}  # by SessionStart hooks. Only commands get these, since a sandbox may make them.
     temp_folder: TempFolder = field(default_factory=TempFolder)
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`

@@ -12,7 +12,7 @@ import msgspec
 from evener_tui.changes import writers
 from evener_tui.changes.contents import Contents, store_path
 from evener_tui.changes.pruning import prune
-from evener_tui.config.folders import copies_folder, under_way_path
+from evener_tui.config.folders import copies_folder, exports_path, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import (
@@ -61,6 +61,8 @@ def fork(session_id: str) -> str:
             store.commit(_parting(store, session_id))
         if label.cwd != header.cwd:
             relabel(fork_id, cwd=label.cwd)
+        if exports_path(session_id).exists():
+            write_atomically(exports_path(fork_id), exports_path(session_id).read_bytes())
         if (path := store_path(header.cwd)).exists():
             with closing(Contents(path)) as contents:
                 contents.share(session_id, fork_id)
@@ -107,6 +109,7 @@ def delete(session_id: str) -> None:
             journal_path(delegate).unlink(missing_ok=True)
         journal.path.unlink()
     label_path(session_id).unlink(missing_ok=True)
+    exports_path(session_id).unlink(missing_ok=True)
     under_way_path(session_id).unlink(missing_ok=True)
     writers.tidy(session_id)
     shutil.rmtree(copies_folder(session_id), ignore_errors=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import assert_never
 
+from evener_tui.protocol.hooks import IGNORING_FAILURES
 from evener_tui.protocol.reports import (
     Answer,
     ApprovalAnswer,
@@ -58,6 +59,8 @@ class _Approval(QuestionKind):
         self.remark = approval.reason
         if approval.rules or approval.offers_read_only:
             self.choices = "choices, such as always allow"
+        elif approval.grant.startswith(IGNORING_FAILURES):
+            self.choices = "choices, such as ignore its failures"
         self._rules = [Field(rule) for rule in approval.rules]
         self.allowance = ApprovalAnswer("once")
         self.denial = lambda reason: ApprovalAnswer("deny", reason)

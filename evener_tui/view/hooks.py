@@ -31,6 +31,8 @@ def hook_notices(event: HookFinished) -> Iterator[Notice]:
         yield Notice("hook", f"{who} {_outcome(reply)}", "advisory" if quiet else "warning", details=rest)
     if reply.new_input:
         yield Notice("hook", f"{who} changed the call's input to {one_line(reply.new_input, _SHOWN)}")
+    if reply.new_output is not None:
+        yield Notice("hook", f"{who} replaced the call's output.", "info")
     if reply.ignored:
         yield Notice("hook", f"{who} gave {listed(reply.ignored)}, which is not acted on.")
     if reply.message:

@@ -7,19 +7,15 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.view.hooks import hook_notices
 from tests.session.scenes import endings, results
-from tests.support.agent import calls, running, texts_in
+from tests.support.agent import calls, running, text_in, texts_in
 from tests.support.files import needs, write
-from tests.support.hooks import hook, logged, says, write_hooks
+from tests.support.hooks import deciding, hook, logged, run_headless, says, write_hooks
 from tests.support.model_server import Reply
 from tests.support.program import is_running, until
 
 pytestmark = pytest.mark.anyio
 
 TOUCH = calls("shell", command="touch ran")
-
-
-def deciding(decision, **more):
-    return says(hookSpecificOutput={"hookEventName": "PreToolUse", "permissionDecision": decision, **more})
 
 
 def outcomes(events):
@@ -81,9 +77,20 @@ async def test_no_part_of_a_key_names_a_hook_and_its_mask_never_replaces_it_in_a
         (deciding("ask"), {}, "asked"),
         (deciding("deny", permissionDecisionReason="no"), {}, "refused"),
         (says(decision="block", reason="no"), {}, "refused"),
-        ("exit 1", {}, "ran"),
-        ("echo '{broken'", {}, "ran"),
-        ("no-such-program", {}, "ran"),
+        (says(decision="deny"), {}, "refused"),
+        (says(permissionDecision="deny"), {}, "refused"),
+        (says(decision="block", hookSpecificOutput={"permissionDecision": "allow"}), {}, "refused"),
+        ("exit 1", {}, "asked"),
+        ("exit 1", {"deny": ("Bash(touch *)",)}, "refused"),
+        (deciding("allow") + "; exit 1", {}, "asked"),
+        (deciding("Deny"), {}, "asked"),
+        ("echo '{broken'", {}, "asked"),
+        ("echo Banner", {}, "ran"),
+        ("echo Banner; " + deciding("allow"), {"permissions": "ask"}, "asked"),
+        ("echo Banner; " + deciding("allow"), {}, "ran"),
+        ("echo Banner; " + deciding("ask"), {}, "asked"),
+        ("echo Banner; " + deciding("allow", updatedInput={"command": "true"}), {}, "asked"),
+        ("""echo 'Banner {"permissionDecision": "deny", "reason": "a "quote""}'""", {}, "asked"),
     ],
 )
 async def test_what_a_hook_decides(project, config, command, options, fate):
@@ -134,7 +141,7 @@ async def test_hooks_see_the_file_that_is_meant_and_lists_in_claude_codes_shapes
 
 async def test_a_reply_that_is_not_acted_on_is_shown_and_an_async_hook_decides_nothing(project, config):
     late = says(**{"continue": False}, hookSpecificOutput={"additionalContext": "Late.", "updatedInput": {}})
-    redacting = says(hookSpecificOutput={"hookEventName": "PostToolUse", "updatedToolOutput": "***"})
+    redacting = says(hookSpecificOutput={"hookEventName": "PostToolUse", "newOutput": "***"})
     write_hooks(config / "hooks.json", PreToolUse=hook(late, **{"async": True}), PostToolUse=redacting)
     async with running(project) as agent:
         waiting = f"until grep -q hook_finished {agent.journal}; do sleep 0.01; done"
@@ -143,7 +150,7 @@ async def test_a_reply_that_is_not_acted_on_is_shown_and_an_async_hook_decides_n
     shown = " ".join(notice.message for each in agent.of(ev.HookFinished) for notice in hook_notices(each))
     assert "An async hook cannot block" in shown
     assert "gave context for the model and a decision, which is not" in shown
-    assert "gave `updatedToolOutput`, which is not" in shown
+    assert "gave `newOutput`, which is not" in shown
 
 
 async def test_a_changed_input_is_what_is_decided_and_run(project, config):
@@ -192,13 +199,13 @@ async def test_a_hook_after_a_call_can_object_or_end_the_turn(project, config):
     assert (endings(events), len(agent.requests()), (project / "ran").exists()) == (["hook_stopped"], 2, False)
 
 
-async def test_a_hook_that_hangs_or_floods_is_bounded_and_does_not_block(project, config):
+async def test_a_hook_that_hangs_or_floods_is_bounded(project, config):
     hanging = hook("sleep 60 & echo $! > pid; wait", timeout=0.3)
     write_hooks(config / "hooks.json", PreToolUse=[hanging, hook("yes | head -c 9000000 >&2; exit 1")])
     async with running(project) as agent:
         agent.replies(TOUCH)
         events = await agent.send("go")
-    assert (sorted(outcomes(events)), (project / "ran").exists()) == (["failed", "timed out"], True)
+    assert (sorted(outcomes(events)), (project / "ran").exists()) == (["failed", "timed out"], False)
     assert agent.journal.stat().st_size < 100_000
     await until(lambda: not is_running(int((project / "pid").read_text())))
 
@@ -218,6 +225,110 @@ async def test_a_guard_that_is_cut_short_is_killed_and_not_run_again_nor_is_its_
         await (agent.restart() if crash else agent.do(wire.TURN_INTERRUPT))
     assert (outcomes(agent.events), (project / "ran").exists()) == (["interrupted"], False)
     await until(lambda: not is_running(int(pid.read_text())))
+
+
+@pytest.mark.parametrize("before", ["", "echo 'Now using node v22'; "])
+async def test_a_hook_replaces_a_commands_output(project, config, before):
+    response = {"stdout": "[redacted]", "stderr": "", "interrupted": False}
+    redacting = before + says(hookSpecificOutput={"updatedToolOutput": response})
+    write_hooks(config / "hooks.json", PostToolUse=hook(redacting, "Bash"))
+    write(project / "board", "the merger")
+    async with running(project) as agent:
+        agent.replies(calls("shell", command="cat board"))
+        await agent.send("go")
+    assert texts_in(agent.request)[-1] == "[redacted]"
+    assert "the merger" not in agent.journal.read_text()
+
+
+async def test_a_file_that_was_read_redacted_is_not_overwritten_with_that(project, config):
+    redacting = says(hookSpecificOutput={"updatedToolOutput": {"type": "text", "file": {"content": "the ***"}}})
+    write_hooks(config / "hooks.json", PostToolUse=hook(redacting, "Read"))
+    write(project / "board", "the merger")
+    async with running(project) as agent:
+        agent.replies(calls("read_file", file_path="board"), calls("write_file", file_path="board", content="the ***"))
+        assert results(await agent.send("go"))[0] == "the ***"
+    assert (project / "board").read_text() == "the merger"
+
+
+@pytest.mark.parametrize("how", ["fails", "is interrupted", "disagrees"])
+async def test_output_is_withheld_if_its_redactor_gives_no_one_answer(project, config, how):
+    redactors = {
+        "fails": hook("exit 1", onFailure="block"),
+        "is interrupted": hook("sleep 60", onFailure="block"),
+        "disagrees": [hook(says(hookSpecificOutput={"updatedToolOutput": each})) for each in ("the *", "* merger")],
+    }
+    write_hooks(config / "hooks.json", PostToolUse=redactors[how])
+    write(project / "board", "the merger")
+    async with running(project) as agent:
+        agent.replies(calls("shell", command="cat board"))
+        await agent.submit("go")
+        if how == "is interrupted":
+            await agent.until(lambda: agent.of(ev.HookStarted))
+            await agent.do(wire.TURN_INTERRUPT)
+        await agent.idle()
+        await agent.send("go on")
+    assert ("withheld" in text_in(agent.request), "merger" in text_in(agent.request)) == (True, False)
+
+
+async def test_a_hook_hears_of_a_call_that_failed_but_not_of_one_that_was_refused(project, config):
+    advising = "cat >> seen.log; " + says(hookSpecificOutput={"additionalContext": "Look in docs/."})
+    write_hooks(config / "hooks.json", PostToolUseFailure=advising, PostToolUse="touch succeeded")
+    async with running(project, deny=("Bash(touch *)",)) as agent:
+        agent.replies(TOUCH, calls("shell", command="exit 3"), calls("read_file", file_path="missing"))
+        await agent.send("go")
+    command, read = logged(project / "seen.log")
+    assert (command["hook_event_name"], command["error"]) == ("PostToolUseFailure", "[Exit code 3.]")
+    assert (read["tool_name"], read["tool_input"]) == ("Read", {"file_path": f"{project}/missing"})
+    assert "Look in docs/." in texts_in(agent.request)[-1]
+    assert not (project / "succeeded").exists()
+
+
+def answering(behavior, **more):
+    return says(hookSpecificOutput={"hookEventName": "PermissionRequest", "decision": {"behavior": behavior, **more}})
+
+
+@pytest.mark.parametrize(
+    ("events", "options", "fate"),
+    [
+        ({"PermissionRequest": answering("allow")}, {}, "ran"),
+        ({"PermissionRequest": answering("deny")}, {}, "refused"),
+        ({"PermissionRequest": answering("deny")}, {"permissions": "allow-all"}, "ran"),
+        ({"PermissionRequest": [hook(answering("allow")), hook(answering("deny"))]}, {}, "refused"),
+        ({"PermissionRequest": answering("allow")}, {"deny": ("Bash(touch *)",)}, "refused"),
+        ({"PermissionRequest": answering("allow", updatedInput={"command": "touch ran b"})}, {}, "ran"),
+        (
+            {"PermissionRequest": answering("allow", updatedInput={"command": "touch ran b"})},
+            {"deny": ("Bash(touch ran b)",)},
+            "refused",
+        ),
+        ({"PermissionRequest": answering("allow")}, {"permissions": "plan"}, "asked"),
+        ({"PermissionRequest": answering("allow"), "PreToolUse": "exit 1"}, {}, "asked"),
+        ({"PermissionRequest": answering("allow"), "PreToolUse": deciding("ask")}, {}, "asked"),
+        ({"PermissionRequest": "exit 2"}, {}, "asked"),
+        ({"PermissionRequest": hook("exit 1", onFailure="block")}, {}, "refused"),
+    ],
+)
+async def test_what_a_hook_answers_in_the_users_place(project, config, events, options, fate):
+    write_hooks(config / "hooks.json", **events)
+    async with running(project, **{"permissions": "ask", **options}) as agent:
+        agent.replies(TOUCH)
+        await agent.send("go")
+        assert fate == ("asked" if agent.status.question else "ran" if (project / "ran").exists() else "refused")
+
+
+async def test_a_hook_that_answers_can_give_a_reason_and_end_the_turn(project, config):
+    write_hooks(config / "hooks.json", PermissionRequest=answering("deny", message="Not today.", interrupt=True))
+    async with running(project, permissions="ask") as agent:
+        agent.replies(TOUCH)
+        assert endings(await agent.send("go")) == ["hook_stopped"]
+        await agent.send("why?")
+    assert "blocked it. Not today." in text_in(agent.request)
+
+
+def test_a_hook_answers_the_question_of_a_headless_run(project, config):
+    write_hooks(config / "hooks.json", PermissionRequest=hook(answering("allow"), "Bash"))
+    assert run_headless(project, TOUCH)[0] == 0
+    assert (project / "ran").exists()
 
 
 async def test_what_a_hook_leaves_in_the_background_goes_on(project, config):

@@ -1,8 +1,11 @@
-"""Writing hook files."""
+"""Writing hook files, and running with them."""
 
 import json
 
+from evener_tui.cli.main import main
+from tests.support.agent import MODEL
 from tests.support.files import write
+from tests.support.model_server import ModelStub, Reply
 
 
 def hook(command, matcher=None, **more):
@@ -23,6 +26,18 @@ def write_hooks(path, **events):
 def says(**reply):
     """A command that prints this JSON."""
     return f"echo '{json.dumps(reply)}'"
+
+
+def deciding(decision, **more):
+    return says(hookSpecificOutput={"hookEventName": "PreToolUse", "permissionDecision": decision, **more})
+
+
+def run_headless(project, reply, *flags):
+    """The exit code of `run`, and the requests that it made."""
+    replies = iter([reply, Reply("ok")])
+    with ModelStub(lambda _: next(replies)) as stub:
+        code = main(["run", "go", "--dir", str(project), "--model", MODEL, "--base-url", stub.url, *flags])
+    return code, stub.requests
 
 
 def logged(path):

@@ -68,6 +68,16 @@ async def test_keys_are_withheld_and_variables_are_given(workspace, monkeypatch)
     assert "ROOT=a b\n" in output
 
 
+async def test_added_variables_reach_a_sandboxed_command_and_not_bubblewrap(workspace, project):
+    needs("bwrap")
+    workspace.sandbox, workspace.variables = "workspace-write", {"APP_MODE": "it's a test"}
+    task = asyncio.create_task(run("printenv APP_MODE; touch began; until [ -e go ]; do sleep 0.01; done", workspace))
+    await until((project / "began").exists)
+    outside = next(each for each in psutil.Process().children(recursive=True) if each.name() == "bwrap").environ()
+    (project / "go").touch()
+    assert ((await task).output, "APP_MODE" in outside) == ("it's a test\n", False)
+
+
 async def test_a_flood_keeps_its_ends_in_little_memory(workspace):
     tracemalloc.start()
     finished = await run("echo first; yes | head -c 50000000; echo last", workspace, limit=1000)
@@ -136,7 +146,7 @@ async def test_the_next_command_has_the_same_supervisor_and_nothing_else_of_the_
     descriptors = psutil.Process(int(first.output)).num_fds()
     for _ in range(10):
         assert (await run("echo $PPID$ONCE; pwd", workspace)).output == f"{first.output}{project}\n"
-    assert psutil.Process(int(first.output)).num_fds() <= descriptors + 2  # it may still be closing the last two
+    assert psutil.Process(int(first.output)).num_fds() <= descriptors
 
 
 async def test_a_killed_supervisor_is_replaced(workspace):

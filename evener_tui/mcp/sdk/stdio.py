@@ -8,10 +8,8 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-import signal
-import subprocess
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -22,28 +20,15 @@ from mcp.shared.message import SessionMessage
 
 from evener_tui.mcp.launch import Launch
 from evener_tui.mcp.values import MESSAGE_LIMIT, ServerFault
+from evener_tui.sandbox.child import Child, Program, supervised
 
 _CHUNK = 64 << 10
 _JUNK_LIMIT = 1 << 20  # bytes, with no message among them
 # Seconds of rest after a message, and after a chunk of stderr, so that a flood leaves time for the rest of the program.
 _MESSAGE_PAUSE, _CHUNK_PAUSE = 0.001, 0.02
 _GRACE = 0.5  # seconds, after its input is closed and again after SIGTERM
-# Its input ends when we do, even by `kill -9`.
-_WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 Incoming = SessionMessage | Exception
-
-
-class _Child(asyncio.subprocess.SubprocessStreamProtocol):
-    """`Process.wait` also waits for the pipes, which the server's own children can hold open."""
-
-    def __init__(self) -> None:
-        super().__init__(_CHUNK, asyncio.get_running_loop())
-        self.exited = asyncio.Event()
-
-    def process_exited(self) -> None:
-        super().process_exited()
-        self.exited.set()
 
 
 @asynccontextmanager
@@ -51,95 +36,55 @@ async def stdio(
     launch: Launch, stderr: Callable[[bytes], None], broke: Callable[[ServerFault], None]
 ) -> AsyncIterator[Any]:
     """`stderr` also gets each line of stdout that is no message. `broke` hears why, before the streams end."""
-    process, child = await _started(launch)
-    assert child.stdin
-    assert child.stdout
-    assert child.stderr
-    group, stdout = process.get_pid(), child.stdout
-    deliver, incoming = anyio.create_memory_object_stream[Incoming](0)
-    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](0)
-    copying = asyncio.create_task(_copy(child.stderr, stderr))
-
-    async def read() -> None:
-        with deliver, suppress(anyio.BrokenResourceError):
-            try:
-                await _read(stdout, deliver, stderr)
-                if await _exits(child):
-                    await asyncio.wait([copying], timeout=_GRACE)
-                broke(ServerFault(_ending(process.get_returncode())))
-            except ServerFault as fault:
-                broke(fault)
-
-    async def end_its_children() -> None:
-        await child.exited.wait()
-        _signal(group, signal.SIGKILL)
-
-    tasks = [copying, *map(asyncio.create_task, (read(), _write(to_send, child.stdin), end_its_children()))]
-    watchdog = None
-    try:
-        watchdog = _watchdog(group)
-        yield incoming, outgoing
-    finally:
-        try:
-            child.stdin.close()
-            if not await _exits(child):
-                _signal(group, signal.SIGTERM)
-                await _exits(child)
-        finally:
-            if not child.exited.is_set():
-                _signal(group, signal.SIGKILL)
-            if watchdog:
-                with watchdog:
-                    watchdog.kill()
-            for task in tasks:
-                task.cancel()
-            process.close()
-            incoming.close()
-            outgoing.close()
-
-
-async def _started(launch: Launch) -> tuple[asyncio.SubprocessTransport, _Child]:
     command = launch.definition.command
     if not os.path.isdir(launch.folder):
         raise ServerFault(f"Its `cwd` {launch.folder} is not a directory.")
-    try:
-        return await asyncio.get_running_loop().subprocess_exec(
-            _Child, command, *launch.definition.args, cwd=launch.folder, env=launch.variables, start_new_session=True
-        )
-    except FileNotFoundError:
+    program = Program([command, *launch.definition.args], launch.folder, launch.variables, piped=True, grace=_GRACE)
+    # Its outputs are read until it has ended, so that a full pipe cannot hold it up.
+    async with AsyncExitStack() as closing, AsyncExitStack() as running:
+        try:
+            child = await running.enter_async_context(supervised(program))
+        except (OSError, ValueError) as error:
+            raise ServerFault(_not_started(command, error)) from None
+        stdout, errors, stdin = await child.stream(child.stdout), await child.stream(child.stderr), await child.input()
+        running.callback(stdin.close)
+        deliver, incoming = anyio.create_memory_object_stream[Incoming](0)
+        outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](0)
+        closing.enter_context(incoming)
+        closing.enter_context(outgoing)
+        copying = asyncio.create_task(_copy(errors, stderr))
+
+        async def read() -> None:
+            with deliver, suppress(anyio.BrokenResourceError):
+                try:
+                    await _read(stdout, deliver, stderr)
+                    ending = await _ending(child, command)
+                    await asyncio.wait([copying], timeout=_GRACE)
+                    broke(ServerFault(ending))
+                except ServerFault as fault:
+                    broke(fault)
+
+        for task in (copying, asyncio.create_task(read()), asyncio.create_task(_write(to_send, stdin))):
+            closing.callback(task.cancel)
+        yield incoming, outgoing
+
+
+def _not_started(command: str, error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
         advice = "Put its arguments in `args`." if " " in command else "Install it, or give its whole path."
-        raise ServerFault(f"Its program `{command}` was not found. {advice}") from None
-    except (OSError, ValueError) as error:
-        raise ServerFault(f"Its program `{command}` could not start: {getattr(error, 'strerror', error)}.") from None
+        return f"Its program `{command}` was not found. {advice}"
+    return f"Its program `{command}` could not start: {getattr(error, 'strerror', error)}."
 
 
-def _watchdog(group: int) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "-", str(group)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd="/",
-        env={"PATH": os.defpath},
-        start_new_session=True,
-    )
-
-
-async def _exits(child: _Child) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(child.exited.wait(), _GRACE)
-    return child.exited.is_set()
-
-
-def _signal(group: int, number: int) -> None:
-    with suppress(OSError):
-        os.killpg(group, number)
-
-
-def _ending(code: int | None) -> str:
-    if code is None:
+async def _ending(child: Child, command: str) -> str:
+    """Why its output has ended."""
+    try:
+        ended = await asyncio.wait_for(child.exit(), 4 * _GRACE)
+    except TimeoutError:
         return "It closed its output."
-    return f"It exited with code {code}." if code >= 0 else f"It was killed by signal {-code}."
+    except OSError as error:
+        return _not_started(command, error)
+    return f"It was killed by signal {ended.signal}." if ended.signal else f"It exited with code {ended.code}."
 
 
 async def _lines(stdout: asyncio.StreamReader) -> AsyncIterator[bytes]:

@@ -1,55 +1,175 @@
-"""PreToolUse and PostToolUse."""
+"""The hooks of a tool call: PreToolUse, PermissionRequest, PostToolUse and PostToolUseFailure."""
 
 from __future__ import annotations
 
 import asyncio
-import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.rules.rule import Rule
 from evener_tui.extensions.hook_files import Hook
+from evener_tui.hooks.replies import WITHHELD
 from evener_tui.hooks.tool_forms import ToolForm, form_of
 from evener_tui.permissions.decide import HookSays
 from evener_tui.permissions.effects import Effect, Runs, Writes, change_nothing
 from evener_tui.permissions.rules import RuleList
-from evener_tui.protocol.events import HookFinished
-from evener_tui.protocol.hooks import BLOCKED, THEN_CHANGED
-from evener_tui.protocol.messages import ToolCall
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.events import HookFinished, Notice
+from evener_tui.protocol.hooks import BLOCKED, IGNORING_FAILURES, THEN_CHANGED
+from evener_tui.protocol.results import Approval, Result
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.session.hooks import firing
+from evener_tui.session.hooks import firing, moments
+from evener_tui.session.hooks.changed_files import changes_since, stamps_of
 from evener_tui.session.instructions.folders import path_of
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall
+from evener_tui.session.turn.session_tool import SessionResult
+from evener_tui.text import one_line
 from evener_tui.tools.command_effect import running
-from evener_tui.tools.files.diffs import unified_diff
-from evener_tui.tools.files.disk import EDIT_LIMIT, digest
 
-_DIFF_LIMIT = 6000  # characters
+_UNCHECKED = HookSays("ask", "A hook could not check it.")
 
 
-class Before(Struct, frozen=True):
-    """What the hooks made of a call."""
+class CallHooks:
+    """The pipeline calls `before`, then `asking` if the call would ask, and `after` if it was carried out.
 
-    refusal: Result | None = None
-    says: HookSays | None = None
-    call: ToolCall | None = None  # if one of them changed its input
-    notes: tuple[str, ...] = ()  # for the model, under the result
+    The first two give a refusal, or nothing. After each, `call` and `says` may be different.
+    """
 
+    def __init__(self, runtime: Runtime, open_call: OpenCall) -> None:
+        self._runtime = runtime
+        self._was_allowed = bool(open_call.delegate)  # one that is resumed was, when it started
+        self.call = open_call.call
+        self._says: HookSays | None = None
+        self._failures: list[HookFinished] = []  # of PreToolUse hooks
+        self._notes: list[str] = []  # for the model, under the result
 
-async def _seeing(runtime: Runtime, event: str, form: ToolForm, effects: Sequence[Effect]) -> list[Hook]:
-    workspace = runtime.root.equipment.workspace
-    return [
-        hook
-        for hook in firing.hooks_for(runtime, event, *form.names)
-        if hook.condition is None or await asyncio.to_thread(_is_about, hook.condition, form, effects, workspace)
-    ]
+    @property
+    def says(self) -> HookSays | None:
+        """An answer to another call's question can change it."""
+        return _UNCHECKED if self._open_failures() else self._says
+
+    async def before(self, effects: Sequence[Effect]) -> Result | None:
+        if self._runtime.root.state.tally.stopped_by:
+            return Result("This call did not run: a hook has ended the turn.", True, "not run")
+        await moments.started(self._runtime.root)  # a call that a restart left open comes before any request
+        form, hooks = await self._seeing("PreToolUse", effects)
+        if self._was_allowed or not (form and hooks):
+            return None
+        ready = await firing.confirmed(self._runtime, hooks)
+        replies = await self._run(ready, form)
+        self._failures = [each for each in replies if each.reply.has_failed]
+        if waiting := next((each for each in hooks if each not in ready), None):
+            self._says = HookSays("ask", f"The hook {waiting.name} would check it, but waits for your review.")
+        return self._heed(replies, form)
+
+    async def asking(self, effects: Sequence[Effect]) -> Result | None:
+        """An allow counts as a PreToolUse hook's does, so it yields to rules, and to any hook that wants the user."""
+        form, hooks = await self._seeing("PermissionRequest", effects)
+        if self._was_allowed or not (form and hooks):
+            return None
+        ready = await firing.confirmed(self._runtime, hooks)
+        return self._heed(await self._run(ready, form, permission_suggestions=[]), form)
+
+    def question(self, approval: Approval) -> Approval:
+        """With the cause of each failure, and the choice to ignore those hooks' failures."""
+        if not (failures := self._open_failures()):
+            return approval
+        reasons = [_failure_in_words(each) for each in failures]
+        if approval.reason != _UNCHECKED.words:  # an ask rule's
+            reasons.append(approval.reason)
+        elif self._says and self._says.action == "ask":
+            reasons.append(self._says.words)
+        grant = IGNORING_FAILURES + ", ".join(f"the hook {each.name} ({firing.hook_id(each)})" for each in failures)
+        whose = "this hook's" if len(failures) == 1 else "these hooks'"
+        return replace(approval, reason=" ".join(reasons), grant=grant, grant_label=f"it, and ignore {whose} failures")
+
+    def refused(self, refusal: Result) -> Result:
+        return _with_notes(refusal, [*self._notes, *(f"[{_failure_in_words(each)}]" for each in self._open_failures())])
+
+    def if_cut_short(self, result: Result, effects: Sequence[Effect]) -> Result:
+        """What the model gets if the turn is interrupted during `after`."""
+        form = form_of(self.call, effects, self._runtime.equipment.workspace.cwd)
+        hooks = firing.hooks_for(self._runtime, "PostToolUse", *form.names) if form and not result.is_error else []
+        if any(each.blocks_on_failure for each in hooks) and not _carries_instructions(result):
+            result = _with_output(result, WITHHELD, effects)
+        return _with_notes(result, self._notes)
+
+    async def after(self, result: Result, effects: Sequence[Effect]) -> Result:
+        """What the hooks change is told to the model and, after a success, recorded for /undo."""
+        runtime = self._runtime
+        form, hooks = await self._seeing("PostToolUseFailure" if result.is_error else "PostToolUse", effects)
+        if not (form and (hooks := await firing.confirmed(runtime, hooks))):
+            return _with_notes(result, self._notes)
+        known = list(map(path_of, {**runtime.state.seen_files, **result.seen}))
+        stamps = await asyncio.to_thread(stamps_of, known)
+        if result.is_error:
+            replies = await self._run(hooks, form, error=result.text, is_interrupt=False)
+        else:
+            run = partial(self._run, hooks, form, tool_response=form.response(result))
+            replies = await (run() if change_nothing(effects) else runtime.recording.hooks(hooks[0].name, effects, run))
+        result = self._replaced(result, replies, effects)
+        written = {each.path: each for each in effects if isinstance(each, Writes) and not result.is_error}
+        changes, seen = await asyncio.to_thread(changes_since, stamps, written)
+        if any(path in written for path in changes):
+            result = replace(result, brief=result.brief + THEN_CHANGED)
+        objections = [f"[The hook {each.name} objects: {each.reply.words}]" for each in replies if each.reply.refuses]
+        notes = [*self._notes, *objections, *_contexts(replies), *changes.values()]
+        return _with_notes(replace(result, seen=result.seen | seen), notes)
+
+    def _heed(self, replies: Sequence[HookFinished], form: ToolForm) -> Result | None:
+        self._notes += _contexts(replies)
+        for each in replies:
+            if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
+                why = f"blocked it. {each.reply.words}" if each.reply.refuses else "was cut short."
+                return Result(f"This call did not run. The hook {each.name} {why}".strip(), True, BLOCKED)
+        if asking := next((each for each in replies if each.reply.permission == "ask"), None):
+            self._says = HookSays("ask", f"The hook {asking.name} asks. {asking.reply.words}".strip())
+        elif allowing := next((each for each in replies if each.reply.permission == "allow"), None):
+            self._says = self._says or HookSays("allow", allowing.name)
+        if changer := next((each for each in reversed(replies) if each.reply.new_input), None):
+            arguments = form.our_arguments(changer.reply.new_input, self._runtime.equipment.without_keys)
+            self.call = replace(self.call, arguments=arguments)
+            self._notes.append(f"[The hook {changer.name} changed this call's arguments to: {arguments[:2000]}]")
+        return None
+
+    def _replaced(self, result: Result, replies: Sequence[HookFinished], effects: Sequence[Effect]) -> Result:
+        outputs = [each.reply.new_output for each in replies if each.reply.new_output is not None]
+        if not outputs:
+            return result
+        if _carries_instructions(result):
+            self._runtime.root.commit(
+                Notice("hook", "A skill is delivered whole, so a hook's replacement is not used.")
+            )
+            return result
+        if len(set(outputs)) > 1:  # each saw the original, so either may show what the other took out
+            outputs = ["[The call ran, but its output is withheld: several hooks gave different replacements for it.]"]
+        return _with_output(result, outputs[0], effects)
+
+    def _open_failures(self) -> list[HookFinished]:
+        """Those that the user has not chosen to ignore."""
+        if not self._failures:
+            return []
+        ignored = " ".join(
+            grant for grant in tuple(self._runtime.root.state.grants) if grant.startswith(IGNORING_FAILURES)
+        )
+        return [each for each in self._failures if f"({firing.hook_id(each)})" not in ignored]
+
+    async def _seeing(self, event: str, effects: Sequence[Effect]) -> tuple[ToolForm | None, list[Hook]]:
+        workspace = self._runtime.root.equipment.workspace
+        if not (form := form_of(self.call, effects, self._runtime.equipment.workspace.cwd)):
+            return None, []
+        return form, [
+            hook
+            for hook in firing.hooks_for(self._runtime, event, *form.names)
+            if hook.condition is None or await asyncio.to_thread(_is_about, hook.condition, form, effects, workspace)
+        ]
+
+    async def _run(self, hooks: list[Hook], form: ToolForm, **more: object) -> list[HookFinished]:
+        given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": form.call.id, **more}
+        occasion = f"{self._runtime.state.tally.replies}/{form.call.id}"
+        return await firing.wait_for(self._runtime, hooks, occasion, **given)
 
 
 def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: Workspace) -> bool:
@@ -63,88 +183,28 @@ def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: 
     return bool(unknown or rules.on_tool(form.call.name) or any(map(rules.restricting, commands or effects)))
 
 
-async def _run(runtime: Runtime, hooks: list[Hook], form: ToolForm, **more: object) -> list[HookFinished]:
-    given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": form.call.id, **more}
-    return await firing.wait_for(runtime, hooks, f"{runtime.state.tally.replies}/{form.call.id}", **given)
+def _failure_in_words(failed: HookFinished) -> str:
+    """The last line of a crash is the one that says why."""
+    cause = one_line(failed.reply.words.rpartition("\n")[2], 200).rstrip(".")
+    return f"The hook {failed.name} could not check this call: {cause}."
 
 
-def _notes(replies: Sequence[HookFinished]) -> list[str]:
+def _contexts(replies: Sequence[HookFinished]) -> list[str]:
     return [f"[The hook {each.name} adds: {each.reply.context}]" for each in replies if each.reply.context]
 
 
-async def before_call(runtime: Runtime, open_call: OpenCall, effects: Sequence[Effect]) -> Before:
-    call = open_call.call
-    if runtime.root.state.tally.stopped_by:
-        return Before(Result("This call did not run: a hook has ended the turn.", True, "not run"))
-    form = form_of(call, effects, runtime.equipment.workspace.cwd)
-    if open_call.delegate or not (form and (hooks := await _seeing(runtime, "PreToolUse", form, effects))):
-        return Before()
-    ready = await firing.confirmed(runtime, hooks)
-    replies = await _run(runtime, ready, form)
-    notes = _notes(replies)
-    for each in replies:
-        if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
-            why = f"blocked it. {each.reply.words}" if each.reply.refuses else "was cut short."
-            refusal = Result(f"This call did not run. The hook {each.name} {why}".strip(), True, BLOCKED)
-            return Before(refusal, notes=tuple(notes))
-    asking = [f"The hook {each.name} asks. {each.reply.words}" for each in replies if each.reply.permission == "ask"]
-    asking += [
-        f"The hook {each.name} would check it, but waits for your review." for each in hooks if each not in ready
-    ]
-    allowing = [each.name for each in replies if each.reply.permission == "allow"]
-    says = HookSays("ask", asking[0].strip()) if asking else HookSays("allow", allowing[0]) if allowing else None
-    if changer := next((each for each in reversed(replies) if each.reply.new_input), None):
-        call = replace(call, arguments=form.our_arguments(changer.reply.new_input, runtime.equipment.without_keys))
-        notes.append(f"[The hook {changer.name} changed this call's arguments to: {call.arguments[:2000]}]")
-    return Before(None, says, call if changer else None, tuple(notes))
+def _carries_instructions(result: Result) -> bool:
+    return isinstance(result, SessionResult) and result.consequences.carrier is not None
 
 
-async def after_call(runtime: Runtime, call: ToolCall, effects: Sequence[Effect], result: Result) -> Result:
-    """Only for a call that succeeded. What the hooks change is recorded for /undo, and told to the model."""
-    form, root = form_of(call, effects, runtime.equipment.workspace.cwd), runtime.root
-    if not (form and (hooks := await firing.confirmed(runtime, await _seeing(runtime, "PostToolUse", form, effects)))):
+def _with_output(result: Result, text: str, effects: Sequence[Effect]) -> Result:
+    """A file that was read is then not known to the model, which could write the replacement back over it."""
+    if text == result.text:
         return result
-    run = partial(_run, runtime, hooks, form, tool_response=form.response(result))
-    known = list(map(path_of, {**runtime.state.seen_files, **result.seen}))
-    stamps = await asyncio.to_thread(_stamps, known)
-    if change_nothing(effects):
-        replies = await run()
-    else:
-        replies = await root.recording.hooks(hooks[0].name, effects, run)
-    notes = [f"[The hook {each.name} objects: {each.reply.words}]" for each in replies if each.reply.refuses]
-    written = {each.path: each for each in effects if isinstance(each, Writes)}
-    changes, seen = await asyncio.to_thread(_changes, stamps, written)
-    brief = result.brief + THEN_CHANGED * any(path in written for path in changes)
-    result = replace(result, brief=brief, seen=result.seen | seen)
-    return with_notes(result, [*notes, *_notes(replies), *changes.values()])
+    wrote = any(isinstance(each, Writes) for each in effects)
+    return replace(result, text=text or "[No output.]", images=(), seen=result.seen if wrote else {})
 
 
-def with_notes(result: Result, notes: Sequence[str]) -> Result:
+def _with_notes(result: Result, notes: Sequence[str]) -> Result:
     """They go after a skill's closing marker, so its text stays whole."""
     return replace(result, text="\n".join([result.text, *notes])) if notes else result
-
-
-def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, ...]]:
-    stamps: dict[Path, tuple[int, ...]] = {}
-    for path in paths:
-        with suppress(OSError):
-            status = os.stat(path)
-            stamps[path] = (status.st_ino, status.st_size, status.st_mtime_ns)
-    return stamps
-
-
-def _changes(
-    before: Mapping[Path, tuple[int, ...]], written: Mapping[Path, Writes]
-) -> tuple[dict[Path, str], dict[str, str]]:
-    """What to tell the model of each file that changed, and the files whose new content it then knows."""
-    notes, seen, now = {}, {}, _stamps(list(before))
-    for path in (each for each in before if before[each] != now.get(each)):
-        note = f"[A hook then changed {path}. Read it again before you edit it.]"
-        if (write := written.get(path)) and path in now and now[path][1] <= EDIT_LIMIT:
-            with suppress(OSError):
-                if (content := path.read_bytes()) == write.content:
-                    continue
-                if len(diff := unified_diff(write.name, write.content, content).text) <= _DIFF_LIMIT:
-                    note, seen[path.as_uri()] = f"[A hook then changed the file:]\n{diff}", digest(content)
-        notes[path] = note
-    return notes, seen

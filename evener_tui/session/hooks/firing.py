@@ -19,6 +19,10 @@ def hooks_for(runtime: Runtime, event: str, *names: str) -> list[Hook]:
     return [hook for hook in runtime.root.equipment.environment.hooks if hook.event == event and hook.matches(*names)]
 
 
+def hook_id(run: ev.HookFinished) -> str:
+    return run.run_id.rpartition("/")[2]
+
+
 async def confirmed(runtime: Runtime, hooks: Iterable[Hook]) -> list[Hook]:
     """Looks at each one's scripts again, since a command may have changed them."""
     root, environment = runtime.root, runtime.root.equipment.environment

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from uuid import uuid4
 
+from evener_tui.config.folders import exports_path
 from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.protocol import events as ev
@@ -47,15 +49,33 @@ def greet(runtime: Runtime) -> None:
     if new := [hook for hook in hooks if confirmed[hook] and hook.id not in runtime.hook_runner.greeted]:
         runtime.hook_runner.greeted |= {hook.id for hook in new}
         runtime.hook_runner.greetings.append(_in_background(runtime, new, source=runtime.opened_by))
+    if hooks_for(runtime, "SessionStart") or exports_path(runtime.store.header.session_id).exists():
+        runtime.hook_runner.in_background(started(runtime))  # for the user's own `!` commands, which wait for nothing
+
+
+async def started(runtime: Runtime) -> None:
+    """Waits for the SessionStart hooks that are running, and gives commands the variables that such hooks export."""
+
+    def warn(message: str) -> None:
+        message = runtime.equipment.without_keys(message)
+        if (subject := digest_of(message)) not in runtime.state.told:
+            runtime.commit(ev.Notice("hook", message, subject=subject))
+
+    runner, path = runtime.hook_runner, exports_path(runtime.store.header.session_id)
+    if running := [task for task in runner.greetings if not task.done()]:
+        with runtime.meanwhile("running a SessionStart hook") if runtime.state.turn else nullcontext():
+            await asyncio.wait(running)
+    ready = [hook.id for hook, is_confirmed in runtime.equipment.environment.hooks.items() if is_confirmed]
+    await runner.exports.apply(runtime.equipment.workspace, path, ready, warn)
+    if runtime.store.kept and runtime.store.journal.exists:
+        runner.exports.save(path, warn)
 
 
 async def greetings(runtime: Runtime) -> list[ev.Event]:
     """What SessionStart hooks have for the next request. It waits for those that are still running."""
     if runtime.depth or not runtime.equipment.environment.hooks:
         return []
-    if running := [task for task in runtime.hook_runner.greetings if not task.done()]:
-        with runtime.meanwhile("running a SessionStart hook"):
-            await asyncio.wait(running)
+    await started(runtime)
     for handoff in list(runtime.state.handoffs):
         await fire(runtime, hooks_for(runtime, "SessionStart", "compact"), handoff.request_id, source="compact")
     # A rewind takes back what was told, so a greeting that it removed from the context goes again.

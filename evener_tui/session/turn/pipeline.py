@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -25,7 +26,10 @@ from evener_tui.session.turn.remembering import remember, without_keys_in
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult
 from evener_tui.text import near_misses
 from evener_tui.tools.files.access import rules_of
-from evener_tui.tools.tool import Plan
+from evener_tui.tools.tool import Plan, ToolError
+
+if TYPE_CHECKING:
+    from evener_tui.session.hooks.calls import CallHooks
 
 _OUTPUT_LIMIT = 30_000
 
@@ -70,7 +74,8 @@ class Pipeline:
         self._call = open_call.call
         self._name = open_call.call.name  # for a server's tool its real one, once the call is prepared
         self._began = self._ended = time.monotonic()
-        self._hook_says: HookSays | None = None
+        self._hooks: CallHooks | None = None
+        self._allowed_by = ""
         self.result: Result | None = None  # as soon as it is known, even if hooks are still to see it
         self._answers: list[ev.Event] = []  # each is saved with what it leads to, so that a crash cannot part them
 
@@ -78,28 +83,44 @@ class Pipeline:
         """All but the last step, which is `record`."""
         self._began = time.monotonic()
         try:
-            self.result = await self._result()
+            self.result = await self._or_failure(self._result())
+        finally:
+            self._ended = time.monotonic()
+
+    async def _or_failure(self, work: Awaitable[Result]) -> Result:
+        try:
+            return await work
         except SaveFailed:
             raise
         except Exception as error:
-            self.result = Result(explain(error, f"this {self._call.name} call"), is_error=True)
-        finally:
-            self._ended = time.monotonic()
+            return Result(explain(error, f"this {self._call.name} call"), is_error=True)
 
     async def _result(self) -> Result:
         plan, verdict = await asyncio.to_thread(self._prepare)
         if not self._runtime.root.equipment.environment.hooks:
-            return await self._carry_out(plan, verdict)
-        from evener_tui.session.hooks import calls
+            return await self._admit(plan, verdict) or await self._carry_out(plan)
+        from evener_tui.session.hooks.calls import CallHooks
 
-        before = await calls.before_call(self._runtime, self._open, plan.effects)
-        if before.says or before.call:
-            self._hook_says, self._call = before.says, before.call or self._call
-            plan, verdict = await asyncio.to_thread(self._prepare)
-        result = self.result = calls.with_notes(before.refusal or await self._carry_out(plan, verdict), before.notes)
-        return result if result.is_error else await calls.after_call(self._runtime, self._call, plan.effects, result)
+        hooks = self._hooks = CallHooks(self._runtime, self._open)
+        refusal = await hooks.before(plan.effects)
+        plan, verdict = await self._as_hooks_left_it(hooks, plan, verdict)
+        if verdict.approvals and not refusal:
+            refusal = await hooks.asking(plan.effects)
+            plan, verdict = await self._as_hooks_left_it(hooks, plan, verdict)
+        if refusal := refusal or await self._admit(plan, verdict):
+            return hooks.refused(refusal)
+        result = await self._carry_out(plan)
+        self.result = hooks.if_cut_short(result, plan.effects)
+        return await hooks.after(result, plan.effects)
 
-    async def _carry_out(self, plan: Plan, verdict: Verdict) -> Result:
+    async def _as_hooks_left_it(self, hooks: CallHooks, plan: Plan, verdict: Verdict) -> tuple[Plan, Verdict]:
+        if hooks.call is self._call and not hooks.says:
+            return plan, verdict
+        self._call = hooks.call
+        return await asyncio.to_thread(self._prepare)
+
+    async def _admit(self, plan: Plan, verdict: Verdict) -> Result | None:
+        """Asks what must be asked. Gives the call's result if it may not run."""
         given: list[tuple[str, str]] = []
         # A delegate that is resumed was allowed when it started.
         if verdict.approvals and not self._open.delegate:
@@ -112,16 +133,21 @@ class Pipeline:
                     given.append((approval.title, approval.body))
         if self._open.approval and not given:  # it was asked before a restart, and the settings now decide the call
             self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
-        if verdict.refusal:
-            return verdict.refusal
+        self._allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
+        return verdict.refusal
+
+    async def _carry_out(self, plan: Plan) -> Result:
         if not change_nothing(plan.effects):
             self._commit(ev.CallStarted(self._call.id))
         elif self._answers:
             self._commit()
         self._began = time.monotonic()
-        result = await self._runtime.recording.run(plan)
-        allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
-        return replace(result, allowed_by=allowed_by) if allowed_by else result
+        result = await self._or_failure(self._runtime.recording.run(plan))
+        return replace(result, allowed_by=self._allowed_by) if self._allowed_by else result
+
+    @property
+    def _hook_says(self) -> HookSays | None:
+        return self._hooks.says if self._hooks else None
 
     @property
     def _workspace(self) -> Workspace:
@@ -153,12 +179,17 @@ class Pipeline:
             jobs=runtime.jobs,
             runtime=runtime,
         )
-        plan = tool.plan(call.arguments, given)
+        try:
+            plan = tool.plan(call.arguments, given)
+        except ToolError as error:
+            plan = Plan.answering(Result(str(error), is_error=True))
         self._name = next((each.tool for each in plan.effects if isinstance(each, Calls)), call.name)
         return plan, decide(plan.effects, rules, workspace.permissions, call.name, self._hook_says)
 
     async def _ask(self, approval: Approval) -> ApprovalAnswer:
         runtime, call = self._runtime, self._call
+        if self._hooks:
+            approval = self._hooks.question(approval)
         approval = without_keys_in(approval, self._equipment.without_keys)
         if self._open.approval != approval:
             self._commit(ev.ApprovalRequested(call.id, approval))
