@@ -12,7 +12,7 @@ from evener_tui.protocol.reports import ApprovalAnswer
 from tests.session.scenes import notices, write_plugin
 from tests.support.agent import calls, running
 from tests.support.files import needs, write
-from tests.support.hooks import hook, hooks_table, write_hooks
+from tests.support.hooks import hook, hooks_table, says, write_hooks
 
 pytestmark = pytest.mark.anyio
 
@@ -138,3 +138,21 @@ def test_one_wrong_hook_takes_no_other_down_and_nothing_is_ignored_silently(proj
     assert [(each.command[:3], each.timeout) for each in hooks] == [("one", 600), ("two", 5)]
     wanted = ("statusMessage", "`prompt`", "regular expression", "`hooks`", "`tools`", "_FILE_PATH", "TeammateIdle")
     assert [words in each.message for words, each in zip(wanted, found, strict=True)] == [True] * 7
+
+
+async def test_a_hook_that_answers_questions_waits_for_a_review_in_a_project_that_was_trusted_before(project):
+    answering = says(hookSpecificOutput={"decision": {"behavior": "allow"}})
+    write_hooks(project / ".evener/hooks.json", Stop="true")
+    async with running(project, permissions="ask") as agent:
+        await confirm(agent)
+        write_hooks(project / ".evener/hooks.json", PermissionRequest=answering, PostToolUseFailure="touch heard")
+        await agent.call(wire.THREAD_RELOAD)
+        agent.replies(calls("shell", command="exit 3"))
+        await agent.send("go")
+        await agent.answer(ApprovalAnswer("once"))
+        assert not (project / "heard").exists()
+
+        await confirm(agent)
+        agent.replies(calls("shell", command="exit 3"))
+        await agent.send("go")
+        assert (agent.status.question, (project / "heard").exists()) == (None, True)
