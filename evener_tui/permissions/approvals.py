@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,8 +11,17 @@ from msgspec.structs import replace
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules.path_patterns import escaped_path
 from evener_tui.config.rules.rule import READ_ONLY_RULE, parse_rule
-from evener_tui.permissions.allowances import allowance, caution, grant_for, may_be_allowed, only_reads, part_allowance
-from evener_tui.permissions.commands.suggestions import suggested_rule
+from evener_tui.permissions.allowances import (
+    allowance,
+    caution,
+    credential_shown,
+    grant_for,
+    may_be_allowed,
+    only_reads,
+    other_work,
+    part_allowance,
+)
+from evener_tui.permissions.commands.suggestions import kind_of_work, suggested_rule, takes_program_from_input
 from evener_tui.permissions.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.permissions.rules import Rules
 from evener_tui.problem import Problem
@@ -21,6 +31,8 @@ from evener_tui.protocol.results import Approval
 def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
     grant = grant_for(effect, rules)
     match effect:
+        case Reads(path) if rules.credentials.holding(effect.names):
+            return Approval("Read credentials?", "path", shown(path), grant, f"reading {shown(path)}")
         case Reads(path):
             folder = path if effect.is_folder else path.parent
             vast = len(folder.parts) <= 3  # such as a home folder
@@ -62,19 +74,29 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
         return every_time(runs, approval, "In plan mode, a command that is not in the read-only set always asks.")
     if runs.doubt:
         return replace(approval, reason=f"No rule can allow it, because it has {runs.doubt}.")
+    if credential := credential_shown(runs, rules):
+        return replace(approval, reason=f"It may show the credentials in {shown(credential.path)}.")
     if barred := next((each for each in runs.redirects if not allowance(each, rules, mode)), None):
         verb = "writes" if isinstance(barred, Writes) else "reads"
         approval = replace(approval, reason=f"A redirect {verb} {shown(barred.path)}.")
     missing = [part for part in runs.parts if not part_allowance(part, rules, mode)]
+    if word := next(filter(None, (other_work(part, rules) for part in missing)), ""):
+        approval = replace(approval, reason=f"With {shown(word)}, it does more than its usual work.")
     if not barred and missing and all(only_reads(part, rules) for part in runs.parts):
-        return replace(approval, rules=_valid(map(_narrow_rule, missing)), offers_read_only=True)
+        return replace(approval, rules=_valid(_narrow_rule(part, rules) for part in missing), offers_read_only=True)
     # A filter's flags differ each time, so a rule for `tail -5` would not spare the next question.
-    offered = (READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part) for part in missing)
+    offered = (READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part, rules) for part in missing)
     return replace(approval, rules=_valid(offered))
 
 
-def _narrow_rule(part: Part) -> str:
-    return suggested_rule(part.words, part.start) if part.variable else suggested_rule(part.words[part.start :], 0)
+def _narrow_rule(part: Part, rules: Rules) -> str:
+    """Nothing if the command's words do not say what it does."""
+    exact = not kind_of_work(part.plainly) or bool(other_work(part, rules))
+    if exact and (part.has_document or takes_program_from_input(part.plainly)):
+        return ""
+    variables = part.words[: part.start] if part.variable else ()
+    words = part.words[part.start :] if exact else part.plainly
+    return suggested_rule((*variables, *words), len(variables), exact=exact)
 
 
 def _pattern(file: Path, rules: Rules, *, whole_folder: bool) -> str:
@@ -91,5 +113,5 @@ def _valid(texts: Iterable[str]) -> tuple[str, ...]:
         return ()
 
 
-def shown(path: Path) -> str:
-    return bytes(path).decode(errors="replace")
+def shown(path: Path | str) -> str:
+    return os.fsencode(path).decode(errors="replace")

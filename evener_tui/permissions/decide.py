@@ -14,7 +14,7 @@ from msgspec import Struct
 from evener_tui.config.options import Permissions
 from evener_tui.config.rules.rule import Rule
 from evener_tui.permissions.allowances import allowance, is_protected
-from evener_tui.permissions.approvals import approval_for, every_time
+from evener_tui.permissions.approvals import approval_for, every_time, shown
 from evener_tui.permissions.effects import Effect, Runs, Uses, Writes
 from evener_tui.permissions.rules import Rules
 from evener_tui.protocol.results import DENIED_BY, Approval, Result
@@ -23,6 +23,12 @@ _PLANNING = Result(
     "Refused: plan mode allows no changes. Go on reading, then present your plan for the user to accept.",
     is_error=True,
     brief="refused in plan mode",
+)
+
+
+_WAY_ROUND = (
+    "The command may show what {file} holds. Name the other files, or exclude that one; the grep tool leaves it out "
+    "by itself. Run a git query with common flags only, and apart from commands that change the repository."
 )
 
 
@@ -54,9 +60,9 @@ def decide(
     """`tool` is the tool's name, for the rules that are about all its calls."""
     effects = tuple(effects) or (Uses("tool", tool),)
     if rule := rules.deny.on_tool(tool) or next(filter(None, map(rules.deny.restricting, effects)), None):
-        text = f"Denied by {rule}. Do not try another way to do the same; tell the user if you need it."
-        source = rule.source.removeprefix(f"{rules.project}/")
-        return Verdict(refusal=Result(text, is_error=True, brief=f"{DENIED_BY}{rule.text} ({source})"))
+        return _denial(rule, rules, "Do not try another way to do the same; tell the user if you need it.")
+    if found := next(filter(None, map(rules.deny.on_shown, effects)), None):
+        return _denial(found[0], rules, _WAY_ROUND.format(file=shown(found[1])))
     if mode == "plan" and any(map(_writes, effects)):
         return Verdict(refusal=_PLANNING)
     approvals: list[Approval] = []
@@ -74,6 +80,12 @@ def decide(
     return Verdict(tuple(approvals), rules=tuple(used), hook=by_hook)
 
 
+def _denial(rule: Rule, rules: Rules, advice: str) -> Verdict:
+    source = rule.source.removeprefix(f"{rules.project}/")
+    brief = f"{DENIED_BY}{rule.text} ({source})"
+    return Verdict(refusal=Result(f"Denied by {rule}. {advice}", is_error=True, brief=brief))
+
+
 def _writes(effect: Effect) -> bool:
     return any(map(_writes, effect.redirects)) if isinstance(effect, Runs) else isinstance(effect, Writes)
 
@@ -87,6 +99,8 @@ def _writes_protected(effect: Effect, rules: Rules) -> bool:
 def _why_it_must_ask(effect: Effect, rules: Rules, tool: str) -> str:
     if rule := rules.ask.on_tool(tool) or rules.ask.restricting(effect):
         return f"It asks each time, because of {rule}."
+    if found := rules.ask.on_shown(effect):
+        return f"It may show {shown(found[1])}, so it asks each time, because of {found[0]}."
     if (
         isinstance(effect, Runs)
         and effect.cut_short

@@ -78,6 +78,9 @@ class Part:
     start: int = 0  # where the program's name is, after variables and wrappers
     variable: str = ""  # one that is set for it and can change what runs, so a rule must spell it out
     reads: tuple[Reads, ...] | None = None  # None unless it is in the read-only set
+    plainly: tuple[str, ...] = ()  # its words from the program on, less the options of git's that change nothing here
+    far_paths: tuple[Reads, ...] = ()  # what its arguments name from the root, or through `..`
+    has_document: bool = False  # it is given a here-document
 
     @property
     def only_changes_folder(self) -> bool:
@@ -124,6 +127,7 @@ class Runs(Effect):
     cut_short: bool = False  # a limit was reached, so those are not complete
     background: bool = False  # it becomes a job, which has no timeout and outlives the turn
     footprint: Footprint = field(default_factory=Footprint, repr=False)
+    shown: tuple[Reads, ...] = ()  # credentials, and files under a deny or ask rule, whose content it may print
 
     @property
     def only_reads(self) -> bool:

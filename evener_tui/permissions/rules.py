@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
@@ -80,16 +81,27 @@ class RuleList:
         if any(isinstance(each, Writes) for each in runs.redirects):
             yield self.on_tool("write_file")
 
-    def allowing(self, part: Part) -> Rule | None:
+    def on_shown(self, effect: Effect) -> tuple[Rule, Path] | None:
+        """For deny and ask rules: one that covers a file which a command shows without naming it, and that file."""
+        for each in effect.shown if isinstance(effect, Runs) else ():
+            if rule := self.restricting(each):
+                return rule, each.path
+        return None
+
+    def allowing(self, part: Part) -> Iterator[Rule]:
         """A rule matches from the program on. One that spells out all before the program may match from the start."""
-        attempts = [] if part.variable else [(part.words[part.start :], 0)]
-        attempts += [(part.words, part.start + 1)] if part.start else []
+        attempts = (
+            [] if part.variable else [(each, 0) for each in dict.fromkeys((part.words[part.start :], part.plainly))]
+        )
+        if part.start:
+            attempts += [(part.words, part.start + 1), ((*part.words[: part.start], *part.plainly), part.start + 1)]
         for words, spelled_out in attempts:
             text = GAP.join(words)
-            for rule in self._for_program(words[0].partition(" ")[0]):
+            for rule in self._for_program(text.partition(GAP)[0].partition(" ")[0]):
                 if rule.command and len(rule.command.plain) >= spelled_out and rule.command.matches(text):
-                    return rule
-        return None if part.variable else self.on_all("command")
+                    yield rule
+        if not part.variable and (every := self.on_all("command")):
+            yield every
 
 
 @lru_cache(maxsize=16)
@@ -112,12 +124,34 @@ def _names(specifier: str, name: str) -> bool:
     return any(fits(pattern.split("*"), each) for pattern in patterns for each in (name, name.rpartition(":")[2]))
 
 
+class Credentials(Struct, frozen=True):
+    """Where other programs keep the user's keys and tokens."""
+
+    places: tuple[str, ...]  # as they are written, and where their links lead
+
+    def holding(self, names: Iterable[str]) -> Path | None:
+        """The place that one of a path's names is in."""
+        for name in names:
+            if name.startswith(self.places):
+                for place in self.places:
+                    if f"{name}/".startswith(f"{place}/"):
+                        return Path(place)
+        return None
+
+    def below(self, folder: Path) -> list[Path]:
+        """The places that reading all of `folder` would read, or the part of one that it is."""
+        if self.holding([str(folder)]):
+            return [folder]
+        return [Path(place) for place in self.places if place.startswith(os.path.join(folder, ""))]
+
+
 class Rules(Struct, frozen=True):
     """No path here has a link left in it."""
 
     project: Path
     readable: tuple[Path, ...]  # folders that are free to read, beside the project
     protected: tuple[Path, ...]  # where the project's `PROTECTED_NAMES` lead, and our own folders
+    credentials: Credentials  # reading or writing them is never ordinary, even in the project
     temp: Path | None  # the sandbox's /tmp, which is as free as the project
     grants: Set[str]  # each `Approval.grant` that the user allowed for this session
     deny: RuleList

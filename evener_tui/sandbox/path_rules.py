@@ -59,6 +59,8 @@ class PathRules:
                 # A link that a rule names takes a restriction along to its target, but never a permission.
                 followed = os.path.normpath(os.path.join(resolved(start), *pattern.plain))
                 folders |= {written, followed, resolved(followed) if restricts else followed}
+                if restricts and pattern.lone_name and os.path.islink(link := os.path.join(start, pattern.lone_name)):
+                    self._by_folder[resolved(link).rstrip("/") + "/"].append((PathPattern("root", ()), rule))
             for folder in folders:
                 self._by_folder[folder.rstrip("/") + "/"].append((pattern, rule))
 

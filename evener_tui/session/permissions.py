@@ -15,7 +15,7 @@ from evener_tui.config.keys import KeyMask
 from evener_tui.config.options import Action
 from evener_tui.config.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.config.settings import Settings
-from evener_tui.permissions.allowances import only_reads, part_allowance
+from evener_tui.permissions.allowances import only_reads, part_allowance, rule_for
 from evener_tui.permissions.decide import decide
 from evener_tui.permissions.rules import RULE_GRANT
 from evener_tui.problem import Problem
@@ -105,7 +105,7 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
             why = f"allowed by {allowed.rules[0]}" if allowed.rules else "changes to a folder that may be read"
         elif part.variable:
             why = f"{part.variable} can change what runs, and no rule spells it out"
-        elif rules.allow.allowing(part):
+        elif rule_for(part, rules):
             why = "a rule allows it, but it is not in the read-only set"
         else:
             why = "no rule allows it" + "; the read-only set would" * only_reads(part, rules)

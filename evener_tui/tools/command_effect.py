@@ -7,27 +7,32 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from evener_tui.permissions.commands.git import git_command
 from evener_tui.permissions.commands.grammar import NESTING_LIMIT, WORD_LIMIT, Command, Script, Word, parse
+from evener_tui.permissions.commands.mentions import path_words, without_messages
 from evener_tui.permissions.commands.programs import (
+    commands_as_written,
     find_program,
     inner_scripts,
     possible_commands,
     quoted_in_program,
+    takes_a_script,
 )
 from evener_tui.permissions.commands.read_only import Reading, reading_of
+from evener_tui.permissions.commands.suggestions import kind_of_work
 from evener_tui.permissions.commands.targets import file_use
 from evener_tui.permissions.effects import Part, Reads, Runs, Writes
-from evener_tui.problem import Problem
-from evener_tui.sandbox.path_rules import PathRules
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.command_footprint import FootprintBuilder
 from evener_tui.tools.command_paths import CommandPaths, mentioned_paths
+from evener_tui.tools.command_reach import Reach
 
 COMMAND_LIMIT = 1 << 17  # characters; the system starts no longer one
 _INNER_LIMIT = 1 << 19  # characters of scripts inside it, together
 _MOST_FOLDERS = 16
 _OWN_OUTPUT = ("/dev/stdout", "/dev/stderr")
 _READING_REDIRECTS = ("<", "<&")
+_PIPES = ("|", "|&")
 
 
 def running(workspace: Workspace, command: str) -> Runs:
@@ -52,6 +57,7 @@ class _Examination:
         self._named: list[Reads | Writes] = []
         self._maybe_named: list[Reads] = []  # words that are no paths, unless another part takes them for some
         self._footprint = FootprintBuilder(self._paths)
+        self._reach = Reach(workspace, self._paths, self._script)
 
     def effect(self) -> Runs:
         script = self._script
@@ -73,6 +79,7 @@ class _Examination:
             tuple(dict.fromkeys(self._named)),
             script.cut_short,
             footprint=self._footprint.finished(self._redirects, is_understood=not script.doubt),
+            shown=tuple(dict.fromkeys(self._reach.found)),
         )
 
     def _examine(self, script: Script, depth: int) -> None:
@@ -81,6 +88,7 @@ class _Examination:
             if command.after not in ("&&", "|", "|&"):
                 self._paths.folders = set(self._visited)
             words = self._one(command, depth)
+            self._note_shown(command, words, following)
             if self._restrictions:
                 for text in dict.fromkeys(inner_scripts(command, previous)):
                     self._inner(text, depth + 1)
@@ -112,6 +120,8 @@ class _Examination:
         own = words[program.start :]
         if own[:1] == ["cd"] and (program.start or not _is_plain_cd(own)):
             self._script.doubts("a cd whose folder is not known")
+        if command.inputs and takes_a_script(own):
+            self._script.doubts("a script in a here-document")
         self._note_redirects(command)
         reading = None if program.variable else _reading(own)
         reads = self._reads(reading) if reading else None
@@ -124,11 +134,39 @@ class _Examination:
                 for word, several in zip(command.words, expanded, strict=True)
                 for each in (map(_with_tilde, several) if word.source.startswith("~") else several)
             ]
-            self._parts.append(Part(tuple(written), program.start, program.variable, reads))
+            plainly = self._plainly(own, written[program.start :])
+            far_paths = self._far_paths(own, plainly) if reads is None else ()
+            self._parts.append(
+                Part(tuple(written), program.start, program.variable, reads, plainly, far_paths, bool(command.inputs))
+            )
             self._footprint.add(own, reading)
         if self._restrictions:
             self._note_for_restrictions(command, words, reading)
         return own
+
+    def _plainly(self, words: Sequence[str], written: Sequence[str]) -> tuple[str, ...]:
+        """`written`, less `--no-pager` and a `-C` that stays in the project's own repository."""
+        git, paths = git_command(words), self._paths
+        if git and git.is_plain:
+            stays = all(paths.in_repository(each.path) for each in paths.reads(git.folder))
+            if git.folder == "." or (stays and paths.git_obeys_only_project(git.folder)):
+                return ("git", *written[-len(git.arguments) - 1 :])
+        return tuple(written)
+
+    def _far_paths(self, words: Sequence[str], plainly: Sequence[str]) -> tuple[Reads, ...]:
+        """Those after the words that name its kind of work, which a rule for that kind spells out."""
+        kind = kind_of_work(plainly)
+        if not kind:
+            return ()
+        arguments = set(words[len(words) - len(plainly) + len(kind) :])
+        return self._paths.far_paths([word for word in without_messages(words) if word in arguments])
+
+    def _note_shown(self, command: Command, words: Sequence[str], following: Command) -> None:
+        has_input = command.after in _PIPES or any(operator == "<" for operator, _ in command.redirects)
+        piped_to = [word.text for word in following.words] if following.after in _PIPES else []
+        is_fed = has_input or bool(command.inputs)
+        for each in commands_as_written(words):
+            self._reach.add(each, has_input=is_fed, piped_to=piped_to)
 
     def _note_redirects(self, command: Command) -> None:
         # After `1<file`, /dev/stdout is that file, and opening it again would write to it.
@@ -154,17 +192,7 @@ class _Examination:
         from_history = reading.git_folder and all(paths.in_repository(each.path) for each in named)
         if reading.compares and not from_history and any(each.is_folder for each in named):
             return None
-        if reading.recursive and self._may_hold_closed_path(named):
-            return None
         return None if any(map(_is_special, reads)) else reads
-
-    def _may_hold_closed_path(self, folders: Sequence[Reads]) -> bool:
-        rules = (rule for rule in self._restrictions if rule.kind == "read")
-        closed = PathRules(rules, self._workspace.cwd, self._workspace.project)
-        try:
-            return bool(closed) and any(next(closed.existing_in(str(each.path)), None) for each in folders)
-        except Problem:  # too many files to tell
-            return True
 
     def _note_for_restrictions(self, command: Command, words: list[str], reading: Reading | None) -> None:
         spellings = (words, [word.text for word in command.words], [_with_tilde(word) for word in words])
@@ -176,8 +204,7 @@ class _Examination:
         self._possible += map(" ".join, possible)
         if not self._names_matter:
             return
-        # A program's name is a path only if it has a slash.
-        mentioned = words if not words or "/" in words[0] or "=" in words[0] else words[1:]
+        mentioned = path_words(words, self._paths.names_file)
         paths = reading.paths if reading else [*mentioned, *quoted_in_program(command)]
         self._named += [each for text in mentioned_paths(paths) for each in self._paths.reads(text)]
         others = [word for word in mentioned if word not in paths and not word.startswith("-")] if reading else []

@@ -55,6 +55,15 @@ class CommandPaths:
     def is_folder(self, text: str) -> bool:
         return any(map(os.path.isdir, self.on_disk(text)))
 
+    def names_file(self, word: str) -> bool:
+        return any(os.path.isfile(path) for text in mentioned_paths([word]) for path in self.on_disk(text))
+
+    def far_paths(self, words: Sequence[str]) -> tuple[Reads, ...]:
+        """What the words name from the root or through `..`, but for what only looks like it, as `/api/users` does."""
+        texts = (text for text in mentioned_paths(words) if text.startswith("/") or ".." in text.split("/"))
+        found = (each for text in texts if text != os.devnull for each in self.reads(text))
+        return tuple(each for each in found if os.path.exists(Path(*each.path.parts[:2])))
+
     def on_disk(self, text: str) -> set[bytes]:
         """What a word may mean with no links left in it, and the link itself if it names one. No limit applies."""
         found: set[Path] = set()

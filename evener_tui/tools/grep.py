@@ -21,7 +21,7 @@ from evener_tui.protocol.results import Result
 from evener_tui.sandbox.path_rules import spellings
 from evener_tui.sandbox.policy import real
 from evener_tui.text import counted
-from evener_tui.tools.files.access import read_rules, reading
+from evener_tui.tools.files.access import credentials, read_rules, reading
 from evener_tui.tools.files.disk import explained, is_binary, missing, open_regular
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
@@ -154,7 +154,9 @@ def _permitted(call: Call, place: Place, path: Path) -> Path:
     target = real(path)
     reads = Reads(target, aliases=spellings(path))
     closed = any(read_rules(call.workspace, action).first(reads.names) for action in ("deny", "ask"))
-    allowed = not closed and (target.is_relative_to(place.path) or call.allows(reads))
+    known = credentials()
+    is_covered = target.is_relative_to(place.path) and known.holding(reads.names) == known.holding([str(place.path)])
+    allowed = not closed and (is_covered or call.allows(reads))
     if not allowed or place.policy.access(target) == "none" or target.is_dir():
         raise _Skipped("behind a link")
     return target

@@ -14,6 +14,16 @@ PREFIXES = ["CI=1 ", "PATH=other ", "time ", "command ", "timeout 5 ", "nice -n 
 WORDS = ["a", "never", "sub", "bad", "; bad", "$(bad)", "`bad`", "<(bad)", "#", "a#", "neve?", "{never,a}", "$X", "$"]
 WORDS += ["\nbad", "'", '"', "\\", "> out", "2>&1", ">/dev/null", ">&out", "<<E\nbad\nE\n", "${X:-$(bad)}", "$'\\''"]
 WORDS += ["$|bad", "a$)", "$/", "$\\|", "$?", "1<never", ">/dev/stdout"]
+WORDS += [
+    "$f",
+    "${f}ver",
+    "$fx",
+    "$(cat <<'E'\nnever\nE\n)",
+    "$(cat <<'E'\na\nE)\nbad\nE\n)",
+    "$(cat <<'E'\n$(bad))\nE\n)",
+]
+WORDS += ["<<'E'\nbad\nE\n", "<<'E'\n\tE\ngood '\nE\nbad #'", "<<-'E'\n\tE\nbad\nE\n", "<<'E'", "\nE\n", "done"]
+LOOPS = ["for f in a sub; do {}; done", "for f in a never\ndo {}\ndone", "for f in ne; do {}; done; good $f"]
 JOINS = [" && ", "||", ";", " | ", "|&", " & ", "\n", " &&\n", " # note\n", " # note \\\n"]
 
 
@@ -27,6 +37,8 @@ def build(dice):
     for number in range(dice.randint(1, 3)):
         text += dice.choice(JOINS) * bool(number) + dice.choice(PREFIXES) * (dice.random() < 0.3)
         text += " ".join([dice.choice(HEADS), *(quoted(dice, dice.choice(WORDS)) for _ in range(dice.randint(0, 2)))])
+        if dice.random() < 0.2:
+            text = dice.choice(LOOPS).format(text)
     for _ in range(dice.choice([0, 0, 1, 2])):
         at = dice.randint(0, len(text))
         text = text[:at] + dice.choice(["\\\n", "\\\n", "''", '"', "'", "\\"]) + text[at:]

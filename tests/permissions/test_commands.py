@@ -93,8 +93,6 @@ def test_the_read_only_set(project, command):
         "git branch x",
         "git -c a=b status",
         "rg --pre x y",
-        "grep -r x .",
-        "rg --color never text",
         "git diff secrets src",
         "diff README src",
         "git -C .. status",

@@ -18,6 +18,15 @@ class CommandPattern(Struct, frozen=True):
     plain: tuple[str, ...]  # the leading words that have no wildcard
     has_operator: bool  # it spans several commands, as `curl * | sh` does
 
+    @property
+    def has_wildcard(self) -> bool:
+        return len(self.forms[0]) > 1
+
+    @property
+    def is_prefix(self) -> bool:
+        """Whether it is plain words and then a lone `*`."""
+        return len(self.forms) == 2 and len(self.forms[1]) == 1
+
     def matches(self, text: str) -> bool:
         return any(fits(form, text) for form in self.forms)
 

@@ -19,14 +19,18 @@ class PathPattern(Struct, frozen=True):
     rest: re.Pattern[str] | None = None  # None stands for that path and all below it
     needle: str = ""  # text that every match of `rest` holds, which is far quicker to look for
     depth: int | None = 0  # how many levels `rest` spans; None for any number
+    lone_name: str = ""  # the name that it looks for at any depth, if that has no wildcard
 
     def covers(self, below: str) -> bool:
         """`below` is relative to the end of `plain`, and ends in a slash if it is a folder."""
         return self.rest is None or (bool(below) and self.needle in below and self.rest.search(below) is not None)
 
 
-def parse_path_pattern(text: str, *, restricts: bool) -> PathPattern:
-    """Raises `ValueError` with the reason. A rule that `restricts` covers all that is below a match."""
+def parse_path_pattern(text: str, *, restricts: bool, any_depth: bool) -> PathPattern:
+    """Raises `ValueError` with the reason.
+
+    A rule that `restricts` covers all that is below a match. With `any_depth`, `name/**` is every folder of that name.
+    """
     if text.startswith("!"):
         raise ValueError("a pattern cannot start with `!`; name the paths that the rule is for")
     if re.match(r"~[^/]|\$\{?[A-Z]", text):
@@ -42,7 +46,9 @@ def parse_path_pattern(text: str, *, restricts: bool) -> PathPattern:
     text += "/" * (text in ("~", ".", ".."))
     prefix = next((each for each in _STARTS if text.startswith(each)), "")
     names = [name for name in text.removeprefix(prefix).split("/") if name not in ("", ".")]
-    if not prefix and len(names) == 1 and names != [".."]:
+    lone_name = ""
+    if not prefix and names and names[0] != ".." and (len(names) == 1 or (any_depth and names[1:] == ["**"])):
+        lone_name = "" if _SPECIAL.search(names[0]) else names[0]
         names.insert(0, "**")  # as in .gitignore, a lone name matches at any depth
     count = next((at for at, name in enumerate(names) if _SPECIAL.search(name)), len(names))
     start, plain, rest = _STARTS.get(prefix, "cwd"), tuple(names[:count]), names[count:]
@@ -55,7 +61,7 @@ def parse_path_pattern(text: str, *, restricts: bool) -> PathPattern:
         rest[-1] = "**"
     pattern = "/" + "/".join(rest) + "/" * text.endswith("/")
     needle = "" if re.search(r"[\[\\]", pattern) else max(re.split(r"[*?/]", pattern), key=len)
-    return PathPattern(start, plain, _compile(pattern), needle, depth)
+    return PathPattern(start, plain, _compile(pattern), needle, depth, lone_name)
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

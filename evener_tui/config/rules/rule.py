@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.config.options import Action
 from evener_tui.config.rules.command_patterns import CommandPattern, fits, parse_command_pattern
@@ -50,7 +51,8 @@ _NAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     )
     for name in names.split()
 }
-_SHAPE = re.compile(r"(mcp__[\w*.-]+|\w+)\s*(?:\((.*)\))?", re.ASCII)
+_ONLY_BY_WILDCARD = {"present_plan": ("present_plan",), "mcp__*": ("mcp__*",)}
+_SHAPE = re.compile(r"(mcp__[\w*.-]+|[\w*]+)\s*(?:\((.*)\))?", re.ASCII)
 
 
 class Rule(Struct, frozen=True, eq=False):
@@ -66,6 +68,7 @@ class Rule(Struct, frozen=True, eq=False):
     command: CommandPattern | None = None
     path: PathPattern | None = None
     host: HostPattern | None = None
+    from_approval: bool = False  # the user kept it when asked about one call
 
     def __str__(self) -> str:
         return f"the {self.action} rule {self.text} ({self.source})"
@@ -77,15 +80,32 @@ class Rule(Struct, frozen=True, eq=False):
             return "read-only set"
         return f"rule {self.specifier if self.command else self.text}"
 
+    @property
+    def spans_servers(self) -> bool:
+        """Whether it has a wildcard in place of an MCP server's name. Claude Code skips such an allow rule."""
+        return self.text.startswith("mcp__") and "*" in self.text.split("__")[1].partition("(")[0]
+
     def is_about(self, tool: str) -> bool:
         return any(fits(name.split("*"), tool) for name in self.tools)
 
 
 @lru_cache(maxsize=8192)
-def parse_rule(action: Action, text: str, source: str, base: Path | None = None) -> Rule:
-    """Raises `Problem`, with the source, the text and what to change."""
+def parse_rule(
+    action: Action,
+    text: str,
+    source: str,
+    base: Path | None = None,
+    *,
+    from_approval: bool = False,
+    is_condition: bool = False,
+) -> Rule:
+    """Raises `Problem`, with the source, the text and what to change.
+
+    As in Claude Code, `src/**` is at any depth in a deny or ask rule, but only at the top in a hook's condition.
+    """
     try:
-        return _parse(action, text.strip(), source, base)
+        rule = _parse(action, text.strip(), source, base, any_depth=action != "allow" and not is_condition)
+        return replace(rule, from_approval=from_approval)
     except ValueError as error:
         shown = one_line(text, 200)
         raise Problem(f"{source}: the {action} rule `{shown}` cannot be understood: {error}.") from None
@@ -100,7 +120,7 @@ def rule_for_tool_in(text: str, source: str) -> Rule | None:
     return parse_rule("ask", names[0], source) if names else None
 
 
-def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
+def _parse(action: Action, text: str, source: str, base: Path | None, *, any_depth: bool) -> Rule:
     if len(text) > RULE_LIMIT:
         raise ValueError(f"it is over the limit of {RULE_LIMIT:,} characters")
     if odd := next((each for each in text if not each.isprintable()), None):
@@ -108,6 +128,8 @@ def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
     if not (shape := _SHAPE.fullmatch(text)):
         raise ValueError("write Tool or Tool(specifier), as in Bash(git diff *) or Read(./.env)")
     name, specifier = shape[1], shape[2] and shape[2].strip()
+    if action == "allow" and "*" in name and not name.startswith("mcp__"):
+        raise ValueError("name each tool that it allows")
     kind, tools = _meaning(name)
     if kind == "read-only" and action != "allow":
         raise ValueError("the read-only set can only be allowed")
@@ -125,7 +147,9 @@ def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
     command = parse_command_pattern(specifier, restricts=restricts) if kind == "command" else None
     if command and command.has_operator and not restricts:
         raise ValueError("each part of a command is allowed by itself; write a rule for each, without redirects")
-    path = parse_path_pattern(specifier, restricts=restricts) if kind in ("read", "write") else None
+    path = (
+        parse_path_pattern(specifier, restricts=restricts, any_depth=any_depth) if kind in ("read", "write") else None
+    )
     host = parse_host_pattern(specifier.removeprefix("domain:"), restricts=restricts) if kind == "fetch" else None
     return Rule(action, text, source, kind, (), specifier, base, command, path, host)
 
@@ -133,6 +157,10 @@ def _parse(action: Action, text: str, source: str, base: Path | None) -> Rule:
 def _meaning(name: str) -> tuple[Kind, tuple[str, ...]]:
     if name.startswith("mcp__"):
         return "tool", (name, f"{name}__*")
+    if "*" in name:
+        known = {each: tools for each, (_, tools) in _NAMES.items()} | _ONLY_BY_WILDCARD
+        matched = (tool for each, tools in known.items() if fits(name.split("*"), each) for tool in tools)
+        return "tool", (*dict.fromkeys(matched), name)
     if name not in _NAMES:
         misses = [each for each in _NAMES if each.lower() == name.lower()] or near_misses(name, _NAMES)
         raise ValueError(f"no tool is called {name}" + "".join(f"; try {each}" for each in misses[:1]))

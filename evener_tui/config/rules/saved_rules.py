@@ -25,7 +25,7 @@ def saved_rules(project: Path) -> tuple[Rule, ...]:
     path = _path()
     projects = load_record(path, _SavedRules).allow
     texts = projects.get(str(repository_of(project)), ()) if projects else ()
-    return tuple(parse_rule("allow", text, str(path)) for text in texts)
+    return tuple(parse_rule("allow", text, str(path), from_approval=True) for text in texts)
 
 
 def change_saved_rules(project: Path, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:

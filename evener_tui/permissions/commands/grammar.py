@@ -1,5 +1,7 @@
 """A small part of bash's grammar: simple commands with quotes and redirects, joined by operators.
 
+It also knows here-documents that expand nothing, and `for` over plain words, which stands for its commands.
+
 Anything else is a *doubt*, and a command with a doubt is never allowed by a rule. Reading goes on past a doubt, as
 well as it can, so that deny rules still see the commands inside substitutions, loops and groups.
 """
@@ -7,6 +9,7 @@ well as it can, so that deny rules still see the commands inside substitutions, 
 from __future__ import annotations
 
 import re
+import sys
 from contextlib import suppress
 
 from msgspec import Struct
@@ -24,6 +27,15 @@ _ANSI_STRING = re.compile(r"\$'((?:\\.|[^'\\])*)'?", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:\\.|[^`\\])*)`?", re.DOTALL)
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _LONE_DOLLAR = re.compile(r'\$(?=[ \t\n"|)/]|\\\||\Z)')  # it expands nothing, as at the end of a regular expression
+_QUOTED_MARKER = re.compile(r"""'\w+'|"\w+"|\\\w+""", re.ASCII)
+# In a substitution bash also ends a here-document at `END)`, so no other line may start with the marker.
+_PRINTED_DOCUMENT = re.compile(r"""\$\(cat <<[ ]?(['"])(\w+)\1\n((?:(?!\2).*\n)*+)\2\n[ \t\n]*\)""", re.ASCII)
+# The name is one that means nothing to bash or to programs, as `PATH` and `http_proxy` do.
+_LOOP = re.compile(
+    r"""for +([a-z][a-z0-9]*) +in((?: +(?:[\w./@+-]+|'[\w./@+-]+'|"[\w./@+-]+"))++) *[;\n][ \t\n]*do[ \t\n]""", re.ASCII
+)
+_LOOP_END = re.compile(r"done(?=[ \t]*(?:[;|\n]|&&|\Z))")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w++)(?!\\\n))")
 _NEEDS_MORE = ("&&", "||", "|", "|&")
 
 
@@ -71,7 +83,8 @@ class _Reader:
     def __init__(self, text: str, script: Script, depth: int) -> None:
         self._text, self._script, self._depth = text, script, depth
         self._at = 0
-        self._documents: list[tuple[Word, Command]] = []  # here-documents that start on the next line
+        self._documents: list[tuple[str, Word, Command]] = []  # here-documents that start on the next line
+        self._variables: dict[str, str] = {}  # of the loops that are being read
         self._in_echo = False  # there `$?` is only printed, so its value does not matter
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -82,13 +95,18 @@ class _Reader:
     def _sees(self, *starts: str) -> bool:
         return self._text.startswith(starts, self._at)
 
-    def commands(self, *, in_brackets: bool = False) -> None:
-        """Reads to the end of the text or, `in_brackets`, past the bracket that closes them."""
-        script, command, groups = self._script, Command(), 0
+    def commands(self, *, in_brackets: bool = False, in_loop: bool = False, after: str = "") -> None:
+        """Reads to the end of the text, or past the bracket or the `done` that closes them."""
+        script, command, groups = self._script, Command(after), 0
         while self._take(_BLANKS) and self._at < len(self._text):
+            is_new = not (command.words or command.redirects or self._documents)
             if len(script.tokens) > WORD_LIMIT:
                 script.gives_up(f"over {WORD_LIMIT:,} words")
                 self._at = len(self._text)
+            elif is_new and in_loop and command.after not in _NEEDS_MORE and self._take(_LOOP_END):
+                return
+            elif is_new and not command.after.startswith("|") and (found := self._take(_LOOP)):
+                command = self._loop(found[1], found[2].split(), command.after)
             elif found := self._take(_REDIRECT):
                 self._redirect(found[0], command)
             elif found := self._take(_OPERATOR):
@@ -103,6 +121,25 @@ class _Reader:
             script.commands.append(command)
         elif command.after in _NEEDS_MORE:
             script.doubts(f"nothing after {command.after}")
+        if in_loop:
+            script.doubts("a loop that is not understood")
+        if self._documents:
+            script.doubts("a here-document with no end")
+
+    def _loop(self, name: str, values: list[str], after: str) -> Command:
+        """Reads the body once for each value. Returns the last command, which the next operator is to end."""
+        script, start, count, outer = self._script, self._at, len(self._script.commands), self._variables
+        if name in outer:  # it would keep its last value for the rest of the outer loop
+            script.doubts("a loop that is not understood")
+        if self._may_nest():
+            self._depth += 1
+            for value in values[:WORD_LIMIT]:
+                self._at, self._variables = start, outer | {name: value.strip("'\"")}
+                self.commands(in_loop=True, after=after)
+                script.tokens.append(";")
+                after = ";"
+            self._depth, self._variables = self._depth - 1, outer
+        return script.commands.pop() if len(script.commands) > count else Command()
 
     def _end(self, command: Command, operator: str) -> Command:
         script = self._script
@@ -136,11 +173,14 @@ class _Reader:
         if not target.source:
             self._script.doubts(f"nothing after {operator}")
         elif operator.startswith("<<"):
-            self._script.doubts("a here-document")
+            if operator == "<<<" or not _QUOTED_MARKER.fullmatch(target.source):
+                self._script.doubts("a here-document whose marker is not in quotes")
+            if not command.words:
+                self._script.doubts("a here-document before its command")
             if operator == "<<<":
                 command.inputs.append(target.text)
             else:
-                self._documents.append((target, command))
+                self._documents.append((r"\t*" if operator == "<<-" else "", target, command))
         elif not (operator.endswith("&") and re.fullmatch(r"[0-9]|-", target.source)):
             if operator.endswith("&"):  # bash expands such a target twice
                 self._script.doubts(f"a file after {operator}")
@@ -148,9 +188,10 @@ class _Reader:
 
     def _read_documents(self) -> None:
         documents, self._documents = self._documents, []
-        for marker, command in documents:
-            end = re.compile(rf"^\t*{re.escape(marker.text)}$", re.MULTILINE).search(self._text, self._at)
+        for indent, marker, command in documents:
+            end = re.compile(rf"^{indent}{re.escape(marker.text)}$", re.MULTILINE).search(self._text, self._at)
             if end is None:  # it may have been a shift in arithmetic, so the lines are read as commands
+                self._script.doubts("a here-document with no end")
                 return
             body, self._at = self._text[self._at : end.start()], end.end()
             command.inputs.append(body)
@@ -214,13 +255,21 @@ class _Reader:
                 pair = self._text[self._at : self._at + 2]
                 pieces.append("" if pair == "\\\n" else pair[1] if pair[1:] in tuple('$`"\\') else pair)
                 self._at += 2
+            elif found := self._take(_PRINTED_DOCUMENT):
+                pieces.append(found[3].rstrip("\n"))
+                if sys.platform == "darwin" and ")" in found[3]:  # its bash 3.2 ends the substitution there
+                    self._script.doubts("a bracket in a here-document")
             else:
                 pieces.append(self._expansion())
         self._script.doubts("a quote that is not closed")
         return "".join(pieces)
 
     def _expansion(self) -> str:
-        """What stands in the word for it: its result is not known."""
+        """Its result, or what stands in the word for one that is not known."""
+        found = _VARIABLE.match(self._text, self._at)
+        if found and (value := self._variables.get(found[1] or found[2])):
+            self._at = found.end()
+            return value
         if found := self._take(_BACKTICKS):
             self._script.doubts("a substitution")
             if self._may_nest():

@@ -8,14 +8,18 @@ from os.path import basename
 
 from msgspec import Struct
 
+from evener_tui.permissions.commands.git import git_command
 from evener_tui.permissions.commands.grammar import Command, Word, names_in
 
 QUOTED_TEXT = re.compile(r"""['"]([^'"\s]+)['"]""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
-# These change how a program reports, and never which code runs.
+# These choose among a program's own ways to work or report. None can name a program, a library or a file of settings.
 _HARMLESS_VARIABLE = re.compile(
-    r"(CI|DEBUG|LANG|LC_ALL|LC_COLLATE|TZ|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV|RUST_BACKTRACE|RUST_LOG"
-    r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED)=[\w.,:=+-]*",
+    r"(CI|LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR|CARGO_TERM_COLOR|PORT|SEED"
+    r"|(APP|NODE|BABEL|RAILS|RACK|MIX|FLASK|DJANGO|GO)_ENV|([A-Z]+_)*(DEBUG|VERBOSE|LOG_?LEVEL)|COVERAGE|HEADLESS"
+    r"|RUST_(BACKTRACE|LOG|TEST_THREADS)|CGO_ENABLED|GO(OS|ARCH|MAXPROCS|111MODULE)|NODE_NO_WARNINGS"
+    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8|FAULTHANDLER)|(OMP|MKL)_NUM_THREADS|CUDA_VISIBLE_DEVICES)"
+    r"=[\w.,:=+-]*",
     re.ASCII,
 )
 # Each runs the words that follow its own arguments, which the pattern matches with a space after each.
@@ -46,6 +50,7 @@ _RUNS_ITS_ARGUMENTS = {
     ),
 }
 INTERPRETER = re.compile(r"(python|node|ruby|perl|php|bash|sh)[\d.]*")
+WITH_TASKS = names_in("git cargo go npm pnpm yarn bun deno make just ruff mvn gradle gradlew dotnet mix swift")
 RUNNERS = (
     *(("uv", "run"), ("poetry", "run"), ("pipenv", "run")),
     *(("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("npx",)),
@@ -104,31 +109,32 @@ def _names_variable(argument: str) -> bool:
     return argument.startswith(("-v", "-R"))
 
 
-def possible_commands(words: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Every command that these words may run, for deny and ask rules. It errs on the side of too many."""
+def commands_as_written(words: Sequence[str]) -> list[Sequence[str]]:
+    """Every command that these words may run. It errs on the side of too many."""
     first = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
     starts = {0, first}
     if first < len(words) and (basename(words[first]) in _RUNS_ITS_ARGUMENTS or _has_runner(words[first:])):
         starts.update(range(first, first + _MOST_OPTIONS))
     starts.update([at + 1 for at, word in enumerate(words) if word in _RUNNING_WORDS][:_MOST_OPTIONS])
-    for start in sorted(starts):
-        if command := words[start:]:
-            yield command
-            name = basename(command[0])
-            arguments = _after_git_options(command[1:]) if name == "git" else command[1:]
-            if name != command[0] or len(arguments) < len(command) - 1:
-                yield (name, *arguments)
+    return [words[start:] for start in sorted(starts) if start < len(words)]
+
+
+def possible_commands(words: Sequence[str]) -> Iterator[Sequence[str]]:
+    """For deny and ask rules: each as it is written, and without its program's folder and git's own options."""
+    for command in commands_as_written(words):
+        yield command
+        git = git_command(command)
+        plain = ("git", git.name, *git.arguments) if git else (basename(command[0]), *command[1:])
+        if plain != tuple(command):
+            yield plain
 
 
 def _has_runner(words: Sequence[str]) -> bool:
     return any((basename(words[0]), *words[1 : len(runner)]) == runner for runner in RUNNERS)
 
 
-def _after_git_options(arguments: Sequence[str]) -> Sequence[str]:
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        at += 2 if arguments[at] in ("-C", "-c", "--git-dir", "--work-tree", "--namespace") else 1
-    return arguments[at:]
+def takes_a_script(words: Sequence[str]) -> bool:
+    return any(basename(each[0]) in _TAKES_A_SCRIPT for each in possible_commands(words))
 
 
 def inner_scripts(command: Command, previous: Command | None) -> Iterator[str]:

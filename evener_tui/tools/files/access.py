@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Set
+from collections.abc import Set
 from pathlib import Path
 
 from evener_tui.config.folders import config_folder, state_folder
 from evener_tui.config.options import Action
 from evener_tui.config.rules.rule import Rule, parse_rule
 from evener_tui.config.rules.saved_rules import saved_rules
+from evener_tui.permissions.allowances import allowance
 from evener_tui.permissions.effects import Reads
-from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Rules, rule_list
+from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Credentials, Rules, rule_list
 from evener_tui.problem import Problem
 from evener_tui.sandbox.path_rules import PathRules, spellings
 from evener_tui.sandbox.policy import policy_of, real, standing_roots
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.credentials import credential_places
 from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import ToolError
 
@@ -32,12 +34,18 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
         project,
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
         protected=tuple(map(real, (*protected, *ours, *workspace.hook_files))),
+        credentials=credentials(),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,
         deny=rule_list("deny", every, cwd, workspace.project),
         ask=rule_list("ask", every, cwd, workspace.project),
         allow=rule_list("allow", every, cwd, workspace.project),
     )
+
+
+def credentials() -> Credentials:
+    written = [str(place) for place in credential_places()]
+    return Credentials(tuple(dict.fromkeys((*written, *map(os.path.realpath, written)))))
 
 
 def _usable_saved_rules(project: Path) -> tuple[Rule, ...]:
@@ -50,7 +58,7 @@ def _usable_saved_rules(project: Path) -> tuple[Rule, ...]:
 
 def session_rules(grants: Set[str]) -> list[Rule]:
     texts = sorted(grant.removeprefix(RULE_GRANT) for grant in grants if grant.startswith(RULE_GRANT))
-    return [parse_rule("allow", text, THIS_SESSION) for text in texts]
+    return [parse_rule("allow", text, THIS_SESSION, from_approval=True) for text in texts]
 
 
 def read_rules(workspace: Workspace, action: Action) -> PathRules:
@@ -60,22 +68,15 @@ def read_rules(workspace: Workspace, action: Action) -> PathRules:
 
 def unreadable_because(workspace: Workspace, path: Path | str) -> str:
     """Why a file that the user chose may not go to the model, or nothing. It completes "... is closed by"."""
-    return read_check(workspace)(path)
-
-
-def read_check(workspace: Workspace) -> Callable[[Path | str], str]:
-    """`unreadable_because` for many paths: the rules and the sandbox's policy are worked out once."""
-    denied, policy = read_rules(workspace, "deny"), policy_of(workspace)
-
-    def check(path: Path | str) -> str:
-        absolute = os.path.join(workspace.cwd, path)
-        if denied and (
-            rule := denied.first((*spellings(absolute), str(real(absolute))), is_folder=os.path.isdir(absolute))
-        ):
-            return str(rule)
-        return f"the {workspace.sandbox} sandbox" if policy.access(real(absolute)) == "none" else ""
-
-    return check
+    absolute = os.path.join(workspace.cwd, path)
+    reads = Reads(real(absolute), os.path.isdir(absolute), aliases=spellings(absolute))
+    if rule := read_rules(workspace, "deny").first(reads.names, is_folder=reads.is_folder):
+        return str(rule)
+    if policy_of(workspace).access(reads.path) == "none":
+        return f"the {workspace.sandbox} sandbox"
+    if credentials().holding(reads.names) and not allowance(reads, rules_of(workspace, set()), workspace.permissions):
+        return "the guard on credentials (have the model read it, which asks you, or name it in an allow rule)"
+    return ""
 
 
 def may_read(workspace: Workspace, path: Path) -> bool:

@@ -17,7 +17,7 @@ from evener_tui.sandbox.policy import real
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import counted, one_line
-from evener_tui.tools.files.access import read_rules
+from evener_tui.tools.files.access import credentials, read_rules
 from evener_tui.tools.files.places import Place, legible_name, name_of
 from evener_tui.tools.tool import ToolError
 
@@ -45,11 +45,15 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
 
     def select() -> Listing:
         open_files, closing = _without_closed(workspace, folder, found)
-        files = sorted(filter(wanted, open_files))
+        # A sandbox hides credentials by itself.
+        ordinary = _without_credentials(folder, open_files) if workspace.sandbox == "off" else open_files
+        files = sorted(filter(wanted, ordinary))
         notes = [f"git could not list everything: {one_line(warnings[0], 100)}"] if warnings else []
         if closing:
             more = f" and {counted(len(closing) - 1, 'other')}" * (len(closing) > 1)
             notes.append(f"Paths are left out by {one_line(str(closing[0]), 160)}{more}.")
+        if len(ordinary) < len(open_files):
+            notes.append("Credentials are left out. Reading one by its path asks the user.")
         if any(rule.is_relative_to(folder.path) for rule, to in folder.policy.rules.items() if to == "none"):
             visible = [file for file in files if folder.policy.access(folder.path / file) != "none"]
             # No count: trying patterns against one would reveal the hidden names.
@@ -75,6 +79,14 @@ def _without_closed(workspace: Workspace, folder: Place, files: list[str]) -> tu
         closing |= dict.fromkeys(filter(None, found.values()))
         files = [file for file, rule in found.items() if rule is None]
     return files, list(closing)
+
+
+def _without_credentials(folder: Place, files: list[str]) -> list[str]:
+    """They stay if the folder is itself among the credentials: then the user was asked about this search."""
+    known = credentials()
+    if known.holding((*folder.aliases, str(folder.path))) or not known.below(folder.path):
+        return files
+    return [file for file in files if not known.holding([os.path.join(folder.path, file)])]
 
 
 async def _walk(workspace: Workspace, folder: Path) -> tuple[list[str], list[str]]:
