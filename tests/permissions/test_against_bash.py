@@ -56,7 +56,7 @@ def test_nothing_runs_that_no_rule_allowed(project, tmp_path):
         write(programs / name, f'#!/bin/sh\nset -- {name} "$@"\n{record}\n').chmod(0o755)
     write(project / "other/good", f"#!/bin/sh\nset -- impostor\n{record}\n").chmod(0o755)
     write(project / "never", "kept")
-    for name in filter(shutil.which, ("timeout", "nice", "env", "time")):
+    for name in filter(shutil.which, ("timeout", "nice", "env", "time", "cat")):
         (programs / name).symlink_to(shutil.which(name))
     start = write(tmp_path / "start", f'command_not_found_handle() {{ [ "$1" = time ] || {record}; }}\n')
     records.mkdir()
