@@ -17,7 +17,7 @@ from evener_tui.changes.records import Records
 from evener_tui.changes.versions import name_of
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say, tell
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.secrets import hide
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import RewindOutcome
@@ -115,7 +115,7 @@ def diff(arguments: argparse.Namespace) -> int:
         tell(remark)
     data = b"".join(patch.files.values())
     if sys.stdout.isatty():
-        sys.stdout.write(printable(KeyMask()(data.decode(errors="replace"))))
+        sys.stdout.write(printable(hide(data.decode(errors="replace"))))
     else:
         sys.stdout.buffer.write(data)
     return 0

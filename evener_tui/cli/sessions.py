@@ -5,10 +5,14 @@ from __future__ import annotations
 import argparse
 import sys
 import time
+from pathlib import Path
 
 from evener_tui.appwire.server import stored_methods as stored
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import print_json, say, tell
+from evener_tui.config.folders import project_levels
+from evener_tui.config.secrets import find_secrets, hide
+from evener_tui.protocol import events as ev
 from evener_tui.protocol.methods import id_of
 from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import find_session
@@ -53,5 +57,8 @@ def _delete(arguments: argparse.Namespace) -> int:
 def export(arguments: argparse.Namespace) -> int:
     from evener_tui.view.transcript.export import as_markdown
 
-    sys.stdout.write(as_markdown(read_events(journal_path(find_session(id_of(arguments.id))))))
+    events = read_events(journal_path(find_session(id_of(arguments.id))))
+    if isinstance(events[0], ev.SessionStarted):  # what the user typed is whole in the journal
+        find_secrets(project_levels(Path(events[0].cwd))[0])
+    sys.stdout.write(hide(as_markdown(events)))
     return 0

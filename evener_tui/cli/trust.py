@@ -8,7 +8,7 @@ from pathlib import Path
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say
 from evener_tui.config.folders import project_levels
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.keys import hide_keys
 from evener_tui.config.trust import change_users_trust, repository_of, set_trust, trust_of
 from evener_tui.problem import Problem
 from evener_tui.protocol.review import review_lines
@@ -28,7 +28,7 @@ def trust(arguments: argparse.Namespace) -> int:
         return 0
     review = project_review(cwd)
     say(f"Trusting {project} gives the model its AGENTS.md and skill descriptions, and loads its settings and roles.")
-    for line in map(KeyMask(), review_lines(review.items, mark_new=trusted)):
+    for line in map(hide_keys, review_lines(review.items, mark_new=trusted)):
         say(line)
     for problem in review.problems:
         say(problem)
@@ -50,7 +50,7 @@ def _confirm_own(cwd: Path, arguments: argparse.Namespace) -> int:
         say("All that needed your review waits for it again. A running session notices after /reload.")
         return 0
     review = users_review(cwd, arguments.options)
-    for line in map(KeyMask(), review_lines(review.items)):
+    for line in map(hide_keys, review_lines(review.items)):
         say(line)
     if all(each.confirmed for each in review.items):
         say("Nothing of your own plugins and set-up waits for a review.")

@@ -10,6 +10,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol import reports
+from evener_tui.protocol.hooks import IGNORING_FAILURES
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.methods import P
 
@@ -30,7 +31,8 @@ async def unattended(question: reports.Question) -> reports.Answer:
     if isinstance(question, reports.PlanQuestion):
         return reports.PlanAnswer(None, "Nobody can accept it in this run. Give the whole plan as your final answer.")
     if isinstance(question, reports.ApprovalQuestion):
-        return reports.ApprovalAnswer("deny", _DENIAL)
+        hook_failed = question.approval.grant.startswith(IGNORING_FAILURES)  # no flag would help
+        return reports.ApprovalAnswer("deny", "Nobody can approve it in this run." if hook_failed else _DENIAL)
     return reports.CompactionChoice()
 
 

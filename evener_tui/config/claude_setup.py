@@ -217,5 +217,7 @@ def _add_rule(file: SettingsFile, action: Action, text: str, base: Path) -> None
         return
     if rule.kind == "tool" and not rule.tools:
         file.ignored.append(f"The {action} rule `{rule.text}` is about a tool that does not exist here.")
+    elif action == "allow" and rule.spans_servers:
+        file.ignored.append(f"The allow rule `{rule.text}` names no server. Write mcp__SERVER for each.")
     else:
         file.rules.append(rule)

@@ -1,4 +1,4 @@
-"""The log of internal errors: tracebacks for a bug report, bounded in size and free of keys."""
+"""The log of internal errors: tracebacks for a bug report, bounded in size and free of secrets."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ def explain(error: BaseException, stopped: str) -> str:
     """
     if isinstance(error, Problem):
         return str(error)
-    from evener_tui.config.keys import KeyMask
+    from evener_tui.config.secrets import hide
 
     def mask(text: str) -> str:
-        return _QUERY.sub("?…", KeyMask()(text))
+        return _QUERY.sub("?…", hide(text))
 
     said = f"An internal error stopped {stopped}: {one_line(mask(repr(error)), 300)}."
     trace = printable(mask("".join(traceback.format_exception(error))))[-_ENTRY_LIMIT:]

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
+from pathlib import Path
 
 from evener_tui.config.files import read_toml
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
 from evener_tui.config.servers.logins import login_secrets, logins_path
 from evener_tui.problem import Problem
-
-_SHORTEST_SECRET = 8
-_PLAIN_WORD = r"[A-Za-z][a-z]{,11}|[A-Z]{,12}"
-_PLACEHOLDER_PHRASE = (
-    r"(?i)((any|api|cpp|dummy|empty|here|key|llama|lm|local|no|none|not|needed|ollama|placeholder|required|sk|studio"
-    r"|token|unused|your)([-_ .]|$))+"
-)
-KEY_MASK = "[key hidden]"
+from evener_tui.system.secret_patterns import Secret, is_plain
+from evener_tui.system.secrets import Secrets
 
 
 def secrets_of(table: ProviderTable) -> set[str]:
@@ -36,33 +30,29 @@ def secret_variables() -> frozenset[str]:
     return frozenset({*presets, *(name for value in written for name in variables_in(value))})
 
 
-def secret_values() -> frozenset[str]:
+def key_files() -> tuple[Path, ...]:
+    return providers_path(), logins_path()
+
+
+def configured_keys() -> list[Secret]:
     """The keys themselves, and the tokens of MCP servers. Never raises."""
-    values = {os.environ.get(name, "").strip() for name in secret_variables()}
-    values.update(*map(secrets_of, _tables_with_keys()), login_secrets())
-    return frozenset(value for value in values if not is_placeholder(value))
+    keys = [Secret(name, os.environ.get(name, "").strip()) for name in sorted(secret_variables())]
+    keys += [Secret("api_key", value) for table in _tables_with_keys() for value in sorted(secrets_of(table))]
+    keys += [Secret("login token", value) for value in sorted(login_secrets())]
+    return [each for each in keys if not is_plain(each.value)]  # local servers take any key, such as "not-needed"
 
 
-def is_placeholder(key: str) -> bool:
-    """Local servers take any key, such as "placeholder" or "not-needed". Hiding those would garble ordinary text."""
-    return len(key) < _SHORTEST_SECRET or bool(re.fullmatch(_PLAIN_WORD, key) or re.fullmatch(_PLACEHOLDER_PHRASE, key))
+def secret_values() -> frozenset[str]:
+    return frozenset(key.value for key in configured_keys())
 
 
-class KeyMask:
-    """Hides every key that is set up, also one that is added to `providers.toml` later, or that a login brings."""
+def holds_key(text: str) -> bool:
+    return any(key.value in text for key in configured_keys())
 
-    def __init__(self) -> None:
-        self._paths = providers_path(), logins_path()
-        self._stamp: object = ()
-        self._keys: list[str] = []
 
-    def __call__(self, text: str) -> str:
-        stamp = [path.stat().st_mtime_ns for path in self._paths if os.path.exists(path)]
-        if stamp != self._stamp:  # a key that was removed is still hidden, and one may be the start of another
-            self._keys, self._stamp = sorted({*self._keys, *secret_values()}, key=len, reverse=True), stamp
-        for key in self._keys:
-            text = text.replace(key, KEY_MASK)
-        return text
+def hide_keys(text: str) -> str:
+    """Hides no other secret. In a review, a project's own `.env` could otherwise hide a part of a command."""
+    return Secrets(configured_keys()).hide(text)
 
 
 def _tables_with_keys() -> list[ProviderTable]:

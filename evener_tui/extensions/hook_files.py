@@ -15,14 +15,14 @@ from msgspec.structs import replace
 
 from evener_tui.config.files import Unreadable, read_bytes, read_json
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.keys import KeyMask
 from evener_tui.config.rules.rule import Rule, parse_rule
+from evener_tui.config.secrets import hide
 from evener_tui.config.settings import Settings
 from evener_tui.config.tool_names import CLAUDE_NAMES
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.hook_scripts import Script, scripts_named
 from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin
-from evener_tui.problem import Problem
+from evener_tui.problem import BadFile, Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.text import one_line
@@ -161,12 +161,12 @@ def read_hooks(source: HookSource, cwd: Path | None, diagnostics: list[Diagnosti
 
     Raises `Problem` to stop the start.
     """
-    hooks, hide = list(_Reader(source, Findings(source.path, items=diagnostics)).hooks()), KeyMask()
-    return [_named(hook, hook.scripts_now(cwd), hide) for hook in hooks]
+    hooks = list(_Reader(source, Findings(source.path, items=diagnostics)).hooks())
+    return [_named(hook, hook.scripts_now(cwd)) for hook in hooks]
 
 
-def _named(hook: Hook, scripts: tuple[Script, ...], hide: KeyMask) -> Hook:
-    """A key is hidden first, since one that is cut is no longer recognised."""
+def _named(hook: Hook, scripts: tuple[Script, ...]) -> Hook:
+    """A secret is hidden first, since one that is cut is no longer recognised."""
     name = scripts[0].path.name if scripts and len(hook.line) > 30 else one_line(hide(hook.line), 50)
     return replace(hook, scripts=scripts, name=name)
 
@@ -273,7 +273,9 @@ class _Reader:
     def _hook(self, event: str, matcher: str, entry: _Entry) -> Hook:
         source, condition = self._source, None
         try:
-            condition = parse_rule("ask", entry.condition, str(source.path)) if entry.condition else None
+            condition = (
+                parse_rule("ask", entry.condition, str(source.path), is_condition=True) if entry.condition else None
+            )
         except Problem:
             message = f"The `if` of a {event} hook cannot be understood, so it runs for all that its matcher takes."
             self._not_acted_on(message, "Write a rule, such as Bash(git push *).")
@@ -303,7 +305,8 @@ class _Reader:
         """What stands in for the hooks of the latest finding. `event` is empty if they are no guards."""
         finding = self._findings.items[-1]
         if event and self._source.stops_start:
-            raise Problem(f"{self._source.path}: {finding.message} {finding.fix}")
+            fault = Unreadable("holds a guard that cannot be used", finding.line)
+            raise BadFile(self._source.path, fault, f"{finding.message} {finding.fix}")
         if event != "PreToolUse":
             return []
         plugin = self._source.plugin

@@ -27,7 +27,7 @@ from evener_tui.config.servers.entries import (
     servers_table,
     user_servers_path,
 )
-from evener_tui.config.servers.secrets import SecretMask
+from evener_tui.config.servers.secrets import hide_secrets_of
 from evener_tui.extensions.hook_scripts import scripts_named
 from evener_tui.extensions.manifest import Plugin
 from evener_tui.problem import BadFile
@@ -140,7 +140,7 @@ def scripts_of(entry: ServerEntry) -> dict[str, str]:
 def server_runnable(entry: ServerEntry, source: str) -> Runnable:
     """The user's own keys are not shown. What others wrote is shown whole."""
     text = "; ".join(_facts(entry))
-    shown = SecretMask(entry, entry.definition)(text) if entry.scope == "user" else text
+    shown = hide_secrets_of(entry.definition, text) if entry.scope == "user" else text
     return Runnable(
         "server",
         source,

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from evener_tui.config.claude_setup import SettingsFile
-from evener_tui.config.servers.entries import Definition, ServerEntry
-from evener_tui.config.servers.secrets import SecretMask
+from evener_tui.config.servers.entries import Definition
+from evener_tui.config.servers.secrets import hide_secrets_of
 from evener_tui.extensions.manifest import option_text
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.protocol.review import Runnable
@@ -42,8 +42,7 @@ def variable_runnable(variable: Variable, source: str, *, is_personal: bool) -> 
     """A key in a personal file is not shown. What others wrote is shown whole."""
     value = variable.value
     if is_personal:
-        holder = ServerEntry(variable.name, "user", variable.source)
-        value = SecretMask(holder, Definition(env={variable.name: value}))(value)
+        value = hide_secrets_of(Definition(env={variable.name: value}), value)
     name = f"{variable.plugin}'s option {variable.name}" if variable.plugin else variable.name
     text = f"{name}={value}"
     return Runnable(

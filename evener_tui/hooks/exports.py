@@ -15,10 +15,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.files import Record, load_record, read_optional_text, save_record
+from evener_tui.config.secrets import add_secrets
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.problem import Problem
 from evener_tui.sandbox.process import run_shell
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.secret_patterns import secrets_in_variable
 from evener_tui.text import listed, one_line
 
 _SECONDS = 30
@@ -71,6 +73,7 @@ class Exports:
             exported: dict[str, str] = {}
             for script in scripts:
                 exported |= await _exported_by(script, replace(workspace, exported=exported), warn)
+            add_secrets(each for name, value in exported.items() for each in secrets_in_variable(name, value))
             workspace.exported, self._applied = exported, (workspace, scripts)
 
     def save(self, path: Path, warn: Callable[[str], None]) -> None:

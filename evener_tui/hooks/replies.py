@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
+from evener_tui.config.secrets import hide
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.launch import Ran
 from evener_tui.hooks.tool_forms import text_of_response
@@ -68,17 +69,17 @@ class _Json(msgspec.Struct, rename="camel"):
     permission_decision_reason: str | None = None
 
 
-def read_reply(hook: Hook, ran: Ran, hide: Callable[[str], str]) -> HookReply:
-    """Never raises. `hide` takes keys out of a text."""
-    return _fit_to_keep(_within_its_power(hook, _meaning(hook, ran)), hide)
+def read_reply(hook: Hook, ran: Ran) -> HookReply:
+    """Never raises."""
+    return _fit_to_keep(_within_its_power(hook, _meaning(hook, ran)))
 
 
-def failure(hook: Hook, why: str, hide: Callable[[str], str]) -> HookReply:
+def failure(hook: Hook, why: str) -> HookReply:
     """For a hook that has no exit code or output to read."""
-    return _fit_to_keep(_within_its_power(hook, HookReply("failed", why)), hide)
+    return _fit_to_keep(_within_its_power(hook, HookReply("failed", why)))
 
 
-def _fit_to_keep(reply: HookReply, hide: Callable[[str], str]) -> HookReply:
+def _fit_to_keep(reply: HookReply) -> HookReply:
     texts = {name: getattr(reply, name) for name in ("words", "context", "message")}
     cut = any(len(text) > WORDS_LIMIT for text in texts.values())
     bounded = {name: _bounded(hide(final_text(text)).strip(), WORDS_LIMIT) for name, text in texts.items()}

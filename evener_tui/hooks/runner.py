@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evener_tui.config.keys import hide_keys
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.exports import Exports
 from evener_tui.hooks.launch import Launcher
@@ -27,7 +28,6 @@ class Occasion(Struct, frozen=True):
     id: str  # the same after a restart, and for no other occasion
     given: Mapping[str, Any]  # the hook's input
     workspace: Workspace
-    hide: Callable[[str], str]
     writing: Callable[[Hook], AbstractContextManager[object]]  # around each run, for undo
 
 
@@ -93,13 +93,14 @@ class HookRunner:
 
     async def _reply(self, hook: Hook, occasion: Occasion) -> HookReply:
         if hook.fault:
-            return failure(hook, hook.fault, occasion.hide)
-        given = occasion.hide(msgspec.json.encode({**occasion.given, "hook_event_name": hook.event}).decode()) + "\n"
+            return failure(hook, hook.fault)
+        # A guard that looks for secrets must see them.
+        given = hide_keys(msgspec.json.encode({**occasion.given, "hook_event_name": hook.event}).decode()) + "\n"
         try:
             with self.exports.file_for(hook) as variables:
                 ran = await self._launcher.run(hook, given.encode(), occasion.workspace, variables)
         except (OSError, ValueError) as error:
-            return failure(hook, f"It could not start: {error}.", occasion.hide)
+            return failure(hook, f"It could not start: {error}.")
         except Problem as error:
-            return failure(hook, str(error), occasion.hide)
-        return read_reply(hook, ran, occasion.hide)
+            return failure(hook, str(error))
+        return read_reply(hook, ran)

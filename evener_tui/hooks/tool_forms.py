@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evener_tui.config.secrets import hide
 from evener_tui.config.tool_names import CLAUDE_NAMES, CLAUDE_ROLES
 from evener_tui.permissions.effects import Calls, Effect, OnPath
 from evener_tui.protocol.messages import ToolCall
@@ -46,8 +47,8 @@ class ToolForm(Struct, frozen=True):
             return {"filePath": self.input.get("file_path"), "success": True}
         return {"content": [{"type": "text", "text": result.text}]}
 
-    def our_arguments(self, new_input: str, hide: Callable[[str], str]) -> str:
-        """A field stays as it was if the hook leaves it out, or hands back what it saw with the keys hidden."""
+    def our_arguments(self, new_input: str) -> str:
+        """A field stays as it was if the hook leaves it out, or hands back what it saw with the secrets hidden."""
         seen = {key: hide(value) for key, value in self.input.items() if isinstance(value, str)}
         given = msgspec.json.decode(new_input, type=dict[str, Any])
         merged = self.input | {key: value for key, value in given.items() if key not in seen or value != seen[key]}

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from evener_tui.config.secrets import hide
 from evener_tui.mcp.server import Server
 from evener_tui.mcp.servers import Servers
 from evener_tui.mcp.values import ServedTool, ServerError, ServerFault
@@ -41,7 +42,7 @@ async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], ca
         return Result(f"{error}\n[{_UNCERTAIN}]", is_error=True, brief="the server failed, outcome unknown")
     except ServerError as error:
         return Result(fitted(error.whole, call), is_error=True, brief=one_line(str(error), 120))
-    text, images = server.hide(content.text), content.images
+    text, images = hide(content.text), content.images
     if content.is_error:
         server.note(f"{tool.own_name}: {one_line(text[:2000], 300)}")
     notes = [f"Left out: {each}." for each in dict.fromkeys(content.left_out)][:20]

@@ -11,9 +11,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from evener_tui.config.error_log import explain
+from evener_tui.config.secrets import hide
 from evener_tui.config.servers.entries import NotSetUp, ServerEntry
 from evener_tui.config.servers.logins import logins_stamp
-from evener_tui.config.servers.secrets import SecretMask
+from evener_tui.config.servers.secrets import add_secrets_of
 from evener_tui.extensions.servers import scripts_of
 from evener_tui.mcp.forms import Ask, fill_in
 from evener_tui.mcp.launch import Launch, Place, launch_of
@@ -69,8 +70,8 @@ class Server:
         self.wanted_login: tuple[NeedsLogin, int | None] | None = None  # with the stamp of the tokens' file then
         self.state, self.detail = self._first_state(on)
         self.scripts: dict[str, str] = scripts_of(entry) if self.launch else {}  # as they were reviewed
-        self.hide = SecretMask(entry, self.launch.definition if self.launch else entry.definition)
-        self._stderr = Output(_STDERR_SHOWN, self.hide, None)
+        add_secrets_of(self.launch.definition if self.launch else entry.definition)
+        self._stderr = Output(_STDERR_SHOWN, None)
 
     def _first_state(self, on: bool) -> tuple[str, str]:
         if self.entry.held:
@@ -173,7 +174,7 @@ class Server:
         def heard(text: str) -> None:
             wind_clock()
             if progress:
-                progress(self.hide(text)[:_ERROR_LIMIT])
+                progress(hide(text)[:_ERROR_LIMIT])
 
         try:
             async with self._under_way.request() as wind_clock:
@@ -194,7 +195,7 @@ class Server:
             raise ServerFault(self._lost(connection, silent)) from None
         except ServerError as error:
             lead = f"The MCP server {self.name} answered: "
-            raise ServerError(lead + self.note(str(error)), whole=lead + self.hide(str(error))) from None
+            raise ServerError(lead + self.note(str(error)), whole=lead + hide(str(error))) from None
         self._restarts = 0
         return answer
 
@@ -223,7 +224,7 @@ class Server:
         if self.login:
             self.login.cancel()
         challenge = self.wanted_login[0].challenge if self.wanted_login else None
-        self.login = await Login.begin(self.launch.definition, challenge, self.hide, self._login_ended)
+        self.login = await Login.begin(self.launch.definition, challenge, self._login_ended)
         return self.login
 
     async def log_out(self) -> bool:
@@ -237,7 +238,7 @@ class Server:
 
     def note(self, error: str) -> str:
         """Keeps it among the last errors, and returns it fit to be shown."""
-        text = printable(self.hide(error))
+        text = printable(hide(error))
         text = text[:_ERROR_LIMIT] + "…" * (len(text) > _ERROR_LIMIT)
         self.errors.append(f"{time.strftime('%H:%M:%S')} {text}")
         return text
@@ -252,7 +253,7 @@ class Server:
         earlier = self._task or self.after
         self._drop()
         self.was_waited_for = False
-        self._stderr = Output(_STDERR_SHOWN, self.hide, None)
+        self._stderr = Output(_STDERR_SHOWN, None)
         self._become("starting")
         self._task = asyncio.create_task(self._serve(earlier))
 
@@ -276,7 +277,7 @@ class Server:
 
             async with (
                 asyncio.timeout(START_SECONDS) as starting,
-                connected(self.name, self.launch, self._stderr.add, self._under_way.elicit, self.hide) as connection,
+                connected(self.name, self.launch, self._stderr.add, self._under_way.elicit) as connection,
             ):
                 self.listing = await connection.listing(self.note)
                 starting.reschedule(None)

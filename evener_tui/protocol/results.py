@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from evener_tui.protocol.messages import Image, Value
 
@@ -22,6 +23,9 @@ class Approval(Value, frozen=True):
     reason: str = ""  # why it asks, where that is not simply for want of a rule
 
 
+LineRanges = tuple[tuple[int, int], ...]  # each from its first line to its last
+
+
 class Result(Value, frozen=True):
     text: str  # what the model reads
     is_error: bool = False
@@ -31,3 +35,24 @@ class Result(Value, frozen=True):
     details: dict[str, Any] | None = None
     seen: dict[str, str] = {}  # by file URI, the digest of each file that the model now knows the content of
     allowed_by: str = ""  # for the call's row: "rule pytest *"
+    unread: LineRanges = ()  # what this call has not shown of those files
+    verbatim: bool = False  # the text is the user's own, or a template's body, so no secret is hidden in it
+
+
+class Seen(NamedTuple):
+    """What the model knows of a file."""
+
+    digest: str
+    unread: LineRanges = ()
+
+
+def seen_after(result: Result, before: Mapping[str, Seen]) -> dict[str, Seen]:
+    """The entries that `result` changes. Pages of the same content add up."""
+    after = {}
+    for uri, digest in result.seen.items():
+        unread = result.unread
+        if uri in before and before[uri].digest == digest:
+            overlaps = ((max(a, c), min(b, d)) for a, b in before[uri].unread for c, d in unread)
+            unread = tuple((first, last) for first, last in overlaps if first <= last)
+        after[uri] = Seen(digest, unread)
+    return after

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 
+from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.jobs import JobReport
@@ -24,12 +25,10 @@ Recorded = Mapping[str, tuple[ev.JobStarted, ev.JobEnded | None]]  # by id, as t
 class Jobs:
     """The journal says which jobs there are and how they ended. This holds their processes and their output."""
 
-    def __init__(
-        self, recorded: Recorded, commit: Callable[..., None], folder: TempFolder, without_keys: Callable[[str], str]
-    ) -> None:
+    def __init__(self, recorded: Recorded, commit: Callable[..., None], folder: TempFolder) -> None:
         self.recorded = recorded
         self.commands: dict[str, Command] = {}  # by job id: those of this run
-        self._commit, self._without_keys = commit, without_keys
+        self._commit = commit
         self._files = OutputFiles(folder)
         self._foreground: dict[str, tuple[Command, asyncio.Event]] = {}
         self._serials = count(1)
@@ -43,7 +42,7 @@ class Jobs:
 
     def output(self, limit: int, *, kept: bool = True) -> Output:
         """For anything that a result may have no room for. Unless it is `kept`, no file gets the rest."""
-        return Output(limit, self._without_keys, OutputFile(self._files, limit - 1) if kept else None)
+        return Output(limit, OutputFile(self._files, limit - 1) if kept else None)
 
     def announce(self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False) -> str:
         """Journals a new job, which `keep` must then be given. The model's are 1, 2, …, and the user's !1, !2, …"""
@@ -51,7 +50,7 @@ class Jobs:
             raise Problem(f"{RUNNING_LIMIT} jobs are running, which is the limit. Stop one first.")
         number = 1 + sum(started.by_user == by_user for started, _ in self.recorded.values())
         job_id = "!" * by_user + str(number)
-        self._commit(*along, ev.JobStarted(job_id, self._without_keys(line), by_user, private))
+        self._commit(*along, ev.JobStarted(job_id, line, by_user, private))
         return job_id
 
     def keep(self, job_id: str, command: Command, last_words: Callable[[], tuple[str, str]] | None = None) -> None:
@@ -111,7 +110,7 @@ class Jobs:
 
     def reports(self) -> Iterator[JobReport]:
         for key, (waited_for, _) in self._foreground.items():
-            yield JobReport(key, self._without_keys(waited_for.line), "running", True, waited_for.seconds, True)
+            yield JobReport(key, hide(waited_for.line), "running", True, waited_for.seconds, True)
         for job_id, (started, ended) in reversed(list(self.recorded.items())):
             if command := self.commands.get(job_id):
                 yield JobReport(job_id, started.command, command.outcome, command.running, command.seconds)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable
 
+from evener_tui.config.secrets import hide, known_secrets
 from evener_tui.sandbox.output_files import OutputFile
+from evener_tui.system.secret_patterns import LONGEST_KEY_BLOCK, open_key_block
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _TO_LINE_START = re.compile(r"\x1b\[[01]?G")
 _RECENT = 64 << 10  # bytes
 _LONGEST_LINE = 64 << 10  # characters: of a longer one, only the end waits for its newline
-_HELD_BACK = 4096  # characters: no key is longer
+_HELD_BACK = LONGEST_KEY_BLOCK  # characters: no secret is longer
 
 
 def final_text(output: str) -> str:
@@ -52,15 +53,15 @@ class HeadAndTail:
 
 
 class Output:
-    """A stream of any length as plain text without keys, in little memory. `file` gets it if it is long.
+    """A stream of any length as plain text without secrets, in little memory. `file` gets it if it is long.
 
-    Text is taken a line at a time and before anything is cut, so neither a chunk's end nor a cut can split a key.
+    Text is taken a line at a time and before anything is cut, so neither a chunk's end nor a cut can split one.
     """
 
-    def __init__(self, limit: int, without_keys: Callable[[str], str], file: OutputFile | None) -> None:
-        self._limit, self._without_keys, self.file = limit, without_keys, file
+    def __init__(self, limit: int, file: OutputFile | None) -> None:
+        self._limit, self.file = limit, file
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._open_line = ""  # as it was written: it may yet be redrawn
+        self._open_line = ""  # as it was written: it may yet be redrawn. A private key counts as one line.
         self._open_line_read = ""
         self._unread = HeadAndTail(limit)
         self._recent = bytearray()
@@ -68,9 +69,11 @@ class Output:
 
     def add(self, data: bytes) -> None:
         lines, newline, line = (self._open_line + self._decoder.decode(data)).rpartition("\n")
-        self._keep(self._cleaned(lines + newline))
+        open_key = open_key_block(lines + newline)
+        self._keep(self._cleaned((lines + newline).removesuffix(open_key)))
+        line = open_key + line
         if len(line) > _LONGEST_LINE:
-            line = self._cleaned(line) + "\r" * line.endswith("\r")
+            line = self._cleaned(line) + ("\r" if line.endswith("\r") else "")
             self._keep(line[:-_HELD_BACK])
             line = line[-_HELD_BACK:]
         self._open_line = line
@@ -84,17 +87,23 @@ class Output:
     def read(self) -> tuple[str, bool]:
         """What is new since the last read, and whether its middle is left out. A line that has grown comes again."""
         unread, self._unread = self._unread, HeadAndTail(self._limit)
-        line = self._cleaned(self._open_line)
+        line = self._open_line_so_far()
         if line != self._open_line_read:
             unread.add(line.encode())
         self._open_line_read = line
         return unread.text(), unread.cut
 
     def latest(self, size: int = _RECENT) -> str:
-        return (self._recent[-size:].decode(errors="ignore") + self._cleaned(self._open_line))[-size:]
+        return (self._recent[-size:].decode(errors="ignore") + self._open_line_so_far())[-size:]
 
     def _cleaned(self, text: str) -> str:
-        return text and self._without_keys(final_text(text))
+        return hide(final_text(text))
+
+    def _open_line_so_far(self) -> str:
+        """Less an ending that the next chunk may turn into a secret."""
+        line = final_text(self._open_line)
+        line = line.removesuffix(open_key_block(line))
+        return line and known_secrets(line).hide_unfinished(line)
 
     def _keep(self, text: str) -> None:
         if data := text.encode():

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from evener_tui.config.claude_setup import Setup, claude_state_file, users_claude_folder
 from evener_tui.config.files import Unreadable, read_json
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.keys import hide_keys
 from evener_tui.config.options import Options
 from evener_tui.config.servers.entries import PROJECT_FILE
 from evener_tui.config.settings import load_settings
@@ -69,7 +69,7 @@ class Proposal:
             *_section("These are not acted on:", _not_acted_on(environment)),
         ]
         return ImportReport(
-            tuple(map(KeyMask(), map(self._shortened, lines))),
+            tuple(map(hide_keys, map(self._shortened, lines))),
             digest_of(ascii((self.adopting, self._users.digest, self._projects.digest))),
             found=any(self.adopting),
             adopted=any(now),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import zip_longest
 from typing import Annotated
 from uuid import uuid4
@@ -10,6 +9,7 @@ from uuid import uuid4
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from evener_tui.config.secrets import hide
 from evener_tui.protocol.reports import AskAnswer, AskQuestion, Option, Query, Response
 from evener_tui.protocol.results import Result
 from evener_tui.session.turn.session_tool import SessionCall, session_tool
@@ -39,7 +39,7 @@ class AskUser(Arguments):
     questions: Annotated[list[_Asked], Meta(min_length=1, max_length=10)]
 
 
-def _query(asked: _Asked, hide: Callable[[str], str]) -> Query:
+def _query(asked: _Asked) -> Query:
     described = (_Described(each) if isinstance(each, str) else each for each in asked.options or ())
     options = dict.fromkeys(Option(hide(each.label), hide(each.description or "")) for each in described)
     return Query(hide(asked.question), tuple(options), bool(asked.multiple or asked.multi_select))
@@ -61,12 +61,12 @@ def _result(queries: tuple[Query, ...], answer: AskAnswer) -> Result:
     if answer.message:
         blocks.append(f"The user wrote: {answer.message}")
     brief = "; ".join(filter(None, [*map(", ".join, said), answer.message]))
-    return Result("\n\n".join(blocks), brief=one_line(brief, 120) or "declined")
+    return Result("\n\n".join(blocks), brief=one_line(hide(brief), 120) or "declined", verbatim=True)
 
 
 async def _ask_user(arguments: AskUser, call: SessionCall) -> Result:
     runtime = call.runtime
-    queries = tuple(_query(each, runtime.equipment.without_keys) for each in arguments.questions)
+    queries = tuple(_query(each) for each in arguments.questions)
     answer = await runtime.questions.ask(AskQuestion(uuid4().hex, queries, *runtime.asker))
     assert isinstance(answer, AskAnswer)
     return _result(queries, answer)

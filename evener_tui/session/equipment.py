@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from evener_tui.config.folders import project_levels, shared_skills_folder
-from evener_tui.config.keys import KeyMask, secret_variables
+from evener_tui.config.keys import secret_variables
 from evener_tui.config.options import Options
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.protocol.messages import Request, ToolSpec
@@ -55,6 +55,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         rules=tuple(settings.rules),
         held_spans=settings.held_spans,
         hook_files=frozenset(path for hook in environment.hooks for path in hook.files),
+        variables=settings.variables,
         scans_commands=settings.scan_commands,
     )
 
@@ -75,7 +76,6 @@ class Equipment:
         self.tools = tools
         self.model = model
         self.options = options
-        self.without_keys = KeyMask()
         shown = state.learned_window
         learned = shown.tokens if shown and shown.instead_of == model.info.window else None
         self.known_window = min(filter(None, (model.info.window, learned)), default=None)

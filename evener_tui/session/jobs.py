@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from functools import cache
 
+from evener_tui.config.secrets import find_secrets
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
@@ -37,6 +39,7 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
     if not line.strip() or "\0" in line:
         raise Problem("A command must not be empty or hold a NUL character.")
     jobs, workspace = runtime.jobs, runtime.equipment.workspace
+    await asyncio.to_thread(find_secrets, workspace.project)
     job_id = jobs.announce(line, ev.MutationApplied(mutation_id), by_user=True, private=private)
     limit = _OUTPUT_LIMIT if private else max(1000, min(_OUTPUT_LIMIT, runtime.equipment.budget.usable // 2))
     command = Command(line, workspace, jobs.output(limit, kept=not private))  # the model could read a file

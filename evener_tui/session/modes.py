@@ -8,6 +8,7 @@ from uuid import uuid4
 from msgspec import Meta
 
 from evener_tui.config.options import Permissions, is_looser
+from evener_tui.config.secrets import hide
 from evener_tui.config.settings import Settings
 from evener_tui.permissions.modes import modes_within_reach, next_mode
 from evener_tui.problem import Problem
@@ -65,17 +66,19 @@ async def _present_plan(arguments: PresentPlan, call: SessionCall) -> Result:
     runtime, settings = call.runtime, call.runtime.equipment.environment.settings
     if call.workspace.permissions != "plan":
         raise ToolError("Plan mode is off, so no plan needs accepting. Go on with the work.")
-    plan = runtime.equipment.without_keys(arguments.plan)
+    plan = hide(arguments.plan)
     modes = tuple(each for each in modes_within_reach(settings.permissions, settings.loosest_mode) if each != "plan")
     answer = await runtime.questions.ask(PlanQuestion(uuid4().hex, plan, modes))
     assert isinstance(answer, PlanAnswer)
     if answer.mode is None:
         return Result(
-            f"The plan is not accepted, and plan mode stays on. {answer.message}".strip(), brief="not accepted"
+            f"The plan is not accepted, and plan mode stays on. {answer.message}".strip(),
+            brief="not accepted",
+            verbatim=True,
         )
     text = f"The user accepted the plan. Carry it out. {answer.message}".strip()
     events = (ev.PlanAccepted(plan), ev.ModeChosen(answer.mode))
-    return SessionResult(text, brief=f"accepted, {answer.mode}", consequences=Consequences(events))
+    return SessionResult(text, brief=f"accepted, {answer.mode}", verbatim=True, consequences=Consequences(events))
 
 
 PRESENT_PLAN = session_tool(

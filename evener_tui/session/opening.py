@@ -11,9 +11,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.config.choices import ModelChoice, remember
-from evener_tui.config.folders import torn_writes_folder
+from evener_tui.config.folders import project_levels, torn_writes_folder
 from evener_tui.config.options import Effort, Options, is_looser
 from evener_tui.config.providers_file import without_credentials
+from evener_tui.config.secrets import add_secrets, find_secrets
 from evener_tui.extensions.skills.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -33,6 +34,7 @@ from evener_tui.session.store.state import State
 from evener_tui.session.store.store import Store
 from evener_tui.session.toolbox import toolbox_of
 from evener_tui.system.in_place import finish_torn_writes
+from evener_tui.system.secret_patterns import secrets_in_variable
 from evener_tui.text import counted
 
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
@@ -100,7 +102,11 @@ def _inherited(earlier: Options, given: Options) -> Options:
 
 def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[Environment, Workspace]:
     finish_torn_writes(torn_writes_folder())
-    environment = load_environment(project_folder(cwd), options)
+    folder = project_folder(cwd)
+    find_secrets(project_levels(folder)[0], quickly=True)  # before the standing files are read
+    environment = load_environment(folder, options)
+    for variables in (environment.settings.variables, *environment.settings.plugin_options.values()):
+        add_secrets(each for name, value in variables.items() for each in secrets_in_variable(name, value))
     if options.trial:
         trials.fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import get_args
 from urllib.parse import unquote
 
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.keys import hide_keys
 from evener_tui.config.options import Action
 from evener_tui.config.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.config.settings import Settings
@@ -37,19 +37,18 @@ _GRANTS = {
 
 
 def report(workspace: Workspace, settings: Settings, grants: Set[str]) -> PermissionsReport:
-    hide = KeyMask()
     waiting = [
         rule for rule in (*settings.project_allow_rules, *settings.adopted_allow_rules) if rule not in workspace.rules
     ]
     entries = [
-        *(PermissionEntry(rule.action, hide(rule.text), rule.source) for rule in workspace.rules),
-        *(PermissionEntry("allow", hide(rule.text), rule.source, in_force=False) for rule in waiting),
+        *(PermissionEntry(rule.action, hide_keys(rule.text), rule.source) for rule in workspace.rules),
+        *(PermissionEntry("allow", hide_keys(rule.text), rule.source, in_force=False) for rule in waiting),
         *(
-            PermissionEntry("allow", hide(rule.text), _SAVED, _id(_SAVED, rule.text))
+            PermissionEntry("allow", hide_keys(rule.text), _SAVED, _id(_SAVED, rule.text))
             for rule in saved_rules(workspace.project)
         ),
         *(
-            PermissionEntry("allow", hide(_in_words(each)), THIS_SESSION, _id(THIS_SESSION, each))
+            PermissionEntry("allow", hide_keys(_in_words(each)), THIS_SESSION, _id(THIS_SESSION, each))
             for each in sorted(grants)
         ),
     ]
@@ -86,7 +85,7 @@ def explain_command(workspace: Workspace, grants: Set[str], command: str) -> tup
     """The first line starts with Runs, Asks or Refused. Nothing is run."""
     if not command.strip():
         raise Problem("Give a command to explain.")
-    return tuple(map(KeyMask(), _explanation(workspace, grants, command)))
+    return tuple(map(hide_keys, _explanation(workspace, grants, command)))
 
 
 def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from evener_tui.sandbox.jobs import Jobs
 from evener_tui.session.equipment import Equipment
 from evener_tui.session.instructions.sources import SourceWatch
 from evener_tui.session.rewind.recording import Recording
+from evener_tui.session.store.hiding import without_secrets
 from evener_tui.session.store.store import Store
 from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
@@ -46,8 +47,7 @@ class Runtime:
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.questions: Questions = parent.questions if parent else Questions(observer.changed)
-        folder, hide = equipment.workspace.temp_folder, equipment.without_keys
-        self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, folder, hide)
+        self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, equipment.workspace.temp_folder)
         self.recording: Recording = parent.recording if parent else Recording(self)
         self.servers: Servers = parent.servers if parent else Servers(self._servers_changed, self.questions.ask)
         self.served_for: ev.TurnStarted | None = None  # the turn for which the servers' tools were last taken
@@ -98,7 +98,8 @@ class Runtime:
         if not events:
             return
         events = tuple(
-            self._with_totals(each, events) if isinstance(each, ev.TurnFinished) else each for each in events
+            without_secrets(self._with_totals(each, events) if isinstance(each, ev.TurnFinished) else each)
+            for each in events
         )
         self.store.commit(events)
         for event in events:
@@ -123,6 +124,8 @@ class Runtime:
         return replace(ending, cost_usd=round(spent.usd, 8) if known else None, seconds=seconds)
 
     def announce(self, live: ev.Live) -> None:
+        if isinstance(live, ev.ToolOutput | ev.Notice):
+            live = without_secrets(live)
         if isinstance(live, Retrying):
             self.unsaved.clear()
         elif isinstance(live, ev.ToolOutput):

@@ -206,7 +206,7 @@ class Session:
         except Exception as error:
             # The journal is still true, so this is a crash that the process happened to survive.
             cause = explain(error, "the turn")
-            self.runtime.announce(ev.Notice("stalled", self.runtime.equipment.without_keys(cause)))
+            self.runtime.announce(ev.Notice("stalled", cause))
         finally:
             self._task = None
             self.runtime.activity = ""

@@ -13,7 +13,7 @@ from msgspec import Struct
 from evener_tui.config.claude_setup import Setup
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import config_folder, project_levels
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.secrets import hide
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
 from evener_tui.extensions.diagnostics import NotAgreed
@@ -99,7 +99,7 @@ class Standing(Struct):
         if file is None or real(path) in self._followed:
             return
         self._followed.add(real(path))
-        self._take(path, file._replace(text=KeyMask()(file.text)))
+        self._take(path, file)
         for written in _imports(file.text):
             target = Path(os.path.normpath(real(path).parent / os.path.expanduser(written)))
             if not os.path.isfile(target) or printable(str(target)) != str(target):
@@ -138,7 +138,7 @@ class Standing(Struct):
             self.problems.append(f"{path} {error}.")
         else:
             entry = Instruction("standing_file", str(path), "permanent", str(path), digest_of(data), estimate(text))
-            return StandingFile(entry, text) if text else None
+            return StandingFile(entry, hide(text)) if text else None
         return None
 
     def _take(self, path: Path, file: StandingFile | None) -> None:

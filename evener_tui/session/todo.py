@@ -42,7 +42,7 @@ async def _set_todos(arguments: SetTodos, call: SessionCall) -> Result:
         text, status = item.text or item.content, _STATUSES.get(item.status.lower().replace("-", "_"))
         if not (text.strip() and status):
             raise ToolError(f"Each item needs a `text`, and a `status` of {', '.join(get_args(TodoStatus))}.")
-        todos.append(Todo(call.runtime.equipment.without_keys(text), status))
+        todos.append(Todo(text, status))
     done = f"{sum(each.status == 'completed' for each in todos)} of {len(todos)} done" if todos else "cleared"
     return SessionResult(f"Saved: {done}.", brief=done, consequences=Consequences((TodosSet(tuple(todos)),)))
 

@@ -8,6 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from evener_tui.config.secrets import hide
+from evener_tui.system.secrets import MARK
 from evener_tui.text import counted
 from evener_tui.tools.files.changes import is_utf8, plan_change, with_line_ends_of
 from evener_tui.tools.files.disk import EDIT_LIMIT, missing
@@ -34,11 +36,24 @@ def _prepare(arguments: EditFile, call: Call) -> Plan:
     return plan_change(call, arguments.file_path, partial(_rewrite, arguments, call.output_limit))
 
 
+def _pattern_for(old: str, text: str) -> re.Pattern[str]:
+    """It neither starts nor ends inside a mark: a mark that is damaged would be written in place of its value."""
+    marks = {found[0] for found in MARK.finditer(text)}
+    splits = [(mark[:at], mark[at:]) for mark in marks for at in range(1, len(mark))]
+    start = "".join(_not_between(before, after) for before, after in splits if after[0] == old[0])
+    end = "".join(_not_between(before, after) for before, after in splits if before[-1] == old[-1])
+    return re.compile(start + _LINE_END.join(map(re.escape, old.split("\n"))) + end)
+
+
+def _not_between(before: str, after: str) -> str:
+    return f"(?!(?<={re.escape(before)}){re.escape(after)})"
+
+
 def _rewrite(arguments: EditFile, limit: int, place: Place, text: str | None) -> tuple[str, str]:
     if text is None:
         raise missing(place)
-    old, new = arguments.old_string.replace("\r\n", "\n"), arguments.new_string
-    pattern = re.compile(_LINE_END.join(map(re.escape, old.split("\n"))))
+    old, new = hide(arguments.old_string).replace("\r\n", "\n"), arguments.new_string
+    pattern = _pattern_for(old, text)
     first = pattern.search(text)
     if first is None:
         raise ToolError(explain_miss(place.name, text, old, new, limit))

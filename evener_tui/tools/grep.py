@@ -16,10 +16,12 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta
 
+from evener_tui.config.secrets import find_secrets_in, hide
 from evener_tui.permissions.effects import Reads
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.path_rules import spellings
 from evener_tui.sandbox.policy import real
+from evener_tui.system.secret_files import is_secrets_file
 from evener_tui.text import counted
 from evener_tui.tools.files.access import credentials, read_rules, reading
 from evener_tui.tools.files.disk import explained, is_binary, missing, open_regular
@@ -191,7 +193,9 @@ def _lines(
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, str]]:
-    """Runs of whole lines, each with the number of its first."""
+    """Runs of whole lines, each with the number of its first. Secrets are hidden, or a pattern could spell one out."""
+    if is_secrets_file(path.name):
+        find_secrets_in(path)
     with open_regular(path) as file:
         number = 1
         while data := file.read(_BLOCK):
@@ -200,7 +204,7 @@ def _blocks(path: Path) -> Iterator[tuple[int, str]]:
             rest = file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
                 raise _Skipped(f"from a line over {_LONGEST_LINE >> 20} MiB")
-            text = (data + rest).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            text = hide((data + rest).decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
             yield number, text.removesuffix("\n")
             number += text.count("\n")
 

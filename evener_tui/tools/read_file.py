@@ -12,12 +12,13 @@ from typing import Annotated, BinaryIO
 from msgspec import Meta
 from msgspec.structs import replace
 
+from evener_tui.config.secrets import find_secrets_in, hide
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.messages import Image
 from evener_tui.protocol.results import Result
 from evener_tui.text import counted
 from evener_tui.tools.files.access import reading
-from evener_tui.tools.files.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, open_regular
+from evener_tui.tools.files.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, line_count, open_regular
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
 from evener_tui.tools.page import Page
@@ -49,13 +50,13 @@ def _read(arguments: ReadFile, call: Call, place: Place, abandoned: threading.Ev
                 f"{place.name} is binary or UTF-16 ({counted(size, 'byte')}). "
                 "Inspect or convert it with shell: file, xxd, iconv, pdftotext."
             )
+        find_secrets_in(place.path)
         if size > EDIT_LIMIT:
-            return _page(arguments, place, file, f"a file of {size:,} bytes", call.output_limit, abandoned)
+            return _page(arguments, place, file, None, call.output_limit, abandoned)
         data = file.read(EDIT_LIMIT)
-    total = data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
     result = Result(f"[{place.name} is empty.]", brief="empty")
     if data:
-        result = _page(arguments, place, io.BytesIO(data), str(total), call.output_limit, abandoned)
+        result = _page(arguments, place, io.BytesIO(data), line_count(data), call.output_limit, abandoned)
     return replace(result, seen={place.path.as_uri(): digest(data)})
 
 
@@ -67,30 +68,39 @@ def _image(place: Place, media_type: str, data: bytes) -> Result:
 
 
 def _page(
-    arguments: ReadFile, place: Place, file: BinaryIO, whole: str, limit: int, abandoned: threading.Event
+    arguments: ReadFile, place: Place, file: BinaryIO, total: int | None, limit: int, abandoned: threading.Event
 ) -> Result:
+    """`total` is the number of lines, unless the file is too large to count them."""
     first = max(1, arguments.offset)
     passed = _skip_lines(file, first - 1, abandoned)
     page, notes = Page(limit), []
-    number = first
-    while (raw := file.readline(page.room + 1)) and number < first + arguments.limit:
-        text = raw.decode("utf-8-sig" if number == 1 else "utf-8", errors="replace")
-        line = f"{number}\t" + text.removesuffix("\n").removesuffix("\r")
-        if len(raw) > page.room or not page.add(line):
-            if number == first:  # no other page would hold it either
-                page.add(line.encode()[: page.room - 1].decode(errors="ignore"))
-                notes.append(f"Line {number} is cut. See the rest with shell: sed -n {number}p, then cut -b.")
-                _skip_lines(file, int(not raw.endswith(b"\n")), abandoned)
-                number, raw = number + 1, file.read(1)
-            break
-        number += 1
-    if number == first:
+    lines, is_unfinished = _next_lines(file, page.room, at_start=first == 1)
+    if not lines:
         raise ToolError(f"offset {first} is past the end: {place.name} has {counted(passed, 'line')}.")
+    for number, line in enumerate(lines[: min(arguments.limit, len(lines) - is_unfinished)], first):
+        page.add(f"{number}\t{line}")
+    shown_whole = len(page.lines)
+    if not shown_whole:  # no other page would hold it either
+        page.lines.append(f"{first}\t{lines[0]}".encode()[: page.room - 1].decode(errors="ignore"))
+        notes.append(f"Line {first} is cut. See the rest with shell: sed -n {first}p, then cut -b.")
+        _skip_lines(file, is_unfinished, abandoned)
+    following = first + len(page.lines)
     if any("\ufffd" in line for line in page.lines):
         notes.append("\ufffd may stand for bytes that are not UTF-8.")
-    if raw:
-        notes.append(f"Lines {first}-{number - 1} of {whole}. Continue with offset {number}.")
-    return Result(page.text(*notes), brief=counted(number - first, "line"))
+    if len(lines) > len(page.lines) or file.read(1):
+        whole = total or f"a file of {file.seek(0, os.SEEK_END):,} bytes"
+        notes.append(f"Lines {first}-{following - 1} of {whole}. Continue with offset {following}.")
+    unread = tuple((a, b) for a, b in ((1, first - 1), (first + shown_whole, total or 0)) if a <= b)
+    return Result(page.text(*notes), brief=counted(len(page.lines), "line"), unread=unread)
+
+
+def _next_lines(file: BinaryIO, room: int, *, at_start: bool) -> tuple[list[str], bool]:
+    """Enough lines to fill `room`, with their secrets hidden, and whether the last of them goes on."""
+    data = file.read(room)
+    rest = b"" if data.endswith(b"\n") else file.readline(_CHUNK)
+    text = hide((data + rest).decode("utf-8-sig" if at_start else "utf-8", errors="replace"))
+    lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if data else []
+    return lines, len(rest) == _CHUNK and not rest.endswith(b"\n")
 
 
 def _skip_lines(file: BinaryIO, count: int, abandoned: threading.Event) -> int:

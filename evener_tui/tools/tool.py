@@ -11,7 +11,7 @@ import msgspec
 from evener_tui.permissions.effects import Effect
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ToolSpec
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.results import Result, Seen
 from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 
@@ -23,7 +23,7 @@ class ToolError(Problem):
 class Call(msgspec.Struct, frozen=True):
     id: str
     workspace: Workspace
-    seen_files: Mapping[str, str]  # see `Result.seen`
+    seen_files: Mapping[str, Seen]  # by URI
     allows: Callable[[Effect], bool]  # for an effect found only while running: whether it needs no approval
     progress: Callable[[str], None]  # output so far, for the transcript
     output_limit: int  # bytes of text that one result may hold

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.secrets import hide
 from evener_tui.permissions.effects import Fetches
 from evener_tui.protocol.results import Result
 from evener_tui.text import counted
@@ -50,7 +50,7 @@ async def _run(fetch: Fetches, offset: int, call: Call) -> Result:
     heading += f"[HTTP {answer.failure}]\n" * bool(answer.failure)
     limit = min(call.output_limit, _ERROR_PAGE_LIMIT) if answer.failure else call.output_limit
     # Keys are hidden before the cut, which could part one so that it is no longer recognised.
-    page, brief = _page(KeyMask()(text), offset, max(limit - len(heading) - NOTE_ROOM, NOTE_ROOM))
+    page, brief = _page(hide(text), offset, max(limit - len(heading) - NOTE_ROOM, NOTE_ROOM))
     return Result(heading + page, is_error=bool(answer.failure), brief=answer.failure or brief)
 
 

@@ -21,6 +21,7 @@ SAMPLES = {
     "Choices": ["state-{}/choices.json"],
     "Label": ["changes-{}/labels/sample.json"],
     "_DraftFile": ["draft-{}/draft.json", "draft-{}-files/draft.json"],
+    "_ExportsFile": ["exports-{}/sample.json"],
     "_HistoryFile": ["history-{}.json", "history-{}-files.json"],
     "_Logins": ["mcp-{}/mcp-logins.json"],
     "_SavedRules": ["rules-{}/rules.json"],

@@ -52,7 +52,7 @@ async def test_a_crash_is_told_and_restarts_are_bounded(project, plain, tmp_path
     configure(plain=plain.entry({"env": {"DB_TOKEN": "tok-1234567890"}}, fails_if=str(broken)))
     async with running(project) as agent:
         said = await result_of(agent, "mcp__plain__crash")
-        assert "exited with code 1.\nThe end of its stderr:\nboom: [key hidden]" in said
+        assert "exited with code 1.\nThe end of its stderr:\nboom: [secret hidden: DB_TOKEN]" in said
         assert "may or may not have taken effect" in said
         assert "got" in await result_of(agent, "mcp__plain__echo")
         assert [each["params"]["name"] for each in plain.heard("tools/call")] == ["crash", "echo"]

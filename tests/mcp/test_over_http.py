@@ -27,7 +27,7 @@ async def test_the_newer_protocol_with_a_header_a_question_and_a_new_tool(projec
     with serving() as url:
         configure(web={"url": url, "headers": {"Authorization": "Bearer ${WEB}"}})
         async with running(project) as agent:
-            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 Bearer [key hidden]"
+            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 Bearer [secret hidden: Authorization]"
             agent.replies(calls("mcp__web__greet"))
             await agent.send("go")
             await agent.answer(AskAnswer((Response(text="you"),)))
@@ -104,14 +104,14 @@ async def test_tokens_are_private_refreshed_bound_and_hidden(project, plain):
             assert (await settled(agent))["web"].state == "needs login"
             assert any("evener-tui mcp login web" in each.message for each in agent.setup.notices)
             await log_in(agent)
-            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [key hidden]"
+            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [secret hidden: login token]"
             assert stat.S_IMODE(logins_path().stat().st_mode) == 0o600
 
             issuer.access.clear()
             await agent.restart()
-            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [key hidden]"
+            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [secret hidden: login token]"
             assert len(issuer.issued) == 5
-            assert "[key hidden]" in await result_of(agent, "shell", command=f"cat {logins_path()}")
+            assert "[secret hidden: " in await result_of(agent, "shell", command=f"cat {logins_path()}")
             inherited = await result_of(agent, "mcp__plain__env")
 
             configure(web={"url": elsewhere})

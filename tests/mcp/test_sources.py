@@ -85,7 +85,7 @@ def test_claude_codes_servers_need_adopting_and_a_review_that_shows_no_key(proje
     assert main(["--dir", str(project), "import", "--yes"]) == 0
     assert held() == {"a": False, "b": False}
     assert [each.text for each in users_review(project, Options()).items] == [
-        "a runs x; with API_KEY=[key hidden]",
+        "a runs x; with API_KEY=[secret hidden: API_KEY]",
         "b runs y",
     ]
     write(home / ".claude.json", (home / ".claude.json").read_text().replace("0123", "9999"))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from evener_tui.config.keys import KeyMask, secret_values, secret_variables
+from evener_tui.config.keys import hide_keys, secret_values, secret_variables
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.endpoint import resolve
@@ -250,4 +250,4 @@ def test_importing_the_registry_loads_no_heavy_library():
 )
 def test_a_word_too_short_or_plain_to_be_a_secret_is_left_alone(key, is_secret):
     configure(f'providers.ollama.api_key = "{key}"')
-    assert KeyMask()(f"a {key} b") == ("a [key hidden] b" if is_secret else f"a {key} b")
+    assert hide_keys(f"a {key} b") == ("a [secret hidden: api_key] b" if is_secret else f"a {key} b")

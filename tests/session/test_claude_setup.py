@@ -49,7 +49,7 @@ def setup(home, project):
     write(project / ".claude/commands/git/sync.md", "SYNC $0 then $ARGUMENTS[1] !`echo span-ran` @docs/a.md")
     write(project / ".claude/agents/critic.md", "---\ndescription: Criticises.\nmodel: sonnet\ncolor: red\n---\nCRITIC")
     rules = {"deny": ["Read(./.env)"], "ask": ["Bash(make deploy)"], "defaultMode": "bypassPermissions"}
-    formatter = hooks_table(PostToolUse=hook("touch formatted", "Bash"), PostToolUseFailure="true")
+    formatter = hooks_table(PostToolUse=hook("touch formatted", "Bash"), TeammateIdle="true")
     settings(project, permissions=rules, **formatter)
     settings(project, "settings.local.json", permissions={"allow": ["Bash(echo:*)", "WebSearch"]})
 
@@ -100,7 +100,7 @@ async def test_all_of_a_setup_works_after_one_import(project, setup):
         *("echo span-ran", "Bash(echo:*)", "touch formatted", "outside the sandbox", "becomes trusted"),
         *("marketplace add example/tools", "plugin install lint@tools", "`statusLine`", "`WebSearch`", "`effort`"),
         *(
-            "PostToolUseFailure",
+            "TeammateIdle",
             "bypassPermissions",
             "`color`",
             "model: sonnet",
@@ -130,7 +130,7 @@ def test_the_command_line_adopts_checks_and_undoes_and_another_project_needs_its
     capsys.readouterr()
     main(["check", "--dir", str(project)])
     checked = capsys.readouterr().out
-    assert all(words in checked for words in ("`statusLine`", "PostToolUseFailure", "`color`", "expects its arguments"))
+    assert all(words in checked for words in ("`statusLine`", "TeammateIdle", "`color`", "expects its arguments"))
     assert main(["import", "--undo", "--dir", str(project)]) == 0
     assert "MEMORY" not in loaded(project)
     assert {path: path.read_bytes() for path in before} == before

@@ -234,7 +234,7 @@ async def test_a_key_is_hidden_wherever_output_goes(project, monkeypatch):
         await ended(agent, "!1")
         await result_of(agent, "job", id="1")
         kept = Path(re.search(r"is in (\S+):", text_in(agent.request))[1]).read_text()
-        assert "[key hidden]" in kept
+        assert "[secret hidden: " in kept
         shown = [agent.live, await agent.call(wire.JOB_LIST), await agent.call(wire.JOB_READ, job_id="!1")]
         assert KEY not in f"{kept}{shown}{agent.request}{agent.journal.read_text()}"
 

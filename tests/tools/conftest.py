@@ -3,9 +3,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from evener_tui.config.keys import KeyMask
 from evener_tui.permissions.decide import decide
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.results import Result, seen_after
 from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.builtin import BUILTIN
@@ -34,7 +33,7 @@ class Agent:
         def allows(effect):
             return decide([effect], rules, mode).allowed
 
-        jobs = Jobs({}, lambda *_: None, self.workspace.temp_folder, KeyMask())
+        jobs = Jobs({}, lambda *_: None, self.workspace.temp_folder)
         call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit, jobs)
         try:
             plan = TOOLS[tool].plan(json.dumps(arguments), call)
@@ -46,7 +45,7 @@ class Agent:
             result = await plan.run()
         except ToolError as error:
             result = Result(str(error), is_error=True)
-        self.seen |= result.seen
+        self.seen |= seen_after(result, self.seen)
         (result.text + result.diff).encode()  # the journal takes no lone surrogates
         return result
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
+from evener_tui.config.keys import holds_key
 from evener_tui.config.settings import load_settings
 from evener_tui.config.trust import change_users_trust, set_trust
 from evener_tui.protocol import methods as wire
@@ -46,7 +47,7 @@ def _submit(session: Session, params: wire.Input, lane: Lane, promoted: Sequence
     items = () if is_blank(params.input) else params.input
     if not items and not promoted:
         raise wire.WireError(wire.INVALID_PARAMS, "The input is empty.")
-    if params.refuse_keys and session.runtime.equipment.without_keys(text_of(items)) != text_of(items):
+    if params.refuse_keys and holds_key(text_of(items)):
         raise wire.WireError(wire.HOLDS_KEY, "The message holds one of your API keys, so it was not sent.")
     session.submit(params.client_mutation_id, lane, items, promoted)
 

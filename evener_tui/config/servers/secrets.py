@@ -2,54 +2,49 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Iterator
 from itertools import pairwise
-from urllib.parse import parse_qsl
 
-from evener_tui.config.keys import KEY_MASK, KeyMask, is_placeholder
+from evener_tui.config.keys import configured_keys
+from evener_tui.config.secrets import add_secrets
 from evener_tui.config.servers.entries import Definition, ServerEntry
+from evener_tui.system.secret_patterns import Secret, secrets_in_variable
+from evener_tui.system.secrets import Secrets
 
-_SECRET_NAME = re.compile(
-    r"(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pat|auth|pass))$", re.I
-)
-_INSIDE_A_VALUE = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|Bearer +([\w.~+/=-]+)")
-
-
-class SecretMask:
-    """Hides what `KeyMask` does, and what looks like a key in a server's entry."""
-
-    def __init__(self, entry: ServerEntry, filled: Definition) -> None:
-        named = [os.environ.get(name, "") for name in entry.definition.variables if _SECRET_NAME.search(name)]
-        found = {each.strip() for each in (*named, *_secrets_in(filled))}
-        self._secrets = sorted((each for each in found if _can_be_a_key(each)), key=len, reverse=True)
-        self._without_keys = KeyMask()
-
-    def __call__(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, KEY_MASK)
-        return self._without_keys(text)
+_BEARER = re.compile(r"Bearer +([\w.~+/=-]+)")
 
 
-def _can_be_a_key(value: str) -> bool:
-    return not (is_placeholder(value) or value.startswith(("/", "~", "${", "http://", "https://")))
+def add_secrets_of(definition: Definition) -> None:
+    """From now on they are hidden wherever they appear."""
+    add_secrets(_secrets_of(definition))
 
 
-def _secrets_in(definition: Definition) -> Iterator[str]:
+def hide_secrets_of(definition: Definition, text: str) -> str:
+    """Hides those and the keys, but no others: see `hide_keys`."""
+    return Secrets([*configured_keys(), *_secrets_of(definition)]).hide(text)
+
+
+def _secrets_of(definition: Definition) -> list[Secret]:
+    return [secret for name, value in _named_values(definition) for secret in secrets_in_variable(name, value)]
+
+
+def _named_values(definition: Definition) -> Iterator[tuple[str, str]]:
     args = definition.args
-    flags = [*pairwise(args), *(each.partition("=")[::2] for each in args)]
-    pairs = [*definition.env.items(), *definition.headers.items(), *parse_qsl(definition.url.partition("?")[2])]
-    pairs += [(name, value) for name, value in flags if name.startswith("-") or name.isupper()]
-    pairs += [each.partition(":")[::2] for each in args if re.match(r"[\w-]+: ?\S", each)]  # a header, for a proxy
-    yield from (value.split()[-1] for name, value in pairs if value.strip() and _SECRET_NAME.search(name))
-    everything = " ".join([definition.url, *args, *definition.env.values(), *definition.headers.values()])
-    yield from (found[1] or found[2] for found in _INSIDE_A_VALUE.finditer(everything))
-    yield definition.oauth.client_secret
+    yield from definition.env.items()
+    yield from definition.headers.items()
+    for name, value in (*pairwise(args), *(each.partition("=")[::2] for each in args)):
+        if name.startswith("-") or name.isupper():
+            yield name.lstrip("-"), value
+    yield from (each.partition(":")[::2] for each in args if re.match(r"[\w-]+: ?\S", each))  # a header, for a proxy
+    for text in (definition.url, *args, *definition.env.values(), *definition.headers.values()):
+        yield "address", text
+        yield from (("token", token) for token in _BEARER.findall(text))
+    yield "client_secret", definition.oauth.client_secret
 
 
 def shown_target(entry: ServerEntry) -> str:
-    """Its command or address as written, without keys."""
+    """Its command or address as written, without secrets."""
     written = entry.definition
-    return SecretMask(entry, written)(shlex.join([written.command, *written.args]) if written.command else written.url)
+    return hide_secrets_of(written, shlex.join([written.command, *written.args]) if written.command else written.url)

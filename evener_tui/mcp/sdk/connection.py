@@ -18,6 +18,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from evener_tui import __version__
+from evener_tui.config.secrets import hide
 from evener_tui.mcp import values
 from evener_tui.mcp.launch import Launch, host_of
 from evener_tui.mcp.names import real_names
@@ -45,12 +46,12 @@ _CHANGES = (
 
 @asynccontextmanager
 async def connected(
-    name: str, launch: Launch, stderr: Callable[[bytes], None], elicit: values.Elicit, hide: Callable[[str], str]
+    name: str, launch: Launch, stderr: Callable[[bytes], None], elicit: values.Elicit
 ) -> AsyncIterator[Connection]:
     """A program is greeted in the older way first: some older ones exit or fall silent on any other first message."""
     modes = {"stdio": ("legacy", "auto"), "sse": ("legacy",), "http": ("auto",)}[launch.definition.transport]
     for mode in modes:
-        connection, was_open = Connection(name, launch, mode, stderr, elicit, hide), False
+        connection, was_open = Connection(name, launch, mode, stderr, elicit), False
         try:
             with connection.translating():
                 async with connection.client:
@@ -70,9 +71,8 @@ class Connection:
         mode: str,
         stderr: Callable[[bytes], None],
         elicit: values.Elicit,
-        hide: Callable[[str], str],
     ) -> None:
-        self._name, self._url, self._elicit, self._hide = name, launch.definition.url, elicit, hide
+        self._name, self._url, self._elicit = name, launch.definition.url, elicit
         self._fault: ServerFault | None = None
         self._stale = asyncio.Event()
         self._http = None if launch.definition.transport == "stdio" else Http(launch.definition, self._broke)
@@ -113,7 +113,7 @@ class Connection:
         forms = (
             await self._optional(client.list_resource_templates, "resource_templates", note) if has.resources else []
         )
-        if any(self._hide(each.uri) != each.uri for each in resources):
+        if any(hide(each.uri) != each.uri for each in resources):
             note("Its resources that have a key in their URI are not offered.")
         return await asyncio.to_thread(self._converted, tools, prompts, [*resources, *forms])
 
@@ -195,7 +195,7 @@ class Connection:
         is_form = isinstance(params, types.ElicitRequestFormParams)
         schema, url = (getattr(params, "requested_schema", {}), "") if is_form else ({}, getattr(params, "url", ""))
         elicited = await self._elicit(
-            values.Elicitation(self._hide(params.message), self._without_keys(schema), self._hide(url))
+            values.Elicitation(hide(params.message), self._without_secrets(schema), hide(url))
         )
         return types.ElicitResult.model_validate({"action": elicited.action, "content": elicited.values})
 
@@ -210,20 +210,24 @@ class Connection:
             note(f"Its {what.replace('_', ' ')} could not be listed. {error}")
         return []
 
-    def _without_keys(self, schema: dict[str, Any]) -> dict[str, Any]:
-        hidden: dict[str, Any] = json.loads(self._hide(json.dumps(schema)))
+    def _without_secrets(self, schema: dict[str, Any]) -> dict[str, Any]:
+        hidden: dict[str, Any] = json.loads(hide(json.dumps(schema)))
         return hidden
 
     def _converted(self, tools: list[types.Tool], prompts: list[types.Prompt], resources: list[Any]) -> Listing:
         server = self._name
 
         def plain(text: str | None) -> str:
-            return without_markers(printable(self._hide(text or ""))).strip()
+            return without_markers(printable(hide(text or ""))).strip()
 
         tool_names, prompt_names = (real_names(server, (each.name for each in some)) for some in (tools, prompts))
         served_tools = {
             each.name: values.ServedTool(
-                server, each.name, tool_names[each.name], plain(each.description), self._without_keys(each.input_schema)
+                server,
+                each.name,
+                tool_names[each.name],
+                plain(each.description),
+                self._without_secrets(each.input_schema),
             )
             for each in tools
         }
@@ -244,7 +248,7 @@ class Connection:
             tuple(
                 values.ServedResource(uri, one_line(plain(title), 200))
                 for uri, title in found.items()
-                if self._hide(uri) == uri
+                if hide(uri) == uri
             ),
             plain(self.client.instructions),
         )

@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from mcp.client import oauth
 
+from evener_tui.config.secrets import hide
 from evener_tui.config.servers.entries import Definition
 from evener_tui.config.servers.logins import replace_login, stored_login
 from evener_tui.problem import Problem
@@ -93,18 +94,16 @@ class Login:
     _state: str
     _task: asyncio.Task[str]
 
-    def __init__(self, auth: oauth.UserAuth, hide: Callable[[str], str]) -> None:
-        self._auth, self._hide = auth, hide
+    def __init__(self, auth: oauth.UserAuth) -> None:
+        self._auth = auth
         self._session = secrets.token_hex(16)
         self._redirect: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._origin = self._state = ""
 
     @classmethod
-    async def begin(
-        cls, definition: Definition, challenge: object, hide: Callable[[str], str], ended: Callable[[str], None]
-    ) -> Login:
+    async def begin(cls, definition: Definition, challenge: object, ended: Callable[[str], None]) -> Login:
         """`ended` gets why it failed, or nothing if it succeeded. It is not called for one that is cancelled."""
-        login = cls(auth_for(definition), hide)
+        login = cls(auth_for(definition))
         listener = await login._listen(definition)
         port = listener.sockets[0].getsockname()[1]
         # A client that was registered by hand has the redirect that other agents use.
@@ -161,7 +160,7 @@ class Login:
         except TimeoutError:
             return f"The login was not completed within {LOGIN_SECONDS // 60} minutes."
         except oauth.OAuthError as error:
-            return self._hide(f"The login failed. {login_problem(error)}")
+            return hide(f"The login failed. {login_problem(error)}")
         return ""
 
     async def _listen(self, definition: Definition) -> asyncio.Server:

@@ -10,6 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from evener_tui.config.options import Options
+from evener_tui.config.secrets import hide
 from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roles import Role
@@ -141,7 +142,7 @@ def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
     # A leading space keeps a task that starts with `/name` from passing for a user's invocation.
     task = TextItem(re.sub("^/", " /", arguments.task))
     try:
-        title = one_line(parent.equipment.without_keys(arguments.task), 40)
+        title = one_line(hide(arguments.task), 40)
         frozen = ev.RoleFrozen(
             role.name, role.prompt, role.tools, tuple(preloads.values()), role.disallowed_tools, role.max_steps, title
         )

@@ -9,6 +9,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from evener_tui.config.rules.rule import Rule
+from evener_tui.config.secrets import hide
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.hooks.replies import WITHHELD
 from evener_tui.hooks.tool_forms import ToolForm, form_of
@@ -129,7 +130,7 @@ class CallHooks:
         elif allowing := next((each for each in replies if each.reply.permission == "allow"), None):
             self._says = self._says or HookSays("allow", allowing.name)
         if changer := next((each for each in reversed(replies) if each.reply.new_input), None):
-            arguments = form.our_arguments(changer.reply.new_input, self._runtime.equipment.without_keys)
+            arguments = form.our_arguments(changer.reply.new_input)
             self.call = replace(self.call, arguments=arguments)
             self._notes.append(f"[The hook {changer.name} changed this call's arguments to: {arguments[:2000]}]")
         return None
@@ -202,9 +203,9 @@ def _with_output(result: Result, text: str, effects: Sequence[Effect]) -> Result
     if text == result.text:
         return result
     wrote = any(isinstance(each, Writes) for each in effects)
-    return replace(result, text=text or "[No output.]", images=(), seen=result.seen if wrote else {})
+    return replace(result, text=text or "[No output.]", verbatim=False, images=(), seen=result.seen if wrote else {})
 
 
 def _with_notes(result: Result, notes: Sequence[str]) -> Result:
     """They go after a skill's closing marker, so its text stays whole."""
-    return replace(result, text="\n".join([result.text, *notes])) if notes else result
+    return replace(result, text="\n".join([result.text, *map(hide, notes)])) if notes else result

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from evener_tui.config.claude_setup import CLAUDE_MODES
+from evener_tui.config.secrets import hide
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.hooks import HookRow
@@ -55,8 +56,9 @@ async def run(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) 
     if role:
         given |= {"agent_id": runtime.store.header.session_id, "agent_type": role.name}
     occasion = f"{runtime.store.header.session_id}/{runtime.state.tally.began}/{hooks[0].event}/{occasion}"
-    hide, writing = equipment.without_keys, root.recording.hook_running
-    return await root.hook_runner.run(hooks, Occasion(occasion, given, equipment.workspace, hide, writing))
+    return await root.hook_runner.run(
+        hooks, Occasion(occasion, given, equipment.workspace, root.recording.hook_running)
+    )
 
 
 async def fire(runtime: Runtime, hooks: list[Hook], occasion: str, **given: Any) -> list[ev.HookFinished]:
@@ -72,7 +74,7 @@ async def wait_for(runtime: Runtime, hooks: list[Hook], occasion: str, **given: 
 
 def listing(runtime: Runtime) -> tuple[HookRow, ...]:
     """It looks at the disk: call it in a thread."""
-    environment, hide, rows = runtime.equipment.environment, runtime.equipment.without_keys, []
+    environment, rows = runtime.equipment.environment, []
     for hook, is_confirmed in environment.hooks.items():
         is_confirmed &= not hook.is_reviewed or hook.scripts_now(environment.cwd) == hook.scripts
         last = runtime.state.hook_results.get(hook.id)

@@ -57,7 +57,6 @@ async def started(runtime: Runtime) -> None:
     """Waits for the SessionStart hooks that are running, and gives commands the variables that such hooks export."""
 
     def warn(message: str) -> None:
-        message = runtime.equipment.without_keys(message)
         if (subject := digest_of(message)) not in runtime.state.told:
             runtime.commit(ev.Notice("hook", message, subject=subject))
 

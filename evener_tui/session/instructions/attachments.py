@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from evener_tui.config.files import FILE_LIMIT, Unreadable, decode_text, read_bytes
+from evener_tui.config.secrets import find_secrets_in, known_secrets
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import FileItem
 from evener_tui.providers.tokens import estimate
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.instructions.resolution import InputRefused
-from evener_tui.text import counted, printable
+from evener_tui.system.secrets import MARK
+from evener_tui.text import counted, listed, printable
 from evener_tui.tools.files.access import unreadable_because
 
-KEY_HIDDEN = "an API key in it is hidden"
 _RANGE_LIMIT = 64 << 20  # of a file of which only some lines go
 
 
-def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], str]) -> tuple[Instruction, str]:
+def attach(item: FileItem, workspace: Workspace) -> tuple[Instruction, str]:
     """Its entry for the ledger, and the document that the model gets. Blocks; raises `InputRefused`."""
     path = None if item.content is not None else workspace.cwd / os.path.expanduser(item.path)
     try:
@@ -35,11 +35,23 @@ def attach(item: FileItem, workspace: Workspace, without_keys: Callable[[str], s
         raise InputRefused("source_missing", f"The attached file {printable(item.path)} does not exist.") from None
     except Unreadable as error:
         raise InputRefused("unreadable_source", f"The attached file {printable(item.path)} {error}.") from None
-    shown = without_keys(text)
-    document = render_document("file", {"name": item.name}, shown)
-    source, cut = str(path or ""), KEY_HIDDEN if shown != text else ""
+    shown, cut = with_secrets_hidden(text, path)
+    document, source = render_document("file", {"name": item.name}, shown), str(path or "")
     remark = "" if text.strip() else "it is empty"
     return Instruction("file", item.name, "turn", source, digest_of(data), estimate(document), remark, cut), document
+
+
+def with_secrets_hidden(text: str, path: Path | None = None) -> tuple[str, str]:
+    """The text, and what its receipt says was hidden. `path` is the file that it is from. Blocks."""
+    if path:
+        find_secrets_in(path)
+    secrets = known_secrets(text)
+    shown = secrets.hide(text)
+    # Text that came without a file was hidden as it entered the journal.
+    names = (
+        secrets.names_in(text) if path else list(dict.fromkeys(each.partition(" #")[0] for each in MARK.findall(shown)))
+    )
+    return shown, f"its secrets are hidden: {listed(names, 5)}" if names else ""
 
 
 def attached_text(data: bytes) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,9 +14,10 @@ from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.sandbox.process import run_shell
+from evener_tui.sandbox.output import Output
+from evener_tui.sandbox.process import run_process
 from evener_tui.session.equipment import Equipment
-from evener_tui.session.instructions.attachments import KEY_HIDDEN
+from evener_tui.session.instructions.attachments import with_secrets_hidden
 from evener_tui.session.permissions import span_refusal
 from evener_tui.tools.files.access import unreadable_because
 
@@ -37,7 +39,6 @@ class _Effects:
     def __init__(self, equipment: Equipment, *, is_adopted: bool) -> None:
         self._environment, self._is_adopted = equipment.environment, is_adopted
         self._workspace = equipment.workspace
-        self._without_keys = equipment.without_keys
         self._budget = equipment.budget
         self.withheld: list[str] = []
 
@@ -45,12 +46,14 @@ class _Effects:
         if refusal := await asyncio.to_thread(span_refusal, self._workspace, command, plugin_root):
             return f"[{refusal}]", SpanRun(command, refusal, ok=False)
         variables = {"CLAUDE_PLUGIN_ROOT": str(plugin_root), "CLAUDE_PROJECT_DIR": str(self._workspace.project)}
-        finished = await run_shell(
-            command, self._workspace, timeout=SPAN_SECONDS, limit=SPAN_BYTES, variables=variables
-        )
-        outcome = f"timed out after {SPAN_SECONDS} s" if finished.timed_out else f"exit {finished.exit_code}"
-        run = SpanRun(command, outcome + ", output cut" * finished.cut, finished.exit_code == 0, finished.cut)
-        output = self._without_keys(finished.output).rstrip("\n")
+        printed, code = Output(SPAN_BYTES, None), None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SPAN_SECONDS):
+                code = (await run_process(command, self._workspace, printed.add, variables)).code
+        printed.close()
+        output, is_cut = printed.read()
+        output, outcome = output.rstrip("\n"), f"timed out after {SPAN_SECONDS} s" if code is None else f"exit {code}"
+        run = SpanRun(command, f"{outcome}, output cut" if is_cut else outcome, code == 0, is_cut)
         return (output if run.ok else f"{output}\n[{outcome}]".lstrip("\n")), run
 
     async def read(self, path: str) -> tuple[str, Instruction] | None:
@@ -81,8 +84,7 @@ class _Effects:
         if "\0" in whole:
             self.withheld.append(f"{path} was not inlined, since it cannot be read as UTF-8 text")
             return None
-        text = self._without_keys(whole)
-        cut = KEY_HIDDEN if text != whole else ""
+        text, cut = with_secrets_hidden(whole, file)
         share = _INLINED_SHARE * self._budget.usable / max(1, self._budget.tokens(text))
         if share < 1 or len(data) > FILE_LIMIT:
             text = text[: int(len(text) * share)]

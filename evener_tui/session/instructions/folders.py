@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
@@ -46,7 +47,7 @@ async def folder_instructions(state: State, equipment: Equipment, cause: str) ->
     for place, file in await asyncio.to_thread(_called_for, standing, touched, equipment):
         path = Path(file.instruction.source)
         name = str(path.relative_to(project) if path.is_relative_to(project) else path)
-        text = _LEAD.format(place=place) + render_document("file", {"name": name}, equipment.without_keys(file.text))
+        text = _LEAD.format(place=place) + render_document("file", {"name": name}, hide(file.text))
         if await equipment.budget.fits([*taken, UserMessage(text)]):
             taken.append(UserMessage(text))
             events += ledger.added(f"{cause}/{name}", replace(file.instruction, name=name, lifetime="compaction"), text)

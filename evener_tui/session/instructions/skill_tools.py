@@ -125,7 +125,11 @@ async def _template_skill(arguments: TemplateSkill, call: SessionCall) -> Result
     events.append(ledger.owed(Held(runtime.fresh_id("call"), instruction)))
     details = {"skill": name, "chars": len(text)}
     return SessionResult(
-        text, brief=counted(len(text), "character"), details=details, consequences=Consequences(tuple(events))
+        text,
+        brief=counted(len(text), "character"),
+        details=details,
+        verbatim=True,
+        consequences=Consequences(tuple(events)),
     )
 
 

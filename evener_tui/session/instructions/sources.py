@@ -14,6 +14,7 @@ from evener_tui.protocol.catalog import SkillVersion
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import split_lines
+from evener_tui.protocol.results import Seen
 from evener_tui.sandbox.policy import real
 from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
@@ -47,12 +48,13 @@ class SourceWatch:
     def __init__(self) -> None:
         self._digests: dict[str, tuple[tuple[int, ...], str]] = {}
 
-    def changes(self, instructions: Iterable[Instruction], seen: Mapping[str, str], told: Set[str]) -> list[Notice]:
+    def changes(self, instructions: Iterable[Instruction], seen: Mapping[str, Seen], told: Set[str]) -> list[Notice]:
         """A notice for each change that was not `told`. One that the model made or has `seen` is no news."""
         notices = []
         for each in instructions:
             now = self._digest(each.source)
-            known = seen.get(real(each.source).as_uri(), "?") if each.kind in ("file", "inlined_file") else "?"
+            by_tools = seen.get(real(each.source).as_uri()) if each.kind in ("file", "inlined_file") else None
+            known = by_tools.digest if by_tools else "?"
             subject = f"{each.source} {each.digest} {now}"
             if now != each.digest and not now.startswith(known) and subject not in told:
                 notices.append(_changed(each, subject) if now else _vanished(each, subject))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from evener_tui.changes.contents import Contents
 from evener_tui.changes.patch import Patch, make_patch
 from evener_tui.changes.project import Project
 from evener_tui.changes.versions import name_of
+from evener_tui.config.secrets import hide
 from evener_tui.protocol.changes import Diffs, FileDiff
 from evener_tui.session.rewind.planning import recordings_from
 from evener_tui.session.rewind.timeline import Timeline
@@ -32,7 +32,7 @@ def patch_from(
     return make_patch((change for each in recordings for change in each.changes), project, contents), gaps
 
 
-def readable(patch: Patch, gaps: list[str], without_keys: Callable[[str], str]) -> Diffs:
+def readable(patch: Patch, gaps: list[str]) -> Diffs:
     files, room = [], _SHOWN_BYTES
     for path, part in patch.files.items():
         header, found, hunks = part.partition(b"\n@@ ")
@@ -43,6 +43,6 @@ def readable(patch: Patch, gaps: list[str], without_keys: Callable[[str], str]) 
             remarks, found, hunks = [*remarks, "too long to show: `evener-tui diff` prints it"], b"", b""
         room -= len(hunks)
         text = re.sub(r"(?m)^(@@ [^@]* @@).*", r"\1", (found[1:] + hunks).decode(errors="replace"))
-        files.append(FileDiff(name_of(path), without_keys(text), ", ".join(remarks)))
+        files.append(FileDiff(name_of(path), hide(text), ", ".join(remarks)))
     files += [FileDiff(name_of(path), remark=reason) for path, reason in patch.left_out.items()]
     return Diffs(tuple(files), tuple(gaps))

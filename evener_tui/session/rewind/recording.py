@@ -7,8 +7,11 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from msgspec.structs import replace
+
 from evener_tui.changes.writers import Writing, tidy
 from evener_tui.config.folders import under_way_path
+from evener_tui.config.secrets import hide
 from evener_tui.extensions.hook_files import Hook
 from evener_tui.permissions.effects import Calls, Effect, Footprint, Runs, Writes
 from evener_tui.protocol import events as ev
@@ -71,7 +74,7 @@ class Recording:
         return self._runtime.meanwhile(activity)
 
     def _name(self, command: str) -> str:
-        return one_line(self._runtime.equipment.without_keys(command), 60)
+        return one_line(hide(command), 60)
 
     async def run(self, plan: Plan) -> Result:
         if not self._runtime.store.kept:
@@ -101,7 +104,7 @@ class Recording:
         return closing(Writing(self._session_id, self.workspace.project, Footprint(), label=f"the hook {hook.name}"))
 
     def _job_began(self, job: ev.JobStarted, command: Command) -> None:
-        runs, name = running(self.workspace, command.line), self._name(command.line)
+        runs, name = running(replace(self.workspace, rules=()), command.line), self._name(command.line)
         if runs.only_reads:
             return
         label = "a command of yours" if job.private else f"your `!{name}`" if job.by_user else f"job {job.job_id}"

@@ -48,7 +48,7 @@ class Rewinder:
         def work(line: Timeline, contents: Contents) -> Diffs:
             start = 0 if whole_session or not line.inputs else line.turns_back(1).position
             patch, gaps = patch_from(start, line, Project(self._workspace), contents, self._store.untimed)
-            return readable(patch, gaps, self._runtime.equipment.without_keys)
+            return readable(patch, gaps)
 
         return await self._with_records(work)
 

@@ -22,7 +22,7 @@ from evener_tui.protocol.items import CommandItem, FileItem, Items, selected, te
 from evener_tui.protocol.messages import Image, ModelInfo
 from evener_tui.providers.model_facts import image_problem
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.instructions.attachments import KEY_HIDDEN
+from evener_tui.session.instructions.attachments import with_secrets_hidden
 from evener_tui.session.instructions.resolution import CommandUse, InputRefused, leading_slash
 from evener_tui.text import counted, listed, one_line, printable
 
@@ -144,7 +144,7 @@ async def _fetched(
         raise InputRefused("unreadable_source", f"{failure} It holds {listed(content.left_out)}, which no model takes.")
     if problem := next(filter(None, (image_problem(model, image) for image in content.images)), ""):
         raise InputRefused("image_too_large", f"{failure} {problem}")
-    text = server.hide(content.text)
+    text, cut = with_secrets_hidden(content.text)
     instruction = Instruction(
         wanted.kind,
         wanted.name,
@@ -154,6 +154,6 @@ async def _fetched(
         remark=f"with {counted(len(content.images), 'image')}"
         if content.images
         else "it is empty" * (not text.strip()),
-        cut=KEY_HIDDEN * (text != content.text),
+        cut=cut,
     )
     return content._replace(text=text), instruction

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
+from evener_tui.protocol.results import Seen, seen_after
 from evener_tui.session.store.context import Anchor, ContextItem, Held, unanswered_results
 from evener_tui.session.store.items import NOTE_LEAD, held_by, input_items, seen_in, summary_item
 from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
@@ -301,7 +302,7 @@ def _tool_finished(state: State, event: ev.ToolFinished) -> None:
     holds, files = held_by(event.carrier, result.text), tuple(result.seen)
     _add(state, ContextItem("result", message, state.turns, carrier=event.carrier, holds=holds, files=files))
     state.touched_files.update(files)
-    state.seen_files |= result.seen
+    state.seen_files |= seen_after(result, state.seen_files)
     if result.details and "job" in result.details:
         state.jobs_told[result.details["job"]] = result.details["ended"]
     state.awaiting_reply = True
@@ -378,7 +379,7 @@ def _rewound(state: State, event: ev.Rewound) -> None:
     """The conversation has been put back already: see `Store`."""
     state.rewinding = None
     for uri in event.restored:  # no file has this digest, so the model must read it before it writes
-        state.seen_files.setdefault(uri, "restored")
+        state.seen_files.setdefault(uri, Seen("restored"))
 
 
 @_fold

@@ -11,6 +11,7 @@ from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import ImageItem, split_lines, text_of
 from evener_tui.protocol.messages import Image, UserMessage
+from evener_tui.protocol.results import Seen
 from evener_tui.protocol.todos import checklist
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.store.context import ContextItem, Held
@@ -23,12 +24,12 @@ def skill_instruction(skill: SkillVersion, tokens: int = 0, lifetime: str = "com
     return Instruction("skill", skill.source.name, lifetime, skill.source.path, skill.file_digest, tokens)
 
 
-def seen_in(instruction: Instruction) -> dict[str, str]:
+def seen_in(instruction: Instruction) -> dict[str, Seen]:
     """As `Result.seen`, for a file that was attached or inlined whole."""
     is_file = instruction.kind in ("file", "inlined_file") and Path(instruction.source).is_absolute()
     if not is_file or instruction.cut or split_lines(instruction.name)[1]:
         return {}
-    return {Path(instruction.source).as_uri(): instruction.digest[:32]}  # the tools keep this much of it
+    return {Path(instruction.source).as_uri(): Seen(instruction.digest[:32])}  # the tools keep this much of it
 
 
 def held_by(carrier: ev.Carrier | None, text: str) -> tuple[Held, ...]:

@@ -12,7 +12,7 @@ from evener_tui.protocol.catalog import Expansion, SkillVersion
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.messages import ToolCall
-from evener_tui.protocol.results import Approval
+from evener_tui.protocol.results import Approval, Seen
 from evener_tui.protocol.todos import Todo
 from evener_tui.session.store.context import Context
 from evener_tui.session.store.tally import Spent, Tally
@@ -73,7 +73,7 @@ class State(Struct):
 
     context: Context = field(default_factory=Context)
     open_calls: dict[str, OpenCall] = {}  # by call id, in the order asked
-    seen_files: dict[str, str] = {}  # see `Result.seen`
+    seen_files: dict[str, Seen] = {}  # by URI
     rewinding: ev.Rewind | None = None  # started, and not ended
     jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = {}
     jobs_told: dict[str, bool] = {}  # those that the model knows, and whether of their end

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from evener_tui.config.keys import holds_key
+from evener_tui.config.secrets import find_secrets
 from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
@@ -70,6 +72,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
     # Every name resolves, and every skill and file is read, before any shell runs.
     equipment = runtime.equipment
+    await asyncio.to_thread(find_secrets, equipment.workspace.project)
     catalog = await selections.catalog_for(pending.items, equipment.environment.catalog, runtime.servers)
     wanted = resolve(pending.items, catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
@@ -93,7 +96,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
     if not runtime.depth:  # a delegate's task is the model's, and can select nothing
         events += sent_as_text(pending.items, catalog, wanted)
         events += selections.resources_sent_as_text(pending.items, runtime.servers)
-    if equipment.without_keys(text_of(pending.items)) != text_of(pending.items):
+    if holds_key(text_of(pending.items)):
         events.append(ev.Notice("key_in_input", _KEY_SENT))
     return events
 
@@ -103,7 +106,7 @@ async def _attached(runtime: Runtime, item: FileItem) -> _Attached:
     if item.server:
         with runtime.meanwhile(f"reading from {item.server}"):
             return await selections.attach_resource(item, runtime.servers, equipment.model.info)
-    return *await asyncio.to_thread(attach, item, equipment.workspace, equipment.without_keys), ()
+    return *await asyncio.to_thread(attach, item, equipment.workspace), ()
 
 
 def _check_images(items: Items, model: ModelInfo, workspace: Workspace) -> None:

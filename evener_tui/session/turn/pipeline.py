@@ -11,6 +11,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
+from evener_tui.config.secrets import find_secrets, hide
 from evener_tui.permissions.decide import HookSays, Verdict, decide
 from evener_tui.permissions.effects import Calls, change_nothing
 from evener_tui.permissions.rules import Rules
@@ -22,7 +23,8 @@ from evener_tui.protocol.results import Approval, Result
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall, State
-from evener_tui.session.turn.remembering import remember, without_keys_in
+from evener_tui.session.turn import secrets
+from evener_tui.session.turn.remembering import remember
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult
 from evener_tui.text import near_misses
 from evener_tui.tools.files.access import rules_of
@@ -129,11 +131,13 @@ class Pipeline:
                 while approval := _first_not_given(verdict := await asyncio.to_thread(self._decide, plan), given):
                     answer = await self._ask(approval)
                     if answer.decision == "deny":
-                        return Result(f"The user denied this call. {answer.message}".strip(), is_error=True)
+                        return Result(
+                            f"The user denied this call. {answer.message}".strip(), is_error=True, verbatim=True
+                        )
                     given.append((approval.title, approval.body))
         if self._open.approval and not given:  # it was asked before a restart, and the settings now decide the call
             self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
-        self._allowed_by = "" if given else self._equipment.without_keys(verdict.allowed_by)
+        self._allowed_by = "" if given else hide(verdict.allowed_by)
         return verdict.refusal
 
     async def _carry_out(self, plan: Plan) -> Result:
@@ -143,6 +147,8 @@ class Pipeline:
             self._commit()
         self._began = time.monotonic()
         result = await self._or_failure(self._runtime.recording.run(plan))
+        if secrets.may_bring_more(plan.effects):
+            await asyncio.to_thread(find_secrets, self._workspace.project, quickly=True)
         return replace(result, allowed_by=self._allowed_by) if self._allowed_by else result
 
     @property
@@ -174,13 +180,14 @@ class Pipeline:
             workspace,
             runtime.state.seen_files,
             allows=lambda effect: decide([effect], rules, workspace.permissions).allowed,
-            progress=lambda text: runtime.announce(ev.ToolOutput(call.id, equipment.without_keys(text))),
+            progress=lambda text: runtime.announce(ev.ToolOutput(call.id, text)),
             output_limit=max(1000, min(_OUTPUT_LIMIT, equipment.budget.usable // 2)),
             jobs=runtime.jobs,
             runtime=runtime,
         )
         try:
             plan = tool.plan(call.arguments, given)
+            secrets.check_call(call.arguments, plan.effects)
         except ToolError as error:
             plan = Plan.answering(Result(str(error), is_error=True))
         self._name = next((each.tool for each in plan.effects if isinstance(each, Calls)), call.name)
@@ -190,7 +197,7 @@ class Pipeline:
         runtime, call = self._runtime, self._call
         if self._hooks:
             approval = self._hooks.question(approval)
-        approval = without_keys_in(approval, self._equipment.without_keys)
+        approval = secrets.hidden_in(approval, call.arguments)
         if self._open.approval != approval:
             self._commit(ev.ApprovalRequested(call.id, approval))
         answer = await runtime.questions.ask_now(ApprovalQuestion(uuid4().hex, approval, *runtime.asker))
@@ -206,20 +213,10 @@ class Pipeline:
         self._answers = []
 
     def ending(self) -> list[ev.Event]:
-        call, result, hide = self._call, self.result, self._equipment.without_keys
+        call, result = self._call, self.result
         assert result
         extra = result.consequences if isinstance(result, SessionResult) else Consequences()
-        text = result.text if extra.carrier else hide(result.text)  # a skill goes whole, whatever is in it
-        stored = Result(
-            text,
-            result.is_error,
-            hide(result.brief),
-            hide(result.diff),
-            result.images,
-            result.details,
-            result.seen,
-            result.allowed_by,
-        )
+        stored = Result(*(getattr(result, name) for name in Result.__struct_fields__))
         seconds = round(self._ended - self._began, 2)
         finished = ev.ToolFinished(call.id, self._name, stored, seconds, extra.carrier, extra.trace)
         return [*self._answers, finished, *extra.events]

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from evener_tui.config.keys import KeyMask
+from evener_tui.config.keys import holds_key
 from evener_tui.config.rules.rule import READ_ONLY_RULE, parse_rule
 from evener_tui.config.rules.saved_rules import change_saved_rules
 from evener_tui.permissions.rules import RULE_GRANT
@@ -19,22 +16,13 @@ from evener_tui.protocol.results import Approval
 _MOST_RULES = 100
 
 
-def without_keys_in(approval: Approval, hide: Callable[[str], str]) -> Approval:
-    """A rule or a grant with its key hidden would match nothing, so it is not offered."""
-    approval = replace(approval, body=hide(approval.body), reason=hide(approval.reason))
-    if any(hide(text) != text for text in (approval.grant, *approval.rules)):
-        return replace(approval, grant="", grant_label="only this call", rules=())
-    return approval
-
-
 def chosen_rules(approval: Approval, choice: RuleChoice) -> tuple[str, ...]:
     """Raises `Problem` if the answer cannot be taken. The question then stays open, for the user to correct it."""
     if len(choice.rules) > _MOST_RULES:
         raise Problem(f"One answer can hold {_MOST_RULES} rules at most.")
     if (choice.rules and not approval.rules) or (choice.read_only and not approval.offers_read_only):
         raise Problem("No such rule would spare this question. Allow the call once, or deny it.")
-    hide = KeyMask() if choice.rules else str
-    if any(hide(text) != text for text in choice.rules):
+    if any(map(holds_key, choice.rules)):
         raise Problem("A rule cannot hold a provider's key. Put * in its place.")
     rules = [parse_rule("allow", text, "Your answer") for text in choice.rules]
     offered = {parse_rule("allow", text, "").kind for text in approval.rules}

@@ -10,16 +10,17 @@ from functools import partial
 
 from msgspec import Struct
 
-from evener_tui.config.keys import KEY_MASK, secret_values
+from evener_tui.config.secrets import find_secrets_in, known_secrets
 from evener_tui.permissions.effects import Writes
-from evener_tui.protocol.results import Result
+from evener_tui.protocol.results import LineRanges, Result
 from evener_tui.tools.files.access import reading, require_writable
 from evener_tui.tools.files.diffs import Diff, unified_diff
-from evener_tui.tools.files.disk import EDIT_LIMIT, digest, explained, is_binary, open_regular, replace
+from evener_tui.tools.files.disk import EDIT_LIMIT, digest, explained, is_binary, line_count, open_regular, replace
 from evener_tui.tools.files.places import Place, legible, locate
+from evener_tui.tools.files.secret_marks import with_values
 from evener_tui.tools.tool import Call, Plan, ToolError
 
-# From a file's text, or None if there is no file, to its new text and a sentence on what was done.
+# From a file's text with its secrets hidden, or None if there is none, to its new text and a sentence on what was done.
 Rewrite = Callable[[Place, str | None], tuple[str, str]]
 
 # Delegates work side by side; checking and writing must be one step for them.
@@ -33,7 +34,8 @@ class _Change(Struct, frozen=True):
     summary: str
 
 
-def plan_change(call: Call, written_path: str, rewrite: Rewrite) -> Plan:
+def plan_change(call: Call, written_path: str, rewrite: Rewrite, *, is_whole: bool = False) -> Plan:
+    """`is_whole` says that the model has written all of the new text, and so knows it."""
     place = locate(call.workspace, written_path)
     require_writable(call.workspace, place)
     # Why there is nothing to write tells what the file holds, so those answers count as reading it.
@@ -52,7 +54,10 @@ def plan_change(call: Call, written_path: str, rewrite: Rewrite) -> Plan:
         content=change.after,
         aliases=place.aliases,
     )
-    return Plan((writes,), partial(asyncio.to_thread, _apply, place, change))
+    seen = call.seen_files.get(place.path.as_uri())
+    knows_all = is_whole or (seen is not None and not seen.unread)
+    unread = () if knows_all else ((1, line_count(change.after)),)
+    return Plan((writes,), partial(asyncio.to_thread, _apply, place, change, unread))
 
 
 def with_line_ends_of(sample: str, text: str) -> str:
@@ -66,23 +71,21 @@ def is_utf8(text: str) -> bool:
 
 
 def _work_out(call: Call, place: Place, rewrite: Rewrite) -> _Change:
-    before = _content(place)
-    if before is not None and call.seen_files.get(place.path.as_uri()) not in (None, digest(before)):
+    before, seen = _content(place), call.seen_files.get(place.path.as_uri())
+    if before is not None and seen and seen.digest != digest(before):
         raise ToolError(f"{place.name} has changed since you read it. Read it again, then redo the change.")
     # Bytes that are not UTF-8 pass through unchanged, so any encoding that extends ASCII survives.
-    text, summary = rewrite(place, None if before is None else before.decode(errors="surrogateescape"))
-    after = text.encode(errors="surrogateescape")
+    original = (before or b"").decode(errors="surrogateescape")
+    find_secrets_in(place.path)
+    secrets = known_secrets(original)
+    text, summary = rewrite(place, None if before is None else secrets.hide(original))
+    after = with_values(text, original, secrets, place.name).encode(errors="surrogateescape")
     if len(after) > EDIT_LIMIT:
         raise _too_big(place)
-    if before and KEY_MASK in text and any(key.encode() in before and key not in text for key in secret_values()):
-        raise ToolError(
-            f"{place.name} holds a key that you were shown as {KEY_MASK}, and this would destroy it. "
-            "Use edit_file on the other lines."
-        )
     return _Change(before, after, unified_diff(place.name, before, after), summary)
 
 
-def _apply(place: Place, change: _Change) -> Result:
+def _apply(place: Place, change: _Change, unread: LineRanges) -> Result:
     with _WRITING:
         if _content(place) != change.before:
             raise ToolError(
@@ -92,7 +95,7 @@ def _apply(place: Place, change: _Change) -> Result:
         with explained(place, "written"):
             replace(place.path, change.before, change.after)
     diff, seen = change.diff, {place.path.as_uri(): digest(change.after)}
-    return Result(change.summary, brief=f"+{diff.added} -{diff.removed}", diff=diff.text, seen=seen)
+    return Result(change.summary, brief=f"+{diff.added} -{diff.removed}", diff=diff.text, seen=seen, unread=unread)
 
 
 def _content(place: Place) -> bytes | None:

@@ -26,6 +26,10 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def line_count(data: bytes) -> int:
+    return data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
+
+
 def is_binary(data: bytes) -> bool:
     return b"\0" in data[:SNIFF_SIZE]
 

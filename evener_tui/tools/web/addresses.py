@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import httpx2
 
-from evener_tui.config.keys import secret_values
+from evener_tui.config.secrets import known_secrets
 from evener_tui.permissions.effects import Fetches
 from evener_tui.tools.tool import ToolError
 
@@ -17,9 +17,8 @@ def fetching(written: str) -> Fetches:
     """The library that will connect reads the address, so the host that is judged is the host that is reached."""
     if len(written) > _LONGEST_URL:
         raise ToolError(f"The address is over the limit of {_LONGEST_URL:,} characters.")
-    plain = f"{written} {unquote(written)}".lower()
-    if any(key.lower() in plain for key in secret_values()):
-        raise ToolError("The address holds a provider's key, which is never sent.")
+    if known_secrets().occurs_in_any_case(f"{written} {unquote(written)}"):  # a host's name is sent in lower case
+        raise ToolError("The address holds a key or another secret, which is never sent.")
     try:
         url = httpx2.URL(written.strip()).copy_with(fragment=None)
         host = url.raw_host.decode("ascii").lower().rstrip(".") if url.host else ""
