@@ -46,6 +46,11 @@ def released(tmp_path_factory):
     return unpack(tmp_path_factory.mktemp("released"))
 
 
+@pytest.fixture(scope="session")
+def last_release(tmp_path_factory):
+    return unpack(tmp_path_factory.mktemp("last-release"), "0.2.0")
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

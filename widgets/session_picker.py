@@ -86,8 +86,7 @@ class SessionPicker(Picker):
         self._found, self._at = [pick for at, pick in enumerate(self._picks) if at in close or pick.value in said], 0
 
     def _line(self, thread: wire.Thread) -> Line:
-        # A host of the first release gives no state.
-        state, role = _STATES.get(thread.state or "idle" * thread.live, ("ended", "muted"))
+        state, role = _STATES.get(thread.state, ("ended", "muted"))
         state, role = ("this one", "accent") if thread.id == self._own_id else (state, role)
         return (
             (time.strftime("%b %d %H:%M  ", time.localtime(thread.updated)), "muted"),

@@ -128,7 +128,7 @@ class Conversation:
     async def open_from_its_end(self) -> None:
         """As `open`, but a long session's end is shown first."""
         if isinstance(self.target, wire.Resume):
-            with suppress(wire.WireError):  # an older host, or something that opening will report
+            with suppress(wire.WireError):  # opening will report it
                 if events := (await self.client.call(wire.THREAD_TAIL, self.target)).events:
                     self._display.show_tail(events)
         try:

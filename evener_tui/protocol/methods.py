@@ -144,7 +144,7 @@ class Nothing(Message, frozen=True):
 
 
 class Greeting(Message, frozen=True):
-    protocol_version: Annotated[int, msgspec.Meta(ge=1)] = 1  # the newest that the client speaks
+    protocol_version: int = PROTOCOL_VERSION  # the newest that the client speaks
 
 
 class Hello(Message, frozen=True):

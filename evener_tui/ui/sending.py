@@ -12,9 +12,10 @@ from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.controls import Control
 from evener_tui.protocol.items import ImageItem
 from evener_tui.text import one_line
-from evener_tui.ui.controls.control import Control, Controls
+from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.current import Current
 from evener_tui.ui.questions import Questions
 from evener_tui.ui.remarks import Remarks

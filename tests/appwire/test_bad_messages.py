@@ -14,7 +14,10 @@ pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("kind", ["socket", "hub
 async def test_malformed_oversized_and_out_of_order_messages_each_get_an_error(links):
     raw = await links.raw()
     assert (await raw.call("thread/list"))["error"] == {"code": -32600, "message": "Send `initialize` first."}
-    assert (await raw.call("initialize"))["result"]["protocolVersion"] == 1
+    assert "Upgrade the client" in (await raw.call("initialize", protocolVersion=1))["error"]["message"]
+    assert (await raw.call("thread/list"))["error"]["message"] == "Send `initialize` first."
+    assert (await raw.call("initialize", protocolVersion=99))["result"]["protocolVersion"] == 2
+    assert (await raw.call("initialize"))["result"]["protocolVersion"] == 2
     for line, code, request_id in [
         (b"hello", -32700, None),
         (b'{"id": 1, "method": "thread/list"', -32700, None),

@@ -15,8 +15,11 @@ pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("kind", ["hub"])]
 
 SELECTION = (TextItem("go"), SkillItem("tidy"), FileItem("a.txt"))
 
-# The session process is the first release, which has no `fileInput`; or this one, which dies when asked.
-_RELEASED = "sys.path.insert(0, {released!r})"
+# The session process does not claim `fileInput`, or dies when it is asked.
+_WITHOUT_FILES = """
+from evener_tui.appwire.server import hosted
+hosted.CAPABILITIES = hosted.wire.Capabilities(skill_input=True, command_input=True)
+"""
 _DYING = """
 from evener_tui.appwire.server import hosted
 read = hosted.Hosted.read
@@ -24,19 +27,21 @@ hosted.Hosted.read = lambda self, params: read(self, params) if params.limit els
 """
 FLAWS = pytest.mark.parametrize(
     ("flaw", "code", "why"),
-    [(_RELEASED, wire.INVALID_PARAMS, "unsupported on this target"), (_DYING, wire.UNREACHABLE, "could not be read")],
+    [
+        (_WITHOUT_FILES, wire.INVALID_PARAMS, "unsupported on this target"),
+        (_DYING, wire.UNREACHABLE, "could not be read"),
+    ],
     ids=["older", "dying"],
 )
 
 
 @pytest.fixture
-def install(tmp_path, project, released, monkeypatch):
+def install(tmp_path, project, monkeypatch):
     """Changes the session processes that are started from now on."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "version"))
     write(project / "a.txt", "Attached.")
 
-    def install(change):
-        program = change.format(released=str(released))
+    def install(program):
         write(
             tmp_path / "version/sitecustomize.py", f"import os, sys\nif 'serve' in sys.orig_argv:\n exec({program!r})"
         )
@@ -91,7 +96,7 @@ async def test_the_first_input_of_a_new_thread_is_gated_too(links, stub, install
 
 async def test_every_mutation_is_gated_and_each_kind_of_selection_on_its_own(links, stub, install):
     write(links.project / ".evener/commands/greet.md", "Say hello.")
-    install(_RELEASED)
+    install(_WITHOUT_FILES)
     client = await links.start()
     for method in (wire.TURN_START, wire.TURN_QUEUE, wire.TURN_STEER, wire.TURN_DRAIN):
         with refused(wire.INVALID_PARAMS, "file input is unsupported"):

@@ -1,4 +1,4 @@
-"""This release on one side of the wire, and the first or a later one on the other."""
+"""This release on one side of the wire, and an earlier or a later one on the other."""
 
 import asyncio
 import json
@@ -16,9 +16,10 @@ from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import TextDelta
 from evener_tui.protocol.reports import Status
 from evener_tui.session.store.journal import journal_path, read_events, read_header
+from tests.appwire.links import Raw, refused
 from tests.support import recovery
 from tests.support.model_server import ModelStub
-from tests.support.program import PROGRAM, speaking, until
+from tests.support.program import PROGRAM, speaking, started, until
 from tests.support.released import program
 
 pytestmark = pytest.mark.anyio
@@ -36,14 +37,10 @@ async def play(project, stub, session_program, hub_program):
         updates = []
         followers.append(Follower(client, thread, updates.append))
         await followers[0].catch_up()
-        await recovery.Player(client, thread.ref, set(), first_release=True).play()
-        if session_program == PROGRAM:  # a newer client does what the released one cannot, while that one watches
-            await recovery.Player(keeper, thread.ref, set()).play_the_rest()
+        await recovery.Player(client, thread.ref, set()).play()
         await until(lambda: len(followers[0].events) == len(read_events(journal_path(thread.id))))
         assert not any(update.lost for update in updates)
-        if session_program == PROGRAM:  # it asked about a plan
-            questions = [update.status.question for update in updates if update.status and update.status.question]
-            assert any("Upgrade evener-tui" in question.approval.title for question in questions)
+
         late = Follower(client, thread, lambda update: None)
         await late.catch_up()
         assert late.events[1:] == followers[0].events[1:]
@@ -51,22 +48,18 @@ async def play(project, stub, session_program, hub_program):
     return thread.id, late.events
 
 
-async def test_a_released_client_follows_every_event_one_for_one(project, released):
+async def test_a_released_client_follows_every_event_one_for_one(project, last_release):
     """The released hub decodes all that it relays, with the very code that the released TUI uses."""
     with ModelStub(recovery.model) as stub:
-        session_id, heard = await play(project, stub, PROGRAM, program(released))
-    stored = read_events(journal_path(session_id))
-    replaced = {type(real) for real, told in zip(stored, heard, strict=True) if type(real) is not type(told)}
-    assert {ev.CallStarted, ev.UsageRecorded, ev.InstructionOutcome, ev.WindowLearned} <= replaced
-    assert "[attached: big.txt:1-2]" in repr(heard)
-    assert ev.ToolFinished not in replaced
+        session_id, heard = await play(project, stub, PROGRAM, program(last_release))
+    assert list(map(type, heard)) == list(map(type, read_events(journal_path(session_id))))
 
 
-async def test_this_client_drives_a_released_session_and_then_takes_its_journal_over(project, released):
+async def test_this_client_drives_a_released_session_and_then_takes_its_journal_over(project, last_release):
     with ModelStub(recovery.model) as stub:
-        session_id, heard = await play(project, stub, program(released), PROGRAM)
+        session_id, heard = await play(project, stub, program(last_release), PROGRAM)
         path = journal_path(session_id)
-        assert (heard, read_header(path).version) == (read_events(path), 1)
+        assert (heard, read_header(path).version) == (read_events(path), 2)
 
         def run(command):
             words = [*command, "run", "--resume", session_id, "one more"]
@@ -75,10 +68,22 @@ async def test_this_client_drives_a_released_session_and_then_takes_its_journal_
         assert (await asyncio.to_thread(run, PROGRAM)).returncode == 0
         assert read_events(path)[1 : len(heard)] == heard[1:]
         upgraded = path.read_bytes()
-        refusal = (await asyncio.to_thread(run, program(released))).stderr
-    assert "journal format 2, from a newer evener-tui" in refusal
+        refusal = (await asyncio.to_thread(run, program(last_release))).stderr
+    assert "journal format 3, from a newer evener-tui" in refusal
     assert "damaged" not in refusal
     assert path.read_bytes() == upgraded
+
+
+async def test_a_live_session_of_the_first_release_is_to_be_upgraded(project, released):
+    async with (
+        started("serve", "--stdio", program=program(released)) as server,
+        speaking("hub") as (_, client),
+    ):
+        keeper = Raw(server.stdout, server.stdin)
+        await keeper.call("initialize")
+        ref = (await keeper.call("thread/start", cwd=str(project)))["result"]["thread"]["ref"]
+        with refused(wire.FAILED, "running in evener-tui 0.1.0, which is too old to attach to. Quit it there, upgrade"):
+            await client.call(wire.THREAD_RESUME, wire.Resume(ref=ref))
 
 
 def test_what_a_later_release_sends_is_skipped_in_place():

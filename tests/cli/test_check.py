@@ -172,3 +172,22 @@ def test_descriptions_that_cannot_be_chosen_by_are_suggestions(check, project):
     )
     assert ran.json["diagnostics"][2]["otherSource"] == str(project / "skills/c/SKILL.md")
     assert check().out.endswith("0 problems, 0 advisories. 3 suggestions.\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "category"),
+    [
+        ("hooks/hooks.json", '{"hooks": {"Stop": 3}}', "invalid_hook"),
+        ("SKILL.md", "---\nname: [\n---\n", "invalid_frontmatter"),
+    ],
+)
+def test_a_fault_in_a_plugins_hooks_or_lone_skill_is_a_problem(check, project, tmp_path, path, text, category):
+    write(tmp_path / "kit/.claude-plugin/plugin.json", '{"name": "kit"}')
+    write(tmp_path / "kit" / path, text)
+    ran = check("--json", "--plugin-dir", str(tmp_path / "kit"))
+    assert (ran.code, [each[0] for each in found(ran) if not each[2]]) == (1, [category])
+
+
+def test_claude_settings_that_cannot_be_read_are_a_problem(check, project):
+    ran = check("--json", str(write(project / ".claude/settings.json", "{")))
+    assert (ran.code, found(ran)) == (1, [("invalid_settings", None, False)])

@@ -2,7 +2,6 @@
 
 import pytest
 
-from evener_tui.appwire.transport.versions import for_protocol_1
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer, AskAnswer, Option, Query, Response
 from tests.session.scenes import endings, results
@@ -64,11 +63,10 @@ async def test_what_cannot_be_shown_is_not_asked(project, questions):
     assert result.startswith("Invalid arguments")
 
 
-async def test_a_released_client_is_told_to_upgrade_and_cannot_answer(project):
+async def test_an_answer_of_another_kind_is_refused(project):
     async with running(project) as agent:
         agent.replies(TWO)
         await agent.send("go")
-        assert "Upgrade" in for_protocol_1(agent.status).question.approval.title
         with pytest.raises(wire.WireError, match="Upgrade"):
             await agent.answer(ApprovalAnswer("once"))
         assert len(agent.status.question.queries) == 2

@@ -69,9 +69,8 @@ def _read_at(messages):
 class Player:
     """Every mutation has a fixed id, so playing again after a crash is what a careful client would do."""
 
-    def __init__(self, client, ref, acknowledged, first_release=False):
+    def __init__(self, client, ref, acknowledged):
         self.client, self.ref, self.acknowledged = client, ref, acknowledged
-        self.first_release = first_release  # something on the way knows only its items and methods
 
     async def play(self):
         first = TextItem("/rules and use the tools", (Mention("skill", "rules", 0),))
@@ -89,8 +88,7 @@ class Player:
         for instructions in ("refuse", "be brief"):
             await self.client.call(wire.COMPACT_START, wire.Compact(self.ref, instructions, instructions))
             await self.settle()
-        if not self.first_release:
-            await self.play_the_rest()
+        await self.play_the_rest()
         await self.send(wire.TURN_QUEUE, "last", TextItem("the last word"))
         await self.settle()
 

@@ -8,8 +8,8 @@ from evener_tui.appwire.server import hosted
 from evener_tui.cli.arguments import parse
 from evener_tui.cli.tui_run import build_app
 from evener_tui.client.draft import Chip, Draft
-from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.session.store.journal import sessions_folder
 from tests.support.agent import skills_in, text_in, texts_in
 from tests.support.files import write, write_skill
@@ -214,8 +214,8 @@ async def test_ctrl_c_clears_undoably_and_history_holds_chips_across_runs(projec
 
 async def test_every_built_in_runs_and_is_known_to_the_linter(project):
     controls = build_app(parse([])).controls.by_name
-    assert len(BUILTIN_NAMES) == 17
-    assert controls.keys() >= BUILTIN_NAMES
+    assert len(RESERVED_NAMES) == 17
+    assert controls.keys() >= RESERVED_NAMES
     said = {
         "help": "Ctrl+J, Shift+Enter",
         "status": "Permissions ask",

@@ -54,13 +54,9 @@ async def test_a_range_keeps_the_menu_and_only_those_lines_arrive(project, stub)
 
 
 @anyio
-async def test_a_session_that_cannot_attach_says_so_and_gets_the_name(project, stub):
+async def test_a_session_that_cannot_attach_says_so_and_the_draft_stays(project, stub):
     async with opened(project, stub=stub) as tui:
         tui.app.current.conversation.setup = wire.Setup(wire.Capabilities(True, True))
-        await tui.type("@notes")
-        await tui.shows("too old to attach a file")
-        await tui.type("\t")
-        assert tui.draft == Draft("@docs/notes.txt ")
         tui.app.editor.set(Draft.of([PART]))
         await tui.type("\n")
         await tui.shows("file input is unsupported")

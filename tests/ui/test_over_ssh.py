@@ -1,6 +1,7 @@
 """The real program through a real sshd on loopback, and sessions that outlive their terminal."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from tests.support.agent import calls, skills_in, text_in
 from tests.support.files import needs, write, write_skill
 from tests.support.hooks import write_hooks
 from tests.support.model_server import Reply
+from tests.support.released import program
 from tests.support.sshd import Sshd
 from tests.support.terminal import ENTER, Terminal
 from tests.support.tui import READY, in_terminal, model_flags
@@ -198,6 +200,24 @@ def test_a_host_that_cannot_serve_says_what_to_do(sshd, project, script, advice)
     with in_terminal(project, "--host", "box", ready="", size=(300, 24)) as terminal:
         assert terminal.wait_for_exit() == 1
         assert advice in terminal.text
+
+
+def test_a_host_of_the_first_release_is_to_be_upgraded(sshd, project, released):
+    sshd.program.write_text(f'#!/bin/sh\nexec {shlex.join(program(released))} "$@"\n')
+    with in_terminal(project, "--host", "box", ready="", size=(300, 24)) as terminal:
+        assert terminal.wait_for_exit() == 1
+        assert "The evener-tui on box is too old. Upgrade it" in terminal.text
+
+
+def test_a_client_of_the_first_release_is_told_to_use_one_version(sshd, project, released, stub):
+    """It names no protocol, so it is served this one, and stops at the first event that it does not know."""
+    replies = iter([calls("write_file", file_path="a.txt", content="a"), Reply()])
+    stub.script = lambda _: next(replies)
+    command = [*program(released), "--host", "box", "--permissions", "accept-edits", *model_flags(stub)]
+    with Terminal(command, project, os.environ, 300, 24) as terminal:
+        terminal.wait_for("Type a message")
+        terminal.send("go\r")
+        terminal.wait_for("Use one version of evener-tui on both sides")
 
 
 def test_detach_gives_the_prompt_back_and_the_running_command_and_the_queue_go_on(project, home, stub):

@@ -35,8 +35,8 @@ def read_catalog(folder: str, options: Options) -> wire.Preview:
 
 
 @HOST_METHODS.answers(wire.INITIALIZE)
-async def _initialize(_: Paths, params: wire.Greeting) -> wire.Hello:
-    return wire.Hello(min(params.protocol_version, wire.PROTOCOL_VERSION), __version__)
+async def _initialize(_: Paths, __: wire.Greeting) -> wire.Hello:
+    return wire.Hello(wire.PROTOCOL_VERSION, __version__)
 
 
 @HOST_METHODS.answers(wire.CATALOG_READ)

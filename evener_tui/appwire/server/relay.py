@@ -43,7 +43,10 @@ class Relay:
 
     async def open(self, method: wire.Method[Any, wire.Opened], params: wire.Target) -> wire.Opened:
         try:
-            await self._promptly(wire.INITIALIZE, wire.GREETING)
+            hello: wire.Hello = await self._promptly(wire.INITIALIZE, wire.GREETING)
+            if hello.protocol_version < wire.PROTOCOL_VERSION:
+                message = f"The session is running in evener-tui {hello.server_version}, which is too old to attach to."
+                raise wire.WireError(wire.FAILED, f"{message} Quit it there, upgrade that copy, and resume.")
             opened = await self._client.call(method, params)
         except BaseException:
             await self.close()

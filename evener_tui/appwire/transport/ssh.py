@@ -75,7 +75,7 @@ class Remote:
         assert ssh.stdin
         assert ssh.stdout
         assert ssh.stderr
-        self._complaint = asyncio.create_task(_last_words(ssh.stderr))
+        self._complaint = asyncio.create_task(_last_line(ssh.stderr))
         client = StreamClient(ssh.stdout, ssh.stdin, self._listener, lambda: self._lost() if self._client else None)
         try:
             hello = await client.call(wire.INITIALIZE, wire.GREETING)
@@ -84,7 +84,7 @@ class Remote:
             await self.close()
             await asyncio.wait([self._complaint], timeout=1)
             raise self._failure(ssh.returncode, self._complaint.result() if self._complaint.done() else "") from None
-        if hello.protocol_version < 1:
+        if hello.protocol_version < wire.PROTOCOL_VERSION:
             await client.close()
             raise self._failure(_WRONG_USAGE, "")
         return client
@@ -103,7 +103,7 @@ class Remote:
         return wire.WireError(wire.UNREACHABLE, f"The hub on {host} ended at once. {said}")
 
 
-async def _last_words(stream: asyncio.StreamReader) -> str:
+async def _last_line(stream: asyncio.StreamReader) -> str:
     said = b""
     while chunk := await stream.read(4096):
         said = (said + chunk)[-1000:]

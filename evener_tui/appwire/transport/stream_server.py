@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.appwire.transport.versions import for_protocol_1
 from evener_tui.protocol import methods as wire
 from evener_tui.text import printable
 
@@ -64,7 +63,7 @@ async def _read_line(reader: asyncio.StreamReader) -> bytes | None:
 class _Peer:
     def __init__(self, writer: asyncio.StreamWriter, connect: Callable[[wire.Listener], wire.Client]) -> None:
         self._writer = writer
-        self._protocol_version = 0  # until `initialize`
+        self._greeted = False
         self.client = connect(lambda update: self._send(method=wire.UPDATE, params=update))
         self.slow_calls: set[asyncio.Task[None]] = set()
 
@@ -93,14 +92,17 @@ class _Peer:
         method = wire.METHODS.get(request.method)
         if method is None:
             raise wire.WireError(wire.METHOD_NOT_FOUND, f"There is no method {request.method[:100]}.")
-        if not self._protocol_version and method is not wire.INITIALIZE:
+        if not self._greeted and method is not wire.INITIALIZE:
             raise wire.WireError(wire.INVALID_REQUEST, "Send `initialize` first.")
         try:
             params = msgspec.convert({} if request.params is None else request.params, method.params)
         except msgspec.ValidationError as error:
             raise wire.WireError(wire.INVALID_PARAMS, f"Invalid params: {error}.") from None
         if isinstance(params, wire.Greeting):
-            self._protocol_version = params.protocol_version
+            if params.protocol_version < wire.PROTOCOL_VERSION:
+                message = f"Protocol {params.protocol_version} is no longer served. Upgrade the client to speak "
+                raise wire.WireError(wire.INVALID_PARAMS, f"{message}protocol {wire.PROTOCOL_VERSION}.")
+            self._greeted = True
         return method, params
 
     async def _answer(self, request: _Request, method: wire.Method[Any, Any], params: Any) -> None:
@@ -118,8 +120,6 @@ class _Peer:
 
     def _send(self, **message: object) -> None:
         transport = self._writer.transport
-        if self._protocol_version == 1:
-            message = {key: for_protocol_1(value) for key, value in message.items()}
         if transport.get_write_buffer_size() > _BACKLOG_LIMIT:
             transport.abort()
         elif not transport.is_closing():

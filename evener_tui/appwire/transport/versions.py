@@ -1,39 +1,23 @@
 """Talking to another release. A laptop and a server are rarely upgraded together.
 
-A client's cursor counts events, so one that it cannot read is replaced, never removed. Clients of protocol 2 and
-later do that for themselves, with `decode`. For those of protocol 1 the server does it, with `for_protocol_1`.
+A client's cursor counts events, so one that it cannot read is replaced, never removed.
 """
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import msgspec
 
 from evener_tui.config.options import Options
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.items import FileItem, Item, TextItem
-from evener_tui.protocol.reports import ApprovalQuestion, CompactionQuestion, Question, Status
+from evener_tui.protocol.items import Item, TextItem
+from evener_tui.protocol.reports import ApprovalQuestion, Question
 from evener_tui.protocol.results import Approval
 
 T = TypeVar("T")
 
 SKIPPED = ev.MutationApplied("")  # every release reads it, and none shows it
-
-# What protocol 1 has. These lists never grow.
-_EVENTS_1 = (
-    *(ev.SessionStarted, ev.OptionsChosen, ev.RoleFrozen, ev.MutationApplied, ev.TurnStarted, ev.TurnFinished),
-    *(ev.InputAccepted, ev.InputsSteered, ev.InputCancelled, ev.InputAdmitted, ev.InputFailed),
-    *(ev.ExpansionStarted, ev.ExpansionFinished, ev.ContextAdded, ev.SkillOutcome, ev.SkillActivated, ev.SkillPinned),
-    *(ev.ModelReplied, ev.ApprovalRequested, ev.ApprovalAnswered, ev.AccessGranted, ev.DelegateStarted),
-    *(ev.ToolFinished, ev.NotePinned, ev.CompactionRequested, ev.CompactionCancelled, ev.CompactionPublished),
-    *(ev.HandoffDelivered, ev.Notice),
-)
-_QUESTIONS_1 = (ApprovalQuestion, CompactionQuestion)
-_OPTIONS_1 = (
-    *("model", "base_url", "context_window", "skills_dirs", "plugin_dirs", "disabled_plugins", "trust"),
-    *("permissions", "sandbox", "sandbox_net", "other_base_urls"),
-)
 
 
 def upgrade_question(question_id: str) -> ApprovalQuestion:
@@ -43,28 +27,6 @@ def upgrade_question(question_id: str) -> ApprovalQuestion:
         "Upgrade here and attach again to answer it, or interrupt the turn."
     )
     return ApprovalQuestion(question_id, Approval("Upgrade evener-tui to answer this", "path", body, "", "nothing"))
-
-
-def for_protocol_1(value: Any) -> Any:
-    """`value` with nothing in it that a client of protocol 1 would fail to decode. It ignores new fields."""
-    if isinstance(value, tuple):
-        return tuple(map(for_protocol_1, value))
-    if not isinstance(value, msgspec.Struct):
-        return value
-    if isinstance(value, ev.Rewound):  # it will go on showing what was taken back, so it is at least told
-        return ev.Notice("rewound", value.message)
-    if isinstance(value, get_args(ev.Event)) and not isinstance(value, _EVENTS_1):
-        return SKIPPED
-    if isinstance(value, get_args(Question)) and not isinstance(value, _QUESTIONS_1):
-        return upgrade_question(value.id)
-    if isinstance(value, FileItem):
-        return TextItem(f"[attached: {value.name}]")
-    if isinstance(value, Options | Status) and value.permissions == "plan":
-        value = msgspec.structs.replace(value, permissions="ask")
-    if isinstance(value, Options):
-        return Options(**{name: getattr(value, name) for name in _OPTIONS_1})
-    fields = {name: for_protocol_1(inner) for name, inner in msgspec.structs.asdict(value).items()}
-    return msgspec.structs.replace(value, **fields)
 
 
 def decode(data: msgspec.Raw, kind: type[T]) -> T:

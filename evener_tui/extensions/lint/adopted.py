@@ -1,4 +1,4 @@
-"""What Claude Code's files ask for that is not acted on here. None of it fails a check."""
+"""What Claude Code's files ask for that is not acted on here. Only a fault in a file fails a check."""
 
 from __future__ import annotations
 
@@ -44,7 +44,9 @@ def not_honoured(settings: Settings, catalog: Catalog) -> list[Diagnostic]:
 
 def settings_findings(file: SettingsFile, mode: Permissions = "ask") -> list[Diagnostic]:
     findings = Findings(file.path)
-    for message in (*file.problems, *file.ignored):
+    for message in file.problems:
+        findings.add("invalid_settings", message, "Correct it.")
+    for message in file.ignored:
         findings.add("not_acted_on", message, "Leave it if Claude Code needs it.")
     if file.mode and is_looser(file.mode, mode):
         message = f"`defaultMode` is {CLAUDE_MODES[file.mode]}, but a set-up can only tighten the mode."

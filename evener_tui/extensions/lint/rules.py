@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.settings import Settings
-from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.template import INLINE_CODE, Placeholder, Span, lines_with_fences, parse_template
 from evener_tui.extensions.diagnostics import Findings
@@ -19,6 +18,7 @@ from evener_tui.extensions.lint.standard import lint_standard
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.controls import RESERVED_NAMES
 
 _LINK = re.compile(r"\]\((?:<([^<>\n]++)>|([^\s()<]++))(?:\s++\"[^\"]*+\")?\)|^ {0,3}\[(?!\^)[^\]]++\]:\s++(\S++)\s*$")
 _NOT_A_RELATIVE_PATH = re.compile(r"^(?:[A-Za-z][\w+.-]*:|[/~])|[$<{*]|\.\.\.")
@@ -77,7 +77,7 @@ def _description_comment(markdown: Markdown, findings: Findings) -> None:
 
 def _hidden_name(name: str, findings: Findings, line: int) -> None:
     bare = name.rpartition(":")[2]
-    if bare in BUILTIN_NAMES:
+    if bare in RESERVED_NAMES:
         fix = "Rename it." if bare == name else f"Type /{name} in full, or rename it."
         message = f"In the TUI, the built-in /{bare} hides it."
         findings.add("builtin_name", message, fix, line=line, advisory=bare != name)

@@ -7,9 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from msgspec.structs import replace
-
-from evener_tui.config.folders import config_folder
 from evener_tui.config.options import Action
 from evener_tui.config.rules.rule import parse_rule
 from evener_tui.config.settings import LaunchFile, read_launch_file
@@ -31,7 +28,6 @@ class Survey:
     skills: dict[str, Skill] = field(default_factory=dict)  # by path
     commands: dict[Path, Command] = field(default_factory=dict)
     found: list[Diagnostic] = field(default_factory=list)
-    lone_skills: set[str] = field(default_factory=set)  # of the session's plugins
 
     def add_roots(self, kind: str, roots: Sequence[Root]) -> None:
         if kind == "skills":
@@ -43,7 +39,6 @@ class Survey:
 
     def add_catalog(self, catalog: Catalog) -> None:
         self.found += catalog.skill_diagnostics + catalog.command_diagnostics
-        self.lone_skills |= {str(each.root / "SKILL.md") for each in catalog.plugins if "skills" not in each.manifest}
         skills = (skill for skill in catalog.skills.values() if not skill.root.path.is_relative_to(BUNDLED))
         self._add(skills, (*catalog.commands.values(), *catalog.templates.values()))
 
@@ -60,22 +55,16 @@ class Survey:
             findings.add("invalid_settings", _about(path, message), "No session starts until this is corrected.")
 
     def add_hook_findings(self, found: Iterable[Diagnostic]) -> None:
-        """The first release's check passed a plugin or a `.claude` folder whatever its hooks, so only ours can fail."""
-        for each in found:
-            is_ours = Path(each.source).parent == config_folder() or Path(each.source).parent.name == ".evener"
-            self.found.append(each if is_ours else _suggestion(each))
+        self.found += found
 
     def add_hooks(self, sources: Iterable[HookSource]) -> None:
-        found: list[Diagnostic] = []
         for source in sources:
-            read_hooks(source, None, found)
-        self.add_hook_findings(found)
+            read_hooks(source, None, self.found)
 
     def diagnostics(self) -> list[Diagnostic]:
         """Each once, by file and line."""
         found = (*self.found, *lint_descriptions(self.skills.values()))
-        # The first release did not load the SKILL.md at a plugin's root, so its check passed whatever that held.
-        found = tuple(_suggestion(each) if each.source in self.lone_skills else each for each in found)
+
         once = {(each.source, each.line or 0, each.category, each.message): each for each in found}
         return [once[key] for key in sorted(once)]
 
@@ -86,10 +75,6 @@ class Survey:
         for command in commands:
             if self.commands.setdefault(command.path, command) is command:
                 self.found += lint_command(command)
-
-
-def _suggestion(diagnostic: Diagnostic) -> Diagnostic:
-    return replace(diagnostic, advisory=True, suggestion=True)
 
 
 def _rule_errors(launch: LaunchFile, path: Path) -> Iterator[str]:

@@ -1,40 +1,26 @@
-"""What a built-in control is, when a draft invokes one, and running it."""
+"""When a draft invokes a built-in control, and running it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
 
 from evener_tui.client.draft import Draft
-from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.controls import CONTROLS, Control
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.view.composer.completion import Offer, Offers
 
 _INVOCATION = re.compile(r"/([a-z]+)(?:\s+|\Z)")
-
-
-class Control(NamedTuple):
-    name: str
-    hint: str  # of its arguments; with none, it takes none
-    description: str
-    run: Callable[[Draft], Awaitable[None]]  # given what was typed after the name
-    where: Literal["anywhere", "session", "launcher"] = "session"
-    waits: bool = True  # for the start-up and the outbox; false if it must work when the session does not answer
-    asks_for_secret: bool = False  # what is typed ahead of it may be a key
-
-    @property
-    def yields(self) -> bool:
-        """Whether a skill or command of the same name is typed in its place. The palette still has the control."""
-        return self.name not in BUILTIN_NAMES and self.where != "launcher"
+RunControl = Callable[[Draft], Awaitable[None]]  # given what was typed after the name
 
 
 class Controls:
-    def __init__(self, table: Sequence[Control], current: Current, lifetime: Lifetime) -> None:
-        self.by_name = {control.name: control for control in table}
+    def __init__(self, table: Mapping[str, RunControl], current: Current, lifetime: Lifetime) -> None:
+        self.by_name = {control.name: control for control in CONTROLS}
+        self._runs = {control: table[control.name] for control in CONTROLS}  # a row with none fails at the start
         self._current, self._lifetime = current, lifetime
         self._offers: tuple[wire.Setup, Offers] | None = None
 
@@ -76,4 +62,4 @@ class Controls:
             await self._lifetime.settled()
             if control.where == "session" and not self._current.conversation.launching:
                 await self._current.conversation.open()
-        await control.run(arguments)
+        await self._runs[control](arguments)

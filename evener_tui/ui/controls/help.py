@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from evener_tui.ui.controls.control import Control
+from evener_tui.protocol.controls import CONTROLS
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.view.keys import HELP, spelled
 from evener_tui.view.parts import GAP, Clipped, Part, labelled
 from evener_tui.widgets.pager import Pager
 
 
-async def show_help(dialogs: Dialogs, controls: Sequence[Control]) -> None:
+async def show_help(dialogs: Dialogs) -> None:
     sections = {
         title: [(spelled(binding.keys), binding.help) for binding in bindings if binding.help]
         for title, bindings in HELP.items()
@@ -23,7 +21,7 @@ async def show_help(dialogs: Dialogs, controls: Sequence[Control]) -> None:
         ("!", "In an empty draft: run a shell command. Its output goes with your next message; after !! it does not"),
     ]
     for title, where in (("Built-in controls", ("anywhere", "session")), ("In the launcher", ("launcher",))):
-        sections[title] = [(f"/{each.name} {each.hint}", each.description) for each in controls if each.where in where]
+        sections[title] = [(f"/{each.name} {each.hint}", each.description) for each in CONTROLS if each.where in where]
     parts: list[Part] = []
     for title, rows in sections.items():
         column = min(dialogs.width // 3, max(len(label) for label, _ in rows) + 1)

@@ -74,12 +74,7 @@ class PluginControls:
                 self._open_list(arguments.expanded())
 
     async def _read_list(self) -> None:
-        try:
-            self._found = await self._current.conversation.call(wire.PLUGIN_LIST, wire.Nothing())
-        except wire.WireError as error:
-            if error.code != wire.METHOD_NOT_FOUND:
-                raise
-            raise Problem("The host's evener-tui is too old for /plugin. Run `evener-tui plugin` there.") from None
+        self._found = await self._current.conversation.call(wire.PLUGIN_LIST, wire.Nothing())
         if self._picker:
             self._picker.offer(self._picks())
 

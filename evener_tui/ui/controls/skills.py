@@ -48,11 +48,7 @@ class SkillList(Struct, frozen=True):
             self.tasks.start(survey())
 
         async def survey() -> None:
-            try:
-                rows.survey = await conversation.call(wire.SKILL_SURVEY, wire.OnThread(ref))
-            except wire.WireError as error:
-                if error.code != wire.METHOD_NOT_FOUND:  # an older session has only the loader's findings
-                    raise
+            rows.survey = await conversation.call(wire.SKILL_SURVEY, wire.OnThread(ref))
             picker.offer(rows.picks(self.dialogs.width))
 
         async def read(name: str) -> None:

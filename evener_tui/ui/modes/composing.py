@@ -156,13 +156,11 @@ class Composing:
         elif offer.kind == "resource":
             server, _, uri = offer.name.partition(":")
             editor.place(menu.start, FileChip(FileItem(uri, server=server)))
-        elif offer.kind == "path" and self._attaches_files and not IMAGE_NAME.fullmatch(offer.name):
-            editor.place(menu.start, FileChip(menu.file(offer.name, editor)))
+        elif offer.kind == "path" and IMAGE_NAME.fullmatch(offer.name):
+            editor.place(menu.start, f"@{offer.name}")
+            self._typeahead.hold_keys_during(self._sender.attach_image(menu.start, offer.name))
         elif offer.kind == "path":
-            is_image = IMAGE_NAME.fullmatch(offer.name)
-            editor.place(menu.start, f"@{offer.name if is_image else menu.file(offer.name, editor).name}")
-            if is_image:
-                self._typeahead.hold_keys_during(self._sender.attach_image(menu.start, offer.name))
+            editor.place(menu.start, FileChip(menu.file(offer.name, editor)))
         elif offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
         else:
@@ -173,7 +171,7 @@ class Composing:
     async def _ask_about_new_skills(self) -> None:
         """The user may be looking for one that they have just written. If so, a row offers /reload."""
         conversation = self._current.conversation
-        with suppress(wire.WireError):  # the link is down, or the session is older
+        with suppress(wire.WireError):  # the link is down
             await conversation.call(wire.SKILL_LOOK, wire.OnThread(conversation.ref))
 
     async def _find_paths(self, menu: Menu, query: str) -> None:
@@ -193,10 +191,6 @@ class Composing:
         finally:
             menu.offer_resources(query, found)
 
-    @property
-    def _attaches_files(self) -> bool:
-        return self._current.conversation.setup.capabilities.file_input
-
     def _menu_keys(self, menu: Menu) -> str:
         offer = menu.chosen
         if offer is None:
@@ -211,8 +205,6 @@ class Composing:
             return "Enter or Tab makes a chip · Esc closes"
         if offer.name.endswith("/") or IMAGE_NAME.fullmatch(offer.name):
             return "Enter or Tab takes it · Esc closes"
-        if not self._attaches_files:
-            return "Enter takes its name: this session is too old to attach a file"
         if lines := menu.file(offer.name, self._editor).lines:
             return f"Enter or Tab attaches lines {lines[0]}-{lines[1]} · Esc closes"
         return "Enter or Tab attaches it · :10-40 picks lines · Esc closes"
