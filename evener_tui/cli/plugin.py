@@ -6,7 +6,8 @@ import argparse
 import shutil
 import sys
 from collections.abc import Callable, Iterable
-from pathlib import Path
+from functools import partial
+from typing import cast
 
 from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.cli.confirm import confirm
@@ -14,13 +15,13 @@ from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.installed import Json, installations, read_marketplaces
 from evener_tui.extensions.store import marketplaces, offers, plugins
+from evener_tui.extensions.store.actions import change_store
 from evener_tui.extensions.store.git import Git
-from evener_tui.extensions.store.listing import Listing
 from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.sources import typed_source
 from evener_tui.extensions.store.transaction import Transaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.methods import ChangePlugins, PluginAction
 from evener_tui.protocol.plugins import matching
 from evener_tui.providers.tokens import estimate
 from evener_tui.text import counted, one_line
@@ -48,29 +49,21 @@ def plugin(arguments: argparse.Namespace) -> int:
 
 def _change(action: str, target: str, arguments: argparse.Namespace, current: Transaction) -> int:
     git = Git(secret_variables(), tell, _show_progress, interactive=sys.stderr.isatty())
-    match action:
-        case "install":
-            _install(current, git, offers.offered_key(target), agreed=arguments.yes)
-        case "upgrade":
-            return _upgrade(current, git, target, agreed=arguments.yes)
-        case "remove":
-            plugins.uninstall(current, key := plugins.installed_key(target))
-            say(f"Removed {key}.")
-        case "enable" | "disable":
-            plugins.set_enabled(current, key := plugins.installed_key(target), enabled=action == "enable")
-            say(f"{action.capitalize()}d {key}. A running session notices after /reload.")
-        case "marketplace add":
-            listing = marketplaces.add_marketplace(current, git, typed_source(target, Path(arguments.cwd)))
-            _report("Added", listing.name, listing)
-            say(f"`evener-tui plugin marketplace browse {listing.name}` lists them.")
-        case "marketplace refresh":
-            return _each(
-                _marketplace_names(target),
-                lambda name: _report("Refreshed", name, marketplaces.refresh_marketplace(current, git, name)),
-            )
-        case "marketplace remove":
-            marketplaces.remove_marketplace(current, target)
-            say(f"Removed the marketplace {target}. Plugins installed from it stay.")
+
+    def act(action: PluginAction, target: str) -> None:
+        wanted = ChangePlugins(action, target, cwd=arguments.cwd)
+        done = change_store(current, git, wanted, lambda candidate: _ask_consent(candidate, agreed=arguments.yes))
+        if done.listing:
+            _warn(done.listing.problems)
+        say(f"{done.message} A running session notices after /reload." if done.needs_reload else done.message)
+        if done.listing and action == "marketplace add":
+            say(f"`evener-tui plugin marketplace browse {done.listing.name}` lists them.")
+
+    if action == "upgrade":
+        return _upgrade(current, git, target, partial(act, "install"))
+    if action == "marketplace refresh":
+        return _each(_marketplace_names(target), partial(act, "marketplace refresh"))
+    act(cast(PluginAction, action), target)
     return 0
 
 
@@ -91,27 +84,18 @@ def _show_progress(line: str) -> None:
         print(f"\r{one_line(line, shutil.get_terminal_size().columns - 1)}\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _install(current: Transaction, git: Git, key: str, *, agreed: bool) -> None:
-    candidate = plugins.stage(current, git, key)
+def _ask_consent(candidate: plugins.Candidate, *, agreed: bool) -> None:
     if candidate.is_installed:
-        say(f"{key} is up to date.")
         return
     shown = review(candidate, estimate)
-    for line in (
-        *shown.lines,
-        *[CONTENTS_HEADING] * bool(shown.contents),
-        *map(held_row, shown.contents),
-        *shown.runnables,
-    ):
+    contents = [CONTENTS_HEADING, *map(held_row, shown.contents)] if shown.contents else []
+    for line in (*shown.lines, *contents, *shown.runnables):
         say(line)
-    upgrading = key in installations()
-    if not (agreed or confirm("Upgrade it?" if upgrading else "Install it?")):
+    if not (agreed or confirm("Upgrade it?" if candidate.key in installations() else "Install it?")):
         raise Problem("Nothing was installed. Answer y, or pass --yes, to agree.")
-    plugins.install(current, candidate)
-    say(f"{'Upgraded' if upgrading else 'Installed'} {key}. A running session notices after /reload.")
 
 
-def _upgrade(current: Transaction, git: Git, target: str, *, agreed: bool) -> int:
+def _upgrade(current: Transaction, git: Git, target: str, install: Callable[[str], None]) -> int:
     keys = [plugins.installed_key(target)] if target else list(installations())
     refreshed = set()
 
@@ -119,16 +103,11 @@ def _upgrade(current: Transaction, git: Git, target: str, *, agreed: bool) -> in
         if (market := key.partition("@")[2]) not in refreshed:
             marketplaces.refresh_marketplace(current, git, market)
             refreshed.add(market)
-        _install(current, git, key, agreed=agreed)
+        install(key)
 
     if not keys:
         tell("No plugin is installed.")
     return _each(keys, upgrade)
-
-
-def _report(verb: str, name: str, listing: Listing) -> None:
-    _warn(listing.problems)
-    say(f"{verb} the marketplace {name}, with {counted(len(listing.entries), 'plugin')}.")
 
 
 def _warn(problems: Iterable[Diagnostic | str]) -> None:

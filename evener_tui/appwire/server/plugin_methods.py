@@ -7,24 +7,21 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.config.keys import secret_variables
-from evener_tui.extensions.installed import installations
 from evener_tui.extensions.store import marketplaces, offers, plugins
+from evener_tui.extensions.store.actions import change_store
 from evener_tui.extensions.store.git import Git
 from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.sources import typed_source
 from evener_tui.extensions.store.transaction import Transaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.plugins import PluginList, PluginReview
 from evener_tui.providers.tokens import estimate
 from evener_tui.session.session import Conflict
-from evener_tui.text import counted
 
 T = TypeVar("T")
 
@@ -109,36 +106,13 @@ async def _review(running: Operations, params: wire.ReviewPlugin) -> PluginRevie
 
 @PLUGIN_METHODS.answers(wire.PLUGIN_CHANGE)
 async def _change(running: Operations, params: wire.ChangePlugins) -> wire.Lines:
+    def require_digest(candidate: plugins.Candidate) -> None:
+        if candidate.digest != params.digest:
+            raise Conflict(f"{candidate.key} has changed since it was shown, so it was not installed. Look again.")
+
     def change(current: Transaction, git: Git) -> wire.Lines:
-        said = _changed(current, git, params)
+        done = change_store(current, git, params, require_digest)
         prune(current)
-        return wire.Lines((said,))
+        return wire.Lines((done.message,))
 
     return await _perform(running, params.operation_id, change)
-
-
-def _changed(current: Transaction, git: Git, params: wire.ChangePlugins) -> str:
-    target = params.target
-    match params.action:
-        case "install":
-            candidate = plugins.stage(current, git, offers.offered_key(target))
-            if candidate.digest != params.digest:
-                raise Conflict(f"{candidate.key} has changed since it was shown, so it was not installed. Look again.")
-            verb = "Upgraded" if candidate.key in installations() else "Installed"
-            plugins.install(current, candidate)
-            return f"{verb} {candidate.key}."
-        case "enable" | "disable":
-            plugins.set_enabled(current, key := plugins.installed_key(target), enabled=params.action == "enable")
-            return f"{params.action.capitalize()}d {key}."
-        case "remove":
-            plugins.uninstall(current, key := plugins.installed_key(target))
-            return f"Removed {key}."
-        case "marketplace add":
-            listing = marketplaces.add_marketplace(current, git, typed_source(target, Path(params.cwd)))
-            return f"Added the marketplace {listing.name}, with {counted(len(listing.entries), 'plugin')}."
-        case "marketplace refresh":
-            listing = marketplaces.refresh_marketplace(current, git, target)
-            return f"Refreshed the marketplace {target}, with {counted(len(listing.entries), 'plugin')}."
-        case "marketplace remove":
-            marketplaces.remove_marketplace(current, target)
-            return f"Removed the marketplace {target}. Plugins installed from it stay."
