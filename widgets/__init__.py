@@ -1,1 +1,1 @@
-"""Widgets take values and post intents. They do no I/O."""
+"""Widgets draw values as lines, and do no I/O. `standalone` has those that any Textual app can mount."""

@@ -7,12 +7,20 @@ from functools import cache, lru_cache
 
 from rich.segment import Segment
 from rich.style import Style
+from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from evener_tui import themes
+from evener_tui.client.draft import typed
+from evener_tui.view.keys import Key
 from evener_tui.view.styled import Line
+
+
+def key_of(event: events.Key) -> Key:
+    text = event.character or ""  # `is_printable` would refuse a no-break space, or Persian's non-joiner
+    return Key(event.key, typed(text) if text >= " " else "")
 
 
 class Lines(Widget):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from evener_tui.fuzzy import matched_letters
 from evener_tui.text import one_line
-from evener_tui.view.composer.completion import Menu, Offer
+from evener_tui.view.composer.completion import MENU_ROWS, Menu, Offer
 from evener_tui.view.parts import Text, lines_of
 from evener_tui.view.styled import Line, fit, highlighted, padded, restyled, width_of, window, wrap
 from evener_tui.widgets.lines import Lines
 
-ROWS = 8
 _FEWEST_ROWS = 3  # that a long description leaves of the list
 _ROW_CHARACTERS = 300
 _LONGEST_DESCRIPTION = 4000
@@ -17,21 +16,24 @@ _LONGEST_DESCRIPTION = 4000
 
 class SlashMenu(Lines):
     def draw(self, menu: Menu | None, width: int, height: int) -> None:
-        if menu is None or not menu.rows or height < 1:
-            self.show(())
-            return
-        rows = min(ROWS, height)
-        column = width if menu.sigil == "@" else _name_column(menu, rows, width)
-        current = _current(menu, menu.chosen, column, width) if menu.chosen else []
-        others = max(min(_FEWEST_ROWS, rows), min(rows, height + 1 - len(current))) - 1
-        if len(current) > height - others:
-            current = current[: height - others]
-            current[-1] = fit([*current[-1], ("…", "muted")], width)
-        lines: list[Line] = []
-        for at in window(len(menu.rows), menu.highlighted or 0, others + 1):
-            is_current = at == menu.highlighted
-            lines += current if is_current else [(("   ", ""), *fit(_row(menu, menu.rows[at], column), width - 4))]
-        self.show(lines)
+        self.show(menu_lines(menu, width, height))
+
+
+def menu_lines(menu: Menu | None, width: int, height: int) -> list[Line]:
+    if menu is None or not menu.rows or height < 1:
+        return []
+    rows = min(MENU_ROWS, height)
+    column = width if menu.sigil == "@" else _name_column(menu, rows, width)
+    current = _current(menu, menu.chosen, column, width) if menu.chosen else []
+    others = max(min(_FEWEST_ROWS, rows), min(rows, height + 1 - len(current))) - 1
+    if len(current) > height - others:
+        current = current[: height - others]
+        current[-1] = fit([*current[-1], ("…", "muted")], width)
+    lines: list[Line] = []
+    for at in window(len(menu.rows), menu.highlighted or 0, others + 1):
+        is_current = at == menu.highlighted
+        lines += current if is_current else [(("   ", ""), *fit(_row(menu, menu.rows[at], column), width - 4))]
+    return lines
 
 
 def _name_column(menu: Menu, rows: int, width: int) -> int:

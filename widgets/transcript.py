@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from rich.cells import cell_len, set_cell_size
+from textual import events
 
 from evener_tui.view.selection import Point, Selection
 from evener_tui.view.styled import Line, fit, plain, restyled
@@ -12,6 +13,7 @@ from evener_tui.widgets.lines import Lines
 
 _ROOMY = 8  # from here on a blank row is spared, to part it from what is below
 _DOUBLE_CLICK_SECONDS = 0.5
+_WHEEL_ROWS = 3
 
 
 class TranscriptView(Lines):
@@ -29,7 +31,21 @@ class TranscriptView(Lines):
         lines = [self._decorated(reading, place, line) for place, line in self._rows]
         self.show(lines + [()] * (height - len(lines)))
 
-    def press(self, reading: Reading, x: int, y: int, now: float) -> None:
+    def point(self, reading: Reading, event: events.MouseEvent) -> str:
+        """Scrolls or selects. Returns the selected text when the button comes up."""
+        x, y = event.offset
+        if isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
+            reading.scroll(-_WHEEL_ROWS if isinstance(event, events.MouseScrollUp) else _WHEEL_ROWS)
+        elif isinstance(event, events.MouseUp):
+            selection, self._selection, self._held = self._selection, None, False
+            return selection.text(reading.viewport) if selection else ""
+        elif event.button == 1 and isinstance(event, events.MouseDown):
+            self._button_down(reading, x, y, event.time)
+        elif event.button == 1:
+            self._drag(reading, x, y)
+        return ""
+
+    def _button_down(self, reading: Reading, x: int, y: int, now: float) -> None:
         if not self._rows:
             return
         point, before = _point(self._rows, x, y), self._pressed
@@ -37,7 +53,7 @@ class TranscriptView(Lines):
         self._selection = Selection.word_at(reading.viewport, point) if twice else None
         self._pressed, self._held = (point, now), True
 
-    def drag(self, reading: Reading, x: int, y: int) -> None:
+    def _drag(self, reading: Reading, x: int, y: int) -> None:
         """Leaving the row where it began for the top edge, or going past the bottom, scrolls."""
         if not (self._rows and self._pressed and self._held):
             return
@@ -46,11 +62,6 @@ class TranscriptView(Lines):
             self._rows = reading.viewport.rows()
         ends = sorted((self._pressed[0], _point(self._rows, x, y)))
         self._selection = Selection(*ends) if ends[0] != ends[1] else None
-
-    def release(self, reading: Reading) -> str:
-        """The text that was selected."""
-        selection, self._selection, self._held = self._selection, None, False
-        return selection.text(reading.viewport) if selection else ""
 
     def _decorated(self, reading: Reading, place: Place, line: Line) -> Line:
         if reading.current is None and self._selection is None:

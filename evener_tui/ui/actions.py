@@ -80,8 +80,8 @@ class Actions(Struct, kw_only=True):
             case "cancel":
                 self._clear_or_quit(about_to_quit)
             case "recover" if would_withdraw(self.current.conversation, reading.transcript):
-                taking_back = self.tasks.start(withdraw(self.editor, self.current.conversation, reading.transcript))
-                self.typeahead.hold_keys_until(asyncio.shield(taking_back))  # Ctrl+C must not leave it half done
+                withdrawal = self.tasks.start(withdraw(self.editor, self.current.conversation, reading.transcript))
+                self.typeahead.hold_keys_until(asyncio.shield(withdrawal))  # Ctrl+C must not leave it half done
             case "recover":
                 recover_last_failure(self.editor, reading.transcript)
             case "queue":
@@ -92,10 +92,8 @@ class Actions(Struct, kw_only=True):
                 self.typeahead.hold_keys_during(self.permissions.next_mode())
             case "next_detail":
                 self.appearance.next_detail()
-            case "page_up" | "page_down":
-                reading.scroll(max(1, reading.viewport.height - 2) * (-1 if action == "page_up" else 1))
-            case "browse":
-                reading.browse()
+            case "page_up" | "page_down" | "browse":
+                reading.act(action)
             case "palette":
                 self.palette.open(self.perform)
             case "repaint":

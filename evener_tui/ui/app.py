@@ -9,7 +9,6 @@ import time
 
 from textual import events
 
-from evener_tui.client.draft import typed
 from evener_tui.client.history import History
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.links import Links
@@ -60,6 +59,7 @@ from evener_tui.ui.switcher import Switcher
 from evener_tui.ui.typeahead import Input, Typeahead
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
+from evener_tui.widgets.lines import key_of
 
 
 class _Draw(events.Event):
@@ -198,8 +198,7 @@ class EvenerApp(TerminalApp):
         if isinstance(event, _Draw):
             self._draw()
         elif isinstance(event, events.Key):
-            text = event.character or ""  # `is_printable` would refuse a no-break space, or Persian's non-joiner
-            self._take(Key(event.key, typed(text) if text >= " " else ""))
+            self._take(key_of(event))
         elif isinstance(event, events.Paste):
             self._take(event.text)
         elif not isinstance(event, events.MouseEvent):

@@ -30,7 +30,6 @@ from evener_tui.widgets.status_line import StatusLine
 from evener_tui.widgets.transcript import TranscriptView
 from evener_tui.widgets.tray import Tray
 
-_WHEEL_ROWS = 3
 _KEPT_ROWS = 3  # that a question leaves for remarks and the transcript
 
 
@@ -116,22 +115,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return sum(len(above.lines) for above in self._rows[: self._rows.index(widget)])
 
     def point(self, event: events.MouseEvent) -> None:
-        reading, (x, y) = self._current.reading, event.screen_offset
-        in_transcript = y < len(self._transcript.lines)
-        if isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
-            up = isinstance(event, events.MouseScrollUp)
-            if (dialog := self._dialogs.top) and not in_transcript:
-                dialog.press(Key("up" if up else "down"))
-            else:
-                reading.scroll(-_WHEEL_ROWS if up else _WHEEL_ROWS)
-        elif isinstance(event, events.MouseUp):
-            if text := self._transcript.release(reading):
-                self._clipboard.copy(text, "The selection")
-        elif isinstance(event, events.MouseDown) and not in_transcript:
+        (x, y), dialog = event.screen_offset, self._dialogs.top
+        is_below = y >= len(self._transcript.lines)
+        if is_below and dialog and isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
+            dialog.press(Key("up" if isinstance(event, events.MouseScrollUp) else "down"))
+        elif is_below and isinstance(event, events.MouseDown):
             position = self._composer.box.position_at(x, y - self._top_of(self._composer))
-            if position is not None and not self._dialogs.top:
+            if position is not None and not dialog:
                 (self._shell_line.editor if self._shell_line.is_active else self._editor).move_to(position)
-        elif event.button == 1 and isinstance(event, events.MouseDown):
-            self._transcript.press(reading, x, y, event.time)
-        elif event.button == 1:
-            self._transcript.drag(reading, x, y)
+        elif text := self._transcript.point(self._current.reading, event):
+            self._clipboard.copy(text, "The selection")

@@ -1,6 +1,10 @@
 """Snapshots. The session is a recording, so that no path, digest or id differs between runs."""
 
+import re
+
+import pyte
 import pytest
+from rich.console import Console
 
 from evener_tui.client.links import Links
 from evener_tui.protocol import events as ev
@@ -10,9 +14,13 @@ from evener_tui.protocol.items import Mention, SkillItem, TextItem
 from evener_tui.protocol.messages import AssistantMessage, ToolCall, Usage
 from evener_tui.protocol.reports import ApprovalQuestion, CompactionPlan, SkillReport, Status
 from evener_tui.protocol.results import Approval, Result
+from evener_tui.terminal.painter import Painter
+from evener_tui.themes import Palette
 from evener_tui.ui.app import EvenerApp
 from tests.support.tui import Tui
+from tests.terminal.test_frames import emulator, seen
 
+SGR = re.compile(r"[34]8;2;\d+;\d+;\d+|[34]8;5;\d+|\d+")  # one setting of a pen
 DIFF = "--- a/client.py\n+++ b/client.py\n@@ -1,2 +1,2 @@\n def retry():\n-    while True:\n+    while not late():\n"
 VERSION = SkillVersion(SkillSource("tidy", "tidy", "/proj/skills/tidy/SKILL.md"), "", "ab12" * 16, "", False, True)
 INVENTORY = Inventory(
@@ -58,8 +66,32 @@ class Recording(Links):
         return self._answers[method]
 
 
+def cells(output, size):
+    """What a terminal shows. Its emulator knows no faint text, so blinking, which no theme uses, stands for that."""
+
+    def blinking(found):
+        codes = ({"2": "5", "22": "22;25"}.get(each, each) for each in SGR.findall(found[1]))
+        return f"\x1b[{';'.join(codes)}m"
+
+    screen = emulator(*size)
+    pyte.Stream(screen).feed(re.sub(r"\x1b\[([\d;]+)m", blinking, output))
+    return seen(screen)
+
+
+async def assert_both_renderers_agree(pilot, theme):
+    """A snapshot is of what Textual composes, and users get what the frame writer paints."""
+    app = pilot.app
+    app._appearance.palette = Palette(theme)
+    app.redraw()
+    await pilot.pause()
+    composed = app.screen._compositor.render_full_update().render_segments(Console(color_system="truecolor"))
+    assert cells(Painter().paint(app._frame), app.size) == cells(composed, app.size)
+
+
 @pytest.fixture
-def looks(snap_compare):
+def looks(snap_compare, monkeypatch):
+    monkeypatch.setenv("COLORTERM", "truecolor")
+
     def compare(typed="", then="48% of", *, keys=(), detail="tools", theme="dark", size=(80, 24), **recorded):
         app = EvenerApp(Recording(**recorded), "", wire.Target("/work"), detail, theme)
 
@@ -68,6 +100,8 @@ def looks(snap_compare):
             await Tui(app).type(typed)
             await Tui(app).press(*keys)
             await Tui(app).shows(then)
+            for each in ("terminal", theme):  # the default, and then the snapshot's
+                await assert_both_renderers_agree(pilot, each)
 
         return snap_compare(app, run_before=act, terminal_size=size)
 

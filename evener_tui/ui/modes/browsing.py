@@ -39,12 +39,6 @@ class Browsing:
         reading = self._current.reading
         assert reading.current
         match action := BROWSING_ACTIONS.get(key.name):
-            case "previous" | "next":
-                reading.step(-1 if action == "previous" else 1)
-            case "first" | "last":
-                reading.jump(-1 if action == "first" else 1)
-            case "toggle":
-                reading.toggle()
             case "search":
                 self._dialogs.open(_Search(self._search))
             case "earlier_match" | "later_match" if reading.query:
@@ -56,8 +50,8 @@ class Browsing:
             case "recover":
                 recover(self._editor, reading.current)
                 reading.leave()
-            case "leave":
-                reading.leave()
+            case _:
+                reading.act(action)
         shared = MAIN_ACTIONS.get(key.name)
         return shared if shared in _SHARED else None
 

@@ -15,7 +15,9 @@ from evener_tui.protocol.items import FileItem, split_lines
 from evener_tui.protocol.servers import Offering
 from evener_tui.text import near_misses
 from evener_tui.view.composer.editor import Editor
+from evener_tui.view.keys import MENU_ACTIONS, Key
 
+MENU_ROWS = 8
 # After a space or an opening bracket, or anywhere in a script without spaces: Thai, Lao, Burmese, Khmer and CJK.
 WORD_START = r"(?<![^\s(\[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef\U00020000-\U0003ffff])"
 _SIGIL = re.compile(WORD_START + "[/@]")
@@ -152,6 +154,13 @@ class Menu:
     @property
     def chosen(self) -> Offer | None:
         return None if self.highlighted is None else self.rows[self.highlighted]
+
+    def taken_by(self, key: Key) -> Offer | None:
+        """Enter takes the highlighted row. So does Tab, or the first if none is."""
+        action = MENU_ACTIONS.get(key.name)
+        if action == "complete" and self.rows:
+            return self.chosen or self.rows[0]
+        return self.chosen if action == "choose" else None
 
     def token(self, editor: Editor) -> str | None:
         """What has been typed after the sigil, less a file's lines. `None` once the cursor has left the token."""

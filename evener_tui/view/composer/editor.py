@@ -106,9 +106,12 @@ class Editor:
     def set(self, draft: Draft, kind: str = "") -> None:
         self.replace(range(len(self.draft)), draft, kind)
 
-    def unfold(self) -> None:
+    def unfold(self) -> bool:
+        """Turns a paste or a file beside the cursor into text. False if there is none."""
         if (beside := self.beside) and isinstance(beside[1], Paste | FileChip):
             self.replace(range(beside[0], beside[0] + 1), Draft(beside[1].text))
+            return True
+        return False
 
     def move_to(self, position: int, *, selecting: bool = False) -> None:
         self._anchor = (self.cursor if self._anchor is None else self._anchor) if selecting else None

@@ -25,6 +25,25 @@ class Reading:
         self.current: en.Entry | None = None  # set while browsing
         self.query = ""
 
+    def act(self, action: str | None) -> bool:
+        """Does an action of `keys.MAIN` or `keys.BROWSING` that only moves the reader. False for any other."""
+        match action:
+            case "previous" | "next":
+                self.step(-1 if action == "previous" else 1)
+            case "first" | "last":
+                self.jump(-1 if action == "first" else 1)
+            case "page_up" | "page_down":
+                self.scroll(max(1, self.viewport.height - 2) * (-1 if action == "page_up" else 1))
+            case "toggle":
+                self.toggle()
+            case "browse":
+                self.browse()
+            case "leave":
+                self.leave()
+            case _:
+                return False
+        return True
+
     def browse(self) -> None:
         """Starts at the last entry in sight."""
         if rows := self.viewport.rows():
