@@ -118,4 +118,6 @@ def look(palette: Palette, roles: str) -> Look:
                 attributes.add(word)
             else:
                 foreground = word
-    return Look(frozenset(attributes), foreground * palette.colour, background * palette.colour, link)
+    if not palette.colour:
+        foreground = background = ""
+    return Look(frozenset(attributes), foreground, background, link)

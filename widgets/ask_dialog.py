@@ -70,14 +70,16 @@ class AskDialog(Dialog):
         shown = window(len(entries), self._at, room - len(entries[self._at]) + 1)
         below = [row for at in shown for row in entries[at]]
         lines = self._text.lines(width, max(1, height - len(below) - 1))
-        more = ["↓ There is more: PgDn"] * self._text.has_more + ["↑↓ more choices"] * (len(shown) < len(entries))
+        more = ["↓ There is more: PgDn"] if self._text.has_more else []
+        if len(shown) < len(entries):
+            more.append("↑↓ more choices")
         above = len(lines) + 1 + sum(len(entries[at]) for at in shown if at < self._at)
         self.caret = (column + 3, above) if self._in_field else None
         return [*lines, fit([(" · ".join(more), "warning")], width), *below][:height]
 
     def keys(self) -> str:
-        ticking = ["Space tick"] * (self._query.multiple and bool(self._query.options))
-        back = ["⇧Tab back"] * bool(self._responses)
+        ticking = ["Space tick"] if self._query.multiple and bool(self._query.options) else []
+        back = ["⇧Tab back"] if self._responses else []
         return " · ".join(["↑↓ choose", *ticking, "Enter answer", *back, "Esc close"])
 
     def press(self, key: Key) -> None:
@@ -113,21 +115,21 @@ class AskDialog(Dialog):
     def _begin(self, earlier: Response) -> None:
         queries, number = self._question.queries, len(self._responses)
         self._query = query = queries[number]
-        self.title = title_of(self._question) + f" ({number + 1} of {len(queries)})" * (len(queries) > 1)
+        self.title = title_of(self._question) + (f" ({number + 1} of {len(queries)})" if len(queries) > 1 else "")
         self._text = Scrolled(_text(query))
         self._at, self._moved = len(query.options), False  # the first Down goes to the first option
         self._ticked = {at for at, each in enumerate(query.options) if query.multiple and each.label in earlier.chosen}
         self._field.set(Draft(earlier.text))
 
     def _option_rows(self, at: int, width: int) -> list[Line]:
-        box = ("[x] " if at in self._ticked else "[ ] ") * self._query.multiple
+        box = "" if not self._query.multiple else "[x] " if at in self._ticked else "[ ] "
         first, *rest = wrap(_spans(self._query.options[at]), width - 3, ((box, "key"),))
         return [highlighted(first, width) if at == self._at else (*_MARGIN, *first), *((*_MARGIN, *r) for r in rest)]
 
     def _enter(self) -> None:
         """What was typed goes with a choice, or with declining, so that no words are lost."""
         options = self._query.options
-        chosen = sorted(self._ticked) or [self._at] * (self._at < len(options))
+        chosen = sorted(self._ticked) or ([self._at] if self._at < len(options) else [])
         if self._at > len(options):
             self._finish(AskAnswer(tuple(self._responses), self._field.take().text.strip(), declined=True))
         elif chosen or not self._field.draft.is_blank():

@@ -65,7 +65,7 @@ class Form(Dialog):
         return [*(line for line, _ in drawn), (), *wrap([(self._remark, "muted")], width)][:height]
 
     def keys(self) -> str:
-        return "Tab next · " * (len(self._rows) > 1) + f"Enter {self._submitting} · Esc close"
+        return ("Tab next · " if len(self._rows) > 1 else "") + f"Enter {self._submitting} · Esc close"
 
     def press(self, key: Key) -> None:
         if key.name in CLOSING_KEYS:

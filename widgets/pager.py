@@ -49,7 +49,7 @@ class Scrolled:
         if key.name in ("home", "end"):
             viewport.top = START if key.name == "home" else None
         else:
-            page = PAGES.get(key.name, key.name == "space") * max(1, viewport.height - 1)
+            page = (1 if key.name == "space" else PAGES.get(key.name, 0)) * max(1, viewport.height - 1)
             viewport.scroll(page or STEPS.get(key.name, 0))
 
 
@@ -72,7 +72,7 @@ class Pager(Dialog):
         return self._text.with_hint(width, height)
 
     def keys(self) -> str:
-        skipping = ["Left, Right by file"] * self._has_files
+        skipping = ["Left, Right by file"] if self._has_files else []
         choices = (f"{spelled(key)} {label}" for key, (label, _) in self._choices.items())
         return " · ".join([*skipping, *choices, "Esc close"])
 

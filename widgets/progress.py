@@ -18,7 +18,7 @@ class Progress(Dialog):
         self.cancelled = False
 
     def body(self, width: int, height: int) -> list[Line]:
-        steps = [*self.steps, *["Cancelling…"] * self.cancelled] or ["Working…"]
+        steps = [*self.steps, "Cancelling…"] if self.cancelled else self.steps or ["Working…"]
         return [line for step in steps[-height:] for line in wrap([(step, "muted")], width)][-min(height, 6) :]
 
     def keys(self) -> str:

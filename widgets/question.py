@@ -36,7 +36,8 @@ class QuestionView(Lines):
         if not self.is_whole:
             keys = _keys(asked.keys_if_cut, width)
             rows = rows[: max(1, min(_PREVIEW_ROWS, height - len(keys) - 1))]
-            rows += [fit([*INDENT, ("… there is more", "warning")], width)] * (len(rows) + len(keys) < height)
+            if len(rows) + len(keys) < height:
+                rows.append(fit([*INDENT, ("… there is more", "warning")], width))
         self.show([*rows, *keys][:height])
 
 

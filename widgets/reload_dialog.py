@@ -43,7 +43,7 @@ class ReloadDialog(Dialog):
     def body(self, width: int, height: int) -> list[Line]:
         skills, carriable = self._skills, self._plan.carriable
         about_rows = 2 if height > 7 and self._count else 0
-        self._page = room = max(1, height - 2 - about_rows - bool(about_rows))
+        self._page = room = max(1, height - 3 - about_rows if about_rows else height - 2)
         names = [*(skill.name for skill in skills), *(each.instruction.label for each in carriable)]
         column = min(width // 3, max(map(len, names), default=0))
         lines: list[Line] = []
@@ -67,7 +67,7 @@ class ReloadDialog(Dialog):
 
     def keys(self) -> str:
         if self._in_note:
-            return "Tab list · " * bool(self._count) + "Enter compact · Esc cancel"
+            return ("Tab list · " if self._count else "") + "Enter compact · Esc cancel"
         if self._at >= len(self._skills):
             return "Space keep it word for word · a all · Tab note · Enter compact · Esc"
         return "Space tick · a all · p pin · J/K order · Tab note · Enter compact · Esc"
@@ -126,7 +126,7 @@ class ReloadDialog(Dialog):
     def _carriable_row(self, each: Carriable, column: int) -> Line:
         instruction = each.instruction
         box = "[x]" if each.invocation in self._carried else "[ ]"
-        said = instruction.kind.replace("_", " ") + "  stays in the recent tail" * each.stays
+        said = instruction.kind.replace("_", " ") + ("  stays in the recent tail" if each.stays else "")
         name = padded([(instruction.label, "")], column)
         return (f"{box} ", "bold"), *name, (f" {short_number(instruction.tokens):>5}  ", ""), (said, "muted")
 
@@ -154,5 +154,7 @@ class ReloadDialog(Dialog):
         after = plan.tokens_without_reloads + reloads + sum(each.instruction.tokens for each in carried)
         sizes = f"{short_number(plan.tokens_now)} now → about {short_number(after)}"
         fill = f"   {meter(after / plan.window, 12)} {after / plan.window:.0%} of {short_number(plan.window)}"
-        doubt = "  not all will fit" if after > plan.usable else "  it gains no room" * (after >= plan.tokens_now)
+        doubt = (
+            "  not all will fit" if after > plan.usable else "  it gains no room" if after >= plan.tokens_now else ""
+        )
         return (sizes, "bold"), (fill, ""), (doubt, "warning")

@@ -53,7 +53,7 @@ class SessionPicker(Picker):
     def keys(self) -> str:
         headless = sum(each.headless for each in self.threads.values())
         toggle = f"Tab {'hide' if self._with_headless else 'show'} {counted(headless, 'headless run')} · "
-        return super().keys().replace("Esc close", toggle * bool(headless) + "Esc close")
+        return super().keys().replace("Esc close", (toggle if headless else "") + "Esc close")
 
     def press(self, key: Key) -> None:
         if key.name == "tab":
@@ -91,13 +91,13 @@ class SessionPicker(Picker):
         return (
             (time.strftime("%b %d %H:%M  ", time.localtime(thread.updated)), "muted"),
             (f"{state:8}  ", role),
-            ("headless  " * thread.headless, "muted"),
-            (f"{posixpath.basename(thread.cwd)}: " * (thread.cwd != self._cwd), "accent"),
+            ("headless  " if thread.headless else "", "muted"),
+            (f"{posixpath.basename(thread.cwd)}: " if thread.cwd != self._cwd else "", "accent"),
             (thread.title or thread.problem, "error" if thread.problem else ""),
         )
 
     def _preview(self) -> list[Line]:
-        lines: list[Line] = [(("Searching what was said…", "muted"),)] * bool(self.unsearched)
+        lines: list[Line] = [(("Searching what was said…", "muted"),)] if self.unsearched else []
         if thread := self.threads.get(self._ref):
             passage = self._passages.get(thread.ref, "") if self._text and not self.unsearched else ""
             said = [thread.problem or passage] if thread.problem or passage else self.glimpses.get(thread.ref, ())

@@ -23,22 +23,25 @@ class StatusLine(Lines):
         items: list[tuple[int, Span]] = [(1, (place, "accent"))] if place else []
         if status:
             share = status.tokens / status.window
-            window = short_number(status.window) + " assumed" * status.window_assumed
-            fill = f"{meter(share, 6)} {'~' * status.tokens_estimated}{share:.0%} of {window}"
+            window = short_number(status.window) + (" assumed" if status.window_assumed else "")
+            fill = f"{meter(share, 6)} {'~' if status.tokens_estimated else ''}{share:.0%} of {window}"
             items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
             mode = f"{status.permissions} (⇧Tab)" if width >= _ROOM_FOR_KEY else status.permissions
             items.append((3, (mode, "muted")) if status.permissions == "ask" else (0, (mode, "bold warning")))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             if status.cost_usd:
-                items.append((1, (dollars(status.cost_usd) + "+" * status.cost_partial, "muted")))
+                items.append((1, (dollars(status.cost_usd) + ("+" if status.cost_partial else ""), "muted")))
             if waiting := status.others_waiting:
-                items.append(
-                    (0, (f"{counted(waiting, 'session')} wait{'s' * (waiting == 1)}: /resume", "bold warning"))
-                )
-            items += [(0, (counted(len(status.jobs), "job"), "accent"))] * bool(status.jobs)
-            items += [(3, (f"effort {status.effort}", "muted"))] * bool(status.effort and status.takes_effort)
-            items += [(3, (counted(status.skills_present, "skill"), "muted"))] * bool(status.skills_present)
-            items += [(4, (f"sandbox {status.sandbox}", "muted"))] * (status.sandbox != "off")
+                verb = "waits" if waiting == 1 else "wait"
+                items.append((0, (f"{counted(waiting, 'session')} {verb}: /resume", "bold warning")))
+            if status.jobs:
+                items.append((0, (counted(len(status.jobs), "job"), "accent")))
+            if status.effort and status.takes_effort:
+                items.append((3, (f"effort {status.effort}", "muted")))
+            if status.skills_present:
+                items.append((3, (counted(status.skills_present, "skill"), "muted")))
+            if status.sandbox != "off":
+                items.append((4, (f"sandbox {status.sandbox}", "muted")))
         items += [(6 if detail == "tools" else 1, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
         while len(items) > 1 and width_of(span for _, span in items) + 3 * len(items) - 2 > width:
             items.remove(max(items, key=lambda item: item[0]))

@@ -26,7 +26,7 @@ class TranscriptView(Lines):
 
     def draw(self, reading: Reading, width: int, height: int) -> None:
         viewport = reading.viewport
-        viewport.width, viewport.height = max(8, width - 1), max(1, height - (height > _ROOMY))
+        viewport.width, viewport.height = max(8, width - 1), max(1, height - 1 if height > _ROOMY else height)
         self._rows = viewport.rows()[: max(0, height)]
         lines = [self._decorated(reading, place, line) for place, line in self._rows]
         self.show(lines + [()] * (height - len(lines)))

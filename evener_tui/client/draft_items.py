@@ -83,7 +83,8 @@ def stands_at(text: str, index: int, atom: Atom) -> bool:
 def occurrences(text: str, atom: Atom) -> list[int]:
     found, index = [], text.find(atom.text)
     while index >= 0:
-        found += [index] * stands_at(text, index, atom)
+        if stands_at(text, index, atom):
+            found.append(index)
         index = text.find(atom.text, index + len(atom.text))
     return found
 
@@ -123,7 +124,7 @@ def from_items(items: Items) -> Draft:
     carried: list[Atom] = [*pictures, *map(file_chip, files), *chips]
     for atom in carried:
         if atom not in draft.atoms:
-            draft += Draft.of([" " * bool(re.match(r"\S", draft.text[-1:])), atom])
+            draft += Draft.of([" " if re.match(r"\S", draft.text[-1:]) else "", atom])
     return draft
 
 

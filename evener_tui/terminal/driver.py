@@ -135,7 +135,8 @@ class TerminalDriver(Driver):
     def _measure(self, *, lost: bool = True) -> None:
         with suppress(OSError):
             size = Size(*screen_size())
-            self._post([events.Resize(size, size), *[TerminalLost()] * lost])
+            resize = events.Resize(size, size)
+            self._post([resize, TerminalLost()] if lost else [resize])
 
     def _read(self) -> None:
         try:

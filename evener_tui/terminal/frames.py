@@ -48,7 +48,7 @@ def _cells(row: Row) -> tuple[tuple[Cell, ...], bool]:
             if width:
                 cells += [space if grapheme == " " else (grapheme, pen), *[("", pen)] * (width - 1)]
             elif cells:  # a stray combining mark rides on the cell before it
-                cells[-1] = (cells[-1][0] + grapheme * bool(cells[-1][0]), cells[-1][1])
+                cells[-1] = (cells[-1][0] + (grapheme if cells[-1][0] else ""), cells[-1][1])
     return tuple(cells), certain
 
 
@@ -205,4 +205,6 @@ def _transition(old: Pen, new: Pen) -> str:
     base = PLAIN if lost or (old.background and not new.background) else old
     codes = sorted(new.attributes - base.attributes)
     codes += [code for code, was in zip(new[1:3], base[1:3], strict=True) if code != was]
-    return f"\x1b[{';'.join(['0'] * bool(base is not old and codes) + codes)}m"
+    if base is not old and codes:
+        codes.insert(0, "0")
+    return f"\x1b[{';'.join(codes)}m"

@@ -13,11 +13,11 @@ _MOUSE = "\x1b[?1002{0}\x1b[?1006{0}"  # buttons and drags: bare movement would 
 
 
 def entering(mouse: bool) -> str:
-    return _ENTER + _MOUSE.format("h") * mouse
+    return _ENTER + _MOUSE.format("h") if mouse else _ENTER
 
 
 def leaving(mouse: bool) -> str:
-    return _MOUSE.format("l") * mouse + _LEAVE
+    return _MOUSE.format("l") + _LEAVE if mouse else _LEAVE
 
 
 def make_raw() -> None:

@@ -33,7 +33,7 @@ class Output:
 
     @property
     def unanswered(self) -> int:
-        return len(self._questions) * self._answers
+        return len(self._questions) if self._answers else 0
 
     def is_clear(self) -> bool:
         """If not, `cleared` is called once it may be."""

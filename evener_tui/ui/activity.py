@@ -73,12 +73,14 @@ class Activity:
         elif conversation.outage:
             state, keys = "reconnecting", ["Enter on an empty draft tries now"]
         elif conversation.launching:
-            state, keys = "new session", ["Esc goes back"] * bool(self._current.before_launcher)
+            state, keys = "new session", ["Esc goes back"] if self._current.before_launcher else []
         elif status and status.question:
             state, keys = "waiting for you", keys[1:]
         elif status and status.busy:
             seconds = int(self._clock() - self._turn[1]) if self._turn else 0
-            state, keys = status.activity or "working", [*[duration(seconds)] * (seconds > 0), "Esc interrupts", *keys]
+            state, keys = status.activity or "working", ["Esc interrupts", *keys]
+            if seconds > 0:
+                keys.insert(0, duration(seconds))
         elif conversation.own_commands:
             state, keys = "running your command", ["Esc stops it", *keys]
         elif status and status.can_continue:

@@ -20,7 +20,7 @@ class EarlyComposer:
     def echo(self, typed: bytes, width: int, height: int) -> Frame:
         for character in self._decode(typed):
             self._press(character)
-        status_line = [()] * (height >= 5)
+        status_line = [()] if height >= 5 else []
         free = height - len(status_line)
         box = self._box.lines(self._editor, (), (), PLACEHOLDER, width, free)
         above, (x, y) = [()] * (free - len(box)), self._box.caret

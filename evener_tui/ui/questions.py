@@ -154,8 +154,9 @@ class Questions:
         if self._current.reading.current:
             return "Ctrl+X answers it"
         if draft:
-            sending = ["Enter queues the draft", *[f"Ctrl+S {kind.denying}"] * bool(kind.denial)]
-            return " · ".join([*sending * (not draft.is_blank()), "Ctrl+X choices", "Esc stops"])
+            denying = f"Ctrl+S {kind.denying} · " if kind.denial else ""
+            sending = "" if draft.is_blank() else f"Enter queues the draft · {denying}"
+            return f"{sending}Ctrl+X choices · Esc stops"
         if kind.allowance:
             return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X {kind.choices} · Esc stops"
         return "Enter opens it · Esc stops"

@@ -30,7 +30,7 @@ from evener_tui.widgets.status_line import StatusLine
 from evener_tui.widgets.transcript import TranscriptView
 from evener_tui.widgets.tray import Tray
 
-_KEPT_ROWS = 3  # that a question leaves for remarks and the transcript
+_KEPT_ROWS = 3  # that a question or a dialog leaves for remarks and the transcript
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -79,7 +79,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         reading, dialog = self._current.reading, self._dialogs.top
         self._status.draw(conversation.status, conversation.host, DETAIL_LEVELS[reading.level], width, height // 5)
         room = height - len(self._status.lines)
-        self._panel.draw(dialog, width, room - 3 * (room > 16))
+        self._panel.draw(dialog, width, room - _KEPT_ROWS if room > 16 else room)
         shell = self._shell_line
         if dialog:
             self._composer.show(())
@@ -91,9 +91,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             below = browsing.KEYS if reading.current else self._composing.hint()
             self._composer.draw(self._editor, activity.state(), below, activity.placeholder(), width, room)
         room -= len(self._panel.lines) + len(self._composer.lines)
-        self._menu.draw(None if dialog else self._composing.menu, width, room - (room > 4))
+        self._menu.draw(None if dialog else self._composing.menu, width, room - 1 if room > 4 else room)
         room -= len(self._menu.lines)
-        self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS * (room > 3 * _KEPT_ROWS))
+        self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS if room > 3 * _KEPT_ROWS else room)
         room -= len(self.question.lines)
         todos = conversation.status.todos if conversation.status and not dialog else ()
         remark = self._remarks.line or activity.outage()

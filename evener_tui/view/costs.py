@@ -31,7 +31,7 @@ def cost_parts(report: CostReport, width: int) -> list[Part]:
 def cost_of(spending: Spending) -> str:
     if spending.requests and spending.unpriced == spending.requests:
         return "unknown"
-    return dollars(spending.cost_usd) + "+" * bool(spending.unpriced)
+    return dollars(spending.cost_usd) + ("+" if spending.unpriced else "")
 
 
 def _hit_rate(spending: Spending) -> str:

@@ -70,10 +70,11 @@ def short_diff(diff: str, lead: Line) -> list[Part]:
     changed = [line for line in _parsed(diff) if line.sign in ("+", "-")]
     shown = _SHORT_LINES if len(changed) > _SHORT_LINES + 1 else len(changed)
     cut = [
-        line._replace(text=line.text[:_SHORT_CHARACTERS] + "…" * (len(line.text) > _SHORT_CHARACTERS))
+        line._replace(text=line.text[:_SHORT_CHARACTERS] + "…") if len(line.text) > _SHORT_CHARACTERS else line
         for line in changed[:_COMPARED_LINES]
     ]
-    return [*_Parts(cut, shown, lead), *[more(len(changed) - shown, lead)] * (shown < len(changed))]
+    parts = list(_Parts(cut, shown, lead))
+    return [*parts, more(len(changed) - shown, lead)] if shown < len(changed) else parts
 
 
 def without_file_names(diff: str) -> str:
@@ -84,7 +85,8 @@ def _parsed(diff: str) -> Iterator[_DiffLine]:
     old = new = -1  # until the first hunk
     for text in diff.removesuffix("\n").split("\n") if diff else ():
         if text.startswith("@") and (hunk := _HUNK.fullmatch(text)):
-            yield from [_DiffLine("@", "")] * (old >= 0)
+            if old >= 0:
+                yield _DiffLine("@", "")
             old, new = int(hunk[1]), int(hunk[2])
         elif old >= 0 and (sign := text[:1]) in _ROLES:
             yield _DiffLine(sign, text[1:], old if sign == "-" else new)

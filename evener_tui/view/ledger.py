@@ -29,7 +29,7 @@ def ledger_parts(rows: Sequence[LedgerRow], cwd: str, home: str, width: int) -> 
         state = (f"  {row.state:9}  ", _STATE_ROLES.get(row.state, ""))
         lifetime = "" if row.state == "dropped" else _LIFETIMES.get(each.lifetime, each.lifetime)
         kind = " · ".join(filter(None, (each.kind.replace("_", " "), lifetime)))
-        size = f"~{short_number(each.tokens)} tokens" * bool(each.tokens)
+        size = f"~{short_number(each.tokens)} tokens" if each.tokens else ""
         facts = (short(each.source), each.digest and f"sha256 {each.digest[:12]}", size, each.cut)
         parts.append(Clipped((*padded([(label, "bold")], column), state, (kind, ""))))
         parts.append(Text(((" · ".join(filter(None, facts)), "muted"),), (("  ", ""),)))

@@ -69,7 +69,8 @@ def lines_of(part: Part, width: int) -> list[Line]:
     else:
         lines = highlight.code_lines(part.source, part.language, room)
     lines = [INDENT + line for line in lines]
-    return [()] * (not part.continues) + (_joined_to_above(lines) if part.joins else lines)
+    lines = _joined_to_above(lines) if part.joins else lines
+    return lines if part.continues else [(), *lines]
 
 
 def _clipped(spans: Line, width: int) -> Line:

@@ -30,11 +30,11 @@ def plugin_rows(found: PluginList, width: int) -> Iterator[ListRow]:
         role, description = _STATUS_ROLES.get(plugin.status), one_line(plugin.description, 400)
         status = ((f"{plugin.status} · ", role),) if role else ()
         line = (*padded([(name, ""), (at + market, "muted")], column), ("  ", ""), *status, (description, "muted"))
-        words = f"{plugin.description} {plugin.keywords} {f'installed {plugin.status}' * bool(role)}"
+        words = f"{plugin.description} {plugin.keywords} " + (f"installed {plugin.status}" if role else "")
         yield ListRow(plugin.id, line, words, ((f"{plugin.id}  ", "bold"), (description, "muted")))
     for each in found.marketplaces:
         state = ("cannot be read", "error") if each.problem else (counted(each.plugins, "plugin"), "muted")
-        left_out = f" · {len(each.warnings)} left out" * bool(each.warnings)
+        left_out = f" · {len(each.warnings)} left out" if each.warnings else ""
         line = (("Marketplace ", "muted"), (f"{each.name}  ", ""), state, (left_out, "warning"))
         yield ListRow(f"marketplace:{each.name}", line, "", ((each.problem or each.source, "muted"),))
     about = "A marketplace is a git repository or a folder that lists plugins, such as anthropics/skills."
@@ -58,7 +58,8 @@ def review_parts(review: PluginReview, runnables: Iterable[Part]) -> list[Part]:
     parts: list[Part] = [Text(((first, "bold"),))]
     parts += [Text(((line, "warning" if line.startswith("warning:") else ""),)) for line in rest]
     parts += runnables
-    parts += [GAP, Clipped(((CONTENTS_HEADING, "heading"),))] * bool(review.contents)
+    if review.contents:
+        parts += [GAP, Clipped(((CONTENTS_HEADING, "heading"),))]
     return parts + [
         Clipped(((held_row(each), ""), (f"  {one_line(each.description, 200)}", "muted"))) for each in review.contents
     ]

@@ -20,7 +20,7 @@ def outcome_lines(left: Iterable[ev.LeftFile], copies: str) -> Iterator[str]:
 
 
 def deletion_question(title: str, saved_copies: int) -> str:
-    copies = f", and the {counted(saved_copies, 'file')} that its rewinds saved" * bool(saved_copies)
+    copies = f", and the {counted(saved_copies, 'file')} that its rewinds saved" if saved_copies else ""
     return f"Delete the session “{one_line(title, 60)}” with its undo records{copies}? This cannot be taken back."
 
 
@@ -35,4 +35,4 @@ def diff_sections(diffs: Diffs) -> list[list[Part]]:
 def _heading(file: FileDiff, role: str) -> Line:
     added, removed = file.diff.count("\n+"), file.diff.count("\n-")
     counts = ((f" +{added}", "added"), (f" -{removed}", "removed")) if file.diff else ()
-    return ((file.path, role), *counts, (f" · {file.remark}" * bool(file.remark), "muted"))
+    return ((file.path, role), *counts, (f" · {file.remark}" if file.remark else "", "muted"))

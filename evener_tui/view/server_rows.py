@@ -14,7 +14,7 @@ _LABELS = 9  # columns
 def _contents(report: ServerReport) -> list[str]:
     sizes = {"tool": len(report.tools), "prompt": len(report.prompts), "resource": report.resources}
     found = [counted(size, noun) for noun, size in sizes.items() if size]
-    tokens = [f"~{short_number(sum(each.tokens for each in report.tools))} tokens"] * bool(report.tools)
+    tokens = [f"~{short_number(sum(each.tokens for each in report.tools))} tokens"] if report.tools else []
     return [*found[:1], *tokens, *found[1:]]
 
 
@@ -41,7 +41,7 @@ def server_parts(report: ServerReport) -> list[Part]:
     errors = [part for each in reversed(report.errors) for part in verbatim(each, INDENT)]
     tools = [_offering(each, each.name.removeprefix(f"mcp__{report.name}__")) for each in report.tools]
     prompts = [_offering(each, f"/{each.name}") for each in report.prompts]
-    resources = [Text(((f"Type @{report.name}: to attach one.", ""),), INDENT)] * bool(report.resources)
+    resources = [Text(((f"Type @{report.name}: to attach one.", ""),), INDENT)] if report.resources else []
     for heading, section in (
         ("Last errors", errors),
         (f"Tools, named mcp__{report.name}__…, with their tokens", tools),

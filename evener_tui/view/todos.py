@@ -23,7 +23,7 @@ def todo_lines(todos: Sequence[Todo], rows: int) -> list[Line]:
     below = len(todos) - start - len(shown)
     return [
         *map(_line, shown),
-        ((f"     {done} of {len(todos)} done" + f" · {below} more below" * bool(below), "muted"),),
+        ((f"     {done} of {len(todos)} done" + (f" · {below} more below" if below else ""), "muted"),),
     ]
 
 

@@ -4,7 +4,6 @@ import asyncio
 import signal
 import socket
 import stat
-import time
 from functools import partial
 from threading import Event
 
@@ -41,13 +40,21 @@ async def ended_session(links):
 
 @by_socket
 @pytest.mark.parametrize("moment", ["reading", "listening"])
-async def test_a_cancelled_resume_leaves_no_lock_and_no_socket(links, moment):
+async def test_a_cancelled_resume_leaves_no_lock_and_no_socket(links, moment, monkeypatch):
     session_id = wire.id_of((await ended_session(links)).ref)
     host = connection.new_host()
+    locked, go_on, open_journal = Event(), Event(), Journal.open
+
+    def open_and_wait(journal):
+        transactions = open_journal(journal)
+        locked.set()
+        go_on.wait(30)
+        return transactions
+
+    monkeypatch.setattr(Journal, "open", open_and_wait)
     opening = asyncio.create_task(host.open(partial(resume, session_id, links.options), lambda _: None))
-    await asyncio.sleep(0)
-    await asyncio.sleep(0)
-    time.sleep(0.1)  # the worker thread takes the lock, and this loop must not hear of it
+    await until(locked.is_set)
+    go_on.set()  # the worker thread has the lock, and this loop hears of that only at a later `await`
     while moment == "listening" and not host.sessions:
         await asyncio.sleep(0)
     assert opening.cancel()

@@ -1,5 +1,6 @@
 """The real program in a pseudo-terminal."""
 
+import asyncio
 import base64
 import re
 import signal
@@ -13,7 +14,7 @@ from evener_tui.session.store.journal import sessions_folder
 from tests.support.agent import skills_in, texts_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
-from tests.support.tui import READY, in_terminal
+from tests.support.tui import READY, in_terminal, opened
 
 HOSTILE = "[/tmp/x] rows[i and \x1b]52;c;aGk=\x07"
 
@@ -176,12 +177,21 @@ def journals():
     return sessions_folder().glob("*.jsonl")
 
 
-def test_idle_writes_nothing_and_ctrl_l_repaints(project):
+@pytest.mark.anyio
+async def test_idle_it_sets_no_timer_that_could_write(project):
+    def timers():
+        return [each for each in asyncio.get_running_loop()._scheduled if not each.cancelled()]
+
+    async with opened(project) as tui:
+        await tui.type("hello\n")
+        await tui.idle()
+        await tui.until(lambda: len(timers()) == 1)  # the time limit of this very wait
+
+
+def test_ctrl_l_repaints(project):
     with in_terminal(project, "--no-mouse") as terminal:
-        terminal.pump(0.3)
+        terminal.play(("settled", "❯ settled"))
         before, screen = len(terminal.output), terminal.text
-        terminal.pump(0.7)
-        assert len(terminal.output) == before
         terminal.send("\x0c")
         terminal.wait_until(lambda: READY.encode() in terminal.output[before:] and terminal.text == screen)
         assert b"?1002h" not in terminal.output

@@ -8,7 +8,8 @@ import pytest
 from evener_tui.config.folders import state_folder
 from tests.support.files import write, write_skill
 from tests.support.model_server import Reply
-from tests.support.tui import in_terminal
+from tests.support.tui import in_terminal, opened
+from tests.terminal.test_in_a_terminal import journals
 
 
 @pytest.fixture
@@ -68,8 +69,25 @@ def test_the_enter_that_follows_it_sends_and_approves_nothing(project, stub, edi
         terminal.send("\x07")
         terminal.wait_for("EDITING")
         release.set()
-        terminal.pump(1.5)
+        terminal.wait_until(lambda: any(b"approval_requested" in each.read_bytes() for each in journals()))
         terminal.send("\r\r")
         terminal.wait_for("allows once")
         terminal.send("\x03")
+    assert not (project / "ran").exists()
+
+
+@pytest.mark.anyio
+async def test_a_question_that_came_while_it_was_open_has_not_been_in_sight(project, stub, editor, hold, monkeypatch):
+    stub.script = lambda _: Reply("working", calls=(("shell", {"command": "touch ran"}),), hold=hold)
+    monkeypatch.setenv("VISUAL", editor(f"until [ -e {project}/done ]; do sleep 0.02; done"))
+    async with opened(project, stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.press("ctrl+g")
+        hold.set()
+        await tui.shows("touch ran")
+        tui.wait(5)
+        write(project / "done", "")
+        await tui.until(lambda: not tui.app.typeahead.is_waiting)
+        await tui.press("enter", "escape")
+        await tui.idle()
     assert not (project / "ran").exists()

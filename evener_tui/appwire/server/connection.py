@@ -204,7 +204,7 @@ class Connection:
     async def _resume(self, params: wire.Resume) -> wire.Opened:
         self._client_id = params.client_id
         session_id = await self._wanted(params)
-        here = partial(opening.resume, session_id, params.options, params.cwd * params.moved)
+        here = partial(opening.resume, session_id, params.options, params.cwd if params.moved else "")
         self._permissions[session_id] = params.options.permissions
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
         deadline = time.monotonic() + HANDOVER_SECONDS

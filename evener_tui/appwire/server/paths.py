@@ -53,5 +53,5 @@ def _beside(query: wire.PathQuery) -> tuple[str, ...]:
         entries = list(os.scandir(Path(query.cwd, os.path.expanduser(folder + slash))))
     except (OSError, ValueError):
         return ()
-    names = sorted(entry.name + "/" * os.path.isdir(entry) for entry in entries if entry.name.isprintable())
+    names = sorted(entry.name + ("/" if os.path.isdir(entry) else "") for entry in entries if entry.name.isprintable())
     return tuple(folder + slash + name for name in _best(start, names))

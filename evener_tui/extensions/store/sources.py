@@ -38,7 +38,8 @@ class Source:
     def __str__(self) -> str:
         url = re.sub(r"^(https?://)[^/]*@", r"\1", self.url)  # a token may stand before the host
         pin = self.sha[:12] or self.ref
-        return " ".join(filter(None, (url, pin and f"at {pin}", self.path and f"{'in ' * bool(url)}{self.path}")))
+        path = f"in {self.path}" if url and self.path else self.path
+        return " ".join(filter(None, (url, pin and f"at {pin}", path)))
 
 
 def parse_source(written: object) -> Source:

@@ -38,9 +38,8 @@ class ContextControls(Struct, frozen=True):
         async def show_request() -> None:
             whole = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref, with_request=True))
             copy = {"c": ("copy", lambda: self.clipboard.copy(whole.request, "The request"))}
-            reloads = " or the reloads that go with it" * any(
-                part.label.endswith("(reloads next)") for part in whole.parts
-            )
+            will_reload = any(part.label.endswith("(reloads next)") for part in whole.parts)
+            reloads = " or the reloads that go with it" if will_reload else ""
             self.dialogs.open(Pager(f"The next request, without your message{reloads}", verbatim(whole.request), copy))
 
         used = sum(part.tokens for part in report.parts)

@@ -92,12 +92,13 @@ class JobControls(Struct, frozen=True):
 def _pick(job: JobReport) -> Pick:
     state = "the turn waits for it" if job.foreground else job.outcome
     role = "good" if job.running else "muted" if state.startswith(("exit 0", "stopped")) else "removed"
-    took = f" · {duration(int(job.seconds))}" * bool(job.seconds)
+    took = f" · {duration(int(job.seconds))}" if job.seconds else ""
     name = "now" if job.foreground else job.id
     line = ((f"{name:4}", "bold"), (state, role), (f"{took} · ", "muted"), (one_line(job.command[:2000], 400), ""))
     return Pick(job.id, line, f"{name} {job.command[:400]}")
 
 
 def _parts(output: JobOutput) -> list[Part]:
-    remark = output.remark or "No output." * (not output.text)
-    return [*verbatim(output.text.removesuffix("\n")), *[Text(((remark, "muted"),))] * bool(remark)]
+    remark = output.remark or ("" if output.text else "No output.")
+    lines = verbatim(output.text.removesuffix("\n"))
+    return [*lines, Text(((remark, "muted"),))] if remark else [*lines]

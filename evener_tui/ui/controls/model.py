@@ -84,7 +84,7 @@ class ModelChoice(Struct, frozen=True):
 
     async def _added(self, provider: str, models: Sequence[ModelInfo]) -> None:
         await self.keys.learn()
-        remark = f"{provider} is saved." + f" It lists no model: type one as {provider}/NAME." * (not models)
+        remark = f"{provider} is saved." + ("" if models else f" It lists no model: type one as {provider}/NAME.")
         actions = {"enter": Action("choose", self._chosen)}
         self.dialogs.open(Picker(f"Model of {provider}", _picks(models), actions, remark=remark, takes_typed=True))
 

@@ -64,12 +64,8 @@ class PermissionControls(Struct, frozen=True):
         async def picks() -> list[Pick]:
             report = await conversation.call(wire.PERMISSIONS_READ, wire.OnThread(ref))
             by_row.update({repr(each): each for each in report.entries})
-            about = (
-                (
-                    "In the composer, Shift+Tab changes the mode." + " There are no rules yet." * (not report.entries),
-                    "muted",
-                ),
-            )
+            no_rules = "" if report.entries else " There are no rules yet."
+            about = ((f"In the composer, Shift+Tab changes the mode.{no_rules}", "muted"),)
             mode = Pick("mode", (("mode   ", "accent"), (f"{report.mode}: {_MODES[report.mode]}", "")), detail=about)
             column = min(self.dialogs.width // 2, max((len(each.text) for each in report.entries), default=0))
             return [mode, *(_pick(each, column, conversation.cwd) for each in report.entries)]
@@ -90,7 +86,7 @@ class PermissionControls(Struct, frozen=True):
 
 
 def _pick(entry: PermissionEntry, column: int, cwd: str) -> Pick:
-    waiting = "not in force until /trust confirms it · " * (not entry.in_force)
+    waiting = "" if entry.in_force else "not in force until /trust confirms it · "
     line = (
         (f"{entry.action:7}", _ACTION_ROLES[entry.action]),
         *padded([(entry.text, "")], column),

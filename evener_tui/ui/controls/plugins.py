@@ -181,7 +181,7 @@ class PluginControls:
                 self._tasks.start(self._add_marketplace(text, form))
 
         source, host = Field(), self._current.conversation.host
-        row = Row("Source", source, f"owner/repo, a git URL, or a folder{f' on {host}' * bool(host)}")
+        row = Row("Source", source, "owner/repo, a git URL, or a folder" + (f" on {host}" if host else ""))
         form = Form("Add a marketplace", [row], "Adding one installs nothing and runs nothing.", submit, "add")
         self._dialogs.open(form)
 

@@ -140,6 +140,6 @@ class ServerControls(Struct, frozen=True):
 
 
 def _detail(report: ServerReport) -> tuple[tuple[str, str], ...]:
-    advice = "Ctrl+G logs in." * (report.state == "needs login")
+    advice = "Ctrl+G logs in." if report.state == "needs login" else ""
     said = " ".join((report.detail or advice or "".join(report.errors[-1:])).split())
     return ((said, ""),) if said else ((report.target or f"Its entry in {report.source} has no address yet.", "muted"),)

@@ -57,7 +57,7 @@ class SkillList(Struct, frozen=True):
             if name in rows.reports:
                 lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
                 text = "\n".join(lines[lines[0] in map(str, found) :]).lstrip("\n")
-                parts += [*[GAP] * bool(parts), *verbatim(text)]
+                parts += [GAP, *verbatim(text)] if parts else verbatim(text)
             self.dialogs.open(Pager(name, parts))
 
         def invoke(name: str) -> None:
@@ -139,7 +139,7 @@ def _skill(
         ("user only", "muted"): bool(info and info.disable_model_invocation),
         ("model only", "muted"): bool(info and not info.user_invocable),
         (counted(len(findings), "finding"), "warning" if problems else "muted"): bool(findings),
-        (f"used {used:,}×" + " elsewhere" * (report.state == "never_loaded"), "muted"): bool(used),
+        (f"used {used:,}×" + (" elsewhere" if report.state == "never_loaded" else ""), "muted"): bool(used),
         (f"~{short_number(report.tokens)} tokens", "muted"): bool(report.tokens),
     }
     line = (
@@ -149,6 +149,6 @@ def _skill(
     )
     if problems or report.detail:
         return Pick(report.name, line, detail=_said(problems[0]) if problems else ((report.detail, "warning"),))
-    detail = [(f"Selected by you {uses.by_user:,}×, by the model {uses.by_model:,}×. ", "")] * bool(used)
+    detail = [(f"Selected by you {uses.by_user:,}×, by the model {uses.by_model:,}×. ", "")] if used else []
     detail += [(f"{each.message} ", "warning") for each in findings[:1]]
     return Pick(report.name, line, detail=(*detail, (one_line(report.description, 400), "muted")))

@@ -17,19 +17,19 @@ async def show_status(current: Current, dialogs: Dialogs) -> None:
     assert status
     assert follower
     usages = [event.usage for event in follower.events if isinstance(event, ModelReplied) and event.usage]
-    window = f"{status.window:,}" + " (assumed: set it with --context-window)" * status.window_assumed
+    window = f"{status.window:,}" + (" (assumed: set it with --context-window)" if status.window_assumed else "")
     rows = {
-        "Session": session_id + " (nothing is stored until the first message)" * (not status.saved),
+        "Session": session_id + ("" if status.saved else " (nothing is stored until the first message)"),
         "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
         "Model": f"{status.model} {status.problem}",
         "Effort": status.effort or "the model's default",
-        "Context": f"{'about ' * status.tokens_estimated}{status.tokens:,} tokens of {window}",
+        "Context": f"{'about ' if status.tokens_estimated else ''}{status.tokens:,} tokens of {window}",
         "Usage": f"{sum(each.input_tokens for each in usages):,} tokens in "
         f"({sum(each.cached_tokens for each in usages):,} cached), {sum(each.output_tokens for each in usages):,} out",
         "Skills": f"{status.skills_present} in context, of {len(conversation.setup.diagnostics.skills)} known",
         "Plugins": ", ".join(each.name for each in conversation.setup.plugins if each.enabled) or "none",
         "Permissions": status.permissions,
-        "Sandbox": status.sandbox + ", no network" * (conversation.setup.options.sandbox_net is False),
+        "Sandbox": status.sandbox + (", no network" if conversation.setup.options.sandbox_net is False else ""),
         "Project": "trusted" if status.trusted else "not trusted (/trust)",
         "Version": __version__,
     }

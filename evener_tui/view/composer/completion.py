@@ -64,9 +64,7 @@ class Offers:
         names = [*(each.name for each in inventory.skills), *(each.name for each in inventory.commands)]
         self.yielded = yielding & {name.rpartition(":")[2] for name in names}
         self.every_builtin = list(builtins)
-        self.builtins = [
-            each for each in self.every_builtin if each.name not in self.yielded
-        ]  # those that can be typed
+        self.builtins = [each for each in self.every_builtin if each.name not in self.yielded]  # these can be typed
         endings = Counter(name.rpartition(":")[2] for name in (*names, *(each.name for each in self.builtins)))
         commands = [
             Offer(each.name, "command", each.argument_hint, each.description, _short_name(each.name, endings))
@@ -216,8 +214,9 @@ class Menu:
         rows = [Offer(each.name, "resource", "", each.description) for each in found]
         text = query.partition(":")[2]
         close = [each for each in rows if text.lower() in f"{each.name} {each.description}".lower()]
-        is_new = _URI.fullmatch(text) and all(each.name != query for each in rows)
-        self.query, self.rows = query, [*close, *[Offer(query, "resource", "", "as typed")] * bool(is_new)] or rows
+        if _URI.fullmatch(text) and all(each.name != query for each in rows):
+            close.append(Offer(query, "resource", "", "as typed"))
+        self.query, self.rows = query, close or rows
         self.highlighted = 0 if self.rows else None
 
     def move(self, step: int) -> None:

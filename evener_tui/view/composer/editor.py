@@ -63,7 +63,7 @@ class Editor:
     def beside(self) -> tuple[int, Atom] | None:
         """The atom that the cursor touches, or has just put a space after."""
         spaced = self.draft.text[self.cursor - 1 : self.cursor] == " "
-        for position in (self.cursor - 1, self.cursor, *[self.cursor - 2] * spaced):
+        for position in (self.cursor - 1, self.cursor, self.cursor - 2) if spaced else (self.cursor - 1, self.cursor):
             if atom := self.draft.atom_at(position):
                 return position, atom
         return None

@@ -54,7 +54,9 @@ def _blocks(parent: Node, width: int, *, tight: bool = False) -> list[Line]:
     lines: list[Line] = []
     for before, node in zip([None, *parent.children], parent.children, strict=False):
         touches = tight or (before and before.type == node.type == "bullet_list")  # only their markers differ
-        lines += [()] * bool(lines and not touches) + _block(node, width)
+        if lines and not touches:
+            lines.append(())
+        lines += _block(node, width)
     return lines
 
 

@@ -56,9 +56,10 @@ def _least_width(column: Sequence[Cell]) -> int:
 def _cell_by_cell(rows: list[list[Cell]], width: int) -> list[Line]:
     lines: list[Line] = []
     for row in rows[1:]:
-        lines += [()] * bool(lines)
+        if lines:
+            lines.append(())
         for heading, cell in zip_longest(rows[0][: len(row)], row, fillvalue=_EMPTY):
-            lines += wrap([*heading, (": " * bool(heading), ""), *cell], width)
+            lines += wrap([*heading, (": " if heading else "", ""), *cell], width)
     unused = rows[0][max(map(len, rows[1:]), default=0) :]
     return lines + [line for heading in unused for line in wrap(heading, width)]
 

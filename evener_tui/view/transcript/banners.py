@@ -33,7 +33,7 @@ def launcher_banner(host: str, preview: wire.Preview) -> tuple[Line, ...]:
         "host": host or "this machine",
         "dir": preview.cwd,
         "model": preview.model,
-        "plugins": enabled + f" ({off} switched off)" * bool(off),
+        "plugins": enabled + (f" ({off} switched off)" if off else ""),
     }
     rows: list[Line] = [((f"/{name:9}", "accent"), (value, "")) for name, value in choices.items()]
     closing = f"It would have {_found(preview.setup.diagnostics)}. Your first message creates it."

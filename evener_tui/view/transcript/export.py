@@ -39,7 +39,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 def _paragraphs(entry: en.Entry) -> Iterator[str]:
     if isinstance(entry, en.Request) or (isinstance(entry, en.Failure) and not entry.follows_request):
-        yield "## You" + ", steering" * entry.event.steering + ", taken back" * entry.taken_back
+        yield "## You" + (", steering" if entry.event.steering else "") + (", taken back" if entry.taken_back else "")
         yield from_items(entry.event.items).expanded()
     yield plain(receipt(entry)) if isinstance(entry, en.Receipt) else headline(entry)
     match entry:
@@ -49,7 +49,7 @@ def _paragraphs(entry: en.Entry) -> Iterator[str]:
         case en.Receipt() if entry.expansion:
             yield from (f"/{entry.expansion.name} expanded to:", _fenced(entry.expansion.text))
         case en.Answer() if not entry.reasoning and entry.blocks.text:
-            yield from ("## Agent" + ", taken back" * entry.taken_back, entry.blocks.text)
+            yield from ("## Agent" + (", taken back" if entry.taken_back else ""), entry.blocks.text)
         case en.Call() if entry.finished and not entry.finished.carrier:
             yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
         case en.Call() if not entry.finished:

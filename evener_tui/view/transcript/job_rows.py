@@ -30,7 +30,7 @@ class JobRows:
                 self._touch(row)
             case ev.JobEnded():
                 about = one_line(self._commands.get(event.job_id, ""), 80)
-                said = f"Job {event.job_id} ended · {event.outcome}" + f" · {about}" * bool(about)
+                said = f"Job {event.job_id} ended · {event.outcome}" + (f" · {about}" if about else "")
                 expected = event.exit_code == 0 or event.outcome.startswith("stopped")
                 self._add(Note(ev.Notice("job_ended", said, "info" if expected else "warning")))
             case ev.ContextAdded():

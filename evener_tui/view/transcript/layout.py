@@ -55,7 +55,7 @@ def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
 def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> list[Part]:
     match entry:
         case en.Request():
-            mark = [Clipped((*INDENT, ("taken back", "warning")))] * entry.taken_back
+            mark = [Clipped((*INDENT, ("taken back", "warning")))] if entry.taken_back else []
             return [*_input(entry.event.items, entry.event.steering, opened), *mark, *_expansions(entry)]
         case en.Failure():
             way_back = Clipped((*_UNDER, ("Ctrl+R brings it back into the composer.", "muted")))
@@ -66,7 +66,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Banner():
             return [Text(line, ((" ", ""),)) for line in entry.lines]
         case en.Facts():
-            offer = ((" · /diff /undo", "muted"),) * (entry.is_latest and bool(entry.work.recorded))
+            offer = ((" · /diff /undo", "muted"),) if entry.is_latest and bool(entry.work.recorded) else ()
             return [marked(line + offer)] if (line := phrases.facts(entry)) else []
         case en.Run():
             return [Clipped(INDENT + phrases.run(entry))]

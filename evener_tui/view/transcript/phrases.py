@@ -48,7 +48,7 @@ def brief(entry: en.Call, *, opened: bool = False) -> Line:
         return ((" …", "muted"),)
     result, seconds = entry.finished.result, entry.finished.seconds
     error = "failed" if opened else one_line(result.text[:400], 120)
-    said = result.brief or error * result.is_error
+    said = result.brief or (error if result.is_error else "")
     parts = [said, f"{seconds:.1f} s" if seconds >= 0.5 else ""]
     return (("".join(f" · {part}" for part in parts if part), "removed" if result.is_error else "muted"),)
 
@@ -72,7 +72,7 @@ def own_command(entry: en.OwnCommand) -> Line:
     ended, private = entry.ended, entry.started.private
     outcome = (ended.outcome, "muted" if ended.exit_code == 0 else "removed") if ended else ("running …", "muted")
     seconds = f" · {ended.seconds:.1f} s" if ended and ended.seconds >= 0.5 else ""
-    fate = " · kept from the model" if private else " · goes with your next message" * bool(ended and not entry.sent)
+    fate = " · kept from the model" if private else " · goes with your next message" if ended and not entry.sent else ""
     return outcome, (seconds + fate, "muted")
 
 
@@ -122,10 +122,10 @@ def facts(entry: en.Facts) -> Line:
     if len(work.files) == work.files_changed and not work.hook_changed:  # otherwise the lines of some are not known
         changed += f", +{work.added} -{work.removed}"
     said = (
-        (changed * bool(work.files_changed), "muted"),
-        (f"{counted(work.failed, 'call')} failed" * bool(work.failed), "removed"),
-        (f"{counted(work.denied, 'call')} denied" * bool(work.denied), "muted"),
-        (duration(round(seconds)) if seconds >= 1 else f"{max(0.1, seconds):.1f} s" * bool(seconds), "muted"),
+        (changed if work.files_changed else "", "muted"),
+        (f"{counted(work.failed, 'call')} failed" if work.failed else "", "removed"),
+        (f"{counted(work.denied, 'call')} denied" if work.denied else "", "muted"),
+        (duration(round(seconds)) if seconds >= 1 else f"{max(0.1, seconds):.1f} s" if seconds else "", "muted"),
         (dollars(cost) if isinstance(cost, float) else "", "muted"),
     )
     spans = [span for each in said if each[0] for span in ((" · ", "muted"), each)]

@@ -26,15 +26,16 @@ def receipt(entry: Receipt) -> Line:
         instruction, changed = outcome.instruction, ()
         label, tokens, cut = instruction.label, instruction.tokens, instruction.cut
         how = instruction.remark or _KINDS.get(instruction.kind, "")
-    name, how = (label, "bold"), f" · {how}" * bool(how)
+    name, how = (label, "bold"), f" · {how}" if how else ""
     if outcome.status == "failed":
-        said = f" was not delivered{' after all' * entry.corrected} ({outcome.error_code}). {outcome.message}"
+        after_all = " after all" if entry.corrected else ""
+        said = f" was not delivered{after_all} ({outcome.error_code}). {outcome.message}"
         return ("✗ ", "error"), name, (said, "")
     if entry.is_owed:
         return ("· ", "muted"), name, (f" {'is on its way' if entry.in_turn else 'is not delivered yet'}{how}", "muted")
-    facts = (f" · ~{short_number(tokens)} tokens" * bool(tokens) + how, "muted")
+    facts = ((f" · ~{short_number(tokens)} tokens" if tokens else "") + how, "muted")
     if outcome.message:
-        lacking = f" Also, {cut}." * bool(cut)
+        lacking = f" Also, {cut}." if cut else ""
         return ("! ", "bold warning"), name, (f" was sent, but may be cut. {outcome.message}{lacking}", ""), *changed
     if cut:
         return ("! ", "bold warning"), name, (f" delivered, but {cut}", ""), facts

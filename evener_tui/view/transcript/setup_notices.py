@@ -31,7 +31,7 @@ def folded(notices: Sequence[Notice], cwd: str, home: str) -> list[Notice]:
     if len(warnings) < 2:
         return list(notices)
     details = tuple(text for each in warnings for text in each.details or [each.message])
-    named = "; ".join(map(_gist, warnings[:_NAMED])) + "; …" * (len(warnings) > _NAMED)
+    named = "; ".join(map(_gist, warnings[:_NAMED])) + ("; …" if len(warnings) > _NAMED else "")
     message = f"{len(details)} warnings: {named} · Ctrl+O, then Enter"
     return [Notice("warnings", message, details=details), *(each for each in notices if each.level != "warning")]
 
