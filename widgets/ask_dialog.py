@@ -78,7 +78,7 @@ class AskDialog(Dialog):
         return [*lines, fit([(" · ".join(more), "warning")], width), *below][:height]
 
     def keys(self) -> str:
-        ticking = ["Space tick"] if self._query.multiple and bool(self._query.options) else []
+        ticking = ["Space tick"] if self._query.multiple and self._query.options else []
         back = ["⇧Tab back"] if self._responses else []
         return " · ".join(["↑↓ choose", *ticking, "Enter answer", *back, "Esc close"])
 

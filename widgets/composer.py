@@ -5,10 +5,10 @@ from __future__ import annotations
 from evener_tui.view.composer.box import Box
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import Line
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 
-class Composer(Lines):
+class Composer(LinesWidget):
     def __init__(self) -> None:
         super().__init__()
         self.box = Box()

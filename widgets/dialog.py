@@ -7,7 +7,7 @@ from evener_tui.view.composer.editor import Editor
 from evener_tui.view.composer.wrapping import rows_around
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 from evener_tui.view.styled import Line, fit, padded, rule, width_of, wrap
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 CLOSING_KEYS = ("escape", "ctrl+c")
 STEPS = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
@@ -59,7 +59,7 @@ class Field(Editor):
         return fit([(label, "bold"), *text, (more, "muted")], width), len(label) + rows[at].column_of(self.cursor)
 
 
-class Panel(Lines):
+class Panel(LinesWidget):
     caret: tuple[int, int] | None = None
 
     def draw(self, dialog: Dialog | None, width: int, height: int) -> None:

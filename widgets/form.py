@@ -38,7 +38,7 @@ class SecretField:
         return fit([(label, "bold"), (dots, ""), (about, "muted")], width), len(label) + len(dots)
 
 
-class Row(NamedTuple):
+class FormRow(NamedTuple):
     label: str
     field: Field | SecretField
     placeholder: str
@@ -48,7 +48,7 @@ class Form(Dialog):
     def __init__(
         self,
         title: str,
-        rows: Sequence[Row],
+        rows: Sequence[FormRow],
         remark: str,
         submit: Callable[[], object],
         submitting: str = "test and save",

@@ -23,11 +23,11 @@ def key_of(event: events.Key) -> Key:
     return Key(event.key, typed(text) if text >= " " else "")
 
 
-class Lines(Widget):
+class LinesWidget(Widget):
     """Shows lines that `view.styled` made safe. Textual's markup, borders and style cache never see them."""
 
     ALLOW_SELECT = False
-    DEFAULT_CSS = "Lines { width: 100%; height: 0; }"
+    DEFAULT_CSS = "LinesWidget { width: 100%; height: 0; }"
 
     def __init__(self) -> None:
         super().__init__()

@@ -41,9 +41,8 @@ class LoginDialog(Dialog):
         lines = self._text.lines(width, max(1, height - 2))
         field, column = self._field.row("Address: ", width, "waiting for the browser, or paste it here")
         self.caret = (column, len(lines) + 1)
-        return [*lines, fit([("↓ There is more: PgDn" if self._text.has_more else "", "warning")], width), field][
-            :height
-        ]
+        more = "↓ There is more: PgDn" if self._text.has_more else ""
+        return [*lines, fit([(more, "warning")], width), field][:height]
 
     def keys(self) -> str:
         return "Ctrl+Y copy · Enter take the pasted address · Esc give up"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from evener_tui.view.keys import Key, spelled
 from evener_tui.view.parts import Part
 from evener_tui.view.styled import Line
-from evener_tui.view.viewport import START, Place, Viewport
+from evener_tui.view.viewport import START, RowPlace, Viewport
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog
 
 Choice = tuple[str, Callable[[], object]]  # what a key is called, and what it does
@@ -36,13 +36,13 @@ class Scrolled:
         return [*lines, ((f"↓ more: {keys}" if self.has_more else "↑ end", "muted"),)]
 
     def reveal(self, section: int) -> None:
-        self._viewport.reveal(Place(section))
+        self._viewport.reveal(RowPlace(section))
 
     def skip(self, direction: int) -> None:
         """To the start of the next section, or of the one before the top row."""
         if rows := self._viewport.rows():
             top = rows[0][0]
-            self._viewport.top = Place(max(0, top.entry + (1 if direction > 0 else -(top == Place(top.entry)))))
+            self._viewport.top = RowPlace(max(0, top.entry + (1 if direction > 0 else -(top == RowPlace(top.entry)))))
 
     def press(self, key: Key) -> None:
         viewport = self._viewport

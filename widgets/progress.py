@@ -9,7 +9,7 @@ from evener_tui.view.styled import Line, wrap
 from evener_tui.widgets.dialog import CLOSING_KEYS, Dialog
 
 
-class Progress(Dialog):
+class ProgressDialog(Dialog):
     """Its owner closes it. It takes all keys, so that none typed meanwhile can answer what follows unseen."""
 
     def __init__(self, title: str) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evener_tui.view.parts import INDENT, Exact, Part, Text, lines_of
 from evener_tui.view.styled import Line, fit, width_of
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 _PREVIEW_ROWS = 7
 _MARK: Line = ((" ? ", "bold warning"),)
@@ -23,7 +23,7 @@ class Asked(NamedTuple):
     remark: str = ""
 
 
-class QuestionView(Lines):
+class QuestionView(LinesWidget):
     is_whole = False  # the last `draw` showed all of the question
 
     def draw(self, asked: Asked | None, width: int, height: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from evener_tui.protocol.changes import RewindPreview
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import GAP, Part, Text
-from evener_tui.view.rewind_preview import Row, preview_rows
+from evener_tui.view.rewind_preview import PreviewRow, preview_rows
 from evener_tui.view.styled import Line
 from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Dialog
 from evener_tui.widgets.pager import Choice, Scrolled
@@ -34,7 +34,7 @@ class RewindDialog(Dialog):
         self._sections = [[self._part(at, row)] for at, row in enumerate(self._rows)]
         self._text = Scrolled(*self._sections)
 
-    def _part(self, at: int, row: Row) -> Part:
+    def _part(self, at: int, row: PreviewRow) -> Part:
         if not row.paths:
             return Text(row.text, row.lead) if row.text else GAP
         pointer = "❯ " if at == self._choices[self._at] else "  "

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from evener_tui.fuzzy import matched_letters
 from evener_tui.text import one_line
-from evener_tui.view.composer.completion import MENU_ROWS, Menu, Offer
+from evener_tui.view.composer.completion import MENU_ROWS, Menu, MenuOffer
 from evener_tui.view.parts import Text, lines_of
 from evener_tui.view.styled import Line, fit, highlighted, padded, restyled, width_of, window, wrap
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 _FEWEST_ROWS = 3  # that a long description leaves of the list
 _ROW_CHARACTERS = 300
 _LONGEST_DESCRIPTION = 4000
 
 
-class SlashMenu(Lines):
+class SlashMenu(LinesWidget):
     def draw(self, menu: Menu | None, width: int, height: int) -> None:
         self.show(menu_lines(menu, width, height))
 
@@ -41,7 +41,7 @@ def _name_column(menu: Menu, rows: int, width: int) -> int:
     return min(max(16, longest), width // 2)
 
 
-def _current(menu: Menu, offer: Offer, column: int, width: int) -> list[Line]:
+def _current(menu: Menu, offer: MenuOffer, column: int, width: int) -> list[Line]:
     """The highlighted row. If it is too long for one line, its name wraps and its description goes underneath."""
     name = _name(menu, offer)
     row = _row(menu, offer, column)
@@ -54,7 +54,7 @@ def _current(menu: Menu, offer: Offer, column: int, width: int) -> list[Line]:
     return [first, *((("   ", "selected"), *line[1:]) for line in rest), *below]
 
 
-def _row(menu: Menu, offer: Offer, column: int) -> Line:
+def _row(menu: Menu, offer: MenuOffer, column: int) -> Line:
     if offer.kind == "path":
         return _name(menu, offer)
     description = one_line(offer.description[:_ROW_CHARACTERS], _ROW_CHARACTERS)
@@ -63,11 +63,11 @@ def _row(menu: Menu, offer: Offer, column: int) -> Line:
     return *padded(_name(menu, offer), column), *_kind(offer), (description, "muted")
 
 
-def _name(menu: Menu, offer: Offer) -> Line:
+def _name(menu: Menu, offer: MenuOffer) -> Line:
     letters = [range(at + 1, at + 2) for at in matched_letters(menu.query or "", offer.typed)]
     return restyled(((menu.sigil + offer.typed, ""),), letters, "match")
 
 
-def _kind(offer: Offer) -> Line:
+def _kind(offer: MenuOffer) -> Line:
     hint = one_line(offer.hint, 40) + "  " if offer.hint else ""
     return () if offer.kind in ("path", "resource") else ((f"  {offer.kind:9}", "muted"), (hint, "code"))

@@ -18,22 +18,22 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan
 from evener_tui.themes import Palette
 from evener_tui.view.composer.box import PLACEHOLDER
-from evener_tui.view.composer.completion import Offer, Offers
+from evener_tui.view.composer.completion import MenuOffer, Offers
 from evener_tui.view.composer.draft_input import DraftInput
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import BROWSING_ACTIONS, EDITING_ACTIONS, MAIN_ACTIONS, Key
 from evener_tui.view.styled import fit, padded, plain, restyled
 from evener_tui.view.transcript.entries import Entry
-from evener_tui.view.transcript.reading import Reading
+from evener_tui.view.transcript.reading import TranscriptReading
 from evener_tui.widgets.composer import Composer
 from evener_tui.widgets.dialog import Panel
-from evener_tui.widgets.lines import Lines, key_of
+from evener_tui.widgets.lines import LinesWidget, key_of
 from evener_tui.widgets.reload_dialog import ReloadDialog
 from evener_tui.widgets.slash_menu import SlashMenu, menu_lines
 from evener_tui.widgets.transcript import TranscriptView
 
 
-class Standalone(Lines, can_focus=True):
+class Standalone(LinesWidget, can_focus=True):
     DEFAULT_CSS = "Standalone { height: auto; }"
     palette = Palette()
 
@@ -113,7 +113,7 @@ class StandaloneMenu(Standalone, SlashMenu):
 
     @dataclass
     class Chosen(Message):
-        offer: Offer
+        offer: MenuOffer
 
     class Closed(Message):
         pass
@@ -161,7 +161,7 @@ class StandaloneTranscript(Standalone, TranscriptView):
     class Selected(Message):
         text: str
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: TranscriptReading) -> None:
         super().__init__()
         self.reading = reading
 

@@ -6,13 +6,13 @@ from evener_tui.protocol.reports import Status
 from evener_tui.text import counted, one_line, short_number
 from evener_tui.view.styled import Span, fit, meter, width_of
 from evener_tui.view.transcript.phrases import dollars
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 _PRESSURE = 0.65
 _ROOM_FOR_KEY = 70  # columns
 
 
-class StatusLine(Lines):
+class StatusLine(LinesWidget):
     _drawn: object = None
 
     def draw(self, status: Status | None, place: str, detail: str, width: int, height: int) -> None:

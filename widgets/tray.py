@@ -9,12 +9,12 @@ from evener_tui.protocol.todos import Todo
 from evener_tui.view.styled import Line, fit, wrap
 from evener_tui.view.todos import todo_lines
 from evener_tui.view.transcript.layout import draft_spans
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 
 _WAITING_ROWS = 3
 
 
-class Tray(Lines):
+class Tray(LinesWidget):
     def draw(
         self, todos: Sequence[Todo], waiting: Sequence[tuple[str, Draft]], remark: Line, width: int, height: int
     ) -> None:

@@ -16,9 +16,9 @@ from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.installed import Json, installations, read_marketplaces
 from evener_tui.extensions.store import marketplaces, offers, plugins
 from evener_tui.extensions.store.actions import change_store
-from evener_tui.extensions.store.git import Git
+from evener_tui.extensions.store.git import StoreGit
 from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.transaction import Transaction, transaction
+from evener_tui.extensions.store.transaction import StoreTransaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.methods import ChangePlugins, PluginAction
@@ -47,8 +47,8 @@ def plugin(arguments: argparse.Namespace) -> int:
         return code
 
 
-def _change(action: str, target: str, arguments: argparse.Namespace, current: Transaction) -> int:
-    git = Git(secret_variables(), tell, _show_progress, interactive=sys.stderr.isatty())
+def _change(action: str, target: str, arguments: argparse.Namespace, current: StoreTransaction) -> int:
+    git = StoreGit(secret_variables(), tell, _show_progress, interactive=sys.stderr.isatty())
 
     def act(action: PluginAction, target: str) -> None:
         wanted = ChangePlugins(action, target, cwd=arguments.cwd)
@@ -95,7 +95,7 @@ def _ask_consent(candidate: plugins.Candidate, *, agreed: bool) -> None:
         raise Problem("Nothing was installed. Answer y, or pass --yes, to agree.")
 
 
-def _upgrade(current: Transaction, git: Git, target: str, install: Callable[[str], None]) -> int:
+def _upgrade(current: StoreTransaction, git: StoreGit, target: str, install: Callable[[str], None]) -> int:
     keys = [plugins.installed_key(target)] if target else list(installations())
     refreshed = set()
 

@@ -20,16 +20,16 @@ from evener_tui.client.draft_items import (
 from evener_tui.protocol.items import FileItem, ImageItem, Mention
 
 
-class _Stored(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+class _StoredValue(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     pass
 
 
-class Attachment(_Stored, frozen=True):
+class Attachment(_StoredValue, frozen=True):
     offset: int
     file: str  # the name that its image is kept under
 
 
-class DraftRecord(_Stored, frozen=True):
+class DraftRecord(_StoredValue, frozen=True):
     """Offsets are in UTF-16 code units."""
 
     text: str

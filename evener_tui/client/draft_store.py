@@ -24,7 +24,7 @@ from evener_tui.system.safe_write import make_private, write_atomically
 _EDITED = "draft.md"
 
 
-class Outgoing(msgspec.Struct):
+class OutgoingInput(msgspec.Struct):
     """An input that has left the composer, and that no session has acknowledged yet."""
 
     id: str
@@ -32,9 +32,9 @@ class Outgoing(msgspec.Struct):
     ref: str = ""  # the session that may have it
 
 
-class Found(msgspec.Struct):
+class FoundDrafts(msgspec.Struct):
     drafts: list[Draft] = []
-    outgoing: list[Outgoing] = []
+    outgoing: list[OutgoingInput] = []
     problems: list[str] = []
     paths: list[Path] = []
 
@@ -67,9 +67,9 @@ class DraftStore:
         self._images: dict[ImageItem, str] = {}
         self._editing = False
 
-    def claim(self, key: str) -> Found:
-        """What earlier runs left under `key`. It stays on disk until it has been absorbed and saved again."""
-        found = Found()
+    def claim(self, key: str) -> FoundDrafts:
+        """What earlier runs left under `key`. It stays on disk until it is restored and saved again."""
+        found = FoundDrafts()
         for path in sorted(self._root.glob(f"{key}.*")):
             try:
                 if path != self._own and self._lock(path):
@@ -79,7 +79,7 @@ class DraftStore:
                 found.problems.append(f"A saved draft was left as it is, in {path}. {error}")
         return found
 
-    def absorbed(self, found: Found) -> None:
+    def mark_restored(self, found: FoundDrafts) -> None:
         self._claimed += found.paths
 
     def begin_edit(self, key: str, text: str) -> Path:
@@ -98,7 +98,7 @@ class DraftStore:
         """Keeps an edit that does not become the draft."""
         return path.rename(self._root / f"edited-{os.urandom(4).hex()}.md")
 
-    def save(self, key: str, draft: Draft, outgoing: Sequence[Outgoing], lent: Draft | None = None) -> None:
+    def save(self, key: str, draft: Draft, outgoing: Sequence[OutgoingInput], lent: Draft | None = None) -> None:
         self._editing = lent is not None
         try:
             if draft or outgoing or self._editing:
@@ -140,7 +140,7 @@ class DraftStore:
             self._own = self._own.rename(self._own.with_stem(key))
         return self._own
 
-    def _write(self, folder: Path, draft: Draft, outgoing: Sequence[Outgoing], lent: Draft | None) -> None:
+    def _write(self, folder: Path, draft: Draft, outgoing: Sequence[OutgoingInput], lent: Draft | None) -> None:
         def keep(image: ImageItem) -> str:
             if image not in self._images:
                 name = f"image-{len(self._images)}.json"
@@ -155,7 +155,7 @@ class DraftStore:
             (folder / _EDITED).unlink(missing_ok=True)
 
 
-def _read(path: Path, found: Found) -> None:
+def _read(path: Path, found: FoundDrafts) -> None:
     if not path.is_dir():  # a plain-text draft is literal text, whatever it looks like
         found.drafts.append(Draft(typed(read_optional_text(path) or "")))
         return
@@ -164,7 +164,7 @@ def _read(path: Path, found: Found) -> None:
         return msgspec.json.decode((path / Path(name).name).read_bytes(), type=ImageItem)
 
     file = load_record(path / "draft.json", _DraftFile)
-    outgoing = [Outgoing(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
+    outgoing = [OutgoingInput(each.id, from_record(each.draft, fetch), each.ref) for each in file.outgoing]
     drafts = [from_record(each, fetch) for each in (file.draft, file.lent) if each]
     if (edited := read_optional_text(path / _EDITED)) is not None:
         drafts[-1] = rewritten(drafts[-1], edited)

@@ -23,7 +23,7 @@ class _HistoryFile(Record):
     inputs: list[DraftRecord] = []
 
 
-class History:
+class InputHistory:
     """An input can be recalled at once, but is written only by `store`: its host may yet find a key in it."""
 
     def __init__(

@@ -9,8 +9,8 @@ from typing import Any
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import to_items
-from evener_tui.client.draft_store import Outgoing
-from evener_tui.client.history import History
+from evener_tui.client.draft_store import OutgoingInput
+from evener_tui.client.history import InputHistory
 from evener_tui.client.interfaces import Feedback
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.tasks import Tasks
@@ -27,7 +27,7 @@ class Outbox:
         self,
         conversation: Callable[[], Conversation],
         unsent: Unsent,
-        history: History,
+        history: InputHistory,
         keys: KeyGuard,
         tasks: Tasks,
         feedback: Feedback,
@@ -40,7 +40,7 @@ class Outbox:
         self.sent: set[str] = set()  # the ids of the inputs that were typed here
 
     @property
-    def waiting(self) -> Sequence[Outgoing]:
+    def waiting(self) -> Sequence[OutgoingInput]:
         """The inputs that no session has acknowledged yet."""
         return self._unsent.inputs
 
@@ -56,7 +56,7 @@ class Outbox:
 
     def send(self, draft: Draft, *, steering: bool = False) -> None:
         """The caller has taken `draft` out of the editor. If the session refuses it, it is put back there."""
-        outgoing = Outgoing(wire.new_mutation_id(), draft)
+        outgoing = OutgoingInput(wire.new_mutation_id(), draft)
         self._unsent.inputs.append(outgoing)
         self.sent.add(outgoing.id)
         self._tasks.start(self._deliver(outgoing, steering, refuse_keys=not self._keys.take_consent(draft)))
@@ -106,7 +106,7 @@ class Outbox:
         self.is_late = True
         self._feedback.redraw()
 
-    async def _deliver(self, outgoing: Outgoing, steering: bool, *, refuse_keys: bool) -> None:
+    async def _deliver(self, outgoing: OutgoingInput, steering: bool, *, refuse_keys: bool) -> None:
         waiting = self._unsent.inputs
         async with self._in_order:
             if outgoing not in waiting:
@@ -128,7 +128,7 @@ class Outbox:
                 self.is_late &= bool(waiting)
         await self._unsent.save()
 
-    async def _until_acknowledged(self, outgoing: Outgoing, steering: bool, refuse_keys: bool) -> None:
+    async def _until_acknowledged(self, outgoing: OutgoingInput, steering: bool, refuse_keys: bool) -> None:
         """Every try has the same mutation id, so the input is applied once however many arrive."""
         conversation, items = self._conversation(), to_items(outgoing.draft)
         method = wire.TURN_DRAIN if steering else wire.TURN_QUEUE if conversation.busy else wire.TURN_START

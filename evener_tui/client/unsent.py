@@ -8,7 +8,7 @@ from functools import reduce
 
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
-from evener_tui.client.draft_store import DraftStore, Outgoing
+from evener_tui.client.draft_store import DraftStore, OutgoingInput
 from evener_tui.client.follower import Follower
 from evener_tui.client.interfaces import DraftEditor, Feedback
 from evener_tui.client.tasks import Disk, Tasks
@@ -29,7 +29,7 @@ class Unsent:
         tasks: Tasks,
         feedback: Feedback,
     ) -> None:
-        self.inputs: list[Outgoing] = []  # sent, and not acknowledged yet
+        self.inputs: list[OutgoingInput] = []  # sent, and not acknowledged yet
         self.in_requests: list[Draft] = []  # the user's words in each answer or compaction that is on its way
         self.lent: Draft | None = None  # the draft that $EDITOR has
         self.store = DraftStore()
@@ -76,7 +76,7 @@ class Unsent:
         found = await self._disk.run(self.store.claim, conversation.draft_key)
         never_arrived = [each.draft for each in found.outgoing if not await _arrived(each, conversation)]
         self.bring_back([*never_arrived, *found.drafts])
-        self._disk.submit(self.store.absorbed, found)
+        self._disk.submit(self.store.mark_restored, found)
         if never_arrived:
             self._feedback.say("Your last input had not reached the session, so it is back in the composer.")
         self._saved = None
@@ -91,12 +91,12 @@ class Unsent:
         """What the composer must show after a crash now, apart from `inputs`."""
         return reduce(Draft.merged, filter(None, [*self.in_requests, *self._in_dialogs()]), self._editor.unsent)
 
-    def _snapshot(self) -> tuple[str, Draft, list[Outgoing], Draft | None]:
-        inputs = [Outgoing(each.id, each.draft, each.ref) for each in self.inputs]
+    def _snapshot(self) -> tuple[str, Draft, list[OutgoingInput], Draft | None]:
+        inputs = [OutgoingInput(each.id, each.draft, each.ref) for each in self.inputs]
         return self._conversation().draft_key, self._draft(), inputs, self.lent
 
 
-async def _arrived(outgoing: Outgoing, conversation: Conversation) -> bool:
+async def _arrived(outgoing: OutgoingInput, conversation: Conversation) -> bool:
     follower = conversation.follower
     if outgoing.ref and (follower is None or follower.ref != outgoing.ref):
         follower = Follower(conversation.client, wire.Thread(outgoing.ref), lambda _: None)

@@ -21,7 +21,7 @@ from textual.message import Message
 from evener_tui.terminal.head_start import HeadStart
 from evener_tui.terminal.keyboard import Keyboard
 from evener_tui.terminal.modes import INPUT, OUTPUT, entering, leaving, make_raw, screen_size
-from evener_tui.terminal.output import Output
+from evener_tui.terminal.output import TerminalOutput
 
 _PARTING_SECONDS = 2.0
 _SAME_STOP_SECONDS = 0.2  # a stop sent to the whole job comes twice: the shell's process passes its own on
@@ -42,7 +42,7 @@ class Ended(Message):
 
 
 class TerminalDriver(Driver):
-    output: Output | None = None
+    output: TerminalOutput | None = None
     holding = False  # a frame is waiting for the link
 
     def __init__(self, *arguments: Any, head_start: HeadStart | None, **options: Any) -> None:
@@ -71,7 +71,7 @@ class TerminalDriver(Driver):
         head_start, self._head_start = self._head_start, None
         if not head_start:
             make_raw()
-        self.output = Output(OUTPUT, self._cleared)
+        self.output = TerminalOutput(OUTPUT, self._cleared)
         if head_start:
             self._replay(head_start.hand_over())
         else:
@@ -82,7 +82,7 @@ class TerminalDriver(Driver):
     def _replay(self, reads: Iterable[tuple[float, bytes]]) -> None:
         """Each read comes with the pause before it, which is what tells Esc from Alt, and typing from a paste."""
         for pause, data in reads:
-            if pause > (self._keyboard.patience or pause):
+            if pause > (self._keyboard.seconds_to_wait or pause):
                 self._take(self._keyboard.expire())
             if data:
                 self._take(self._keyboard.feed(self._decode(data)))
@@ -151,8 +151,8 @@ class TerminalDriver(Driver):
         if self._timeout:
             self._timeout.cancel()
         self._post(messages)
-        if (patience := self._keyboard.patience) is not None:
-            self._timeout = self._loop.call_later(patience, lambda: self._take(self._keyboard.expire()))
+        if (seconds_to_wait := self._keyboard.seconds_to_wait) is not None:
+            self._timeout = self._loop.call_later(seconds_to_wait, lambda: self._take(self._keyboard.expire()))
 
     def _post(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -163,19 +163,19 @@ class FrameWriter:
         """Gets the cursor to a cell, by writing the cells on the way where that is shorter."""
         if self._at and self._at[1] == y and 0 < x - self._at[0] < _WORTH_SKIPPING and certain:
             way = cells[self._at[0] : x]
-            if all(len(text) == 1 and text.isascii() and self._suits(text, pen) for text, pen in way):
+            if all(len(text) == 1 and text.isascii() and self._pen_can_draw(text, pen) for text, pen in way):
                 self._out += [text for text, _ in way]
                 self._at = (x, y)
         self._move(x, y)
 
     def _put(self, x: int, y: int, cells: Sequence[Cell]) -> None:
         text, pen = cells[x]
-        if pen is not self._pen and not self._suits(text, pen):
+        if pen is not self._pen and not self._pen_can_draw(text, pen):
             self._use(pen)
         self._out.append(text)
         self._at = (x + 1 + (x + 1 < len(cells) and not cells[x + 1][0]), y)
 
-    def _suits(self, text: str, pen: Pen) -> bool:
+    def _pen_can_draw(self, text: str, pen: Pen) -> bool:
         if pen == self._pen:
             return True
         unseen = not (pen.attributes | self._pen.attributes) & _SEEN_ON_A_SPACE

@@ -40,7 +40,7 @@ def numbered_keys(sequence: str) -> list[events.Key] | None:
     if text := "".join(map(_character, (found["text"] or "").split(":"))):
         return [_typing(character) for character in text]
     name = FUNCTIONAL_KEYS.get(f"{found['code'] or 1}{found['end']}", "")
-    character = _KEYPAD.get(name, name) if name else _character(found["code"]) * (found["end"] == "u")
+    character = _KEYPAD.get(name, name) if name else _character(found["code"]) if found["end"] == "u" else ""
     if len(character) != 1:
         return [_shortcut(held, name)] if name else []
     shifted = _character(found["shifted"])

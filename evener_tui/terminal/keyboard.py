@@ -40,7 +40,7 @@ _NAMES = {"\n": "ctrl+j", "\x08": "backspace", "\x7f": "backspace", "\x1f": "ctr
 
 
 class Keyboard:
-    """Time is the caller's: after `patience` seconds with no input, it calls `expire`."""
+    """Time is the caller's: after `seconds_to_wait` with no input, it calls `expire`."""
 
     def __init__(self) -> None:
         self._names = XTermParser()
@@ -51,7 +51,7 @@ class Keyboard:
         self._stalled = False  # the last thing that happened was a timeout
 
     @property
-    def patience(self) -> float | None:
+    def seconds_to_wait(self) -> float | None:
         if self._paste is not None:
             return None if self._stalled else _PASTE_SECONDS
         if not self._pending:

@@ -18,7 +18,7 @@ _IN_FLIGHT = 4500  # 140 ms at 256 kbit/s
 _SILENCE_SECONDS = 3.0
 
 
-class Output:
+class TerminalOutput:
     def __init__(self, descriptor: int, cleared: Callable[[], None]) -> None:
         self._descriptor = descriptor
         self._cleared = cleared

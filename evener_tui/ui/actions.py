@@ -21,7 +21,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.ui.modes.shell_line import ShellLine
-from evener_tui.ui.questions import Questions
+from evener_tui.ui.questions import QuestionPrompt
 from evener_tui.ui.recovery import recover_last_failure, withdraw, would_withdraw
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.sending import Sender
@@ -38,7 +38,7 @@ class Actions(Struct, kw_only=True):
     editor: Editor
     sender: Sender
     outbox: Outbox
-    questions: Questions
+    questions: QuestionPrompt
     controls: Controls
     queue: QueueControls
     appearance: Appearance

@@ -23,7 +23,7 @@ _LANES = {"queue": "queued", "steer": "steering"}
 _queued_draft = lru_cache(maxsize=32)(from_items)
 
 
-class Activity:
+class SessionActivity:
     def __init__(
         self,
         current: Current,

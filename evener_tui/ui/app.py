@@ -9,7 +9,7 @@ import time
 
 from textual import events
 
-from evener_tui.client.history import History
+from evener_tui.client.history import InputHistory
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.links import Links
 from evener_tui.client.outbox import Outbox
@@ -24,13 +24,13 @@ from evener_tui.terminal.head_start import HeadStart
 from evener_tui.terminal.painter import Frame
 from evener_tui.themes import Palette
 from evener_tui.ui.actions import Actions
-from evener_tui.ui.activity import Activity
+from evener_tui.ui.activity import SessionActivity
 from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
-from evener_tui.ui.controls.model import ModelChoice
+from evener_tui.ui.controls.model import ModelControls
 from evener_tui.ui.controls.palette import CommandPalette
 from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.plugins import PluginControls
@@ -42,7 +42,7 @@ from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.table import control_table
-from evener_tui.ui.current import Current, Page
+from evener_tui.ui.current import ConversationPage, Current
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Ending, Lifetime
 from evener_tui.ui.modes.browsing import Browsing
@@ -50,7 +50,7 @@ from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.modes.mode import Mode
 from evener_tui.ui.modes.shell_line import ShellLine
-from evener_tui.ui.questions import Clock, Questions
+from evener_tui.ui.questions import Clock, QuestionPrompt
 from evener_tui.ui.recovery import return_rejected
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
@@ -81,7 +81,9 @@ class EvenerApp(TerminalApp):
     ) -> None:
         super().__init__(head_start)
         self.links = links
-        self.current = current = Current(Page(links, host, target, DETAIL_LEVELS.index(detail), self.redraw))
+        self.current = current = Current(
+            ConversationPage(links, host, target, DETAIL_LEVELS.index(detail), self.redraw)
+        )
         self.editor = editor = Editor()
         self._dialogs = dialogs = Dialogs()
         self._remarks = remarks = Remarks(self.redraw)
@@ -91,7 +93,7 @@ class EvenerApp(TerminalApp):
         self.typeahead = typeahead = Typeahead(self._handle, tasks, remarks)
 
         keys = KeyGuard(disk)
-        history = History(editor.history, lambda: current.conversation, keys, disk)
+        history = InputHistory(editor.history, lambda: current.conversation, keys, disk)
         shell_line = ShellLine(current, typeahead, tasks, lambda: self.lifetime.settled())
         self._unsent = unsent = Unsent(
             lambda: current.conversation, editor, lambda: dialogs.unsent() + shell_line.unsent(), disk, tasks, remarks
@@ -99,8 +101,8 @@ class EvenerApp(TerminalApp):
         self.outbox = outbox = Outbox(lambda: current.conversation, unsent, history, keys, tasks, remarks)
         self.switcher = switcher = Switcher(links, current, editor, unsent, history, outbox, typeahead, tasks, remarks)
         self.lifetime = lifetime = Lifetime(current, switcher, unsent, outbox, typeahead, tasks, self.exit)
-        self._questions = questions = Questions(current, editor, dialogs, outbox, remarks, self.bell, clock)
-        self._activity = Activity(current, outbox, typeahead, self.bell, self.redraw, clock)
+        self._questions = questions = QuestionPrompt(current, editor, dialogs, outbox, remarks, self.bell, clock)
+        self._activity = SessionActivity(current, outbox, typeahead, self.bell, self.redraw, clock)
 
         self._appearance = appearance = Appearance(Palette.for_this_terminal(theme), current, dialogs, disk, tasks)
         queue = QueueControls(current, dialogs, typeahead, tasks, remarks, editor, outbox, unsent, history)
@@ -115,7 +117,7 @@ class EvenerApp(TerminalApp):
             context=ContextControls(current, dialogs, typeahead, remarks, clipboard, outbox),
             jobs=JobControls(current, dialogs, typeahead, tasks, remarks),
             launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
-            model=ModelChoice(current, dialogs, typeahead, remarks, switcher, keys),
+            model=ModelControls(current, dialogs, typeahead, remarks, switcher, keys),
             permissions=permissions,
             plugins=PluginControls(current, dialogs, tasks, remarks, project),
             project=project,

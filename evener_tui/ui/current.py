@@ -14,25 +14,25 @@ from evener_tui.protocol import methods as wire
 from evener_tui.view.transcript.banners import TAIL_BANNER, launcher_banner, welcome_banner
 from evener_tui.view.transcript.entries import Banner
 from evener_tui.view.transcript.fold import Transcript
-from evener_tui.view.transcript.reading import Reading
+from evener_tui.view.transcript.reading import TranscriptReading
 from evener_tui.view.transcript.setup_notices import folded
 
 
-class Page:
+class ConversationPage:
     """One conversation, and the reader's place in its transcript. It is that conversation's `Display`."""
 
     def __init__(self, links: Links, host: str, target: wire.Target, level: int, redraw: Callable[[], None]) -> None:
-        self._whole = Reading(Transcript(), level)
-        self._tail: Reading | None = None
+        self._whole = TranscriptReading(Transcript(), level)
+        self._tail: TranscriptReading | None = None
         self._redraw = redraw
         self.conversation = Conversation(links, host, target, self)
 
     @property
-    def reading(self) -> Reading:
+    def reading(self) -> TranscriptReading:
         return self._tail or self._whole
 
     def show_tail(self, events: Sequence[ev.Event]) -> None:
-        self._tail = Reading(Transcript(), self._whole.level)
+        self._tail = TranscriptReading(Transcript(), self._whole.level)
         self._tail.transcript.add(Banner(TAIL_BANNER))
         for event in events:
             self._tail.transcript.apply(event)
@@ -46,7 +46,7 @@ class Page:
         self._whole.transcript.add(Banner(launcher_banner(host, preview)))
 
     def opened(self, host: str, thread: wire.Thread) -> None:
-        self._whole = Reading(Transcript(), self.reading.level)
+        self._whole = TranscriptReading(Transcript(), self.reading.level)
         self._whole.transcript.add(Banner(welcome_banner(host, thread)))
 
     def show(self, event: ev.Event | ev.Live) -> None:
@@ -67,15 +67,15 @@ class Page:
 class Current(Struct):
     """Parts keep this and not a conversation, since the `Switcher` may replace that between any two keys."""
 
-    page: Page
-    before_launcher: Page | None = None  # the session that the launcher was opened from, and Esc returns to
+    page: ConversationPage
+    before_launcher: ConversationPage | None = None  # the session that the launcher was opened from, and Esc returns to
 
     @property
     def conversation(self) -> Conversation:
         return self.page.conversation
 
     @property
-    def reading(self) -> Reading:
+    def reading(self) -> TranscriptReading:
         return self.page.reading
 
     @property

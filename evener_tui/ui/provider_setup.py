@@ -17,7 +17,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.dialog import Field
-from evener_tui.widgets.form import Form, Row, SecretField
+from evener_tui.widgets.form import Form, FormRow, SecretField
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 _SERVERS = {  # by preset: what it is for, and an address of that kind
@@ -74,7 +74,7 @@ class ProviderSetup(Struct, frozen=True):
         key = SecretField()
         form: Form = Form(
             f"Add {vendor}",
-            [Row("API key", key, "type or paste it; it stays hidden")],
+            [FormRow("API key", key, "type or paste it; it stays hidden")],
             self._where_kept,
             lambda: self._add(wire.NewProvider(vendor, vendor, key=key.secret), form),
         )
@@ -85,9 +85,9 @@ class ProviderSetup(Struct, frozen=True):
         form: Form = Form(
             f"Add a server: {base}",
             [
-                Row("Address", address, f"such as {_SERVERS[base][1]}"),
-                Row("API key", key, "only if it needs one; it stays hidden"),
-                Row("Name", name, "what comes before the / in its models' names"),
+                FormRow("Address", address, f"such as {_SERVERS[base][1]}"),
+                FormRow("API key", key, "only if it needs one; it stays hidden"),
+                FormRow("Name", name, "what comes before the / in its models' names"),
             ],
             self._where_kept,
             lambda: self._add(wire.NewProvider(name.draft.text.strip(), base, address.draft.text, key.secret), form),

@@ -37,7 +37,7 @@ class _Open(Struct):
     paused: bool = False  # the latest input came after the pause
 
 
-class Questions:
+class QuestionPrompt:
     def __init__(
         self,
         current: Current,

@@ -13,10 +13,10 @@ from evener_tui.view.transcript.fold import Transcript
 
 def recover(editor: Editor, entry: en.Entry) -> None:
     """Merges the entry's input into the draft, chips and images included."""
-    if not isinstance(entry, en.Failure | en.Request):
+    if not isinstance(entry, en.FailureEntry | en.RequestEntry):
         raise Problem("This row is not an input.")
     editor.set(editor.draft.merged(from_items(entry.event.items)))
-    if isinstance(entry, en.Failure):
+    if isinstance(entry, en.FailureEntry):
         entry.recovered = True
         entry.revision += 1
 
@@ -52,5 +52,5 @@ def recover_last_failure(editor: Editor, transcript: Transcript) -> None:
     recover(editor, failure)
 
 
-def _last_failure(transcript: Transcript) -> en.Failure | None:
+def _last_failure(transcript: Transcript) -> en.FailureEntry | None:
     return next((each for each in reversed(transcript.failures) if not each.recovered), None)

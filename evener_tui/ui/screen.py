@@ -10,20 +10,20 @@ from textual.strip import Strip
 
 from evener_tui.config.looks import DETAIL_LEVELS
 from evener_tui.themes import Palette
-from evener_tui.ui.activity import Activity
+from evener_tui.ui.activity import SessionActivity
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes import browsing
 from evener_tui.ui.modes.composing import Composing
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.modes.shell_line import ShellLine
-from evener_tui.ui.questions import Questions
+from evener_tui.ui.questions import QuestionPrompt
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
 from evener_tui.view.styled import Line
 from evener_tui.widgets.composer import Composer
 from evener_tui.widgets.dialog import Panel
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 from evener_tui.widgets.question import QuestionView
 from evener_tui.widgets.slash_menu import SlashMenu
 from evener_tui.widgets.status_line import StatusLine
@@ -43,8 +43,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         dialogs: Dialogs,
         composing: Composing,
         shell_line: ShellLine,
-        questions: Questions,
-        activity: Activity,
+        questions: QuestionPrompt,
+        activity: SessionActivity,
         remarks: Remarks,
         clipboard: Clipboard,
     ) -> None:
@@ -111,7 +111,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for widget in self._rows:
             widget.present(palette)
 
-    def _top_of(self, widget: Lines) -> int:
+    def _top_of(self, widget: LinesWidget) -> int:
         return sum(len(above.lines) for above in self._rows[: self._rows.index(widget)])
 
     def point(self, event: events.MouseEvent) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from evener_tui.client.draft import Draft, Picture
 from evener_tui.client.draft_items import to_items
-from evener_tui.client.history import History
+from evener_tui.client.history import InputHistory
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
@@ -17,7 +17,7 @@ from evener_tui.protocol.items import ImageItem
 from evener_tui.text import one_line
 from evener_tui.ui.controls.control import Controls
 from evener_tui.ui.current import Current
-from evener_tui.ui.questions import Questions
+from evener_tui.ui.questions import QuestionPrompt
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.composer.completion import WORD_START
@@ -33,10 +33,10 @@ class Sender:
         current: Current,
         editor: Editor,
         controls: Controls,
-        history: History,
+        history: InputHistory,
         keys: KeyGuard,
         outbox: Outbox,
-        questions: Questions,
+        questions: QuestionPrompt,
         typeahead: Typeahead,
         remarks: Remarks,
     ) -> None:

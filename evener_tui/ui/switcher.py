@@ -6,7 +6,7 @@ import asyncio
 
 from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
-from evener_tui.client.history import History
+from evener_tui.client.history import InputHistory
 from evener_tui.client.links import Links
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Tasks
@@ -14,7 +14,7 @@ from evener_tui.client.unsent import Unsent
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.ui.current import Current, Page
+from evener_tui.ui.current import ConversationPage, Current
 from evener_tui.ui.remarks import Remarks
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.composer.editor import Editor
@@ -27,7 +27,7 @@ class Switcher:
         current: Current,
         editor: Editor,
         unsent: Unsent,
-        history: History,
+        history: InputHistory,
         outbox: Outbox,
         typeahead: Typeahead,
         tasks: Tasks,
@@ -70,7 +70,7 @@ class Switcher:
 
     async def _go(self, host: str, target: wire.Target, *, launcher: bool) -> None:
         """Nothing changes unless the target can be opened or, for the launcher, read."""
-        page = Page(self._links, host, target, self._current.reading.level, self._remarks.redraw)
+        page = ConversationPage(self._links, host, target, self._current.reading.level, self._remarks.redraw)
         try:
             await (page.conversation.preview() if launcher else page.conversation.open())
             await self._switch_to(page)
@@ -78,7 +78,7 @@ class Switcher:
             if self._current.page is not page:
                 self._tasks.start(page.conversation.close())
 
-    async def _switch_to(self, page: Page) -> None:
+    async def _switch_to(self, page: ConversationPage) -> None:
         current, old = self._current, self._current.page
         if not self._outbox.is_empty:
             raise Problem("An input is still on its way to this session. Wait for it, or quit: it is saved.")

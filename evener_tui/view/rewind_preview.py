@@ -16,7 +16,7 @@ _MARK = "* changed while a command ran: if you saved it at that moment, your edi
 _ROWS_OF_ONE_KIND = 5  # past that, files are counted by folder
 
 
-class Row(NamedTuple):
+class PreviewRow(NamedTuple):
     text: Line
     lead: Line = ()  # the text wraps under its end
     paths: tuple[str, ...] = ()  # of the unsure changes that choosing this row adds
@@ -26,26 +26,29 @@ class Row(NamedTuple):
         return (*self.lead, *self.text)
 
 
-def preview_rows(preview: RewindPreview, how_to_add: str, *, in_full: bool = False) -> list[Row]:
+def preview_rows(preview: RewindPreview, how_to_add: str, *, in_full: bool = False) -> list[PreviewRow]:
     going = [each for each in preview.files if not each.reason]
     unsure = [each for each in preview.files if each.if_added]
     staying = [each for each in preview.files if each.reason and not each.if_added]
     rows = list(_by_action(going, in_full)) or [
-        Row((("No file goes back." if preview.files else "No file is changed.", ""),))
+        PreviewRow((("No file goes back." if preview.files else "No file is changed.", ""),))
     ]
     if any(each.by_command for each in going):
-        rows.append(Row(((_MARK, "muted"),)))
+        rows.append(PreviewRow(((_MARK, "muted"),)))
     if unsure:
-        rows += [Row(()), Row((("May not be the agent's, so left alone.", "bold"), (f" {how_to_add}", "muted")))]
+        rows += [
+            PreviewRow(()),
+            PreviewRow((("May not be the agent's, so left alone.", "bold"), (f" {how_to_add}", "muted"))),
+        ]
         for reason, files in _by_reason(unsure).items():
-            rows += [Row(((f"{reason[0].upper()}{reason[1:]}:", "muted"),)), *_by_action(files, in_full)]
+            rows += [PreviewRow(((f"{reason[0].upper()}{reason[1:]}:", "muted"),)), *_by_action(files, in_full)]
     if staying or preview.cannot_undo:
-        rows += [Row(()), Row((("Cannot be undone:", "bold"),))]
+        rows += [PreviewRow(()), PreviewRow((("Cannot be undone:", "bold"),))]
         for reason, files in _by_reason(staying).items():
             rows += [row._replace(text=(*row.text, (f" · {reason}", "muted"))) for row in _by_action(files, in_full)]
-        rows += [Row(((note, ""),), (("- ", ""),)) for note in preview.cannot_undo]
+        rows += [PreviewRow(((note, ""),), (("- ", ""),)) for note in preview.cannot_undo]
     if preview.remarks:
-        rows += [Row(()), *(Row(((remark, "muted"),)) for remark in preview.remarks)]
+        rows += [PreviewRow(()), *(PreviewRow(((remark, "muted"),)) for remark in preview.remarks)]
     return rows
 
 
@@ -56,7 +59,7 @@ def _by_reason(files: Sequence[FileFate]) -> dict[str, list[FileFate]]:
     return groups
 
 
-def _by_action(files: Sequence[FileFate], in_full: bool) -> Iterator[Row]:
+def _by_action(files: Sequence[FileFate], in_full: bool) -> Iterator[PreviewRow]:
     for action in _ORDER:
         alike = [each for each in files if (each.if_added or each.action) == action]
         lead = ((f"{action:9}", _ROLES.get(action, "")),)
@@ -65,7 +68,7 @@ def _by_action(files: Sequence[FileFate], in_full: bool) -> Iterator[Row]:
             remarks = [counted(len(group), "file")] if group[1:] else []
             remarks += ["keeps your edits"] if action == "merge" else []
             text = ((name + mark, ""), *((f" · {remark}", "muted") for remark in remarks))
-            yield Row(text, lead, tuple(each.path for each in group if each.if_added), is_summary=len(group) > 1)
+            yield PreviewRow(text, lead, tuple(each.path for each in group if each.if_added), is_summary=len(group) > 1)
 
 
 def _by_folder(files: Sequence[FileFate]) -> list[tuple[str, list[FileFate]]]:

@@ -7,18 +7,18 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from evener_tui.view.styled import Line, StandIn
-from evener_tui.view.viewport import Place, Shown, Viewport
+from evener_tui.view.viewport import RowPlace, Shown, Viewport
 
-Point = tuple[Place, int]  # a row, and a character in it
+Point = tuple[RowPlace, int]  # a row, and a character in it
 _AROUND_A_WORD = " \t\n\"'`,;()[]<>"
 
 
-class Selection(NamedTuple):
+class MouseSelection(NamedTuple):
     first: Point
     last: Point  # the last character that is selected
 
     @classmethod
-    def word_at(cls, viewport: Viewport, point: Point) -> Selection | None:
+    def word_at(cls, viewport: Viewport, point: Point) -> MouseSelection | None:
         """A word may be a path or an address, and go on over several rows."""
         place = point[0]
         rows = takewhile(lambda row: row[0][:2] == place[:2], viewport.onwards(place._replace(row=0)))
@@ -31,7 +31,7 @@ class Selection(NamedTuple):
         after = run(piece for piece in pieces if piece[0] >= point)
         return cls(before[-1], after[-1]) if before and after else None
 
-    def within(self, place: Place, line: Line) -> range:
+    def within(self, place: RowPlace, line: Line) -> range:
         """The characters of a row that are drawn as selected."""
         inside = [at[1] for at, text in _pieces([(place, line)]) if text and self.first <= at <= self.last]
         return range(inside[0], inside[-1] + 1) if inside else range(0)

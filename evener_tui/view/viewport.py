@@ -11,7 +11,7 @@ from evener_tui.view.parts import Part, lines_of
 from evener_tui.view.styled import Line
 
 
-class Place(NamedTuple):
+class RowPlace(NamedTuple):
     """A row, named so that it stays near the same words at any width or detail level."""
 
     entry: int
@@ -19,15 +19,15 @@ class Place(NamedTuple):
     row: int = 0
 
 
-Shown = tuple[Place, Line]
-START = Place(0)
-_END = Place(1 << 62)
+Shown = tuple[RowPlace, Line]
+START = RowPlace(0)
+_END = RowPlace(1 << 62)
 
 
 class Viewport:
     def __init__(self, shown: Callable[[], Sequence[int]], parts: Callable[[int], Sequence[Part]]) -> None:
         self._shown, self._parts = shown, parts
-        self.top: Place | None = None  # `None` follows the end
+        self.top: RowPlace | None = None  # `None` follows the end
         self.width, self.height = 80, 24
 
     @classmethod
@@ -55,7 +55,7 @@ class Viewport:
         if not self.has_more_below():
             self.top = None
 
-    def reveal(self, place: Place) -> None:
+    def reveal(self, place: RowPlace) -> None:
         """Scrolls only if `place` is out of sight, and stops following the end."""
         rows = self.rows()
         if rows and rows[0][0] <= place <= rows[-1][0]:
@@ -63,7 +63,7 @@ class Viewport:
         else:
             self.top = [place, *(above for above, _ in islice(self.backwards(place), self.height // 3))][-1]
 
-    def onwards(self, start: Place) -> Iterator[Shown]:
+    def onwards(self, start: RowPlace) -> Iterator[Shown]:
         """From `start` on. If it has gone, from the nearest row of its part or entry, or else the next."""
         shown = self._shown()
         for at in range(bisect_left(shown, start.entry), len(shown)):
@@ -72,9 +72,9 @@ class Viewport:
             for part in range(first, len(parts)):
                 lines = lines_of(parts[part], self.width)
                 skipped = max(0, min(start.row, len(lines) - 1)) if (entry, part) == start[:2] else 0
-                yield from ((Place(entry, part, row), lines[row]) for row in range(skipped, len(lines)))
+                yield from ((RowPlace(entry, part, row), lines[row]) for row in range(skipped, len(lines)))
 
-    def backwards(self, end: Place) -> Iterator[Shown]:
+    def backwards(self, end: RowPlace) -> Iterator[Shown]:
         """The rows before `end`, nearest first."""
         shown = self._shown()
         for at in reversed(range(bisect_right(shown, end.entry))):
@@ -82,4 +82,4 @@ class Viewport:
             for part in reversed(range(min(end.part + 1, len(parts)) if entry == end.entry else len(parts))):
                 lines = lines_of(parts[part], self.width)
                 count = min(end.row, len(lines)) if (entry, part) == end[:2] else len(lines)
-                yield from ((Place(entry, part, row), lines[row]) for row in reversed(range(count)))
+                yield from ((RowPlace(entry, part, row), lines[row]) for row in reversed(range(count)))

@@ -9,7 +9,7 @@ from textual import events
 from evener_tui.cli.arguments import parse
 from evener_tui.cli.tui_run import build_app
 from evener_tui.view.styled import plain
-from evener_tui.widgets.lines import Lines
+from evener_tui.widgets.lines import LinesWidget
 from tests.support.program import PROGRAM
 from tests.support.terminal import Terminal
 
@@ -38,7 +38,7 @@ class Tui:
 
     @property
     def text(self):
-        return "\n".join(plain(line).rstrip() for widget in self.app.query(Lines) for line in widget.lines)
+        return "\n".join(plain(line).rstrip() for widget in self.app.query(LinesWidget) for line in widget.lines)
 
     @property
     def draft(self):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evener_tui.client.draft import Chip, Draft, Paste, Picture
-from evener_tui.client.draft_store import DraftStore, Outgoing, project_key
+from evener_tui.client.draft_store import DraftStore, OutgoingInput, project_key
 from evener_tui.client.history import load_history
 from evener_tui.config.folders import state_folder
 from evener_tui.protocol.items import ImageItem
@@ -72,7 +72,7 @@ async def test_after_a_crash_in_mid_send_only_what_never_arrived_comes_back(proj
         ref = tui.app.current.conversation.ref
         sent = next(event.input_id for event in tui.app.current.conversation.follower.events if hasattr(event, "lane"))
     crashed = DraftStore()
-    outgoing = [Outgoing(sent, Draft("arrived"), ref), Outgoing("other", Draft.of([TIDY]), ref)]
+    outgoing = [OutgoingInput(sent, Draft("arrived"), ref), OutgoingInput("other", Draft.of([TIDY]), ref)]
     crashed.save(project_key("", str(project)), Draft("typed since"), outgoing)
     crashed.release()
     async with opened(project) as tui:
@@ -129,7 +129,7 @@ def test_stored_version_1_opens_whole():
     picture = Picture(ImageItem("image/png", "iVBORw0KGgo=", "a.png"))
     draft = Draft.of(["🙂 ", TIDY, " not /tidy ", Chip("command", "tidy"), " ", Paste("a\nb\n"), picture])
     found = DraftStore().claim("sample")
-    assert (found.drafts, found.outgoing) == ([draft], [Outgoing("m-1", Draft("on its way"), "local:0123456789")])
+    assert (found.drafts, found.outgoing) == ([draft], [OutgoingInput("m-1", Draft("on its way"), "local:0123456789")])
     assert load_history("sample") == [Draft.of([TIDY, " up"])]
 
 

@@ -9,7 +9,7 @@ from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan
 from evener_tui.view.composer.completion import Offers
 from evener_tui.view.transcript.fold import Transcript
-from evener_tui.view.transcript.reading import Reading
+from evener_tui.view.transcript.reading import TranscriptReading
 from evener_tui.widgets.standalone import (
     StandaloneComposer,
     StandaloneMenu,
@@ -96,7 +96,7 @@ async def test_the_menu_narrows_and_posts_the_row_or_that_it_was_closed():
 
 
 async def test_the_transcript_follows_scrolls_and_posts_what_is_asked_of_it():
-    app = Plain(widget := StandaloneTranscript(reading := Reading(Transcript(), 2)))
+    app = Plain(widget := StandaloneTranscript(reading := TranscriptReading(Transcript(), 2)))
     async with app.run_test(size=(80, 8)) as pilot:
         for event in TURN:
             reading.transcript.apply(event)

@@ -8,7 +8,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, ToolCall
 from evener_tui.protocol.results import Result
-from evener_tui.view.selection import Selection
+from evener_tui.view.selection import MouseSelection
 from evener_tui.view.styled import plain, width_of
 from evener_tui.view.transcript import entries as en
 from tests.view.test_transcript import answer, reading_of, shown
@@ -22,7 +22,7 @@ def copied(*events, width=40, level=en.TOOLS):
     viewport = reading_of(*events, width=width, height=10_000, level=level).viewport
     rows = [row for row in viewport.rows() if row[1]]
     assert all(width_of(line) <= width for _, line in rows)
-    return Selection((rows[0][0], 0), (rows[-1][0], width)).text(viewport)
+    return MouseSelection((rows[0][0], 0), (rows[-1][0], width)).text(viewport)
 
 
 WRITTEN = st.sampled_from(
@@ -164,5 +164,5 @@ def test_a_double_click_takes_an_address_over_all_its_rows():
     address = "https://example.com/" + "a" * 60
     viewport = reading_of(answer(f"See ({address}), then"), width=40).viewport
     place = next(place for place, line in viewport.rows() if "aaa" in plain(line) and "https" not in plain(line))
-    assert Selection.word_at(viewport, (place, 5)).text(viewport) == address
-    assert Selection.word_at(viewport, (place._replace(row=1), 6)) is None
+    assert MouseSelection.word_at(viewport, (place, 5)).text(viewport) == address
+    assert MouseSelection.word_at(viewport, (place._replace(row=1), 6)) is None

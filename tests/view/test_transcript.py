@@ -13,11 +13,11 @@ from evener_tui.view.styled import plain, width_of
 from evener_tui.view.transcript import entries as en
 from evener_tui.view.transcript.export import as_markdown
 from evener_tui.view.transcript.fold import Transcript
-from evener_tui.view.transcript.reading import Reading
+from evener_tui.view.transcript.reading import TranscriptReading
 
 
 def reading_of(*events, level=en.TOOLS, width=60, height=200):
-    reading = Reading(Transcript(), level)
+    reading = TranscriptReading(Transcript(), level)
     reading.viewport.width, reading.viewport.height = width, height
     for event in events:
         reading.transcript.apply(event)

@@ -14,9 +14,9 @@ from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.config.keys import secret_variables
 from evener_tui.extensions.store import marketplaces, offers, plugins
 from evener_tui.extensions.store.actions import change_store
-from evener_tui.extensions.store.git import Git
+from evener_tui.extensions.store.git import StoreGit
 from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.transaction import Transaction, transaction
+from evener_tui.extensions.store.transaction import StoreTransaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.plugins import PluginList, PluginReview
@@ -41,8 +41,8 @@ class _Operation:
             with suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)
 
-    def run(self, work: Callable[[Transaction, Git], T]) -> T:
-        git = Git(secret_variables(), self.steps.append, self._count, watch=self._watch)
+    def run(self, work: Callable[[StoreTransaction, StoreGit], T]) -> T:
+        git = StoreGit(secret_variables(), self.steps.append, self._count, watch=self._watch)
         try:
             with transaction(_busy) as current:
                 return work(current, git)
@@ -67,7 +67,7 @@ Operations = dict[str, _Operation]  # one connection's, by the id that its clien
 PLUGIN_METHODS = Handlers[Operations]()
 
 
-async def _perform(running: Operations, operation_id: str, work: Callable[[Transaction, Git], T]) -> T:
+async def _perform(running: Operations, operation_id: str, work: Callable[[StoreTransaction, StoreGit], T]) -> T:
     operation = running[operation_id] = _Operation()
     try:
         return await asyncio.to_thread(operation.run, work)
@@ -91,7 +91,7 @@ async def _progress(running: Operations, params: wire.Progress) -> wire.Lines:
 
 @PLUGIN_METHODS.answers(wire.PLUGIN_REVIEW)
 async def _review(running: Operations, params: wire.ReviewPlugin) -> PluginReview:
-    def staged(current: Transaction, git: Git) -> PluginReview:
+    def staged(current: StoreTransaction, git: StoreGit) -> PluginReview:
         key = offers.offered_key(params.name) if params.of == "offer" else plugins.installed_key(params.name)
         if params.of == "upgrade":
             marketplaces.refresh_marketplace(current, git, key.partition("@")[2])
@@ -110,7 +110,7 @@ async def _change(running: Operations, params: wire.ChangePlugins) -> wire.Lines
         if candidate.digest != params.digest:
             raise Conflict(f"{candidate.key} has changed since it was shown, so it was not installed. Look again.")
 
-    def change(current: Transaction, git: Git) -> wire.Lines:
+    def change(current: StoreTransaction, git: StoreGit) -> wire.Lines:
         done = change_store(current, git, params, require_digest)
         prune(current)
         return wire.Lines((done.message,))

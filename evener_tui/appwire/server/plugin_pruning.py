@@ -7,16 +7,16 @@ from pathlib import Path
 
 from evener_tui.appwire.transport.sockets import live_sessions, socket_path
 from evener_tui.extensions.store.plugins import old_revisions
-from evener_tui.extensions.store.transaction import Transaction
+from evener_tui.extensions.store.transaction import StoreTransaction
 from evener_tui.session.store.journal import sessions_folder
 
 _OPENING_SECONDS = 60  # a session finds its plugins before it has a socket
 
 
-def prune(transaction: Transaction) -> list[Path]:
+def prune(transaction: StoreTransaction) -> list[Path]:
     """Returns those that went. One stays if a journal names it, or if a live session may have it in its catalog."""
     old = old_revisions()
-    began = min(_beginnings(), default=float("inf")) if old else 0
+    began = min(_live_session_starts(), default=float("inf")) if old else 0
     # Only the revision is looked for, since a journal may spell the path to the store in another way.
     unused = {place: place.name.encode() for place, replaced in old.items() if replaced < began}
     for journal in sessions_folder().glob("*.jsonl"):
@@ -34,7 +34,7 @@ def prune(transaction: Transaction) -> list[Path]:
     return list(unused)
 
 
-def _beginnings() -> list[float]:
+def _live_session_starts() -> list[float]:
     times = []
     for session_id in live_sessions():
         with suppress(FileNotFoundError):  # it has just ended

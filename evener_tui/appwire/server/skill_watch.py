@@ -47,14 +47,14 @@ class SkillWatch:
 
     def _changes(self, catalog: Catalog) -> list[str]:
         """An edited body is none: each use reads the file."""
-        stamps = list(_stamps(catalog))
+        stamps = list(_skill_file_stats(catalog))
         if self._alike and self._alike[0] is catalog and self._alike[1] == stamps:
             return []
         self._alike = (catalog, stamps)
         return [each.lstrip() for each in differences("", catalog.skills, catalog.skills_on_disk())]
 
 
-def _stamps(catalog: Catalog) -> Iterator[object]:
+def _skill_file_stats(catalog: Catalog) -> Iterator[object]:
     for root in catalog.skill_roots:
         with suppress(OSError):
             for name in ("", *os.listdir(root.path)):

@@ -28,12 +28,12 @@ class InProcess:
         async def call() -> R:
             return await self._connection(caller).call(method, params)
 
-        return await self._there(call())
+        return await self._on_runtime_loop(call())
 
     async def close(self) -> None:
         """Stops following. What is running goes on, until `finish`."""
         if self._opened:
-            await self._there(self._opened[1].close())
+            await self._on_runtime_loop(self._opened[1].close())
 
     @property
     def has_work(self) -> bool:
@@ -55,7 +55,7 @@ class InProcess:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
 
-    async def _there(self, work: Coroutine[Any, Any, R]) -> R:
+    async def _on_runtime_loop(self, work: Coroutine[Any, Any, R]) -> R:
         if self._thread.ident is None:
             self._thread.start()
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))

@@ -34,13 +34,13 @@ def decode(data: msgspec.Raw, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError:
-        return msgspec.convert(_within_reach(msgspec.json.decode(data)), kind)
+        return msgspec.convert(_known_parts(msgspec.json.decode(data)), kind)
 
 
-def _within_reach(value: Any, key: str = "") -> Any:
+def _known_parts(value: Any, key: str = "") -> Any:
     """Decoded JSON, with whatever this release does not know replaced or left out. `key` is where it stands."""
     if isinstance(value, list):
-        inner = [_within_reach(each) for each in value]
+        inner = [_known_parts(each) for each in value]
         match key:
             case "events":
                 return [each if _is(each, ev.Event) else msgspec.to_builtins(SKIPPED) for each in inner]
@@ -56,7 +56,7 @@ def _within_reach(value: Any, key: str = "") -> Any:
         return msgspec.to_builtins(upgrade_question(str(value.get("id"))))
     if key == "options":
         return {name: inner for name, inner in value.items() if _is({name: inner}, Options)}
-    return {name: _within_reach(inner, name) for name, inner in value.items()}
+    return {name: _known_parts(inner, name) for name, inner in value.items()}
 
 
 def _is(value: Any, kind: Any) -> bool:

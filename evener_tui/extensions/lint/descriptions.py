@@ -32,7 +32,7 @@ def lint_descriptions(skills: Iterable[Skill]) -> Iterator[Diagnostic]:
             message = "The description says too little for a model to choose the skill by."
             fix = "Say what it does and when to use it, in the words of a request. `evener-tui eval` measures it."
             yield from _finding(skill, "vague_description", message, fix)
-    for skill, other in _rivals([each for each in described if len(each[1]) >= _FEWEST_WORDS]):
+    for skill, other in _similar_pairs([each for each in described if len(each[1]) >= _FEWEST_WORDS]):
         message = f"The descriptions of `{skill.info.name}` and `{other.info.name}` are so alike that they compete."
         fix = "Say in each when it is the right one, or merge the two."
         yield from _finding(skill, "similar_description", message, fix, other.source.path)
@@ -49,7 +49,7 @@ def _is_vague(description: str, words: frozenset[str]) -> bool:
     return len(words) < _FEWEST_WORDS + (words <= EVERYDAY)
 
 
-def _rivals(described: list[tuple[Skill, frozenset[str]]]) -> Iterator[tuple[Skill, Skill]]:
+def _similar_pairs(described: list[tuple[Skill, frozenset[str]]]) -> Iterator[tuple[Skill, Skill]]:
     """Each skill with an earlier one that is like it. Two such must share one of their rarest words."""
     frequency = Counter(word for _, words in described for word in words)
     holders: dict[str, list[int]] = defaultdict(list)

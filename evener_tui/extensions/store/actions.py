@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from evener_tui.extensions.installed import installations
 from evener_tui.extensions.store import marketplaces, offers, plugins
-from evener_tui.extensions.store.git import Git
-from evener_tui.extensions.store.listing import Listing
+from evener_tui.extensions.store.git import StoreGit
+from evener_tui.extensions.store.listing import MarketplaceListing
 from evener_tui.extensions.store.sources import typed_source
-from evener_tui.extensions.store.transaction import Transaction
+from evener_tui.extensions.store.transaction import StoreTransaction
 from evener_tui.protocol.methods import ChangePlugins
 from evener_tui.text import counted
 
@@ -19,11 +19,14 @@ from evener_tui.text import counted
 class StoreChange(NamedTuple):
     message: str
     needs_reload: bool = False  # for a running session to notice
-    listing: Listing | None = None  # of a marketplace that was fetched
+    listing: MarketplaceListing | None = None  # of a marketplace that was fetched
 
 
 def change_store(
-    current: Transaction, git: Git, wanted: ChangePlugins, require_consent: Callable[[plugins.Candidate], None]
+    current: StoreTransaction,
+    git: StoreGit,
+    wanted: ChangePlugins,
+    require_consent: Callable[[plugins.Candidate], None],
 ) -> StoreChange:
     """`require_consent` is shown exactly what an install has fetched, and raises unless the user agrees to that."""
     action, target = wanted.action, wanted.target

@@ -36,7 +36,7 @@ class _Failed(Exception):
 
 
 @dataclass(frozen=True)
-class Git:
+class StoreGit:
     hidden_variables: Collection[str]
     announce: Callable[[str], None]  # gets each step
     progress: Callable[[str], None]  # gets git's counters, each in place of the last, and "" at the end

@@ -22,14 +22,14 @@ class ListedPlugin:
 
 
 @dataclass(frozen=True)
-class Listing:
+class MarketplaceListing:
     name: str
     root: Path
     entries: dict[str, ListedPlugin]
     problems: list[Diagnostic]  # one for each entry that is left out
 
 
-def read_listing(root: Path, diagnostics: list[Diagnostic]) -> Listing | None:
+def read_listing(root: Path, diagnostics: list[Diagnostic]) -> MarketplaceListing | None:
     """The marketplace in `root`, unless `diagnostics` says why there is none."""
     findings = Findings(root / MARKETPLACE, items=diagnostics)
     written = read_manifest(root / MARKETPLACE, findings)
@@ -43,7 +43,7 @@ def read_listing(root: Path, diagnostics: list[Diagnostic]) -> Listing | None:
         return None
     metadata = written.get("metadata")
     base = metadata.get("pluginRoot") if isinstance(metadata, dict) else None
-    listing = Listing(written["name"], root, {}, [])
+    listing = MarketplaceListing(written["name"], root, {}, [])
     for position, item in enumerate(written["plugins"], 1):
         name = item["name"] if isinstance(item, dict) and is_plain_name(item.get("name")) else None
         try:

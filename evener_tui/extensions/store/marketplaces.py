@@ -7,16 +7,16 @@ from pathlib import Path
 
 from evener_tui.extensions.installed import Json, read_marketplaces, write_marketplaces
 from evener_tui.extensions.manifest import MARKETPLACE, is_plain_name
-from evener_tui.extensions.store.git import Git
-from evener_tui.extensions.store.listing import Listing, read_listing
+from evener_tui.extensions.store.git import StoreGit
+from evener_tui.extensions.store.listing import MarketplaceListing, read_listing
 from evener_tui.extensions.store.sources import Source, folder_inside, parse_source
-from evener_tui.extensions.store.transaction import Transaction
+from evener_tui.extensions.store.transaction import StoreTransaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.text import near_misses
 
 
-def add_marketplace(transaction: Transaction, git: Git, written: Json) -> Listing:
+def add_marketplace(transaction: StoreTransaction, git: StoreGit, written: Json) -> MarketplaceListing:
     """Adding one again from the same source refreshes it."""
     index = read_marketplaces()
     source = parse_source(written)
@@ -29,19 +29,19 @@ def add_marketplace(transaction: Transaction, git: Git, written: Json) -> Listin
     return _keep(transaction, listing.name, written, checkout, listing)
 
 
-def refresh_marketplace(transaction: Transaction, git: Git, name: str) -> Listing:
+def refresh_marketplace(transaction: StoreTransaction, git: StoreGit, name: str) -> MarketplaceListing:
     checkout, listing = _fetch(transaction, git, source_of(name))
     return _keep(transaction, name, _known(name)["source"], checkout, listing)
 
 
-def remove_marketplace(transaction: Transaction, name: str) -> None:
+def remove_marketplace(transaction: StoreTransaction, name: str) -> None:
     _known(name)
     write_marketplaces({key: record for key, record in read_marketplaces().items() if key != name})
     if is_plain_name(name):
         transaction.discard(transaction.store / "marketplaces" / name)
 
 
-def open_marketplace(name: str) -> Listing:
+def open_marketplace(name: str) -> MarketplaceListing:
     """The marketplace as it was last fetched."""
     root = Path(_known(name)["installLocation"])
     if not os.path.isdir(root):
@@ -62,7 +62,7 @@ def _known(name: str) -> Json:
     return record
 
 
-def _fetch(transaction: Transaction, git: Git, source: Source) -> tuple[Path | None, Listing]:
+def _fetch(transaction: StoreTransaction, git: StoreGit, source: Source) -> tuple[Path | None, MarketplaceListing]:
     if not source.url:
         return None, _listing(Path(source.path), source.path)
     checkout = transaction.scratch().resolve() / "checkout"
@@ -70,7 +70,7 @@ def _fetch(transaction: Transaction, git: Git, source: Source) -> tuple[Path | N
     return checkout, _listing(folder_inside(checkout, source.path), str(source))
 
 
-def _listing(root: Path, label: str) -> Listing:
+def _listing(root: Path, label: str) -> MarketplaceListing:
     if not os.path.lexists(root / MARKETPLACE):
         raise Problem(f"{label} is not a marketplace: it has no {MARKETPLACE}. A lone plugin loads with --plugin-dir.")
     problems: list[Diagnostic] = []
@@ -80,7 +80,9 @@ def _listing(root: Path, label: str) -> Listing:
     return listing
 
 
-def _keep(transaction: Transaction, name: str, written: Json, checkout: Path | None, listing: Listing) -> Listing:
+def _keep(
+    transaction: StoreTransaction, name: str, written: Json, checkout: Path | None, listing: MarketplaceListing
+) -> MarketplaceListing:
     root = listing.root
     if checkout:
         if not is_plain_name(name):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from evener_tui.extensions.installed import Installation, installations, read_marketplaces
 from evener_tui.extensions.manifest import PluginFolder, load_plugin
-from evener_tui.extensions.store.listing import ListedPlugin, Listing
+from evener_tui.extensions.store.listing import ListedPlugin, MarketplaceListing
 from evener_tui.extensions.store.marketplaces import open_marketplace, source_of
 from evener_tui.problem import Problem
 from evener_tui.protocol.plugins import MarketplaceRow, PluginList, PluginRow
@@ -48,7 +48,7 @@ def _row(key: str, installed: Installation | None, description: str, keywords: s
     return PluginRow(key, description, keywords, source, installed.status, installed.version)
 
 
-def _described(listing: Listing, entry: ListedPlugin) -> tuple[str, str]:
+def _described(listing: MarketplaceListing, entry: ListedPlugin) -> tuple[str, str]:
     """Its description and its keywords. The files of one that lies in its marketplace fill in for the entry."""
     folder = PluginFolder(listing.root / entry.source.path, entry.written)
     plugin = None if entry.source.url else load_plugin(folder, [])

@@ -14,12 +14,12 @@ from evener_tui.config.trust import confirm_users, users_trust
 from evener_tui.extensions.installed import Json, installations, read_installed, write_installed
 from evener_tui.extensions.manifest import Plugin, PluginFolder, is_plain_name, load_plugin
 from evener_tui.extensions.runnables import unattended_offers
-from evener_tui.extensions.store.git import Git
+from evener_tui.extensions.store.git import StoreGit
 from evener_tui.extensions.store.listing import ListedPlugin
 from evener_tui.extensions.store.marketplaces import open_marketplace, source_of
 from evener_tui.extensions.store.snapshot import copy_plugin, digest_of
 from evener_tui.extensions.store.sources import Source, folder_inside
-from evener_tui.extensions.store.transaction import Transaction
+from evener_tui.extensions.store.transaction import StoreTransaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.system.safe_write import make_private
@@ -66,7 +66,7 @@ class Candidate:
         return place.name.startswith(self.revision) and os.path.isdir(place)
 
 
-def stage(transaction: Transaction, git: Git, key: str) -> Candidate:
+def stage(transaction: StoreTransaction, git: StoreGit, key: str) -> Candidate:
     name, _, market = key.partition("@")
     entry, tree = _entry(name, market)
     scratch = transaction.scratch()
@@ -119,7 +119,7 @@ def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
     raise Problem(f"`{market}` has no plugin `{name}`.{guess} `evener-tui plugin marketplace browse` lists them.")
 
 
-def install(transaction: Transaction, candidate: Candidate) -> None:
+def install(transaction: StoreTransaction, candidate: Candidate) -> None:
     """Also confirms what it can run. Earlier revisions stay for the sessions that read them."""
     index = read_installed()
     confirm_users(candidate.unattended)
@@ -165,14 +165,14 @@ def installed_key(name: str) -> str:
     return str(found[0])
 
 
-def set_enabled(transaction: Transaction, key: str, *, enabled: bool) -> None:
+def set_enabled(transaction: StoreTransaction, key: str, *, enabled: bool) -> None:
     index = read_installed()
     for record in index["plugins"][key]:
         record["enabled"] = enabled
     write_installed(index)
 
 
-def uninstall(transaction: Transaction, key: str) -> None:
+def uninstall(transaction: StoreTransaction, key: str) -> None:
     """Deletes only from the store's cache, wherever the record says that the plugin is."""
     index = read_installed()
     del index["plugins"][key]

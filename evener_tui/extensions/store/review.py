@@ -58,7 +58,7 @@ def _warnings(candidate: Candidate, diagnostics: list[Diagnostic], commands: lis
         if not each.advisory or each.category in ("component_not_loaded", "not_acted_on"):
             text = one_line(str(each).replace(f"{candidate.plugin.root}{os.sep}", ""), 500)
             yield f"  {'note' if each.advisory else 'warning'}: {text}"
-    for text in (*candidate.left_out, *_rivals(candidate)):
+    for text in (*candidate.left_out, *_name_clashes(candidate)):
         yield f"  warning: {one_line(text, 500)}"
     files = {part.path for command in commands for part in command.parts() if isinstance(part, FileReference)}
     if files:
@@ -72,7 +72,7 @@ def _size(skill: Skill, tokens: Callable[[str], int]) -> int:
         return 0  # a diagnostic says why
 
 
-def _rivals(candidate: Candidate) -> Iterator[str]:
+def _name_clashes(candidate: Candidate) -> Iterator[str]:
     for key, other in installations().items():
         if key != candidate.key and other.enabled and key.partition("@")[0] == candidate.plugin.name:
             yield f"{key} has the same name. Only the one installed first loads: disable the other."

@@ -19,7 +19,7 @@ _REF = re.compile(r"\w[\w./@+-]*")
 _SHA = re.compile(r"[0-9a-f]{7,40}")
 
 
-class _Written(msgspec.Struct):
+class _WrittenSource(msgspec.Struct):
     source: str
     repo: str | None = None
     url: str | None = None
@@ -46,7 +46,7 @@ def parse_source(written: object) -> Source:
     """A `source` as marketplace.json and the store's indexes hold it."""
     try:
         given = msgspec.convert(
-            {"source": "directory", "path": written} if isinstance(written, str) else written, _Written
+            {"source": "directory", "path": written} if isinstance(written, str) else written, _WrittenSource
         )
     except ValueError as error:
         raise Problem(f"Its `source` is neither a relative path nor a source object ({error}).") from None
@@ -66,7 +66,7 @@ def parse_source(written: object) -> Source:
     return Source(_address(given), path, ref, sha)
 
 
-def _address(given: _Written) -> str:
+def _address(given: _WrittenSource) -> str:
     address = (given.repo if given.source == "github" else given.url or given.repo) or ""
     if _REPO.fullmatch(address):
         return f"https://github.com/{address.removesuffix('.git')}.git"

@@ -16,7 +16,7 @@ from evener_tui.system.safe_write import make_private
 
 
 @dataclass(frozen=True)
-class Transaction:
+class StoreTransaction:
     """Whoever has one holds the store's lock."""
 
     store: Path
@@ -51,8 +51,8 @@ class Transaction:
 
 
 @contextmanager
-def transaction(announce: Callable[[str], None]) -> Iterator[Transaction]:
-    current = Transaction(make_private(plugin_store()))
+def transaction(announce: Callable[[str], None]) -> Iterator[StoreTransaction]:
+    current = StoreTransaction(make_private(plugin_store()))
     with open(current.store / ".lock", "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -11,7 +11,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.controls import CONTROLS, Control
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
-from evener_tui.view.composer.completion import Offer, Offers
+from evener_tui.view.composer.completion import MenuOffer, Offers
 
 _INVOCATION = re.compile(r"/([a-z]+)(?:\s+|\Z)")
 RunControl = Callable[[Draft], Awaitable[None]]  # given what was typed after the name
@@ -31,7 +31,7 @@ class Controls:
         if self._offers is None or self._offers[0] is not conversation.setup:
             here = ("anywhere", "launcher" if conversation.launching else "session")
             usable = (each for each in self.by_name.values() if each.where in here)
-            builtins = [Offer(each.name, "built-in", each.hint, each.description) for each in usable]
+            builtins = [MenuOffer(each.name, "built-in", each.hint, each.description) for each in usable]
             yielding = {each.name for each in self.by_name.values() if each.yields}
             self._offers = (conversation.setup, Offers(conversation.setup.diagnostics, builtins, yielding))
         return self._offers[1]

@@ -24,7 +24,7 @@ _ADD = Pick("", (("Add a provider…", "bold"), ("  a vendor's key, or a server'
 _EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
 
 
-class ModelChoice(Struct, frozen=True):
+class ModelControls(Struct, frozen=True):
     current: Current
     dialogs: Dialogs
     typeahead: Typeahead

@@ -16,7 +16,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
-from evener_tui.view.composer.completion import Offer, Offers
+from evener_tui.view.composer.completion import MenuOffer, Offers
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import padded
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -37,7 +37,7 @@ class CommandPalette(Struct, frozen=True):
         conversation, known = self.current.conversation, self.controls.offers
         by_row: dict[str, Callable[[], object]] = {}
 
-        def picks(offers: list[Offer]) -> list[Pick]:
+        def picks(offers: list[MenuOffer]) -> list[Pick]:
             rows: list[tuple[str, str, str, Callable[[], object]]]
             rows = [(f"/{each.name}", each.kind, each.description, partial(self._take, each)) for each in offers]
             keyed = (binding for binding in keys.MAIN if binding.action in _PALETTE_KEYS)
@@ -72,7 +72,7 @@ class CommandPalette(Struct, frozen=True):
 
         self.tasks.start(add_what_is_new())
 
-    def _take(self, offer: Offer) -> None:
+    def _take(self, offer: MenuOffer) -> None:
         if offer.kind == "built-in":
             control = self.controls.by_name[offer.name]
             self.typeahead.hold_keys_during(self.controls.run(control, Draft()), secret=control.asks_for_secret)

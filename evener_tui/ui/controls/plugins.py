@@ -19,10 +19,10 @@ from evener_tui.ui.remarks import Remarks
 from evener_tui.view.parts import Part, Text
 from evener_tui.view.plugin_rows import ADD_ROW, about_marketplace, about_plugin, plugin_rows, review_parts
 from evener_tui.widgets.dialog import Dialog, Field
-from evener_tui.widgets.form import Form, Row
+from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.pager import Choice, Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
-from evener_tui.widgets.progress import Progress
+from evener_tui.widgets.progress import ProgressDialog
 
 P = TypeVar("P", wire.ReviewPlugin, wire.ChangePlugins)
 R = TypeVar("R")
@@ -181,7 +181,7 @@ class PluginControls:
                 self._tasks.start(self._add_marketplace(text, form))
 
         source, host = Field(), self._current.conversation.host
-        row = Row("Source", source, "owner/repo, a git URL, or a folder" + (f" on {host}" if host else ""))
+        row = FormRow("Source", source, "owner/repo, a git URL, or a folder" + (f" on {host}" if host else ""))
         form = Form("Add a marketplace", [row], "Adding one installs nothing and runs nothing.", submit, "add")
         self._dialogs.open(form)
 
@@ -214,7 +214,7 @@ class PluginControls:
 
     async def _watching(self, title: str, method: wire.Method[P, R], params: P) -> R:
         """Makes the call, and shows its progress until it is answered."""
-        conversation, dialog = self._current.conversation, Progress(title)
+        conversation, dialog = self._current.conversation, ProgressDialog(title)
         self._dialogs.open(dialog)
         call = asyncio.create_task(conversation.call(method, params))
         try:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import from_items
-from evener_tui.client.history import History
+from evener_tui.client.history import InputHistory
 from evener_tui.client.outbox import Outbox
 from evener_tui.client.tasks import Tasks
 from evener_tui.client.unsent import Unsent
@@ -39,7 +39,7 @@ class QueueControls(Struct, frozen=True):
     editor: Editor
     outbox: Outbox
     unsent: Unsent
-    history: History
+    history: InputHistory
 
     async def queue(self, message: Draft) -> None:
         if message.is_blank():

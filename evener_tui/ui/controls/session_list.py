@@ -16,7 +16,7 @@ from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.parts import Text
 from evener_tui.view.rewinds import deletion_question
 from evener_tui.widgets.dialog import Field
-from evener_tui.widgets.form import Form, Row
+from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action
 from evener_tui.widgets.session_picker import SessionPicker
@@ -83,7 +83,7 @@ class SessionList:
             form.closed = True
             await self._refresh()
 
-        row = Row("Name", field, self._picker.threads[ref].title)
+        row = FormRow("Name", field, self._picker.threads[ref].title)
         form = Form("Rename the session", [row], "", lambda: self._tasks.start(rename()), submitting="rename")
         self._dialogs.open(form)
 

@@ -24,7 +24,7 @@ from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.dialog import Field
-from evener_tui.widgets.form import Form, Row
+from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 Changed = Callable[[str], Awaitable[None]]  # told the skill's name after each reload
@@ -79,8 +79,8 @@ class SkillEditing(Struct, frozen=True):
 
         name, description = Field(), Field()
         rows = [
-            Row("Name", name, "such as release-notes"),
-            Row("Description", description, "what it does, and when to use it"),
+            FormRow("Name", name, "such as release-notes"),
+            FormRow("Description", description, "what it does, and when to use it"),
         ]
         remark = "The description is all that the model sees before it chooses. Next, your editor opens the file."
         title = f"A new skill, for {_SCOPES[scope][0]}"

@@ -98,7 +98,7 @@ class _Rows:
     def findings(self) -> dict[str, list[Diagnostic]]:
         """By a skill's name or, for what belongs to no skill, by source. The gravest is first."""
         found: dict[str, list[Diagnostic]] = defaultdict(list)
-        for each in sorted((*self.inventory.skill_diagnostics, *self.survey.findings), key=_gravity):
+        for each in sorted((*self.inventory.skill_diagnostics, *self.survey.findings), key=_severity_order):
             found[each.name if each.name and each.name in self.reports else each.source].append(each)
         return found
 
@@ -119,7 +119,7 @@ class _Rows:
         return skills + others
 
 
-def _gravity(diagnostic: Diagnostic) -> tuple[bool, bool]:
+def _severity_order(diagnostic: Diagnostic) -> tuple[bool, bool]:
     return diagnostic.advisory, not diagnostic.suggestion
 
 

@@ -10,7 +10,7 @@ from evener_tui.ui.controls.control import RunControl
 from evener_tui.ui.controls.help import show_help
 from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
-from evener_tui.ui.controls.model import ModelChoice
+from evener_tui.ui.controls.model import ModelControls
 from evener_tui.ui.controls.permissions import PermissionControls
 from evener_tui.ui.controls.plugins import PluginControls
 from evener_tui.ui.controls.project import ProjectControls
@@ -33,7 +33,7 @@ def control_table(
     context: ContextControls,
     jobs: JobControls,
     launcher: Launcher,
-    model: ModelChoice,
+    model: ModelControls,
     permissions: PermissionControls,
     plugins: PluginControls,
     project: ProjectControls,

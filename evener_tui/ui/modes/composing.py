@@ -17,7 +17,7 @@ from evener_tui.ui.sending import Sender
 from evener_tui.ui.skill_hint import SkillHint
 from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view import keys
-from evener_tui.view.composer.completion import Menu, Offer
+from evener_tui.view.composer.completion import Menu, MenuOffer
 from evener_tui.view.composer.draft_input import DraftInput
 from evener_tui.view.composer.dropped import IMAGE_NAME, dropped_images
 from evener_tui.view.composer.editor import Editor
@@ -89,7 +89,7 @@ class Composing(DraftInput):
         name = self._skill_hint.name
         return f"Tab adds /{name}" if name else super()._about_draft()
 
-    def _take(self, menu: Menu, offer: Offer, *, as_text: bool) -> keys.Action | None:
+    def _take(self, menu: Menu, offer: MenuOffer, *, as_text: bool) -> keys.Action | None:
         editor = self.editor
         if start := offer.to_go_on_from:
             editor.replace(range(menu.start, editor.cursor), Draft(f"@{start}"))

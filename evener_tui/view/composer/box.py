@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from evener_tui.view.composer.editor import Editor
-from evener_tui.view.composer.wrapping import Row, rows_around
+from evener_tui.view.composer.wrapping import DraftRow, rows_around
 from evener_tui.view.styled import Line, fit, rule
 
 PLACEHOLDER = "Type a message. / picks a skill or command, @ a file"
@@ -13,7 +13,7 @@ _MARGIN = 3
 class Box:
     def __init__(self) -> None:
         self.caret = (0, 0)
-        self._rows: list[Row] = []
+        self._rows: list[DraftRow] = []
 
     def lines(
         self, editor: Editor, above: Line, below: Line, placeholder: str, width: int, free: int, mark: str = " ❯ "

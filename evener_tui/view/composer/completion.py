@@ -28,7 +28,7 @@ _URI = re.compile(r"[A-Za-z][\w+.-]*:/*[^/{][^{]*")
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
 
 
-class Offer(NamedTuple):
+class MenuOffer(NamedTuple):
     name: str
     kind: Literal["skill", "command", "built-in", "path", "resource"]
     hint: str = ""
@@ -56,10 +56,10 @@ def _short_name(name: str, endings: Counter[str]) -> str:
 class Offers:
     """What one session, or one launcher target, can be asked for."""
 
-    def __init__(self, inventory: Inventory, builtins: Iterable[Offer], yielding: Set[str] = frozenset()) -> None:
+    def __init__(self, inventory: Inventory, builtins: Iterable[MenuOffer], yielding: Set[str] = frozenset()) -> None:
         """The built-ins named in `yielding` give their name up to any skill or command that has it, usable or not."""
         usable = (skill for skill in inventory.skills if skill.available and skill.user_invocable)
-        skills = [Offer(skill.name, "skill", "", skill.description) for skill in usable]
+        skills = [MenuOffer(skill.name, "skill", "", skill.description) for skill in usable]
         self.inventory = inventory
         names = [*(each.name for each in inventory.skills), *(each.name for each in inventory.commands)]
         self.yielded = yielding & {name.rpartition(":")[2] for name in names}
@@ -67,7 +67,7 @@ class Offers:
         self.builtins = [each for each in self.every_builtin if each.name not in self.yielded]  # these can be typed
         endings = Counter(name.rpartition(":")[2] for name in (*names, *(each.name for each in self.builtins)))
         commands = [
-            Offer(each.name, "command", each.argument_hint, each.description, _short_name(each.name, endings))
+            MenuOffer(each.name, "command", each.argument_hint, each.description, _short_name(each.name, endings))
             for each in inventory.commands
         ]
         self.inline = sorted(skills + commands, key=lambda offer: offer.typed)
@@ -83,7 +83,7 @@ class Offers:
             for name in [offer.name.partition(":")[2] if bare else offer.name]
         }
 
-    def has(self, offer: Offer) -> bool:
+    def has(self, offer: MenuOffer) -> bool:
         return (offer.kind, offer.name) in self._by_chip
 
     def about(self, atom: Atom) -> str:
@@ -135,7 +135,7 @@ class Menu:
     folder: str = ""  # that was taken from the menu. Spaces in its name do not end the token.
     servers: Sequence[str] = ()  # the MCP servers that have resources
     query: str | None = None
-    rows: Sequence[Offer] = ()
+    rows: Sequence[MenuOffer] = ()
     highlighted: int | None = None
 
     @classmethod
@@ -150,10 +150,10 @@ class Menu:
         return self.start == 0 and self.sigil == "/"
 
     @property
-    def chosen(self) -> Offer | None:
+    def chosen(self) -> MenuOffer | None:
         return None if self.highlighted is None else self.rows[self.highlighted]
 
-    def taken_by(self, key: Key) -> Offer | None:
+    def taken_by(self, key: Key) -> MenuOffer | None:
         """Enter takes the highlighted row. So does Tab, or the first if none is."""
         action = MENU_ACTIONS.get(key.name)
         if action == "complete" and self.rows:
@@ -200,10 +200,10 @@ class Menu:
 
     def offer_paths(self, query: str, paths: Sequence[str]) -> None:
         best = fuzzy.ranked(query, paths[:1])
-        self.query, self.rows = query, [Offer(path, "path") for path in paths]
+        self.query, self.rows = query, [MenuOffer(path, "path") for path in paths]
         self.highlighted = 0 if best and best[0][0] <= fuzzy.LAST_PART else None
         names = [each for each in self.servers if each.startswith(query)]
-        servers = [Offer(f"{each}:", "resource", "", "the resources of this MCP server") for each in names]
+        servers = [MenuOffer(f"{each}:", "resource", "", "the resources of this MCP server") for each in names]
         if servers and query and self.highlighted is None:
             self.rows, self.highlighted = [*servers, *self.rows], 0
         else:
@@ -211,11 +211,11 @@ class Menu:
 
     def offer_resources(self, query: str, found: Sequence[Offering]) -> None:
         """A server need not list all that it has, so a URI can also be taken as it is typed."""
-        rows = [Offer(each.name, "resource", "", each.description) for each in found]
+        rows = [MenuOffer(each.name, "resource", "", each.description) for each in found]
         text = query.partition(":")[2]
         close = [each for each in rows if text.lower() in f"{each.name} {each.description}".lower()]
         if _URI.fullmatch(text) and all(each.name != query for each in rows):
-            close.append(Offer(query, "resource", "", "as typed"))
+            close.append(MenuOffer(query, "resource", "", "as typed"))
         self.query, self.rows = query, close or rows
         self.highlighted = 0 if self.rows else None
 

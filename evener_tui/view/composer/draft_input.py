@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from evener_tui.client.draft import Chip, Draft
 from evener_tui.view import keys
-from evener_tui.view.composer.completion import MENU_ROWS, Menu, Offer, Offers
+from evener_tui.view.composer.completion import MENU_ROWS, Menu, MenuOffer, Offers
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.styled import Line
 
@@ -91,7 +91,7 @@ class DraftInput:
     def _about_draft(self) -> str:
         return self._offers().about_leading(self.editor.draft)
 
-    def _take(self, menu: Menu, offer: Offer, *, as_text: bool) -> keys.Action | None:
+    def _take(self, menu: Menu, offer: MenuOffer, *, as_text: bool) -> keys.Action | None:
         if offer.kind == "skill" or (offer.kind == "command" and not (as_text and menu.leading)):
             self.editor.place(menu.start, Chip("skill" if offer.kind == "skill" else "command", offer.name))
             return None

@@ -23,7 +23,7 @@ class Cell(NamedTuple):
     role: str
 
 
-class Row(NamedTuple):
+class DraftRow(NamedTuple):
     base: int  # where its paragraph starts
     start: int
     end: int  # the last position that a cursor can have in this row
@@ -48,19 +48,19 @@ class Row(NamedTuple):
         return tuple(("".join(cell.text for cell in run), key) for key, run in groupby(self.cells, role))
 
 
-def rows_around(draft: Draft, cursor: int, width: int, reach: int) -> tuple[list[Row], int]:
+def rows_around(draft: Draft, cursor: int, width: int, reach: int) -> tuple[list[DraftRow], int]:
     """Up to `reach` rows on each side of the cursor's, and which of them is the cursor's."""
     start, end = _paragraph(draft.text, cursor)
     own = _rows(draft, start, end, width)
     at = max(n for n, row in enumerate(own) if row.start <= cursor)
 
-    def earlier(start: int) -> Iterator[Row]:
+    def earlier(start: int) -> Iterator[DraftRow]:
         yield from reversed(own[:at])
         while start:
             start, end = _paragraph(draft.text, start - 1)
             yield from reversed(_rows(draft, start, end, width))
 
-    def later(end: int) -> Iterator[Row]:
+    def later(end: int) -> Iterator[DraftRow]:
         yield from own[at + 1 :]
         while end < len(draft):
             start, end = _paragraph(draft.text, end + (draft.text[end] == "\n"))
@@ -77,10 +77,12 @@ def _paragraph(text: str, position: int) -> tuple[int, int]:
     return start, min(end, start + _PARAGRAPH)
 
 
-def _rows(draft: Draft, start: int, end: int, width: int) -> list[Row]:
+def _rows(draft: Draft, start: int, end: int, width: int) -> list[DraftRow]:
     wrapped = _wrapped(draft[start:end], width)
     return [
-        Row(start, start + (cells[0].at if cells else 0), end if cells is wrapped[-1] else start + cells[-1].at, cells)
+        DraftRow(
+            start, start + (cells[0].at if cells else 0), end if cells is wrapped[-1] else start + cells[-1].at, cells
+        )
         for cells in wrapped
     ]
 

@@ -25,12 +25,12 @@ class Entry(Struct, eq=False, kw_only=True):
     taken_back: bool = False  # by a rewind
 
 
-class Request(Entry):
+class RequestEntry(Entry):
     event: ev.InputAdmitted
     expansions: list[Expansion]  # those with no receipt to show them: the first release gave commands none
 
 
-class Failure(Entry):
+class FailureEntry(Entry):
     event: ev.InputFailed
     follows_request: bool = False  # the latest request is this same input, so its text is not shown twice
     recovered: bool = False
@@ -41,16 +41,16 @@ class Answer(Entry):
     reasoning: bool = False
 
 
-class Run(Entry):
+class CallGroup(Entry):
     """Stands for consecutive calls where they are not shown one by one."""
 
     names: Counter[str] = field(default_factory=Counter)
     failed: int = 0
 
 
-class Call(Entry):
+class CallEntry(Entry):
     call: ToolCall
-    run: Run
+    run: CallGroup
     output: str = ""
     finished: ev.ToolFinished | None = None
     decision: Decision | None = None  # the latest, if the user was asked
@@ -93,7 +93,7 @@ class Compaction(Entry):
     reloads: dict[str, ev.SkillOutcome] = {}
 
 
-class Facts(Entry):
+class TurnSummary(Entry):
     """Ends a turn that changed or ran anything."""
 
     work: TurnWork

@@ -38,21 +38,21 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _paragraphs(entry: en.Entry) -> Iterator[str]:
-    if isinstance(entry, en.Request) or (isinstance(entry, en.Failure) and not entry.follows_request):
+    if isinstance(entry, en.RequestEntry) or (isinstance(entry, en.FailureEntry) and not entry.follows_request):
         yield "## You" + (", steering" if entry.event.steering else "") + (", taken back" if entry.taken_back else "")
         yield from_items(entry.event.items).expanded()
     yield plain(receipt(entry)) if isinstance(entry, en.Receipt) else headline(entry)
     match entry:
-        case en.Request():
+        case en.RequestEntry():
             for expansion in entry.expansions:
                 yield from (f"/{expansion.name} expanded to:", _fenced(expansion.text))
         case en.Receipt() if entry.expansion:
             yield from (f"/{entry.expansion.name} expanded to:", _fenced(entry.expansion.text))
         case en.Answer() if not entry.reasoning and entry.blocks.text:
             yield from ("## Agent" + (", taken back" if entry.taken_back else ""), entry.blocks.text)
-        case en.Call() if entry.finished and not entry.finished.carrier:
+        case en.CallEntry() if entry.finished and not entry.finished.carrier:
             yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
-        case en.Call() if not entry.finished:
+        case en.CallEntry() if not entry.finished:
             yield f"▸ {entry.call.name} {subject(entry)} · no result yet"
         case en.Compaction() | en.OwnCommand():
             yield _fenced(source(entry))

@@ -15,16 +15,16 @@ from evener_tui.view.transcript.entries import (
     FULL,
     INTENT,
     Answer,
-    Call,
+    CallEntry,
+    CallGroup,
     Compaction,
     Decision,
     Entry,
-    Facts,
-    Failure,
+    FailureEntry,
     Note,
     Receipt,
-    Request,
-    Run,
+    RequestEntry,
+    TurnSummary,
 )
 from evener_tui.view.transcript.job_rows import JobRows
 from evener_tui.view.transcript.taken_back import TakenBack
@@ -37,24 +37,24 @@ class Transcript:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.shown: list[list[int]] = [[] for _ in DETAIL_LEVELS]  # so that hidden entries cost nothing to skip
-        self.failures: list[Failure] = []
-        self.request: Request | None = None  # the latest
+        self.failures: list[FailureEntry] = []
+        self.request: RequestEntry | None = None  # the latest
         self.is_answered = True  # the model has replied since that request
         self.stopped_by: str | None = None  # the error code of the latest turn
         self._in_turn = False
         self._work = TurnWork()
         self._scanned = self._work  # of the latest command, whose record may come after its turn has ended
-        self._facts: Facts | None = None
+        self._facts: TurnSummary | None = None
         self._taken_back = TakenBack()
         self._jobs = JobRows(self.add, self._touch)
         self._owed: dict[str, Receipt] = {}
         self._doubt = ""  # that the latest receipt gave
         self._streams: dict[bool, Answer] = {}  # by whether it is reasoning
-        self._calls: dict[str, Call] = {}
-        self._without_row: dict[str, Call] = {}
+        self._calls: dict[str, CallEntry] = {}
+        self._without_row: dict[str, CallEntry] = {}
         self._receipts: dict[str, Receipt] = {}
         self._approvals: dict[str, Approval] = {}
-        self._run: Run | None = None
+        self._run: CallGroup | None = None
         self._compaction: Compaction | None = None
         self._changed: list[Entry] = []
 
@@ -84,11 +84,11 @@ class Transcript:
             case ev.InputAdmitted():
                 self._run, self.is_answered = None, False
                 self._revise_facts(is_latest=False)
-                self.request = Request(event, list(event.expansions))
+                self.request = RequestEntry(event, list(event.expansions))
                 self.add(self.request)
             case ev.InputFailed():
                 self.failures.append(
-                    Failure(event, bool(self.request and self.request.event.input_id == event.input_id))
+                    FailureEntry(event, bool(self.request and self.request.event.input_id == event.input_id))
                 )
                 self.add(self.failures[-1])
             case ev.SkillOutcome() | ev.InstructionOutcome():
@@ -147,11 +147,11 @@ class Transcript:
         self._calls = {}
         for call in map(as_called, message.calls):
             if self._run is None:
-                self._run = Run()
+                self._run = CallGroup()
                 self.add(self._run, CHAT, CHAT)
             self._run.names[call.name] += 1
             self._run.revision += 1
-            self._calls[call.id] = Call(call, self._run)
+            self._calls[call.id] = CallEntry(call, self._run)
         self._without_row = dict(self._calls)
         self._show_call(next(iter(self._calls), ""))
 
@@ -265,7 +265,7 @@ class Transcript:
                 elif event.message:
                     self.note(event.error_code or "failed", event.message, error=True)
                 if self._work.acted:
-                    self._facts = Facts(self._work, event)
+                    self._facts = TurnSummary(self._work, event)
                     self.add(self._facts)
                 self._work = TurnWork()
             case ev.CompactionCancelled(reason="forced_not_published"):

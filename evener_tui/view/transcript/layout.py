@@ -40,7 +40,7 @@ def draft_spans(draft: Draft) -> Line:
 
 
 def is_open(entry: en.Entry, level: int) -> bool:
-    return entry.opened if entry.opened is not None else isinstance(entry, en.Call) and level >= en.ACTIVITY
+    return entry.opened if entry.opened is not None else isinstance(entry, en.CallEntry) and level >= en.ACTIVITY
 
 
 def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
@@ -54,10 +54,10 @@ def parts_of(entry: en.Entry, level: int) -> Sequence[Part]:
 @lru_cache(maxsize=256)
 def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> list[Part]:
     match entry:
-        case en.Request():
+        case en.RequestEntry():
             mark = [Clipped((*INDENT, ("taken back", "warning")))] if entry.taken_back else []
             return [*_input(entry.event.items, entry.event.steering, opened), *mark, *_expansions(entry)]
-        case en.Failure():
+        case en.FailureEntry():
             way_back = Clipped((*_UNDER, ("Ctrl+R brings it back into the composer.", "muted")))
             said: list[Part] = [marked(phrases.failure(entry)), *([] if entry.recovered else [way_back])]
             return said if entry.follows_request else [*_input(entry.event.items, entry.event.steering, opened), *said]
@@ -65,12 +65,12 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
             return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
         case en.Banner():
             return [Text(line, ((" ", ""),)) for line in entry.lines]
-        case en.Facts():
-            offer = ((" · /diff /undo", "muted"),) if entry.is_latest and bool(entry.work.recorded) else ()
+        case en.TurnSummary():
+            offer = ((" · /diff /undo", "muted"),) if entry.is_latest and entry.work.recorded else ()
             return [marked(line + offer)] if (line := phrases.facts(entry)) else []
-        case en.Run():
+        case en.CallGroup():
             return [Clipped(INDENT + phrases.run(entry))]
-        case en.Call():
+        case en.CallEntry():
             return list(_call(entry, level))
         case en.OwnCommand():
             return list(_own_command(entry))
@@ -91,7 +91,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
 
 def _taken_back(entry: en.Entry) -> list[Part]:
     """Only an input keeps a row. The rest shows at the `full` level, or where a search finds it."""
-    if not isinstance(entry, en.Request):
+    if not isinstance(entry, en.RequestEntry):
         return []
     text = one_line(plain(draft_spans(from_items(entry.event.items)[:300])), 300)
     return [GAP, Clipped(((" ↶ ", "muted"), (text, "muted")), ((" · taken back", "warning"),))]
@@ -106,7 +106,7 @@ def _input(items: Items, steering: bool, opened: bool | None) -> Iterator[Part]:
         yield more(max(1, draft.text.count("\n") + 1 - _REQUEST_LINES), INDENT)
 
 
-def _expansions(entry: en.Request) -> Iterator[Part]:
+def _expansions(entry: en.RequestEntry) -> Iterator[Part]:
     for expansion in entry.expansions:
         what = f" expanded{'' if expansion.typed else ' with no arguments'} · " + counted(
             expansion.text.count("\n") + 1, "line"
@@ -138,7 +138,7 @@ def _own_command(entry: en.OwnCommand) -> Iterator[Part]:
     yield Clipped(INDENT + phrases.own_command(entry))
 
 
-def _call(entry: en.Call, level: int) -> Iterator[Part]:
+def _call(entry: en.CallEntry, level: int) -> Iterator[Part]:
     opened, result = is_open(entry, level), entry.finished.result if entry.finished else None
     failed = bool(result and result.is_error)
     mark = ("✗ ", "removed") if failed else ("▾ " if opened else "▸ ", "muted")
@@ -155,7 +155,7 @@ def _call(entry: en.Call, level: int) -> Iterator[Part]:
         yield from _call_in_short(entry)
 
 
-def _call_in_short(entry: en.Call) -> Iterable[Part]:
+def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
     """What shows under a closed row: the work going on, a change made, or why a command failed."""
     finished = entry.finished
     if finished is None:
@@ -171,7 +171,7 @@ def _call_in_short(entry: en.Call) -> Iterable[Part]:
     return ()
 
 
-def _call_in_full(entry: en.Call) -> Iterator[Part]:
+def _call_in_full(entry: en.CallEntry) -> Iterator[Part]:
     finished, limit = entry.finished, None if entry.opened else _OUTPUT_LINES
     if len(whole := call_subject(entry.call)) > 50 or "\n" in whole:
         yield from verbatim(whole, _QUOTED, role="code", limit=limit if len(whole) > 1000 else None)

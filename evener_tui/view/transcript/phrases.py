@@ -31,18 +31,18 @@ _VERDICTS = {"once": "allowed", "session": "allowed for the session", "deny": "d
 _DECISIONS = {"once": "allowed once", "session": "allowed for this session", "deny": "denied"}
 
 
-def subject(entry: en.Call) -> str:
+def subject(entry: en.CallEntry) -> str:
     text = call_subject(entry.call)[:2000]
     if entry.call.name == "present_plan":  # its title
         text = text.lstrip("# \n").partition("\n")[0]
     return "" if entry.call.name == "todo" else one_line(text, 400)  # the list is above the composer
 
 
-def intent(entry: en.Call) -> str:
+def intent(entry: en.CallEntry) -> str:
     return f"{_INTENTS.get(entry.call.name, entry.call.name)} {subject(entry)}"
 
 
-def brief(entry: en.Call, *, opened: bool = False) -> Line:
+def brief(entry: en.CallEntry, *, opened: bool = False) -> Line:
     """How a call ended. An open row has the error's text under it."""
     if entry.finished is None:
         return ((" …", "muted"),)
@@ -53,7 +53,7 @@ def brief(entry: en.Call, *, opened: bool = False) -> Line:
     return (("".join(f" · {part}" for part in parts if part), "removed" if result.is_error else "muted"),)
 
 
-def verdict(entry: en.Call) -> Line:
+def verdict(entry: en.CallEntry) -> Line:
     """What the user answered, or else the rule that spared the question, for the end of the call's row."""
     if entry.decision:
         return ((f" · {_answered(entry.decision, _VERDICTS)}", "removed" if entry.denial else "muted"),)
@@ -80,7 +80,7 @@ def own_command_line(entry: en.OwnCommand) -> str:
     return f"{'!!' if entry.started.private else '!'} {entry.started.command}"
 
 
-def run(entry: en.Run) -> Line:
+def run(entry: en.CallGroup) -> Line:
     names = ", ".join(name if times == 1 else f"{name} ×{times}" for name, times in entry.names.items())
     failed = ((f" · {entry.failed} failed", "error"),) if entry.failed else ()
     return ("▸ ", "muted"), (counted(entry.names.total(), "tool call"), "muted"), *failed, (f" · {names}", "muted")
@@ -116,7 +116,7 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
-def facts(entry: en.Facts) -> Line:
+def facts(entry: en.TurnSummary) -> Line:
     work, seconds, cost = entry.work, entry.event.seconds, entry.event.cost_usd
     changed = f"{counted(work.files_changed, 'file')} changed"
     if len(work.files) == work.files_changed and not work.hook_changed:  # otherwise the lines of some are not known
@@ -141,7 +141,7 @@ def note(entry: en.Note) -> Line:
     return ("✗ ", "error") if entry.error else ("! ", "bold warning"), (notice.message, "")
 
 
-def failure(entry: en.Failure) -> Line:
+def failure(entry: en.FailureEntry) -> Line:
     what = "Steering not sent, and the turn goes on without it." if entry.event.steering else "Not sent."
     return ("✗ ", "error"), (what, "error"), (f" {entry.event.message}", ""), (f" ({entry.event.error_code})", "muted")
 
@@ -151,7 +151,7 @@ def headline(entry: en.Entry) -> str:
     match entry:
         case en.Receipt() if not entry.is_owed:
             return plain(receipt(entry))
-        case en.Call() if entry.finished:
+        case en.CallEntry() if entry.finished:
             rule = () if entry.decision else verdict(entry)  # an answer has a line of its own
             return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry) + rule)}"
         case en.OwnCommand() if entry.ended:
@@ -162,9 +162,9 @@ def headline(entry: en.Entry) -> str:
             return "\n".join(map(plain, compaction(entry)))
         case en.Note() if entry.notice.level != "advisory" and entry.notice.code != "usage":
             return plain(note(entry))
-        case en.Facts():
+        case en.TurnSummary():
             return plain(facts(entry))
-        case en.Failure():
+        case en.FailureEntry():
             return plain(failure(entry))
     return ""
 
@@ -174,9 +174,9 @@ def source(entry: en.Entry) -> str:
     match entry:
         case en.Answer():
             return entry.blocks.text
-        case en.Request() | en.Failure():
+        case en.RequestEntry() | en.FailureEntry():
             return text_of(entry.event.items)
-        case en.Call():
+        case en.CallEntry():
             return (entry.finished.result.diff or entry.finished.result.text) if entry.finished else entry.output
         case en.OwnCommand():
             return entry.output
@@ -196,9 +196,9 @@ def searchable(entry: en.Entry) -> str:
     match entry:
         case en.Answer() | en.Note():
             return source(entry)
-        case en.Request():
+        case en.RequestEntry():
             return "\n".join([source(entry), *(expansion.text for expansion in entry.expansions)])
-        case en.Call():
+        case en.CallEntry():
             return f"{entry.call.name} {entry.call.arguments}{plain(verdict(entry))}\n{source(entry)}"
         case en.Decision():  # its call has the same words, and shows at more levels
             return ""

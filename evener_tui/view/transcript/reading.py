@@ -12,10 +12,10 @@ from evener_tui.view.transcript import entries as en
 from evener_tui.view.transcript.fold import Transcript
 from evener_tui.view.transcript.layout import is_open, parts_of
 from evener_tui.view.transcript.phrases import searchable
-from evener_tui.view.viewport import Place, Viewport
+from evener_tui.view.viewport import RowPlace, Viewport
 
 
-class Reading:
+class TranscriptReading:
     def __init__(self, transcript: Transcript, level: int) -> None:
         self.transcript = transcript
         self.level = level
@@ -96,9 +96,11 @@ class Reading:
             found.opened = True
         parts = parts_of(found, self.level)
         part = next((at for at, part in enumerate(parts) if query in text_in(part).lower()), 0)
-        rows = takewhile(lambda row: row[0][:2] == (found.index, part), self.viewport.onwards(Place(found.index, part)))
+        rows = takewhile(
+            lambda row: row[0][:2] == (found.index, part), self.viewport.onwards(RowPlace(found.index, part))
+        )
         matching = (place for place, line in rows if query in plain(line).lower())
-        self.viewport.reveal(next(matching, Place(found.index, part)))
+        self.viewport.reveal(next(matching, RowPlace(found.index, part)))
         return True
 
     def matches(self, text: str) -> list[range]:
@@ -122,7 +124,7 @@ class Reading:
     def _reveal(self, entry: en.Entry) -> None:
         """Shows as much of the entry as fits, from its start."""
         viewport = self.viewport
-        own = takewhile(lambda row: row[0].entry == entry.index, viewport.onwards(Place(entry.index)))
+        own = takewhile(lambda row: row[0].entry == entry.index, viewport.onwards(RowPlace(entry.index)))
         places = [place for place, _ in islice(own, viewport.height)]
         rows = viewport.rows()
         if not places or not rows:

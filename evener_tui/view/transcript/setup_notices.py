@@ -31,12 +31,12 @@ def folded(notices: Sequence[Notice], cwd: str, home: str) -> list[Notice]:
     if len(warnings) < 2:
         return list(notices)
     details = tuple(text for each in warnings for text in each.details or [each.message])
-    named = "; ".join(map(_gist, warnings[:_NAMED])) + ("; …" if len(warnings) > _NAMED else "")
+    named = "; ".join(map(_first_clause, warnings[:_NAMED])) + ("; …" if len(warnings) > _NAMED else "")
     message = f"{len(details)} warnings: {named} · Ctrl+O, then Enter"
     return [Notice("warnings", message, details=details), *(each for each in notices if each.level != "warning")]
 
 
-def _gist(notice: Notice) -> str:
+def _first_clause(notice: Notice) -> str:
     """Its first clause, which for a diagnostic is the file."""
     clause = one_line(_CLAUSE_END.split(notice.message, maxsplit=1)[0], 100)
     others = f" and {len(notice.details) - 1} more" if len(notice.details) > 1 else ""

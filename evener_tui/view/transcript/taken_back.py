@@ -31,7 +31,9 @@ class TakenBack:
 def _from_input(input_id: str, entries: Sequence[en.Entry]) -> list[en.Entry]:
     """Warnings stay in sight: most are about the set-up or the files, which are still as they say."""
     starts = (
-        each.index for each in reversed(entries) if isinstance(each, en.Request) and each.event.input_id == input_id
+        each.index
+        for each in reversed(entries)
+        if isinstance(each, en.RequestEntry) and each.event.input_id == input_id
     )
     later = entries[next(starts, len(entries)) :]
     return [each for each in later if not (each.taken_back or _is_warning(each))]
