@@ -71,7 +71,7 @@ def _survey_session(survey: Survey, cwd: Path, options: Options) -> None:
         message = f"The MCP server {entry.name} does not start. {entry.problem}"
         Findings(entry.source, items=survey.found).add("invalid_settings", message, "Correct it.")
     survey.add_catalog(environment.catalog)
-    survey.add_hook_findings(hook_findings(environment))
+    survey.found += hook_findings(environment)
     survey.found += not_honoured(environment.settings, environment.catalog)
     for folder in environment.settings.project_plugin_dirs:
         survey_path(survey, folder)

@@ -27,7 +27,6 @@ from evener_tui.protocol.reports import (
     ContextReport,
     CostReport,
     LocalServer,
-    ProjectPlugins,
     QueuedInput,
     SkillReport,
     Status,
@@ -292,7 +291,6 @@ class ReadContext(OnThread, frozen=True):
 
 class SetTrust(OnThread, frozen=True):
     trusted: bool
-    plugins_digest: str = ""  # from `thread/trust/read`: confirms exactly those plugins
     review_digest: str = ""  # from `thread/review/read`: confirms all that it lists
     scope: Scope = "project"
 
@@ -477,7 +475,6 @@ SKILL_SAVE = Method("thread/skill/save", SaveSkill, Nothing)
 PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport)
 PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
 PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)
-TRUST_READ = Method("thread/trust/read", OnThread, ProjectPlugins)
 REVIEW_READ = Method("thread/review/read", ReadReview, Review)
 TRUST_SET = Method("thread/trust/set", SetTrust, Nothing)
 IMPORT_READ = Method("thread/import/read", OnThread, ImportReport, slow=True)

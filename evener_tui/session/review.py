@@ -102,7 +102,7 @@ class Reviewed(Struct):
 
 
 def project_plugins(settings: Settings) -> ProjectPlugins:
-    """The first release's listing, with one digest for it all. Stored digests and released clients depend on it."""
+    """The first release's listing, with one digest for it all. Stored digests depend on it."""
     folders = tuple(map(str, settings.project_plugin_dirs))
     plugins = load_plugins(map(PluginFolder, settings.project_plugin_dirs), [])
     spans = tuple(text for text, _ in spans_of(plugins))
@@ -250,19 +250,15 @@ def project_review(cwd: Path, adopted: Adopted | None = None) -> Review:
     return replace(review, problems=tuple(map(str, proposal.bad_files)))
 
 
-def trust_project(cwd: Path, *, review_digest: str = "", plugins_digest: str = "") -> None:
-    """Trusts the project, and confirms what the user was shown.
-
-    That is the whole review for a `review_digest`. A released client has only a `plugins_digest`, which says nothing
-    of the other kinds: those stay as they were.
-    """
+def trust_project(cwd: Path, *, review_digest: str = "") -> None:
+    """Trusts the project, and confirms the review that has that digest. With none, no plugin or span is confirmed."""
     proposal, before = _as_if_trusted(cwd), trust_of(cwd)
     if review_digest:
         _require_unchanged(review_of(proposal.items), review_digest)
         confirmed, plugins_digest = {each.digest for each in proposal.items}, proposal.plugins.digest
     else:
         others = {each.digest for each in proposal.items if each.kind not in ("plugin", "span")}
-        confirmed = proposal.confirmed(Trust(plugins_digest)) | (proposal.confirmed(before) & others)
+        confirmed, plugins_digest = proposal.confirmed(before) & others, ""
     set_trust(cwd, Trust(plugins_digest, tuple(sorted(confirmed)), bool(before and before.adopted)))
 
 

@@ -84,7 +84,7 @@ class SessionActivity:
         elif conversation.own_commands:
             state, keys = "running your command", ["Esc stops it", *keys]
         elif status and status.can_continue:
-            limited = self._current.transcript.stopped_by in ("cost_limit", "step_limit")
+            limited = self._current.transcript.stopped_by in ("cost_limit", "step_limit", "output_limit")
             state = "queue held" if conversation.queue else "stopped"
             does = "sends it" if conversation.queue else "goes on" if limited else "tries again"
             keys = [f"Enter on an empty draft {does}", *keys[1:]]

@@ -74,8 +74,6 @@ def test_the_first_releases_digest_confirms_its_plugins_and_no_rule(project):
     digest = project_plugins(load_settings(project, Options(), trusted=True)).digest
     set_trust(project, Trust(digest))
     assert in_force(project) == (["Agent"], 1, set())
-    trust_project(project, plugins_digest=digest)
-    assert in_force(project) == (["Agent"], 1, set())
 
 
 def test_after_the_first_releases_digest_only_a_changed_span_waits(project):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from evener_tui.appwire.transport.versions import for_protocol_1
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import SkillItem, TextItem
@@ -165,10 +164,3 @@ async def test_a_journal_of_format_1_rewinds_its_conversation_and_says_that_its_
         await work.turn()
         await agent.close()
     assert "the last word" not in text_in(agent.request)
-
-
-async def test_a_client_of_the_first_release_is_told_of_a_rewind(work):
-    await work.turn(put("a", "a"), saying="make it")
-    await work.rewind()
-    told = for_protocol_1(work.agent.of(ev.Rewound)[0])
-    assert told == ev.Notice("rewound", "Files and conversation back to before “make it” (1 turn). 1 file deleted.")

@@ -209,12 +209,6 @@ async def test_the_import_lists_what_a_rule_or_a_command_expects_in_vain(project
     assert "`${CLAUDE_PROJECT_DIR}` stays" not in report
 
 
-def test_a_plugin_that_passed_check_still_does_whatever_the_skill_file_at_its_root_holds(project, tmp_path, capsys):
-    write(write_plugin(tmp_path, "pkg", go="---\ndescription: Goes.\n---\nGo.") / "SKILL.md", "# Notes")
-    assert main(["check", "--dir", str(project), "--plugin-dir", str(tmp_path / "pkg")]) == 0
-    assert "SKILL.md:1: invalid_frontmatter" in capsys.readouterr().out
-
-
 async def test_roles_as_claude_code_names_and_writes_them(project):
     for name, fields in {
         "spaced": "tools: Read Grep\ndisallowedTools: Bash:*, Bash (rm *)\nskills:",

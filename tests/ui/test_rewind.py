@@ -146,7 +146,9 @@ async def test_the_list_searches_what_was_said_renames_deletes_and_hides_headles
         async with running(project) as agent:
             agent.replies(answer)
             await agent.send(title)
-    await asyncio.to_thread(lambda: subprocess.run([*PROGRAM, "run", "--model", "preview", "nightly job"], cwd=project, capture_output=True))
+    await asyncio.to_thread(
+        lambda: subprocess.run([*PROGRAM, "run", "--model", "preview", "nightly job"], cwd=project, capture_output=True)
+    )
     async with opened(project, stub=stub) as tui:
         await tui.type("/resume\n")
         await tui.shows("Pike bite.")

@@ -10,13 +10,12 @@ from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.keys import holds_key
-from evener_tui.config.settings import load_settings
 from evener_tui.config.trust import change_users_trust, set_trust
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
 from evener_tui.protocol.permissions import PermissionsReport
-from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport, ProjectPlugins
+from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport
 from evener_tui.protocol.review import ImportReport, Review
 from evener_tui.session import inspection, modes, opening, permissions, review
 from evener_tui.session.compaction import compactor
@@ -196,13 +195,6 @@ async def _explain_command(hosted: Hosted, params: wire.Named) -> wire.Lines:
     return wire.Lines(await asyncio.to_thread(permissions.explain_command, workspace, grants, params.name))
 
 
-@THREAD_METHODS.answers(wire.TRUST_READ)
-async def _read_trust(hosted: Hosted, _: wire.OnThread) -> ProjectPlugins:
-    equipment = hosted.runtime.equipment
-    settings = load_settings(equipment.environment.cwd, equipment.options, trusted=True)
-    return await asyncio.to_thread(review.project_plugins, settings)
-
-
 @THREAD_METHODS.answers(wire.REVIEW_READ)
 async def _read_review(hosted: Hosted, params: wire.ReadReview) -> Review:
     equipment = hosted.runtime.equipment
@@ -220,8 +212,7 @@ async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
         case "user", False:
             change_users_trust(confirmed=())
         case "project", True:
-            digests = {"review_digest": params.review_digest, "plugins_digest": params.plugins_digest}
-            await asyncio.to_thread(review.trust_project, cwd, **digests)
+            await asyncio.to_thread(review.trust_project, cwd, review_digest=params.review_digest)
         case _:
             set_trust(cwd, None)
     await opening.rediscover(hosted.runtime, trust_flag=params.scope == "user")

@@ -54,9 +54,6 @@ class Survey:
         for message in errors:
             findings.add("invalid_settings", _about(path, message), "No session starts until this is corrected.")
 
-    def add_hook_findings(self, found: Iterable[Diagnostic]) -> None:
-        self.found += found
-
     def add_hooks(self, sources: Iterable[HookSource]) -> None:
         for source in sources:
             read_hooks(source, None, self.found)

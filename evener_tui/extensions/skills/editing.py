@@ -11,12 +11,12 @@ import yaml
 
 from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
-from evener_tui.extensions.builtin_names import BUILTIN_NAMES
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
+from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.protocol.review import Scope
 from evener_tui.system.safe_write import write_atomically
 
@@ -33,8 +33,9 @@ def create_skill(catalog: Catalog, cwd: Path, scope: Scope, name: str, descripti
     name, description = "-".join(name.removeprefix("/").lower().split()), " ".join(description.split())
     if not _NAME.fullmatch(name):
         raise Problem("A skill's name has up to 64 letters and digits, joined by single hyphens.")
-    if name in BUILTIN_NAMES or catalog.command_called(name):
-        raise Problem(f"/{name} is already a {'control' if name in BUILTIN_NAMES else 'command'}. Choose another name.")
+    if name in RESERVED_NAMES or catalog.command_called(name):
+        kind = "control" if name in RESERVED_NAMES else "command"
+        raise Problem(f"/{name} is already a {kind}. Choose another name.")
     if name in catalog.skills and is_own(catalog.skills[name]):
         raise Problem(f"There is already a skill called {name}: {catalog.skills[name].source.path}")
     if not description:

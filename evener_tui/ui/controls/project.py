@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from evener_tui.client.conversation import Conversation
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
-from evener_tui.protocol.review import BULLET, Review, Runnable, review_lines
+from evener_tui.protocol.review import BULLET, review_lines
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.view.hooks import hook_parts
@@ -42,11 +41,12 @@ class ProjectControls(Struct, frozen=True):
 
     async def _trust_project(self) -> None:
         conversation = self.current.conversation
-        review, confirming = await _review(conversation)
+        review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(conversation.ref))
+        confirming = wire.SetTrust(conversation.ref, True, review_digest=review.digest)
 
         async def set_trust(request: wire.SetTrust) -> None:
             await conversation.call(wire.TRUST_SET, request)
-            confirmed = ", and what it can run is confirmed" * (request is confirming)
+            confirmed = ", and what it can run is confirmed" if request is confirming else ""
             said = f"This project is {'now' if request.trusted else 'no longer'} trusted{confirmed}."
             self.current.transcript.note("trust", said)
 
@@ -60,7 +60,7 @@ class ProjectControls(Struct, frozen=True):
         parts += listing(review.problems)
         unconfirmed = not all(each.confirmed for each in review.items)
         yes = wire.SetTrust(conversation.ref, True) if unconfirmed or not review.items else confirming
-        choices = {"y": choice("trust it" + ", but none of these" * unconfirmed, yes)}
+        choices = {"y": choice("trust it, but none of these" if unconfirmed else "trust it", yes)}
         if trusted and unconfirmed:
             choices = {"p": choice("confirm all of these", confirming)}
         elif unconfirmed:
@@ -131,18 +131,3 @@ def listing(lines: Iterable[str]) -> Iterator[Part]:
             yield Text(((line.removeprefix(BULLET), ""),), (("· ", "muted"),))
         else:
             yield from (GAP, Text(((line, "warning"),)))
-
-
-async def _review(conversation: Conversation) -> tuple[Review, wire.SetTrust]:
-    """What the project can run, and the request that confirms exactly that."""
-    ref = conversation.ref
-    try:
-        review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(ref))
-        return review, wire.SetTrust(ref, True, review_digest=review.digest)
-    except wire.WireError as error:
-        if error.code != wire.METHOD_NOT_FOUND:
-            raise
-    plugins = await conversation.call(wire.TRUST_READ, wire.OnThread(ref))  # all that the first release reviews
-    items = [Runnable("plugin", ".evener/launch.toml", each) for each in plugins.folders]
-    items += [Runnable("span", "those plugins", each) for each in plugins.spans]
-    return Review(tuple(items)), wire.SetTrust(ref, True, plugins.digest)

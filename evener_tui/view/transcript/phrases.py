@@ -63,6 +63,8 @@ def verdict(entry: en.CallEntry) -> Line:
 
 def _answered(entry: en.Decision, words: dict[str, str]) -> str:
     """An answer's event does not say whether a rule was kept for the session or for the project."""
+    if entry.answer.decision == "session" and entry.approval.grant.startswith(IGNORING_FAILURES):
+        return "allowed, failures ignored"
     may_last = entry.answer.decision == "session" and (entry.approval.rules or entry.approval.offers_read_only)
     return "allowed from now on" if may_last else words[entry.answer.decision]
 
