@@ -41,8 +41,8 @@ def ours_without_scans(url: str) -> Agent:
     return ours(url, XDG_CONFIG_HOME=str(config))
 
 
-def first_release(url: str) -> Agent:
-    source = released.unpack(Path.home() / "released")
+def last_release(url: str) -> Agent:
+    source = released.unpack(Path.home() / "released", "0.2.0")
     return ours(url, PYTHONPATH=str(source), XDG_STATE_HOME=str(Path.home() / "released-state"))
 
 

@@ -17,6 +17,7 @@ from evener_tui.changes.ownership import Judge, Work
 from evener_tui.changes.project import Project, is_in_git_folder
 from evener_tui.changes.records import Records
 from evener_tui.changes.scanner import Aside, Observation, Scanner
+from evener_tui.changes.stat_index import WORTH_IT_FROM
 from evener_tui.changes.tree import Tree
 from evener_tui.changes.versions import Change, Recording, Version, is_folder, name_of, parents_of
 from evener_tui.changes.writers import Lookout
@@ -148,6 +149,10 @@ class Bookkeeper:
         record = ev.Record(contents.keep(self._session_id, recording), project.depth)
         paths = [each.path for each in recording.changes if each.concerns_file and each.may_be_agents]
         return ev.FilesRecorded(record, tuple(map(name_of, paths[:_NAMES_IN_EVENT])), len(paths))
+
+    @property
+    def needs_preparing(self) -> bool:
+        return self._scanner is not None and self._scanner.file_count >= WORTH_IT_FROM
 
     def prepare_next(self, project: Project) -> None:
         if self._scanner:

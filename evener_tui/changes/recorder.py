@@ -185,7 +185,7 @@ class Recorder:
         if work := self._command:
             work.ended, self._command = ended, None
             await self._observe(work)
-            if not self._closing.is_set():
+            if self._books.needs_preparing and not self._closing.is_set():
                 await self._blocking(self._books.prepare_next)
 
     def job_began(self, job_id: str, name: str, footprint: Footprint, task: asyncio.Task[Any]) -> None:
@@ -222,8 +222,9 @@ class Recorder:
                 self._jobs = []
                 return False
             self._commit(*events)
-            with suppress(OSError, Problem):  # the next scan finds the store as broken, and says so
-                await self._follow(None)
+            if jobs or not self._running:  # or the next command is waiting, and will do it
+                with suppress(OSError, Problem):  # the next scan finds the store as broken, and says so
+                    await self._follow(None)
         return True
 
     async def _follow(self, command: Work | None) -> None:

@@ -187,8 +187,11 @@ class Scanner:
             self._saved, unsaved = self.snapshot, {}
         self.aside.unsaved = unsaved
 
+    @property
+    def file_count(self) -> int:
+        return sum(len(folder.files) for folder in self.snapshot.folders.values())
+
     def prepare_next(self, project: Project) -> None:
         """Spends time now, while nobody waits, to make the next scans quicker."""
-        files = sum(len(folder.files) for folder in self.snapshot.folders.values())
-        if (self._index.files_missing(self.snapshot) if self._index else files) >= WORTH_IT_FROM:
+        if (self._index.files_missing(self.snapshot) if self._index else self.file_count) >= WORTH_IT_FROM:
             self._index = StatIndex(project.root, self.snapshot)

@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(
     r"|todo|token|unused|x+|your)([-_ .]|$))+|<.*>|\$\{.*\}|\$\(.*|\$[A-Z_]+|\{\{.*\}\}",
     re.IGNORECASE,
 )
-_IDENTIFIER = re.compile(r"[a-z]{2,9}[-_.][a-z]{2,9}")  # as in SORT_KEY=created_at
+_NAMES_A_FIELD = re.compile(r"(?i:(?!.*(api|secret|pass|token)).*key)=[a-z]{2,9}[-_.][a-z]{2,9}")  # SORT_KEY=created_at
 _PATH = re.compile(r"(~|\.\.?)/.*|/[\w.@ -]*(/[\w.@ -]*)*|[\w./-]+\.(json|key|p8|p12|pem|txt|ya?ml)")
 _BASE64 = re.compile(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])[A-Za-z\d+/]{32,}=*")
 _URL = re.compile(r"[a-z][a-z\d+.:-]*://\S*")
@@ -66,7 +66,7 @@ def is_secret_name(name: str) -> bool:
 
 def is_plain(value: str) -> bool:
     """Too short or too ordinary to be a secret. Hiding such a value would garble other text."""
-    if len(value) < SHORTEST_SECRET or _PLAIN_WORD.fullmatch(value) or _IDENTIFIER.fullmatch(value):
+    if len(value) < SHORTEST_SECRET or _PLAIN_WORD.fullmatch(value):
         return True
     is_path = _PATH.fullmatch(value) and not _BASE64.fullmatch(value)
     return bool(is_path or _PLACEHOLDER.fullmatch(value))
@@ -80,7 +80,7 @@ def secrets_in_variable(name: str, value: str) -> Iterator[Secret]:
     if "?" in value or ";" in value or " " in value:  # a query, or a database's connection string
         parts += [inner for key, inner in _PARAMETER.findall(value) if is_secret_name(key)]
     parts += [unquote(part) for part in parts]
-    if is_secret_name(name) and _KEY_WORDS not in value:
+    if is_secret_name(name) and _KEY_WORDS not in value and not _NAMES_A_FIELD.fullmatch(f"{name}={value}"):
         if _URL.fullmatch(value):  # a webhook's secret is the end of its path
             parts.append(_if_a_token(value.partition("?")[0].rpartition("/")[2].partition("@")[0]))
         else:

@@ -27,7 +27,7 @@ def check(data):
     for event in ("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "SessionStart"):
         hook = Hook(event, "", "true", None, 60, None, False, Path(), None)
         for code in (0, 1, 2, None):
-            reply = read_reply(hook, Ran(code, out, err), str)
+            reply = read_reply(hook, Ran(code, out, err))
             assert msgspec.json.decode(msgspec.json.encode(reply), type=HookReply) == reply
             assert max(map(len, (reply.words, reply.context, reply.message))) < WORDS_LIMIT + 100
             if code == 2 and event not in ("SessionStart", "PermissionRequest"):
@@ -37,4 +37,4 @@ def check(data):
             if reply.permission == "allow" and not reply.refuses:
                 assert any(word in str(msgspec.json.decode(out.strip())) for word in ("allow", "approve"))
             if reply.new_input:
-                assert "command" in msgspec.json.decode(FORM.our_arguments(reply.new_input, str))
+                assert "command" in msgspec.json.decode(FORM.our_arguments(reply.new_input))

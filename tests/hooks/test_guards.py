@@ -139,7 +139,7 @@ MISTAKES = {
 OF_OWN_FILES = {
     "prompt guard": (hooks_table(UserPromptSubmitt=GUARD), "Did you mean `UserPromptSubmit`?"),
     "wrapper": ({"Hooks": {"PreToolUse": GUARD}}, "Did you mean `hooks`?"),
-    "comma": (json.dumps(hooks_table(PreToolUse=GUARD))[:-1] + ",}", "line 1"),
+    "comma": (json.dumps(hooks_table(PreToolUse=GUARD))[:-1] + ",}", "hooks.json:1:"),
 }
 
 
@@ -161,7 +161,7 @@ def test_a_near_miss_in_a_project_stops_the_start_only_once_it_is_in_force(proje
     assert main(["import", "--yes", "--dir", str(project)]) == 0
     write_hooks(project / ".claude/settings.json", PreTooluse=GUARD)
     assert run_headless(project, TOUCH) == (1, [])
-    assert ".claude/settings.json: Hooks for the event `PreTooluse`" in capsys.readouterr().err
+    assert "holds a guard that cannot be used. Hooks for the event `PreTooluse`" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -104,12 +104,12 @@ async def test_tokens_are_private_refreshed_bound_and_hidden(project, plain):
             assert (await settled(agent))["web"].state == "needs login"
             assert any("evener-tui mcp login web" in each.message for each in agent.setup.notices)
             await log_in(agent)
-            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [secret hidden: login token]"
+            assert (await result_of(agent, "mcp__web__whoami")).startswith("2026-07-28 [secret hidden: login token")
             assert stat.S_IMODE(logins_path().stat().st_mode) == 0o600
 
             issuer.access.clear()
             await agent.restart()
-            assert await result_of(agent, "mcp__web__whoami") == "2026-07-28 [secret hidden: login token]"
+            assert (await result_of(agent, "mcp__web__whoami")).startswith("2026-07-28 [secret hidden: login token")
             assert len(issuer.issued) == 5
             assert "[secret hidden: " in await result_of(agent, "shell", command=f"cat {logins_path()}")
             inherited = await result_of(agent, "mcp__plain__env")

@@ -32,7 +32,11 @@ NOTE = ev.NotePinned("東京 \u2028\x85\r\n", 1)
 
 def saved(session_id="abc", cwd="/project"):
     """Three lines, and the events of each."""
-    lines = [[ev.SessionStarted(2, session_id, cwd, 1.0, "hi")], [ev.InputAccepted("m", "start", ()), NOTE], [NOTE]]
+    lines = [
+        [ev.SessionStarted(ev.FORMAT_VERSION, session_id, cwd, 1.0, "hi")],
+        [ev.InputAccepted("m", "start", ()), NOTE],
+        [NOTE],
+    ]
     journal = Journal(session_id)
     journal.append(lines[1], lines[0][0])
     journal.append(lines[2])
@@ -120,13 +124,13 @@ def test_a_journal_that_went_through_an_editor_reads_the_same():
     assert [each.title for each in list_sessions()] == ["hi"]
 
 
-@pytest.mark.parametrize("header", ['[{"version":3,"cwd":"/project"}]', '[{"version":3,"in":"/project"},"more"]'])
+@pytest.mark.parametrize("header", ['[{"version":99,"cwd":"/project"}]', '[{"version":99,"in":"/project"},"more"]'])
 def test_a_newer_version_is_refused_by_name_and_left_untouched(header):
     saved("older")
     os.utime(journal_path("older"), (1, 1))
     path = write(journal_path("abc"), data := f"{header}\nwho knows".encode())
     for attempt in (opened, lambda: latest_session(Path("/project"))):
-        with pytest.raises(Problem, match="journal format 3, from a newer evener-tui"):
+        with pytest.raises(Problem, match="journal format 99, from a newer evener-tui"):
             attempt()
     assert path.read_bytes() == data
 
@@ -242,7 +246,7 @@ def leaves(value, path=()):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", range(1, ev.FORMAT_VERSION + 1))
 async def test_the_sample_of_each_version_resumes(client, project, version):
     write(journal_path("session"), sample(version).replace("/project", str(project)))
     with ModelStub() as stub:
@@ -272,7 +276,7 @@ def test_version_1_is_upgraded_by_one_byte_and_only_once_something_is_written(mo
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(path.read_bytes()))
     store.commit([NOTE])
     store.journal.close()
-    assert synced[0] == original.replace(b'"version":1', b'"version":2', 1)
+    assert synced[0] == original.replace(b'"version":1', b'"version":%d' % ev.FORMAT_VERSION, 1)
     assert read_events(path)[1:] == store.events[1:]
 
 

@@ -186,8 +186,8 @@ async def test_a_silent_or_absent_server_is_given_up_on(fetch, monkeypatch):
         ("http://HERE/\0", "not valid"),
         ("http://127.0.0.1:99999/", "not valid"),
         ("http://me:secret@HERE/", "no credentials"),
-        (f"http://HERE/?k={KEY}", "provider's key"),
-        (f"http://HERE/?k={KEY.replace('-', '%2D')}", "provider's key"),
+        (f"http://HERE/?k={KEY}", "holds a key"),
+        (f"http://HERE/?k={KEY.replace('-', '%2D')}", "holds a key"),
         ("http://HERE/" + "x" * 8000, "8,000 characters"),
     ],
     ids=lambda value: value[:30],
@@ -206,7 +206,7 @@ async def test_no_credentials_are_sent(fetch, site, home, monkeypatch):
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.server_port}")
         proxy.pages["http://site.invalid/"] = 302, {"location": "/b", "set_cookie": "id=1"}, b""
         proxy.pages["http://site.invalid/b"] = 200, {}, f"far {KEY}".encode()
-        assert (await fetch("http://site.invalid/")).text.endswith("far [secret hidden: OPENAI_API_KEY]")
+        assert (await fetch("http://site.invalid/")).text.endswith("far [secret hidden: ANTHROPIC_API_KEY]")
         assert (await fetch(site.page("near"))).text == "near"
     assert (len(proxy.requests), len(site.requests)) == (2, 1)
     sent = {name.lower() for headers in proxy.requests + site.requests for name in headers}

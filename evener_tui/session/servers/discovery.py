@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.servers.entries import ServerEntry, plain_name
+from evener_tui.config.servers.secrets import add_secrets_of
 from evener_tui.config.servers.switches import server_switches
 from evener_tui.config.settings import Settings
 from evener_tui.extensions.manifest import Plugin
@@ -46,6 +47,8 @@ def find_servers(cwd: Path, plugins: Iterable[Plugin], reviewed: Reviewed, setti
     others = held(entry for plugin in plugins for entry in plugin_servers(plugin, problems))
     others += _with_switches(held(project_servers(cwd, problems)), cwd, settings)
     entries += [each for each in others if each.name not in own or (can_run(each) and not each.held)]
+    for entry in entries:  # the files that hold them can be read whether or not a server starts
+        add_secrets_of(entry.definition)
     winners = {each.name: each for each in entries}
     found = FoundServers([_with_values(each, settings) for each in winners.values()], bad_files=problems)
     found.notices = [Notice("mcp_settings", str(problem)) for problem in problems]

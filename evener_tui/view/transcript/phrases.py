@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.hooks import IGNORING_FAILURES
 from evener_tui.protocol.items import text_of
 from evener_tui.text import counted, duration, one_line, short_number
 from evener_tui.view.styled import Line, plain
