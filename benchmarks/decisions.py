@@ -9,10 +9,10 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from evener_tui.config.rules.rule import parse_rule
-from evener_tui.permissions.decide import decide
+from evener_tui.rules.decide import decide
+from evener_tui.rules.language.rule import parse_rule
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.tools.command_effect import running
+from evener_tui.tools.commands.effect import running
 from evener_tui.tools.files.access import rules_of
 
 TARGET_MS = 1.0

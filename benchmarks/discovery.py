@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from evener_tui.config.options import Options
-from evener_tui.session.environment import load_environment
+from evener_tui.extensions.environment.loading import load_environment
 
 SKILLS = 1000
 TARGET_SECONDS = 0.3

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import terminal_meter as meter
-from tests.mcp.servers import SCRIPT, Plain, configure
+from tests.features.mcp.servers import SCRIPT, Plain, configure
 from tests.support.model_server import ModelStub
 from tests.support.terminal import Terminal
 

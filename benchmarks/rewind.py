@@ -19,7 +19,7 @@ from evener_tui.appwire.server.stored_methods import search
 from evener_tui.changes.contents import store_path
 from evener_tui.config.folders import config_folder
 from evener_tui.system.safe_write import write_atomically
-from tests.rewind.work import commit_all, git
+from tests.features.rewind.work import commit_all, git
 from tests.support import released
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM

@@ -19,8 +19,8 @@ from evener_tui.config.folders import config_folder
 from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import journal_path, read_events, sessions_folder
 from evener_tui.session.store.listing import list_sessions
-from tests.mcp.plain_server import TEXT
-from tests.mcp.servers import SCRIPT, configure
+from tests.features.mcp.plain_server import TEXT
+from tests.features.mcp.servers import SCRIPT, configure
 from tests.support import recovery
 from tests.support.files import write
 from tests.support.hooks import write_hooks

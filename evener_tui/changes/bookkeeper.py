@@ -21,9 +21,9 @@ from evener_tui.changes.stat_index import WORTH_IT_FROM
 from evener_tui.changes.tree import Tree
 from evener_tui.changes.versions import Change, Recording, Version, is_folder, name_of, parents_of
 from evener_tui.changes.writers import Lookout
-from evener_tui.permissions.effects import Footprint, Writes
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
+from evener_tui.rules.effects import Footprint, Writes
 from evener_tui.text import listed
 
 _NAMES_IN_EVENT = 200

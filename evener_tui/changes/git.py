@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evener_tui.config.files import read_bytes
 from evener_tui.problem import Problem
+from evener_tui.system.files import read_bytes
 from evener_tui.text import one_line
 
 _SECONDS = 60

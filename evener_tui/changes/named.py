@@ -13,7 +13,7 @@ from evener_tui.changes.project import Project, is_in_git_folder
 from evener_tui.changes.snapshot import Snapshot
 from evener_tui.changes.tree import read_known
 from evener_tui.changes.versions import ROOT, Change, Version, is_unwatched, merely_there, parents_of, unrecorded
-from evener_tui.permissions.effects import Footprint
+from evener_tui.rules.effects import Footprint
 
 Captured = dict[bytes, tuple[Version, int]]  # by path: what it holds, and its inode
 

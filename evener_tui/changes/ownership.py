@@ -13,7 +13,7 @@ from evener_tui.changes.scanner import Observation
 from evener_tui.changes.snapshot import clock_tick
 from evener_tui.changes.versions import ROOT, Change, Standing, is_file, parents_of
 from evener_tui.changes.writers import Busy, Writer
-from evener_tui.permissions.effects import Footprint
+from evener_tui.rules.effects import Footprint
 from evener_tui.text import duration
 
 QUICK_NS = 2 * 10**9  # in so short a time the user is unlikely to save a file

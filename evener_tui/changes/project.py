@@ -8,10 +8,10 @@ from pathlib import Path
 from evener_tui.changes.git import Git
 from evener_tui.changes.versions import ROOT
 from evener_tui.config.folders import cache_folder, config_folder, state_folder
-from evener_tui.sandbox.path_rules import PathRules
-from evener_tui.sandbox.policy import real
+from evener_tui.rules.path_rules import PathRules
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.paths import real
 
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
 

@@ -17,9 +17,9 @@ from evener_tui.changes.project import Project
 from evener_tui.changes.records import Records
 from evener_tui.changes.versions import Change
 from evener_tui.changes.writers import Writing
-from evener_tui.permissions.effects import Footprint, Writes
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import events as ev
+from evener_tui.rules.effects import Footprint, Writes
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import listed
 
@@ -56,6 +56,7 @@ class Recorder:
         self._closing = threading.Event()
         self._warned: set[str] = set()
         self._project: Project | None = None
+        self.has_recorded = False  # a write or a command, in this run
         self._command: Work | None = None
         self._running = 0
         self._none_running = asyncio.Event()
@@ -107,6 +108,7 @@ class Recorder:
 
     async def write(self, writes: Sequence[Writes], run: Callable[[], Awaitable[T]]) -> T:
         """The record comes first, so no crash can part a write from it. A write that fails is recorded as reversed."""
+        self.has_recorded = True
         await self.settled()
         while self._running or self._command or self._turn.locked():
             await self._none_running.wait()
@@ -135,7 +137,7 @@ class Recorder:
 
     async def command(self, name: str, footprint: Footprint, run: Callable[[], Awaitable[T]]) -> T:
         """Scans before it, so that what changed until then is not its doing. The scan after it goes on by itself."""
-        self._running += 1
+        self._running, self.has_recorded = self._running + 1, True
         self._none_running.clear()
         try:
             await asyncio.shield(self._later(self._join(name, footprint)))

@@ -30,7 +30,7 @@ from evener_tui.changes.versions import (
     is_unwatched,
     parents_of,
 )
-from evener_tui.permissions.effects import Footprint
+from evener_tui.rules.effects import Footprint
 
 _MOST_NAMES_UNSAVED = 1000
 

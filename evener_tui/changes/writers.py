@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from evener_tui.config.folders import state_folder
-from evener_tui.permissions.effects import Footprint
+from evener_tui.rules.effects import Footprint
 from evener_tui.system.safe_write import make_private
 
 _KEPT_NS = 600 * 10**9  # after its end. A command that ran longer is not sure of much in any case.

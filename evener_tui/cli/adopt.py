@@ -6,9 +6,9 @@ import argparse
 
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say
+from evener_tui.extensions.claude import adoption
+from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.problem import Problem
-from evener_tui.session import adoption
-from evener_tui.session.environment import project_folder
 
 
 def adopt(arguments: argparse.Namespace) -> int:

@@ -7,9 +7,9 @@ import shutil
 import sys
 
 from evener_tui.cli.output import print_json, say, tell
+from evener_tui.extensions.environment.loading import load_environment, project_folder
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.protocol.catalog import SkillInfo
-from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.text import one_line
 
 _NAME_COLUMN = 36

@@ -10,10 +10,11 @@ import msgspec
 
 from evener_tui.cli.output import print_json, say
 from evener_tui.config.folders import config_folder
+from evener_tui.config.launch_file import project_launch_files
 from evener_tui.config.options import Options
-from evener_tui.config.settings import project_launch_files
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.environment.loading import hook_findings, load_environment, project_folder
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
@@ -23,7 +24,6 @@ from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.problem import BadFile
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.environment import hook_findings, load_environment, project_folder
 from evener_tui.text import counted, one_line
 
 

@@ -20,6 +20,7 @@ from evener_tui.config import folders
 from evener_tui.config.options import Options
 from evener_tui.config.presets import PREVIEW
 from evener_tui.config.providers_file import providers_path, read_providers
+from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.problem import Problem
 from evener_tui.providers.endpoint import resolve
 from evener_tui.providers.listing import check_key, served_models
@@ -28,8 +29,7 @@ from evener_tui.sandbox.programs import environment as child_environment
 from evener_tui.sandbox.programs import find_program
 from evener_tui.sandbox.workspace import TempFolder, Workspace
 from evener_tui.session.compaction.budget import ASSUMED_WINDOW
-from evener_tui.session.environment import Environment, load_environment, project_folder
-from evener_tui.session.equipment import workspace_of
+from evener_tui.session.configuration import workspace_of
 from evener_tui.session.model import open_model, wanted_model
 
 _MARKS = {"ok": "✓", "warning": "!", "broken": "✗"}

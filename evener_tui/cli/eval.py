@@ -20,12 +20,12 @@ from evener_tui.evals.report import SkillResult, described
 from evener_tui.evals.runner import AT_ONCE, Outlook, Runner
 from evener_tui.evals.tasks import measure_task
 from evener_tui.evals.triggers import measure_query
+from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.editing import is_own
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.providers.registry import default_model, set_up_advice
-from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.text import counted, near_misses, short_number
 from evener_tui.view.transcript.phrases import dollars
 

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.folders import project_levels
-from evener_tui.config.servers.entries import (
+from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
+from evener_tui.extensions.mcp.entries import (
     Definition,
     NotSetUp,
     OAuthClient,
@@ -25,15 +26,14 @@ from evener_tui.config.servers.entries import (
     read_servers,
     user_servers_path,
 )
-from evener_tui.config.servers.secrets import shown_target
-from evener_tui.config.servers.users_file import add_server, remove_server
-from evener_tui.mcp.launch import Place
-from evener_tui.mcp.reports import report_of
-from evener_tui.mcp.server import Server
-from evener_tui.mcp.servers import Servers
+from evener_tui.extensions.mcp.secrets import shown_target
+from evener_tui.extensions.mcp.users_file import add_server, remove_server
+from evener_tui.features.mcp.launch import Place
+from evener_tui.features.mcp.reports import report_of
+from evener_tui.features.mcp.server import Server
+from evener_tui.features.mcp.servers import Servers
 from evener_tui.problem import Problem
 from evener_tui.protocol.reports import AskAnswer, AskQuestion
-from evener_tui.session.environment import Environment, load_environment, project_folder
 from evener_tui.text import printable
 from evener_tui.view.server_rows import summary
 

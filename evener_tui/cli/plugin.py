@@ -13,12 +13,12 @@ from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.config.keys import secret_variables
-from evener_tui.extensions.installed import Json, installations, read_marketplaces
-from evener_tui.extensions.store import marketplaces, offers, plugins
-from evener_tui.extensions.store.actions import change_store
-from evener_tui.extensions.store.git import StoreGit
-from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.transaction import StoreTransaction, transaction
+from evener_tui.extensions.plugins import marketplaces, offers, plugins
+from evener_tui.extensions.plugins.actions import change_store
+from evener_tui.extensions.plugins.git import StoreGit
+from evener_tui.extensions.plugins.installed import Json, installations, read_marketplaces
+from evener_tui.extensions.plugins.review import review
+from evener_tui.extensions.plugins.transaction import StoreTransaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.methods import ChangePlugins, PluginAction

@@ -18,16 +18,16 @@ from evener_tui.changes.versions import name_of
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say, tell
 from evener_tui.config.secrets import hide
+from evener_tui.extensions.environment.loading import load_environment
+from evener_tui.features.rewind.diffs import patch_from
+from evener_tui.features.rewind.timeline import timeline_of
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import RewindOutcome
 from evener_tui.sandbox.workspace import TempFolder
-from evener_tui.session.environment import load_environment
-from evener_tui.session.equipment import workspace_of
+from evener_tui.session.configuration import workspace_of
 from evener_tui.session.managing import is_in_a_rewind
 from evener_tui.session.opening import folder_of
-from evener_tui.session.rewind.diffs import patch_from
-from evener_tui.session.rewind.timeline import timeline_of
 from evener_tui.session.store.journal import session_exists
 from evener_tui.session.store.listing import find_session
 from evener_tui.session.store.store import Store

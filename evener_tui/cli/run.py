@@ -21,7 +21,6 @@ from evener_tui.cli import stdin
 from evener_tui.cli.output import tell
 from evener_tui.cli.run_report import Report
 from evener_tui.client.turn import SessionLost, TurnDriver
-from evener_tui.config.files import Unreadable, decode_text
 from evener_tui.config.presets import PREVIEW
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -30,6 +29,7 @@ from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillI
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.instructions.attachments import attached_text
 from evener_tui.session.model import require_choice
+from evener_tui.system.files import Unreadable, decode_text
 from evener_tui.text import printable
 
 _SAY_WHOSE = "To attach it, add `--file -`; to make it the prompt, give `-`. To leave it alone, add `</dev/null`."

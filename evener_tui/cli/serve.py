@@ -18,8 +18,8 @@ from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.appwire.server.host import Host
 from evener_tui.appwire.transport import stream_server
 from evener_tui.cli.output import print_json
+from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
-from evener_tui.session.environment import project_folder
 
 _CHUNK = 1 << 16
 _LAST_WORDS_SECONDS = 5

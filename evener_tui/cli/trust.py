@@ -10,10 +10,10 @@ from evener_tui.cli.output import say
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import hide_keys
 from evener_tui.config.trust import change_users_trust, repository_of, set_trust, trust_of
+from evener_tui.extensions.environment.loading import project_folder
+from evener_tui.extensions.environment.review import confirm_users_review, project_review, trust_project, users_review
 from evener_tui.problem import Problem
 from evener_tui.protocol.review import review_lines
-from evener_tui.session.environment import project_folder
-from evener_tui.session.review import confirm_users_review, project_review, trust_project, users_review
 
 
 def trust(arguments: argparse.Namespace) -> int:

@@ -13,8 +13,8 @@ from evener_tui.cli.output import say
 from evener_tui.client.links import Links
 from evener_tui.config.choices import load_choices
 from evener_tui.config.folders import config_folder
+from evener_tui.config.launch_file import read_launch_file
 from evener_tui.config.looks import DETAIL_LEVELS, THEMES
-from evener_tui.config.settings import read_launch_file
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.jobs import UNATTENDED_SECONDS

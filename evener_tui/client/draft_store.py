@@ -15,10 +15,10 @@ import msgspec
 from evener_tui.client.draft import Draft, typed
 from evener_tui.client.draft_record import DraftRecord, from_record, to_record
 from evener_tui.client.rewriting import rewritten
-from evener_tui.config.files import Record, load_record, read_optional_text, save_record
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
+from evener_tui.system.files import Record, load_record, read_optional_text, save_record
 from evener_tui.system.safe_write import make_private, write_atomically
 
 _EDITED = "draft.md"

@@ -10,10 +10,10 @@ from evener_tui.client.draft import Draft, Picture
 from evener_tui.client.draft_record import DraftRecord, from_record, to_record
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.tasks import Disk
-from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
+from evener_tui.system.files import Record, load_record, save_record
 
 _STORED_INPUTS = 100
 _STORED_CHARACTERS = 20_000

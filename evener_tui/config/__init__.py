@@ -1,1 +1,1 @@
-"""Flags, settings files, and the small records kept between runs."""
+"""Folders, settings, keys and trust."""

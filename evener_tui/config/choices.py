@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from evener_tui.config.files import Record, load_record, save_record
 from evener_tui.config.folders import state_folder
+from evener_tui.system.files import Record, load_record, save_record
 
 
 class ModelChoice(msgspec.Struct, frozen=True):

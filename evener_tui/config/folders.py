@@ -47,6 +47,11 @@ def plugin_data_folder(plugin: str) -> Path:
     return state_folder() / "plugin-data" / plugin
 
 
+def logins_path() -> Path:
+    """The tokens of MCP servers."""
+    return state_folder() / "mcp-logins.json"
+
+
 def torn_writes_folder() -> Path:
     """Has a note for each write in place that has not ended."""
     return state_folder() / "torn-writes"

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
-from evener_tui.config.files import read_toml
+from evener_tui.config.folders import logins_path
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
-from evener_tui.config.servers.logins import login_secrets, logins_path
 from evener_tui.problem import Problem
+from evener_tui.system.files import read_toml
 from evener_tui.system.secret_patterns import Secret, is_plain
 from evener_tui.system.secrets import Secrets
+
+_LOGIN_SECRET = re.compile(
+    r'"(?:access_token|refresh_token|id_token|client_secret|registration_access_token)\\?":\s*\\?"([^"\\]+)'
+)
 
 
 def secrets_of(table: ProviderTable) -> set[str]:
@@ -38,7 +43,7 @@ def configured_keys() -> list[Secret]:
     """The keys themselves, and the tokens of MCP servers. Never raises."""
     keys = [Secret(name, os.environ.get(name, "").strip()) for name in sorted(secret_variables())]
     keys += [Secret("api_key", value) for table in _tables_with_keys() for value in sorted(secrets_of(table))]
-    keys += [Secret("login token", value) for value in sorted(login_secrets())]
+    keys += [Secret("login token", value) for value in sorted(_login_secrets())]
     return [each for each in keys if not is_plain(each.value)]  # local servers take any key, such as "not-needed"
 
 
@@ -68,3 +73,11 @@ def _tables_with_keys() -> list[ProviderTable]:
             texts = {name: str(value) for name, value in headers.items()}
             tables.append(ProviderTable(api_key=str(raw.get("api_key", "")), headers=texts))
     return tables
+
+
+def _login_secrets() -> set[str]:
+    """Found in the file's text, so that damage to it exposes none. Never raises."""
+    try:
+        return set(_LOGIN_SECRET.findall(logins_path().read_text(errors="replace")))
+    except OSError:
+        return set()

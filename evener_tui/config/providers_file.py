@@ -9,10 +9,10 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from evener_tui.config.files import read_toml
 from evener_tui.config.folders import config_folder
 from evener_tui.config.presets import PRESETS, PREVIEW
 from evener_tui.problem import Problem
+from evener_tui.system.files import read_toml
 from evener_tui.text import one_line
 
 NAME_RULE = f"letters, digits, `.`, `_` and `-`, and not `{PREVIEW}`"

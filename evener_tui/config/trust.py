@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from evener_tui.config.files import Record, Unreadable, load_record, read_bytes
 from evener_tui.config.folders import project_levels, state_folder
-from evener_tui.config.record_lock import changing_record
+from evener_tui.system.files import Record, Unreadable, load_record, read_bytes
+from evener_tui.system.record_lock import changing_record
 
 
 class Adopted(NamedTuple):

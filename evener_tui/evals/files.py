@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evener_tui.config.files import naming, read_optional_text
-from evener_tui.config.json_text import parse_json
 from evener_tui.problem import Problem
+from evener_tui.system.files import naming, read_optional_text
+from evener_tui.system.json_text import parse_json
 
 FOLDER, TASKS_FILE, QUERIES_FILE = "evals", "evals.json", "trigger-queries.json"
 _QUERY_SHAPE = 'Each is {"query": "text", "should_trigger": true or false}.'

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.options import Trial
 from evener_tui.evals.answers import objects_in
 from evener_tui.evals.files import Task
@@ -17,6 +16,7 @@ from evener_tui.evals.runner import Run, Runner
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.items import TextItem
+from evener_tui.system.files import Unreadable, decode_text, read_bytes
 
 _TRIES = 2
 _CHARACTERS_A_TOKEN = 1.5  # of the window: the record then fills under half of it

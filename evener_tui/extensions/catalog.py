@@ -7,17 +7,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.config.claude_setup import Setup
-from evener_tui.config.files import read_bytes
+from evener_tui.extensions.claude.setup import Setup
 from evener_tui.extensions.commands.discovery import Command, discover_commands
 from evener_tui.extensions.diagnostics import Reader
-from evener_tui.extensions.manifest import Plugin, PluginFolder, load_plugins
+from evener_tui.extensions.plugins.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
 from evener_tui.extensions.roots import Root, adopted_plugins, command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills.discovery import Skill, discover_skills
 from evener_tui.extensions.skills.switches import switched
 from evener_tui.extensions.undiscovered import undiscovered
 from evener_tui.protocol.catalog import Diagnostic, Inventory
+from evener_tui.system.files import read_bytes
 
 
 class Catalog(Struct):

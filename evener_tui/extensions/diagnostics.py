@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.extensions.frontmatter import FrontmatterError, Markdown
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.system.files import Unreadable, decode_text, read_bytes
 
 Reader = Callable[[Path], bytes]  # for a project's file: as `read_bytes`, but it may refuse a link
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.files import read_bytes
-from evener_tui.config.tool_names import CLAUDE_NAMES, OUR_NAMES
 from evener_tui.extensions.commands.template import PLUGIN_ROOT
 from evener_tui.extensions.diagnostics import Findings, Reader
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
 from evener_tui.extensions.roots import Root, markdown_files
 from evener_tui.extensions.skills.skill_file import catalog_name
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.rules.language.tool_names import CLAUDE_NAMES, OUR_NAMES
+from evener_tui.system.files import read_bytes
 
 _TOOLS = {*CLAUDE_NAMES, "skill", "compact_context", "*"}
 

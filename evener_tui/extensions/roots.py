@@ -11,10 +11,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.claude_setup import Setup
 from evener_tui.config.folders import config_folder, project_levels, shared_skills_folder, user_skills_folder
+from evener_tui.extensions.claude.setup import Setup
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.manifest import Plugin
+from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.catalog import ADOPTED_PLUGINS, Diagnostic
 from evener_tui.text import printable
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.config.servers.entries import ServerEntry
 from evener_tui.extensions.commands.discovery import spans_of
-from evener_tui.extensions.hook_files import HookSource, plugin_sources, read_hooks
-from evener_tui.extensions.manifest import Plugin
-from evener_tui.extensions.servers import can_run, plugin_servers, server_runnable
+from evener_tui.extensions.hooks.files import HookSource, plugin_sources, read_hooks
+from evener_tui.extensions.mcp.entries import ServerEntry
+from evener_tui.extensions.mcp.sources import can_run, plugin_servers, server_runnable
+from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.protocol.review import Runnable
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from evener_tui.config.claude_setup import Setup
+from evener_tui.extensions.claude.setup import Setup
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root
 from evener_tui.protocol.catalog import Diagnostic

@@ -13,7 +13,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evener_tui.config.files import read_optional_text
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import (
     NAME_RULE,
@@ -28,6 +27,7 @@ from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.reports import LocalServer
 from evener_tui.providers.endpoint import Endpoint, checked_url, own_url, resolve
 from evener_tui.providers.model_facts import know
+from evener_tui.system.files import read_optional_text
 from evener_tui.system.safe_write import write_atomically
 
 USUAL_PORTS: Mapping[str, int] = {"ollama": 11434, "llama-server": 8080, "lm-studio": 1234}

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evener_tui.problem import Problem
-from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, policy_of, real
+from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, policy_of
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.paths import real
 from evener_tui.system.safe_write import make_private
 
 _WAY_OUT = "To work without it, pass --sandbox off --sandbox-net on."

@@ -6,10 +6,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from evener_tui.sandbox.child import Exit
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.process import run_process
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.child import Exit
 
 PROGRESS_SIZE = 4096
 _PROGRESS_INTERVAL = 0.1

@@ -32,7 +32,7 @@ class Jobs:
         self._files = OutputFiles(folder)
         self._foreground: dict[str, tuple[Command, asyncio.Event]] = {}
         self._serials = count(1)
-        self._last_words: dict[str, Callable[[], tuple[str, str]]] = {}
+        self._final_output: dict[str, Callable[[], tuple[str, str]]] = {}
         self._closed = False
         self.on_kept: Callable[[ev.JobStarted, Command], None] = lambda *_: None
 
@@ -53,11 +53,11 @@ class Jobs:
         self._commit(*along, ev.JobStarted(job_id, line, by_user, private))
         return job_id
 
-    def keep(self, job_id: str, command: Command, last_words: Callable[[], tuple[str, str]] | None = None) -> None:
-        """`last_words` gives the `output` and `cut` that are journalled with its end."""
+    def keep(self, job_id: str, command: Command, final_output: Callable[[], tuple[str, str]] | None = None) -> None:
+        """`final_output` gives the `output` and `cut` that are journalled with its end."""
         self.commands[job_id] = command
-        if last_words:
-            self._last_words[job_id] = last_words
+        if final_output:
+            self._final_output[job_id] = final_output
         command.task.add_done_callback(lambda _: self.record_endings())
         self.on_kept(self.recorded[job_id][0], command)
 
@@ -69,7 +69,7 @@ class Jobs:
             if not ended and command is None:
                 endings.append(ev.JobEnded(job_id, LOST))
             elif not ended and command and not command.running:
-                output, cut = self._last_words[job_id]() if job_id in self._last_words else ("", "")
+                output, cut = self._final_output[job_id]() if job_id in self._final_output else ("", "")
                 code = command.exit.code if command.exit else None
                 endings.append(ev.JobEnded(job_id, command.outcome, code, round(command.seconds, 1), output, cut))
         if endings and not self._closed:

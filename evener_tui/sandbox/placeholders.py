@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from evener_tui.config.files import PLACEHOLDER_MODE, is_placeholder
 from evener_tui.sandbox.policy import reviewed_places
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.files import PLACEHOLDER_MODE, is_placeholder
 
 
 @contextmanager

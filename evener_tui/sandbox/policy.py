@@ -15,10 +15,11 @@ from msgspec import Struct
 from evener_tui.config import folders
 from evener_tui.config.trust import worktree_entry
 from evener_tui.problem import Problem
-from evener_tui.sandbox.path_rules import PathRules
+from evener_tui.rules.path_rules import PathRules
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
+from evener_tui.system.paths import real
 
 Access = Literal["none", "read", "write"]
 
@@ -37,11 +38,6 @@ _MASKED = ("/proc", "/dev", "/run", "/etc/shadow", "/etc/gshadow", "/etc/ssl/pri
 _GIT_SETTINGS = ("config", "config.worktree", "commondir", "modules", "worktrees")
 # What a linked worktree shares with its repository and must write to commit.
 _GIT_HISTORY = ("objects", "refs", "logs", "reftable", "rr-cache", "lfs")
-
-
-def real(path: Path | str) -> Path:
-    """Unlike `Path.resolve`, this leaves a loop of links for the next `open` to report."""
-    return Path(os.path.realpath(path))
 
 
 class Policy(Struct):
@@ -156,7 +152,7 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
         *policy.reserved,
     ]
     # The others may be links, which a command can replace. But nothing new in them runs before a review.
-    for path in map(real, (*policy.protected, *reviewed_places(workspace), *workspace.hook_files)):
+    for path in map(real, (*policy.protected, *reviewed_places(workspace), *workspace.guard_files)):
         if policy.access(path) == "write":
             policy.rules[path] = "read"
 

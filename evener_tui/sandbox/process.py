@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
-from evener_tui.sandbox.child import Exit, Program, supervised
 from evener_tui.sandbox.output import HeadAndTail
 from evener_tui.sandbox.placeholders import placeholders
 from evener_tui.sandbox.programs import environment, find_program, without_keys
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.child import Exit, Program, supervised
 
 _UNATTENDED = {
     "TERM": "dumb",

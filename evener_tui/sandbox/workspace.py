@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from evener_tui.config.options import Permissions, SandboxMode
-from evener_tui.config.rules.rule import Rule
+from evener_tui.rules.language.rule import Rule
 
 
 class TempFolder:
@@ -53,7 +53,7 @@ class Workspace(Struct):
     temp_folder: TempFolder = field(default_factory=TempFolder)
     rules: tuple[Rule, ...] = ()  # from settings and flags; saved and session rules are looked up for each call
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
-    hook_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
+    guard_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
     scans_commands: bool = True  # what commands change is recorded for undo
 
     @property

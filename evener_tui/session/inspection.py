@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.config.files import read_optional_text
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.instructions import LedgerRow
 from evener_tui.protocol.reports import ContextPart, ContextReport, SkillReport
 from evener_tui.session.compaction import reloads
-from evener_tui.session.environment import Environment
-from evener_tui.session.equipment import Equipment
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
+from evener_tui.system.files import read_optional_text
 
 
 def _loaded(state: State) -> list[SkillReport]:
@@ -56,23 +54,23 @@ def skill_text(state: State, catalog: Catalog, name: str) -> str:
         return f"{error}\n\n{read_optional_text(Path(source.path)) or ''}"
 
 
-def context_report(state: State, equipment: Equipment, *, with_request: bool) -> ContextReport:
-    budget = equipment.budget
+def context_report(state: State, config: Configuration, *, with_request: bool) -> ContextReport:
+    budget = config.budget
     parts = budget.parts() + [
         ContextPart(f"skill {skill.name} (reloads next)", skill.tokens) for skill in _loaded(state) if skill.reloading
     ]
     request = ""
     if with_request:
-        request = json.dumps(equipment.provider.payload(equipment.next_request()), indent=1, ensure_ascii=False)
-    return ContextReport(budget.window, budget.reserve, tuple(parts), request, tuple(_ledger(state, equipment)))
+        request = json.dumps(config.provider.payload(config.next_request()), indent=1, ensure_ascii=False)
+    return ContextReport(budget.window, budget.reserve, tuple(parts), request, tuple(_ledger(state, config)))
 
 
-def _ledger(state: State, equipment: Equipment) -> Iterator[LedgerRow]:
+def _ledger(state: State, config: Configuration) -> Iterator[LedgerRow]:
     """What is in the system prompt, then in the context, then what was there once."""
-    yield from (LedgerRow(each.instruction, "present") for each in equipment.environment.instructions)
+    yield from (LedgerRow(each.instruction, "present") for each in config.environment.instructions)
     for preload in state.role.preloads if state.role else ():
         yield LedgerRow(
-            skill_instruction(preload.skill, equipment.budget.tokens(preload.document), "permanent"), "present"
+            skill_instruction(preload.skill, config.budget.tokens(preload.document), "permanent"), "present"
         )
     held, coming = state.context.held(), reloads.coming(state)
     rows = [(each.instruction, "pending" if each.invocation in state.obligations else "present") for each in held]
@@ -84,31 +82,3 @@ def _ledger(state: State, equipment: Equipment) -> Iterator[LedgerRow]:
         yield LedgerRow(
             instruction, "reloading" if instruction.kind == "skill" and instruction.name in coming else where
         )
-
-
-def changes(before: Environment, after: Environment) -> Iterator[str]:
-    """What a new discovery found different."""
-    old, new = before.catalog, after.catalog
-    yield from differences("skill", old.skills, new.skills)
-    yield from differences("command", old.commands, new.commands)
-    yield from differences("role", old.roles, new.roles)
-    old_servers, new_servers = ({each.name: each for each in side.servers.entries} for side in (before, after))
-    yield from differences("MCP server", old_servers, new_servers)
-    if before.instructions != after.instructions:
-        yield "standing instructions changed"
-    if before.settings != after.settings:
-        yield "settings changed"
-
-
-def differences(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
-    for name in sorted(old.keys() | new.keys()):
-        was, now = old.get(name), new.get(name)
-        if was != now:
-            what = "added" if was is None else "removed" if now is None else "changed"
-            if isinstance(was, Skill) and isinstance(now, Skill) and was.switch != now.switch:
-                yield f"{kind} {name} turned {now.switch.replace('user_only', 'off for the model')}"
-                continue
-            health = (
-                " (broken)" if getattr(now, "problem", "") else " (mended)" * bool(now and getattr(was, "problem", ""))
-            )
-            yield f"{kind} {name} {what}{health}"

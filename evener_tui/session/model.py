@@ -8,7 +8,7 @@ import msgspec
 
 from evener_tui.config.choices import load_choices
 from evener_tui.config.options import Options
-from evener_tui.config.settings import Settings, load_settings
+from evener_tui.extensions.environment.settings import Settings, load_settings
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.provider import Provider

@@ -9,8 +9,7 @@ from msgspec import Meta
 
 from evener_tui.config.options import Permissions, is_looser
 from evener_tui.config.secrets import hide
-from evener_tui.config.settings import Settings
-from evener_tui.permissions.modes import modes_within_reach, next_mode
+from evener_tui.extensions.environment.settings import Settings
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
@@ -18,6 +17,7 @@ from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.reports import PlanAnswer, PlanQuestion
 from evener_tui.protocol.results import Result
 from evener_tui.providers.tokens import estimate
+from evener_tui.rules.modes import modes_within_reach, next_mode
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
@@ -32,7 +32,7 @@ _ACCEPTED = "[The user accepted this plan. Follow it until it is done, or they c
 
 def choose(runtime: Runtime, mode: Permissions | None) -> None:
     """With no `mode`, the next in the cycle. It holds from the next call on, for delegates too."""
-    settings, workspace = runtime.equipment.environment.settings, runtime.equipment.workspace
+    settings, workspace = runtime.config.environment.settings, runtime.config.workspace
     mode = mode or next_mode(workspace.permissions, settings.permissions, settings.loosest_mode)
     if mode not in modes_within_reach(settings.permissions, settings.loosest_mode):
         raise Problem(f"This session cannot switch to {mode}. Start it with --permissions {mode}.")
@@ -63,7 +63,7 @@ class PresentPlan(Arguments):
 
 
 async def _present_plan(arguments: PresentPlan, call: SessionCall) -> Result:
-    runtime, settings = call.runtime, call.runtime.equipment.environment.settings
+    runtime, settings = call.runtime, call.runtime.config.environment.settings
     if call.workspace.permissions != "plan":
         raise ToolError("Plan mode is off, so no plan needs accepting. Go on with the work.")
     plan = hide(arguments.plan)

@@ -1,11 +1,10 @@
-"""Starting, resuming and re-equipping a session."""
+"""Starting, resuming and reconfiguring a session."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,20 +14,18 @@ from evener_tui.config.folders import project_levels, torn_writes_folder
 from evener_tui.config.options import Effort, Options, is_looser
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.config.secrets import add_secrets, find_secrets
+from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
+from evener_tui.extensions.environment.trials import fit_environment
 from evener_tui.extensions.skills.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.workspace import TempFolder, Workspace
-from evener_tui.session import modes, trials
-from evener_tui.session.environment import Environment, load_environment, project_folder
-from evener_tui.session.equipment import Equipment, workspace_of
-from evener_tui.session.hooks import moments
+from evener_tui.session import modes
+from evener_tui.session.configuration import Configuration, workspace_of
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.session import Conflict, Session
-from evener_tui.session.store.journal import session_exists
 from evener_tui.session.store.labels import relabel
 from evener_tui.session.store.state import State
 from evener_tui.session.store.store import Store
@@ -40,7 +37,7 @@ from evener_tui.text import counted
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
 
 
-async def start(cwd: str, options: Options, *, headless: bool = False) -> tuple[Store, Equipment]:
+async def start(cwd: str, options: Options, *, headless: bool = False) -> tuple[Store, Configuration]:
     return await _open(Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial), options)
 
 
@@ -51,7 +48,7 @@ def folder_of(header: ev.SessionStarted) -> Path:
     return project_folder(header.cwd)
 
 
-async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple[Store, Equipment]:
+async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple[Store, Configuration]:
     """`moved_to` counts only if the session's folder is gone."""
     if options.trial:
         raise Problem("A stored session cannot be made a trial. Start a new one.")
@@ -63,10 +60,7 @@ async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple
         if moved_to and not os.path.isdir(store.header.cwd):
             _move(store, project_folder(moved_to))
         folder_of(store.header)
-        opened = await _open(store, _inherited(store.state.options, options))
-        if store.state.rewinding:
-            await _end_rewind(*opened)
-        return opened
+        return await _open(store, _inherited(store.state.options, options))
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         if reading.exception() is None:
@@ -81,16 +75,6 @@ def _move(store: Store, folder: Path) -> None:
     store.commit([ev.Notice("moved", f"The session's folder is now {folder}. It was {old}.", "info")])
     if not store.state.open_calls:  # nothing may come between a call and its result
         store.commit([ev.ContextAdded("notice", f"[The working directory has moved from {old} to {folder}.]")])
-
-
-async def _end_rewind(store: Store, equipment: Equipment) -> None:
-    """Finishes or reverses the one that a crash cut short."""
-    from evener_tui.changes.records import Records
-    from evener_tui.session.rewind.restoring import carry_out
-
-    assert store.state.rewinding
-    with closing(Records(store.first_line, session_exists)) as records:
-        store.commit(await asyncio.to_thread(carry_out, store.state.rewinding, equipment.workspace, records))
 
 
 def _inherited(earlier: Options, given: Options) -> Options:
@@ -108,7 +92,7 @@ def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[E
     for variables in (environment.settings.variables, *environment.settings.plugin_options.values()):
         add_secrets(each for name, value in variables.items() for each in secrets_in_variable(name, value))
     if options.trial:
-        trials.fit_environment(environment, options.trial, options)
+        fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
     try:
         try_out(workspace)
@@ -119,7 +103,7 @@ def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[E
     return environment, workspace
 
 
-async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
+async def _open(store: Store, options: Options) -> tuple[Store, Configuration]:
     environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder())
     name, base_url = wanted_model(options, environment.settings)
     model = await open_model(name, base_url, options.context_window)
@@ -127,83 +111,81 @@ async def _open(store: Store, options: Options) -> tuple[Store, Equipment]:
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
     if options.permissions is None:
         workspace.permissions = modes.on_resuming(store.state, environment.settings)
-    equipment = Equipment(store.state, environment, workspace, toolbox_of(environment, options.trial), model, options)
-    events = _options_to_record(store.state, equipment)
+    config = Configuration(store.state, environment, workspace, toolbox_of(environment, options.trial), model, options)
+    events = _options_to_record(store.state, config)
     if workspace.permissions != store.state.mode and (store.state.mode or options.permissions == "plan"):
         events.append(ev.ModeChosen(workspace.permissions))
     if events:
         store.commit(events)
-        equipment = equipment.with_model(model)  # other options may have ended a learned window
-    return store, equipment
+        config = config.with_model(model)  # other options may have ended a learned window
+    return store, config
 
 
-def _options_to_record(state: State, equipment: Equipment) -> list[ev.Event]:
+def _options_to_record(state: State, config: Configuration) -> list[ev.Event]:
     """Trust and permissions are for one run, so they are never inherited. Nor is a key in the address."""
-    options = equipment.options
+    options = config.options
     base_url = options.base_url and without_credentials(options.base_url)
     others = {provider: without_credentials(url) for provider, url in options.other_base_urls.items()}
     lasting = replace(options, trust=False, permissions=None, allow=(), base_url=base_url, other_base_urls=others)
-    return [] if lasting == state.options or equipment.model.problem else [ev.OptionsChosen(lasting)]
+    return [] if lasting == state.options or config.model.problem else [ev.OptionsChosen(lasting)]
 
 
 async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     """Without `trust_flag`, only remembered trust counts from now on."""
-    before = runtime.equipment
+    before = runtime.config
     options = replace(before.options, trust=before.options.trust and trust_flag)
     found = await asyncio.to_thread(_look_around, runtime.store.header.cwd, options, before.workspace.temp_folder)
-    now = runtime.equipment  # the model may have been switched meanwhile
+    now = runtime.config  # the model may have been switched meanwhile
     (environment, workspace), mode = found, now.workspace.permissions
     if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
         workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
-    tools = replace(toolbox_of(environment, options.trial), served=now.tools.served)
-    runtime.equipment = Equipment(runtime.state, environment, workspace, tools, now.model, options)
-    server_turns.configure(runtime)
-    runtime.servers.start()
-    moments.greet(runtime)
+    tools = replace(toolbox_of(environment, options.trial), added=now.tools.added)
+    runtime.config = Configuration(runtime.state, environment, workspace, tools, now.model, options)
+    await runtime.features.reload(runtime)
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:
-    equipment = runtime.equipment
-    if effort and not equipment.model.info.takes_effort:
-        raise Problem(_NO_EFFORT.format(model=equipment.model.info.id))
-    equipment = equipment.with_model(equipment.model, replace(equipment.options, effort=effort))
-    runtime.commit(*_options_to_record(runtime.state, equipment))
-    runtime.equipment = equipment
+    config = runtime.config
+    if effort and not config.model.info.takes_effort:
+        raise Problem(_NO_EFFORT.format(model=config.model.info.id))
+    config = config.with_model(config.model, replace(config.options, effort=effort))
+    runtime.commit(*_options_to_record(runtime.state, config))
+    runtime.config = config
 
 
 async def switch_model(session: Session, name: str) -> None:
-    runtime, old = session.runtime, session.runtime.equipment.model
-    options = runtime.equipment.options.switched_to(name)
+    runtime, old = session.runtime, session.runtime.config.model
+    options = runtime.config.options.switched_to(name)
     model = await open_model(name, options.base_url, options.context_window)
     if model.provider is None:
         raise Problem(model.problem)
     if session.busy:
         await model.provider.close()
         raise Conflict("A turn is running. Let it finish, or interrupt it, then choose the model.")
-    events = _options_to_record(runtime.state, runtime.equipment.with_model(model, options))
+    events = _options_to_record(runtime.state, runtime.config.with_model(model, options))
     events += [ev.WindowLearned(None)] * bool(runtime.state.learned_window)
     runtime.commit(*events, ev.Notice("model_changed", f"The model is now {name}.", "info"))
-    equipment = runtime.equipment = runtime.equipment.with_model(model, options)
-    remember(model=ModelChoice(name, model.base_url, equipment.environment.settings.model))
+    config = runtime.config = runtime.config.with_model(model, options)
+    remember(model=ModelChoice(name, model.base_url, config.environment.settings.model))
     if old.provider:
         await old.provider.close()
 
 
-def standing_notices(equipment: Equipment) -> Iterator[ev.Notice]:
+def standing_notices(config: Configuration) -> Iterator[ev.Notice]:
     """What is true of this run's set-up. It is found again at each start, so no journal keeps it."""
-    if equipment.problem:
-        yield ev.Notice("model_unavailable", equipment.problem)
-    elif equipment.options.effort and not equipment.model.info.takes_effort:
-        yield ev.Notice("effort_ignored", _NO_EFFORT.format(model=equipment.model.info.id))
-    yield from equipment.environment.notices
-    catalog = equipment.prompt.catalog
+    if config.problem:
+        yield ev.Notice("model_unavailable", config.problem)
+    elif config.options.effort and not config.model.info.takes_effort:
+        yield ev.Notice("effort_ignored", _NO_EFFORT.format(model=config.model.info.id))
+    yield from config.environment.notices
+    catalog = config.prompt.catalog
     if catalog.shortened or catalog.dropped:
         cuts = [f"{counted(catalog.shortened, 'description')} shortened"] * bool(catalog.shortened)
         cuts += [f"{counted(catalog.dropped, 'skill')} left out"] * bool(catalog.dropped)
         message = f"To fit its budget, the model's catalog has {' and '.join(cuts)}. You can still select every skill."
         yield ev.Notice("catalog_budget", message)
-    if "skill" in equipment.tools.offered and (
-        dropped := template_index(equipment.environment.catalog.templates.values()).dropped
+    if "skill" in config.tools.offered and (
+        dropped := template_index(config.environment.catalog.templates.values()).dropped
     ):
         yield ev.Notice("catalog_budget", f"The `skill` tool's index leaves out {counted(dropped, 'template skill')}.")

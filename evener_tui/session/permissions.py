@@ -13,16 +13,16 @@ from urllib.parse import unquote
 
 from evener_tui.config.keys import hide_keys
 from evener_tui.config.options import Action
-from evener_tui.config.rules.saved_rules import change_saved_rules, saved_rules
-from evener_tui.config.settings import Settings
-from evener_tui.permissions.allowances import only_reads, part_allowance, rule_for
-from evener_tui.permissions.decide import decide
-from evener_tui.permissions.rules import RULE_GRANT
+from evener_tui.extensions.environment.settings import Settings
 from evener_tui.problem import Problem
 from evener_tui.protocol.permissions import PermissionEntry, PermissionsReport
+from evener_tui.rules.allowances import only_reads, part_allowance, rule_for
+from evener_tui.rules.decide import decide
+from evener_tui.rules.rule_lists import RULE_GRANT
+from evener_tui.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import one_line
-from evener_tui.tools.command_effect import running
+from evener_tui.tools.commands.effect import running
 from evener_tui.tools.files.access import THIS_SESSION, rules_of
 
 _SAVED = "saved for this project"

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.skills.advertisement import CATALOG_LIMIT, Advertisement, advertise
 from evener_tui.protocol.events import SessionStarted
 from evener_tui.protocol.messages import ToolSpec
-from evener_tui.session.environment import Environment
 from evener_tui.session.store.state import State
 
 # 5% of the window, at the 3.5 characters a token that budgets assume.

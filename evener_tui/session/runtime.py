@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
-from evener_tui.mcp.servers import Servers
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Retrying
 from evener_tui.sandbox.jobs import Jobs
-from evener_tui.session.equipment import Equipment
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.session.configuration import Configuration, ToolSet
+from evener_tui.session.feature import Features
 from evener_tui.session.instructions.sources import SourceWatch
-from evener_tui.session.rewind.recording import Recording
 from evener_tui.session.store.hiding import without_secrets
+from evener_tui.session.store.journal import session_exists
 from evener_tui.session.store.store import Store
 from evener_tui.session.store.tally import Tally
 from evener_tui.session.turn.questions import Questions
 
 if TYPE_CHECKING:
-    from evener_tui.hooks.runner import HookRunner
+    from evener_tui.changes.recorder import Recorder
 
 
 class Observer(Protocol):
@@ -39,54 +40,61 @@ class Observer(Protocol):
 class Runtime:
     """One for the session, and one for each delegate at work. Only steps get it; their parts get what they need."""
 
-    def __init__(self, store: Store, observer: Observer, equipment: Equipment, parent: Runtime | None = None) -> None:
+    def __init__(
+        self, store: Store, observer: Observer, config: Configuration, within: Runtime | Features[Runtime]
+    ) -> None:
+        """`within` is a delegate's parent, or the features of a session."""
+        parent = within if isinstance(within, Runtime) else None
         self.store = store
         self.state = store.state
         self.observer = observer
-        self.equipment = equipment
+        self.config = config
         self.root: Runtime = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
-        self.questions: Questions = parent.questions if parent else Questions(observer.changed)
-        self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, equipment.workspace.temp_folder)
-        self.recording: Recording = parent.recording if parent else Recording(self)
-        self.servers: Servers = parent.servers if parent else Servers(self._servers_changed, self.questions.ask)
-        self.served_for: ev.TurnStarted | None = None  # the turn for which the servers' tools were last taken
+        self.features: Features[Runtime] = within.features if isinstance(within, Runtime) else within
+        self.questions: Questions = parent.questions if parent else Questions(observer.changed, self.features.waiting)
+        self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, config.workspace.temp_folder)
+        self.setup_revision = 0
+        self.started_turn: ev.TurnStarted | None = None  # the latest that the features were told of
         self.sources = SourceWatch()
         self.miscounts = False  # the server was found to count only a part of each prompt
-        self.opened_by = "startup"  # or resume, fork or clear
         self.activity = ""
         self.unsaved: list[ev.Live] = []  # of the step under way, for an interrupt and for late clients
         self.ended_early: dict[str, list[ev.Event]] = {}  # by call id: results that an interrupt found unrecorded
 
-    @cached_property
-    def hook_runner(self) -> HookRunner:
-        """Only the session's own is used, also for its delegates."""
-        from evener_tui.hooks.runner import HookRunner
-
-        return HookRunner(self.state.hook_runs, self.commit)
+    @property
+    def workspace(self) -> Workspace:
+        """The session's as it is now, so that a delegate at work also gets a new mode and new rules."""
+        return self.root.config.workspace
 
     @property
-    def has_run_hooks(self) -> bool:
-        return "hook_runner" in vars(self)
+    def events(self) -> Sequence[ev.Event]:
+        return self.store.events
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        """Only the session's own is used, also for its delegates."""
+        from evener_tui.changes.recorder import Recorder
+        from evener_tui.changes.records import Records
+
+        return Recorder(self, Records(self.store.first_line, session_exists))
+
+    @property
+    def has_recorder(self) -> bool:
+        return "recorder" in vars(self)
 
     @property
     def asker(self) -> tuple[str, str]:
         """For a question: a delegate's role and task. The session itself has neither."""
         return (self.state.role.name, self.state.role.task) if self.state.role else ("", "")
 
-    def take_served_tools(self) -> None:
-        """Puts what the servers offer now into the prompt."""
-        equipment = self.equipment
-        if self.servers or equipment.tools.served:
-            from evener_tui.mcp.served import served_by
+    def offer_tools(self, feature: str, tools: ToolSet | None) -> None:
+        """In place of those that this feature offered before. Call it only between turns, or in `turn_started`."""
+        added = {name: each for name, each in {**self.config.tools.added, feature: tools}.items() if each}
+        self.config = self.config.with_tools(replace(self.config.tools, added=added))
 
-            served = served_by(self.servers, equipment.environment.settings.disabled_tools, equipment.tools.served)
-            if served is not equipment.tools.served:
-                self.equipment = equipment.with_served(served)
-
-    def _servers_changed(self) -> None:
-        if self.state.turn is None:
-            self.take_served_tools()
+    def setup_changed(self) -> None:
+        self.setup_revision += 1
         self.observer.changed()
 
     def fresh_id(self, kind: str) -> str:
@@ -109,7 +117,7 @@ class Runtime:
             elif isinstance(event, ev.ToolFinished):
                 self._forget_output(event.call_id)
         if self.state.mode and any(isinstance(event, ev.ModeChosen) for event in events):
-            self.equipment.workspace.permissions = self.state.mode
+            self.config.workspace.permissions = self.state.mode
         self.observer.committed(events)
 
     def _with_totals(self, ending: ev.TurnFinished, transaction: Sequence[ev.Event]) -> ev.TurnFinished:
@@ -119,7 +127,7 @@ class Runtime:
         for event in transaction:
             if isinstance(event, ev.UsageRecorded | ev.ModelReplied):
                 spent.add(event.usage)
-        known = not spent.unpriced and (spent.priced or self.equipment.model.info.priced)
+        known = not spent.unpriced and (spent.priced or self.config.model.info.priced)
         seconds = round(time.time() - tally.began, 1) if tally.began else 0.0
         return replace(ending, cost_usd=round(spent.usd, 8) if known else None, seconds=seconds)
 
@@ -143,7 +151,7 @@ class Runtime:
             self.observer.changed()
 
     @contextmanager
-    def meanwhile(self, activity: str) -> Iterator[None]:
+    def showing(self, activity: str) -> Iterator[None]:
         before = self.activity
         self.doing(activity)
         try:

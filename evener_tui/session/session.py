@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 from evener_tui.config.error_log import explain
 from evener_tui.problem import Problem
@@ -13,7 +12,6 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
 from evener_tui.session.compaction import compactor, reloads
-from evener_tui.session.hooks import moments
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.turn import loop, overflow
 
@@ -29,7 +27,6 @@ class Session:
         self._task: asyncio.Task[None] | None = None
         self._stopping = asyncio.Lock()
         self.paused = False  # unfinished work waits until a client changes something
-        runtime.questions.on_asking = partial(moments.asking, runtime)
 
     @property
     def id(self) -> str:
@@ -44,8 +41,8 @@ class Session:
 
     def submit(self, mutation_id: str, lane: ev.Lane, items: Items, promoted: Sequence[str] = ()) -> None:
         """Accepts `items`, if there are any, after moving `promoted` from the queue into the turn."""
-        if self.runtime.equipment.problem:
-            raise Problem(self.runtime.equipment.problem)
+        if self.runtime.config.problem:
+            raise Problem(self.runtime.config.problem)
         if lane == "start" and self.busy:
             raise Conflict("A turn is running. Queue the input, or steer with it.")
         self._check_waiting(promoted)
@@ -80,7 +77,7 @@ class Session:
             raise Conflict("A compaction is already pending.")
         if not self.runtime.store.journal.exists:
             raise Conflict("There is nothing to compact yet.")
-        budget = self.runtime.equipment.budget
+        budget = self.runtime.config.budget
         if budget.tokens(choice.note or "") > budget.usable // 3:
             raise Conflict("The note would fill over a third of the window, and it is never cut. Shorten it.")
         request = ev.CompactionRequested(self.runtime.fresh_id("compaction"), "user", ev.Selection(), instructions)
@@ -98,8 +95,8 @@ class Session:
     async def interrupt(self, mutation_id: str) -> None:
         async with self._stopping:
             await self._halt()
-            if self.runtime.has_run_hooks:
-                await self.runtime.hook_runner.stop()
+            for feature in self.runtime.features:
+                await feature.interrupted()
             self.runtime.commit(ev.MutationApplied(mutation_id), *loop.interruption(self.runtime))
         self.wake()
 
@@ -118,18 +115,17 @@ class Session:
         """Leaves the journal as a crash would, so that whatever was under way goes on at the next resume."""
         await self._stopping.acquire()
         await self._halt()
-        await moments.closing(self.runtime)
-        await self.runtime.jobs.close()
-        await self.runtime.servers.close()
-        await self.runtime.recording.close()
+        for feature in self.runtime.features:
+            await feature.closed()
         self.runtime.store.journal.close()
-        self.runtime.equipment.workspace.temp_folder.remove()
-        if self.runtime.equipment.model.provider:
-            await self.runtime.equipment.model.provider.close()
+        self.runtime.config.workspace.temp_folder.remove()
+        if self.runtime.config.model.provider:
+            await self.runtime.config.model.provider.close()
 
     def wake(self) -> None:
         if not (self.paused or self._stopping.locked()):
-            self.runtime.servers.start()
+            for feature in self.runtime.features:
+                feature.woken()
         if not (self.busy or self.paused or self._stopping.locked()) and loop.next_step(self._state):
             self._task = asyncio.create_task(self._work())
         self.runtime.observer.changed()
@@ -143,33 +139,33 @@ class Session:
         )
 
     def status(self) -> Status:
-        runtime, equipment, state = self.runtime, self.runtime.equipment, self._state
+        runtime, config, state = self.runtime, self.runtime.config, self._state
         refused = state.last_turn is not None and state.last_turn.error_code in (
             "provider_error",
             "empty_answer",
             "refusal",
         )
         return Status(
-            model=equipment.model.info.id,
-            window=equipment.budget.window,
-            window_assumed=equipment.known_window is None,
-            tokens=equipment.budget.used(),
-            tokens_estimated=equipment.budget.anchor is None,
+            model=config.model.info.id,
+            window=config.budget.window,
+            window_assumed=config.known_window is None,
+            tokens=config.budget.used(),
+            tokens_estimated=config.budget.anchor is None,
             skills_present=len(state.context.present),
-            permissions=equipment.workspace.permissions,
-            sandbox=equipment.workspace.sandbox,
-            trusted=equipment.environment.trusted,
+            permissions=config.workspace.permissions,
+            sandbox=config.workspace.sandbox,
+            trusted=config.environment.trusted,
             saved=runtime.store.journal.exists,
             busy=self.busy,
             activity=runtime.activity,
             can_continue=not self.busy and self._can_continue(),
             question=runtime.questions.question,
-            problem=equipment.problem,
+            problem=config.problem,
             can_withdraw=not self.busy and refused and bool(overflow.withdrawal(state)),
-            cost_usd=state.spent.usd if state.spent.priced or equipment.model.info.priced else None,
+            cost_usd=state.spent.usd if state.spent.priced or config.model.info.priced else None,
             cost_partial=bool(state.spent.unpriced),
-            effort=equipment.options.effort if equipment.model.info.takes_effort else None,
-            takes_effort=equipment.model.info.takes_effort,
+            effort=config.options.effort if config.model.info.takes_effort else None,
+            takes_effort=config.model.info.takes_effort,
             jobs=tuple(runtime.jobs.running),
             todos=state.todos,
             skill_names=(*state.context.present, *reloads.coming(state)),
@@ -202,7 +198,7 @@ class Session:
     async def _work(self) -> None:
         try:
             await loop.run_until_idle(self.runtime)
-            moments.idle(self.runtime)
+            self.runtime.features.waiting(None)
         except Exception as error:
             # The journal is still true, so this is a crash that the process happened to survive.
             cause = explain(error, "the turn")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from evener_tui.config.options import Trial
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.session.ask_user import ASK_USER
+from evener_tui.session.configuration import Toolbox
 from evener_tui.session.delegates.tool import delegate_tool
-from evener_tui.session.environment import Environment
-from evener_tui.session.equipment import Toolbox
 from evener_tui.session.instructions.skill_tools import COMPACT_CONTEXT, USE_SKILL, template_tool
 from evener_tui.session.modes import PRESENT_PLAN
 from evener_tui.session.todo import TODO_TOOL

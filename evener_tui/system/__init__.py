@@ -1,1 +1,1 @@
-"""What any program needs of the machine: reading and writing files safely, child processes, git and secrets."""
+"""Files, paths, child processes and secrets, with nothing of this product in them."""

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from msgspec import Meta
 
 from evener_tui.config.secrets import find_secrets_in, hide
-from evener_tui.permissions.effects import Reads
 from evener_tui.protocol.results import Result
-from evener_tui.sandbox.path_rules import spellings
-from evener_tui.sandbox.policy import real
+from evener_tui.rules.effects import Reads
+from evener_tui.rules.path_rules import spellings
+from evener_tui.system.paths import real
 from evener_tui.system.secret_files import is_secrets_file
 from evener_tui.text import counted
 from evener_tui.tools.files.access import credentials, read_rules, reading

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.command import Command
-from evener_tui.tools.command_effect import running
+from evener_tui.tools.commands.effect import running
 from evener_tui.tools.job import job_result
 from evener_tui.tools.long_output import read_output, with_notes
 from evener_tui.tools.page import NOTE_ROOM

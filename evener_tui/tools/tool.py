@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from evener_tui.permissions.effects import Effect
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ToolSpec
 from evener_tui.protocol.results import Result, Seen
+from evener_tui.rules.effects import Effect
 from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from evener_tui.config.secrets import hide
-from evener_tui.permissions.effects import Fetches
 from evener_tui.protocol.results import Result
+from evener_tui.rules.effects import Fetches
 from evener_tui.text import counted
 from evener_tui.tools.page import NOTE_ROOM
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError

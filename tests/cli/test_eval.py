@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from evener_tui.config.folders import config_folder, state_folder
-from evener_tui.config.servers.entries import user_servers_path
 from evener_tui.evals.files import read_queries, read_tasks
+from evener_tui.extensions.mcp.entries import user_servers_path
 from tests.extensions.authoring import runner, write_plugin
 from tests.providers.exchange import configure
 from tests.support.agent import calls, skills_in, text_in, texts_in, tools_in

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from evener_tui.config.folders import plugin_store
-from evener_tui.extensions.store.transaction import transaction
+from evener_tui.extensions.plugins.transaction import transaction
 from tests.extensions.authoring import commit, write_marketplace, write_plugin
 from tests.extensions.shop import Shop
 from tests.support.files import needs, write, write_skill

@@ -1,7 +1,7 @@
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Trust, set_trust, trust_of
-from evener_tui.session.environment import load_environment
-from evener_tui.session.review import project_plugins
+from evener_tui.extensions.environment.loading import load_environment
+from evener_tui.extensions.environment.review import project_plugins
 from tests.extensions.authoring import write_plugin
 from tests.support.files import write, write_skill
 

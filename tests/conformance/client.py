@@ -9,9 +9,9 @@ from pathlib import Path
 
 import httpx2
 
-from evener_tui.config.servers.entries import parse_servers
-from evener_tui.mcp.launch import Place
-from evener_tui.mcp.server import Server
+from evener_tui.extensions.mcp.entries import parse_servers
+from evener_tui.features.mcp.launch import Place
+from evener_tui.features.mcp.server import Server
 from evener_tui.problem import Problem
 from evener_tui.protocol.reports import AskAnswer, Response
 

@@ -6,7 +6,7 @@ import pytest
 
 from evener_tui.config.folders import plugin_store
 from evener_tui.config.options import Options
-from evener_tui.session.environment import load_environment
+from evener_tui.extensions.environment.loading import load_environment
 from tests.extensions.authoring import runner
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evener_tui.extensions.catalog import discover
-from evener_tui.extensions.manifest import PluginFolder
+from evener_tui.extensions.plugins.manifest import PluginFolder
 from evener_tui.extensions.skills.advertisement import WITHHELD, template_index
 from tests.extensions.authoring import categories, write_plugin
 from tests.support.files import write

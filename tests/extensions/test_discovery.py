@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from evener_tui.config.claude_setup import find_setups
 from evener_tui.config.trust import Adopted
 from evener_tui.extensions.catalog import discover
-from evener_tui.extensions.manifest import PluginFolder
+from evener_tui.extensions.claude.setup import find_setups
+from evener_tui.extensions.plugins.manifest import PluginFolder
 from evener_tui.extensions.skills.advertisement import WITHHELD, advertise
 from evener_tui.extensions.skills.skill_file import load_skill
 from tests.extensions.authoring import categories, write_plugin

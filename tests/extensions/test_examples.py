@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evener_tui.extensions.catalog import discover
-from evener_tui.extensions.manifest import PluginFolder
+from evener_tui.extensions.plugins.manifest import PluginFolder
 from tests.extensions.authoring import commit, runner
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

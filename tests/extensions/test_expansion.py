@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.expansion import expand
-from evener_tui.extensions.manifest import Plugin
+from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
 from evener_tui.protocol.instructions import Instruction
 

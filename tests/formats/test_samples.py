@@ -10,10 +10,10 @@ import pytest
 
 import evener_tui
 from evener_tui.changes import contents, under_way, writers
-from evener_tui.config.files import Record, load_record
-from evener_tui.extensions.installed import INSTALLED_VERSION
+from evener_tui.extensions.plugins.installed import INSTALLED_VERSION
 from evener_tui.protocol import events
 from evener_tui.system import in_place
+from evener_tui.system.files import Record, load_record
 
 HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.

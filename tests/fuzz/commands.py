@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from evener_tui.permissions.commands.grammar import parse
-from tests.permissions.judging import outcome
+from evener_tui.rules.shell.grammar import parse
+from tests.rules.judging import outcome
 
 SEEDS = [
     b'a \'b c\' "d\\"" e\\ f',

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from evener_tui.config.files import decode_text
 from evener_tui.extensions.skills.skill_file import read_skill
+from evener_tui.system.files import decode_text
 from tests.support.files import write
 
 SEEDS = [

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from evener_tui.extensions.hook_files import Hook
-from evener_tui.hooks.launch import Ran
-from evener_tui.hooks.replies import WORDS_LIMIT, read_reply
-from evener_tui.hooks.tool_forms import ToolForm
+from evener_tui.extensions.hooks.files import Hook
+from evener_tui.features.hooks.launch import Ran
+from evener_tui.features.hooks.replies import WORDS_LIMIT, read_reply
+from evener_tui.features.hooks.tool_forms import ToolForm
 from evener_tui.protocol.hooks import HookReply
 from evener_tui.protocol.messages import ToolCall
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from evener_tui.config.rules.rule import parse_rule
 from evener_tui.problem import Problem
-from tests.permissions.judging import outcome
+from evener_tui.rules.language.rule import parse_rule
+from tests.rules.judging import outcome
 
 SEEDS = [b"Bash(git commit -m 'a *':*)", b"Read(~/a/**/[a-c]*.pem)", b"Edit(//a/../b/)", b"mcp__a__*", b"Skill(a:*)"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from evener_tui.config.error_log import error_log_path
-from evener_tui.permissions.decide import decide
-from evener_tui.permissions.effects import Effect
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
+from evener_tui.rules.decide import decide
+from evener_tui.rules.effects import Effect
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools import read_file
 from evener_tui.tools.files.access import rules_of

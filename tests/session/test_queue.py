@@ -31,7 +31,7 @@ async def finish(agent, release):
     await agent.idle()
 
 
-def last_words(agent):
+def final_output(agent):
     return [texts_in(request)[-1] for request in agent.requests()]
 
 
@@ -81,7 +81,7 @@ async def test_entries_can_be_cancelled_promoted_and_drained_in_order(agent):
     await agent.submit("four", method=wire.TURN_DRAIN)
     await agent.submit("five", method=wire.TURN_QUEUE)
     await finish(agent, release)
-    assert last_words(agent) == ["work", "one\nthree\nfour", "five"]
+    assert final_output(agent) == ["work", "one\nthree\nfour", "five"]
     with pytest.raises(wire.WireError, match="no longer in the queue"):
         await agent.call(wire.TURN_CANCEL, input_id=ids[0])
 
@@ -91,7 +91,7 @@ async def test_a_repeated_mutation_is_applied_once_across_a_restart(agent):
         await agent.submit("once", method=wire.TURN_QUEUE, client_mutation_id="m-1")
         await agent.idle()
         await agent.restart()
-    assert last_words(agent) == ["once"]
+    assert final_output(agent) == ["once"]
 
 
 async def test_a_failed_input_lets_the_next_one_run(agent):
@@ -121,7 +121,7 @@ async def test_a_new_message_goes_before_a_held_queue_and_releases_it(agent):
     await agent.submit("queued", method=wire.TURN_QUEUE)
     await agent.do(wire.TURN_INTERRUPT)
     await agent.send("correction")
-    assert last_words(agent) == ["work", "correction", "queued"]
+    assert final_output(agent) == ["work", "correction", "queued"]
 
 
 async def test_an_interrupt_right_behind_a_message_still_stops_it(agent):
@@ -190,4 +190,4 @@ async def test_steering_is_heard_even_at_the_last_repeat(agent):
     release = await held_turn(agent, calls=missing.calls)
     await agent.submit("it is called found.txt", method=wire.TURN_STEER)
     await finish(agent, release)
-    assert (last_words(agent)[-1], endings(agent.events)) == ("it is called found.txt", ["completed"])
+    assert (final_output(agent)[-1], endings(agent.events)) == ("it is called found.txt", ["completed"])

@@ -14,7 +14,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import FileItem, SkillItem, TextItem
 from evener_tui.protocol.reports import ApprovalAnswer
-from tests.mcp.servers import Plain, configure
+from tests.features.mcp.servers import Plain, configure
 from tests.support.agent import calls, running
 from tests.support.files import write, write_skill
 from tests.support.hooks import write_hooks

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from evener_tui.permissions.decide import decide
 from evener_tui.protocol.results import Result, seen_after
+from evener_tui.rules.decide import decide
 from evener_tui.sandbox.jobs import Jobs
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.tools.builtin import BUILTIN

@@ -1,7 +1,7 @@
 import pytest
 
 from evener_tui.tools.files.access import unreadable_because
-from tests.permissions.judging import rules
+from tests.rules.judging import rules
 from tests.support.files import needs, write
 
 pytestmark = pytest.mark.anyio

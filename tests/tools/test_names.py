@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from tests.permissions.judging import rules
+from tests.rules.judging import rules
 from tests.support.files import write
 
 pytestmark = pytest.mark.anyio

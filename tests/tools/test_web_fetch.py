@@ -12,14 +12,14 @@ import psutil
 import pytest
 
 from evener_tui.config.folders import config_folder
-from evener_tui.permissions.decide import decide
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.rules.decide import decide
 from evener_tui.tools import web_fetch
 from evener_tui.tools.files.access import rules_of
 from evener_tui.tools.web.addresses import fetching, stays
-from tests.permissions.judging import rules
+from tests.rules.judging import rules
 from tests.support.agent import calls, running, text_in, tools_in
 from tests.support.files import write
 

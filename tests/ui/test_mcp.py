@@ -1,9 +1,9 @@
 import pytest
 
 from evener_tui.ui.app import EvenerApp
-from tests.mcp.plain_server import RESOURCES
-from tests.mcp.sdk_server import Issuer, redirect_for, serving
-from tests.mcp.servers import Plain, configure
+from tests.features.mcp.plain_server import RESOURCES
+from tests.features.mcp.sdk_server import Issuer, redirect_for, serving
+from tests.features.mcp.servers import Plain, configure
 from tests.support.agent import calls, skills_in
 from tests.support.model_server import ModelStub, Reply
 from tests.support.tui import opened

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from evener_tui.extensions.installed import installations, read_marketplaces
-from evener_tui.extensions.store.transaction import transaction
+from evener_tui.extensions.plugins.installed import installations, read_marketplaces
+from evener_tui.extensions.plugins.transaction import transaction
 from tests.extensions.authoring import write_marketplace, write_plugin
 from tests.support.agent import skills_in, text_in
 from tests.support.files import write, write_skill

@@ -12,7 +12,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.listing import list_sessions
 from evener_tui.view.transcript.export import as_markdown
-from tests.rewind.work import edit, numbered, put, shell, tree
+from tests.features.rewind.work import edit, numbered, put, shell, tree
 from tests.support.agent import Agent, calls, running, text_in
 from tests.support.files import write, write_skill
 from tests.support.program import PROGRAM

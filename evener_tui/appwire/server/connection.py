@@ -25,12 +25,12 @@ from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
 from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options, Permissions
+from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.methods import P, R
 from evener_tui.session import opening
-from evener_tui.session.environment import project_folder
 from evener_tui.session.session import Conflict
 from evener_tui.session.store.journal import SessionBusy
 from evener_tui.session.store.listing import find_session, latest_session, started_with

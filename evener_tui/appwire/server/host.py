@@ -10,12 +10,10 @@ from typing import Any
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.protocol.methods import Client, Listener
-from evener_tui.session.equipment import Equipment
-from evener_tui.session.hooks import moments
-from evener_tui.session.servers import turns as server_turns
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.store.store import Store
 
-Opening = Callable[[], Awaitable[tuple[Store, Equipment]]]
+Opening = Callable[[], Awaitable[tuple[Store, Configuration]]]
 
 
 class Host:
@@ -41,8 +39,12 @@ class Host:
         session = hosted.session
         session.paused = paused
         self.sessions[session.id] = hosted
-        server_turns.configure(hosted.runtime)
         hosted.join(listener, client_id)
+        try:
+            await hosted.runtime.features.open(hosted.runtime, source)
+        except BaseException:  # nobody would ever leave it
+            hosted.end()
+            raise
         try:
             if hosted.runtime.store.kept:  # otherwise no other client is to find it
                 self._sockets[session.id] = await sockets.listen(session.id, self._serve)
@@ -52,8 +54,6 @@ class Host:
         except asyncio.CancelledError:  # nobody would ever leave it
             hosted.end()
             raise
-        hosted.runtime.jobs.record_endings()  # of those that an earlier run left
-        moments.opened(hosted.runtime, source)
         session.wake()
         return hosted
 

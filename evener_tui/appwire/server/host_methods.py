@@ -11,18 +11,18 @@ from evener_tui import __version__
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import page_of, setup_of
 from evener_tui.appwire.server.paths import Paths
-from evener_tui.config.files import Unreadable, read_bytes
 from evener_tui.config.options import Options
+from evener_tui.extensions.environment.loading import load_environment, project_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Event
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.items import ImageItem
 from evener_tui.providers.registry import list_models
-from evener_tui.session.environment import load_environment, project_folder
 from evener_tui.session.model import wanted_model
 from evener_tui.session.store.journal import journal_path, read_events, read_header
 from evener_tui.session.store.labels import labelled
+from evener_tui.system.files import Unreadable, read_bytes
 from evener_tui.text import printable
 
 HOST_METHODS = Handlers[Paths]()

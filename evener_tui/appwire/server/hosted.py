@@ -9,20 +9,20 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from evener_tui.appwire.server.features import FEATURES
 from evener_tui.appwire.server.presence import Presence
 from evener_tui.appwire.server.skill_watch import SkillWatch
 from evener_tui.config.options import Options
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.jobs import UNATTENDED_SECONDS
 from evener_tui.protocol.messages import ReasoningDelta, TextDelta
 from evener_tui.protocol.reports import Status
-from evener_tui.session.environment import Environment
-from evener_tui.session.equipment import Equipment
+from evener_tui.session.configuration import Configuration
+from evener_tui.session.feature import Features
 from evener_tui.session.opening import standing_notices
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.servers import turns as server_turns
-from evener_tui.session.servers.selections import with_prompts
 from evener_tui.session.session import Session
 from evener_tui.session.store.store import Store
 
@@ -68,8 +68,8 @@ def _joined(lives: Iterable[ev.Live]) -> tuple[ev.Live, ...]:
 class Hosted:
     """Gathers what happens into updates, and ends the session when nothing needs it any more."""
 
-    def __init__(self, store: Store, equipment: Equipment, ended: Callable[[Hosted], None]) -> None:
-        self.runtime = Runtime(store, self, equipment)
+    def __init__(self, store: Store, config: Configuration, ended: Callable[[Hosted], None]) -> None:
+        self.runtime = Runtime(store, self, config, Features(FEATURES))
         self.session = Session(self.runtime)
         self.listeners: dict[wire.Listener, str] = {}  # with its client's id
         self._ended = ended
@@ -79,12 +79,12 @@ class Hosted:
         self._notices: list[ev.Notice] = []
         self._serial = 0
         self._told: dict[str, object] = {}
-        self._setup: tuple[tuple[Equipment, int], wire.Setup] | None = None
+        self._setup: tuple[tuple[Configuration, int], wire.Setup] | None = None
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
         self._unattended: asyncio.TimerHandle | None = None
         self._presence = Presence(self.session.id, self.changed)
-        self.skill_watch = SkillWatch(lambda: self.runtime.equipment.environment.catalog, self.announced)
+        self.skill_watch = SkillWatch(lambda: self.runtime.config.environment.catalog, self.announced)
         self.closed = False
 
     @property
@@ -149,16 +149,12 @@ class Hosted:
         return replace(self.session.status(), others_waiting=self._presence.others_waiting)
 
     def _current_setup(self) -> wire.Setup:
-        equipment, servers = self.runtime.equipment, self.runtime.servers
-        if self._setup is None or self._setup[0] != (equipment, servers.revision):
-            notices = [*standing_notices(equipment), *server_turns.standing_notices(self.runtime), *self._notices]
-            catalog = with_prompts(equipment.environment.catalog, servers)
-            setup = setup_of(replace(equipment.environment, catalog=catalog), equipment.options, notices)
-            with_resources = tuple(server.name for server in servers if server.listing.resources)
-            self._setup = (
-                (equipment, servers.revision),
-                replace(setup, resource_servers=with_resources),
-            )
+        config, revision = self.runtime.config, self.runtime.setup_revision
+        if self._setup is None or self._setup[0] != (config, revision):
+            setup = setup_of(config.environment, config.options, [*standing_notices(config), *self._notices])
+            for feature in self.runtime.features:
+                setup = feature.setup(setup)
+            self._setup = ((config, revision), setup)
         return self._setup[1]
 
     def _if_new(self, part: str, value: T) -> T | None:

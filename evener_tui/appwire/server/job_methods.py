@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
+from evener_tui.features.jobs.own_commands import run_for_user
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.jobs import JobList, JobOutput
-from evener_tui.session.jobs import run_for_user
 
 JOB_METHODS = Handlers[Hosted]()
 
@@ -45,6 +45,5 @@ async def _send_to_background(hosted: Hosted, params: wire.OnJob) -> wire.Nothin
 
 @JOB_METHODS.answers(wire.SHELL_RUN)
 async def _run(hosted: Hosted, params: wire.RunShell) -> wire.Applied:
-    if not hosted.session.applied(params.client_mutation_id):
-        await run_for_user(hosted.runtime, params.client_mutation_id, params.command, private=params.private)
+    await run_for_user(hosted.runtime, params.client_mutation_id, params.command, private=params.private)
     return wire.Applied(hosted.ref, params.client_mutation_id)

@@ -7,33 +7,34 @@ from typing import TYPE_CHECKING
 
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
-from evener_tui.config.servers.switches import switch_server
+from evener_tui.extensions.mcp.switches import switch_server
+from evener_tui.features.mcp.feature import McpFeature
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
 
 if TYPE_CHECKING:
-    from evener_tui.mcp.sdk.oauth import Login
+    from evener_tui.features.mcp.sdk.oauth import Login
+    from evener_tui.features.mcp.server import Server
 
 MCP_METHODS = Handlers[Hosted]()
 
 
 @MCP_METHODS.answers(wire.MCP_LIST)
 async def _list(hosted: Hosted, _: wire.OnThread) -> ServerList:
-    from evener_tui.mcp.reports import report_of
+    from evener_tui.features.mcp.reports import report_of
 
-    runtime = hosted.runtime
-    runtime.servers.start()
-    if runtime.state.turn is None:
-        runtime.take_served_tools()
-    served = runtime.equipment.tools.served
-    reports = tuple(map(report_of, runtime.servers))
+    mcp = hosted.runtime.features.get(McpFeature)
+    mcp.servers.start()
+    if hosted.runtime.state.turn is None:
+        mcp.offer_current_tools()
+    served, reports = mcp.served, tuple(map(report_of, mcp.servers))
     return ServerList(reports, served.tokens, served.is_indexed) if served else ServerList(reports)
 
 
 @MCP_METHODS.answers(wire.MCP_CHANGE)
 async def _change(hosted: Hosted, params: wire.ChangeServer) -> wire.Nothing:
-    server = hosted.runtime.servers.named(params.name)
+    server = _server(hosted, params.name)
     match params.change:
         case "on" | "off":
             await asyncio.to_thread(switch_server, server.place.cwd, server.name, params.change == "on")
@@ -52,7 +53,7 @@ async def _change(hosted: Hosted, params: wire.ChangeServer) -> wire.Nothing:
 
 @MCP_METHODS.answers(wire.MCP_LOGIN)
 async def _begin_login(hosted: Hosted, params: wire.Named) -> LoginAddress:
-    return LoginAddress((await hosted.runtime.servers.named(params.name).begin_login()).url)
+    return LoginAddress((await _server(hosted, params.name).begin_login()).url)
 
 
 @MCP_METHODS.answers(wire.MCP_LOGIN_PASTE)
@@ -70,13 +71,17 @@ async def _wait_for_login(hosted: Hosted, params: wire.Named) -> wire.Nothing:
 
 @MCP_METHODS.answers(wire.MCP_RESOURCES)
 async def _find_resources(hosted: Hosted, params: wire.Named) -> ResourceList:
-    from evener_tui.mcp.reports import matching_resources
+    from evener_tui.features.mcp.reports import matching_resources
 
     name, _, text = params.name[:4096].partition(":")
-    return ResourceList(await asyncio.to_thread(matching_resources, hosted.runtime.servers.named(name), text))
+    return ResourceList(await asyncio.to_thread(matching_resources, _server(hosted, name), text))
+
+
+def _server(hosted: Hosted, name: str) -> Server:
+    return hosted.runtime.features.get(McpFeature).servers.named(name)
 
 
 def _login(hosted: Hosted, name: str) -> Login:
-    if (login := hosted.runtime.servers.named(name).login) is None:
+    if (login := _server(hosted, name).login) is None:
         raise Problem(f"No login to {name} has been begun.")
     return login

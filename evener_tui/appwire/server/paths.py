@@ -9,9 +9,9 @@ from pathlib import Path
 
 from evener_tui import fuzzy
 from evener_tui.config.keys import secret_variables
+from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.session.environment import project_folder
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import locate
 

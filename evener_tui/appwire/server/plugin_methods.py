@@ -12,11 +12,11 @@ from typing import NoReturn, TypeVar
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.plugin_pruning import prune
 from evener_tui.config.keys import secret_variables
-from evener_tui.extensions.store import marketplaces, offers, plugins
-from evener_tui.extensions.store.actions import change_store
-from evener_tui.extensions.store.git import StoreGit
-from evener_tui.extensions.store.review import review
-from evener_tui.extensions.store.transaction import StoreTransaction, transaction
+from evener_tui.extensions.plugins import marketplaces, offers, plugins
+from evener_tui.extensions.plugins.actions import change_store
+from evener_tui.extensions.plugins.git import StoreGit
+from evener_tui.extensions.plugins.review import review
+from evener_tui.extensions.plugins.transaction import StoreTransaction, transaction
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.plugins import PluginList, PluginReview

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.appwire.transport.sockets import live_sessions, socket_path
-from evener_tui.extensions.store.plugins import old_revisions
-from evener_tui.extensions.store.transaction import StoreTransaction
+from evener_tui.extensions.plugins.plugins import old_revisions
+from evener_tui.extensions.plugins.transaction import StoreTransaction
 from evener_tui.session.store.journal import sessions_folder
 
 _OPENING_SECONDS = 60  # a session finds its plugins before it has a socket

@@ -11,13 +11,13 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 
 if TYPE_CHECKING:
-    from evener_tui.session.rewind.rewinder import Rewinder
+    from evener_tui.features.rewind.rewinder import Rewinder
 
 REWIND_METHODS = Handlers[Hosted]()
 
 
 def _rewinder(hosted: Hosted) -> Rewinder:
-    from evener_tui.session.rewind.rewinder import Rewinder
+    from evener_tui.features.rewind.rewinder import Rewinder
 
     return Rewinder(hosted.session)
 

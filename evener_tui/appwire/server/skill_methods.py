@@ -18,7 +18,7 @@ SKILL_METHODS = Handlers[Hosted]()
 
 
 def _catalog(hosted: Hosted) -> Catalog:
-    return hosted.runtime.equipment.environment.catalog
+    return hosted.runtime.config.environment.catalog
 
 
 @SKILL_METHODS.answers(wire.SKILL_SURVEY)
@@ -53,7 +53,7 @@ async def _switch(hosted: Hosted, params: wire.SwitchSkill) -> wire.Nothing:
 
 @SKILL_METHODS.answers(wire.SKILL_CREATE)
 async def _create(hosted: Hosted, params: wire.CreateSkill) -> SkillText:
-    where = (_catalog(hosted), hosted.runtime.equipment.environment.cwd, params.scope)
+    where = (_catalog(hosted), hosted.runtime.config.environment.cwd, params.scope)
     return SkillText(str(await asyncio.to_thread(editing.create_skill, *where, params.name, params.description)))
 
 

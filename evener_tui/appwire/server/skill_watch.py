@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.environment.differences import differences
 from evener_tui.extensions.skills.discovery import SKILL_FILE
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice
-from evener_tui.session.inspection import differences
 from evener_tui.text import listed
 
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.presence import state_of
 from evener_tui.appwire.transport.sockets import is_live, live_sessions
+from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
-from evener_tui.session.environment import project_folder
 from evener_tui.session.store.journal import SessionBusy, journal_path, read_tail
 from evener_tui.session.store.listing import find_session, latest_session, list_sessions
 from evener_tui.session.store.search import last_said, passage_with

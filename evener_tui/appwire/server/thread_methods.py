@@ -11,16 +11,17 @@ from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.config.keys import holds_key
 from evener_tui.config.trust import change_users_trust, set_trust
+from evener_tui.extensions.environment import review
+from evener_tui.extensions.environment.differences import changes
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport
 from evener_tui.protocol.review import ImportReport, Review
-from evener_tui.session import inspection, modes, opening, permissions, review
+from evener_tui.session import inspection, modes, opening, permissions
 from evener_tui.session.compaction import compactor
 from evener_tui.session.costs import cost_report
-from evener_tui.session.hooks import firing
 from evener_tui.session.instructions import sources
 from evener_tui.session.session import Session
 
@@ -116,28 +117,28 @@ async def _answer(hosted: Hosted, params: wire.Reply) -> wire.Nothing:
 @THREAD_METHODS.answers(wire.THREAD_RELOAD)
 async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
     runtime = hosted.runtime
-    before = runtime.equipment.environment
+    before = runtime.config.environment
     await opening.rediscover(runtime)
-    after = runtime.equipment.environment
+    after = runtime.config.environment
     edited, said = await asyncio.to_thread(sources.edited_skills, sources.skills_in_use(runtime.state), after.catalog)
     if edited:
         runtime.commit(ReloadsRequested(edited))
-    return wire.Lines((*said, *inspection.changes(before, after)))
+    return wire.Lines((*said, *changes(before, after)))
 
 
 @THREAD_METHODS.answers(wire.COST_READ)
 async def _read_cost(hosted: Hosted, _: wire.OnThread) -> CostReport:
-    return cost_report(hosted.runtime.store.events, hosted.runtime.equipment.model.info)
+    return cost_report(hosted.runtime.store.events, hosted.runtime.config.model.info)
 
 
 @THREAD_METHODS.answers(wire.CONTEXT_READ)
 async def _read_context(hosted: Hosted, params: wire.ReadContext) -> ContextReport:
-    return inspection.context_report(hosted.runtime.state, hosted.runtime.equipment, with_request=params.with_request)
+    return inspection.context_report(hosted.runtime.state, hosted.runtime.config, with_request=params.with_request)
 
 
 @THREAD_METHODS.answers(wire.COMPACT_PLAN)
 async def _plan_compaction(hosted: Hosted, _: wire.OnThread) -> CompactionPlan:
-    return compactor.plan(hosted.runtime.state, hosted.runtime.equipment.budget)
+    return compactor.plan(hosted.runtime.state, hosted.runtime.config.budget)
 
 
 @THREAD_METHODS.answers(wire.MODEL_SET)
@@ -160,12 +161,12 @@ async def _set_mode(hosted: Hosted, params: wire.SetMode) -> wire.Nothing:
 
 @THREAD_METHODS.answers(wire.SKILL_LIST)
 async def _list_skills(hosted: Hosted, _: wire.OnThread) -> wire.Skills:
-    return wire.Skills(inspection.all_skills(hosted.runtime.state, hosted.runtime.equipment.environment.catalog))
+    return wire.Skills(inspection.all_skills(hosted.runtime.state, hosted.runtime.config.environment.catalog))
 
 
 @THREAD_METHODS.answers(wire.SKILL_READ)
 async def _read_skill(hosted: Hosted, params: wire.Named) -> wire.Lines:
-    text = inspection.skill_text(hosted.runtime.state, hosted.runtime.equipment.environment.catalog, params.name)
+    text = inspection.skill_text(hosted.runtime.state, hosted.runtime.config.environment.catalog, params.name)
     return wire.Lines(tuple(text.split("\n")))
 
 
@@ -177,13 +178,13 @@ async def _pin(hosted: Hosted, params: wire.Pin) -> wire.Nothing:
 
 @THREAD_METHODS.answers(wire.PERMISSIONS_READ)
 async def _read_permissions(hosted: Hosted, _: wire.OnThread) -> PermissionsReport:
-    equipment, grants = hosted.runtime.equipment, frozenset(hosted.runtime.state.grants)
-    return await asyncio.to_thread(permissions.report, equipment.workspace, equipment.environment.settings, grants)
+    config, grants = hosted.runtime.config, frozenset(hosted.runtime.state.grants)
+    return await asyncio.to_thread(permissions.report, config.workspace, config.environment.settings, grants)
 
 
 @THREAD_METHODS.answers(wire.PERMISSIONS_REMOVE)
 async def _remove_permission(hosted: Hosted, params: wire.Named) -> wire.Nothing:
-    workspace, grants = hosted.runtime.equipment.workspace, frozenset(hosted.runtime.state.grants)
+    workspace, grants = hosted.runtime.config.workspace, frozenset(hosted.runtime.state.grants)
     if grant := await asyncio.to_thread(permissions.remove, workspace, grants, params.name):
         hosted.runtime.commit(AccessRevoked(grant))
     return wire.Nothing()
@@ -191,21 +192,21 @@ async def _remove_permission(hosted: Hosted, params: wire.Named) -> wire.Nothing
 
 @THREAD_METHODS.answers(wire.PERMISSIONS_EXPLAIN)
 async def _explain_command(hosted: Hosted, params: wire.Named) -> wire.Lines:
-    workspace, grants = hosted.runtime.equipment.workspace, frozenset(hosted.runtime.state.grants)
+    workspace, grants = hosted.runtime.config.workspace, frozenset(hosted.runtime.state.grants)
     return wire.Lines(await asyncio.to_thread(permissions.explain_command, workspace, grants, params.name))
 
 
 @THREAD_METHODS.answers(wire.REVIEW_READ)
 async def _read_review(hosted: Hosted, params: wire.ReadReview) -> Review:
-    equipment = hosted.runtime.equipment
+    config = hosted.runtime.config
     if params.scope == "user":
-        return await asyncio.to_thread(review.users_review, equipment.environment.cwd, equipment.options)
-    return await asyncio.to_thread(review.project_review, equipment.environment.cwd)
+        return await asyncio.to_thread(review.users_review, config.environment.cwd, config.options)
+    return await asyncio.to_thread(review.project_review, config.environment.cwd)
 
 
 @THREAD_METHODS.answers(wire.TRUST_SET)
 async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
-    cwd, options = hosted.runtime.equipment.environment.cwd, hosted.runtime.equipment.options
+    cwd, options = hosted.runtime.config.environment.cwd, hosted.runtime.config.options
     match params.scope, params.trusted:
         case "user", True:
             await asyncio.to_thread(review.confirm_users_review, cwd, options, params.review_digest)
@@ -221,17 +222,17 @@ async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
 
 @THREAD_METHODS.answers(wire.IMPORT_READ)
 async def _read_import(hosted: Hosted, _: wire.OnThread) -> ImportReport:
-    from evener_tui.session.adoption import Proposal
+    from evener_tui.extensions.claude.adoption import Proposal
 
-    equipment = hosted.runtime.equipment
-    return await asyncio.to_thread(lambda: Proposal(equipment.environment.cwd, equipment.options).report())
+    config = hosted.runtime.config
+    return await asyncio.to_thread(lambda: Proposal(config.environment.cwd, config.options).report())
 
 
 @THREAD_METHODS.answers(wire.IMPORT_SET)
 async def _set_import(hosted: Hosted, params: wire.SetImport) -> wire.Nothing:
-    from evener_tui.session.adoption import Proposal, undo
+    from evener_tui.extensions.claude.adoption import Proposal, undo
 
-    cwd, options = hosted.runtime.equipment.environment.cwd, hosted.runtime.equipment.options
+    cwd, options = hosted.runtime.config.environment.cwd, hosted.runtime.config.options
     await asyncio.to_thread(lambda: Proposal(cwd, options).accept(params.digest) if params.adopted else undo(cwd))
     await opening.rediscover(hosted.runtime)
     return wire.Nothing()
@@ -239,4 +240,7 @@ async def _set_import(hosted: Hosted, params: wire.SetImport) -> wire.Nothing:
 
 @THREAD_METHODS.answers(wire.HOOK_LIST)
 async def _list_hooks(hosted: Hosted, _: wire.OnThread) -> wire.Hooks:
-    return wire.Hooks(await asyncio.to_thread(firing.listing, hosted.runtime))
+    from evener_tui.features.hooks.firing import listing
+    from evener_tui.features.hooks.state import HookRuns
+
+    return wire.Hooks(await asyncio.to_thread(listing, hosted.runtime, hosted.runtime.store.slice(HookRuns)))

@@ -9,16 +9,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from evener_tui.config.files import read_bytes
 from evener_tui.extensions.commands.template import Part, Placeholder, Span, parse_template, takes_arguments
 from evener_tui.extensions.diagnostics import Findings, Reader
 from evener_tui.extensions.frontmatter import Markdown, name_despite_errors, parse_optional
-from evener_tui.extensions.manifest import Plugin
+from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skills.discovery import skill_file_in
 from evener_tui.extensions.skills.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
 from evener_tui.protocol.catalog import CommandInfo, Diagnostic
 from evener_tui.protocol.instructions import digest_of
+from evener_tui.system.files import read_bytes
 from evener_tui.text import printable
 
 _SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evener_tui.config.claude_setup import CLAUDE_MODES, SettingsFile
 from evener_tui.config.options import Permissions, is_looser
-from evener_tui.config.settings import Settings
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.claude.setup import CLAUDE_MODES, SettingsFile
 from evener_tui.extensions.commands.template import FileReference, Placeholder, Span, parse_template
 from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.frontmatter import parse_optional
 from evener_tui.extensions.roots import rule_files
 from evener_tui.extensions.skills.skill_file import UNSUPPORTED_CONTROLS

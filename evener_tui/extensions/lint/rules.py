@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evener_tui.config.folders import project_levels
-from evener_tui.config.settings import Settings
 from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.template import INLINE_CODE, Placeholder, Span, lines_with_fences, parse_template
 from evener_tui.extensions.diagnostics import Findings
+from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
 from evener_tui.extensions.skills.discovery import Skill

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from evener_tui.config.launch_file import LaunchFile, read_launch_file
 from evener_tui.config.options import Action
-from evener_tui.config.rules.rule import parse_rule
-from evener_tui.config.settings import LaunchFile, read_launch_file
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands.discovery import Command, discover_commands
 from evener_tui.extensions.diagnostics import Findings
-from evener_tui.extensions.hook_files import HookSource, read_hooks
+from evener_tui.extensions.hooks.files import HookSource, read_hooks
 from evener_tui.extensions.lint.descriptions import lint_descriptions
 from evener_tui.extensions.lint.rules import lint_command, lint_skill
 from evener_tui.extensions.roles import discover_roles
@@ -21,6 +20,7 @@ from evener_tui.extensions.roots import BUNDLED, Root
 from evener_tui.extensions.skills.discovery import Skill, read_skills
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.rules.language.rule import parse_rule
 
 
 @dataclass

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.config.claude_setup import CLAUDE_FOLDER, SETTINGS_FILES, read_settings
+from evener_tui.extensions.claude.setup import CLAUDE_FOLDER, SETTINGS_FILES, read_settings
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.frontmatter import parse_optional
-from evener_tui.extensions.hook_files import HookSource, plugin_sources
+from evener_tui.extensions.hooks.files import HookSource, plugin_sources
 from evener_tui.extensions.lint.adopted import settings_findings
 from evener_tui.extensions.lint.survey import Survey
-from evener_tui.extensions.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
+from evener_tui.extensions.plugins.listing import read_listing
+from evener_tui.extensions.plugins.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
 from evener_tui.extensions.roots import Root, plugin_roots
 from evener_tui.extensions.skills.discovery import skill_file_in
-from evener_tui.extensions.store.listing import read_listing
 from evener_tui.extensions.undiscovered import mention
 from evener_tui.protocol.catalog import Diagnostic
 

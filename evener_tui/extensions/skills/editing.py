@@ -9,7 +9,6 @@ from pathlib import Path
 
 import yaml
 
-from evener_tui.config.files import Unreadable, decode_text, read_bytes
 from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roots import BUNDLED
@@ -18,6 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.protocol.review import Scope
+from evener_tui.system.files import Unreadable, decode_text, read_bytes
 from evener_tui.system.safe_write import write_atomically
 
 _NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.config.files import Record, load_record
 from evener_tui.config.folders import state_folder
-from evener_tui.config.record_lock import changing_record
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError, load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import SkillSource, Switch
+from evener_tui.system.files import Record, load_record
+from evener_tui.system.record_lock import changing_record
 
 TURNED_OFF = "It is turned off. /skills turns it on again."
 

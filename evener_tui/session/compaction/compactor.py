@@ -16,7 +16,6 @@ from evener_tui.session.compaction.cut import Cut, cut
 from evener_tui.session.compaction.dropped import dropped_instructions
 from evener_tui.session.compaction.reloads import reloads
 from evener_tui.session.compaction.summary import elicit_note, summarise
-from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import ledger
 from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.runtime import Runtime
@@ -91,11 +90,11 @@ async def request_automatically(runtime: Runtime) -> None:
 
 async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
     """Publishes or cancels `request`. An automatic one outlives a failure of the provider."""
-    state, budget = runtime.state, runtime.equipment.budget
+    state, budget = runtime.state, runtime.config.budget
     automatic = request.origin == "automatic"
     if (
         automatic
-        and runtime.equipment.environment.settings.ask_before_compacting
+        and runtime.config.environment.settings.ask_before_compacting
         and not (request.confirmed or runtime.depth)
     ):
         choice = await runtime.questions.ask(
@@ -111,7 +110,8 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
         return
-    await moments.compacting(runtime, request)
+    for feature in runtime.features:
+        await feature.before_compaction(runtime, request)
     runtime.doing("compacting: summarising")
     room = min(share, budget.measure(entry.message for entry in where.dropped) / 2) if automatic else share
     try:

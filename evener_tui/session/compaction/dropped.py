@@ -6,11 +6,11 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 
 from evener_tui.protocol.instructions import Instruction
-from evener_tui.sandbox.policy import real
 from evener_tui.session.compaction.cut import Cut
 from evener_tui.session.instructions.folders import path_of
 from evener_tui.session.store.context import ContextItem
 from evener_tui.session.store.state import State
+from evener_tui.system.paths import real
 from evener_tui.text import printable
 
 

@@ -62,7 +62,7 @@ async def elicit_note(runtime: Runtime) -> str:
 
 async def summarise(runtime: Runtime, head: Sequence[ContextItem], instructions: str, room: float) -> tuple[str, bool]:
     """A summary of at most `room` tokens, and whether it had to be made of excerpts."""
-    limit = int(min(_SUMMARY_SHARE * runtime.equipment.budget.usable, room))
+    limit = int(min(_SUMMARY_SHARE * runtime.config.budget.usable, room))
     question = _SUMMARISE.format(words=max(50, min(1500, limit // 3)))
     summary = await _ask(runtime, "summary", head, f"{question}\nAlso: {instructions}" if instructions else question)
     if not summary.strip():
@@ -82,7 +82,7 @@ async def _ask(
             runtime.announce(signal)
 
     paragraphs = list(_paragraphs(entries))
-    equipment, budget = runtime.equipment, runtime.equipment.budget
+    config, budget = runtime.config, runtime.config.budget
     denser = max(1.0, budget.tokens(_SUMMARISE) / estimate(_SUMMARISE))  # this model's tokens to one of `estimate`
     room = int(0.9 * budget.usable / denser) - estimate(_SYSTEM + question)
     for _ in range(2):
@@ -91,8 +91,8 @@ async def _ask(
         record = _within(paragraphs, room)
         request = Request(_SYSTEM, (UserMessage(record), UserMessage(question)), (), budget.reserve, purpose)
         try:
-            reply = await equipment.provider.complete(request, signal)
-            runtime.commit(ev.UsageRecorded(purpose, equipment.model.info.id, reply.usage))
+            reply = await config.provider.complete(request, signal)
+            runtime.commit(ev.UsageRecorded(purpose, config.model.info.id, reply.usage))
             if reply.stop == "refusal" or (reply.stop == "length" and purpose == "summary"):
                 return ""  # a summary that is cut has lost its end: the latest work, and what remains
             return without_markers(reply.message.text)

@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from evener_tui.config.options import Options
 from evener_tui.config.secrets import hide
-from evener_tui.config.tool_names import names_of_role
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.roles import Role
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
-from evener_tui.permissions.effects import Uses
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.results import Result
 from evener_tui.providers.tokens import estimate
+from evener_tui.rules.effects import Uses
+from evener_tui.rules.language.tool_names import names_of_role
+from evener_tui.session.configuration import Configuration, Toolbox
 from evener_tui.session.delegates.trace import Trace
-from evener_tui.session.environment import Environment
-from evener_tui.session.equipment import Equipment, Toolbox
 from evener_tui.session.instructions import activation
 from evener_tui.session.model import open_model
 from evener_tui.session.runtime import Runtime
@@ -64,30 +64,30 @@ def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
 def _uses(arguments: Delegate, call: SessionCall) -> tuple[Uses, ...]:
     if call.runtime.state.open_calls[call.id].delegate:  # it has started, and its role is frozen
         return ()
-    return (Uses("agent", _role(call.runtime.equipment.environment.catalog, arguments.agent_type).name),)
+    return (Uses("agent", _role(call.runtime.config.environment.catalog, arguments.agent_type).name),)
 
 
 async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
     parent = call.runtime
-    open_call, equipment = parent.state.open_calls[call.id], parent.equipment
+    open_call, config = parent.state.open_calls[call.id], parent.config
     try:
         store = _resumed(open_call.delegate) if open_call.delegate else _started(parent, arguments, call.id)
     except _PreloadFailed as error:
         return SessionResult(error.offer.text, True, "not started", consequences=Consequences((error.offer.outcome,)))
     trace = Trace(call, parent.commit, open_call.usages)
-    model = equipment.model
+    model = config.model
     try:
         if (wanted := store.state.options.model) and wanted != model.info.id:
-            model = await open_model(wanted, equipment.options.switched_to(wanted).base_url, None)
+            model = await open_model(wanted, config.options.switched_to(wanted).base_url, None)
         elif parent.state.learned_window and not store.state.learned_window:
             store.commit([parent.state.learned_window])
-        tools = _tools_for(store.state.role, equipment.tools, parent.depth + 1)
-        own = Equipment(store.state, equipment.environment, equipment.workspace, tools, model, equipment.options)
+        tools = _tools_for(store.state.role, config.tools, parent.depth + 1)
+        own = Configuration(store.state, config.environment, config.workspace, tools, model, config.options)
         trace.committed(store.events)
         await run_until_idle(Runtime(store, trace, own, parent))
     finally:
         store.journal.close()
-        if model is not equipment.model and model.provider:
+        if model is not config.model and model.provider:
             await model.provider.close()
     return trace.result(store)
 
@@ -104,11 +104,11 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
         return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 
     offered = {name: tool for name, tool in parents.offered.items() if has(name)}
-    return Toolbox(offered, {}, parents.served and parents.served.only(has))
+    return Toolbox(offered, {}, {feature: tools.only(has) for feature, tools in parents.added.items()})
 
 
 def _among(tool: str, names: tuple[str, ...]) -> bool:
-    """As in a rule, `mcp__server` stands for all of that server's tools."""
+    """As in a rule, a name also stands for all that are below it, as a server's does for its tools."""
     return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"{name}__*") for name in names)
 
 
@@ -120,7 +120,7 @@ def _resumed(session_id: str) -> Store:
 
 
 def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
-    environment = parent.equipment.environment
+    environment = parent.config.environment
     role = _role(environment.catalog, arguments.agent_type)
     loaded = (_preload(environment, role, name, f"{parent.fresh_id('call')}/{call_id}") for name in role.skills)
     preloads = {each.skill.source.name: each for each in loaded}

@@ -6,7 +6,6 @@ import os
 import re
 from pathlib import Path
 
-from evener_tui.config.files import FILE_LIMIT, Unreadable, decode_text, read_bytes
 from evener_tui.config.secrets import find_secrets_in, known_secrets
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
@@ -14,6 +13,7 @@ from evener_tui.protocol.items import FileItem
 from evener_tui.providers.tokens import estimate
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.instructions.resolution import InputRefused
+from evener_tui.system.files import FILE_LIMIT, Unreadable, decode_text, read_bytes
 from evener_tui.system.secrets import MARK
 from evener_tui.text import counted, listed, printable
 from evener_tui.tools.files.access import unreadable_because

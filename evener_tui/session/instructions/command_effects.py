@@ -9,16 +9,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.config.files import FILE_LIMIT, Unreadable
 from evener_tui.extensions.commands.discovery import Command
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.process import run_process
-from evener_tui.session.equipment import Equipment
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.instructions.attachments import with_secrets_hidden
 from evener_tui.session.permissions import span_refusal
+from evener_tui.system.files import FILE_LIMIT, Unreadable
 from evener_tui.tools.files.access import unreadable_because
 
 SPAN_SECONDS = 10
@@ -26,20 +26,20 @@ SPAN_BYTES = 30_000
 _INLINED_SHARE = 0.25  # of the usable window, for one file
 
 
-async def expanded(command: Command, arguments: str, equipment: Equipment) -> Expansion:
-    effects = _Effects(equipment, is_adopted=bool(command.plugin and command.plugin.adopted))
-    expansion = await expand(command, arguments, equipment.environment.cwd, effects)
+async def expanded(command: Command, arguments: str, config: Configuration) -> Expansion:
+    effects = _Effects(config, is_adopted=bool(command.plugin and command.plugin.adopted))
+    expansion = await expand(command, arguments, config.environment.cwd, effects)
     itself, *files = expansion.instructions
     cut = ", ".join(filter(None, [itself.cut, *effects.withheld]))
-    itself = replace(itself, tokens=equipment.budget.tokens(expansion.text), cut=cut)
+    itself = replace(itself, tokens=config.budget.tokens(expansion.text), cut=cut)
     return replace(expansion, instructions=(itself, *files), withheld=tuple(effects.withheld))
 
 
 class _Effects:
-    def __init__(self, equipment: Equipment, *, is_adopted: bool) -> None:
-        self._environment, self._is_adopted = equipment.environment, is_adopted
-        self._workspace = equipment.workspace
-        self._budget = equipment.budget
+    def __init__(self, config: Configuration, *, is_adopted: bool) -> None:
+        self._environment, self._is_adopted = config.environment, is_adopted
+        self._workspace = config.workspace
+        self._budget = config.budget
         self.withheld: list[str] = []
 
     async def run(self, command: str, plugin_root: Path) -> tuple[str, SpanRun]:

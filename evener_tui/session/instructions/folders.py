@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.secrets import hide
+from evener_tui.extensions.environment.standing import ScopedRule, Standing, StandingFile
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.messages import UserMessage
-from evener_tui.sandbox.policy import real
-from evener_tui.session.equipment import Equipment
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.instructions import ledger
-from evener_tui.session.standing import ScopedRule, Standing, StandingFile
 from evener_tui.session.store.state import State
+from evener_tui.system.paths import real
 from evener_tui.text import printable
 from evener_tui.tools.files.wildcards import matcher
 
@@ -33,22 +33,22 @@ def path_of(uri: str) -> Path:
     return Path(unquote(uri.removeprefix("file://"), errors="surrogateescape"))
 
 
-async def folder_instructions(state: State, equipment: Equipment, cause: str) -> list[ev.Event]:
+async def folder_instructions(state: State, config: Configuration, cause: str) -> list[ev.Event]:
     """What the files that were just touched call for, and the context does not hold yet."""
-    environment = equipment.environment
+    environment = config.environment
     if not (state.touched_files and (environment.trusted or environment.scoped_rules)):
         return []
     held = [each.instruction for each in state.context.held() if each.instruction.kind == "standing_file"]
     standing = await asyncio.to_thread(environment.standing)
     standing.taken = {real(each.source) for each in (*held, *(file.instruction for file in environment.instructions))}
-    project, touched = real(equipment.workspace.project), sorted(map(path_of, state.touched_files))
+    project, touched = real(config.workspace.project), sorted(map(path_of, state.touched_files))
     events: list[ev.Event] = []
     taken: list[UserMessage] = []
-    for place, file in await asyncio.to_thread(_called_for, standing, touched, equipment):
+    for place, file in await asyncio.to_thread(_called_for, standing, touched, config):
         path = Path(file.instruction.source)
         name = str(path.relative_to(project) if path.is_relative_to(project) else path)
         text = _LEAD.format(place=place) + render_document("file", {"name": name}, hide(file.text))
-        if await equipment.budget.fits([*taken, UserMessage(text)]):
+        if await config.budget.fits([*taken, UserMessage(text)]):
             taken.append(UserMessage(text))
             events += ledger.added(f"{cause}/{name}", replace(file.instruction, name=name, lifetime="compaction"), text)
         else:
@@ -59,9 +59,9 @@ async def folder_instructions(state: State, equipment: Equipment, cause: str) ->
     return events
 
 
-def _called_for(standing: Standing, touched: list[Path], equipment: Equipment) -> list[tuple[str, StandingFile]]:
+def _called_for(standing: Standing, touched: list[Path], config: Configuration) -> list[tuple[str, StandingFile]]:
     """Each file, after the place that it is about. Outer folders come first."""
-    environment, project = equipment.environment, real(equipment.workspace.project)
+    environment, project = config.environment, real(config.workspace.project)
     in_prompt = set(map(real, project_levels(environment.cwd)))
     folders = {folder for path in touched for folder in path.parents if folder.is_relative_to(project)} - in_prompt
     places: list[str] = []

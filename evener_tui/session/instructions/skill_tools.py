@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.skills.advertisement import NO_TEMPLATES, advertised, template_index
 from evener_tui.extensions.skills.skill_file import SkillError
-from evener_tui.permissions.effects import Uses
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.protocol.results import Result
+from evener_tui.rules.effects import Uses
 from evener_tui.session.compaction import reload_selection
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.command_effects import expanded
@@ -56,7 +56,7 @@ def template_tool(catalog: Catalog) -> Tool[TemplateSkill, SessionCall]:
 def _uses(name: str, call: SessionCall) -> tuple[Uses, ...]:
     """Rules see the catalog's name, however the model shortened it."""
     name = name.strip().removeprefix("/")
-    found = call.runtime.equipment.environment.catalog.skills_called(name)
+    found = call.runtime.config.environment.catalog.skills_called(name)
     return (Uses("skill", found[0].info.name if len(found) == 1 else name),)
 
 
@@ -81,20 +81,18 @@ def _source(state: State, catalog: Catalog, name: str) -> SkillSource:
 
 
 async def _use_skill(runtime: Runtime, name: str) -> Result:
-    invocation, limit = runtime.fresh_id("call"), runtime.equipment.environment.settings.output_limit
+    invocation, limit = runtime.fresh_id("call"), runtime.config.environment.settings.output_limit
     name = name.strip().removeprefix("/")
     try:
-        source = await asyncio.to_thread(_source, runtime.state, runtime.equipment.environment.catalog, name)
+        source = await asyncio.to_thread(_source, runtime.state, runtime.config.environment.catalog, name)
         name = source.name
         loaded = activation.prepare(runtime.state, source, "model_tool")
         offer = activation.offer(runtime.state, invocation, "model_tool", loaded)
         if limit and offer.carrier and len(loaded.document) > limit:
             size = counted(len(loaded.document), "character")
             raise SkillError("output_limit", f"It has {size}, over the `[skills] output_limit` of {limit:,}.")
-        if not await runtime.equipment.budget.could_ever_fit([UserMessage(offer.text)]):
-            raise SkillError(
-                "context_budget", f"It is too large. {runtime.equipment.budget.explain(permanent_only=True)}"
-            )
+        if not await runtime.config.budget.could_ever_fit([UserMessage(offer.text)]):
+            raise SkillError("context_budget", f"It is too large. {runtime.config.budget.explain(permanent_only=True)}")
     except SkillError as error:
         offer = activation.refusal(invocation, name, "model_tool", error)
     failed = offer.outcome.status == "failed"
@@ -103,15 +101,15 @@ async def _use_skill(runtime: Runtime, name: str) -> Result:
 
 async def _template_skill(arguments: TemplateSkill, call: SessionCall) -> Result:
     runtime = call.runtime
-    environment, name = runtime.equipment.environment, arguments.name.strip().removeprefix("/")
+    environment, name = runtime.config.environment, arguments.name.strip().removeprefix("/")
     templates = environment.catalog.templates
     if name not in templates:
-        if "use_skill" in runtime.equipment.tools.offered and (
+        if "use_skill" in runtime.config.tools.offered and (
             name in runtime.state.loaded or environment.catalog.skills_called(name)
         ):
             return await _use_skill(runtime, name)
         raise ToolError(f"Unknown skill `{name}`.{_did_you_mean(name, list(templates))}" if templates else NO_TEMPLATES)
-    expansion = await expanded(templates[name], arguments.args, runtime.equipment)
+    expansion = await expanded(templates[name], arguments.args, runtime.config)
     text, limit = expansion.text, environment.settings.template_limit
     instruction = replace(
         expansion.instructions[0], kind="template", lifetime="compaction", remark="chosen by the model"

@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 
-from evener_tui.config.files import Unreadable, read_bytes
 from evener_tui.config.folders import plugin_store
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.installed import enabled_plugin_folders
+from evener_tui.extensions.plugins.installed import enabled_plugin_folders
 from evener_tui.protocol.catalog import SkillVersion
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.protocol.items import split_lines
 from evener_tui.protocol.results import Seen
-from evener_tui.sandbox.policy import real
 from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
+from evener_tui.system.files import Unreadable, read_bytes
+from evener_tui.system.paths import real
 
 _WAYS_TO_TAKE_IT = {
     "skill": "/reload sends the new one",

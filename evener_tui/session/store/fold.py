@@ -126,7 +126,6 @@ def _context_added(state: State, event: ev.ContextAdded) -> None:
     message = UserMessage(event.text, event.images)
     _add(state, ContextItem(event.kind, message, state.turns, event.input_id, event.carrier, restored, holds))
     state.said_this_cycle.add(event.kind)
-    state.jobs_told |= dict.fromkeys(event.jobs, True)
     state.awaiting_reply |= event.prolongs
     state.tally.prolonged += event.prolongs
     if event.planning is not None:
@@ -163,8 +162,6 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
         _settle(state, event, f"[{event.instruction.label} could not be delivered: {event.error_code}.]")
         return
     state.obligations[event.invocation] = event
-    if event.instruction.kind == "hook":
-        state.told.add(event.invocation)
     if event.instruction.kind == "plan":
         state.plan_to_deliver = ""
     if event.invocation not in state.context.positions:
@@ -303,27 +300,11 @@ def _tool_finished(state: State, event: ev.ToolFinished) -> None:
     _add(state, ContextItem("result", message, state.turns, carrier=event.carrier, holds=holds, files=files))
     state.touched_files.update(files)
     state.seen_files |= seen_after(result, state.seen_files)
-    if result.details and "job" in result.details:
-        state.jobs_told[result.details["job"]] = result.details["ended"]
     state.awaiting_reply = True
     if state.tally.is_progress(call, result) or not result.is_error:
         state.failing_calls.clear()
     if result.is_error:
         state.failing_calls[call.name, call.arguments] += 1
-
-
-@_fold
-def _hook_started(state: State, event: ev.HookStarted) -> None:
-    state.hook_runs[event.run_id] = event
-
-
-@_fold
-def _hook_finished(state: State, event: ev.HookFinished) -> None:
-    state.hook_runs[event.run_id] = state.hook_results[event.run_id.rpartition("/")[2]] = event
-    if event.event == "SessionStart" and event.reply.context:
-        state.greetings[event.run_id.rpartition("/")[2]] = event
-    if event.reply.outcome == "stopped" and event.event != "UserPromptSubmit":
-        state.tally.stopped_by = event.name
 
 
 @_fold
@@ -385,8 +366,6 @@ def _rewound(state: State, event: ev.Rewound) -> None:
 @_fold
 def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.turn, state.last_turn = None, event
-    for run_id in [key for key, run in state.hook_runs.items() if isinstance(run, ev.HookFinished)]:
-        del state.hook_runs[run_id]
     state.held = event.status == "interrupted" or bool(event.message)
     state.just_compacted = False
     state.awaiting_reply &= event.status == "failed"

@@ -48,53 +48,30 @@ class Loaded(Struct, frozen=True):
         return self.authorized and self.skill.source.path == skill.source.path
 
 
-class State(Struct):
-    time: float = 0.0  # of the latest transaction
-    header: ev.SessionStarted | None = None
-    options: Options = field(default_factory=Options)
-    role: ev.RoleFrozen | None = None
-    mutations: set[str] = set()
-    mode: Permissions | None = None  # the latest that was chosen
+class ConversationState(Struct):
+    """What a rewind of the conversation takes back."""
+
     told_planning: bool | None = False  # whether the context says that plan mode is on; none if a summary blurs it
     plan_to_deliver: str = ""  # accepted, and not yet in the context
-    grants: set[str] = set()
-
-    inputs: dict[str, PendingInput] = {}  # accepted, and not yet admitted
-    held: bool = False  # the last turn was stopped, so the queue waits for the user
-    turn: ev.TurnStarted | None = None
     turns: int = 0
     last_turn: ev.TurnFinished | None = None
     awaiting_reply: bool = False
     unanswered: dict[str, ev.InputAdmitted] = {}  # no model has replied since
     working_on: set[str] = set()  # the ids of the inputs of a turn that is unfinished
-    tally: Tally = field(default_factory=Tally)
-    spent: Spent = field(default_factory=Spent)  # by the whole session
-    learned_window: ev.WindowLearned | None = None
-
     context: Context = field(default_factory=Context)
-    open_calls: dict[str, OpenCall] = {}  # by call id, in the order asked
     seen_files: dict[str, Seen] = {}  # by URI
-    rewinding: ev.Rewind | None = None  # started, and not ended
-    jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = {}
-    jobs_told: dict[str, bool] = {}  # those that the model knows, and whether of their end
-    hook_runs: dict[str, ev.HookStarted | ev.HookFinished] = {}  # since the last turn ended
-    hook_results: dict[str, ev.HookFinished] = {}  # the latest, by the hook's id
-    greetings: dict[str, ev.HookFinished] = {}  # the latest context of each SessionStart hook
     todos: tuple[Todo, ...] = ()
     failing_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
-
     # The ledger. What is whole in the next request is known to `context`.
     instructions: dict[tuple[str, str], Instruction] = {}  # the latest of each kind and name
     obligations: dict[str, ev.Outcome] = {}  # by invocation: not delivered yet
     uncounted: dict[str, ev.Outcome] = {}  # delivered, but no server has counted them
     loaded: dict[str, Loaded] = {}
-    preloads: dict[str, SkillVersion] = {}
     pinned: list[str] = []
     reloads_due: list[str] = []  # skills to read again for the next request
     failed_reloads: set[str] = set()  # those that are pinned are due at the next turn
     touched_files: set[str] = set()  # the URIs that tools read or wrote since the last reply
-    told: set[str] = set()  # each `Notice.subject`, and each hook's run that gave context
-
+    told: set[str] = set()  # each `Notice.subject`
     note: ev.NotePinned = field(default_factory=lambda: ev.NotePinned("", 0))
     user_note: str = ""
     undelivered_note: str = ""  # published, and not yet in an answered request
@@ -103,6 +80,28 @@ class State(Struct):
     handoffs: list[ev.CompactionPublished] = []
     just_compacted: bool = False
     said_this_cycle: set[str] = set()  # so that pressure is announced once
+
+
+class State(ConversationState):
+    """With all that stays through a rewind. What only one feature needs is a `Slice`."""
+
+    time: float = 0.0  # of the latest transaction
+    header: ev.SessionStarted | None = None
+    options: Options = field(default_factory=Options)
+    role: ev.RoleFrozen | None = None
+    mutations: set[str] = set()
+    mode: Permissions | None = None  # the latest that was chosen
+    grants: set[str] = set()
+    inputs: dict[str, PendingInput] = {}  # accepted, and not yet admitted
+    held: bool = False  # the last turn was stopped, so the queue waits for the user
+    turn: ev.TurnStarted | None = None
+    tally: Tally = field(default_factory=Tally)
+    spent: Spent = field(default_factory=Spent)  # by the whole session
+    learned_window: ev.WindowLearned | None = None
+    open_calls: dict[str, OpenCall] = {}  # by call id, in the order asked
+    rewinding: ev.Rewind | None = None  # started, and not ended
+    jobs: dict[str, tuple[ev.JobStarted, ev.JobEnded | None]] = {}
+    preloads: dict[str, SkillVersion] = {}
 
     @property
     def notes(self) -> str:

@@ -7,20 +7,24 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
 import msgspec
 
-from evener_tui.config.files import decode_text, read_bytes
 from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, text_of
+from evener_tui.session.store.conversation import Conversation, conversation_of, put_back
 from evener_tui.session.store.fold import apply
 from evener_tui.session.store.journal import Journal, NoJournal, Transaction, read_transactions
 from evener_tui.session.store.labels import labelled
+from evener_tui.session.store.slices import Slice, conversation_in, rewound_to
 from evener_tui.session.store.state import State
-from evener_tui.session.store.taking_back import Conversation, conversation_of, put_back
+from evener_tui.system.files import decode_text, read_bytes
 from evener_tui.text import one_line
+
+S = TypeVar("S", bound=Slice)
 
 TITLE_LIMIT = 100
 
@@ -44,9 +48,7 @@ def _branch(cwd: str) -> str:
 
 def _conversation_rewinds(events: Iterable[ev.Event]) -> list[int]:
     """The position that each goes back to."""
-    return [
-        each.rewind.to for each in events if type(each) is ev.Rewound and each.rewind.conversation and not each.failed
-    ]
+    return [to for to in map(rewound_to, events) if to is not None]
 
 
 class Store:
@@ -63,6 +65,7 @@ class Store:
         self._conversations: dict[int, Conversation | None] = dict.fromkeys(  # by the position that a rewind goes to
             _conversation_rewinds(event for each in transactions for event in each.events)
         )
+        self._slices: dict[type[Slice], Slice] = {}
         self.events: list[ev.Event] = []
         self.state = State()
         try:
@@ -94,6 +97,13 @@ class Store:
         journal = Journal(session_id)
         return cls(journal, read_transactions(journal.path))
 
+    def slice(self, kind: type[S]) -> S:
+        if kind not in self._slices:
+            new = self._slices[kind] = kind()
+            for event in conversation_in(self.events) if kind.is_conversation else self.events:
+                new.fold(event)
+        return cast(S, self._slices[kind])
+
     def commit(self, events: Sequence[ev.Event]) -> None:
         saved_at = time.time()
         if self.journal.exists:
@@ -106,10 +116,14 @@ class Store:
 
     def _take(self, transaction: Transaction) -> None:
         for position in _conversation_rewinds(transaction.events):
+            self._slices = {kind: each for kind, each in self._slices.items() if not kind.is_conversation}
             if position not in self._conversations:
                 self._conversations[position] = None
                 self._replay()
         self._fold(self.state, transaction, len(self.events))
+        for each in self._slices.values():
+            for event in transaction.events:
+                each.fold(event)
         self._transactions.append(transaction)
         self.events += transaction.events
         if not transaction.time:

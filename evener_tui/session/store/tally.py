@@ -32,8 +32,7 @@ class Tally(Struct):
     spent: Spent = field(default_factory=Spent)
     steps: int = 0  # requests for an answer, its delegates' too
     replies: int = 0  # its own
-    prolonged: int = 0  # times that a hook made it go on
-    stopped_by: str = ""  # the name of a hook that ended it
+    prolonged: int = 0  # times that the model was sent back
     achieved: bool = False  # the model gave an answer, or a call succeeded
     wasted: int = 0  # requests of any kind since the last progress
     # Each counts replies in a row.

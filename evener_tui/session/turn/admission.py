@@ -13,20 +13,17 @@ from evener_tui.config.secrets import find_secrets
 from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
-from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import FileItem, ImageItem, Items, text_of
 from evener_tui.protocol.messages import Image, Message, ModelInfo, UserMessage
 from evener_tui.providers.model_facts import image_problem
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.compaction.budget import Budget
-from evener_tui.session.hooks import moments
+from evener_tui.session.feature import Attachment
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.attachments import attach
 from evener_tui.session.instructions.command_effects import expanded
 from evener_tui.session.instructions.resolution import CommandUse, InputRefused, Wanted, resolve, sent_as_text
-from evener_tui.session.jobs import outputs_for
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.servers import selections
 from evener_tui.session.store.items import input_items
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.text import short_number
@@ -40,8 +37,6 @@ UNCERTAIN = (
     "The shell commands of /{name} were interrupted, so whether they took effect is uncertain. "
     "They were not run again. Check, then send it again if you still want it."
 )
-
-_Attached = tuple[Instruction, str, tuple[Image, ...]]  # its entry for the ledger, and its document and images
 
 
 class _SkillsRefused(InputRefused):
@@ -71,42 +66,42 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
         if expansion is None:
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
     # Every name resolves, and every skill and file is read, before any shell runs.
-    equipment = runtime.equipment
-    await asyncio.to_thread(find_secrets, equipment.workspace.project)
-    catalog = await selections.catalog_for(pending.items, equipment.environment.catalog, runtime.servers)
+    config = runtime.config
+    await asyncio.to_thread(find_secrets, config.workspace.project)
+    catalog = config.environment.catalog
+    for feature in runtime.features:
+        catalog = await feature.catalog_for(pending.items, catalog)
     wanted = resolve(pending.items, catalog)
     skills = _load_skills(runtime.state, pending.id, wanted)
-    _check_images(pending.items, equipment.model.info, equipment.workspace)
+    _check_images(pending.items, config.model.info, config.workspace)
     attached = {(item.name, item.content): item for item in pending.items if isinstance(item, FileItem)}
     files = [await _attached(runtime, item) for item in attached.values()]
-    from_hooks = await moments.submitted(runtime, pending)
+    from_features = [event for feature in runtime.features for event in await feature.input(runtime, pending)]
     expansions = tuple([await _expanded(runtime, pending, use) for use in wanted.commands.values()])
 
     admitted = ev.InputAdmitted(pending.id, pending.items, expansions, steering)
-    await _check_size(runtime.state, equipment.budget, admitted, wanted, skills, files)
+    await _check_size(runtime.state, config.budget, admitted, wanted, skills, files)
     events: list[ev.Event] = [admitted]
     events += [ledger.owed(held) for item in input_items(admitted, 0) if item.kind == "command" for held in item.holds]
     for at, (instruction, document, images) in enumerate(files):
         events += ledger.added(f"{pending.id}/file/{at}", instruction, document, pending.id, images=images)
-    events += [*outputs_for(runtime.state, pending.id), *from_hooks]
+    events += from_features
     for name, loaded in skills.items():
         invocation = activation.invocation_of(pending.id, name)
         events += activation.offer(runtime.state, invocation, wanted.skills[name][1], loaded).events(pending.id)
     events += [notice for expansion in expansions for notice in _warnings(expansion)]
     if not runtime.depth:  # a delegate's task is the model's, and can select nothing
         events += sent_as_text(pending.items, catalog, wanted)
-        events += selections.resources_sent_as_text(pending.items, runtime.servers)
     if holds_key(text_of(pending.items)):
         events.append(ev.Notice("key_in_input", _KEY_SENT))
     return events
 
 
-async def _attached(runtime: Runtime, item: FileItem) -> _Attached:
-    equipment = runtime.equipment
-    if item.server:
-        with runtime.meanwhile(f"reading from {item.server}"):
-            return await selections.attach_resource(item, runtime.servers, equipment.model.info)
-    return *await asyncio.to_thread(attach, item, equipment.workspace), ()
+async def _attached(runtime: Runtime, item: FileItem) -> Attachment:
+    for feature in runtime.features:
+        if attachment := await feature.attachment(runtime, item):
+            return attachment
+    return Attachment(*await asyncio.to_thread(attach, item, runtime.config.workspace))
 
 
 def _check_images(items: Items, model: ModelInfo, workspace: Workspace) -> None:
@@ -154,14 +149,14 @@ async def _expanded(runtime: Runtime, pending: PendingInput, use: CommandUse) ->
     name = use.command.info.name
     if completed := pending.expansions.get(name):
         return completed
-    if use.command.server:
-        with runtime.meanwhile(f"fetching /{name}"):
-            return await selections.prompt_expansion(use, runtime.servers, runtime.equipment.model.info)
+    for feature in runtime.features:
+        if fetched := await feature.expansion(runtime, use):
+            return fetched
     has_effects = use.command.plugin is not None
     if has_effects:
         runtime.doing(f"expanding /{name}")
         runtime.commit(ev.ExpansionStarted(pending.id, name))
-    expansion = replace(await expanded(use.command, use.arguments, runtime.equipment), typed=use.typed)
+    expansion = replace(await expanded(use.command, use.arguments, runtime.config), typed=use.typed)
     if has_effects:
         runtime.commit(ev.ExpansionFinished(pending.id, expansion))
     return expansion
@@ -173,7 +168,7 @@ async def _check_size(
     admitted: ev.InputAdmitted,
     wanted: Wanted,
     skills: dict[str, LoadedSkill],
-    files: list[_Attached],
+    files: list[Attachment],
 ) -> None:
     documents = {f"/{name}": loaded.document for name, loaded in skills.items()}
     messages: list[Message] = [entry.message for entry in input_items(admitted, 0)]

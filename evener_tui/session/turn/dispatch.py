@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.providers.provider import ContextOverflow
-from evener_tui.session import jobs, modes
+from evener_tui.session import modes
 from evener_tui.session.compaction import compactor, reloads
 from evener_tui.session.compaction.budget import COMPACT_AT, NUDGE_AT
 from evener_tui.session.compaction.cut import cut
 from evener_tui.session.compaction.reload_selection import inventory_names
-from evener_tui.session.equipment import Equipment
-from evener_tui.session.hooks import moments
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.instructions import ledger, sources
 from evener_tui.session.instructions.folders import folder_instructions
 from evener_tui.session.model import Model
@@ -30,12 +29,13 @@ from evener_tui.text import short_number
 async def dispatch(runtime: Runtime) -> None:
     """Takes the next step towards an answer. A compaction is a step of its own, so steering can follow it."""
     state = runtime.state
-    if stop := endings.at_limit(runtime.root.state, runtime.root.equipment):
+    reasons = filter(None, (feature.reason_to_stop() for feature in runtime.features))
+    if stop := next(reasons, None) or endings.at_limit(runtime.root.state, runtime.root.config):
         runtime.commit(stop)
         return
     if state.context.anchor:
         await _ask_for_window(runtime)
-    equipment, budget = runtime.equipment, runtime.equipment.budget
+    config, budget = runtime.config, runtime.config.budget
     pending = state.compaction_from("tool", "automatic")
     if pending and not state.just_compacted and cut(state, budget).possible:
         await compactor.compact(runtime, pending)
@@ -43,25 +43,24 @@ async def dispatch(runtime: Runtime) -> None:
     if not pending and await compactor.is_due(state, budget):
         await compactor.request_automatically(runtime)
         return
-    runtime.commit(*await moments.greetings(runtime))
-    mode, can_present = runtime.root.equipment.workspace.permissions, "present_plan" in equipment.tools.offered
-    runtime.commit(
-        *modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present), *jobs.endings(runtime)
-    )
+    for feature in runtime.features:
+        runtime.commit(*await feature.before_request(runtime))
+    mode, can_present = runtime.root.config.workspace.permissions, "present_plan" in config.tools.offered
+    runtime.commit(*modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present))
     # What was asked for explicitly takes its room before any reload does, and tool results give way to both.
     for events in ledger.audit(state):
         runtime.commit(*events)
     if not await budget.fits():
         runtime.commit(*overflow.results_left_out(state, budget, budget.used() - budget.usable))
     if state.handoffs or state.reloads_due:
-        has_tool = "use_skill" in equipment.tools.offered
+        has_tool = "use_skill" in config.tools.offered
         runtime.commit(*await reloads.reload_events(state, budget, runtime.fresh_id("reload"), has_tool=has_tool))
-    runtime.commit(*await folder_instructions(state, equipment, runtime.fresh_id("folder")))
+    runtime.commit(*await folder_instructions(state, config, runtime.fresh_id("folder")))
     if not await budget.fits():
         runtime.commit(*overflow.failure(state, budget, "The request does not fit the context budget."))
         return
     await _look_at_sources(runtime)
-    runtime.commit(*await _pressure(state, equipment))
+    runtime.commit(*await _pressure(state, config))
     try:
         await exchange(runtime)
     except ContextOverflow as error:
@@ -70,10 +69,10 @@ async def dispatch(runtime: Runtime) -> None:
 
 async def _ask_for_window(runtime: Runtime) -> None:
     """Asks once more: a server that was down, or had not loaded the model, may not have told the truth at first."""
-    model = runtime.equipment.model
-    if not model.asked_twice and (model.info.window is None or not runtime.equipment.provider.remote):
-        info = replace(await runtime.equipment.provider.describe(), id=model.info.id)
-        runtime.equipment = runtime.equipment.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
+    model = runtime.config.model
+    if not model.asked_twice and (model.info.window is None or not runtime.config.provider.remote):
+        info = replace(await runtime.config.provider.describe(), id=model.info.id)
+        runtime.config = runtime.config.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
 
 
 async def _look_at_sources(runtime: Runtime) -> None:
@@ -81,7 +80,7 @@ async def _look_at_sources(runtime: Runtime) -> None:
     state = runtime.state
     if state.tally.steps or runtime.depth:
         return
-    standing = [each.instruction for each in runtime.equipment.environment.instructions]
+    standing = [each.instruction for each in runtime.config.environment.instructions]
     instructions, skills = [*standing, *sources.in_use(state)], sources.skills_in_use(state)
 
     def look() -> list[ev.Notice]:
@@ -95,17 +94,17 @@ async def _look_at_sources(runtime: Runtime) -> None:
 async def _after_overflow(runtime: Runtime, error: ContextOverflow, *, may_compact: bool) -> None:
     """Each way out leaves less to send, or a smaller window to fit, so this cannot go on for ever."""
     state, was_cut = runtime.state, isinstance(error, PromptCut)
-    if error.window and error.window < runtime.equipment.budget.window:
+    if error.window and error.window < runtime.config.budget.window:
         size = short_number(error.window)
         learned = f"The window is taken to be {size} tokens until you use /model or another --context-window."
         notice = (
             ev.Notice("prompt_cut", f"{error} {learned}") if was_cut else ev.Notice("window_learned", learned, "info")
         )
-        runtime.commit(ev.WindowLearned(error.window, was_cut, runtime.equipment.model.info.window), notice)
-        runtime.equipment = runtime.equipment.with_model(runtime.equipment.model)
-        if not await runtime.equipment.budget.fits():
+        runtime.commit(ev.WindowLearned(error.window, was_cut, runtime.config.model.info.window), notice)
+        runtime.config = runtime.config.with_model(runtime.config.model)
+        if not await runtime.config.budget.fits():
             return
-    budget = runtime.equipment.budget
+    budget = runtime.config.budget
     if may_compact and not state.just_compacted and cut(state, budget).possible:
         await compactor.request_automatically(runtime)
         return
@@ -113,9 +112,9 @@ async def _after_overflow(runtime: Runtime, error: ContextOverflow, *, may_compa
     runtime.commit(*overflow.results_left_out(state, budget, None) or overflow.failure(state, budget, cause))
 
 
-async def _pressure(state: State, equipment: Equipment) -> list[ev.Event]:
+async def _pressure(state: State, config: Configuration) -> list[ev.Event]:
     """Says once a cycle that the window is filling: to the model at first, then to the user."""
-    budget = equipment.budget
+    budget = config.budget
     share = budget.used() / budget.usable
     if share >= COMPACT_AT and "context_full" not in state.said_this_cycle:
         return [ev.Notice("context_full", f"Compacting would gain no room. {budget.explain()}")]
@@ -124,7 +123,7 @@ async def _pressure(state: State, equipment: Equipment) -> list[ev.Event]:
     names = inventory_names(state)
     text = f"[The context is {share:.0%} full, and will soon be compacted."
     text += f" Loaded skills: {', '.join(names)}." if names else ""
-    if "compact_context" not in equipment.tools.offered:
+    if "compact_context" not in config.tools.offered:
         text += " Put whatever must survive word for word into your next message, as a note to yourself.]"
     else:
         text += " At a good stopping point, call compact_context with a note_to_self"

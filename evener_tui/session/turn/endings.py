@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from evener_tui.protocol import events as ev
-from evener_tui.session.equipment import Equipment
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.store.state import State
 from evener_tui.text import counted
 
@@ -17,18 +17,16 @@ _NUDGE = (
 )
 
 
-def at_limit(state: State, equipment: Equipment) -> ev.TurnFinished | None:
+def at_limit(state: State, config: Configuration) -> ev.TurnFinished | None:
     """Asked before each request, a delegate's too, with the state of the session itself."""
-    settings, tally = equipment.environment.settings, state.tally
-    if (trial := equipment.options.trial) and trial.kind == "trigger" and trial.skill in state.context.present:
+    settings, tally = config.environment.settings, state.tally
+    if (trial := config.options.trial) and trial.kind == "trigger" and trial.skill in state.context.present:
         return ev.TurnFinished("completed")
-    if tally.stopped_by:
-        return ev.TurnFinished("failed", f"Stopped by the hook {tally.stopped_by}.", "hook_stopped")
     if settings.max_steps and tally.steps >= settings.max_steps:
         return ev.TurnFinished(
             "failed", f"Stopped at the limit of {counted(settings.max_steps, 'step')}.", "step_limit"
         )
-    if settings.max_cost and (tally.spent.unpriced or not equipment.model.info.priced):
+    if settings.max_cost and (tally.spent.unpriced or not config.model.info.priced):
         why = "the cost of a request is not known, so the limit on cost cannot be kept."
         return ev.TurnFinished("failed", f"Stopped: {why}", "cost_limit")
     if settings.max_cost and tally.spent.usd >= settings.max_cost:

@@ -32,13 +32,13 @@ _ANSWER_CUT = "[Your reply was cut off by the output limit. Unless the user says
 
 async def exchange(runtime: Runtime) -> None:
     """Raises `ContextOverflow` if the server refused the prompt as too long, or cut it."""
-    state, equipment = runtime.state, runtime.equipment
-    request, model = equipment.next_request(), equipment.model.info.id
+    state, config = runtime.state, runtime.config
+    request, model = config.next_request(), config.model.info.id
 
     def signal(signal: Signal) -> None:
         if isinstance(signal, Accepted):
             runtime.doing("answering")
-            if equipment.budget.running_totals()[-1] <= _SHORT_CONVERSATION:
+            if config.budget.running_totals()[-1] <= _SHORT_CONVERSATION:
                 runtime.commit(*ledger.receipts(state))  # those of a longer one wait for the count
             return
         runtime.announce(signal)
@@ -53,9 +53,9 @@ async def exchange(runtime: Runtime) -> None:
 
     runtime.unsaved.clear()
     runtime.doing("waiting for the model")
-    reply = await equipment.provider.complete(request, signal)
+    reply = await config.provider.complete(request, signal)
 
-    budget, counted = equipment.budget, reply.usage.input_tokens if reply.usage else 0
+    budget, counted = config.budget, reply.usage.input_tokens if reply.usage else 0
     estimate = budget.estimated()
     verdict = await judge(request, counted, estimate, budget.anchor, partial(_recount, runtime))
     if verdict == "cut":
@@ -76,7 +76,7 @@ async def exchange(runtime: Runtime) -> None:
 
     doubt = _MISCOUNTED.format(counted=counted, estimate=estimate) if verdict == "miscounted" else ""
     runtime.miscounts |= bool(doubt)
-    believed = equipment.prompt.digest if counted and not doubt else ""
+    believed = config.prompt.digest if counted and not doubt else ""
     events = [*ledger.receipts(state, doubt), ev.ModelReplied(reply.message, reply.usage, reply.stop, believed, model)]
     events += [ev.Notice("prompt_cut", doubt)] * bool(doubt) + [ev.Notice("empty_answer", _EMPTY)] * empty
     runtime.commit(*events, *_remarks(request, reply))
@@ -87,10 +87,10 @@ async def _recount(runtime: Runtime, request: Request) -> int:
         return 0
     runtime.doing("checking the server's count of tokens")
     try:
-        usage = (await runtime.equipment.provider.complete(request, lambda _: None)).usage
+        usage = (await runtime.config.provider.complete(request, lambda _: None)).usage
     except ProviderError:
         return 0
-    runtime.commit(ev.UsageRecorded("note", runtime.equipment.model.info.id, usage))
+    runtime.commit(ev.UsageRecorded("note", runtime.config.model.info.id, usage))
     return usage.input_tokens if usage else 0
 
 

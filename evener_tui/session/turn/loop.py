@@ -12,10 +12,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import AssistantMessage, ReasoningDelta, TextDelta
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction import compactor
-from evener_tui.session.hooks import moments
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.servers import turns as server_turns
 from evener_tui.session.store.state import PendingInput, State
 from evener_tui.session.turn import endings
 from evener_tui.session.turn.admission import UNCERTAIN, admit
@@ -28,7 +26,13 @@ Step = Callable[[Runtime], Awaitable[None]]
 
 async def run_until_idle(runtime: Runtime) -> None:
     while step := next_step(runtime.state):
-        await (server_turns.equip_turn if server_turns.are_due(runtime) else step)(runtime)
+        turn = runtime.state.turn
+        if turn and turn is not runtime.started_turn and not runtime.depth:
+            for feature in runtime.features:
+                await feature.turn_started()
+            runtime.started_turn = turn
+        else:
+            await step(runtime)
 
 
 def next_step(state: State) -> Step | None:
@@ -77,7 +81,13 @@ def _record(*events: ev.Event) -> Step:
 
 
 async def _finish(runtime: Runtime) -> None:
-    runtime.commit(*await moments.ending(runtime))
+    events: list[ev.Event] = []
+    for feature in runtime.features:
+        events += await feature.turn_ending(runtime)
+        if any(isinstance(each, ev.ContextAdded) and each.prolongs for each in events):
+            runtime.commit(*events)
+            return
+    runtime.commit(*events, ev.TurnFinished("completed"))
 
 
 async def _converse(runtime: Runtime) -> None:
@@ -94,9 +104,7 @@ def interruption(runtime: Runtime) -> list[ev.Event]:
     if any(isinstance(live, TextDelta | ReasoningDelta) for live in runtime.unsaved):  # the server had begun to answer
         events += ledger.receipts(state)
     if text := "".join(live.text for live in runtime.unsaved if isinstance(live, TextDelta)):
-        events.append(
-            ev.ModelReplied(AssistantMessage(text), stop="interrupted", model=runtime.equipment.model.info.id)
-        )
+        events.append(ev.ModelReplied(AssistantMessage(text), stop="interrupted", model=runtime.config.model.info.id))
     elif state.turn and state.unanswered:  # or the model would take it up together with the next request
         events.append(ev.ContextAdded("notice", "[The user interrupted this request. Go on with it only if they ask.]"))
     if request := state.compaction_from("user"):

@@ -1,26 +1,26 @@
-"""The way that every tool call takes: prepare, hooks, decide, ask, record the start and the files, run, record."""
+"""The way that every tool call takes: prepare, decide, ask, record the start, run, record. Features watch it."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial, reduce
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from evener_tui.config.error_log import explain
 from evener_tui.config.secrets import find_secrets, hide
-from evener_tui.permissions.decide import HookSays, Verdict, decide
-from evener_tui.permissions.effects import Calls, change_nothing
-from evener_tui.permissions.rules import Rules
 from evener_tui.problem import SaveFailed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
-from evener_tui.sandbox.workspace import Workspace
+from evener_tui.rules.decide import Opinion, Verdict, decide
+from evener_tui.rules.effects import Calls, Effect, change_nothing
+from evener_tui.rules.rule_lists import Rules
+from evener_tui.session.feature import CallWatcher
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall, State
 from evener_tui.session.turn import secrets
@@ -30,8 +30,7 @@ from evener_tui.text import near_misses
 from evener_tui.tools.files.access import rules_of
 from evener_tui.tools.tool import Plan, ToolError
 
-if TYPE_CHECKING:
-    from evener_tui.session.hooks.calls import CallHooks
+_Moment = Callable[[CallWatcher], Callable[[Sequence[Effect]], Awaitable[Result | None]]]
 
 _OUTPUT_LIMIT = 30_000
 
@@ -71,14 +70,14 @@ def _first_not_given(verdict: Verdict, given: list[tuple[str, str]]) -> Approval
 class Pipeline:
     def __init__(self, runtime: Runtime, open_call: OpenCall) -> None:
         self._runtime = runtime
-        self._equipment = runtime.equipment  # the call keeps it, whatever is reloaded meanwhile
+        self._config = runtime.config  # the call keeps it, whatever is reloaded meanwhile
         self._open = open_call
         self._call = open_call.call
         self._name = open_call.call.name  # for a server's tool its real one, once the call is prepared
         self._began = self._ended = time.monotonic()
-        self._hooks: CallHooks | None = None
+        self._watchers: list[CallWatcher] = []
         self._allowed_by = ""
-        self.result: Result | None = None  # as soon as it is known, even if hooks are still to see it
+        self.result: Result | None = None  # as soon as it is known, even if features are still to see it
         self._answers: list[ev.Event] = []  # each is saved with what it leads to, so that a crash cannot part them
 
     async def run(self) -> None:
@@ -99,27 +98,28 @@ class Pipeline:
 
     async def _result(self) -> Result:
         plan, verdict = await asyncio.to_thread(self._prepare)
-        if not self._runtime.root.equipment.environment.hooks:
-            return await self._admit(plan, verdict) or await self._carry_out(plan)
-        from evener_tui.session.hooks.calls import CallHooks
-
-        hooks = self._hooks = CallHooks(self._runtime, self._open)
-        refusal = await hooks.before(plan.effects)
-        plan, verdict = await self._as_hooks_left_it(hooks, plan, verdict)
+        watching = (feature.watch_call(self._runtime, self._open) for feature in self._runtime.features)
+        watchers = self._watchers = list(filter(None, watching))
+        plan, verdict, refusal = await self._consult(plan, verdict, lambda each: each.before)
         if verdict.approvals and not refusal:
-            refusal = await hooks.asking(plan.effects)
-            plan, verdict = await self._as_hooks_left_it(hooks, plan, verdict)
+            plan, verdict, refusal = await self._consult(plan, verdict, lambda each: each.asking)
         if refusal := refusal or await self._admit(plan, verdict):
-            return hooks.refused(refusal)
+            return reduce(lambda result, each: each.refused(result), watchers, refusal)
         result = await self._carry_out(plan)
-        self.result = hooks.if_cut_short(result, plan.effects)
-        return await hooks.after(result, plan.effects)
+        for at, watcher in enumerate(watchers):
+            self.result = reduce(lambda result, each: each.if_cut_short(result, plan.effects), watchers[at:], result)
+            result = await watcher.after(result, plan.effects)
+        return result
 
-    async def _as_hooks_left_it(self, hooks: CallHooks, plan: Plan, verdict: Verdict) -> tuple[Plan, Verdict]:
-        if hooks.call is self._call and not hooks.says:
-            return plan, verdict
-        self._call = hooks.call
-        return await asyncio.to_thread(self._prepare)
+    async def _consult(self, plan: Plan, verdict: Verdict, moment: _Moment) -> tuple[Plan, Verdict, Result | None]:
+        """The plan and the verdict as the watchers leave them, and the first refusal."""
+        for watcher in self._watchers:
+            if refusal := await moment(watcher)(plan.effects):
+                return plan, verdict, refusal
+            if watcher.opinion or watcher.new_call not in (None, self._call):
+                self._call = watcher.new_call or self._call
+                plan, verdict = await asyncio.to_thread(self._prepare)
+        return plan, verdict, None
 
     async def _admit(self, plan: Plan, verdict: Verdict) -> Result | None:
         """Asks what must be asked. Gives the call's result if it may not run."""
@@ -146,32 +146,32 @@ class Pipeline:
         elif self._answers:
             self._commit()
         self._began = time.monotonic()
-        result = await self._or_failure(self._runtime.recording.run(plan))
+        run = plan.run
+        for watcher in reversed(self._watchers):
+            run = partial(watcher.around, plan.effects, run)
+        result = await self._or_failure(run())
         if secrets.may_bring_more(plan.effects):
-            await asyncio.to_thread(find_secrets, self._workspace.project, quickly=True)
+            await asyncio.to_thread(find_secrets, self._runtime.workspace.project, quickly=True)
         return replace(result, allowed_by=self._allowed_by) if self._allowed_by else result
 
     @property
-    def _hook_says(self) -> HookSays | None:
-        return self._hooks.says if self._hooks else None
-
-    @property
-    def _workspace(self) -> Workspace:
-        """The session's as it is now, so that a delegate at work also gets a new mode and new rules."""
-        return self._runtime.root.equipment.workspace
+    def _opinion(self) -> Opinion | None:
+        """Asking outranks allowing."""
+        opinions = filter(None, (each.opinion for each in self._watchers))
+        return max(opinions, key=lambda each: each.action == "ask", default=None)
 
     def _rules(self) -> Rules:
-        return rules_of(self._workspace, frozenset(self._runtime.root.state.grants))
+        return rules_of(self._runtime.workspace, frozenset(self._runtime.root.state.grants))
 
     def _decide(self, plan: Plan) -> Verdict:
-        return decide(plan.effects, self._rules(), self._workspace.permissions, self._call.name, self._hook_says)
+        return decide(plan.effects, self._rules(), self._runtime.workspace.permissions, self._call.name, self._opinion)
 
     def _prepare(self) -> tuple[Plan, Verdict]:
-        runtime, equipment, call = self._runtime, self._equipment, self._call
-        workspace, rules = self._workspace, self._rules()
-        tool = equipment.tools.find(call.name)
+        runtime, config, call = self._runtime, self._config, self._call
+        workspace, rules = self._runtime.workspace, self._rules()
+        tool = config.tools.find(call.name)
         if tool is None:
-            offered = ", ".join(near_misses(call.name, equipment.tools.offered) or equipment.tools.offered)
+            offered = ", ".join(near_misses(call.name, config.tools.offered) or config.tools.offered)
             unknown = Result(f"There is no tool called {call.name}. Use one of: {offered}.", True, "no such tool")
             hidden_by_rule = decide((), rules, workspace.permissions, call.name).refusal
             return Plan.answering(unknown), Verdict(refusal=hidden_by_rule)
@@ -181,7 +181,7 @@ class Pipeline:
             runtime.state.seen_files,
             allows=lambda effect: decide([effect], rules, workspace.permissions).allowed,
             progress=lambda text: runtime.announce(ev.ToolOutput(call.id, text)),
-            output_limit=max(1000, min(_OUTPUT_LIMIT, equipment.budget.usable // 2)),
+            output_limit=max(1000, min(_OUTPUT_LIMIT, config.budget.usable // 2)),
             jobs=runtime.jobs,
             runtime=runtime,
         )
@@ -191,18 +191,18 @@ class Pipeline:
         except ToolError as error:
             plan = Plan.answering(Result(str(error), is_error=True))
         self._name = next((each.tool for each in plan.effects if isinstance(each, Calls)), call.name)
-        return plan, decide(plan.effects, rules, workspace.permissions, call.name, self._hook_says)
+        return plan, decide(plan.effects, rules, workspace.permissions, call.name, self._opinion)
 
     async def _ask(self, approval: Approval) -> ApprovalAnswer:
         runtime, call = self._runtime, self._call
-        if self._hooks:
-            approval = self._hooks.question(approval)
+        for watcher in self._watchers:
+            approval = watcher.question(approval)
         approval = secrets.hidden_in(approval, call.arguments)
         if self._open.approval != approval:
             self._commit(ev.ApprovalRequested(call.id, approval))
         answer = await runtime.questions.ask_now(ApprovalQuestion(uuid4().hex, approval, *runtime.asker))
         assert isinstance(answer, ApprovalAnswer)
-        if answer.decision == "session" and (events := remember(approval, answer, self._workspace.project)):
+        if answer.decision == "session" and (events := remember(approval, answer, self._runtime.workspace.project)):
             runtime.root.commit(*events)
         self._answers.append(ev.ApprovalAnswered(call.id, answer.decision, answer.message))
         self._began = time.monotonic()

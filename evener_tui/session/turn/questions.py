@@ -10,11 +10,10 @@ from evener_tui.session.turn.remembering import chosen_rules
 
 
 class Questions:
-    def __init__(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
+    def __init__(self, changed: Callable[[], None], asking: Callable[[Question], None]) -> None:
+        self._changed, self._asking = changed, asking
         self._waiting: tuple[Question, asyncio.Future[Answer]] | None = None
         self._floor = asyncio.Lock()
-        self.on_asking: Callable[[Question], None] = lambda _: None
 
     @property
     def question(self) -> Question | None:
@@ -33,7 +32,7 @@ class Questions:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting = (question, answer)
         self._changed()
-        self.on_asking(question)
+        self._asking(question)
         try:
             return await answer
         finally:

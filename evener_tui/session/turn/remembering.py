@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from evener_tui.config.keys import holds_key
-from evener_tui.config.rules.rule import READ_ONLY_RULE, parse_rule
-from evener_tui.config.rules.saved_rules import change_saved_rules
-from evener_tui.permissions.rules import RULE_GRANT
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.results import Approval
+from evener_tui.rules.language.rule import READ_ONLY_RULE, parse_rule
+from evener_tui.rules.rule_lists import RULE_GRANT
+from evener_tui.rules.saved_rules import change_saved_rules
 
 _MOST_RULES = 100
 

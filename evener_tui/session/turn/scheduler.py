@@ -17,7 +17,7 @@ async def run_calls(runtime: Runtime) -> None:
     """Runs the first open call and, if it only reads or delegates, all such calls that directly follow it."""
 
     def is_side_by_side(each: OpenCall) -> bool:
-        tool = runtime.equipment.tools.find(each.call.name)
+        tool = runtime.config.tools.find(each.call.name)
         return bool(tool and tool.side_by_side)
 
     waiting = list(runtime.state.open_calls.values())

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from evener_tui.config.keys import holds_key
 from evener_tui.config.secrets import find_secrets_in, known_secrets
-from evener_tui.permissions.effects import Calls, Effect, Fetches, Reads, Runs, Uses
 from evener_tui.protocol.results import Approval
+from evener_tui.rules.effects import Calls, Effect, Fetches, Reads, Runs, Uses
 from evener_tui.system.secrets import MARK
 from evener_tui.tools.files.secret_marks import WAY_ROUND
 from evener_tui.tools.tool import ToolError

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from evener_tui.permissions.effects import Uses
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Value
 from evener_tui.protocol.results import Result
+from evener_tui.rules.effects import Uses
 from evener_tui.session.runtime import Runtime
 from evener_tui.tools.tool import A, Call, Plan, Tool
 

@@ -8,16 +8,17 @@ from pathlib import Path
 
 from evener_tui.config.folders import config_folder, state_folder
 from evener_tui.config.options import Action
-from evener_tui.config.rules.rule import Rule, parse_rule
-from evener_tui.config.rules.saved_rules import saved_rules
-from evener_tui.permissions.allowances import allowance
-from evener_tui.permissions.effects import Reads
-from evener_tui.permissions.rules import PROTECTED_NAMES, RULE_GRANT, Credentials, Rules, rule_list
 from evener_tui.problem import Problem
-from evener_tui.sandbox.path_rules import PathRules, spellings
-from evener_tui.sandbox.policy import policy_of, real, standing_roots
+from evener_tui.rules.allowances import allowance
+from evener_tui.rules.effects import Reads
+from evener_tui.rules.language.rule import Rule, parse_rule
+from evener_tui.rules.path_rules import PathRules, spellings
+from evener_tui.rules.rule_lists import PROTECTED_NAMES, RULE_GRANT, Credentials, Rules, rule_list
+from evener_tui.rules.saved_rules import saved_rules
+from evener_tui.sandbox.policy import policy_of, standing_roots
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
+from evener_tui.system.paths import real
 from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import ToolError
 
@@ -33,7 +34,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     return Rules(
         project,
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
-        protected=tuple(map(real, (*protected, *ours, *workspace.hook_files))),
+        protected=tuple(map(real, (*protected, *ours, *workspace.guard_files))),
         credentials=credentials(),
         temp=workspace.temp if workspace.sandbox != "off" else None,
         grants=grants,

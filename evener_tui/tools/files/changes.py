@@ -11,8 +11,8 @@ from functools import partial
 from msgspec import Struct
 
 from evener_tui.config.secrets import find_secrets_in, known_secrets
-from evener_tui.permissions.effects import Writes
 from evener_tui.protocol.results import LineRanges, Result
+from evener_tui.rules.effects import Writes
 from evener_tui.tools.files.access import reading, require_writable
 from evener_tui.tools.files.diffs import Diff, unified_diff
 from evener_tui.tools.files.disk import EDIT_LIMIT, digest, explained, is_binary, line_count, open_regular, replace

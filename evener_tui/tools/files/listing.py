@@ -12,10 +12,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.folders import project_levels
-from evener_tui.config.rules.rule import Rule
-from evener_tui.sandbox.policy import real
+from evener_tui.rules.language.rule import Rule
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.paths import real
 from evener_tui.text import counted, one_line
 from evener_tui.tools.files.access import credentials, read_rules
 from evener_tui.tools.files.places import Place, legible_name, name_of

@@ -10,9 +10,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.sandbox.path_rules import spellings
-from evener_tui.sandbox.policy import TMP, Policy, policy_of, real
+from evener_tui.rules.path_rules import spellings
+from evener_tui.sandbox.policy import TMP, Policy, policy_of
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.paths import real
 from evener_tui.tools.tool import ToolError
 
 LONGEST_PATH = 4096

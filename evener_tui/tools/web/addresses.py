@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import httpx2
 
 from evener_tui.config.secrets import known_secrets
-from evener_tui.permissions.effects import Fetches
+from evener_tui.rules.effects import Fetches
 from evener_tui.tools.tool import ToolError
 
 _LONGEST_URL = 8000

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import httpx2
 
-from evener_tui.permissions.effects import Effect, Fetches
 from evener_tui.providers.transport.connection import TRANSPORT_ERRORS, client_for, read_at_most
+from evener_tui.rules.effects import Effect, Fetches
 from evener_tui.text import one_line
 from evener_tui.tools.tool import ToolError
 from evener_tui.tools.web.addresses import fetching, stays

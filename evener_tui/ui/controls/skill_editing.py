@@ -11,12 +11,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.client.draft import Draft
-from evener_tui.config.files import read_optional_text
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.review import Scope
+from evener_tui.system.files import read_optional_text
 from evener_tui.system.safe_write import write_atomically
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.current import Current

@@ -1,0 +1,12 @@
+"""The features that a session gets, in the order in which it calls them."""
+
+from importlib import import_module
+
+# Each is a folder of `features/`, whose `__init__.py` has `feature_for`.
+_NAMES = (
+    "hooks",
+    "jobs",
+    "mcp",
+    "rewind",  # last, so that it closes once all that can change files has stopped
+)
+FEATURES = [import_module(f"evener_tui.features.{name}").feature_for for name in _NAMES]

@@ -1,0 +1,1 @@
+"""Reading and adopting a Claude Code set-up."""

@@ -1,0 +1,1 @@
+"""Plugins: their manifests, marketplaces, and the store of installed ones."""

@@ -1,1 +1,0 @@
-"""Changing the plugin store. Sessions only read it, through `extensions.installed`."""

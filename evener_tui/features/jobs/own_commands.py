@@ -1,0 +1,43 @@
+"""The commands that the user runs with `!`."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import cache
+
+from evener_tui.config.secrets import find_secrets
+from evener_tui.problem import Problem
+from evener_tui.protocol import events as ev
+from evener_tui.sandbox.command import Command
+from evener_tui.session.runtime import Runtime
+from evener_tui.tools.long_output import read_output, with_notes
+
+_OUTPUT_LIMIT = 30_000
+_ANSWER_SECONDS = 0.3  # so that a message typed straight after a quick command takes its output along
+_LEFT_RUNNING = "What it left running in the background was killed: leave out the &."
+
+
+async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private: bool) -> None:
+    """No rule is asked, since the user typed it. The sandbox holds."""
+    if not line.strip() or "\0" in line:
+        raise Problem("A command must not be empty or hold a NUL character.")
+    jobs, workspace = runtime.jobs, runtime.workspace
+    await asyncio.to_thread(find_secrets, workspace.project)
+    if mutation_id in runtime.state.mutations:  # a client sent it again
+        return
+    job_id = jobs.announce(line, ev.MutationApplied(mutation_id), by_user=True, private=private)
+    limit = _OUTPUT_LIMIT if private else max(1000, min(_OUTPUT_LIMIT, runtime.config.budget.usable // 2))
+    command = Command(line, workspace, jobs.output(limit, kept=not private))  # the model could read a file
+    # Not `runtime.announce`, which is for the step under way.
+    command.progress = lambda text: runtime.observer.announced(ev.ToolOutput(job_id, text))
+
+    @cache
+    def final_output() -> tuple[str, str]:
+        text, notes = read_output(command.output, workspace)
+        cut = "the middle of its output is left out" if notes else ""
+        if command.exit and command.exit.left_running:
+            notes.append(_LEFT_RUNNING)
+        return with_notes(text, notes), cut
+
+    jobs.keep(job_id, command, final_output)
+    await command.wait(_ANSWER_SECONDS)

@@ -1,1 +1,0 @@
-"""Running hooks as Claude Code does. The session says when: see `session/hooks/`."""

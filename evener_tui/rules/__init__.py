@@ -1,0 +1,1 @@
+"""The rule language, the shell grammar, effects, and `decide`."""

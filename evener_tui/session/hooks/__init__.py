@@ -1,1 +1,0 @@
-"""The moments at which a session runs hooks. With none configured, nothing below `hooks/` is imported."""

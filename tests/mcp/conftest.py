@@ -1,8 +1,0 @@
-import pytest
-
-from tests.mcp.servers import Plain
-
-
-@pytest.fixture
-def plain(tmp_path):
-    return Plain(tmp_path)
