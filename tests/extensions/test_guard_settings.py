@@ -10,8 +10,8 @@ from evener_tui.config.options import Options
 from evener_tui.extensions.environment.loading import load_environment
 from evener_tui.protocol import methods as wire
 from tests.extensions.authoring import runner
+from tests.extensions.test_claude_setup import adopt, settings
 from tests.session.scenes import notices, results
-from tests.session.test_claude_setup import adopt, settings
 from tests.support.agent import calls, running, text_in
 from tests.support.files import needs, write
 from tests.support.hooks import hook, hooks_table

@@ -7,8 +7,8 @@ import pytest
 from evener_tui.cli.main import main
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import SkillItem
+from tests.extensions.test_claude_setup import adopt, settings
 from tests.session.scenes import write_plugin
-from tests.session.test_claude_setup import adopt, settings
 from tests.support.agent import calls, running, text_in
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub

@@ -66,7 +66,7 @@ class McpFeature(Feature[Runtime]):
                 notices.append(Notice("mcp_server", server.trouble()))
         catalog = selections.with_prompts(self.session.config.environment.catalog, self.servers)
         with_resources = tuple(server.name for server in self.servers if server.listing.resources)
-        return replace(setup, notices=tuple(notices), inventory=catalog.inventory(), resource_servers=with_resources)
+        return replace(setup, notices=tuple(notices), diagnostics=catalog.inventory(), resource_servers=with_resources)
 
     async def turn_started(self) -> None:
         if starting := [server.name for server in self.servers.awaited()]:

@@ -10,11 +10,12 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.folders import logins_path, plugin_data_folder
+from evener_tui.config.keys import secret_values
 from evener_tui.config.options import Options
 from evener_tui.extensions.environment.loading import load_environment
 from evener_tui.extensions.environment.review import confirm_users_review, project_review, trust_project, users_review
 from evener_tui.extensions.mcp.entries import Definition, read_servers, user_servers_path
-from evener_tui.extensions.mcp.logins import login_secrets, stored_login
+from evener_tui.extensions.mcp.logins import stored_login
 from evener_tui.extensions.mcp.switches import server_switches
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
@@ -175,7 +176,7 @@ def test_the_first_stored_formats_are_read():
     shutil.copytree(Path(__file__).parents[2] / "formats/mcp-1", logins_path().parent)
     assert server_switches(Path("/no/such/project")) == {"git": False}
     assert "sample-access" in stored_login("user/tokens/server")
-    assert login_secrets() == {"sample-access", "sample-refresh"}
+    assert secret_values() == {"sample-access", "sample-refresh"}
 
 
 def test_installing_a_plugin_shows_its_server_and_confirms_it(project, tmp_path, capsys):

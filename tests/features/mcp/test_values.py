@@ -5,8 +5,8 @@ import json
 import pytest
 
 from evener_tui.protocol import methods as wire
+from tests.extensions.test_claude_setup import adopt, settings
 from tests.features.mcp.servers import configure, settled
-from tests.session.test_claude_setup import adopt, settings
 from tests.support.agent import running
 from tests.support.files import write
 
