@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from evener_tui.changes import coverage
 from evener_tui.changes.contents import Contents
-from evener_tui.changes.git import Git
 from evener_tui.changes.versions import Change, Version, same_content
+from evener_tui.system.git import Git
 
 
 class Conflict(Exception):

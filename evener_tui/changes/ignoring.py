@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.changes.coverage import ALWAYS_DISPOSABLE
-from evener_tui.changes.git import Git, git_folders, small_file
 from evener_tui.problem import Problem
+from evener_tui.system.files import bytes_or_empty
+from evener_tui.system.git import Git, git_folders
 
 
 class Ignoring:
@@ -28,28 +29,26 @@ class Ignoring:
 
     def _ask(self, paths: Sequence[bytes]) -> set[bytes]:
         own, common = git_folders(self._root)
-        excludes = small_file(common / "info/exclude") + "\n".join(("", *ALWAYS_DISPOSABLE, "")).encode()
-        with self._git.repository() as repository:
-            (repository / "info/exclude").write_bytes(excludes)
-            names = b"".join(b"./%s\0" % path for path in paths)  # a leading colon would mean something to git
-            words = ("check-ignore", "--no-index", "-z", "--stdin")
-            _, found = self._git.run(
-                repository, *words, tree=self._root, user_settings=True, stdin=names, highest_code=1
-            )
-            ignored = {name.removeprefix(b"./") for name in found.split(b"\0")[:-1]}
-            if ignored and self._tracked is None:
-                self._tracked = self._tracked_anyway(repository, own / "index")
+        excludes = bytes_or_empty(common / "info/exclude") + "\n".join(("", *ALWAYS_DISPOSABLE, "")).encode()
+        names = b"".join(b"./%s\0" % path for path in paths)  # a leading colon would mean something to git
+        files = {"info/exclude": excludes}
+        found = self._run(files, "check-ignore", "--no-index", "--stdin", stdin=names)
+        ignored = {name.removeprefix(b"./") for name in found}
+        if ignored and self._tracked is None:
+            self._tracked = self._tracked_anyway(files | {"index": bytes_or_empty(own / "index")})
         return ignored - (self._tracked or set())
 
-    def _tracked_anyway(self, repository: Path, index_path: Path) -> set[bytes]:
+    def _tracked_anyway(self, files: dict[str, bytes]) -> set[bytes]:
         """The files that were added although a pattern matches them, with their folders."""
         tracked: set[bytes] = set()
         with suppress(Problem):  # an index in a format that our repository lacks
-            if index := small_file(index_path):
-                (repository / "index").write_bytes(index)
-                words = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-                for path in self._git.run(repository, *words, tree=self._root, user_settings=True)[1].split(b"\0"):
+            if files["index"]:
+                for path in self._run(files, "ls-files", "--cached", "--ignored", "--exclude-standard"):
                     while path and path not in tracked:
                         tracked.add(path)
                         path = os.path.dirname(path)
         return tracked
+
+    def _run(self, files: dict[str, bytes], *words: str, stdin: bytes = b"") -> list[bytes]:
+        with self._git.in_scratch_repository(files, tree=self._root, user_settings=True) as git:
+            return git.run(*words, "-z", stdin=stdin, highest_code=1).stdout.split(b"\0")[:-1]

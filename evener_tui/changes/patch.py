@@ -66,12 +66,12 @@ def _entry(path: bytes, version: Version | None, contents: Contents) -> bytes:
 
 
 def _compared(before: bytes, after: bytes, project: Project) -> Iterator[tuple[bytes, bytes]]:
-    commit, git = b"commit refs/heads/%s\ncommitter evener <> 0 +0000\ndata 0\n%s\n", project.git
-    with git.repository() as repository:
-        git.run(repository, "fast-import", "--quiet", stdin=commit % (b"old", before) + commit % (b"new", after))
+    commit = b"commit refs/heads/%s\ncommitter evener <> 0 +0000\ndata 0\n%s\n"
+    with project.git.in_scratch_repository() as git:
+        git.run("fast-import", "--quiet", stdin=commit % (b"old", before) + commit % (b"new", after))
         compare = ("diff-tree", "-r", "--no-renames", "refs/heads/old", "refs/heads/new")
-        paths = git.run(repository, *compare, "--name-only", "-z")[1].split(b"\0")[:-1]
-        whole = git.run(repository, *compare, "--patch", "--binary")[1]
+        paths = git.run(*compare, "--name-only", "-z").stdout.split(b"\0")[:-1]
+        whole = git.run(*compare, "--patch", "--binary").stdout
     # A file that became a link has two parts under the same first line.
     parts: dict[bytes, bytes] = {}
     for part in re.split(rb"(?m)^(?=diff --git )", whole)[1:]:

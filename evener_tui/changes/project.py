@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from evener_tui.changes.git import Git
 from evener_tui.changes.versions import ROOT
 from evener_tui.config.folders import cache_folder, config_folder, state_folder
 from evener_tui.rules.path_rules import PathRules
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.paths import real
 
@@ -22,7 +21,7 @@ class Project:
         self.root, self.cwd = real(workspace.project), real(workspace.cwd)
         self.holds_home = real(Path.home()).is_relative_to(self.root)
         self.depth = len(workspace.cwd.relative_to(workspace.project).parts)  # of the session's folder below the root
-        self.git = Git(find_program("git", workspace), environment(workspace))
+        self.git = git_in(workspace, self.root)
         self.deny_rules = [rule for rule in workspace.rules if rule.action == "deny" and rule.path]
         self._denied = PathRules(self.deny_rules, workspace.cwd, workspace.project)
         self._prefix = os.path.join(bytes(self.root), b"")

@@ -13,11 +13,12 @@ from typing import Literal
 
 import msgspec
 
-from evener_tui.changes.git import git_folders, small_file
 from evener_tui.changes.project import Project
 from evener_tui.changes.snapshot import signature_to_keep
 from evener_tui.changes.versions import GitChange
 from evener_tui.problem import Problem
+from evener_tui.system.files import bytes_or_empty
+from evener_tui.system.git import git_folders
 from evener_tui.text import one_line
 
 _EMPTY_TREE = b"4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -57,19 +58,19 @@ class Repository:
                 stamp.append(signature_to_keep(os.stat(path)))
         if last and last.stamp == stamp and all(time for time, _, _ in stamp):
             return last
-        head = small_file(self._own / "HEAD").removeprefix(b"ref:").strip()
+        head = bytes_or_empty(self._own / "HEAD").removeprefix(b"ref:").strip()
         refs = self._refs(ref_folders)
-        if tables := small_file(self._own / "reftable/tables.list"):  # we cannot read those, only see that they changed
+        if tables := bytes_or_empty(self._own / "reftable/tables.list"):  # we can only see that those changed
             refs[head] = hashlib.sha1(tables, usedforsecurity=False).hexdigest().encode()
-        stash = re.findall(rb"(?m)^\w+ (\w+) ", small_file(self._common / "logs/refs/stash"))
-        return GitState(head, refs, stash, small_file(self._own / "index"), stamp)
+        stash = re.findall(rb"(?m)^\w+ (\w+) ", bytes_or_empty(self._common / "logs/refs/stash"))
+        return GitState(head, refs, stash, bytes_or_empty(self._own / "index"), stamp)
 
     def _refs(self, folders: Iterable[str]) -> dict[bytes, bytes]:
-        packed = re.findall(rb"(?m)^(\w+) (refs/(?:heads|tags)/.*)$", small_file(self._common / "packed-refs"))
+        packed = re.findall(rb"(?m)^(\w+) (refs/(?:heads|tags)/.*)$", bytes_or_empty(self._common / "packed-refs"))
         refs = {name: commit for commit, name in packed}
         for folder in folders:
             for path in Path(folder).glob("*"):
-                if path.suffix != ".lock" and _COMMIT.fullmatch(commit := small_file(path).strip()):
+                if path.suffix != ".lock" and _COMMIT.fullmatch(commit := bytes_or_empty(path).strip()):
                     refs[bytes(path.relative_to(self._common))] = commit
         return refs
 
@@ -99,7 +100,7 @@ class Repository:
     def _checked_out_elsewhere(self) -> set[bytes]:
         """Whoever works in another worktree moves that one's branch."""
         folders = {self._common.resolve(), *self._common.resolve().glob("worktrees/*")} - {self._own.resolve()}
-        return {small_file(folder / "HEAD").removeprefix(b"ref:").strip() for folder in folders}
+        return {bytes_or_empty(folder / "HEAD").removeprefix(b"ref:").strip() for folder in folders}
 
     def _staged(self, index: bytes) -> dict[bytes, bytes]:
         listing = self._run("ls-files", "--stage", "-z", index=index)
@@ -126,7 +127,7 @@ class Repository:
         except OSError:
             return {}
         blobs = {}
-        listing = self._run("ls-files", "--stage", "--debug", "-z", index=small_file(self._own / "index"))
+        listing = self._run("ls-files", "--stage", "--debug", "-z", index=bytes_or_empty(self._own / "index"))
         for entry in _INDEX_ENTRY.finditer(listing):  # `findall` would hold up the thread that takes keys
             blob, name, changed, changed_ns, modified, modified_ns, size = entry.groups()
             status = statuses.get(name)
@@ -154,12 +155,11 @@ class Repository:
 
     def _run(self, *words: str, index: bytes = b"", stdin: bytes = b"") -> bytes:
         """Empty if git fails, as for a format that our own repository lacks."""
-        with suppress(Problem), self._git.repository() as scratch:
-            (scratch / "objects/info").mkdir()
-            (scratch / "objects/info/alternates").write_bytes(bytes(self._common.resolve() / "objects") + b"\n")
-            if index:
-                (scratch / "index").write_bytes(index)
-            return self._git.run(scratch, *words, stdin=stdin)[1]
+        files = {"objects/info/alternates": bytes(self._common.resolve() / "objects") + b"\n"}
+        if index:
+            files["index"] = index
+        with suppress(Problem), self._git.in_scratch_repository(files) as git:
+            return git.run(*words, stdin=stdin).stdout
         return b""
 
 

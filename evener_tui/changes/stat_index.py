@@ -10,8 +10,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from evener_tui.changes.git import Git
 from evener_tui.changes.snapshot import Folder, Snapshot, signature_of
+from evener_tui.system.git import Git
 
 WORTH_IT_FROM = 5000  # files
 _SETTLED_SECONDS = 2  # git compares whole seconds, so it could miss a second change to a newer file
@@ -41,9 +41,8 @@ class StatIndex:
 
     def untouched(self, git: Git) -> dict[bytes, Folder]:
         """By path, the folders whose files are all as that `Folder` has them."""
-        with git.repository() as repository:
-            (repository / "index").write_bytes(self._data)
-            _, names = git.run(repository, "diff-files", "--name-only", "-z", tree=self._root)
+        with git.in_scratch_repository({"index": self._data}, tree=self._root) as scratch:
+            names = scratch.run("diff-files", "--name-only", "-z").stdout
         touched = set(map(os.path.dirname, names.split(b"\0")[:-1]))
         return {path: folder for path, folder in self._folders.items() if path not in touched}
 

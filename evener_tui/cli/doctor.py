@@ -6,7 +6,6 @@ import argparse
 import asyncio
 import os
 import stat
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -25,8 +24,7 @@ from evener_tui.problem import Problem
 from evener_tui.providers.endpoint import resolve
 from evener_tui.providers.listing import check_key, served_models
 from evener_tui.sandbox.bubblewrap import try_out
-from evener_tui.sandbox.programs import environment as child_environment
-from evener_tui.sandbox.programs import find_program
+from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import TempFolder, Workspace
 from evener_tui.session.compaction.budget import ASSUMED_WINDOW
 from evener_tui.session.configuration import workspace_of
@@ -112,26 +110,20 @@ def _window(window: int | None) -> Finding:
 
 
 def _git(workspace: Workspace) -> Finding:
-    git = find_program("git", workspace)
-    if git is None:
+    git = git_in(workspace, workspace.cwd, seconds=10)
+    if git.program is None:
         return Finding("git", "warning", "Not installed, so plugins cannot be fetched.", "Install git.")
-
-    def run(*words: str) -> subprocess.CompletedProcess[str]:
-        env = child_environment(workspace)
-        return subprocess.run(
-            [git, *words], cwd=workspace.cwd, env=env, capture_output=True, text=True, errors="replace", timeout=10
-        )
-
     try:
-        version, inside = run("--version"), run("rev-parse", "--git-dir")
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Finding("git", "broken", f"{git} does not run: {error}.", "Install git again.")
+        version, inside = git.run("--version", highest_code=255), git.run("rev-parse", "--git-dir", highest_code=255)
+    except Problem as error:
+        return Finding("git", "broken", f"{git.program} does not run: {error}", "Install git again.")
+    name = version.stdout.decode(errors="replace").strip()
     if inside.returncode == 0:
-        return Finding("git", "ok", f"{version.stdout.strip()}; the repository is {workspace.project}.")
+        return Finding("git", "ok", f"{name}; the repository is {workspace.project}.")
     if (workspace.project / ".git").exists() or version.returncode:
-        reason = inside.stderr.strip().partition("\n")[0]
+        reason = inside.stderr.decode(errors="replace").strip().partition("\n")[0]
         return Finding("git", "broken", f"It fails here: {reason}", "Run `git status` here, and follow its advice.")
-    return Finding("git", "ok", f"{version.stdout.strip()}; this folder is not in a repository.")
+    return Finding("git", "ok", f"{name}; this folder is not in a repository.")
 
 
 def _sandbox(workspace: Workspace) -> Finding:

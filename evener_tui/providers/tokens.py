@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import json
 import math
 import os
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evener_tui.config.folders import cache_folder
+from evener_tui.system.capture import capture
 from evener_tui.system.safe_write import make_private
 
 DEADLINE_SECONDS = 15.0
@@ -54,21 +54,8 @@ async def count_exactly(texts: Sequence[str], *, may_download: bool) -> list[int
 
 
 async def _run_worker(path: Path, texts: Sequence[str], may_download: bool) -> bytes:
-    worker = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",  # with the folder below, keeps an untrusted project off the import path
-        "-m",
-        "evener_tui.providers.token_worker",
-        cwd=make_private(path.parent),
-        env={name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-    )
-    try:
-        job = {"path": str(path), "may_download": may_download, "texts": list(texts)}
-        return (await worker.communicate(json.dumps(job).encode()))[0]
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            worker.kill()
-        await worker.wait()
+    # -P and the folder keep an untrusted project off the import path.
+    words = [sys.executable, "-P", "-m", "evener_tui.providers.token_worker"]
+    variables = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
+    job = {"path": str(path), "may_download": may_download, "texts": list(texts)}
+    return (await capture(words, make_private(path.parent), variables, json.dumps(job).encode())).stdout

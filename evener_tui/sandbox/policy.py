@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ from evener_tui.config import folders
 from evener_tui.config.trust import worktree_entry
 from evener_tui.problem import Problem
 from evener_tui.rules.path_rules import PathRules
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
 from evener_tui.system.paths import real
@@ -165,21 +164,12 @@ def reviewed_places(workspace: Workspace) -> list[Path]:
 
 def _git_configuration(workspace: Workspace) -> tuple[list[Path], list[Path]]:
     """The files that git takes settings from, and the hook folders that they name. Listing runs nothing."""
-    git, project = find_program("git", workspace), real(workspace.project)
-    fields: list[str] = []
-    if git is not None:
-        with suppress(OSError, subprocess.TimeoutExpired):  # then git cannot use them either
-            listing = subprocess.run(
-                [git, "config", "--null", "--show-origin", "--list"],
-                cwd=project,
-                env=environment(workspace),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=5,
-                start_new_session=True,  # so that the terminal's hang-up does not reach it
-            )
-            fields = os.fsdecode(listing.stdout).split("\0")
+    project, fields = real(workspace.project), []
+    with suppress(Problem):  # then git cannot use them either
+        git = git_in(workspace, project, seconds=5)
+        listing = git.run("config", "--null", "--show-origin", "--list", highest_code=255)
+        fields = os.fsdecode(listing.stdout).split("\0")
     files = {project / origin[5:] for origin in fields[::2] if origin.startswith("file:")}
     settings = (setting.partition("\n") for setting in fields[1::2])
-    hooks = [project / os.path.expanduser(to) for key, _, to in settings if key == "core.hookspath" and to]
-    return sorted(files), hooks
+    hooks = [to for key, _, to in settings if key == "core.hookspath" and to not in ("", os.devnull)]
+    return sorted(files), [project / os.path.expanduser(each) for each in hooks]

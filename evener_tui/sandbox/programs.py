@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.git import Git
 
 
 def find_program(name: str, workspace: Workspace) -> str | None:
@@ -18,6 +20,10 @@ def find_program(name: str, workspace: Workspace) -> str | None:
             if not any(os.path.join(each, "").startswith(project) for each in spellings):
                 return found
     return shutil.which(name, path=os.defpath)
+
+
+def git_in(workspace: Workspace, folder: Path, seconds: float = 60) -> Git:
+    return Git(find_program("git", workspace), environment(workspace), folder, seconds=seconds)
 
 
 def environment(workspace: Workspace) -> dict[str, str]:

@@ -62,6 +62,24 @@ def read_bytes(path: Path | str, limit: int = FILE_LIMIT) -> bytes:
         raise Unreadable(f"cannot be read ({error.strerror}); check its permissions and links") from None
 
 
+def bytes_or_empty(path: Path) -> bytes:
+    """For another program's file, such as git's, that may be missing or unreadable."""
+    with suppress(OSError, Problem, ValueError):
+        return read_bytes(path, 64 << 20)
+    return b""
+
+
+def may_hold(path: Path, pattern: str) -> bool:
+    """Searches a file that could not be parsed, in any case and encoding. True if it cannot be opened."""
+    try:
+        data = read_bytes(path).replace(b"\0", b"")  # which makes UTF-16 searchable
+    except FileNotFoundError:
+        return False
+    except Unreadable:
+        return True
+    return re.search(pattern.encode(), data, re.IGNORECASE) is not None
+
+
 def decode_text(data: bytes) -> str:
     """UTF-8 with or without a BOM, its lines ending in LF."""
     try:

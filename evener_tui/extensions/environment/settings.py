@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import get_args
 
@@ -22,7 +21,7 @@ from evener_tui.config.trust import Adopted, adoption_in
 from evener_tui.extensions.claude.setup import Setup, find_setups
 from evener_tui.problem import BadFile, Problem
 from evener_tui.rules.language.rule import Rule, parse_rule
-from evener_tui.system.files import Unreadable, read_bytes, read_json
+from evener_tui.system.files import Unreadable, may_hold, read_json
 
 # `read-only` reads more than `restricted` and writes less, so neither tightens the other.
 _TIGHTER_SANDBOXES = {"off": get_args(SandboxMode), "workspace-write": ("read-only", "restricted")}
@@ -117,20 +116,9 @@ def _untrusted_rules(path: Path) -> list[Rule]:
         launch.rules.allow = ()
         return _rules_in(launch, path, path.parent.parent)
     except Problem:
-        if _may_hold(path, rb"deny|denied|ask"):
+        if may_hold(path, r"\b(deny|denied|ask)\b"):  # only a guard in it is a reason to stop
             raise
         return []
-
-
-def _may_hold(path: Path, keys: bytes) -> bool:
-    """For a broken file that the user has not asked to load: only a guard in it is a reason to stop."""
-    try:
-        text = read_bytes(path).replace(b"\0", b"")  # which makes UTF-16 searchable
-    except FileNotFoundError:
-        return False
-    except Unreadable:
-        return True
-    return re.search(rb"\b(%s)\b" % keys, text, re.IGNORECASE) is not None
 
 
 def _add_setups(settings: Settings, setups: list[Setup]) -> None:
@@ -139,7 +127,7 @@ def _add_setups(settings: Settings, setups: list[Setup]) -> None:
     for setup in setups:
         allowing = settings.adopted_allow_rules if setup.scope == "user" else settings.project_allow_rules
         for file in setup.settings:
-            if file.fault and (setup.adopted or _may_hold(file.path, rb"deny|denied|disabledMcpjsonServers")):
+            if file.fault and (setup.adopted or may_hold(file.path, r"\b(deny|denied|disabledMcpjsonServers)\b")):
                 raise BadFile(file.path, file.fault, "Its guards cannot hold like that. Correct it and try again.")
             settings.warnings += [f"{file.path}: {problem}" for problem in file.problems]
             settings.rules += file.guards

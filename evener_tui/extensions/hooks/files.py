@@ -24,7 +24,7 @@ from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.rules.language.rule import Rule, parse_rule
 from evener_tui.rules.language.tool_names import CLAUDE_NAMES
-from evener_tui.system.files import Unreadable, read_bytes, read_json
+from evener_tui.system.files import Unreadable, may_hold, read_json
 from evener_tui.text import one_line
 
 _CALL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
@@ -198,7 +198,9 @@ class _Reader:
             table: Any = read_json(self._source.path) if self._source.table is None else self._source.table
         except Unreadable as error:
             self._findings.unreadable(error)
-            yield from self._lost_guard(_guard_in_file(self._source.path))
+            path = self._source.path  # a broken link is missing, but may have led to any guard
+            guards = (event for event in _GUARD_EVENTS if not path.exists() or may_hold(path, event))
+            yield from self._lost_guard(next(guards, ""))
             return
         events = table.get("hooks", table) if isinstance(table, dict) else table
         if not isinstance(events, dict):
@@ -316,11 +318,3 @@ class _Reader:
 
 def _guard_in(text: str) -> str:
     return next((event for event in _GUARD_EVENTS if event.lower() in text.lower()), "")
-
-
-def _guard_in_file(path: Path) -> str:
-    """Whatever its encoding. One that cannot be opened may hold any."""
-    try:
-        return _guard_in(read_bytes(path).replace(b"\0", b"").decode(errors="replace"))
-    except (OSError, Unreadable):
-        return "PreToolUse"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from evener_tui.extensions.plugins.sources import Source
 from evener_tui.problem import Problem
+from evener_tui.system.git import Git
 
 # Inside a hook these are set, and would point our commands at the user's own repository.
 _OF_ANOTHER_REPOSITORY = frozenset(
@@ -20,8 +21,6 @@ _OF_ANOTHER_REPOSITORY = frozenset(
     }
 )
 _SETTINGS = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
     "core.autocrlf=false",
     "protocol.ext.allow=never",
     "maintenance.auto=false",
@@ -32,7 +31,7 @@ _EVERYTHING = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"
 
 
 class _Failed(Exception):
-    """Holds git's last words."""
+    """Holds the last lines that git printed."""
 
 
 @dataclass(frozen=True)
@@ -80,22 +79,13 @@ class StoreGit:
         wanted = Path(os.path.normpath(tree / source.path))
         # A repository from elsewhere must not copy one from this machine into a plugin.
         local = ("-c", "protocol.file.allow=always") if source.url.startswith(("/", "file:")) else ()
-        update = (
-            *local,
-            "--literal-pathspecs",
-            "submodule",
-            "update",
-            "--init",
-            "--recursive",
-            "--checkout",
-            "--progress",
-        )
+        update = ("submodule", "update", "--init", "--recursive", "--checkout", "--progress")
         for place in self.submodules(tree):
             if place.is_relative_to(wanted) or wanted.is_relative_to(place):
                 name = str(place.relative_to(tree))
                 self.announce(f"Fetching the submodule {name}")
                 try:
-                    self._run(tree, *update, "--", name)
+                    self._run(tree, *local, "--literal-pathspecs", *update, "--", name)
                 except _Failed as failure:
                     self.announce(f"warning: git could not fetch the submodule {name}: {failure}")
 
@@ -124,10 +114,9 @@ class StoreGit:
         environment = {name: value for name, value in os.environ.items() if name not in hidden}
         if not self.interactive:
             environment["GIT_TERMINAL_PROMPT"] = "0"
-        settings = (word for setting in _SETTINGS for word in ("-c", setting))
         try:
             process = subprocess.Popen(
-                ["git", "-C", str(folder), *settings, *arguments],
+                Git("git", environment, folder, _SETTINGS).command("-C", str(folder), *arguments),
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

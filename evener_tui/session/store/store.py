@@ -22,6 +22,7 @@ from evener_tui.session.store.labels import labelled
 from evener_tui.session.store.slices import Slice, conversation_in, rewound_to
 from evener_tui.session.store.state import State
 from evener_tui.system.files import decode_text, read_bytes
+from evener_tui.system.git import git_folders
 from evener_tui.text import one_line
 
 S = TypeVar("S", bound=Slice)
@@ -37,10 +38,8 @@ def title_of(items: Items) -> str:
 
 def _branch(cwd: str) -> str:
     """Read from git's files, since running git in a project that is not trusted could run its programs."""
-    git = project_levels(Path(cwd))[0] / ".git"
     with suppress(OSError, Problem, ValueError):
-        if git.is_file():  # a linked worktree
-            git = git.parent / decode_text(read_bytes(git)).removeprefix("gitdir:").strip()
+        git, _ = git_folders(project_levels(Path(cwd))[0])
         kind, _, name = decode_text(read_bytes(git / "HEAD")).partition("refs/heads/")
         return one_line(name, 100) if kind.strip() == "ref:" and name.strip() != ".invalid" else ""
     return ""

@@ -7,44 +7,36 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evener_tui.rules.shell.git import GitCommand
 from evener_tui.rules.shell.read_only import listed_arguments
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.git import GitFailed
 
 _UNKNOWN = re.compile(r"\$[\w({]")  # what a variable or a substitution leaves in a word
 _SECONDS = 5  # for each question
-_SETTINGS = {
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    "diff.relative": "false",
-    "log.diffMerges": "separate",
-    "log.showSignature": "false",
-    "submodule.recurse": "false",
-}
+_SETTINGS = ("diff.relative=false", "log.diffMerges=separate", "log.showSignature=false", "submodule.recurse=false")
 _ONLY_NAMES = ("--name-status", "-z", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
 _HIDE_NAMES = ("--name-only", "--check", "--graph", "--exit-code")
 _STATUS = re.compile(r"\n*([A-Z]+\d*)?")  # what `--name-status` puts between the names
 
 
-class GitFailed(Exception):
-    pass
-
-
 class Repository:
-    """Its methods give absolute paths. They raise `subprocess.TimeoutExpired` if git is slow, and `GitFailed`."""
+    """Its methods give absolute paths. They raise what `Git.run` does."""
 
     def __init__(self, workspace: Workspace, top: Path, folder: str) -> None:
         self._top, self._folder = top, folder
-        self._program = find_program("git", workspace)
-        self._variables = environment(workspace) | {"GIT_ALLOW_PROTOCOL": ""}  # a partial clone would fetch
-        self._settings = dict(_SETTINGS)
-        for name in self._ask("config", "-z", "--name-only", "--get-regexp", r"^(filter|hook)\.", highest_code=1):
-            self._settings[name] = ""
+        git = git_in(workspace, Path(folder), _SECONDS)
+        self._git = replace(git, variables={**git.variables, "GIT_ALLOW_PROTOCOL": ""})  # a partial clone would fetch
+        programs = self._ask("config", "-z", "--name-only", "--get-regexp", r"^(filter|hook)\.", highest_code=1)
+        if any("=" in name for name in programs):
+            raise GitFailed("`-c` cannot turn off a setting with = in its name.")
+        self._git = replace(self._git, settings=(*_SETTINGS, *(f"{name}=" for name in programs)))
 
     def shown_by(self, command: GitCommand) -> list[str] | None:
         """None if only running it would tell."""
@@ -106,21 +98,5 @@ class Repository:
         return [os.path.join(self._top, name) for name in names if name]
 
     def _ask(self, *words: str, stdin: str = "", highest_code: int = 0, separator: str = "\0") -> list[str]:
-        if self._program is None or any("=" in name for name in self._settings):  # `-c` could not turn that one off
-            raise GitFailed
-        settings = [word for name, value in self._settings.items() for word in ("-c", f"{name}={value}")]
-        try:
-            done = subprocess.run(
-                [self._program, *settings, *words],
-                cwd=self._folder,
-                env=self._variables,
-                input=os.fsencode(stdin),
-                capture_output=True,
-                timeout=_SECONDS,
-                start_new_session=True,  # so that the terminal's hang-up does not reach it
-            )
-        except (OSError, ValueError):
-            raise GitFailed from None
-        if not 0 <= done.returncode <= highest_code:
-            raise GitFailed
+        done = self._git.run(*words, stdin=os.fsencode(stdin), highest_code=highest_code)
         return os.fsdecode(done.stdout).split(separator)[:-1]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -19,8 +18,9 @@ from evener_tui.rules.shell.grammar import Script
 from evener_tui.rules.shell.read_only import USAGES, reading_of
 from evener_tui.rules.shell.searches import PRINTERS, Search, search_of
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.git import GitFailed
 from evener_tui.system.paths import real
-from evener_tui.tools.commands.git import GitFailed, Repository
+from evener_tui.tools.commands.git import Repository
 from evener_tui.tools.commands.paths import CommandPaths
 from evener_tui.tools.files.access import credentials, read_rules
 
@@ -60,7 +60,7 @@ class Reach:
                 self._git_has_written |= f"git {git.name}" not in USAGES and not reading_of(words)
             if search := search_of(words, has_input=has_input, piped_to=piped_to):
                 self._search(search)
-        except (Problem, subprocess.TimeoutExpired):
+        except Problem:
             self._script.gives_up("too many files to check")
 
     def _named(self, words: Sequence[str]) -> None:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from evener_tui.config.folders import project_levels
 from evener_tui.rules.language.rule import Rule
-from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.capture import TooMuchOutput, capture
+from evener_tui.system.git import Git
 from evener_tui.system.paths import real
 from evener_tui.text import counted, one_line
 from evener_tui.tools.files.access import credentials, read_rules
@@ -40,6 +40,8 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
             found, warnings = await _walk(workspace, folder.path)
     except TimeoutError:
         raise ToolError(f"Listing {folder.name} took over {_SECONDS} s. Give a narrower path.") from None
+    except TooMuchOutput:
+        raise ToolError(f"The names fill over {counted(_MOST_BYTES, 'byte')}. Give a narrower path.") from None
     except OSError as error:
         raise ToolError(f"{folder.name} cannot be listed: {error.strerror}.") from None
 
@@ -98,69 +100,37 @@ async def _walk(workspace: Workspace, folder: Path) -> tuple[list[str], list[str
     project, top = real(workspace.project), project_levels(folder)[0]
     if folder.is_relative_to(project) and not os.path.exists(top / ".git"):
         top = project
-    with tempfile.TemporaryDirectory(prefix="evener-tui-") as scratch:
-        for name in ("objects", "refs"):
-            Path(scratch, name).mkdir()
-        Path(scratch, "HEAD").write_text("ref: refs/heads/main\n")
-        git = _Git(workspace, scratch)
-        entries = await git.untracked(top, folder)
+    git = git_in(workspace, folder)
+    if git.program is None:
+        raise ToolError("Searching needs git, which is not installed. Use shell with find or grep.")
+    with git.in_scratch_repository(user_settings=True) as scratch:
+        lister = _Lister(scratch)
+        entries = await lister.untracked(top, folder)
         if not entries and top != folder:  # it is ignored itself, but was asked for by name
-            entries = await git.untracked(folder, folder)
+            entries = await lister.untracked(folder, folder)
         files = []
         while entries:
             entry = entries.pop()
             if entry.endswith("/"):  # a repository of its own, which git does not enter
-                entries += [entry + inner for inner in await git.untracked(folder / entry, folder / entry)]
+                entries += [entry + inner for inner in await lister.untracked(folder / entry, folder / entry)]
             else:
                 files.append(entry)
-    return files, git.warnings
+    return files, lister.warnings
 
 
-class _Git:
-    def __init__(self, workspace: Workspace, repository: str) -> None:
-        program = find_program("git", workspace)
-        if program is None:
-            raise ToolError("Searching needs git, which is not installed. Use shell with find or grep.")
-        self._command = [program, "-c", "core.fsmonitor=false", f"--git-dir={repository}"]
-        self._variables = {
-            name: value
-            for name, value in environment(workspace).items()
-            if not name.startswith("GIT_") or name.startswith("GIT_CONFIG")
-        }
-        self._errors = Path(repository, "errors")
-        self._room = _MOST_BYTES
+class _Lister:
+    def __init__(self, git: Git) -> None:
+        self._git, self._room = git, _MOST_BYTES
         self.warnings: list[str] = []
 
     async def untracked(self, top: Path, folder: Path) -> list[str]:
-        command = [*self._command, f"--work-tree={top}", "ls-files", "-z", "--others", "--exclude-standard"]
+        command = self._git.command(f"--work-tree={top}", "ls-files", "-z", "--others", "--exclude-standard")
         if os.path.isfile(excludes := top / ".git/info/exclude"):
             command.append(f"--exclude-from={excludes}")
-        with self._errors.open("wb") as errors:
-            process = await asyncio.create_subprocess_exec(
-                *command,
-                cwd=folder,
-                env=self._variables,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,  # so that the terminal's hang-up does not reach it
-            )
-        assert process.stdout is not None
-        names = bytearray()
-        try:
-            while chunk := await process.stdout.read(1 << 16):
-                names += chunk
-                self._room -= len(chunk)
-                if self._room < 0:
-                    raise ToolError(f"The names fill over {counted(_MOST_BYTES, 'byte')}. Give a narrower path.")
-        except BaseException:
-            with suppress(ProcessLookupError):
-                process.kill()
-            raise
-        finally:
-            await process.communicate()
-        said = self._errors.read_text(errors="replace")
-        if process.returncode:
+        done = await capture(command, folder, self._git.variables, most_bytes=self._room)
+        self._room -= len(done.stdout)
+        said = done.stderr.decode(errors="replace")
+        if done.returncode:
             raise ToolError(f"git could not list the files: {one_line(said, 300)}")
         self.warnings += said.splitlines()[:1]
-        return os.fsdecode(bytes(names)).split("\0")[:-1]
+        return os.fsdecode(done.stdout).split("\0")[:-1]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 import sys
-from asyncio.subprocess import PIPE
-from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.sandbox.programs import environment
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.capture import capture
 from evener_tui.text import one_line
 from evener_tui.tools.tool import ToolError
 from evener_tui.tools.web.download import Document
@@ -30,23 +28,10 @@ async def text_of(document: Document, workspace: Workspace, seconds: float) -> s
 
 
 async def _converted(document: Document, workspace: Workspace, seconds: float) -> str:
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", _CONVERTER, document.url, document.charset, str(math.ceil(seconds))),
-        cwd="/",  # so that no module of the project's is imported
-        env=environment(workspace),
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-        start_new_session=True,  # so that the terminal's hang-up does not reach it
-    )
-    try:
-        text, errors = await process.communicate(document.body)
-    except BaseException:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()
-        raise
-    if process.returncode:
-        reason = one_line(errors.decode(errors="replace").strip().rpartition("\n")[2], 200) or "it was stopped"
+    words = [sys.executable, "-P", str(_CONVERTER), document.url, document.charset, str(math.ceil(seconds))]
+    # In the root folder, so that no module of the project's is imported.
+    done = await capture(words, Path("/"), environment(workspace), document.body)
+    if done.returncode:
+        reason = one_line(done.stderr.decode(errors="replace").strip().rpartition("\n")[2], 200) or "it was stopped"
         raise ToolError(f"The page cannot be converted: {reason}. If you need it, download it with shell.")
-    return text.decode()
+    return done.stdout.decode()
