@@ -24,7 +24,7 @@ class ApprovalDialog(ChoiceDialog):
     ) -> None:
         """`rules` belong to the question, so that an edit outlives an answer that the session refuses."""
         self._approval = approval = question.approval
-        reason = [Text(((approval.reason, "muted"),))] * bool(approval.reason)
+        reason = [Text(((approval.reason, "muted"),))] if approval.reason else []
         super().__init__(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()), reason)
         self.title = who_asks(question) or "Approval"
         self._rules, self._answered = rules, answered
@@ -75,7 +75,7 @@ class ApprovalDialog(ChoiceDialog):
     def keys(self) -> str:
         if self._editing is None:
             return super().keys()
-        return "* is any text · " + "Tab next rule · " * (len(self._rules) > 1) + "Enter back to the choices"
+        return "* is any text · " + ("Tab next rule · " if len(self._rules) > 1 else "") + "Enter back to the choices"
 
     def press(self, key: Key) -> None:
         if self._editing is None:

@@ -109,4 +109,6 @@ def _print(survey: Survey, diagnostics: list[Diagnostic], costs: list[_Cost]) ->
     checked = (counted(len(survey.skills), "skill"), counted(len(survey.commands), "command"))
     found = counted(len(diagnostics) - advisories - suggestions, "problem")
     found += f", {advisories} {'advisory' if advisories == 1 else 'advisories'}."
-    say(f"Checked {' and '.join(checked)}: {found}" + f" {counted(suggestions, 'suggestion')}." * bool(suggestions))
+    if suggestions:
+        found += f" {counted(suggestions, 'suggestion')}."
+    say(f"Checked {' and '.join(checked)}: {found}")

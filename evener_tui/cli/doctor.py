@@ -130,7 +130,7 @@ def _sandbox(workspace: Workspace) -> Finding:
     """One that is off is tried all the same, to say whether it could be switched on."""
     wanted = workspace.sandbox != "off" or not workspace.network
     said = (
-        f"{workspace.sandbox}{', with no network,' * (not workspace.network)} works."
+        f"{workspace.sandbox}{', with no network,' if not workspace.network else ''} works."
         if wanted
         else "Off. It is available: pass --sandbox."
     )

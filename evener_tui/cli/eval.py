@@ -56,9 +56,9 @@ def _misuse(arguments: argparse.Namespace) -> str:
         return "its runs are new sessions, so --continue and --resume do not apply."
     if arguments.init and not arguments.skills:
         return "--init needs the name of a skill."
-    return "--init goes with none of --tasks, --runs and --json." * bool(
-        arguments.init and (arguments.tasks or arguments.runs or arguments.json)
-    )
+    if arguments.init and (arguments.tasks or arguments.runs or arguments.json):
+        return "--init goes with none of --tasks, --runs and --json."
+    return ""
 
 
 def _folder(skill: Skill) -> Path:
@@ -119,7 +119,7 @@ class _Evaluation:
             return await self._draft(skills, outlook)
         results = await (self._tasks if arguments.tasks else self._triggers)(skills, outlook)
         if sys.stderr.isatty():
-            tell("\n" * bool(self._done))  # the progress line is still open
+            tell("\n" if self._done else "")  # the progress line is still open
         cost = runner.cost if outlook.prices or runner.cost else None
         if arguments.json:
             totals = {"tokens": runner.tokens, "cost_usd": cost, "stopped": runner.stopped or None}
@@ -200,15 +200,14 @@ class _Evaluation:
         cost = "no price is known for it"
         if outlook.prices:
             cost = f"about {dollars((read * outlook.prices[0] + written * outlook.prices[1]) / 1e6)} without caching"
-        pace = f", up to {AT_ONCE} at once" * (runs > 1 and guess is not _DRAFT)
+        pace = f", up to {AT_ONCE} at once" if runs > 1 and guess is not _DRAFT else ""
         tell(f"{counted(runs, 'run')} with {outlook.model}{pace}.")
         tell(f"Expected cost: roughly {short_number(read + written)} tokens; {cost}.")
 
     def _spent(self) -> str:
         runner = self._runner
-        return f"{short_number(runner.tokens)} tokens" + f" · {dollars(runner.cost)}" * bool(
-            self._priced or runner.cost
-        )
+        cost = f" · {dollars(runner.cost)}" if self._priced or runner.cost else ""
+        return f"{short_number(runner.tokens)} tokens{cost}"
 
     def _ended(self) -> None:
         self._done += 1

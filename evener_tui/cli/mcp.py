@@ -144,7 +144,7 @@ async def _list(environment: Environment, *, as_json: bool) -> None:
         say(f"There are no MCP servers. Add one with {_HOW_TO_ADD}.")
     for report in () if as_json else reports:
         say(f"{report.name}: {summary(report)}")
-        advice = f"Run `evener-tui mcp login {report.name}`." * (report.state == "needs login")
+        advice = f"Run `evener-tui mcp login {report.name}`." if report.state == "needs login" else ""
         for line in filter(None, [report.target, f"from {report.source}", *report.detail.split("\n"), advice]):
             say(f"  {line}")
 

@@ -80,7 +80,7 @@ def _say_goodbye(app: EvenerApp) -> None:
         if was_busy and command != conversation.resume_command:
             say(f"A session that you left was still working: {command}")
     survives = app.ending != "terminated" or conversation.host
-    if stopped := conversation.jobs_stopped + len(conversation.jobs) * (not survives):
+    if stopped := conversation.jobs_stopped + (0 if survives else len(conversation.jobs)):
         say(f"Stopped {counted(stopped, 'job')}.")
     if conversation.jobs and survives:
         limit = f"Idle and unattended, the session keeps jobs for {UNATTENDED_SECONDS // 60} minutes."

@@ -54,7 +54,7 @@ async def grade(runner: Runner, task: Task, run: Run, files: dict[str, str]) -> 
     """Nothing if the evaluation was stopped first."""
     question = _QUESTION.format(
         prompt=task.prompt,
-        expected=f"\nA good result would be:\n{task.expected_output}\n" * bool(task.expected_output),
+        expected=f"\nA good result would be:\n{task.expected_output}\n" if task.expected_output else "",
         record=_record(run, files, min(_MOST_CHARACTERS, int(run.window * _CHARACTERS_A_TOKEN))),
         expectations="\n".join(f"{number}. {text}" for number, text in enumerate(task.expectations, 1)),
     )

@@ -89,10 +89,11 @@ def _tasks(result: SkillResult) -> Iterator[str]:
     for task in result.tasks or ():
         yield f"  Task {task.id}: {one_line(task.prompt, _LINE)}"
         for label, attempts in (("with the skill", task.with_skill), ("without it", task.without_skill)):
-            yield from [f"    {label}: it did not run"] * (not attempts)
+            if not attempts:
+                yield f"    {label}: it did not run"
             for number, attempt in enumerate(attempts, 1):
                 changed = counted(len(attempt.files), "file")
-                yield f"    {label}{f', run {number}' * (len(attempts) > 1)} · {changed} changed"
+                yield f"    {label}{f', run {number}' if len(attempts) > 1 else ''} · {changed} changed"
                 yield from (f"      {one_line(line, _LINE)}" for line in _attempt(attempt))
 
 

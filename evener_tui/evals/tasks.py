@@ -66,8 +66,9 @@ async def _attempt(
         if (grades := await grade(runner, task, run, changed)) is None:
             return None
     ended()
-    notes = [run.failure] * bool(run.failure)
-    notes += ["The model did not load the skill, and only it can."] * (given and skill.name not in skills_loaded(run))
+    notes = [run.failure] if run.failure else []
+    if given and skill.name not in skills_loaded(run):
+        notes.append("The model did not load the skill, and only it can.")
     assert run.ending
     return Attempt(grades, run.tokens, run.ending.seconds, _denied(run), list(changed), run.answer, notes)
 
@@ -84,7 +85,7 @@ def _furnish(folder: Path, task: Task) -> dict[str, str]:
 
 def _request(task: Task, skill: SkillInfo | None) -> list[Item]:
     """The skill is selected, so that whether it triggers plays no part."""
-    text = task.prompt + f"\n\nThe files for this are: {', '.join(task.files)}" * bool(task.files)
+    text = task.prompt + (f"\n\nThe files for this are: {', '.join(task.files)}" if task.files else "")
     if skill and not skill.user_invocable:
         return [as_prose(f"{text}\n\nUse /{skill.name} for this.")]
     return [as_prose(text), *([SkillItem(skill.name)] if skill else [])]

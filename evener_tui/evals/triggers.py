@@ -64,4 +64,6 @@ def skills_loaded(run: Run) -> list[str]:
 def _notes(run: Run) -> list[str]:
     failed = (each for each in run.events if isinstance(each, ev.SkillOutcome) and each.status == "failed")
     notes = [f"The model asked for a skill `{each.name}`, but did not get it. {each.message}" for each in failed]
-    return notes + [run.failure] * bool(run.failure and run.ending and run.ending.error_code != "step_limit")
+    if run.failure and run.ending and run.ending.error_code != "step_limit":
+        notes.append(run.failure)
+    return notes

@@ -98,8 +98,8 @@ def review_lines(items: Iterable[Runnable], *, mark_new: bool = True, with_sourc
     for kind, alike in by_kind.items():
         yield KINDS[kind].heading if kind in KINDS else f"{kind}:"
         for each in alike:
-            new = "(new) " * (mark_new and not each.confirmed)
-            yield f"  {new}{each.text}" + f"  (from {each.source})" * with_sources
+            new = "(new) " if mark_new and not each.confirmed else ""
+            yield f"  {new}{each.text}" + (f"  (from {each.source})" if with_sources else "")
 
 
 def _digest(*texts: str) -> str:

@@ -79,8 +79,9 @@ def _parting(store: Store, original: str) -> list[ev.Event]:
         raise Problem("it is in the middle of a rewind. Resume it first.")
     events = abandoned(state, "The session was forked before this call ran.")
     events += [ev.InputCancelled(input_id) for input_id in state.inputs]
-    events += [ev.TurnFinished("interrupted")] * bool(state.turn)
-    queued = f" The original keeps {counted(len(state.inputs), 'queued input')}." * bool(state.inputs)
+    if state.turn:
+        events.append(ev.TurnFinished("interrupted"))
+    queued = f" The original keeps {counted(len(state.inputs), 'queued input')}." if state.inputs else ""
     return [
         *events,
         ev.Notice("forked", f"This is a fork of session {original}. Both work on the same files.{queued}", "info"),

@@ -50,7 +50,7 @@ def briefing(state: State, mode: Permissions, cause: str, *, can_present: bool) 
     """What the model has yet to be told. It goes in a message, so that the prompt's prefix stays as it is."""
     events: list[ev.Event] = []
     if (planning := mode == "plan") != state.told_planning:
-        text = _BEGUN.format(ending=_HOW_IT_ENDS * can_present) if planning else _ENDED
+        text = _BEGUN.format(ending=_HOW_IT_ENDS if can_present else "") if planning else _ENDED
         events.append(ev.ContextAdded("notice", text, planning=planning))
     if plan := state.plan_to_deliver:
         instruction = Instruction("plan", "the plan", "pinned", "", digest_of(plan), estimate(plan))

@@ -164,7 +164,8 @@ async def switch_model(session: Session, name: str) -> None:
         await model.provider.close()
         raise Conflict("A turn is running. Let it finish, or interrupt it, then choose the model.")
     events = _options_to_record(runtime.state, runtime.config.with_model(model, options))
-    events += [ev.WindowLearned(None)] * bool(runtime.state.learned_window)
+    if runtime.state.learned_window:
+        events.append(ev.WindowLearned(None))
     runtime.commit(*events, ev.Notice("model_changed", f"The model is now {name}.", "info"))
     config = runtime.config = runtime.config.with_model(model, options)
     remember(model=ModelChoice(name, model.base_url, config.environment.settings.model))
@@ -181,8 +182,9 @@ def standing_notices(config: Configuration) -> Iterator[ev.Notice]:
     yield from config.environment.notices
     catalog = config.prompt.catalog
     if catalog.shortened or catalog.dropped:
-        cuts = [f"{counted(catalog.shortened, 'description')} shortened"] * bool(catalog.shortened)
-        cuts += [f"{counted(catalog.dropped, 'skill')} left out"] * bool(catalog.dropped)
+        cuts = [f"{counted(catalog.shortened, 'description')} shortened"] if catalog.shortened else []
+        if catalog.dropped:
+            cuts.append(f"{counted(catalog.dropped, 'skill')} left out")
         message = f"To fit its budget, the model's catalog has {' and '.join(cuts)}. You can still select every skill."
         yield ev.Notice("catalog_budget", message)
     if "skill" in config.tools.offered and (

@@ -112,7 +112,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         if place := re.search(r"at line (\d+), column (\d+)", str(error)):
             found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
             cause = "" if found.isascii() else f" The character there is {unicodedata.name(found, 'not ASCII')}."
-            cause += " Remove the ``` lines around it." * (found == "`")
+            if found == "`":
+                cause += " Remove the ``` lines around it."
         raise Problem(f"{path} is not valid TOML: {error}.{cause} Correct it and try again.") from None
 
 

@@ -99,7 +99,7 @@ def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
     if innermost * math.prod(count for of_group, count in repeats if of_group) > _MOST_REPEATS:
         raise ToolError(f"pattern repeats more than {_MOST_REPEATS:,} times. Use smaller counts, or + or *.")
     try:
-        return regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE * ignore_case)
+        return regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0))
     except (regex.error, ValueError, RecursionError) as error:
         raise ToolError(
             f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."

@@ -46,8 +46,9 @@ async def _run(fetch: Fetches, offset: int, call: Call) -> Result:
             text = await text_of(answer, call.workspace, FETCH_SECONDS)
     except TimeoutError:
         raise ToolError(f"Fetching from {fetch.host} took over the limit of {FETCH_SECONDS:g} s.") from None
-    heading = f"[Redirected to {answer.url}]\n" * (answer.url != fetch.url)
-    heading += f"[HTTP {answer.failure}]\n" * bool(answer.failure)
+    heading = f"[Redirected to {answer.url}]\n" if answer.url != fetch.url else ""
+    if answer.failure:
+        heading += f"[HTTP {answer.failure}]\n"
     limit = min(call.output_limit, _ERROR_PAGE_LIMIT) if answer.failure else call.output_limit
     # Keys are hidden before the cut, which could part one so that it is no longer recognised.
     page, brief = _page(hide(text), offset, max(limit - len(heading) - NOTE_ROOM, NOTE_ROOM))

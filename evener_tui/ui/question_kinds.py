@@ -115,7 +115,7 @@ class _Ask(QuestionKind):
 
         self._question, count = question, len(question.queries)
         self._responses: list[Response] = []
-        self.headline = title_of(question) + f" {count} questions" * (count > 1)
+        self.headline = title_of(question) + (f" {count} questions" if count > 1 else "")
         self.body = [part for query in question.queries for part in query_parts(query)]
         self.denial = lambda words: AskAnswer(tuple(self._responses), words)
 

@@ -23,5 +23,5 @@ def approval_parts(approval: Approval, lead: Line) -> Sequence[Part]:
 
 def who_asks(question: ApprovalQuestion | AskQuestion) -> str:
     """Nothing, unless it is a delegate."""
-    task = f" ({question.task})" * bool(question.task)
+    task = f" ({question.task})" if question.task else ""
     return f"The delegate {question.asker}{task} asks" if question.asker else ""

@@ -18,7 +18,7 @@ _NONE = (
 
 
 def _outcome(reply: HookReply) -> str:
-    verb = _VERBS.get(reply.outcome, reply.outcome) + " (its output was cut)" * reply.cut
+    verb = _VERBS.get(reply.outcome, reply.outcome) + (" (its output was cut)" if reply.cut else "")
     return f"{verb}: {one_line(reply.words, _SHOWN)}" if reply.words else verb
 
 

@@ -30,7 +30,8 @@ def differences(kind: str, old: Mapping[str, object], new: Mapping[str, object])
             if isinstance(was, Skill) and isinstance(now, Skill) and was.switch != now.switch:
                 yield f"{kind} {name} turned {now.switch.replace('user_only', 'off for the model')}"
                 continue
-            health = (
-                " (broken)" if getattr(now, "problem", "") else " (mended)" * bool(now and getattr(was, "problem", ""))
-            )
-            yield f"{kind} {name} {what}{health}"
+            if getattr(now, "problem", ""):
+                what += " (broken)"
+            elif now and getattr(was, "problem", ""):
+                what += " (mended)"
+            yield f"{kind} {name} {what}"

@@ -66,7 +66,7 @@ def _weights(skill: SkillInfo) -> dict[_Feature, float]:
     counts = Counter(described)
     weights: dict[_Feature, float] = {}
     for word in {*name, *described}:
-        uses = counts[word] / length + _IN_NAME * (word in name)
+        uses = counts[word] / length + (_IN_NAME if word in name else 0)
         weights[word] = uses * (1 + _SATURATION) / (uses + _SATURATION) * (_EVERYDAY_WEIGHT if word in EVERYDAY else 1)
     for pair in (*pairwise(name), *pairwise(described)):
         weights[pair] = _PAIR_WEIGHT * (_EVERYDAY_WEIGHT if EVERYDAY.issuperset(pair) else 1)

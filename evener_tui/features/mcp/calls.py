@@ -59,4 +59,4 @@ async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], ca
 def _brief(text: str, images: int, *, is_error: bool) -> str:
     lines = text.strip().count("\n") + 1
     said = counted(lines, "line") if lines > 1 else one_line(text[:1000], 80 if is_error else 24)
-    return ", ".join(filter(None, [said, counted(images, "image") * bool(images)])) or "empty"
+    return ", ".join(filter(None, [said, counted(images, "image") if images else ""])) or "empty"

@@ -46,11 +46,12 @@ class _Field:
         schema = self._schema
         about = ": ".join(str(each) for each in (schema.get("title") or self.name, schema.get("description")) if each)
         limits = [f"{key} {schema[key]}" for key in ("format", "minimum", "maximum") if key in schema]
-        text = "\n".join(filter(None, [lead, self.error, about + f" ({', '.join(limits)})" * bool(limits)]))
+        text = "\n".join(filter(None, [lead, self.error, about + (f" ({', '.join(limits)})" if limits else "")]))
         options = [
-            Option(label, "the default" * (value == schema.get("default"))) for label, value in self._choices.items()
+            Option(label, "the default" if value == schema.get("default") else "")
+            for label, value in self._choices.items()
         ]
-        skip = [Option(_SKIP)] * (not self._required and "default" not in schema)
+        skip = [Option(_SKIP)] if not self._required and "default" not in schema else []
         return Query(text[:_TEXT_LIMIT], (*options, *skip), self._type == "array")
 
     def value(self, response: Response) -> Any:
@@ -83,7 +84,7 @@ class _Field:
                 raise ValueError
         except (ValueError, OverflowError):
             raise ValueError(
-                f"`{one_line(text, 200)}` is not a {'whole ' * (self._type == 'integer')}number."
+                f"`{one_line(text, 200)}` is not a {'whole ' if self._type == 'integer' else ''}number."
             ) from None
         self._check(number, "minimum", "maximum", "It must be {}.")
         return number
@@ -118,7 +119,7 @@ async def fill_in(elicitation: Elicitation, server: str, ask_user: Ask) -> Elici
     waiting = [_Field(name, schema, name in required) for name, schema in properties.items()]
     values: dict[str, Any] = {}
     while waiting:
-        answer = await ask(tuple(field.query(message * (field is waiting[0])) for field in waiting))
+        answer = await ask(tuple(field.query(message if field is waiting[0] else "") for field in waiting))
         if not (responses := _responses(answer)):
             return _refusal(answer)
         for field, response in zip(list(waiting), responses, strict=False):
@@ -132,7 +133,7 @@ async def fill_in(elicitation: Elicitation, server: str, ask_user: Ask) -> Elici
 
 def _responses(answer: AskAnswer) -> Sequence[Response]:
     """Words that were sent from the composer answer the next field. Once the user declines, nothing is sent."""
-    responses = (*answer.responses, *[Response(text=answer.message)] * bool(answer.message))
+    responses = (*answer.responses, Response(text=answer.message)) if answer.message else answer.responses
     return () if answer.declined or Response() in responses else responses
 
 

@@ -71,8 +71,8 @@ def index_of(tools: Sequence[ServedTool], instructions: Mapping[str, str]) -> st
         head = f"- {server}, {counted(len(names), 'tool')}{about and f' ({about})'}: "
         sizes = accumulate((len(name) + 2 for name in names), initial=len(head.encode()) + 4)
         shown = names[: max(0, len(list(takewhile(share.__ge__, sizes))) - 1)]
-        line = head + ", ".join([*shown, *["…"] * (len(shown) < len(names))])
+        line = head + ", ".join([*shown, "…"] if len(shown) < len(names) else shown)
         if len(line.encode()) < room:
             lines[server], room = line, room - len(line.encode()) - 1
-    more = [f"- and {counted(len(by_server) - len(lines), 'more server')}"] * (len(lines) < len(by_server))
+    more = [f"- and {counted(len(by_server) - len(lines), 'more server')}"] if len(lines) < len(by_server) else []
     return "\n".join([*(lines[server] for server in by_server if server in lines), *more])

@@ -151,7 +151,7 @@ async def _fetched(
         tokens=estimate(text) + model.image_tokens * len(content.images),
         remark=f"with {counted(len(content.images), 'image')}"
         if content.images
-        else "it is empty" * (not text.strip()),
+        else ("it is empty" if not text.strip() else ""),
         cut=cut,
     )
     return content._replace(text=text), instruction

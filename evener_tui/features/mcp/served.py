@@ -109,7 +109,7 @@ class Served:
 
     def _about(self, server: str) -> str:
         text = self.instructions.get(server, "").strip()
-        cut = "…" * (len(text) > _INSTRUCTIONS_LIMIT)
+        cut = "…" if len(text) > _INSTRUCTIONS_LIMIT else ""
         return text and f"[The server {server} says of itself: {text[:_INSTRUCTIONS_LIMIT]}{cut}]"
 
     def _plan(self, tool: ServedTool, raw_arguments: str, call: Call) -> Plan:
@@ -147,7 +147,7 @@ class Served:
         if len((about := self._about(found[0].server)).encode()) < room:
             lines.append(about)
         if others:
-            more = ", ".join(others[:_OTHER_NAMES_SHOWN]) + ", …" * (len(others) > _OTHER_NAMES_SHOWN)
+            more = ", ".join(others[:_OTHER_NAMES_SHOWN]) + (", …" if len(others) > _OTHER_NAMES_SHOWN else "")
             lines.append(f"[{counted(len(others), 'more tool')} matched less well: {more}]")
 
         async def run() -> Result:

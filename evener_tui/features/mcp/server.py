@@ -232,7 +232,7 @@ class Server:
     def note(self, error: str) -> str:
         """Keeps it among the last errors, and returns it fit to be shown."""
         text = printable(hide(error))
-        text = text[:_ERROR_LIMIT] + "…" * (len(text) > _ERROR_LIMIT)
+        text = text[:_ERROR_LIMIT] + ("…" if len(text) > _ERROR_LIMIT else "")
         self.errors.append(f"{time.strftime('%H:%M:%S')} {text}")
         return text
 

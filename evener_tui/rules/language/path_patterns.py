@@ -43,7 +43,8 @@ def parse_path_pattern(text: str, *, restricts: bool, any_depth: bool) -> PathPa
         raise ValueError("folders are parted by / and not by a backslash")
     if re.search(r"(?<!\\)\[[^\]]*(\[|--|&&|~~|\|\|)", text):
         raise ValueError("[ ] takes only characters and ranges, such as [a-z]")
-    text += "/" * (text in ("~", ".", ".."))
+    if text in ("~", ".", ".."):
+        text += "/"
     prefix = next((each for each in _STARTS if text.startswith(each)), "")
     names = [name for name in text.removeprefix(prefix).split("/") if name not in ("", ".")]
     lone_name = ""
@@ -59,7 +60,7 @@ def parse_path_pattern(text: str, *, restricts: bool, any_depth: bool) -> PathPa
     depth = None if "**" in rest else len(rest)
     if restricts and rest[-1] == "*":
         rest[-1] = "**"
-    pattern = "/" + "/".join(rest) + "/" * text.endswith("/")
+    pattern = "/" + "/".join(rest) + ("/" if text.endswith("/") else "")
     needle = "" if re.search(r"[\[\\]", pattern) else max(re.split(r"[*?/]", pattern), key=len)
     return PathPattern(start, plain, _compile(pattern), needle, depth, lone_name)
 

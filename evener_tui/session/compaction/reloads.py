@@ -91,5 +91,6 @@ def _reminder(state: State, rows: Sequence[ev.InventoryRow], has_tool: bool) -> 
             line += f" File: {state.loaded[row.name].skill.source.path}"
         lines.append(line)
     advice = [_WITH_TOOL if has_tool else _WITHOUT_TOOL]
-    advice += [_ONLY_USERS] * any(row.availability == "requires_user_activation" for row in rows)
+    if any(row.availability == "requires_user_activation" for row in rows):
+        advice.append(_ONLY_USERS)
     return "\n".join([_LISTED, *lines, " ".join(advice)])

@@ -46,7 +46,7 @@ def input_items(event: ev.InputAdmitted, turn: int) -> list[ContextItem]:
     )
     holds = tuple(Held(f"{event.input_id}/image/{at}", picture) for at, picture in enumerate(pictures))
     request = ContextItem("request", UserMessage(text, images), turn, event.input_id, holds=holds)
-    return [request] * bool(text or images) + [_command(each, event.input_id, turn) for each in event.expansions]
+    return ([request] if text or images else []) + [_command(each, event.input_id, turn) for each in event.expansions]
 
 
 def _command(expansion: Expansion, input_id: str, turn: int) -> ContextItem:

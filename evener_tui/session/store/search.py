@@ -50,7 +50,7 @@ def _passage(lines: bytes, wanted: str) -> str:
         return ""
     _, began, before = said[max(0, at - _BEFORE) : at].rpartition("\0")
     passage = before + said[at : at + 2 * _LENGTH].partition("\0")[0]
-    return "…" * (at > _BEFORE and not began) + one_line(passage, _LENGTH)
+    return ("…" if at > _BEFORE and not began else "") + one_line(passage, _LENGTH)
 
 
 def last_said(session_id: str, count: int) -> list[str]:

@@ -57,7 +57,8 @@ def next_step(state: State) -> Step | None:
 def turn_for(state: State, first: PendingInput) -> list[ev.Event]:
     """Steering that an interrupt or a failure held back goes as one message."""
     rest = tuple(each.id for each in state.inputs.values() if each.was_steering and each is not first)
-    return [ev.TurnStarted(first.id), *[ev.InputsSteered(rest)] * bool(first.was_steering and rest)]
+    started = ev.TurnStarted(first.id)
+    return [started, ev.InputsSteered(rest)] if first.was_steering and rest else [started]
 
 
 def claimed(state: State) -> PendingInput | None:

@@ -110,7 +110,7 @@ class CommandPaths:
     def _matches(self, pattern: str) -> list[str]:
         found = [""]
         for level, name in enumerate(pattern[:LONGEST_PATH].split("/")):
-            starts = [start + "/" * bool(level) for start in found]
+            starts = [f"{start}/" for start in found] if level else found
             if glob.has_magic(name):
                 found = [start + each for start in starts for each in self._names_in(start, name)]
             else:
@@ -155,8 +155,9 @@ class CommandPaths:
     def after_cd(self, target: str) -> set[str]:
         """bash takes `..` off the path as written, and falls back on following links."""
         joined = [os.path.join(folder, target) for folder in self.folders if _is_encodable(target)]
-        if self.start in self.folders and _is_encodable(target):  # bash may know it by the name that we were given
-            joined += [os.path.join(self._workspace.cwd, target)] * (".." in target)
+        if ".." in target and self.start in self.folders and _is_encodable(target):
+            # bash may know the start by the name that we were given
+            joined.append(os.path.join(self._workspace.cwd, target))
         return {*map(os.path.normpath, joined), *(str(real(path)) for path in joined if ".." in target)}
 
 

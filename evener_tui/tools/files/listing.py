@@ -52,7 +52,7 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
         files = sorted(filter(wanted, ordinary))
         notes = [f"git could not list everything: {one_line(warnings[0], 100)}"] if warnings else []
         if closing:
-            more = f" and {counted(len(closing) - 1, 'other')}" * (len(closing) > 1)
+            more = f" and {counted(len(closing) - 1, 'other')}" if len(closing) > 1 else ""
             notes.append(f"Paths are left out by {one_line(str(closing[0]), 160)}{more}.")
         if len(ordinary) < len(open_files):
             notes.append("Credentials are left out. Reading one by its path asks the user.")

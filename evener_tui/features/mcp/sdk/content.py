@@ -32,7 +32,9 @@ def of_prompt(result: types.GetPromptResult) -> Content:
     is_dialogue = any(message.role != "user" for message in result.messages)
     parts = []
     for message in result.messages:
-        parts += [*[Content(f"[{message.role}]")] * is_dialogue, _of_block(message.content)]
+        if is_dialogue:
+            parts.append(Content(f"[{message.role}]"))
+        parts.append(_of_block(message.content))
     return _joined(parts)
 
 
@@ -70,7 +72,7 @@ def _of_contents(contents: types.TextResourceContents | types.BlobResourceConten
         found = Content(contents.text)
     else:
         found = _of_data(contents.blob, contents.mime_type)
-    return _joined([Content(f"[Resource {contents.uri}]" * named), found])
+    return _joined([Content(f"[Resource {contents.uri}]" if named else ""), found])
 
 
 def _of_data(encoded: str, claimed_type: str | None) -> Content:
