@@ -17,7 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from evener_tui.evals.files import Query, read_queries
+from evener_tui.evals.files import TriggerQuery, read_queries
 from evener_tui.extensions.skills.hints import MESSAGE_LIMIT, HintIndex
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import SkillInfo
@@ -41,19 +41,21 @@ def half_of(text: str) -> str:
     return "held-out" if hashlib.sha256(text.encode()).digest()[0] % 2 else "tuning"
 
 
-def read_folder(folder: Path) -> tuple[dict[SkillInfo, list[Query]], list[str]]:
+def read_folder(folder: Path) -> tuple[dict[SkillInfo, list[TriggerQuery]], list[str]]:
     skills = {}
     for path in sorted(folder.rglob("SKILL.md")):
         skills[read_skill(str(path)).info] = read_queries(path.parent)
     for path in sorted(folder.rglob("*.jsonl")):
         for row in map(json.loads, filter(str.strip, path.read_text().split("\n"))):
-            queries = [Query(each["query"], each["should_trigger"]) for each in row["queries"]]
+            queries = [TriggerQuery(each["query"], each["should_trigger"]) for each in row["queries"]]
             skills[skill(row["name"], row["description"])] = queries
     plain = [line for path in folder.rglob("plain-messages.txt") for line in path.read_text().splitlines() if line]
     return skills, plain
 
 
-def rates(catalogs: list[list[SkillInfo]], queries: dict[SkillInfo, list[Query]], plain: list[str]) -> dict[str, str]:
+def rates(
+    catalogs: list[list[SkillInfo]], queries: dict[SkillInfo, list[TriggerQuery]], plain: list[str]
+) -> dict[str, str]:
     hits, tries = Counter[str](), Counter[str]()
 
     def count(row: str, hit: object) -> None:

@@ -14,7 +14,7 @@ from evener_tui.changes.versions import Change, Version, same_content
 from evener_tui.system.git import Git
 
 
-class Conflict(Exception):
+class MergeConflict(Exception):
     """The message says why."""
 
 
@@ -39,7 +39,7 @@ def joined(chain: Iterable[Change]) -> list[Change]:
 
 
 def without(chain: Sequence[Change], now: Version | None, contents: Contents, git: Git) -> Version | None:
-    """What is left of `now` once these changes are taken out of it, the latest first. Raises `Conflict`."""
+    """What is left of `now` once these changes are taken out of it, the latest first. Raises `MergeConflict`."""
     for change in reversed(chain):
         now = _without_one(change, now, contents, git)
     return now
@@ -53,7 +53,7 @@ def _without_one(change: Change, now: Version | None, contents: Contents, git: G
         if same_content(now, before):
             return now
         reason = "deleted since" if now is None else "created again since" if after is None else "changed since"
-        raise Conflict(f"it was {reason}")
+        raise MergeConflict(f"it was {reason}")
     changed_bits = before.mode ^ after.mode
     mode = now.mode & ~changed_bits | before.mode & changed_bits
     if now.digest == after.digest:
@@ -64,5 +64,5 @@ def _without_one(change: Change, now: Version | None, contents: Contents, git: G
     if stat.S_ISREG(now.mode) and after.is_recorded and contents.has(now.digest):
         merged = git.merge(*(contents.get(each.digest) for each in (now, after, before)))
     if merged is None or len(merged) > coverage.LARGE_LIMIT:
-        raise Conflict("it was edited since, and the two changes cannot be merged")
+        raise MergeConflict("it was edited since, and the two changes cannot be merged")
     return Version(mode, contents.put(merged))

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from evener_tui.changes.chains import Conflict, by_path, joined, without
+from evener_tui.changes.chains import MergeConflict, by_path, joined, without
 from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.project import Project
 from evener_tui.changes.versions import Change, Version, is_file
@@ -52,7 +52,7 @@ def _ends(chain: list[Change], project: Project, contents: Contents) -> tuple[Ve
     after = chain[-1].after
     try:
         return without(chain, after, contents, project.git), after
-    except Conflict:
+    except MergeConflict:
         return chain[0].before, after
 
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evener_tui.changes import coverage
-from evener_tui.changes.chains import Conflict, by_path, joined, without
+from evener_tui.changes.chains import MergeConflict, by_path, joined, without
 from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.git_changes import dropped_stashes
 from evener_tui.changes.moves import moves_in, only_copies, takes_bytes_away
@@ -156,7 +156,7 @@ class Planner:
         rest = next(filter(None, reasons), "")
         try:
             then = self._without([each for each in taken if not self._why_unrecorded(each)], now)
-        except Conflict as conflict:
+        except MergeConflict as conflict:
             return step.left(rest or str(conflict), is_conflict=not rest)
         except (Pruned, Problem) as error:
             return step.left(str(error))
@@ -177,13 +177,13 @@ class Planner:
         if same_content(then, now.version):
             return then
         if now.version and not now.version.is_recorded:
-            raise Conflict("it is too large to be saved first")
+            raise MergeConflict("it is too large to be saved first")
         is_stored = bool(then and is_file(then)) and then is not None and then.digest not in self._at_hand
         if then and is_stored and not self._contents.has(then.digest):
             raise Pruned("its record has been pruned")
         # A database keeps state that goes with its files' bytes, and a deleted file would swallow what is written.
         if now.is_open and (now.is_binary or not then or not is_file(then) or b"\0" in self._contents.get(then.digest)):
-            raise Conflict(_HELD_OPEN)
+            raise MergeConflict(_HELD_OPEN)
         return then
 
     def _held_back(self, steps: dict[bytes, Step], tree: Tree) -> Iterator[tuple[bytes, Step]]:

@@ -251,7 +251,7 @@ def _plugin_commands(parser: argparse.ArgumentParser) -> None:
         listing.add_argument("--json", action="store_true", help="print JSON")
 
 
-class Arguments(argparse.Namespace):
+class CommandLine(argparse.Namespace):
     @cached_property
     def options(self) -> Options:
         """Made when it is asked for, which the TUI does after its first frame."""
@@ -260,13 +260,13 @@ class Arguments(argparse.Namespace):
         return Options(**self.option_values)
 
 
-def parse(argv: list[str] | None) -> Arguments:
+def parse(argv: list[str] | None) -> CommandLine:
     parser = _main_flags(add_help=False)  # all that the TUI needs, and far quicker to build than the subcommands
     parser.add_argument("rest", nargs=argparse.REMAINDER)
-    arguments, unknown = parser.parse_known_args(argv, Arguments(subcommand=None))
+    arguments, unknown = parser.parse_known_args(argv, CommandLine(subcommand=None))
     if arguments.rest or unknown:
         ours, theirs = _server_command(sys.argv[1:] if argv is None else argv)
-        arguments = build_parser().parse_args(ours, Arguments(server_command=theirs))
+        arguments = build_parser().parse_args(ours, CommandLine(server_command=theirs))
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")

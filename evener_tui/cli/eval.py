@@ -148,7 +148,7 @@ class _Evaluation:
 
         return await asyncio.gather(*map(measure, asked))
 
-    def _queries(self, skill: Skill) -> list[files.Query]:
+    def _queries(self, skill: Skill) -> list[files.TriggerQuery]:
         name, queries = skill.info.name, files.read_queries(_folder(skill))
         if skill.info.disable_model_invocation and (queries or self._arguments.skills):
             lack = f"{name} cannot trigger, since only you can select it."

@@ -28,7 +28,7 @@ from evener_tui.extensions.mcp.entries import (
 )
 from evener_tui.extensions.mcp.secrets import shown_target
 from evener_tui.extensions.mcp.users_file import add_server, remove_server
-from evener_tui.features.mcp.launch import Place
+from evener_tui.features.mcp.launch import SessionPlace
 from evener_tui.features.mcp.reports import report_of
 from evener_tui.features.mcp.server import Server
 from evener_tui.features.mcp.servers import Servers
@@ -120,7 +120,7 @@ async def _opened(
 
     servers = Servers(lambda: None, nobody_answers)
     servers.configure(
-        entries, Place(environment.cwd, project_levels(environment.cwd)[0], environment.trusted), switches
+        entries, SessionPlace(environment.cwd, project_levels(environment.cwd)[0], environment.trusted), switches
     )
     try:
         yield servers

@@ -19,7 +19,7 @@ from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli import stdin
 from evener_tui.cli.output import tell
-from evener_tui.cli.run_report import Report
+from evener_tui.cli.run_report import RunReport
 from evener_tui.client.turn import SessionLost, TurnDriver
 from evener_tui.config.presets import PREVIEW
 from evener_tui.problem import Problem
@@ -134,7 +134,7 @@ def _input(arguments: argparse.Namespace) -> Items:
 class _Run:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
-        self._report = Report(as_json=arguments.json)
+        self._report = RunReport(as_json=arguments.json)
         self._host = new_host()
         self._driver = TurnDriver(partial(Connection, self._host), self._watch)
         self._jobs: list[str] = []  # those that began during this run

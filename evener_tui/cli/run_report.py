@@ -13,7 +13,7 @@ from evener_tui.view.transcript.fold import Transcript, retry_phrase
 from evener_tui.view.transcript.phrases import headline
 
 
-class Report:
+class RunReport:
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._transcript = Transcript()

@@ -24,7 +24,7 @@ class _StoredValue(msgspec.Struct, frozen=True, rename="camel", omit_defaults=Tr
     pass
 
 
-class Attachment(_StoredValue, frozen=True):
+class StoredImage(_StoredValue, frozen=True):
     offset: int
     file: str  # the name that its image is kept under
 
@@ -37,7 +37,7 @@ class DraftRecord(_StoredValue, frozen=True):
     command_names: tuple[str, ...] = ()
     mentions: tuple[Mention, ...] | None = None
     pastes: tuple[tuple[int, int], ...] = ()  # the start and end of each folded stretch
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[StoredImage, ...] = ()
     files: tuple[FileItem, ...] = ()  # the first release ignores these, and so reads their chips as text
 
 
@@ -50,7 +50,7 @@ def to_record(draft: Draft, keep: Callable[[ImageItem], str]) -> DraftRecord:
         tuple(dict.fromkeys(each.name for each in mentions if each.kind == "command")),
         mentions,
         tuple((at, at + utf16_length(atom.text)) for at, atom in atoms if isinstance(atom, Paste)),
-        tuple(Attachment(at, keep(atom.image)) for at, atom in atoms if isinstance(atom, Picture)),
+        tuple(StoredImage(at, keep(atom.image)) for at, atom in atoms if isinstance(atom, Picture)),
         files_of(draft),
     )
 

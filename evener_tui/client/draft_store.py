@@ -18,7 +18,7 @@ from evener_tui.client.rewriting import rewritten
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
-from evener_tui.system.files import Record, load_record, read_optional_text, save_record
+from evener_tui.system.files import StoredRecord, load_record, read_optional_text, save_record
 from evener_tui.system.safe_write import make_private, write_atomically
 
 _EDITED = "draft.md"
@@ -45,7 +45,7 @@ class _Outgoing(msgspec.Struct):
     draft: DraftRecord
 
 
-class _DraftFile(Record):
+class _DraftFile(StoredRecord):
     draft: DraftRecord = DraftRecord("", ())
     outgoing: list[_Outgoing] = []
     lent: DraftRecord | None = None  # what $EDITOR was given; if absent, that was `draft`

@@ -13,13 +13,13 @@ from evener_tui.client.tasks import Disk
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
-from evener_tui.system.files import Record, load_record, save_record
+from evener_tui.system.files import StoredRecord, load_record, save_record
 
 _STORED_INPUTS = 100
 _STORED_CHARACTERS = 20_000
 
 
-class _HistoryFile(Record):
+class _HistoryFile(StoredRecord):
     inputs: list[DraftRecord] = []
 
 

@@ -9,10 +9,10 @@ from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
-from evener_tui.system.files import Record, load_record, save_record
+from evener_tui.system.files import StoredRecord, load_record, save_record
 
 
-class _ShownFile(Record):
+class _ShownFile(StoredRecord):
     digests: list[str] = []
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from evener_tui.config.folders import state_folder
-from evener_tui.system.files import Record, load_record, save_record
+from evener_tui.system.files import StoredRecord, load_record, save_record
 
 
 class ModelChoice(msgspec.Struct, frozen=True):
@@ -14,7 +14,7 @@ class ModelChoice(msgspec.Struct, frozen=True):
     instead_of: str | None  # `launch.toml`'s model then; once that differs, it is the newer wish
 
 
-class Choices(Record):
+class Choices(StoredRecord):
     model: ModelChoice | None = None
     detail: str | None = None
     theme: str | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evener_tui.config.keys import configured_keys, key_files
 from evener_tui.system.credentials import credential_places
-from evener_tui.system.secret_files import Found, Watch, read_secrets
+from evener_tui.system.secret_files import FoundSecrets, Watch, read_secrets
 from evener_tui.system.secret_patterns import Secret, private_key_lines, secrets_in_variable
 from evener_tui.system.secrets import Secrets
 
@@ -44,14 +44,14 @@ class _Known:
 
     def look(self, project: Path, first_places: int | None) -> None:
         with self._looking:
-            found = Found(_in_environment(), self._examples)
+            found = FoundSecrets(_in_environment(), self._examples)
             found.examples.update(project.parts)  # or every path would be garbled
             self._credentials.look(found, first_places)
             self._projects.setdefault(project, Watch([str(project)], PROJECT_FOLDERS)).look(found, first_places)
             self._add_unless_examples(found.secrets)
 
     def look_at(self, paths: Iterable[Path]) -> None:
-        found = Found([], self._examples)
+        found = FoundSecrets([], self._examples)
         for path in paths:
             read_secrets(str(path), found)
         self._add_unless_examples(found.secrets)

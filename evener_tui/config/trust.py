@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from evener_tui.config.folders import project_levels, state_folder
-from evener_tui.system.files import Record, Unreadable, load_record, read_bytes
+from evener_tui.system.files import StoredRecord, Unreadable, load_record, read_bytes
 from evener_tui.system.record_lock import changing_record
 
 
@@ -29,7 +29,7 @@ class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
     adopted: bool = False  # its Claude Code set-up is loaded
 
 
-class _TrustFile(Record):
+class _TrustFile(StoredRecord):
     projects: dict[str, Trust] = {}
     user: Trust = Trust()  # for what goes with the user to every project: their plugins and `~/.claude`
 

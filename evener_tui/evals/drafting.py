@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evener_tui.config.options import Trial
 from evener_tui.evals.answers import objects_in
-from evener_tui.evals.files import FOLDER, QUERIES_FILE, Query
+from evener_tui.evals.files import FOLDER, QUERIES_FILE, TriggerQuery
 from evener_tui.evals.runner import Runner
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.problem import Problem
@@ -29,7 +29,7 @@ Write 16 messages as real users would type them, of varied length and tone, with
 Answer with JSON only: [{{"query": "...", "should_trigger": true}}, {{"query": "...", "should_trigger": false}}]"""
 
 
-async def draft_queries(runner: Runner, skill_file: Path) -> tuple[Path, list[Query]]:
+async def draft_queries(runner: Runner, skill_file: Path) -> tuple[Path, list[TriggerQuery]]:
     """Writes a new file, and never over one."""
     skill, path = read_skill(str(skill_file)), skill_file.parent / FOLDER / QUERIES_FILE
     start = skill.markdown.body[:_BODY_CHARACTERS] if skill.markdown else ""
@@ -37,7 +37,9 @@ async def draft_queries(runner: Runner, skill_file: Path) -> tuple[Path, list[Qu
     question = _QUESTION.format(name=skill.info.name, description=skill.info.description, body=body)
     if (run := await runner.run(Trial("plain"), TextItem(question))) is None:
         raise Problem(runner.stopped)
-    queries = list({each.query: each for each in objects_in(run.answer, Query) if each.query.strip(". ")}.values())
+    queries = list(
+        {each.query: each for each in objects_in(run.answer, TriggerQuery) if each.query.strip(". ")}.values()
+    )
     if not queries:
         raise Problem(f"{run.failure or 'The model drafted no queries that can be read.'} Try again, or write {path}.")
     rows = (json.dumps({"query": q.query, "should_trigger": q.should_trigger}, ensure_ascii=False) for q in queries)

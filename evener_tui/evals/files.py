@@ -22,7 +22,7 @@ _STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\n]')
 T = TypeVar("T")
 
 
-class Query(msgspec.Struct, frozen=True):
+class TriggerQuery(msgspec.Struct, frozen=True):
     query: str
     should_trigger: bool
 
@@ -48,9 +48,9 @@ class _Object(dict[str, Any]):
     line = 1
 
 
-def read_queries(skill_folder: Path) -> list[Query]:
+def read_queries(skill_folder: Path) -> list[TriggerQuery]:
     """Each once. JSON of another shape is passed over, since other tools keep their results in this folder."""
-    queries: dict[str, Query] = {}
+    queries: dict[str, TriggerQuery] = {}
     for path in sorted((skill_folder / FOLDER).glob("[!.]*.json")):
         for line, query in _queries_in(path) if path.name != TASKS_FILE else ():
             if not query.query.strip():
@@ -60,14 +60,14 @@ def read_queries(skill_folder: Path) -> list[Query]:
     return list(queries.values())
 
 
-def _queries_in(path: Path) -> Iterator[tuple[int, Query]]:
+def _queries_in(path: Path) -> Iterator[tuple[int, TriggerQuery]]:
     found = _read_json(path)
     if isinstance(found, dict):
         found = found.get("queries", found.get("triggers"))
     entries = found if isinstance(found, list) else []
-    has_queries = any(isinstance(each, dict) and each.keys() & Query.__struct_fields__ for each in entries)
+    has_queries = any(isinstance(each, dict) and each.keys() & TriggerQuery.__struct_fields__ for each in entries)
     if has_queries or re.search("trigger|quer", path.name.lower()):
-        yield from _entries(path, found, Query, "queries", _QUERY_SHAPE)
+        yield from _entries(path, found, TriggerQuery, "queries", _QUERY_SHAPE)
 
 
 def read_tasks(skill_folder: Path) -> list[Task]:

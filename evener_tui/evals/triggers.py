@@ -9,7 +9,7 @@ from collections.abc import Callable
 import msgspec
 
 from evener_tui.config.options import Trial
-from evener_tui.evals.files import Query
+from evener_tui.evals.files import TriggerQuery
 from evener_tui.evals.runner import Run, Runner, as_prose
 from evener_tui.protocol import events as ev
 
@@ -27,7 +27,9 @@ class QueryResult(msgspec.Struct):
     notes: list[str]  # why a load or a run failed
 
 
-async def measure_query(runner: Runner, skill: str, query: Query, times: int, ended: Callable[[], None]) -> QueryResult:
+async def measure_query(
+    runner: Runner, skill: str, query: TriggerQuery, times: int, ended: Callable[[], None]
+) -> QueryResult:
     async def once() -> Run | None:
         async with runner.place():
             if run := await runner.run(Trial("trigger", skill), as_prose(query.query)):

@@ -31,7 +31,7 @@ class FrontmatterError(Exception):
         self.message, self.fix, self.line = message, fix, line
 
 
-class Field(Struct, frozen=True):
+class FrontmatterField(Struct, frozen=True):
     node: yaml.Node
     line: int
     raw: str  # what follows the colon on that line
@@ -62,7 +62,7 @@ class Field(Struct, frozen=True):
 class Markdown(Struct, frozen=True):
     body: str
     body_line: int = 1
-    fields: dict[str, Field] = {}
+    fields: dict[str, FrontmatterField] = {}
     missing_delimiter: bool = False
     unquoted_description: bool = False
 
@@ -119,7 +119,7 @@ def _parse(text: str, start: int, *, missing_delimiter: bool = False) -> Markdow
     return Markdown(text[closing.end() :], body_line, fields, missing_delimiter, unquoted)
 
 
-def _recovering(block: str, first_line: int) -> tuple[dict[str, Field], bool]:
+def _recovering(block: str, first_line: int) -> tuple[dict[str, FrontmatterField], bool]:
     """Tries the block as it is, then with its hint quoted, then with its description quoted too."""
     with suppress(yaml.YAMLError):
         return _fields(block, first_line), False
@@ -167,7 +167,7 @@ def _explained(error: yaml.YAMLError, block: str, first_line: int) -> Frontmatte
     )
 
 
-def _fields(block: str, first_line: int) -> dict[str, Field]:
+def _fields(block: str, first_line: int) -> dict[str, FrontmatterField]:
     _check_size(yaml.parse(block, yaml.CSafeLoader))
     root = yaml.compose(block, yaml.CSafeLoader)
     if root is None:
@@ -181,7 +181,7 @@ def _fields(block: str, first_line: int) -> dict[str, Field]:
     for key, value in root.value:
         if isinstance(key, yaml.ScalarNode):
             at = min(key.start_mark.line, len(lines) - 1)  # YAML knows line ends that we do not
-            fields[key.value] = Field(value, first_line + at, lines[at].partition(":")[2].strip())
+            fields[key.value] = FrontmatterField(value, first_line + at, lines[at].partition(":")[2].strip())
     return fields
 
 

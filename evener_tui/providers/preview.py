@@ -28,7 +28,7 @@ _SUMMARY_CHARACTERS = 1500
 _EXPANSION_CHARACTERS = 400
 
 
-class Preview:
+class PreviewModel:
     remote = False
 
     async def describe(self) -> ModelInfo:

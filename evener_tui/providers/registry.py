@@ -23,9 +23,9 @@ def open_provider(model: str, base_url: str | None = None, window: int | None = 
     """Checks everything that can be checked without the network. `window` outranks `providers.toml`."""
     name, _, model_name = model.strip().partition("/")
     if name == PREVIEW:
-        from evener_tui.providers.preview import Preview
+        from evener_tui.providers.preview import PreviewModel
 
-        return Preview()
+        return PreviewModel()
     endpoint = resolve(name, base_url, read_providers())
     if not model_name:
         example = PRESETS[endpoint.preset].default_model or "NAME"

@@ -8,11 +8,11 @@ from pathlib import Path
 from evener_tui.config.folders import state_folder
 from evener_tui.config.trust import repository_of
 from evener_tui.rules.language.rule import Rule, parse_rule
-from evener_tui.system.files import Record, load_record
+from evener_tui.system.files import StoredRecord, load_record
 from evener_tui.system.record_lock import changing_record
 
 
-class _SavedRules(Record):
+class _SavedRules(StoredRecord):
     allow: dict[str, list[str]] = {}  # by repository
 
 

@@ -130,20 +130,20 @@ def read_json(path: Path, limit: int = FILE_LIMIT) -> dict[str, Any]:
     return found
 
 
-class Record(msgspec.Struct, kw_only=True):
+class StoredRecord(msgspec.Struct, kw_only=True):
     """A stored JSON file. A subclass's default `version` is the newest that it reads."""
 
     version: int = 1
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=StoredRecord)
 
 
 def load_record(path: Path, kind: type[R]) -> R:
     """The record at `path`, or an empty one. A file that is not understood is never replaced."""
     try:
         data = path.read_bytes()
-        if msgspec.json.decode(data, type=Record).version > kind().version:
+        if msgspec.json.decode(data, type=StoredRecord).version > kind().version:
             raise Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
         return msgspec.json.decode(data, type=kind)
     except FileNotFoundError:
@@ -152,7 +152,7 @@ def load_record(path: Path, kind: type[R]) -> R:
         raise Problem(f"{path} cannot be read ({error}). Repair it or delete it.") from None
 
 
-def save_record(path: Path, record: Record) -> None:
+def save_record(path: Path, record: StoredRecord) -> None:
     try:
         write_atomically(path, msgspec.json.encode(record))
     except OSError as error:

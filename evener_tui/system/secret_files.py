@@ -23,7 +23,7 @@ _UNNAMED = re.compile(
 )
 
 
-class Found(NamedTuple):
+class FoundSecrets(NamedTuple):
     secrets: list[Secret]
     examples: set[str]  # the values in files such as `.env.example`
 
@@ -32,7 +32,7 @@ def is_secrets_file(name: str) -> bool:
     return bool(_DOTENV.fullmatch(name) or _KEY_FILE.fullmatch(name) or _CREDENTIALS_FILE.fullmatch(name))
 
 
-def read_secrets(path: str, found: Found, *, is_credentials: bool = False) -> None:
+def read_secrets(path: str, found: FoundSecrets, *, is_credentials: bool = False) -> None:
     """Adds what a file has. Any file can hold a private key; for the rest, its name decides."""
     name = os.path.basename(path)
     try:
@@ -64,7 +64,7 @@ class Watch:
         self._folders = 0
         self._files: set[str] = set()
 
-    def look(self, found: Found, first_places: int | None = None) -> None:
+    def look(self, found: FoundSecrets, first_places: int | None = None) -> None:
         """With `first_places`, only at so many, at the files that are known, and at what is new in those."""
         known = len(self._places)
         for path in dict.fromkeys((*self._places[:first_places], *self._files)):
@@ -73,7 +73,7 @@ class Watch:
             self._look_at(self._places[known], found)
             known += 1
 
-    def _look_at(self, path: str, found: Found) -> None:
+    def _look_at(self, path: str, found: FoundSecrets) -> None:
         try:
             status = os.stat(path)
         except OSError:

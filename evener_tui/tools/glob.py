@@ -16,7 +16,7 @@ from evener_tui.tools.files.disk import missing
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.wildcards import matcher, split_folder
-from evener_tui.tools.page import Page
+from evener_tui.tools.page import OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 
@@ -40,7 +40,7 @@ async def _list(call: Call, folder: Place, wanted: Callable[[str], bool]) -> Res
         raise ToolError(f"{folder.name} is not a folder. To see a file, use read_file.")
 
     listing = await list_files(call.workspace, folder, wanted)
-    page, notes = Page(call.output_limit), listing.notes
+    page, notes = OutputPage(call.output_limit), listing.notes
     if not listing.files:
         notes.insert(0, "No files match. Ignored folders are searched only when named in path.")
     elif not all(page.add(listing.name(file)) for file in listing.files):

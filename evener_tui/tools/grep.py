@@ -29,7 +29,7 @@ from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
 from evener_tui.tools.files.wildcards import matcher
-from evener_tui.tools.page import Page
+from evener_tui.tools.page import OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def _search(
     notes: list[str],
     abandoned: threading.Event,
 ) -> Result:
-    page, skipped = Page(call.output_limit), Counter[str]()
+    page, skipped = OutputPage(call.output_limit), Counter[str]()
     deadline = time.monotonic() + SEARCH_SECONDS
     count, stopped = 0, ""
     context = 0 if arguments.files_only else arguments.context

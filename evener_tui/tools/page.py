@@ -5,7 +5,7 @@ from __future__ import annotations
 NOTE_ROOM = 300  # bytes that a result keeps free for its notes
 
 
-class Page:
+class OutputPage:
     """The first lines that fit."""
 
     def __init__(self, limit: int) -> None:

@@ -21,7 +21,7 @@ from evener_tui.tools.files.access import reading
 from evener_tui.tools.files.disk import EDIT_LIMIT, SNIFF_SIZE, digest, explained, is_binary, line_count, open_regular
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
-from evener_tui.tools.page import Page
+from evener_tui.tools.page import OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _CHUNK = 1 << 20
@@ -73,7 +73,7 @@ def _page(
     """`total` is the number of lines, unless the file is too large to count them."""
     first = max(1, arguments.offset)
     passed = _skip_lines(file, first - 1, abandoned)
-    page, notes = Page(limit), []
+    page, notes = OutputPage(limit), []
     lines, is_unfinished = _next_lines(file, page.room, at_start=first == 1)
     if not lines:
         raise ToolError(f"offset {first} is past the end: {place.name} has {counted(passed, 'line')}.")

@@ -71,7 +71,7 @@ class _Approval(QuestionKind):
         return ApprovalDialog(self._question, self._rules, lambda answer: answered(answer, answer.message))
 
 
-class _Compaction(QuestionKind):
+class _CompactionKind(QuestionKind):
     def __init__(self, question: CompactionQuestion) -> None:
         from evener_tui.widgets.reload_dialog import title_of
 
@@ -133,7 +133,7 @@ def kind_of(question: Question) -> QuestionKind:
         case ApprovalQuestion():
             return _Approval(question)
         case CompactionQuestion():
-            return _Compaction(question)
+            return _CompactionKind(question)
         case PlanQuestion():
             return _Plan(question)
         case AskQuestion():

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 
 from evener_tui.extensions.mcp.entries import parse_servers
-from evener_tui.features.mcp.launch import Place
+from evener_tui.features.mcp.launch import SessionPlace
 from evener_tui.features.mcp.server import Server
 from evener_tui.problem import Problem
 from evener_tui.protocol.reports import AskAnswer, Response
@@ -68,7 +68,7 @@ async def main(url):
     }
     here = Path.cwd()
     (parsed,) = parse_servers({"suite": entry}, here, "user")
-    server = Server(parsed, Place(here, here, trusted=True), True, lambda: None, take_defaults)
+    server = Server(parsed, SessionPlace(here, here, trusted=True), True, lambda: None, take_defaults)
     try:
         await use(server)
         for _ in range(LOGINS):

@@ -13,7 +13,7 @@ from evener_tui.changes import contents, under_way, writers
 from evener_tui.extensions.plugins.installed import INSTALLED_VERSION
 from evener_tui.protocol import events
 from evener_tui.system import in_place
-from evener_tui.system.files import Record, load_record
+from evener_tui.system.files import StoredRecord, load_record
 
 HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.
@@ -45,7 +45,7 @@ def test_each_version_of_each_record_has_a_sample_that_is_read_whole():
     for module in pkgutil.walk_packages(evener_tui.__path__, "evener_tui."):
         if "(Record" in Path(module.module_finder.find_spec(module.name).origin).read_text():
             import_module(module.name)
-    kinds = {kind.__name__: kind for kind in Record.__subclasses__() if kind.__module__.startswith("evener_tui")}
+    kinds = {kind.__name__: kind for kind in StoredRecord.__subclasses__() if kind.__module__.startswith("evener_tui")}
     assert sorted(kinds) == sorted(SAMPLES), "A new stored format needs a sample, and a row in docs/sessions.md."
     for name, kind in kinds.items():
         for path in (HERE / each.format(n + 1) for each in SAMPLES[name] for n in range(kind().version)):

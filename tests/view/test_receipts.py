@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from evener_tui.cli.run_report import Report
+from evener_tui.cli.run_report import RunReport
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.instructions import Instruction
@@ -15,7 +15,7 @@ SKILL = ev.SkillOutcome("i/tidy", "tidy", "user_slash", "delivered", None)
 
 
 def printed(capsys, *events):
-    Report(as_json=False).update(wire.Update("ref", 1, events))
+    RunReport(as_json=False).update(wire.Update("ref", 1, events))
     return capsys.readouterr().err.splitlines()
 
 

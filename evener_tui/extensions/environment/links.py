@@ -20,7 +20,7 @@ from evener_tui.text import printable
 _DOTENV = re.compile(r"\.env(?!\.(example|sample|template)$)")
 
 
-class Links:
+class LinkGuard:
     """Reads a project's commands, templates, roles and standing files. Each read looks at the links anew."""
 
     def __init__(self, cwd: Path, settings: Settings, is_confirmed: Callable[[str], bool]) -> None:

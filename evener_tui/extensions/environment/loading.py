@@ -15,7 +15,7 @@ from evener_tui.config.launch_file import project_launch_files
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Adopted, trust_of
 from evener_tui.extensions.catalog import Catalog, discover
-from evener_tui.extensions.environment.links import Links
+from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.review import Reviewed, apply_review, from_home
 from evener_tui.extensions.environment.settings import Settings, load_settings
 from evener_tui.extensions.environment.standing import STANDING_FILE, ScopedRule, Standing, StandingFile
@@ -59,8 +59,8 @@ class Environment(Struct, dict=True):
         """Those that define a hook, or are run by one."""
         return frozenset(path for hook in self.hooks for path in hook.files)
 
-    def links(self) -> Links:
-        return Links(self.cwd, self.settings, self.reviewed.has_confirmed)
+    def links(self) -> LinkGuard:
+        return LinkGuard(self.cwd, self.settings, self.reviewed.has_confirmed)
 
     def standing(self) -> Standing:
         return Standing(self.cwd, self.settings, self.links())
@@ -100,7 +100,7 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
         disabled_plugins=options.disabled_plugins,
         trusted=trusted,
         setups=settings.setups,
-        read=Links(cwd, settings, reviewed.has_confirmed).read,
+        read=LinkGuard(cwd, settings, reviewed.has_confirmed).read,
     )
     catalog.skill_diagnostics += store_problems
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]

@@ -34,7 +34,7 @@ from evener_tui.extensions.claude.setup import SETTINGS_FILES
 from evener_tui.extensions.claude.variables import Variable, environment_of, plugin_options_of, variable_runnable
 from evener_tui.extensions.commands.discovery import spans_of
 from evener_tui.extensions.commands.template import PLUGIN_ROOT, FileReference
-from evener_tui.extensions.environment.links import Links
+from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.settings import Settings, load_settings
 from evener_tui.extensions.environment.standing import Standing
 from evener_tui.extensions.hooks.files import adopted_sources, own_source, project_sources, read_hooks
@@ -163,7 +163,7 @@ def _variable_offers(settings: Settings, scope: Scope, name: Callable[[Path], st
 
 def _link_offers(cwd: Path, settings: Settings) -> list[Offer]:
     """Reads all that any session could take from the project, which is too slow for a start."""
-    links = Links(cwd, settings, lambda _: True)
+    links = LinkGuard(cwd, settings, lambda _: True)
     plugins = [PluginFolder(each, of_project=True) for each in settings.project_plugin_dirs]
     catalog = discover(cwd, (), plugins, trusted=True, setups=settings.setups, read=links.read)
     for command in (each for each in catalog.commands.values() if each.plugin and each.plugin.adopted):

@@ -15,7 +15,7 @@ from evener_tui.config.secrets import hide
 from evener_tui.extensions.claude.setup import Setup
 from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
 from evener_tui.extensions.diagnostics import NotAgreed
-from evener_tui.extensions.environment.links import Links
+from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.roots import rule_files
 from evener_tui.protocol.catalog import Diagnostic
@@ -55,7 +55,7 @@ class Standing(Struct):
 
     cwd: Path
     settings: Settings
-    links: Links
+    links: LinkGuard
     taken: set[Path] = set()  # with no links left in them
     files: list[StandingFile] = []
     scoped: list[ScopedRule] = []

@@ -17,7 +17,7 @@ from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.secrets import hide
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.environment.settings import Settings
-from evener_tui.extensions.hooks.scripts import Script, scripts_named
+from evener_tui.extensions.hooks.scripts import HookScript, scripts_named
 from evener_tui.extensions.plugins.manifest import MANIFESTS, MARKETPLACE, Plugin
 from evener_tui.problem import BadFile, Problem
 from evener_tui.protocol.catalog import Diagnostic
@@ -79,7 +79,7 @@ class Hook(Struct, frozen=True):
     project: Path | None  # as in `HookSource`
     plugin_name: str = ""
     plugin_root: Path | None = None
-    scripts: tuple[Script, ...] = ()  # the files that it names, as they were when it was read
+    scripts: tuple[HookScript, ...] = ()  # the files that it names, as they were when it was read
     name: str = ""  # for the user and the model
     is_reviewed: bool = True  # false for the user's own `hooks.json`, whose scripts may change freely
     blocks_on_failure: bool = False
@@ -102,7 +102,7 @@ class Hook(Struct, frozen=True):
     def files(self) -> list[Path]:
         return [self.source, *(each.path for each in self.scripts)]
 
-    def scripts_now(self, cwd: Path | None) -> tuple[Script, ...]:
+    def scripts_now(self, cwd: Path | None) -> tuple[HookScript, ...]:
         if self.fault:
             return ()
         in_project = cwd and not Path.home().is_relative_to(project_levels(cwd)[0])  # the home folder is none
@@ -161,11 +161,11 @@ def read_hooks(source: HookSource, cwd: Path | None, diagnostics: list[Diagnosti
 
     Raises `Problem` to stop the start.
     """
-    hooks = list(_Reader(source, Findings(source.path, items=diagnostics)).hooks())
+    hooks = list(_HookReader(source, Findings(source.path, items=diagnostics)).hooks())
     return [_named(hook, hook.scripts_now(cwd)) for hook in hooks]
 
 
-def _named(hook: Hook, scripts: tuple[Script, ...]) -> Hook:
+def _named(hook: Hook, scripts: tuple[HookScript, ...]) -> Hook:
     """A secret is hidden first, since one that is cut is no longer recognised."""
     name = scripts[0].path.name if scripts and len(hook.line) > 30 else one_line(hide(hook.line), 50)
     return replace(hook, scripts=scripts, name=name)
@@ -189,7 +189,7 @@ def _likely_tool(matcher: str) -> str:
     return next((name for name in (*CLAUDE_NAMES.values(), *_TOOLS) if name.lower() == first), "")
 
 
-class _Reader:
+class _HookReader:
     def __init__(self, source: HookSource, findings: Findings) -> None:
         self._source, self._findings = source, findings
 

@@ -20,16 +20,16 @@ _LOGS = (".log", ".jsonl")
 _STARTS = 10  # the latest that are tried, so that the cost does not grow with each `cd`
 
 
-class Script(NamedTuple):
+class HookScript(NamedTuple):
     name: str  # from the project's or the plugin's root, so that a copy elsewhere agrees
     digest: str
     path: Path
 
 
-def scripts_named(command: str, folder: Path | None, plugin_root: Path | None) -> tuple[Script, ...]:
+def scripts_named(command: str, folder: Path | None, plugin_root: Path | None) -> tuple[HookScript, ...]:
     """Those in the plugin, and in the project that `folder` is in. What it only writes is left out."""
     project = project_levels(folder)[0] if folder else None
-    scripts: dict[Path, Script] = {}
+    scripts: dict[Path, HookScript] = {}
     starts = [(folder, project), (project, project)]  # where a path may start, and the root that it must stay in
     for program, word in _words(command):
         rest = _VARIABLE.split(word)[-1]  # a variable or a substitution before a path usually names such a start
@@ -38,7 +38,7 @@ def scripts_named(command: str, folder: Path | None, plugin_root: Path | None) -
                 if not (root and path.is_relative_to(root)) or word.endswith(_LOGS):
                     continue
                 if os.path.isfile(path):
-                    scripts[path] = Script(str(path.relative_to(root)), _digest(path), path)
+                    scripts[path] = HookScript(str(path.relative_to(root)), _digest(path), path)
                 elif program in ("cd", "pushd") and (path, root) not in starts and os.path.isdir(path):
                     starts.insert(-2, (path, root))
     return tuple(scripts.values())

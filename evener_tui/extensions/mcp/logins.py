@@ -7,7 +7,7 @@ import time
 import msgspec
 
 from evener_tui.config.folders import logins_path
-from evener_tui.system.files import Record, load_record
+from evener_tui.system.files import StoredRecord, load_record
 from evener_tui.system.record_lock import changing_record
 
 
@@ -20,7 +20,7 @@ class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.expires is None or self.expires > time.time()
 
 
-class _Logins(Record):
+class _Logins(StoredRecord):
     values: dict[str, _Stored] = {}  # by the SDK's key, which is a digest of the server's address among other things
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evener_tui.config.folders import state_folder
 from evener_tui.config.trust import repository_of
-from evener_tui.system.files import Record, load_record
+from evener_tui.system.files import StoredRecord, load_record
 from evener_tui.system.record_lock import changing_record
 
 
-class _Switches(Record):
+class _Switches(StoredRecord):
     on: dict[str, dict[str, bool]] = {}  # by repository, then by server
 
 

@@ -12,13 +12,13 @@ from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import LoadedSkill, SkillError, load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import SkillSource, Switch
-from evener_tui.system.files import Record, load_record
+from evener_tui.system.files import StoredRecord, load_record
 from evener_tui.system.record_lock import changing_record
 
 TURNED_OFF = "It is turned off. /skills turns it on again."
 
 
-class _SkillSwitches(Record):
+class _SkillSwitches(StoredRecord):
     skills: dict[str, Switch] = {}  # by `lasting_name`
 
 

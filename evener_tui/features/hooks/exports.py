@@ -19,7 +19,7 @@ from evener_tui.extensions.hooks.files import Hook
 from evener_tui.problem import Problem
 from evener_tui.sandbox.process import run_shell
 from evener_tui.sandbox.workspace import Workspace
-from evener_tui.system.files import Record, load_record, read_optional_text, save_record
+from evener_tui.system.files import StoredRecord, load_record, read_optional_text, save_record
 from evener_tui.system.secret_patterns import secrets_in_variable
 from evener_tui.text import listed, one_line
 
@@ -36,7 +36,7 @@ class _Script(Struct, frozen=True):
     text: str
 
 
-class _ExportsFile(Record):
+class _ExportsFile(StoredRecord):
     scripts: dict[str, _Script] = {}  # by the hook's id
 
 

@@ -28,7 +28,7 @@ class Ran(Struct, frozen=True):
     stderr: str
 
 
-class Launcher:
+class HookLauncher:
     """What a hook leaves running, such as a sound or a server, lasts until `close`. A SessionEnd hook's outlasts us."""
 
     def __init__(self) -> None:

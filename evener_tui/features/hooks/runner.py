@@ -14,7 +14,7 @@ from msgspec import Struct
 from evener_tui.config.keys import hide_keys
 from evener_tui.extensions.hooks.files import Hook
 from evener_tui.features.hooks.exports import Exports
-from evener_tui.features.hooks.launch import Launcher
+from evener_tui.features.hooks.launch import HookLauncher
 from evener_tui.features.hooks.replies import failure, read_reply
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -35,7 +35,7 @@ class HookRunner:
     def __init__(self, runs: Mapping[str, ev.HookStarted | ev.HookFinished], commit: Callable[..., None]) -> None:
         self._runs, self._commit = runs, commit
         self._background: set[asyncio.Task[Any]] = set()
-        self._launcher = Launcher()
+        self._launcher = HookLauncher()
         self.exports = Exports()
 
     async def run(self, hooks: Iterable[Hook], occasion: Occasion) -> list[ev.HookFinished]:

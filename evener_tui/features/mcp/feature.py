@@ -44,10 +44,10 @@ class McpFeature(Feature[Runtime]):
             self.servers.start()
 
     def _configure(self) -> None:
-        from evener_tui.features.mcp.launch import Place
+        from evener_tui.features.mcp.launch import SessionPlace
 
         environment, workspace = self.session.config.environment, self.session.workspace
-        place = Place(workspace.cwd, workspace.project, environment.trusted)
+        place = SessionPlace(workspace.cwd, workspace.project, environment.trusted)
         self.servers.configure(environment.servers.entries, place, environment.servers.switches)
 
     def woken(self) -> None:

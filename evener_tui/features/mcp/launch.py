@@ -23,7 +23,7 @@ _RELATIVE = re.compile(r"\.\.?(/|$)")
 
 
 @dataclass(frozen=True)
-class Place:
+class SessionPlace:
     """Where a session is."""
 
     cwd: Path
@@ -39,7 +39,7 @@ class Launch:
     remark: str = ""  # why it starts in another folder than the session's
 
 
-def launch_of(entry: ServerEntry, place: Place) -> Launch:
+def launch_of(entry: ServerEntry, place: SessionPlace) -> Launch:
     """Raises as `ServerEntry.filled_in` does."""
     definition = entry.filled_in(place.project)
     hidden = secret_variables()
@@ -62,7 +62,7 @@ def launch_of(entry: ServerEntry, place: Place) -> Launch:
     return Launch(replace(definition, args=tuple(args)), make_private(state_folder() / "empty"), variables, remark)
 
 
-def _folder(entry: ServerEntry, place: Place) -> Path:
+def _folder(entry: ServerEntry, place: SessionPlace) -> Path:
     """Where a `cwd` is counted from. A project's entry means the same from each of its sub-folders."""
     if entry.scope == "project":
         return entry.source.parent

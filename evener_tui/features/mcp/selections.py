@@ -28,7 +28,7 @@ from evener_tui.session.instructions.resolution import CommandUse, InputRefused,
 from evener_tui.text import counted, listed, one_line, printable
 
 if TYPE_CHECKING:
-    from evener_tui.features.mcp.sdk.connection import Connection
+    from evener_tui.features.mcp.sdk.connection import ServerConnection
     from evener_tui.features.mcp.server import Server
     from evener_tui.features.mcp.values import Content, ServedPrompt
 
@@ -130,7 +130,11 @@ async def attach_resource(item: FileItem, servers: Servers, model: ModelInfo) ->
 
 
 async def _fetched(
-    wanted: Instruction, servers: Servers, name: str, read: Callable[[Connection], Awaitable[Content]], model: ModelInfo
+    wanted: Instruction,
+    servers: Servers,
+    name: str,
+    read: Callable[[ServerConnection], Awaitable[Content]],
+    model: ModelInfo,
 ) -> tuple[Content, Instruction]:
     failure = f"{printable(wanted.label)} cannot be delivered."
     try:

@@ -17,15 +17,15 @@ from evener_tui.extensions.mcp.logins import logins_stamp
 from evener_tui.extensions.mcp.secrets import add_secrets_of
 from evener_tui.extensions.mcp.sources import scripts_of
 from evener_tui.features.mcp.forms import Ask, fill_in
-from evener_tui.features.mcp.launch import Launch, Place, launch_of
-from evener_tui.features.mcp.under_way import UnderWay
-from evener_tui.features.mcp.values import Listing, NeedsLogin, Progress, ServerError, ServerFault, SessionExpired
+from evener_tui.features.mcp.launch import Launch, SessionPlace, launch_of
+from evener_tui.features.mcp.under_way import OpenRequests
+from evener_tui.features.mcp.values import NeedsLogin, Progress, ServerError, ServerFault, ServerListing, SessionExpired
 from evener_tui.problem import Problem
 from evener_tui.sandbox.output import Output
 from evener_tui.text import printable
 
 if TYPE_CHECKING:
-    from evener_tui.features.mcp.sdk.connection import Connection
+    from evener_tui.features.mcp.sdk.connection import ServerConnection
     from evener_tui.features.mcp.sdk.oauth import Login
 
 START_SECONDS = 60.0
@@ -45,9 +45,11 @@ async def load_sdk() -> None:
 class Server:
     """`state` is one of: starting, connected, failed, needs login, off, not set up, not confirmed."""
 
-    def __init__(self, entry: ServerEntry, place: Place, on: bool, changed: Callable[[], None], ask: Ask) -> None:
+    def __init__(
+        self, entry: ServerEntry, place: SessionPlace, on: bool, changed: Callable[[], None], ask: Ask
+    ) -> None:
         self.entry, self.name, self.place = entry, entry.name, place
-        self.listing = Listing()  # it outlasts a fault, so that the next call can restart the server
+        self.listing = ServerListing()  # it outlasts a fault, so that the next call can restart the server
         self.errors: deque[str] = deque(maxlen=5)
         self.login: Login | None = None  # one that the user has begun
         self.launch: Launch | None = None  # none if it cannot be started as it is written
@@ -55,11 +57,11 @@ class Server:
         self.after: asyncio.Task[None] | None = None  # the end of the server that this one replaces
         self._changed = changed
         self._task: asyncio.Task[None] | None = None
-        self._connection: Connection | None = None
+        self._connection: ServerConnection | None = None
         self._settled = asyncio.Event()
         self._restarts = 0
         silence = entry.definition.timeout / 1000 or SILENCE_SECONDS
-        self._under_way = UnderWay(silence, partial(fill_in, server=entry.name, ask_user=ask))
+        self._under_way = OpenRequests(silence, partial(fill_in, server=entry.name, ask_user=ask))
         self.wanted_login: tuple[NeedsLogin, int | None] | None = None  # with the stamp of the tokens' file then
         self.state, self.detail = self._first_state(on)
         self.scripts: dict[str, str] = scripts_of(entry) if self.launch else {}  # as they were reviewed
@@ -123,7 +125,7 @@ class Server:
                 self._begin()
 
     async def turn_off(self) -> None:
-        self.listing = Listing()
+        self.listing = ServerListing()
         self._become("off")
         if self.login:
             self.login.cancel()
@@ -140,7 +142,7 @@ class Server:
             return f"{lead} is off. /mcp turns it on."
         return f"{lead} {'failed' if self.state == 'failed' else f'is {self.state}'}. {self.detail}".strip()
 
-    async def connection(self) -> Connection:
+    async def connection(self) -> ServerConnection:
         """Restarts it if it has failed. Raises `ServerError`."""
         if self.state == "failed" and self.launch:
             if self._restarts >= RESTART_LIMIT:
@@ -153,7 +155,7 @@ class Server:
         return self._connection
 
     async def request(
-        self, send: Callable[[Connection, Progress], Awaitable[T]], progress: Progress | None = None
+        self, send: Callable[[ServerConnection, Progress], Awaitable[T]], progress: Progress | None = None
     ) -> T:
         """Raises `ServerError`. Nothing that the server may have read is sent twice."""
         try:
@@ -161,7 +163,9 @@ class Server:
         except SessionExpired:
             return await self._request(send, progress)
 
-    async def _request(self, send: Callable[[Connection, Progress], Awaitable[T]], progress: Progress | None) -> T:
+    async def _request(
+        self, send: Callable[[ServerConnection, Progress], Awaitable[T]], progress: Progress | None
+    ) -> T:
         connection = await self.connection()
 
         def heard(text: str) -> None:
@@ -192,7 +196,7 @@ class Server:
         self._restarts = 0
         return answer
 
-    def _lost(self, connection: Connection, fault: ServerFault) -> str:
+    def _lost(self, connection: ServerConnection, fault: ServerFault) -> str:
         """Gives up a connection that a request found broken, unless that has happened already, and says why."""
         if connection is self._connection:
             self._fail(fault)

@@ -12,7 +12,7 @@ from evener_tui.problem import Problem
 if TYPE_CHECKING:
     from evener_tui.extensions.mcp.entries import ServerEntry
     from evener_tui.features.mcp.forms import Ask
-    from evener_tui.features.mcp.launch import Place
+    from evener_tui.features.mcp.launch import SessionPlace
     from evener_tui.features.mcp.server import Server
 
 
@@ -36,7 +36,7 @@ class Servers:
             raise Problem(f"There is no MCP server called {name}. /mcp and `evener-tui mcp list` show them.")
         return self._by_name[name]
 
-    def configure(self, entries: Sequence[ServerEntry], place: Place, switches: Mapping[str, bool]) -> None:
+    def configure(self, entries: Sequence[ServerEntry], place: SessionPlace, switches: Mapping[str, bool]) -> None:
         """Nothing starts until `start`."""
         from evener_tui.features.mcp.server import Server
 

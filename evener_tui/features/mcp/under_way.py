@@ -12,7 +12,7 @@ from evener_tui.features.mcp.values import Elicit, Elicitation, Elicited
 _QUESTIONS_A_REQUEST = 4  # at one time
 
 
-class UnderWay:
+class OpenRequests:
     def __init__(self, seconds: float, ask: Elicit) -> None:
         self.seconds = seconds
         self._ask = ask

@@ -38,7 +38,7 @@ class ServedResource(NamedTuple):
     title: str
 
 
-class Listing(NamedTuple):
+class ServerListing(NamedTuple):
     tools: tuple[ServedTool, ...] = ()
     prompts: tuple[ServedPrompt, ...] = ()
     resources: tuple[ServedResource, ...] = ()

@@ -12,7 +12,7 @@ from evener_tui.changes.project import Project
 from evener_tui.features.rewind.diffs import patch_from, readable
 from evener_tui.features.rewind.planning import Planned, plan_rewind
 from evener_tui.features.rewind.restoring import carry_out, secure
-from evener_tui.features.rewind.timeline import Call, Timeline, timeline_of
+from evener_tui.features.rewind.timeline import RecordedCall, Timeline, timeline_of
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
@@ -33,7 +33,7 @@ class Rewinder:
         await self._recorder.settled()
         line = timeline_of(self._store.events)
         starts = [each.position for each in line.inputs]
-        calls: list[list[Call]] = [[] for _ in range(len(starts) + 1)]
+        calls: list[list[RecordedCall]] = [[] for _ in range(len(starts) + 1)]
         for call in line.calls:
             calls[bisect_right(starts, call.position)].append(call)
         files = map(_files, calls[1:])
@@ -103,7 +103,7 @@ class Rewinder:
         return await asyncio.to_thread(in_thread)
 
 
-def _files(calls: list[Call]) -> int:
+def _files(calls: list[RecordedCall]) -> int:
     records = [each.recorded for each in calls]
     return len({name for each in records for name in each.files}) + sum(
         each.count - len(each.files) for each in records

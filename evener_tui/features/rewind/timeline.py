@@ -11,12 +11,12 @@ from evener_tui.protocol import events as ev
 from evener_tui.text import counted
 
 
-class Input(NamedTuple):
+class RecordedInput(NamedTuple):
     position: int  # of the first event that belongs to it
     event: ev.InputAdmitted
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
     """What one changed, or for a job a part of that."""
 
     position: int  # where it began
@@ -25,15 +25,17 @@ class Call(NamedTuple):
 
 @dataclass
 class Timeline:
-    inputs: list[Input] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)  # in the order of their changes; less those that were taken back
+    inputs: list[RecordedInput] = field(default_factory=list)
+    calls: list[RecordedCall] = field(
+        default_factory=list
+    )  # in the order of their changes; less those that were taken back
     unfinished: dict[int, ev.RecordingStarted] = field(default_factory=dict)  # by position
     rewinds: dict[int, ev.Rewound] = field(default_factory=dict)  # by position; less those that were reversed
     jobs: dict[str, tuple[int, str]] = field(default_factory=dict)  # those of format 2: where each began, its command
     running: set[str] = field(default_factory=set)  # the ids of jobs
     before_rewind: Timeline | None = None  # if no input has come since the last of `rewinds`
 
-    def turns_back(self, turns: int) -> Input:
+    def turns_back(self, turns: int) -> RecordedInput:
         starts = [each for each in self.inputs if not each.event.steering]
         if not starts:
             raise Problem("There is no turn to take back.")
@@ -41,7 +43,7 @@ class Timeline:
             raise Problem(f"This session has only {counted(len(starts), 'turn')} to take back.")
         return starts[-turns]
 
-    def input(self, input_id: str) -> Input:
+    def input(self, input_id: str) -> RecordedInput:
         for each in self.inputs:
             if each.event.input_id == input_id:
                 return each
@@ -50,7 +52,7 @@ class Timeline:
     def inputs_from(self, position: int) -> list[ev.InputAdmitted]:
         return [each.event for each in self.inputs if each.position >= position]
 
-    def calls_from(self, position: int) -> list[Call]:
+    def calls_from(self, position: int) -> list[RecordedCall]:
         return [call for call in self.calls if call.position >= position]
 
 
@@ -61,19 +63,19 @@ def timeline_of(events: Sequence[ev.Event]) -> Timeline:
             case ev.TurnStarted():
                 turn_began = position
             case ev.InputAdmitted():
-                line.inputs.append(Input(position if event.steering else turn_began, event))
+                line.inputs.append(RecordedInput(position if event.steering else turn_began, event))
                 line.before_rewind = None
             case ev.RecordingStarted():
                 line.unfinished[position] = event
                 line.jobs.pop(event.job_id, None)
                 line.before_rewind = None
             case ev.FilesRecorded(began=None):
-                line.calls.append(Call(position, event))
+                line.calls.append(RecordedCall(position, event))
                 line.before_rewind = None
             case ev.FilesRecorded(began=int(began)):
                 for each in _with_earlier(line):
                     if began in each.unfinished:
-                        each.calls.append(Call(began, event))
+                        each.calls.append(RecordedCall(began, event))
                     if not event.goes_on:
                         each.unfinished.pop(began, None)
             case ev.JobStarted(by_user=False):

@@ -56,7 +56,7 @@ def _assistant(answer: AssistantMessage) -> Json:
     return message
 
 
-class _Reader(Reader):
+class _OllamaReader(Reader):
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
         self._calls: list[ToolCall] = []
@@ -84,4 +84,4 @@ class _Reader(Reader):
         return {"thinking": "".join(self._thinking)} if any(self._thinking) else {}
 
 
-OLLAMA_CHAT = Wire("/api/chat", _turn, _body, _Reader)
+OLLAMA_CHAT = Wire("/api/chat", _turn, _body, _OllamaReader)

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Usage(Struct, frozen=True, dict=True):
+class Syntax(Struct, frozen=True, dict=True):
     """In `flags`, `-abc` is three flags, `-n:` and `--name:` take a value, and `--name=` may have one attached."""
 
     flags: str = ""
@@ -28,10 +28,10 @@ class Usage(Struct, frozen=True, dict=True):
         return known
 
 
-class Arguments:
+class CommandArguments:
     """A flag that `usage` does not list is taken to have no value."""
 
-    def __init__(self, usage: Usage, words: Sequence[str]) -> None:
+    def __init__(self, usage: Syntax, words: Sequence[str]) -> None:
         self._usage = usage
         self.flags: dict[str, list[str]] = {}  # with the values of each
         self.options: list[str] = []  # the flags and their values, as written

@@ -59,13 +59,13 @@ _RUNNING_WORDS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 _MOST_OPTIONS = 40  # words between a program and the one that it runs
 
 
-class Program(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     start: int  # the index of its name; past the end if there is none
     variable: str = ""  # one that is set for it, and can change what runs
     doubt: str = ""
 
 
-def find_program(words: Sequence[Word]) -> Program:
+def find_program(words: Sequence[Word]) -> Invocation:
     """Looks through variables and wrappers."""
     at, variable, may_assign = 0, "", True
     while at < len(words):
@@ -80,11 +80,11 @@ def find_program(words: Sequence[Word]) -> Program:
             if own is None or not following[own.end() :] or following.startswith("-", own.end()):
                 if word.text == "command" and following.startswith(("-v ", "-V ")):  # it only looks a name up
                     break
-                return Program(at, variable, f"a use of {word.text} that is not understood" if following else "")
+                return Invocation(at, variable, f"a use of {word.text} that is not understood" if following else "")
             at, may_assign = at + 1 + own[0].count(" "), word.text == "env"
         else:
             break
-    return Program(at, variable, _doubt(words[at:]))
+    return Invocation(at, variable, _doubt(words[at:]))
 
 
 def _doubt(words: Sequence[Word]) -> str:

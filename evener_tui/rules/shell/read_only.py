@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.rules.shell.flags import Arguments, Usage
+from evener_tui.rules.shell.flags import CommandArguments, Syntax
 from evener_tui.rules.shell.git import GitCommand, git_command
 from evener_tui.rules.shell.grammar import names_in
 
@@ -41,63 +41,63 @@ _SEARCH = (
     "--ignore-case --line-number --files-with-matches --files-without-match --fixed-strings --word-regexp "
     "--invert-match --only-matching --quiet --no-filename --with-filename"
 )
-_ENDS = Usage(f"{_NUMBER} -qv -n:c: --lines: --bytes:")
+_ENDS = Syntax(f"{_NUMBER} -qv -n:c: --lines: --bytes:")
 USAGES = {
-    "cat": Usage("-AbEensTtv --number"),
+    "cat": Syntax("-AbEensTtv --number"),
     "head": _ENDS,
     "tail": _ENDS,
-    "nl": Usage("-b:w:"),
-    "wc": Usage("-clmwL --lines --words --bytes --chars"),
-    "ls": Usage("-1AaCdFGghiklnopRrSstU --all --almost-all --human-readable --color= --group-directories-first"),
-    "stat": Usage("-t -c: --format:"),
-    "file": Usage("-bi --mime --mime-type --brief"),
-    "du": Usage("-achkms -d: --max-depth:"),
-    "cmp": Usage("-ls"),
-    "diff": Usage("-bBiqsuwy -U: --brief --unified= --color="),
-    "sort": Usage("-bdfghnrsuV -k:t: --reverse --unique --numeric-sort"),
-    "uniq": Usage("-cdiu --count", most=1),
-    "cut": Usage("-s -b:c:d:f:"),
-    "sha256sum": Usage(),
-    "md5sum": Usage(),
-    "realpath": Usage(),
-    "readlink": Usage("-f"),
-    "grep": Usage(
+    "nl": Syntax("-b:w:"),
+    "wc": Syntax("-clmwL --lines --words --bytes --chars"),
+    "ls": Syntax("-1AaCdFGghiklnopRrSstU --all --almost-all --human-readable --color= --group-directories-first"),
+    "stat": Syntax("-t -c: --format:"),
+    "file": Syntax("-bi --mime --mime-type --brief"),
+    "du": Syntax("-achkms -d: --max-depth:"),
+    "cmp": Syntax("-ls"),
+    "diff": Syntax("-bBiqsuwy -U: --brief --unified= --color="),
+    "sort": Syntax("-bdfghnrsuV -k:t: --reverse --unique --numeric-sort"),
+    "uniq": Syntax("-cdiu --count", most=1),
+    "cut": Syntax("-s -b:c:d:f:"),
+    "sha256sum": Syntax(),
+    "md5sum": Syntax(),
+    "realpath": Syntax(),
+    "readlink": Syntax("-f"),
+    "grep": Syntax(
         f"{_SEARCH} {_NUMBER} -aELr --color= --extended-regexp --recursive --include: --exclude: --exclude-dir:",
         "pattern and paths",
     ),
-    "rg": Usage(
+    "rg": Syntax(
         f"{_SEARCH} -NSUu -g:t:T: --color: --glob: --type: --hidden --no-ignore --no-heading --smart-case "
         "--multiline --files",
         "pattern and paths",
     ),
-    "tr": Usage("-cds", "text"),
-    "echo": Usage("-neE", "text"),
-    "basename": Usage("", "text"),
-    "dirname": Usage("", "text"),
-    "which": Usage("-a", "text"),
-    "pwd": Usage("-LP", "none"),
-    "true": Usage("", "none"),
-    "whoami": Usage("", "none"),
-    "uname": Usage("-amnrsv", "none"),
-    "git status": Usage("-sbvz -u= --short --branch --long --porcelain= --untracked-files= --ignored="),
-    "git diff": Usage(_GIT_DIFF),
-    "git log": Usage(_GIT_LOG),
-    "git show": Usage(_GIT_LOG),
-    "git stash show": Usage(_GIT_DIFF),
-    "git cat-file": Usage("-epst"),
-    "git blame": Usage("-eslw -L: --porcelain --line-porcelain --date:"),
-    "git grep": Usage(f"{_SEARCH} -E --color= --cached", "pattern and paths"),
-    "git ls-files": Usage("-cdmosz --cached --deleted --modified --others --stage --exclude-standard"),
-    "git rev-parse": Usage("-q --abbrev-ref= --short= --verify --show-toplevel --git-dir --is-inside-work-tree"),
-    "git rev-list": Usage("-n: --count --all --left-right --max-count: --no-merges --first-parent"),
-    "git ls-tree": Usage("-dlrtz --name-only --long"),
-    "git merge-base": Usage("--is-ancestor"),
-    "git describe": Usage("--tags --always --long --abbrev="),
-    "git branch": Usage("-arv --all --remotes --list --show-current --merged= --no-merged= --no-color", "none"),
-    "git tag": Usage("-l --list --sort:", "none"),
-    "git remote": Usage("-v --verbose", "none"),
-    "git stash list": Usage("", "none"),
-    "git worktree list": Usage("-v --porcelain", "none"),
+    "tr": Syntax("-cds", "text"),
+    "echo": Syntax("-neE", "text"),
+    "basename": Syntax("", "text"),
+    "dirname": Syntax("", "text"),
+    "which": Syntax("-a", "text"),
+    "pwd": Syntax("-LP", "none"),
+    "true": Syntax("", "none"),
+    "whoami": Syntax("", "none"),
+    "uname": Syntax("-amnrsv", "none"),
+    "git status": Syntax("-sbvz -u= --short --branch --long --porcelain= --untracked-files= --ignored="),
+    "git diff": Syntax(_GIT_DIFF),
+    "git log": Syntax(_GIT_LOG),
+    "git show": Syntax(_GIT_LOG),
+    "git stash show": Syntax(_GIT_DIFF),
+    "git cat-file": Syntax("-epst"),
+    "git blame": Syntax("-eslw -L: --porcelain --line-porcelain --date:"),
+    "git grep": Syntax(f"{_SEARCH} -E --color= --cached", "pattern and paths"),
+    "git ls-files": Syntax("-cdmosz --cached --deleted --modified --others --stage --exclude-standard"),
+    "git rev-parse": Syntax("-q --abbrev-ref= --short= --verify --show-toplevel --git-dir --is-inside-work-tree"),
+    "git rev-list": Syntax("-n: --count --all --left-right --max-count: --no-merges --first-parent"),
+    "git ls-tree": Syntax("-dlrtz --name-only --long"),
+    "git merge-base": Syntax("--is-ancestor"),
+    "git describe": Syntax("--tags --always --long --abbrev="),
+    "git branch": Syntax("-arv --all --remotes --list --show-current --merged= --no-merged= --no-color", "none"),
+    "git tag": Syntax("-l --list --sort:", "none"),
+    "git remote": Syntax("-v --verbose", "none"),
+    "git stash list": Syntax("", "none"),
+    "git worktree list": Syntax("-v --porcelain", "none"),
 }
 _FIND_TESTS = names_in("-name -iname -path -ipath -regex -type -maxdepth -mindepth -size -mtime -mmin -perm -user")
 _FIND_WORDS = names_in("( ) ! -not -o -or -a -and -print -print0 -prune -empty -ls")
@@ -127,12 +127,12 @@ def _git(git: GitCommand) -> Reading | None:
     return replace(reading, paths=tuple(paths), git_folder=git.folder)
 
 
-def listed_arguments(words: Sequence[str]) -> tuple[str, Arguments] | None:
+def listed_arguments(words: Sequence[str]) -> tuple[str, CommandArguments] | None:
     """The command's name in the set and its arguments, or None if it or one of its flags is not listed."""
     for size in (1, 2, 3):
         name = " ".join(words[:size])
         if name in USAGES and name.count(" ") == len(words[:size]) - 1:
-            arguments = Arguments(USAGES[name], words[size:])
+            arguments = CommandArguments(USAGES[name], words[size:])
             return (name, arguments) if arguments.are_listed else None
     return None
 

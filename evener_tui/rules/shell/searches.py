@@ -9,7 +9,7 @@ from os.path import basename
 
 from msgspec import Struct
 
-from evener_tui.rules.shell.flags import Arguments
+from evener_tui.rules.shell.flags import CommandArguments
 from evener_tui.rules.shell.grammar import names_in
 from evener_tui.rules.shell.programs import possible_commands
 from evener_tui.rules.shell.read_only import USAGES
@@ -50,14 +50,14 @@ def search_of(words: Sequence[str], *, has_input: bool, piped_to: Sequence[str])
     """`words` start with the program. Where they leave a doubt, it errs on the side of too many files."""
     name = basename(words[0])
     if name in _GREPS:
-        return _grep(name, Arguments(USAGES["grep"], words[1:]))
+        return _grep(name, CommandArguments(USAGES["grep"], words[1:]))
     if name in _RECURSIVE_BY_DEFAULT:
-        arguments = Arguments(USAGES["rg"], words[1:])
+        arguments = CommandArguments(USAGES["rg"], words[1:])
         if arguments.has("--files", "--version", "--help") or (has_input and not arguments.operands):
             return None
         return _ripgrep(arguments) if name == "rg" else Search(arguments.operands)
     if name == "diff":
-        operands = Arguments(USAGES["diff"], words[1:]).operands
+        operands = CommandArguments(USAGES["diff"], words[1:]).operands
         return Search(operands) if operands else None
     feeds_printer = list(piped_to[:1]) == ["xargs"] and _runs_printer(piped_to)
     if name == "find" and (feeds_printer or _runs_printer(words)):
@@ -71,7 +71,7 @@ def _runs_printer(words: Sequence[str]) -> bool:
     return any(basename(each[0]) in PRINTERS for each in possible_commands(words))
 
 
-def _grep(name: str, arguments: Arguments) -> Search | None:
+def _grep(name: str, arguments: CommandArguments) -> Search | None:
     recursive = ("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
     if name != "rgrep" and not arguments.has(*recursive):
         return None
@@ -81,7 +81,7 @@ def _grep(name: str, arguments: Arguments) -> Search | None:
     return Search(arguments.operands, only, skipped, arguments.values("--exclude-dir"))
 
 
-def _ripgrep(arguments: Arguments) -> Search:
+def _ripgrep(arguments: CommandArguments) -> Search:
     globs = arguments.values("-g", "--glob")
     only = [each for each in globs if not each.startswith("!")]
     if only:  # they outrank the ignore files

@@ -15,7 +15,7 @@ _BLOCK = re.compile(f"{OPENING}(.*){CLOSING}", re.S)
 _MALFORMED = ev.Selection("invalid", error_code="invalid_selection")
 
 
-class _Block(msgspec.Struct):
+class _SelectionBlock(msgspec.Struct):
     reload_skills: list[str] | None
 
 
@@ -40,7 +40,7 @@ def split_note(state: State, answer: str) -> tuple[str, ev.Selection]:
     if block is None:
         return answer, _MALFORMED
     try:
-        selection = selection_of(state, msgspec.json.decode(block[1], type=_Block).reload_skills)
+        selection = selection_of(state, msgspec.json.decode(block[1], type=_SelectionBlock).reload_skills)
     except (ValueError, RecursionError):
         return answer, _MALFORMED
     if selection.state == "invalid":

@@ -176,7 +176,7 @@ def _role(catalog: Catalog, name: str | None) -> Role:
 
 
 class _PreloadFailed(Exception):
-    def __init__(self, offer: activation.Offer) -> None:
+    def __init__(self, offer: activation.OfferedSkill) -> None:
         self.offer = offer
 
 

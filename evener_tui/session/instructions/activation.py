@@ -24,7 +24,7 @@ _LEADS: dict[ev.Route, str] = {
 }
 
 
-class Offer(Struct, frozen=True):
+class OfferedSkill(Struct, frozen=True):
     """A skill put in the model's way. Only a request that a server answers makes it an activation."""
 
     outcome: ev.SkillOutcome
@@ -67,7 +67,7 @@ def prepare(state: State, source: SkillSource, route: ev.Route) -> LoadedSkill:
     return loaded
 
 
-def offer(state: State, invocation: str, route: ev.Route, loaded: LoadedSkill) -> Offer:
+def offer(state: State, invocation: str, route: ev.Route, loaded: LoadedSkill) -> OfferedSkill:
     skill, name = loaded.version, loaded.version.source.name
     owed = next((each for each in state.owed_skills if each.invocation == invocation), None)
     record = state.loaded.get(name)
@@ -86,19 +86,19 @@ def offer(state: State, invocation: str, route: ev.Route, loaded: LoadedSkill) -
     )
     if state.holds(skill):
         text = f"[The skill `{name}` is already present above, complete and current. Follow it.]"
-        return Offer(replace(outcome, status="already_present", provisional=True), change + text, None)
+        return OfferedSkill(replace(outcome, status="already_present", provisional=True), change + text, None)
     lead = (
         f"[Delivered again for {invocation}: compaction removed the earlier copy.]\n" if owed else _LEADS.get(route, "")
     )
-    return Offer(outcome, lead + change + loaded.document, ev.Carrier(invocation, skill))
+    return OfferedSkill(outcome, lead + change + loaded.document, ev.Carrier(invocation, skill))
 
 
-def refusal(invocation: str, name: str, route: ev.Route, error: SkillError) -> Offer:
+def refusal(invocation: str, name: str, route: ev.Route, error: SkillError) -> OfferedSkill:
     outcome = ev.SkillOutcome(invocation, name, route, "failed", error.code, str(error))
-    return Offer(outcome, f"[The skill `{name}` was not delivered ({error.code}). {error}]", None)
+    return OfferedSkill(outcome, f"[The skill `{name}` was not delivered ({error.code}). {error}]", None)
 
 
-def repair(state: State, owed: ev.SkillOutcome) -> Offer | None:
+def repair(state: State, owed: ev.SkillOutcome) -> OfferedSkill | None:
     """What an obligation needs so that the next request meets it; nothing if it will as things are."""
     assert owed.skill
     source = owed.skill.source
@@ -117,7 +117,7 @@ def _undelivered(state: State, name: str) -> SkillVersion | None:
     return carrier.skill if carrier and carrier.invocation in state.obligations else None
 
 
-def reopen(state: State, invocation: str, route: ev.Route, source: SkillSource) -> Offer:
+def reopen(state: State, invocation: str, route: ev.Route, source: SkillSource) -> OfferedSkill:
     """Offers a recorded source again, but never in place of another that has just been asked for."""
     newer = _undelivered(state, source.name)
     if newer and newer.source != source:

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import SessionStarted
-from evener_tui.system.files import Record, load_record, save_record
+from evener_tui.system.files import StoredRecord, load_record, save_record
 
 
-class Label(Record):
+class Label(StoredRecord):
     title: str = ""
     cwd: str = ""
 

@@ -17,14 +17,14 @@ from evener_tui.session.store.journal import sessions_folder
 _MARK = b'"type":"skill_activated"'
 
 
-class _Version(msgspec.Struct):
+class _SkillVersion(msgspec.Struct):
     source: SkillSource
 
 
-class _Event(msgspec.Struct):
+class _SkillEvent(msgspec.Struct):
     type: str
     route: str = ""
-    skill: _Version | None = None
+    skill: _SkillVersion | None = None
     at: float = 0.0
 
 
@@ -33,7 +33,7 @@ def skill_uses() -> dict[str, Uses]:
     counts, seen = Counter[tuple[str, bool]](), set[int]()
     for line in _lines():
         with suppress(ValueError):  # a damaged journal is reported when it is opened
-            events = msgspec.json.decode(line, type=list[_Event])
+            events = msgspec.json.decode(line, type=list[_SkillEvent])
             if events[0].at and hash(line) in seen:
                 continue
             seen.add(hash(line))

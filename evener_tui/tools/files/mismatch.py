@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 
 from evener_tui.tools.files.places import legible
-from evener_tui.tools.page import Page
+from evener_tui.tools.page import OutputPage
 
 _LISTED = 10
 _EXCERPT_BYTES = 4000
@@ -42,7 +42,7 @@ def explain_miss(name: str, text: str, old: str, new: str, limit: int) -> str:
         return f"{opening} Nothing there is close to it. Read the file and copy the text exactly."
     excerpt = lines[start : start + len(wanted)]
     spacing = "".join("".join(excerpt).split()) == "".join(old.split())
-    page = Page(min(limit, _EXCERPT_BYTES))
+    page = OutputPage(min(limit, _EXCERPT_BYTES))
     page.add(f"{opening} {'This differs only in whitespace' if spacing else 'The closest text is'}:")
     for number, line in enumerate(excerpt, start + 1):
         if not page.add(f"{number}\t{line}"):

@@ -30,7 +30,7 @@ class Moved:
 
 
 @dataclass(frozen=True)
-class Document:
+class Download:
     url: str
     failure: str  # "404 Not Found"; empty for a success
     media_type: str
@@ -38,17 +38,17 @@ class Document:
     body: bytes
 
 
-async def download(fetch: Fetches, allows: Callable[[Effect], bool]) -> Document | Moved:
+async def download(fetch: Fetches, allows: Callable[[Effect], bool]) -> Download | Moved:
     """Follows a redirect that stays with its server, or that `allows` lets through without a question."""
     for _ in range(_MOST_REDIRECTS + 1):
         answer = await _get(fetch)
-        if isinstance(answer, Document) or not (stays(fetch, answer.to) or allows(answer.to)):
+        if isinstance(answer, Download) or not (stays(fetch, answer.to) or allows(answer.to)):
             return answer
         fetch = answer.to
     raise ToolError(f"The page redirects more than {_MOST_REDIRECTS} times. It may need cookies, which are not kept.")
 
 
-async def _get(fetch: Fetches) -> Document | Moved:
+async def _get(fetch: Fetches) -> Download | Moved:
     """Each request has a client of its own, so no cookie outlives it."""
     try:
         client = await asyncio.to_thread(client_for, fetch.url, _HEADERS, None)
@@ -68,7 +68,7 @@ def _moved(url: str) -> Moved:
         raise ToolError(f"The page redirects to an address that cannot be fetched. {error}") from None
 
 
-async def _document(url: str, response: httpx2.Response) -> Document:
+async def _document(url: str, response: httpx2.Response) -> Download:
     failure = "" if response.is_success else one_line(f"{response.status_code} {response.reason_phrase}", 80)
     media_type = one_line(response.headers.get("content-type", "").partition(";")[0].lower(), 100)
     if media_type and not _TEXT.fullmatch(media_type):
@@ -82,4 +82,4 @@ async def _document(url: str, response: httpx2.Response) -> Document:
     charset = one_line(response.charset_encoding or "", 40)
     if b"\0" in body and not charset:
         raise ToolError(f"The answer is binary, not text. {_INSTEAD}")
-    return Document(url, failure, media_type, charset, body)
+    return Download(url, failure, media_type, charset, body)

@@ -11,13 +11,13 @@ from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.capture import capture
 from evener_tui.text import one_line
 from evener_tui.tools.tool import ToolError
-from evener_tui.tools.web.download import Document
+from evener_tui.tools.web.download import Download
 
 _HTML = ("text/html", "application/xhtml+xml")
 _CONVERTER = Path(__file__).with_name("html_to_markdown.py")
 
 
-async def text_of(document: Document, workspace: Workspace, seconds: float) -> str:
+async def text_of(document: Download, workspace: Workspace, seconds: float) -> str:
     """Cancelling it ends the conversion, which also ends by itself after `seconds`."""
     if document.media_type in _HTML:
         return await _converted(document, workspace, seconds)
@@ -27,7 +27,7 @@ async def text_of(document: Document, workspace: Workspace, seconds: float) -> s
         raise ToolError(f"The page is in an unknown encoding, {document.charset}.") from None
 
 
-async def _converted(document: Document, workspace: Workspace, seconds: float) -> str:
+async def _converted(document: Download, workspace: Workspace, seconds: float) -> str:
     words = [sys.executable, "-P", str(_CONVERTER), document.url, document.charset, str(math.ceil(seconds))]
     # In the root folder, so that no module of the project's is imported.
     done = await capture(words, Path("/"), environment(workspace), document.body)

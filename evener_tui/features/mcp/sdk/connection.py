@@ -26,7 +26,7 @@ from evener_tui.features.mcp.sdk import content
 from evener_tui.features.mcp.sdk.http import Http
 from evener_tui.features.mcp.sdk.oauth import login_problem
 from evener_tui.features.mcp.sdk.stdio import stdio
-from evener_tui.features.mcp.values import LISTING_LIMIT, Content, Listing, Progress, ServerError, ServerFault
+from evener_tui.features.mcp.values import LISTING_LIMIT, Content, Progress, ServerError, ServerFault, ServerListing
 from evener_tui.protocol.document import without_markers
 from evener_tui.providers.transport.connection import TRANSPORT_ERRORS
 from evener_tui.text import one_line, printable
@@ -47,11 +47,11 @@ _CHANGES = (
 @asynccontextmanager
 async def connected(
     name: str, launch: Launch, stderr: Callable[[bytes], None], elicit: values.Elicit
-) -> AsyncIterator[Connection]:
+) -> AsyncIterator[ServerConnection]:
     """A program is greeted in the older way first: some older ones exit or fall silent on any other first message."""
     modes = {"stdio": ("legacy", "auto"), "sse": ("legacy",), "http": ("auto",)}[launch.definition.transport]
     for mode in modes:
-        connection, was_open = Connection(name, launch, mode, stderr, elicit), False
+        connection, was_open = ServerConnection(name, launch, mode, stderr, elicit), False
         try:
             with connection.translating():
                 async with connection.client:
@@ -63,7 +63,7 @@ async def connected(
                 raise
 
 
-class Connection:
+class ServerConnection:
     def __init__(
         self,
         name: str,
@@ -103,7 +103,7 @@ class Connection:
         with self.translating():
             return content.of_resource(await self.client.read_resource(uri))
 
-    async def listing(self, note: Note) -> Listing:
+    async def listing(self, note: Note) -> ServerListing:
         """A server whose prompts or resources cannot be listed still has its tools."""
         client, has = self.client, self.client.server_capabilities
         with self.translating():
@@ -117,7 +117,7 @@ class Connection:
             note("Its resources that have a key in their URI are not offered.")
         return await asyncio.to_thread(self._converted, tools, prompts, [*resources, *forms])
 
-    async def new_listings(self, note: Note) -> AsyncIterator[Listing]:
+    async def new_listings(self, note: Note) -> AsyncIterator[ServerListing]:
         """One for each change that the server tells of. Raises `ServerFault` when the server ends."""
         listening = asyncio.create_task(self._listen())
         try:
@@ -214,7 +214,7 @@ class Connection:
         hidden: dict[str, Any] = json.loads(hide(json.dumps(schema)))
         return hidden
 
-    def _converted(self, tools: list[types.Tool], prompts: list[types.Prompt], resources: list[Any]) -> Listing:
+    def _converted(self, tools: list[types.Tool], prompts: list[types.Prompt], resources: list[Any]) -> ServerListing:
         server = self._name
 
         def plain(text: str | None) -> str:
@@ -242,7 +242,7 @@ class Connection:
             for each in prompts
         }
         found = {getattr(each, "uri", None) or each.uri_template: each.title or each.name for each in resources}
-        return Listing(
+        return ServerListing(
             tuple(sorted(served_tools.values(), key=lambda each: each.name)),  # so that prompt caches hit
             tuple(served_prompts.values()),
             tuple(
