@@ -233,6 +233,7 @@ class UsageRecorded(_Event, frozen=True):
     model: str
     usage: Usage | None  # none if the server did not say
     call_id: str | None = None  # of the `delegate` call that it was made for
+    failed: bool = False  # an attempt that brought no reply: it costs money, but is no step
 
 
 class ApprovalRequested(_Event, frozen=True):

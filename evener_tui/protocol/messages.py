@@ -31,6 +31,7 @@ class Replay(Value, frozen=True):
     origin: str
     state: Any
     prefix: str = ""  # for signed state: a digest of all that came before it, without which it is void
+    awaits_results: bool = False  # a search in it waits for the calls' results, and is void if more than those follow
 
 
 class UserMessage(Value, frozen=True):
@@ -70,6 +71,7 @@ class Request(Value, frozen=True):
     max_output_tokens: int
     purpose: Literal["turn", "note", "summary"] = "turn"
     effort: Effort | None = None  # sent only to a model that takes one
+    web_search: bool = False  # offers the provider's own search, if it has one
 
 
 class Usage(Value, frozen=True):
@@ -79,6 +81,7 @@ class Usage(Value, frozen=True):
     cache_write_tokens: int = 0
     cost_usd: float | None = None  # unknown unless the provider reports it or the model has a price
     cost_reported: bool = False  # by the provider; otherwise it is an estimate
+    searches: int = 0  # of the web. The provider reads the prompt again after each, and `input_tokens` adds that up.
 
 
 Stop = Literal["end", "length", "refusal"]
@@ -117,7 +120,20 @@ class Retrying(Value, frozen=True, tag="retrying"):
     reason: str
 
 
-Signal = Accepted | TextDelta | ReasoningDelta | Retrying
+class Billed(Value, frozen=True, tag="billed"):
+    """An attempt that failed or was cancelled had reported this."""
+
+    usage: Usage
+
+
+class Searched(Value, frozen=True, tag="searched"):
+    """The provider searched the web for the model, or the answer cites what it found."""
+
+    report: str  # for the user
+    sources: tuple[str, ...] = ()  # the addresses, if `report` has only their hosts
+
+
+Signal = Accepted | TextDelta | ReasoningDelta | Retrying | Billed | Searched
 
 
 class ModelInfo(Value, frozen=True, rename="camel"):
@@ -128,6 +144,7 @@ class ModelInfo(Value, frozen=True, rename="camel"):
     prices: tuple[float, float] | None = None  # dollars a million tokens, of input and of output
     prices_date: str = ""  # YYYY-MM-DD, if the prices are the shipped table's
     takes_effort: bool = False
+    can_search: bool = False  # its provider has a web search
     characters_per_token: float = 3.5  # of ASCII text
     image_tokens: int = 1600  # of a large image
     image_bytes_limit: int | None = None  # of the file, before base64

@@ -8,6 +8,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ModelFacts
 from evener_tui.protocol.images import dimensions_of
 from evener_tui.protocol.messages import Image, ModelInfo
@@ -51,6 +52,7 @@ def know(endpoint: Endpoint, model: str, served: ModelFacts | None = None) -> Kn
         prices=(prices.input, prices.output) if prices else None,
         prices_date=date,
         takes_effort=bool(facts.takes_effort),
+        can_search=endpoint.protocol in ("messages", "responses") and PRESETS[endpoint.preset].is_vendor,
     )
     return KnownModel(info, tariff)
 

@@ -18,6 +18,7 @@ from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.history import Json
 from evener_tui.providers.adapters.ollama_chat import OLLAMA_CHAT, USUAL_WINDOW
+from evener_tui.providers.adapters.wire import Reader
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.listing import DEADLINE_SECONDS
 from evener_tui.providers.model_facts import know
@@ -147,13 +148,13 @@ class OllamaModel(ServedModel):
             return msgspec.json.decode(response.raise_for_status().content, type=kind)
         return None
 
-    async def _attempt(self, outgoing: Outgoing, signal: Callable[[Signal], None]) -> Reply:
+    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
         capabilities = self._shown.capabilities if self._shown else None
         if capabilities and "vision" not in capabilities and any("images" in each for each in outgoing.prompt.items):
             # Ollama would leave them out without a word.
             words = f"{self._model} does not support images."
             raise Failure(words, words=words)
-        return await super()._attempt(outgoing, signal)
+        return await super()._attempt(outgoing, reader, signal)
 
     def _concede(self, failure: Failure, request: Request, sent: Outgoing) -> str:
         """A proxy in front of Ollama may pass on nothing but /v1."""

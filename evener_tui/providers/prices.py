@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from evener_tui.protocol.messages import Usage
 from evener_tui.providers.model_table import ListedPrices
 
+_SEARCH_PRICE = 0.01  # dollars, at Anthropic and at OpenAI
+
 
 class Prices(Struct, frozen=True):
     """In dollars a million tokens."""
@@ -36,11 +38,15 @@ class Tariff(Struct, frozen=True):
         prices = self.long if self.long and is_long else self.usual
         fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
         return (
-            fresh * prices.input
-            + usage.cached_tokens * prices.cache_read
-            + usage.cache_write_tokens * prices.cache_write
-            + usage.output_tokens * prices.output
-        ) / 1e6
+            usage.searches * _SEARCH_PRICE
+            + (
+                fresh * prices.input
+                + usage.cached_tokens * prices.cache_read
+                + usage.cache_write_tokens * prices.cache_write
+                + usage.output_tokens * prices.output
+            )
+            / 1e6
+        )
 
 
 def with_cost(usage: Usage | None, tariff: Tariff | None) -> Usage | None:

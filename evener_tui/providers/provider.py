@@ -16,9 +16,10 @@ class ProviderError(Problem):
 class ContextOverflow(ProviderError):
     """The server says that the request is longer than the model's window."""
 
-    def __init__(self, message: str, window: int | None = None) -> None:
+    def __init__(self, message: str, window: int | None = None, *, in_bytes: bool = False) -> None:
         super().__init__(message)
         self.window = window  # the real one, if the server said
+        self.in_bytes = in_bytes  # it is the request's size that was refused
 
 
 class Provider(Protocol):

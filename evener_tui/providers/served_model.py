@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import random
 from collections.abc import Callable
 from functools import cached_property
 
@@ -12,14 +11,14 @@ import httpx2
 import msgspec
 from msgspec.structs import replace
 
-from evener_tui.protocol.messages import Accepted, ModelInfo, Reply, Request, Retrying, Signal, Usage
+from evener_tui.protocol.messages import Accepted, Billed, ModelInfo, Reply, Request, Retrying, Signal, Usage
 from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
-from evener_tui.providers.adapters.concessions import Concession, concessions_for
+from evener_tui.providers.adapters.concessions import SEARCH_REFUSED, Concession, concessions_for, images_in
 from evener_tui.providers.adapters.habits import unparsed_calls
 from evener_tui.providers.adapters.history import Dialect, History, Json, encode
 from evener_tui.providers.adapters.openai_responses import OPENAI_RESPONSES
-from evener_tui.providers.adapters.wire import Prompt
+from evener_tui.providers.adapters.wire import Prompt, Reader
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.listing import served_models
 from evener_tui.providers.model_facts import know
@@ -28,10 +27,12 @@ from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.transport.connection import open_client
 from evener_tui.providers.transport.failures import Failure
 from evener_tui.providers.transport.overflow import blames_output, stated_output_limit
+from evener_tui.providers.transport.retries import Retries
 from evener_tui.providers.transport.streaming import PATIENCE, stream, understanding
 from evener_tui.text import one_line
 
 _WIRES = {"chat": CHAT_COMPLETIONS, "responses": OPENAI_RESPONSES, "messages": ANTHROPIC_MESSAGES}
+_BUSY = (429, 502, 503, 504, 529)  # with these, a server that is there says to come back
 _LOWER_LIMIT = "The server refused the output limit; asking for at most {:,} tokens."
 
 
@@ -52,6 +53,7 @@ class ServedModel:
         self._history: History | None = None
         self._stated_window: int | None = None  # in an error
         self._stated_output_limit: int | None = None
+        self._has_answered = False
 
     @property
     def remote(self) -> bool:
@@ -72,20 +74,25 @@ class ServedModel:
         return msgspec.json.decode(encode(self._compose(request).body), type=Json)
 
     async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
-        delays = list(PATIENCE.delays)
+        retries = Retries()
         attempt = 0
         while True:
             attempt += 1
             outgoing = self._compose(request)
+            reader, delay = self._wire.reader(outgoing.body), 0.0
             try:
-                return await self._attempt(outgoing, signal)
+                return await self._attempt(outgoing, reader, signal)
             except ContextOverflow as overflow:
-                request = self._leaving_more_room(overflow, request, outgoing.prompt.max_output_tokens)
-                delay, reason = 0.0, _LOWER_LIMIT.format(request.max_output_tokens)
+                if not (reason := self._shed_images(overflow, request, outgoing)):
+                    request = self._leaving_more_room(overflow, request, outgoing.prompt.max_output_tokens)
+                    reason = _LOWER_LIMIT.format(request.max_output_tokens)
             except Failure as failure:
-                notice = self._lower_output_limit(failure, outgoing) or self._concede(failure, request, outgoing)
-                delay, reason = (0, notice) if notice else (_next_delay(failure, delays, attempt), str(failure))
-            signal(Retrying(attempt, attempt + 1 + len(delays), delay, reason))
+                self._has_answered |= reader.written or failure.status in _BUSY
+                reason = self._lower_output_limit(failure, outgoing) or self._concede(failure, request, outgoing)
+                if not reason:
+                    is_outage = failure.down and self._has_answered and not reader.written
+                    delay, reason = retries.delay_after(failure, attempt, is_outage=is_outage), str(failure)
+            signal(Retrying(attempt, attempt + 1 + retries.left, delay, reason))
             await asyncio.sleep(delay)
 
     async def close(self) -> None:
@@ -98,6 +105,8 @@ class ServedModel:
 
     def _compose(self, request: Request) -> Outgoing:
         dialect, info = self._dialect, self._known.info
+        if request.web_search and info.can_search and not dialect.concessions & SEARCH_REFUSED:
+            dialect = replace(dialect, web_search=True)
         setting = dialect, request.system, request.tools
         if not self._history or self._history.setting != setting:
             self._history = History(*setting, self._wire.turn)
@@ -127,22 +136,44 @@ class ServedModel:
         self._stated_output_limit = limit
         return _LOWER_LIMIT.format(limit)
 
+    def _shed_images(self, overflow: ContextOverflow, request: Request, sent: Outgoing) -> str:
+        """If they are most of a request that has too many bytes."""
+        size = sum(len(image.data) for image in images_in(request.messages, self._dialect.welcomes))
+        if not overflow.in_bytes or size < len(encode(sent.body)) / 2:
+            return ""
+        return self._give_up([Concession.FEWER_IMAGES, Concession.ONE_IMAGE], str(overflow), request, sent)
+
     def _concede(self, failure: Failure, request: Request, sent: Outgoing) -> str:
-        """Gives up what the server complains of, if that changes the request, and says so."""
+        return self._give_up(concessions_for(failure.words), failure.words, request, sent)
+
+    def _give_up(self, concessions: list[Concession], words: str, request: Request, sent: Outgoing) -> str:
+        """Makes the first of `concessions` that changes the request, and says so."""
         before = self._dialect
-        for concession in concessions_for(failure.words):
-            refused = (*before.refused, *filter(before.welcomes, concession.withdrawn_from(request)))
+        for concession in concessions:
+            refused = (*before.refused, *concession.withdrawn_from(request, before.welcomes))
             self._dialect = replace(before, concessions=before.concessions | {concession}, refused=refused)
             if self._compose(request).body != sent.body:
-                return f"{concession.notice} ({one_line(failure.words, 200)})"
+                return f"{concession.notice} ({one_line(words, 200)})"
         self._dialect = before
         return ""
 
-    async def _attempt(self, outgoing: Outgoing, signal: Callable[[Signal], None]) -> Reply:
-        reader = self._wire.reader(outgoing.body)
-        async with contextlib.aclosing(stream(self._client, self._endpoint, self._wire, reader)) as signals:
-            async for news in signals:
-                signal(news)
+    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
+        try:
+            return await self._read_answer(outgoing, reader, signal)
+        except (ProviderError, asyncio.CancelledError):
+            if usage := with_cost(reader.usage, self._known.tariff):
+                signal(Billed(usage))
+            raise
+
+    async def _read_answer(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
+        while True:
+            async with contextlib.aclosing(stream(self._client, self._endpoint, self._wire, reader)) as signals:
+                async for news in signals:
+                    signal(news)
+            self._has_answered = True
+            with understanding(self._endpoint, "its answer"):
+                if not reader.resume():
+                    break
         if not reader.written:
             self._check_empty_answer(reader.usage)
             signal(Accepted())
@@ -160,17 +191,3 @@ class ServedModel:
                 f"{self._endpoint.name} answered nothing to {usage.input_tokens:,} tokens; its window is {window:,}.",
                 window,
             )
-
-
-def _next_delay(failure: Failure, delays: list[float], attempt: int) -> float:
-    """Takes the next of `delays`, or raises the error that ends the request."""
-    if not failure.transient:
-        raise ProviderError(str(failure)) from None
-    if not delays:
-        raise ProviderError(f"{failure} Gave up after {attempt} attempts; try again later.") from None
-    asked = failure.retry_after or 0
-    if asked > PATIENCE.longest_retry_after:
-        raise ProviderError(
-            f"{failure} It asks for a wait of {asked / 60:,.0f} minutes; try again then, or choose another model."
-        ) from None
-    return max(asked, delays.pop(0) * random.uniform(0.75, 1))  # clients that failed together drift apart

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from evener_tui.protocol.messages import Accepted, Retrying, TextDelta
+from evener_tui.protocol.messages import Accepted, Billed, Retrying, TextDelta
 from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.transport.streaming import PATIENCE, Patience
 from tests.providers.exchange import (
@@ -113,7 +113,7 @@ async def test_a_lasting_failure_ends_after_growing_delays(stub):
     assert "HTTP 502: Bad Gateway. Gave up after 5 attempts" in str(error)
     assert [(retry.attempt, retry.attempts) for retry in signals] == [(1, 5), (2, 5), (3, 5), (4, 5)]
     assert [retry.delay for retry in signals] == sorted(retry.delay for retry in signals)
-    assert sum(Patience().delays) <= 15
+    assert sum(Patience().delays[: Patience().few_retries]) <= 15
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ async def test_a_stream_that_fails_midway_starts_again_without_doubling_text(stu
     async with opened(f"{protocol}/m", stub.url) as model:
         reply = await model.complete(request(), record)
     assert reply.message.text == "Hello"
-    assert [type(signal) for signal in signals] == [
+    assert [type(signal) for signal in signals if not isinstance(signal, Billed)] == [
         Accepted,
         TextDelta,
         Retrying,
@@ -172,7 +172,7 @@ async def test_the_opening_of_a_stream_is_no_acceptance(stub, protocol):
     opening = HELLO[protocol][: 1 if protocol == CHAT else 2]  # up to the role, or an empty block of text
     error = {"type": "error", "error": {"message": "prompt is too long: 9000 tokens > 8192 maximum"}}
     caught, signals = await failure(stub, sse([*opening, error]), protocol=protocol)
-    assert (type(caught), caught.window, signals) == (ContextOverflow, 8192, [])
+    assert (type(caught), caught.window, of_kind(Accepted, signals)) == (ContextOverflow, 8192, [])
 
 
 async def test_a_stream_that_closes_after_its_role_is_no_answer(stub):

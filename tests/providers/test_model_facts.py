@@ -44,7 +44,7 @@ async def test_each_default_model_is_known(model):
 async def test_settings_outrank_the_list_which_outranks_the_table(stub, monkeypatch):
     monkeypatch.setitem(model_table().models, "anthropic/m", Row(1000, 100, True, (1, 2, None, None)))
     stub.pages["/v1/models"] = {"data": [{"id": "m", "max_input_tokens": 2000}]}
-    known = {"priced": True, "takes_effort": True}
+    known = {"can_search": True, "priced": True, "takes_effort": True}
     described = await open_provider("anthropic/m").describe()
     assert described == ModelInfo("anthropic/m", 2000, 100, prices=(1, 2), prices_date=model_table().date, **known)
     configure("providers.anthropic.models.m = { context_window = 3000, input_price = 5 }")
@@ -55,7 +55,9 @@ async def test_settings_outrank_the_list_which_outranks_the_table(stub, monkeypa
 @pytest.mark.parametrize("model", [*DEFAULTS, f"{CHAT}/gpt-4o", f"{MESSAGES}/claude-sonnet-5-5"])
 async def test_another_server_gets_nothing_from_a_vendors_name(model):
     with ModelStub() as local:
-        assert await open_provider(model, local.url).describe() == ModelInfo(model)
+        assert await open_provider(model, local.url).describe() == ModelInfo(
+            model, can_search=model.startswith(("anthropic/", "openai/"))
+        )
 
 
 @pytest.mark.usefixtures("vendors")

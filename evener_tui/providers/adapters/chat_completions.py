@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall, ToolSpec, Usage
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
-from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
+from evener_tui.providers.adapters.history import CACHE_MARK, Dialect, Json, Turn, UserTurn, data_url
 from evener_tui.providers.adapters.wire import (
     Delta,
     Prompt,
@@ -35,15 +35,27 @@ def _body(prompt: Prompt) -> Json:
     body: Json = {"model": dialect.model, "stream": True, limit: prompt.max_output_tokens}
     if Concession.NO_USAGE not in dialect.concessions:
         body["stream_options"] = {"include_usage": True}
-    if dialect.preset == "openrouter" and "anthropic/" in dialect.model:  # most others cache unasked
-        body["cache_control"] = {"type": "ephemeral"}
+    messages += prompt.items
+    if dialect.needs_cache_marks and dialect.preset == "openrouter":
+        body |= CACHE_MARK
+    elif dialect.needs_cache_marks:
+        _mark_for_cache(messages)
     if prompt.effort and dialect.preset == "openrouter":
         body["reasoning"] = {"effort": prompt.effort}
     elif prompt.effort:
         body["reasoning_effort"] = prompt.effort
     if prompt.tools:
         body["tools"] = function_tools(prompt.tools)
-    return body | {"messages": messages + prompt.items}
+    return body | {"messages": messages}
+
+
+def _mark_for_cache(messages: list[Json]) -> None:
+    """The system prompt, the end of the previous request and the end of this one, as gateways pass them to Claude."""
+    answers = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+    for at in {0, max(answers, default=1) - 1, len(messages) - 1}:
+        content = messages[at]["content"]
+        *parts, last = [_part(content)] if isinstance(content, str) else content
+        messages[at] = messages[at] | {"content": [*parts, last | CACHE_MARK]}
 
 
 def function_tools(tools: Iterable[ToolSpec]) -> list[Json]:
@@ -109,7 +121,12 @@ class _Reader(Reader):
         self._details: list[Json] = []
         self._extra_content: Any = None
 
+    def count(self, usage: Json | None) -> None:
+        self.usage = _usage(usage or {}) or self.usage
+
     def read(self, event: Json) -> Iterator[Delta]:
+        if usage := event.get("usage"):
+            self.count(usage)
         for choice in (event.get("choices") or [])[:1]:
             finish = choice.get("finish_reason")
             if "MALFORMED_FUNCTION_CALL" in f"{finish} {choice.get('native_finish_reason')}".upper():  # Gemini
@@ -121,8 +138,7 @@ class _Reader(Reader):
             yield from self._read_delta(choice.get("delta") or {})
             if finish and self.stop in (None, "end"):  # a gateway may add a "stop" of its own
                 self.stop = stop_of(finish)
-        if usage := event.get("usage"):
-            self.usage = _usage(usage) or self.usage
+        if usage:
             # vLLM finishes with "tool_calls" even when the limit cut the call.
             limit = self.sent.get("max_tokens") or self.sent["max_completion_tokens"]
             if self._calls and self.stop == "end" and usage.get("completion_tokens") == limit:

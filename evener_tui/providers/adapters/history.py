@@ -30,6 +30,8 @@ from evener_tui.providers.adapters.schemas import plain_parameters
 
 Json = dict[str, Any]
 
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NO_RESULT = "This call has no result: it was interrupted, and its outcome is unknown."
 
@@ -51,9 +53,18 @@ class Dialect(msgspec.Struct, frozen=True):
     origin: str  # of the reasoning state that this model takes back
     concessions: frozenset[Concession] = frozenset()
     refused: tuple[Replay | Image, ...] = ()
+    web_search: bool = False
+
+    @property
+    def needs_cache_marks(self) -> bool:
+        """Claude caches only when asked, through any gateway. Most other models cache unasked."""
+        is_claude = re.search(r"claude|anthropic|sonnet|opus|haiku", self.model, re.IGNORECASE)
+        return bool(is_claude) and Concession.NO_CACHE_MARKS not in self.concessions
 
     def welcomes(self, part: Replay | Image) -> bool:
-        return part not in self.refused and (isinstance(part, Image) or part.origin == self.origin)
+        if isinstance(part, Image):  # by identity: the newest screenshot may equal one that gave way
+            return not any(part is refused for refused in self.refused)
+        return part not in self.refused and part.origin == self.origin
 
 
 class _Written(msgspec.Struct):
@@ -83,7 +94,7 @@ class History:
         self.tools = tuple(replace(tool, parameters=plain_parameters(tool.parameters)) for tool in offered)
         self._dialect = dialect
         self._write_turn = write
-        self._first_digest = _digest("", [system, self.tools])
+        self._first_digest = _digest("web search" if dialect.web_search else "", [system, self.tools])
         self._kept = _Written([], set(), self._first_digest)
         self._kept_from: tuple[Message, ...] = ()  # those rounds' messages, and the answer that ended the last
 
@@ -121,6 +132,8 @@ class History:
             replay = answer.replay if answer.replay and dialect.welcomes(answer.replay) else None
             if replay and replay.prefix not in ("", written.digest):  # its signature would be refused
                 replay = replay if Concession.ALL_REASONING in dialect.concessions else None
+            if replay and replay.awaits_results and turn.parts:
+                replay = None
             short_ids = Concession.SHORT_CALL_IDS in dialect.concessions
             calls = []
             for at, call in enumerate(answer.calls):

@@ -6,11 +6,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
+from evener_tui.providers.adapters import web_search
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
-from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn, data_url
-from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, StreamError, Wire, reported_cost, usage_of
+from evener_tui.providers.adapters.history import CACHE_MARK, Dialect, Json, Turn, UserTurn, data_url
+from evener_tui.providers.adapters.wire import News, Prompt, Reader, StreamError, Wire, reported_cost, usage_of
 
 _LEAST_OUTPUT_TOKENS = 16  # the server refuses less
 
@@ -42,6 +44,11 @@ def _body(prompt: Prompt) -> Json:
             }
             for tool in prompt.tools
         ]
+    if dialect.web_search:
+        body["tools"] = [*body.get("tools", ()), {"type": "web_search"}]
+        body["include"] = [*body.get("include", ()), "web_search_call.action.sources"]
+    if dialect.needs_cache_marks:
+        body |= CACHE_MARK
     if prompt.system:
         body["instructions"] = prompt.system
     return body | {"input": prompt.items}
@@ -100,13 +107,14 @@ class _Reader(Reader):
         super().__init__(sent)
         self._items: list[_Item] = []
 
-    def read(self, event: Json) -> Iterator[Delta]:
+    def read(self, event: Json) -> Iterator[News]:
         kind = event.get("type")
         if kind == "response.failed":
+            self.count(event["response"].get("usage"))
             raise StreamError({"error": event["response"].get("error") or "the response failed"})
         match kind:
             case "response.output_item.added":
-                self.written |= event["item"]["type"] == "function_call"
+                self.written |= event["item"]["type"] in ("function_call", "web_search_call")
                 self._items.append(_Item({**event["item"], "output_index": event.get("output_index")}))
             case "response.output_text.delta" | "response.refusal.delta":
                 self._refused |= kind == "response.refusal.delta"
@@ -136,22 +144,40 @@ class _Reader(Reader):
             return self._items[-1]
         return candidates[0 if "item" in event else -1]
 
-    def _finish_item(self, value: Json, event: Json) -> Iterator[Delta]:
+    def _finish_item(self, value: Json, event: Json) -> Iterator[News]:
         item = self._item(value["type"], event)
         item.value, item.done = value, True
         if value["type"] == "message" and not item.streamed:
             for part in value.get("content") or ():
                 self._refused |= part["type"] == "refusal"
                 yield from self.say(part.get("text") or part.get("refusal"))
+        elif value["type"] == "web_search_call":
+            action = value.get("action") or {}
+            if action.get("url"):
+                yield web_search.opened(action["url"])
+            else:
+                queries = action.get("queries") or filter(None, [action.get("query")])
+                error = "the provider gave no reason" if value.get("status") == "failed" else ""
+                yield web_search.searched(queries, action.get("sources") or (), error)
 
-    def _finish(self, response: Json) -> Iterator[Delta]:
-        if not any(item.done for item in self._items):
-            for index, value in enumerate(response.get("output") or ()):
-                yield from self._finish_item(value, {"output_index": index, "item": value})
-        usage = response.get("usage") or {}
+    def count(self, usage: Json | None) -> None:
+        usage = usage or {}
         details = usage.get("input_tokens_details") or {}
         cache = details.get("cached_tokens"), details.get("cache_write_tokens")
         self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), *cache, reported_cost(usage))
+        actions = (item.value.get("action") or {} for item in self._items if item.value["type"] == "web_search_call")
+        if self.usage:  # opening a page has no price
+            self.usage = replace(self.usage, searches=sum(each.get("type", "search") == "search" for each in actions))
+
+    def _finish(self, response: Json) -> Iterator[News]:
+        if not any(item.done for item in self._items):
+            for index, value in enumerate(response.get("output") or ()):
+                yield from self._finish_item(value, {"output_index": index, "item": value})
+        parts = (
+            part for item in self._items if item.value["type"] == "message" for part in item.value.get("content") or ()
+        )
+        yield from web_search.cited(each for part in parts for each in part.get("annotations") or ())
+        self.count(usage := response.get("usage") or {})
         reason = (response.get("incomplete_details") or {}).get("reason")
         # llama-server calls an answer complete when it ran into the limit.
         spent = (usage.get("output_tokens") or 0) >= self.sent["max_output_tokens"]
@@ -183,13 +209,17 @@ class _Reader(Reader):
                     layout.append({name: part for name, part in value.items() if part is not None})
                 case "reasoning":  # a bare id, which the server did not store; the other ids depend on it
                     return []
-                case "message":
+                case "message" | "web_search_call":
                     layout.append(value)
                 case "function_call":
                     layout.append({name: value[name] for name in ("type", "id") if value.get(name)})
         while layout and layout[-1]["type"] == "reasoning":  # it has to be followed by what it led to
             layout.pop()
-        return layout if any(item["type"] == "reasoning" or item.get("phase") for item in layout) else []
+        return (
+            layout
+            if any(item["type"] in ("reasoning", "web_search_call") or item.get("phase") for item in layout)
+            else []
+        )
 
 
 OPENAI_RESPONSES = Wire("/responses", _turn, _body, _Reader)

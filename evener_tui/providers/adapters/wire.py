@@ -17,6 +17,7 @@ from evener_tui.protocol.messages import (
     ReasoningDelta,
     Replay,
     Reply,
+    Searched,
     Stop,
     TextDelta,
     ToolCall,
@@ -31,6 +32,7 @@ _LIMITS = ("length", "model_length", "max_tokens", "model_context_window_exceede
 _FILTERS = ("content_filter", "refusal", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii")
 
 Delta = TextDelta | ReasoningDelta
+News = Delta | Searched
 
 
 class Prompt(Struct, frozen=True):
@@ -69,6 +71,7 @@ class Reader(ABC):
         self.closed = False  # nothing more will come
         self.usage: Usage | None = None
         self.signed = False  # the replay state holds only after this very prompt
+        self.awaits_results = False  # see `Replay`
         # The model has produced something, if only the name of a call. Servers open a stream before that, and
         # before they have looked at the prompt.
         self.written = False
@@ -78,7 +81,14 @@ class Reader(ABC):
         self._reasoning: list[str] = []
 
     @abstractmethod
-    def read(self, event: Json) -> Iterator[Delta]: ...
+    def read(self, event: Json) -> Iterator[News]: ...
+
+    def count(self, usage: Json | None) -> None:  # noqa: B027
+        """Takes in the protocol's `usage` object, which an error may have too."""
+
+    def resume(self) -> bool:
+        """Whether the server only paused. `sent` is then the request that goes on with this answer."""
+        return False
 
     @abstractmethod
     def calls(self) -> list[ToolCall]:
@@ -122,7 +132,7 @@ class Reader(ABC):
             _well_formed(text),
             _well_formed(reasoning),
             tuple(calls.values()),
-            Replay(origin, _storable(state), prefix if self.signed else "") if state else None,
+            Replay(origin, _storable(state), prefix if self.signed else "", self.awaits_results) if state else None,
         )
         return Reply(message, self.usage, "refusal" if self._refused else self.stop or "end")
 
@@ -132,6 +142,7 @@ class Wire(Struct, frozen=True):
     turn: Callable[[Turn, Dialect], Iterable[Json]]
     body: Callable[[Prompt], Json]
     reader: Callable[[Json], Reader]
+    headers: Callable[[Json], dict[str, str]] = lambda _: {}  # that a body needs
 
 
 def usage_of(

@@ -30,19 +30,24 @@ _STATUS_OF_CODE |= dict.fromkeys(("api_error", "server_error", "timeout_error", 
 
 
 class Failure(ProviderError):
-    """`words` are the server's own, if it said any; `retry_after` is how many seconds it asked for."""
+    """`words` are the server's own, if it said any; `retry_after` is how many seconds it asked for.
+
+    `transient` is worth a few retries. `down` is worth many, from a server that has answered before.
+    """
 
     def __init__(
         self,
         message: str,
         *,
         transient: bool = False,
+        down: bool = False,
         words: str = "",
         status: int | None = None,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.transient = transient
+        self.down = down
         self.words = words
         self.status = status
         self.retry_after = retry_after
@@ -83,15 +88,18 @@ def from_transport(endpoint: Endpoint, error: Exception) -> Failure:
     if isinstance(error, httpx2.ProxyError):
         return Failure(
             f"Cannot connect to {endpoint.address} through the proxy ({_cause(endpoint, error)}). "
-            "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+            "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY.",
+            down=True,
         )
     unconnected = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.InvalidURL)
     if unconnected and not _was_dropped(error):
         advice = "Check the address and your network" if endpoint.remote else "Start the server, or check the address"
-        return Failure(f"Cannot connect to {endpoint.address} ({_cause(endpoint, error)}). {advice}.")
+        return Failure(f"Cannot connect to {endpoint.address} ({_cause(endpoint, error)}). {advice}.", down=True)
     if isinstance(error, httpx2.TimeoutException | TimeoutError):
         return Failure(f"{endpoint.address} stopped answering.", transient=True)
-    return Failure(f"The connection to {endpoint.address} broke ({_cause(endpoint, error)}).", transient=True)
+    return Failure(
+        f"The connection to {endpoint.address} broke ({_cause(endpoint, error)}).", transient=True, down=True
+    )
 
 
 def _was_dropped(error: BaseException | None) -> bool:
@@ -123,11 +131,11 @@ def _explain(
         reason = quote(endpoint, said, 200)
         return Failure(f"The model wrote a tool call that {endpoint.name} could not read ({reason}).", transient=True)
     if status == 413 or (status not in (402, 429) and is_overflow(evidence)):
-        return ContextOverflow(message, stated_window(evidence))
+        return ContextOverflow(message, stated_window(evidence), in_bytes=status == 413)
     if status == 402 or re.search(_OUT_OF_CREDIT, evidence):
         return Failure(f"{message} Add credit to the account, or choose another model.", words=words)
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
-        return Failure(f"{message} {endpoint.key_advice}", status=status)
+        return Failure(f"{message} {endpoint.key_advice}", words=words if status == 403 else "", status=status)
     if status in (404, 405):
         name = "the model's name (/model lists them) and " * names_model
         advice = f"Check {name}the base URL, {endpoint.address}"
@@ -136,7 +144,8 @@ def _explain(
     if 300 <= status < 400:
         return Failure(f"{message} Redirects are not followed: set the base URL to the final address.")
     transient = status in (408, 429) or (status >= 500 and status != 501)
-    return Failure(message, transient=transient, words=words, retry_after=retry_after or _wait_in(body))
+    wait = retry_after or _wait_in(body)
+    return Failure(message, transient=transient, down=transient, words=words, status=status, retry_after=wait)
 
 
 def _read_error(body: Any) -> tuple[str, list[str]]:

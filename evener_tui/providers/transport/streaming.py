@@ -12,8 +12,8 @@ import httpx2
 from msgspec import Struct
 
 from evener_tui.protocol.messages import Accepted, Signal
-from evener_tui.providers.adapters.history import encode
-from evener_tui.providers.adapters.wire import Delta, Reader, StreamError, Wire
+from evener_tui.providers.adapters.history import Json, encode
+from evener_tui.providers.adapters.wire import News, Reader, StreamError, Wire
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.transport.connection import TRANSPORT_ERRORS
 from evener_tui.providers.transport.events import Event, EventSplitter
@@ -26,10 +26,11 @@ _END_OF_RESPONSE = 0.1  # after its last event
 
 
 class Patience(Struct):
-    """In seconds, but for the last."""
+    """Times are in seconds."""
 
-    delays: tuple[float, ...] = (1, 2, 4, 7)  # before each retry
-    longest_retry_after: float = 120
+    delays: tuple[float, ...] = (1, 2, 4, 7, 10, 15, 20, *[30] * 8)  # before each retry
+    few_retries: int = 4  # for a failure that is no outage
+    longest_retry_after: float = 300
     vendor_silence: float = 300  # without a byte; vendors send keep-alives while a model thinks
     # Of any other server, or with keep-alives alone. A server with no GPU may need that long to read the
     # prompt, or to write a call that it holds back until it is whole.
@@ -46,6 +47,8 @@ async def stream(client: httpx2.AsyncClient, endpoint: Endpoint, wire: Wire, rea
     A generator, so that nothing raised by whoever takes the signals is taken for the server's fault.
     """
     headers = {"content-type": "application/json", "accept": ", ".join(_STREAM_TYPES), "cache-control": "no-store"}
+    for name, value in wire.headers(reader.sent).items():  # each is a list, which the user may have begun
+        headers[name] = ",".join([*client.headers.get_list(name), value])
     try:
         async with (
             client.stream("POST", endpoint.url(wire.path), content=encode(reader.sent), headers=headers) as response,
@@ -109,14 +112,15 @@ async def _in_batches(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
         asked = time.monotonic()
 
 
-def _read(event: Event, reader: Reader) -> list[Delta]:
+def _read(event: Event, reader: Reader) -> list[News]:
     name, data = event
     if data == "[DONE]":
         reader.closed = reader.ends_with_done
     if data == "[DONE]" or name == "ping":
         return []
-    value = json.loads(data) if name != "error" or data.startswith("{") else {"error": data}
+    value: Json = json.loads(data) if name != "error" or data.startswith("{") else {"error": data}
     if value.get("error") or "error" in (name, value.get("type"), value.get("object")):
+        reader.count(value.get("usage"))
         raise StreamError(value)
     return list(reader.read(value))
 

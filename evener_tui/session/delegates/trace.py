@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.messages import ToolCall
@@ -61,8 +63,9 @@ class Trace:
     def _pass_on_usage(self, event: ev.ModelReplied | ev.UsageRecorded) -> None:
         self._usages_to_skip -= 1
         if self._usages_to_skip < 0:
-            purpose = event.purpose if isinstance(event, ev.UsageRecorded) else "turn"
-            self._commit_to_parent(ev.UsageRecorded(purpose, event.model, event.usage, self._call.id))
+            if isinstance(event, ev.ModelReplied):
+                event = ev.UsageRecorded("turn", event.model, event.usage)
+            self._commit_to_parent(replace(event, call_id=self._call.id))
 
     def _line(self, event: ev.Event) -> str:
         match event:
@@ -77,6 +80,8 @@ class Trace:
                 self._warn(f"/{event.name} was not delivered ({event.error_code}). {event.message}")
             case ev.InstructionOutcome(status="failed"):
                 self._warn(f"{event.instruction.label} was not delivered ({event.error_code}). {event.message}")
+            case ev.Notice(code="web_search"):
+                return f"▸ {event.message}"
             case ev.Notice(level="warning"):
                 self._warn(event.message)
             case ev.ApprovalAnswered():

@@ -249,12 +249,16 @@ def _call_started(state: State, event: ev.CallStarted) -> None:
 
 @_fold
 def _usage_recorded(state: State, event: ev.UsageRecorded) -> None:
-    _spend(state, event.usage)
-    state.tally.steps += event.purpose == "turn"
     if event.call_id:
         state.open_calls[event.call_id].usages += 1
-    elif event.purpose == "turn":
-        state.tally.discarded += 1
+    if event.failed:
+        state.spent.add(event.usage)
+        state.tally.spent.add(event.usage)
+        return
+    _spend(state, event.usage)
+    if event.purpose == "turn":
+        state.tally.steps += 1
+        state.tally.discarded += not event.call_id
 
 
 @_fold

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying, Signal
+from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying
 from evener_tui.protocol.results import Result
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction.budget import Budget
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
+from evener_tui.session.turn.asking import Answering, ask
 from evener_tui.session.turn.prompt_cut import PromptCut, judge
 from evener_tui.text import one_line
 
@@ -35,17 +38,13 @@ async def exchange(runtime: Runtime) -> None:
     state, config = runtime.state, runtime.config
     request, model = config.next_request(), config.model.info.id
 
-    def signal(signal: Signal) -> None:
+    def hear(signal: Answering) -> None:
         if isinstance(signal, Accepted):
             runtime.doing("answering")
             if config.budget.running_totals()[-1] <= _SHORT_CONVERSATION:
                 runtime.commit(*ledger.receipts(state))  # those of a longer one wait for the count
-            return
-        runtime.announce(signal)
-        if isinstance(signal, Retrying) and signal.delay:
-            runtime.doing(f"retrying in {signal.delay:.0f} s")
-        elif isinstance(signal, Retrying):  # the request goes again without something that the server refused
-            runtime.commit(ev.Notice("request_reduced", signal.reason))
+        else:
+            runtime.announce(signal)
 
     def discard(*events: ev.Event) -> None:
         runtime.announce(Retrying(0, 0, 0, ""))  # what was streamed is void
@@ -53,7 +52,7 @@ async def exchange(runtime: Runtime) -> None:
 
     runtime.unsaved.clear()
     runtime.doing("waiting for the model")
-    reply = await config.provider.complete(request, signal)
+    reply = await ask(runtime, request, hear)
 
     budget, counted = config.budget, reply.usage.input_tokens if reply.usage else 0
     estimate = budget.estimated()
@@ -76,7 +75,8 @@ async def exchange(runtime: Runtime) -> None:
 
     doubt = _MISCOUNTED.format(counted=counted, estimate=estimate) if verdict == "miscounted" else ""
     runtime.miscounts |= bool(doubt)
-    believed = config.prompt.digest if counted and not doubt else ""
+    searched = reply.usage and reply.usage.searches  # then the count is of several readings of the prompt
+    believed = config.prompt.digest if counted and not (doubt or searched) else ""
     events = [*ledger.receipts(state, doubt), ev.ModelReplied(reply.message, reply.usage, reply.stop, believed, model)]
     events += [ev.Notice("prompt_cut", doubt)] * bool(doubt) + [ev.Notice("empty_answer", _EMPTY)] * empty
     runtime.commit(*events, *_remarks(request, reply))
@@ -87,7 +87,7 @@ async def _recount(runtime: Runtime, request: Request) -> int:
         return 0
     runtime.doing("checking the server's count of tokens")
     try:
-        usage = (await runtime.config.provider.complete(request, lambda _: None)).usage
+        usage = (await ask(runtime, replace(request, purpose="note"))).usage
     except ProviderError:
         return 0
     runtime.commit(ev.UsageRecorded("note", runtime.config.model.info.id, usage))

@@ -121,6 +121,15 @@ class Transcript:
             self._touch(stream)
         self._streams = {}
 
+    def _show_retry(self, notice: ev.Notice) -> None:
+        """An outage takes one row, however long it lasts."""
+        last = self.entries[-1] if self.entries else None
+        if isinstance(last, Note) and last.notice.code == notice.code:
+            last.notice = notice
+            self._touch(last)
+        else:
+            self.add(Note(notice))
+
     def _touch(self, entry: Entry) -> None:
         entry.revision += 1
         self._changed.append(entry)
@@ -241,7 +250,7 @@ class Transcript:
             case Retrying():
                 self.forget_unsaved()
                 if event.delay:
-                    self.add(Note(ev.Notice("retrying", retry_phrase(event))))
+                    self._show_retry(ev.Notice("retrying", retry_phrase(event)))
             case ev.TurnStarted():
                 self._set_in_turn(True)
             case ev.CallStarted():
