@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
+from evener_tui.protocol.results import Approval
+from evener_tui.rules.language.rule import READ_ONLY_RULE
 from evener_tui.view.approvals import approval_parts, who_asks
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import Text, exact, lines_of
@@ -14,11 +16,18 @@ from evener_tui.widgets.choices import Choice, ChoiceDialog
 from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Field
 
 _RULE = "Rule: "
-_READ_ONLY = "read-only commands (git diff, ls, grep…)"
+_MOST_RULE_ROWS = 3
 _STEPS = STEPS | {"tab": 1, "shift+tab": -1}
 
 
+def offered_rules(approval: Approval) -> tuple[str, ...]:
+    """For a command that only reads, the read-only set: a rule for its exact words would hardly be met again."""
+    return (READ_ONLY_RULE,) if approval.offers_read_only else approval.rules
+
+
 class ApprovalDialog(ChoiceDialog):
+    """At most four choices: once, for the session, always, and no."""
+
     def __init__(
         self, question: ApprovalQuestion, rules: Sequence[Field], answered: Callable[[ApprovalAnswer], object]
     ) -> None:
@@ -31,29 +40,27 @@ class ApprovalDialog(ChoiceDialog):
         self._editing: int | None = None
 
     def choices(self) -> list[Choice]:
-        def choice(key: str, label: str, answer: ApprovalAnswer) -> Choice:
-            return Choice(key, f"Allow {label}", partial(self._answer, answer))
-
         approval, rules = self._approval, self._written_rules()
-        named = "these rules" if len(rules) > 1 else "this rule"
-        choices = [choice("y", "once", ApprovalAnswer("once"))]
-        if approval.grant:
-            choices.append(choice("a", f"{approval.grant_label} for this session", ApprovalAnswer("session")))
+        named = "by these rules" if len(rules) > 1 else "by this rule"
+        by_rules = partial(ApprovalAnswer, "session", rules=rules)
+        if rules == (READ_ONLY_RULE,) and approval.offers_read_only:
+            named = "read-only commands (git diff, ls, grep…)"
+            by_rules = partial(ApprovalAnswer, "session", read_only=True)
+
+        answers = [("y", "once", ApprovalAnswer("once"))]
+        if rules and self._session_goes_by_rules():
+            answers.append(("a", f"{named} for this session", by_rules()))
+        elif approval.grant:
+            answers.append(("a", f"{approval.grant_label} for this session", ApprovalAnswer("session")))
         if rules:
-            choices += [
-                choice("s", f"by {named} for this session", ApprovalAnswer("session", rules=rules)),
-                choice("p", f"by {named} always in this project", ApprovalAnswer("session", rules=rules, always=True)),
-            ]
-        if self._rules:
-            choices.append(Choice("e", f"Edit {named} first", self._edit))
-        if approval.offers_read_only:
-            choices += [
-                choice("o", f"{_READ_ONLY} for this session", ApprovalAnswer("session", read_only=True)),
-                choice(
-                    "r", f"{_READ_ONLY} always in this project", ApprovalAnswer("session", read_only=True, always=True)
-                ),
-            ]
-        return choices
+            answers.append(("p", f"{named} always in this project", by_rules(always=True)))
+        return [Choice(key, f"Allow {label}", partial(self._answer, answer)) for key, label, answer in answers]
+
+    def _session_goes_by_rules(self) -> bool:
+        """Rather than by the grant. That is the wider of the two for a file, and the narrower for a command."""
+        approval = self._approval
+        is_edited = self._written_rules() != offered_rules(approval)
+        return is_edited or (approval.grant.startswith("shell:") and not approval.reason)
 
     def refuse(self, reason: str) -> None:
         self._answer(ApprovalAnswer("deny", reason))
@@ -67,18 +74,20 @@ class ApprovalDialog(ChoiceDialog):
         lead, rest = ((_RULE, "bold"),), ((f"{'↪ ':>{len(_RULE)}}", "muted"),)
         parts = (part for rule in self._written_rules() for part in exact(rule, "code", lead, rest))
         rules = [line for part in parts for line in lines_of(part, width)]
-        if len(rules) > (room := max(1, height // 2)):
+        if len(rules) > (room := max(1, min(_MOST_RULE_ROWS, height // 2))):
             rules[room - 1 :] = [(("… e shows every rule", "warning"),)]
         rows, caret = super().rows_below(width, max(1, height - len(rules)))
         return (rows, caret) if caret else ([*rules, *rows], None)
 
     def keys(self) -> str:
         if self._editing is None:
-            return super().keys()
+            return f"e edit rule · {super().keys()}" if self._can_edit else super().keys()
         return "* is any text · " + ("Tab next rule · " if len(self._rules) > 1 else "") + "Enter back to the choices"
 
     def press(self, key: Key) -> None:
-        if self._editing is None:
+        if self._editing is None and key.name == "e" and self._can_edit:
+            self._editing, self._at = 0, None  # an edit can change which choices there are
+        elif self._editing is None:
             super().press(key)
         elif key.name in (*CLOSING_KEYS, "enter"):
             self._editing = None
@@ -96,8 +105,9 @@ class ApprovalDialog(ChoiceDialog):
     def _written_rules(self) -> tuple[str, ...]:
         return tuple(filter(None, (each.draft.text.strip() for each in self._rules)))
 
-    def _edit(self) -> None:
-        self._editing, self._at = 0, None  # an edit can change which choices there are
+    @property
+    def _can_edit(self) -> bool:
+        return bool(self._rules) and not self._giving_reason
 
     def _answer(self, answer: ApprovalAnswer) -> None:
         self.closed = True

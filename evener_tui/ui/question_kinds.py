@@ -61,13 +61,14 @@ class _Approval(QuestionKind):
             self.choices = "choices, such as always allow"
         elif approval.grant.startswith(IGNORING_FAILURES):
             self.choices = "choices, such as ignore its failures"
-        self._rules = [Field(rule) for rule in approval.rules]
+        self._rules: list[Field] = []
         self.allowance = ApprovalAnswer("once")
         self.denial = lambda reason: ApprovalAnswer("deny", reason)
 
     def dialog(self, answered: Answered) -> Dialog:
-        from evener_tui.widgets.approval import ApprovalDialog
+        from evener_tui.widgets.approval import ApprovalDialog, offered_rules
 
+        self._rules = self._rules or [Field(rule) for rule in offered_rules(self._question.approval)]
         return ApprovalDialog(self._question, self._rules, lambda answer: answered(answer, answer.message))
 
 

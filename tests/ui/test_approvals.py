@@ -186,3 +186,21 @@ async def test_what_is_shown_is_what_runs(asked, call, shown):
         assert [each for each in shown if each not in tui.text.partition("\n ? ")[2]] == []
         await tui.press("ctrl+x")
         assert [each for each in shown if each not in tui.text.partition("Approval")[2]] == []
+
+
+@pytest.mark.parametrize("line", ["echo line {}", "pytest tests/test_{}.py"])
+async def test_the_dialog_has_four_choices_at_most_and_is_mostly_the_command(asked, line):
+    async with asked(command="\n".join(map(line.format, range(100)))) as tui:
+        await tui.press("ctrl+x")
+        await tui.shows("Allow once")
+        rows = tui.text.partition("Approval")[2].partition("└")[0].splitlines()[1:-1]
+        assert sum("Allow " in row or "Deny" in row for row in rows) <= 4
+        assert sum(line[:5] in row and "Bash(" not in row for row in rows) > len(rows) / 2, tui.text
+
+
+async def test_for_the_session_covers_the_rule_that_is_shown(asked):
+    async with asked(command="make test", then=[calls("shell", command="make test -s")]) as tui:
+        await tui.press("ctrl+x")
+        await tui.shows("Rule: Bash(make test *)")
+        await tui.press("a")
+        await tui.shows("understood")

@@ -61,7 +61,7 @@ async def test_a_plan_is_sent_back_and_then_accepted_and_typing_answers_nothing(
 async def test_two_answers_cover_a_days_commands_and_the_next_days(project, stub):
     subprocess.run([needs("git"), "init", "-q"], cwd=project, check=True)
     commands = ["git status", "make test", "git diff --stat", "make test -s"]
-    for answers in (("r", "p"), ()):
+    for answers in (("p", "p"), ()):
         play(stub, *(shell(each) for each in commands))
         async with opened(project, stub=stub, size=(100, 40)) as tui:
             await tui.type("go\n")
