@@ -22,7 +22,7 @@ from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
 
 _CHUNK = 1 << 16
-_LAST_WORDS_SECONDS = 5
+_FLUSH_SECONDS = 5  # for what is still on its way to stdout
 
 
 def serve(arguments: argparse.Namespace) -> int:
@@ -57,7 +57,7 @@ async def _on_stdio(host: Host | None, arguments: argparse.Namespace) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=ours, limit=wire.MESSAGE_LIMIT)
     await stream_server.serve(reader, writer, partial(Connection, host, defaults=arguments.options))
     await keeper.close()
-    await asyncio.to_thread(output.join, _LAST_WORDS_SECONDS)
+    await asyncio.to_thread(output.join, _FLUSH_SECONDS)
 
 
 def _copy_in(bridge: socket.socket) -> None:

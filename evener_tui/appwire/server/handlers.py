@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
-from evener_tui.protocol.methods import Method, P, R
+from evener_tui.protocol.methods import Method, Nothing, P, R
 
 T = TypeVar("T")
 Handler = Callable[[T, P], Awaitable[R]]
@@ -21,12 +22,12 @@ class Handlers(Generic[T]):
         return method.name in self._handlers
 
     def answers(self, method: Method[P, R]) -> Callable[[Handler[T, P, R]], Handler[T, P, R]]:
-        def register(handler: Handler[T, P, R]) -> Handler[T, P, R]:
-            self._handlers[method.name] = handler
-            return handler
+        return partial(self._handlers.setdefault, method.name)
 
-        return register
+    def does(self, method: Method[P, Nothing]) -> Callable[[Handler[T, P, None]], Handler[T, P, None]]:
+        """As `answers`, for a method that has no result."""
+        return partial(self._handlers.setdefault, method.name)
 
-    async def call(self, target: T, method: Method[P, R], params: P) -> R:
-        handler: Handler[T, P, R] = self._handlers[method.name]
-        return await handler(target, params)
+    async def call(self, target: T, method: Method[Any, Any], params: object) -> object:
+        result = await self._handlers[method.name](target, params)
+        return Nothing() if result is None else result

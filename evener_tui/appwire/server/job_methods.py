@@ -30,17 +30,15 @@ async def _read(hosted: Hosted, params: wire.OnJob) -> JobOutput:
     return JobOutput(text, "This is its latest output." + (f" More is in {file.path}" if file and file.path else ""))
 
 
-@JOB_METHODS.answers(wire.JOB_STOP)
-async def _stop(hosted: Hosted, params: wire.OnJob) -> wire.Nothing:
+@JOB_METHODS.does(wire.JOB_STOP)
+async def _stop(hosted: Hosted, params: wire.OnJob) -> None:
     if command := hosted.runtime.jobs.find(params.job_id):
         await command.stop("stopped")
-    return wire.Nothing()
 
 
-@JOB_METHODS.answers(wire.JOB_BACKGROUND)
-async def _send_to_background(hosted: Hosted, params: wire.OnJob) -> wire.Nothing:
+@JOB_METHODS.does(wire.JOB_BACKGROUND)
+async def _send_to_background(hosted: Hosted, params: wire.OnJob) -> None:
     hosted.runtime.jobs.send_to_background(params.job_id)
-    return wire.Nothing()
 
 
 @JOB_METHODS.answers(wire.SHELL_RUN)

@@ -32,8 +32,8 @@ async def _list(hosted: Hosted, _: wire.OnThread) -> ServerList:
     return ServerList(reports, served.tokens, served.is_indexed) if served else ServerList(reports)
 
 
-@MCP_METHODS.answers(wire.MCP_CHANGE)
-async def _change(hosted: Hosted, params: wire.ChangeServer) -> wire.Nothing:
+@MCP_METHODS.does(wire.MCP_CHANGE)
+async def _change(hosted: Hosted, params: wire.ChangeServer) -> None:
     server = _server(hosted, params.name)
     match params.change:
         case "on" | "off":
@@ -48,7 +48,6 @@ async def _change(hosted: Hosted, params: wire.ChangeServer) -> wire.Nothing:
                 server.restart()
         case "cancel login" if server.login:
             server.login.cancel()
-    return wire.Nothing()
 
 
 @MCP_METHODS.answers(wire.MCP_LOGIN)
@@ -56,17 +55,15 @@ async def _begin_login(hosted: Hosted, params: wire.Named) -> LoginAddress:
     return LoginAddress((await _server(hosted, params.name).begin_login()).url)
 
 
-@MCP_METHODS.answers(wire.MCP_LOGIN_PASTE)
-async def _take_redirect(hosted: Hosted, params: wire.LoginRedirect) -> wire.Nothing:
+@MCP_METHODS.does(wire.MCP_LOGIN_PASTE)
+async def _take_redirect(hosted: Hosted, params: wire.LoginRedirect) -> None:
     _login(hosted, params.name).take(params.address)
-    return wire.Nothing()
 
 
-@MCP_METHODS.answers(wire.MCP_LOGIN_WAIT)
-async def _wait_for_login(hosted: Hosted, params: wire.Named) -> wire.Nothing:
+@MCP_METHODS.does(wire.MCP_LOGIN_WAIT)
+async def _wait_for_login(hosted: Hosted, params: wire.Named) -> None:
     if problem := await _login(hosted, params.name).outcome():
         raise Problem(problem)
-    return wire.Nothing()
 
 
 @MCP_METHODS.answers(wire.MCP_RESOURCES)

@@ -35,20 +35,18 @@ def _surveyed(catalog: Catalog) -> SkillSurvey:
     return SkillSurvey(tuple(survey.diagnostics()), {name: uses[key] for name, key in names.items() if key in uses})
 
 
-@SKILL_METHODS.answers(wire.SKILL_LOOK)
-async def _look(hosted: Hosted, _: wire.OnThread) -> wire.Nothing:
+@SKILL_METHODS.does(wire.SKILL_LOOK)
+async def _look(hosted: Hosted, _: wire.OnThread) -> None:
     hosted.skill_watch.look()
-    return wire.Nothing()
 
 
-@SKILL_METHODS.answers(wire.SKILL_SWITCH)
-async def _switch(hosted: Hosted, params: wire.SwitchSkill) -> wire.Nothing:
+@SKILL_METHODS.does(wire.SKILL_SWITCH)
+async def _switch(hosted: Hosted, params: wire.SwitchSkill) -> None:
     if (skill := _catalog(hosted).skills.get(params.name)) is None:
         raise Problem(f"There is no skill called {params.name}.")
     await asyncio.to_thread(set_switch, skill.source, params.switch)
     if params.switch == "off" and params.name in hosted.runtime.state.pinned:
         hosted.session.pin(params.name, False)  # or every compaction would report that it cannot be reloaded
-    return wire.Nothing()
 
 
 @SKILL_METHODS.answers(wire.SKILL_CREATE)
@@ -62,7 +60,6 @@ async def _open(hosted: Hosted, params: wire.OpenSkill) -> SkillText:
     return await asyncio.to_thread(editing.open_skill, _catalog(hosted), params.name, with_text=params.with_text)
 
 
-@SKILL_METHODS.answers(wire.SKILL_SAVE)
-async def _save(hosted: Hosted, params: wire.SaveSkill) -> wire.Nothing:
+@SKILL_METHODS.does(wire.SKILL_SAVE)
+async def _save(hosted: Hosted, params: wire.SaveSkill) -> None:
     await asyncio.to_thread(editing.save_skill, _catalog(hosted), params.name, params.text, params.digest)
-    return wire.Nothing()

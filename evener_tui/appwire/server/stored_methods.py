@@ -92,13 +92,11 @@ async def _tail(_: None, params: wire.Resume) -> wire.Tail:
     return await asyncio.to_thread(tail, params)
 
 
-@STORED_METHODS.answers(wire.THREAD_RENAME)
-async def _rename(_: None, params: wire.Named) -> wire.Nothing:
+@STORED_METHODS.does(wire.THREAD_RENAME)
+async def _rename(_: None, params: wire.Named) -> None:
     await asyncio.to_thread(rename, params.ref, params.name)
-    return wire.Nothing()
 
 
-@STORED_METHODS.answers(wire.THREAD_DELETE)
-async def _delete(_: None, params: wire.OnThread) -> wire.Nothing:
+@STORED_METHODS.does(wire.THREAD_DELETE)
+async def _delete(_: None, params: wire.OnThread) -> None:
     await asyncio.to_thread(delete, params.ref)
-    return wire.Nothing()

@@ -108,10 +108,9 @@ async def _read(hosted: Hosted, params: wire.Read) -> wire.Page:
     return hosted.read(params)
 
 
-@THREAD_METHODS.answers(wire.THREAD_ANSWER)
-async def _answer(hosted: Hosted, params: wire.Reply) -> wire.Nothing:
+@THREAD_METHODS.does(wire.THREAD_ANSWER)
+async def _answer(hosted: Hosted, params: wire.Reply) -> None:
     hosted.session.answer(params.question_id, params.answer)
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.THREAD_RELOAD)
@@ -141,22 +140,19 @@ async def _plan_compaction(hosted: Hosted, _: wire.OnThread) -> CompactionPlan:
     return compactor.plan(hosted.runtime.state, hosted.runtime.config.budget)
 
 
-@THREAD_METHODS.answers(wire.MODEL_SET)
-async def _set_model(hosted: Hosted, params: wire.Named) -> wire.Nothing:
+@THREAD_METHODS.does(wire.MODEL_SET)
+async def _set_model(hosted: Hosted, params: wire.Named) -> None:
     await opening.switch_model(hosted.session, params.name)
-    return wire.Nothing()
 
 
-@THREAD_METHODS.answers(wire.EFFORT_SET)
-async def _set_effort(hosted: Hosted, params: wire.SetEffort) -> wire.Nothing:
+@THREAD_METHODS.does(wire.EFFORT_SET)
+async def _set_effort(hosted: Hosted, params: wire.SetEffort) -> None:
     opening.set_effort(hosted.runtime, params.effort)
-    return wire.Nothing()
 
 
-@THREAD_METHODS.answers(wire.MODE_SET)
-async def _set_mode(hosted: Hosted, params: wire.SetMode) -> wire.Nothing:
+@THREAD_METHODS.does(wire.MODE_SET)
+async def _set_mode(hosted: Hosted, params: wire.SetMode) -> None:
     modes.choose(hosted.runtime, params.mode)
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.SKILL_LIST)
@@ -170,10 +166,9 @@ async def _read_skill(hosted: Hosted, params: wire.Named) -> wire.Lines:
     return wire.Lines(tuple(text.split("\n")))
 
 
-@THREAD_METHODS.answers(wire.SKILL_PIN)
-async def _pin(hosted: Hosted, params: wire.Pin) -> wire.Nothing:
+@THREAD_METHODS.does(wire.SKILL_PIN)
+async def _pin(hosted: Hosted, params: wire.Pin) -> None:
     hosted.session.pin(params.name, params.pinned)
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.PERMISSIONS_READ)
@@ -182,12 +177,11 @@ async def _read_permissions(hosted: Hosted, _: wire.OnThread) -> PermissionsRepo
     return await asyncio.to_thread(permissions.report, config.workspace, config.environment.settings, grants)
 
 
-@THREAD_METHODS.answers(wire.PERMISSIONS_REMOVE)
-async def _remove_permission(hosted: Hosted, params: wire.Named) -> wire.Nothing:
+@THREAD_METHODS.does(wire.PERMISSIONS_REMOVE)
+async def _remove_permission(hosted: Hosted, params: wire.Named) -> None:
     workspace, grants = hosted.runtime.config.workspace, frozenset(hosted.runtime.state.grants)
     if grant := await asyncio.to_thread(permissions.remove, workspace, grants, params.name):
         hosted.runtime.commit(AccessRevoked(grant))
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.PERMISSIONS_EXPLAIN)
@@ -204,8 +198,8 @@ async def _read_review(hosted: Hosted, params: wire.ReadReview) -> Review:
     return await asyncio.to_thread(review.project_review, config.environment.cwd)
 
 
-@THREAD_METHODS.answers(wire.TRUST_SET)
-async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
+@THREAD_METHODS.does(wire.TRUST_SET)
+async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> None:
     cwd, options = hosted.runtime.config.environment.cwd, hosted.runtime.config.options
     match params.scope, params.trusted:
         case "user", True:
@@ -217,7 +211,6 @@ async def _set_trust(hosted: Hosted, params: wire.SetTrust) -> wire.Nothing:
         case _:
             set_trust(cwd, None)
     await opening.rediscover(hosted.runtime, trust_flag=params.scope == "user")
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.IMPORT_READ)
@@ -228,14 +221,13 @@ async def _read_import(hosted: Hosted, _: wire.OnThread) -> ImportReport:
     return await asyncio.to_thread(lambda: Proposal(config.environment.cwd, config.options).report())
 
 
-@THREAD_METHODS.answers(wire.IMPORT_SET)
-async def _set_import(hosted: Hosted, params: wire.SetImport) -> wire.Nothing:
+@THREAD_METHODS.does(wire.IMPORT_SET)
+async def _set_import(hosted: Hosted, params: wire.SetImport) -> None:
     from evener_tui.extensions.claude.adoption import Proposal, undo
 
     cwd, options = hosted.runtime.config.environment.cwd, hosted.runtime.config.options
     await asyncio.to_thread(lambda: Proposal(cwd, options).accept(params.digest) if params.adopted else undo(cwd))
     await opening.rediscover(hosted.runtime)
-    return wire.Nothing()
 
 
 @THREAD_METHODS.answers(wire.HOOK_LIST)
