@@ -26,21 +26,10 @@ from evener_tui.themes import Palette
 from evener_tui.ui.actions import Actions
 from evener_tui.ui.activity import SessionActivity
 from evener_tui.ui.controls.appearance import Appearance
-from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import Controls
-from evener_tui.ui.controls.jobs import JobControls
-from evener_tui.ui.controls.launcher import Launcher
-from evener_tui.ui.controls.model import ModelControls
 from evener_tui.ui.controls.palette import CommandPalette
 from evener_tui.ui.controls.permissions import PermissionControls
-from evener_tui.ui.controls.plugins import PluginControls
-from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.controls.queue import QueueControls
-from evener_tui.ui.controls.rewind import RewindControls
-from evener_tui.ui.controls.servers import ServerControls
-from evener_tui.ui.controls.sessions import SessionControls
-from evener_tui.ui.controls.skill_editing import SkillEditing
-from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.table import control_table
 from evener_tui.ui.current import ConversationPage, Current
 from evener_tui.ui.external_editor import ExternalEditor
@@ -105,28 +94,12 @@ class EvenerApp(TerminalApp):
         self._activity = SessionActivity(current, outbox, typeahead, self.bell, self.redraw, clock)
 
         self._appearance = appearance = Appearance(Palette.for_this_terminal(theme), current, dialogs, disk, tasks)
-        queue = QueueControls(current, dialogs, typeahead, tasks, remarks, editor, outbox, unsent, history)
+        common = (current, dialogs, typeahead, tasks, remarks)
+        queue = QueueControls(*common, editor, outbox, unsent, history)
         permissions = PermissionControls(current, dialogs, typeahead, remarks, outbox, lifetime)
-        project = ProjectControls(current, dialogs, tasks)
         external_editor = ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent)
-        skill_editing = SkillEditing(current, dialogs, typeahead, external_editor, project)
         table = control_table(
-            current=current,
-            dialogs=dialogs,
-            appearance=appearance,
-            context=ContextControls(current, dialogs, typeahead, remarks, clipboard, outbox),
-            jobs=JobControls(current, dialogs, typeahead, tasks, remarks),
-            launcher=Launcher(current, dialogs, typeahead, remarks, switcher),
-            model=ModelControls(current, dialogs, typeahead, remarks, switcher, keys),
-            permissions=permissions,
-            plugins=PluginControls(current, dialogs, tasks, remarks, project),
-            project=project,
-            queue=queue,
-            rewind=RewindControls(current, dialogs, typeahead, tasks, remarks, editor, unsent),
-            servers=ServerControls(current, dialogs, typeahead, tasks, remarks, clipboard),
-            sessions=SessionControls(current, dialogs, typeahead, tasks, remarks, switcher),
-            skills=SkillList(current, dialogs, typeahead, tasks, editor, skill_editing),
-            leave=lifetime.leave,
+            common, appearance, queue, permissions, switcher, external_editor, clipboard, keys, lifetime.leave
         )
         self.controls = controls = Controls(table, current, lifetime)
 
@@ -144,7 +117,7 @@ class EvenerApp(TerminalApp):
             queue=queue,
             appearance=appearance,
             permissions=permissions,
-            palette=CommandPalette(current, dialogs, typeahead, tasks, editor, controls),
+            palette=CommandPalette(*common, editor, controls),
             external_editor=external_editor,
             shell_line=shell_line,
             switcher=switcher,

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from msgspec import Struct
-
-from evener_tui.client.conversation import Conversation
 from evener_tui.config.presets import PRESETS
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.reports import LocalServer
 from evener_tui.text import counted
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.widgets.dialog import Field
 from evener_tui.widgets.form import Form, FormRow, SecretField
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -29,11 +24,7 @@ _SERVERS = {  # by preset: what it is for, and an address of that kind
 _NAME_COLUMN = 22
 
 
-class ProviderSetup(Struct, frozen=True):
-    conversation: Conversation
-    dialogs: Dialogs
-    typeahead: Typeahead
-    remarks: Remarks
+class ProviderSetup(ControlGroup):
     added: Callable[[str, Sequence[ModelInfo]], Awaitable[None]]  # given the provider's name and models
 
     async def begin(self) -> None:

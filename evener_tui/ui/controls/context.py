@@ -4,35 +4,27 @@ from __future__ import annotations
 
 import os
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import CompactionChoice, ContextPart
 from evener_tui.text import short_number
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Clipboard, Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
+from evener_tui.ui.remarks import Clipboard
 from evener_tui.view.parts import Clipped, Part, Text, verbatim
 from evener_tui.view.styled import meter, padded
 from evener_tui.widgets.pager import Pager
 
 
-class ContextControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    remarks: Remarks
+class ContextControls(ControlGroup):
     clipboard: Clipboard
     outbox: Outbox
 
     async def show(self, _: Draft) -> None:
         from evener_tui.view.ledger import ledger_parts
 
-        conversation = self.current.conversation
+        conversation = self.conversation
         report = await conversation.call(wire.CONTEXT_READ, wire.ReadContext(conversation.ref))
 
         async def show_request() -> None:
@@ -70,7 +62,7 @@ class ContextControls(Struct, frozen=True):
     async def compact(self, instructions: Draft) -> None:
         from evener_tui.widgets.reload_dialog import ReloadDialog
 
-        conversation = self.current.conversation
+        conversation = self.conversation
         plan = await conversation.call(wire.COMPACT_PLAN, wire.OnThread(conversation.ref))
         if not plan.possible:
             raise Problem("There is nothing to compact yet.")

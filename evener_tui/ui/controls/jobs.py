@@ -5,35 +5,24 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-
-from msgspec import Struct
+from functools import partial
 
 from evener_tui.client.draft import Draft
-from evener_tui.client.tasks import Tasks, Work
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.jobs import JobOutput, JobReport
 from evener_tui.text import duration, one_line
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.parts import Part, Text, verbatim
 from evener_tui.widgets.dialog import Dialog
 from evener_tui.widgets.following_pager import FollowingPager
-from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.picker import Pick, Picker
 
 _REFRESH_SECONDS = 0.5
 
 
-class JobControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
-    remarks: Remarks
-
+class JobControls(ControlGroup):
     async def show(self, _: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         ref = conversation.ref
         jobs: dict[str, JobReport] = {}
 
@@ -49,23 +38,20 @@ class JobControls(Struct, frozen=True):
             await conversation.call(method, wire.OnJob(ref, job_id))
             await refresh()
 
-        def action(label: str, work: Callable[[str], Work]) -> Action:
-            return Action(label, lambda job_id: self.typeahead.hold_keys_during(work(job_id)), stays=True)
-
         if not (first := await picks()):
             self.remarks.say("There are no jobs. Ask the model to run a command in the background.")
             return
         actions = {
-            "enter": action("output", lambda job_id: self._read(jobs[job_id])),
-            "ctrl+x": action("stop", lambda job_id: act(wire.JOB_STOP, job_id)),
+            "enter": self.action("output", lambda job_id: self._read(jobs[job_id]), stays=True),
+            "ctrl+x": self.action("stop", partial(act, wire.JOB_STOP), stays=True),
         }
         if conversation.busy:  # only a turn waits for a command
-            actions["tab"] = action("send to the background", lambda job_id: act(wire.JOB_BACKGROUND, job_id))
+            actions["tab"] = self.action("send to the background", partial(act, wire.JOB_BACKGROUND), stays=True)
         picker = Picker("Jobs", first, actions)
         self._open(picker, refresh)
 
     async def _read(self, job: JobReport) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         wanted = wire.OnJob(conversation.ref, job.id)
 
         async def refresh() -> None:

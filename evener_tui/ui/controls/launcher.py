@@ -4,33 +4,25 @@ from __future__ import annotations
 
 import posixpath
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.client.draft import Draft
 from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.switcher import Switcher, limits_of
-from evener_tui.ui.typeahead import Typeahead
-from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.picker import Pick, Picker
 
 
-class Launcher(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    remarks: Remarks
+class Launcher(ControlGroup):
     switcher: Switcher
 
     async def open(self, _: Draft) -> None:
-        await self._with_options(self.current.conversation.options)
+        await self._with_options(self.conversation.options)
 
     async def choose_directory(self, typed: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
 
         async def choose(name: str) -> None:
             folder = name if name.startswith("~") else posixpath.join(conversation.cwd, name)
@@ -44,13 +36,13 @@ class Launcher(Struct, frozen=True):
             return
         threads = (await conversation.call(wire.THREAD_LIST, wire.Nothing())).threads
         folders = dict.fromkeys([conversation.cwd, *(thread.cwd for thread in threads if thread.cwd)])
-        actions = {"enter": Action("choose", lambda name: self.typeahead.hold_keys_during(choose(name)))}
+        actions = {"enter": self.action("choose", choose)}
         picks = [Pick(folder, ((folder, ""),)) for folder in folders]
         self.dialogs.open(Picker("Directory", picks, actions, remark="Or type a path.", takes_typed=True))
 
     async def choose_host(self, typed: Draft) -> None:
         """With no target, this machine. Folders and trust mean nothing on another, so they are left behind."""
-        host, options = typed.expanded().strip(), self.current.conversation.target.options
+        host, options = typed.expanded().strip(), self.conversation.target.options
         self.remarks.say(f"Connecting to {host}…" if host else "")
         await self.switcher.open_launcher(host, wire.Target(".", replace(limits_of(options), sandbox=options.sandbox)))
 
@@ -61,11 +53,11 @@ class Launcher(Struct, frozen=True):
                     each.name,
                     ((f"[{'x' if each.enabled else ' '}] {each.name}", ""), (f"  {each.description}", "muted")),
                 )
-                for each in self.current.conversation.setup.plugins
+                for each in self.conversation.setup.plugins
             ]
 
         async def toggle(name: str) -> None:
-            options = self.current.conversation.target.options
+            options = self.conversation.target.options
             await self._with_options(
                 replace(options, disabled_plugins=tuple(sorted({*options.disabled_plugins} ^ {name})))
             )
@@ -73,13 +65,9 @@ class Launcher(Struct, frozen=True):
 
         if not picks():
             raise Problem("No plugin is installed or configured. See `evener-tui plugin --help`.")
-        picker = Picker(
-            "Plugins",
-            picks(),
-            {"enter": Action("on or off", lambda name: self.typeahead.hold_keys_during(toggle(name)), stays=True)},
-        )
+        picker = Picker("Plugins", picks(), {"enter": self.action("on or off", toggle, stays=True)})
         self.dialogs.open(picker)
 
     async def _with_options(self, options: Options) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         await self.switcher.open_launcher(conversation.host, wire.Target(conversation.cwd, options))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.config.options import Effort
@@ -13,22 +11,15 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.text import short_number
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.switcher import Switcher
-from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 _ADD = Pick("", (("Add a provider…", "bold"), ("  a vendor's key, or a server's address", "muted")), "add a provider")
 _EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
 
 
-class ModelControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    remarks: Remarks
+class ModelControls(ControlGroup):
     switcher: Switcher
     keys: KeyGuard
 
@@ -36,7 +27,7 @@ class ModelControls(Struct, frozen=True):
         if not typed.is_blank():
             await self._switch_to(typed.expanded().strip())
             return
-        conversation = self.current.conversation
+        conversation = self.conversation
         self.remarks.say("Asking the providers for their models…")
         found = await conversation.call(wire.MODEL_LIST, wire.Target(conversation.cwd, conversation.options))
         self.remarks.clear()
@@ -53,7 +44,7 @@ class ModelControls(Struct, frozen=True):
         )
 
     async def choose_effort(self, typed: Draft) -> None:
-        conversation, level = self.current.conversation, typed.expanded().strip().lower()
+        conversation, level = self.conversation, typed.expanded().strip().lower()
         ref, status = conversation.ref, conversation.status
         assert status
 
@@ -68,7 +59,7 @@ class ModelControls(Struct, frozen=True):
         elif not (status.takes_effort or status.effort):
             raise Problem(f"This session knows of no effort setting for {status.model}.")
         else:
-            actions = {"enter": Action("choose", lambda level: self.typeahead.hold_keys_during(choose(level)))}
+            actions = {"enter": self.action("choose", choose)}
             picks = [Pick(each, ((each, ""),)) for each in _EFFORTS]
             remark = "More effort means more reasoning, time and cost."
             self.dialogs.open(Picker("Effort", picks, actions, current=status.effort, remark=remark))
@@ -79,7 +70,7 @@ class ModelControls(Struct, frozen=True):
             return
         from evener_tui.ui.provider_setup import ProviderSetup
 
-        setup = ProviderSetup(self.current.conversation, self.dialogs, self.typeahead, self.remarks, self._added)
+        setup = ProviderSetup(*self.common, self._added)
         self.typeahead.hold_keys_during(setup.begin(), secret=True)
 
     async def _added(self, provider: str, models: Sequence[ModelInfo]) -> None:
@@ -89,7 +80,7 @@ class ModelControls(Struct, frozen=True):
         self.dialogs.open(Picker(f"Model of {provider}", _picks(models), actions, remark=remark, takes_typed=True))
 
     async def _switch_to(self, name: str) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         if conversation.follower:
             await conversation.call(wire.MODEL_SET, wire.Named(conversation.ref, name))
         else:

@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Chip, Draft
-from evener_tui.client.tasks import Tasks
 from evener_tui.protocol import methods as wire
 from evener_tui.text import one_line
 from evener_tui.ui.controls.control import Controls
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view import keys
 from evener_tui.view.composer.completion import MenuOffer, Offers
 from evener_tui.view.composer.editor import Editor
@@ -24,17 +19,13 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 _PALETTE_KEYS: tuple[keys.Action, ...] = ("browse", "external_editor", "recover", "next_mode", "next_detail", "repaint")
 
 
-class CommandPalette(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
+class CommandPalette(ControlGroup):
     editor: Editor
     controls: Controls
 
     def open(self, perform: Callable[[keys.Action], None]) -> None:
         """Unlike the slash menu it discovers afresh, so it shows what a /reload would add."""
-        conversation, known = self.current.conversation, self.controls.offers
+        conversation, known = self.conversation, self.controls.offers
         by_row: dict[str, Callable[[], object]] = {}
 
         def picks(offers: list[MenuOffer]) -> list[Pick]:

@@ -8,14 +8,12 @@ from functools import partial
 from typing import TypeVar
 
 from evener_tui.client.draft import Draft
-from evener_tui.client.tasks import Tasks, Work
+from evener_tui.client.tasks import Work
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.plugins import MarketplaceRow, PluginList, PluginReview, PluginRow, matching
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.project import ProjectControls, listing
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
 from evener_tui.view.parts import Part, Text
 from evener_tui.view.plugin_rows import ADD_ROW, about_marketplace, about_plugin, plugin_rows, review_parts
 from evener_tui.widgets.dialog import Dialog, Field
@@ -31,37 +29,33 @@ _POLL_SECONDS = 0.2
 _OTHER_WORDS = {"update": "upgrade", "uninstall": "remove"}  # Claude Code's, which plugins' READMEs use
 
 
-class PluginControls:
-    def __init__(
-        self, current: Current, dialogs: Dialogs, tasks: Tasks, remarks: Remarks, project: ProjectControls
-    ) -> None:
-        self._current, self._dialogs, self._tasks, self._remarks = current, dialogs, tasks, remarks
-        self._project = project
-        self._picker: Picker | None = None
-        self._found = PluginList()
+class PluginControls(ControlGroup):
+    project: ProjectControls
+    _picker: Picker | None = None
+    _found: PluginList = PluginList()
 
     async def show(self, arguments: Draft) -> None:
         await self._read_list()
         words = arguments.expanded().split(maxsplit=2 if arguments.text.startswith("marketplace") else 1)
         match [_OTHER_WORDS.get(word, word) for word in words[:-1]] + words[-1:]:
             case ["install", name]:
-                self._tasks.start(self._offer(name.strip()))
+                self.tasks.start(self._offer(name.strip()))
             case ["upgrade", name]:
-                self._tasks.start(self._offer(name.strip(), upgrade=True))
+                self.tasks.start(self._offer(name.strip(), upgrade=True))
             case ["upgrade" | "update"]:
-                self._tasks.start(self._upgrade_all())
+                self.tasks.start(self._upgrade_all())
             case ["enable" | "disable" as action, name]:
-                self._tasks.start(self._change("enable" if action == "enable" else "disable", name.strip()))
+                self.tasks.start(self._change("enable" if action == "enable" else "disable", name.strip()))
             case ["remove", name]:
                 self._confirm_removal(name.strip())
             case ["marketplace", "add"]:
                 self._ask_for_marketplace()
             case ["marketplace", "add", source]:
-                self._tasks.start(self._add_marketplace(source.strip()))
+                self.tasks.start(self._add_marketplace(source.strip()))
             case ["marketplace", "refresh" | "upgrade" | "update", *names]:
-                self._tasks.start(self._refresh(names or [each.name for each in self._found.marketplaces]))
+                self.tasks.start(self._refresh(names or [each.name for each in self._found.marketplaces]))
             case ["marketplace", "remove", name]:
-                self._tasks.start(self._change("marketplace remove", name.strip()))
+                self.tasks.start(self._change("marketplace remove", name.strip()))
             case ["marketplace", "browse", name]:
                 self._open_list(f"@{name}")
             case ["marketplace"] | ["marketplace", "list"]:
@@ -74,12 +68,12 @@ class PluginControls:
                 self._open_list(arguments.expanded())
 
     async def _read_list(self) -> None:
-        self._found = await self._current.conversation.call(wire.PLUGIN_LIST, wire.Nothing())
+        self._found = await self.conversation.call(wire.PLUGIN_LIST, wire.Nothing())
         if self._picker:
             self._picker.offer(self._picks())
 
     def _picks(self) -> list[Pick]:
-        return [Pick(*row) for row in plugin_rows(self._found, self._dialogs.width)]
+        return [Pick(*row) for row in plugin_rows(self._found, self.dialogs.width)]
 
     def _open_list(self, search: str) -> None:
         def choose(value: str) -> None:
@@ -91,24 +85,24 @@ class PluginControls:
                     next(each for each in self._found.marketplaces if value.endswith(f":{each.name}"))
                 )
             else:
-                self._tasks.start(self._offer(value) if plugin.status == "available" else self._read_installed(plugin))
+                self.tasks.start(self._offer(value) if plugin.status == "available" else self._read_installed(plugin))
 
         actions = {
             "enter": Action("open", choose, stays=True),
             "ctrl+o": Action("add a marketplace", lambda _: self._ask_for_marketplace(), stays=True, needs_row=False),
         }
         self._close_list()
-        host = self._current.conversation.host
+        host = self.conversation.host
         self._picker = Picker(f"Plugins on {host}" if host else "Plugins", self._picks(), actions, find=matching)
         self._picker.paste(search)
-        self._dialogs.open(self._picker)
+        self.dialogs.open(self._picker)
 
     def _close_list(self) -> None:
         if self._picker:
             self._picker.closed = True
 
     def _choice(self, label: str, work: Callable[[], Work]) -> Choice:
-        return label, lambda: self._tasks.start(work())
+        return label, lambda: self.tasks.start(work())
 
     async def _offer(self, name: str, *, upgrade: bool = False) -> None:
         request = wire.ReviewPlugin(name, "upgrade" if upgrade else "offer")
@@ -116,7 +110,7 @@ class PluginControls:
         if review.digest:
             self._ask_to_install(review)
         else:
-            self._dialogs.open(Pager(review.id, [Text((("It is installed, and up to date.", ""),))]))
+            self.dialogs.open(Pager(review.id, [Text((("It is installed, and up to date.", ""),))]))
 
     def _ask_to_install(self, review: PluginReview) -> None:
         async def install() -> None:
@@ -127,7 +121,7 @@ class PluginControls:
         installed = any(each.id == review.id and each.status != "available" for each in self._found.plugins)
         verb = "upgrade" if installed else "install"
         parts = _review_parts(review)
-        self._dialogs.open(Pager(f"{verb.capitalize()} {review.id}?", parts, {"y": self._choice(verb, install)}))
+        self.dialogs.open(Pager(f"{verb.capitalize()} {review.id}?", parts, {"y": self._choice(verb, install)}))
 
     async def _upgrade_all(self) -> None:
         """Each upgrade is asked about in its turn. One that cannot be fetched does not stop the rest."""
@@ -141,11 +135,11 @@ class PluginControls:
             except wire.WireError as error:
                 failures.append(Text(((f"{key}: {error}", "warning"),)))
         if failures:
-            self._dialogs.open(Pager("Not upgraded", failures))
+            self.dialogs.open(Pager("Not upgraded", failures))
         for review in reversed(newer := [each for each in reviews if each.digest]):
             self._ask_to_install(review)
         if not (newer or failures):
-            self._remarks.say("Every plugin is up to date." if installed else "No plugin is installed.")
+            self.remarks.say("Every plugin is up to date." if installed else "No plugin is installed.")
 
     async def _read_installed(self, plugin: PluginRow) -> None:
         parts: list[Part] = about_plugin(plugin)
@@ -160,12 +154,12 @@ class PluginControls:
             switch[0]: self._choice(switch, partial(self._change, switch, plugin.id)),
             "r": ("remove", partial(self._confirm_removal, plugin.id)),
         }
-        self._dialogs.open(Pager(f"{plugin.id} · {plugin.status}", parts, choices))
+        self.dialogs.open(Pager(f"{plugin.id} · {plugin.status}", parts, choices))
 
     def _confirm_removal(self, name: str) -> None:
         text = "Its files are deleted, so no session can load its skills again. Disabling it would keep them."
         yes = self._choice("remove", partial(self._change, "remove", name))
-        self._dialogs.open(Pager(f"Remove {name}?", [Text(((text, ""),))], {"y": yes}))
+        self.dialogs.open(Pager(f"Remove {name}?", [Text(((text, ""),))], {"y": yes}))
 
     def _read_marketplace(self, market: MarketplaceRow) -> None:
         choices: dict[str, Choice] = {
@@ -173,17 +167,17 @@ class PluginControls:
             "u": self._choice("refresh", partial(self._refresh, [market.name])),
             "r": self._choice("remove", partial(self._change, "marketplace remove", market.name)),
         }
-        self._dialogs.open(Pager(f"The marketplace {market.name}", about_marketplace(market), choices))
+        self.dialogs.open(Pager(f"The marketplace {market.name}", about_marketplace(market), choices))
 
     def _ask_for_marketplace(self) -> None:
         def submit() -> None:
             if text := source.draft.text.strip():
-                self._tasks.start(self._add_marketplace(text, form))
+                self.tasks.start(self._add_marketplace(text, form))
 
-        source, host = Field(), self._current.conversation.host
+        source, host = Field(), self.conversation.host
         row = FormRow("Source", source, "owner/repo, a git URL, or a folder" + (f" on {host}" if host else ""))
         form = Form("Add a marketplace", [row], "Adding one installs nothing and runs nothing.", submit, "add")
-        self._dialogs.open(form)
+        self.dialogs.open(form)
 
     async def _add_marketplace(self, source: str, form: Dialog | None = None) -> None:
         """If it fails the form stays open, so that a mistake can be mended."""
@@ -196,32 +190,32 @@ class PluginControls:
         if not names:
             raise Problem("There is no marketplace yet. /plugin marketplace add adds one.")
         for name in names:
-            with self._tasks.reporting_errors():
+            with self.tasks.reporting_errors():
                 await self._change("marketplace refresh", name.strip())
 
     async def _change(self, action: wire.PluginAction, target: str, digest: str = "") -> None:
-        conversation = self._current.conversation
+        conversation = self.conversation
         request = wire.ChangePlugins(action, target, digest, conversation.cwd)
         said = " ".join((await self._watching(f"{action.capitalize()} {target}", wire.PLUGIN_CHANGE, request)).lines)
-        self._current.transcript.note("plugin", said)
+        self.current.transcript.note("plugin", said)
         await self._read_list()
         if action.startswith("marketplace"):
             return
         if conversation.launching:
             await conversation.preview()
         else:
-            await self._project.reload(Draft(), only_news=True)
+            await self.project.reload(Draft(), only_news=True)
 
     async def _watching(self, title: str, method: wire.Method[P, R], params: P) -> R:
         """Makes the call, and shows its progress until it is answered."""
-        conversation, dialog = self._current.conversation, ProgressDialog(title)
-        self._dialogs.open(dialog)
+        conversation, dialog = self.conversation, ProgressDialog(title)
+        self.dialogs.open(dialog)
         call = asyncio.create_task(conversation.call(method, params))
         try:
             while not (await asyncio.wait([call], timeout=_POLL_SECONDS))[0]:
                 asking = wire.Progress(params.operation_id, cancel=dialog.cancelled)
                 dialog.steps = (await conversation.call(wire.PLUGIN_PROGRESS, asking)).lines
-                self._remarks.redraw()
+                self.remarks.redraw()
             if dialog.cancelled and (call.exception() or isinstance(params, wire.ReviewPlugin)):
                 raise asyncio.CancelledError  # as the user asked, so there is nothing to report
             return call.result()

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
-from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.review import BULLET, review_lines
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.hooks import hook_parts
 from evener_tui.view.parts import GAP, Part, Text, exact
 from evener_tui.view.transcript.entries import Note
@@ -26,11 +22,7 @@ _TRUST = (
 )
 
 
-class ProjectControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    tasks: Tasks
-
+class ProjectControls(ControlGroup):
     async def trust(self, arguments: Draft) -> None:
         if arguments.text.strip() == "user":
             await self._confirm_own()
@@ -40,7 +32,7 @@ class ProjectControls(Struct, frozen=True):
             raise Problem("Type /trust for this project, or /trust user for your own plugins and set-up.")
 
     async def _trust_project(self) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(conversation.ref))
         confirming = wire.SetTrust(conversation.ref, True, review_digest=review.digest)
 
@@ -70,7 +62,7 @@ class ProjectControls(Struct, frozen=True):
         self.dialogs.open(Pager("Trust this project?", parts, choices))
 
     async def _confirm_own(self) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         review = await conversation.call(wire.REVIEW_READ, wire.ReadReview(conversation.ref, "user"))
 
         async def set_confirmed(*, confirmed: bool) -> None:
@@ -89,7 +81,7 @@ class ProjectControls(Struct, frozen=True):
         self.dialogs.open(Pager("Your own plugins and set-up", parts, choices))
 
     async def adopt(self, _: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         report = await conversation.call(wire.IMPORT_READ, wire.OnThread(conversation.ref))
         if not report.found:
             raise Problem("There is no Claude Code set-up in this project or in ~/.claude.")
@@ -108,12 +100,12 @@ class ProjectControls(Struct, frozen=True):
         self.dialogs.open(Pager(title, list(listing(report.lines))[1:], choices))
 
     async def show_hooks(self, _: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         rows = (await conversation.call(wire.HOOK_LIST, wire.OnThread(conversation.ref))).hooks
         self.dialogs.open(Pager("Hooks", hook_parts(rows)))
 
     async def reload(self, _: Draft, *, only_news: bool = False) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         changes = (await conversation.call(wire.THREAD_RELOAD, wire.OnThread(conversation.ref))).lines
         if only_news and not changes:
             return

@@ -4,20 +4,14 @@ from __future__ import annotations
 
 import asyncio
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import from_items
 from evener_tui.client.history import InputHistory
 from evener_tui.client.outbox import Outbox
-from evener_tui.client.tasks import Tasks
 from evener_tui.client.unsent import Unsent
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.transcript.layout import draft_spans
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -30,12 +24,7 @@ _INIT = (
 )
 
 
-class QueueControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
-    remarks: Remarks
+class QueueControls(ControlGroup):
     editor: Editor
     outbox: Outbox
     unsent: Unsent
@@ -48,7 +37,7 @@ class QueueControls(Struct, frozen=True):
             self.outbox.send(message)
 
     async def steer(self, message: Draft) -> None:
-        if message.is_blank() and not self.current.conversation.queue:
+        if message.is_blank() and not self.conversation.queue:
             raise Problem("There is nothing to steer with. Type a message first.")
         self.outbox.send(message, steering=True)
 
@@ -56,7 +45,7 @@ class QueueControls(Struct, frozen=True):
         self.outbox.send(Draft(_INIT) if wishes.is_blank() else Draft(f"{_INIT}\n\n") + wishes)
 
     def edit(self) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         drafts = {each.id: from_items(each.input) for each in conversation.queue if each.lane == "queue"}
         if not drafts:
             self.remarks.say("The queue is empty. During a turn, Enter adds to it.")

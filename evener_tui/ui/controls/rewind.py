@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import asyncio
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.draft_items import from_items
-from evener_tui.client.tasks import Tasks
 from evener_tui.client.unsent import Unsent
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import RewindPreview
 from evener_tui.text import counted
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.rewinds import diff_sections
 from evener_tui.widgets.pager import Pager
-from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.picker import Pick, Picker
 from evener_tui.widgets.rewind_dialog import RewindDialog
 
 # What Tab goes on to, by whether the files and the conversation go back.
@@ -33,12 +28,7 @@ _NEXT_SCOPE = {
 }
 
 
-class RewindControls(Struct):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
-    remarks: Remarks
+class RewindControls(ControlGroup):
     editor: Editor
     unsent: Unsent
     _returned: tuple[str, Draft] | None = None  # the session last rewound, and the draft that held only its inputs
@@ -47,7 +37,7 @@ class RewindControls(Struct):
         scope = typed.expanded().strip() or "turn"
         if scope not in ("turn", "session"):
             raise Problem("/diff takes `turn` or `session`.")
-        conversation, other = self.current.conversation, "session" if scope == "turn" else "turn"
+        conversation, other = self.conversation, "session" if scope == "turn" else "turn"
         diffs = await conversation.call(wire.DIFF_READ, wire.ReadDiff(conversation.ref, scope == "session"))
         first, *others = await asyncio.to_thread(diff_sections, diffs)
         label = {"turn": "the last turn", "session": "this session"}
@@ -61,7 +51,7 @@ class RewindControls(Struct):
         await self._preview(wire.RewindChoice(redo=True))
 
     async def rewind(self, _: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         points = (await conversation.call(wire.REWIND_LIST, wire.OnThread(conversation.ref))).points
         if not points:
             raise Problem("There is no turn to take back.")
@@ -77,11 +67,11 @@ class RewindControls(Struct):
             )
             for each in points
         ]
-        choose = Action("preview", lambda key: self.typeahead.hold_keys_during(self._preview(wire.RewindChoice(key))))
+        choose = self.action("preview", lambda key: self._preview(wire.RewindChoice(key)))
         self.dialogs.open(Picker("Go back to before", picks, {"enter": choose}, current=picks[-1].value))
 
     async def _preview(self, choice: wire.RewindChoice) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         preview = await conversation.call(wire.REWIND_PREVIEW, wire.PreviewRewind(conversation.ref, choice))
 
         def go(added: tuple[str, ...]) -> None:
@@ -98,7 +88,7 @@ class RewindControls(Struct):
         self.dialogs.open(await asyncio.to_thread(RewindDialog, preview, verb, go, other_scope))
 
     async def _start(self, choice: wire.RewindChoice, preview: RewindPreview) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         await conversation.call(
             wire.REWIND_START, wire.StartRewind(conversation.ref, choice=choice, digest=preview.digest)
         )

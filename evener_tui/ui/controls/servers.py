@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from typing import get_args
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
-from evener_tui.client.tasks import Tasks, Work
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.servers import ServerList, ServerReport
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Clipboard, Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
+from evener_tui.ui.remarks import Clipboard
 from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
 
@@ -31,12 +25,7 @@ _DONE = {
 }
 
 
-class ServerControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
-    remarks: Remarks
+class ServerControls(ControlGroup):
     clipboard: Clipboard
 
     async def show(self, arguments: Draft) -> None:
@@ -53,7 +42,7 @@ class ServerControls(Struct, frozen=True):
     async def _list(self) -> None:
         from evener_tui.view.server_rows import cost_remark, server_parts, server_row
 
-        conversation = self.current.conversation
+        conversation = self.conversation
         reports: dict[str, ServerReport] = {}
 
         async def read() -> ServerList:
@@ -80,17 +69,17 @@ class ServerControls(Struct, frozen=True):
                         show(await read())
                         self.current.page.redraw()
 
-        def action(label: str, work: Callable[[str], Work]) -> Action:
-            return Action(label, lambda name: self.typeahead.hold_keys_during(work(name)), stays=True)
+        async def toggle(name: str) -> None:
+            await change(name, "on" if reports[name].state == "off" else "off")
 
         if not (first := await read()).servers:
             self.remarks.say(_NONE)
             return
         actions = {
             "enter": Action("details", lambda name: self.dialogs.open(Pager(name, server_parts(reports[name]))), True),
-            "tab": action("on or off", lambda name: change(name, "on" if reports[name].state == "off" else "off")),
-            "ctrl+r": action("restart", lambda name: change(name, "restart")),
-            "ctrl+g": action("log in", self._log_in),
+            "tab": self.action("on or off", toggle, stays=True),
+            "ctrl+r": self.action("restart", lambda name: change(name, "restart"), stays=True),
+            "ctrl+g": self.action("log in", self._log_in, stays=True),
         }
         picker = Picker("MCP servers", [], actions)
         show(first)
@@ -98,7 +87,7 @@ class ServerControls(Struct, frozen=True):
         self.tasks.start(keep_fresh())
 
     async def _change(self, name: str, change: str) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         how = next(each for each in get_args(wire.ServerChange) if each == change)
         await conversation.call(wire.MCP_CHANGE, wire.ChangeServer(conversation.ref, name, how))
         self.remarks.say(_DONE[change].format(name))
@@ -106,7 +95,7 @@ class ServerControls(Struct, frozen=True):
     async def _log_in(self, name: str) -> None:
         from evener_tui.widgets.login_dialog import LoginDialog
 
-        conversation = self.current.conversation
+        conversation = self.conversation
         server = wire.Named(conversation.ref, name)
 
         async def send(address: str) -> None:

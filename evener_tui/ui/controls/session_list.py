@@ -6,13 +6,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from evener_tui.client.conversation import Conversation
-from evener_tui.client.tasks import Tasks, Work
+from evener_tui.client.tasks import Work
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.parts import Text
 from evener_tui.view.rewinds import deletion_question
 from evener_tui.widgets.dialog import Field
@@ -25,25 +22,16 @@ from evener_tui.widgets.session_picker import SessionPicker
 class SessionList:
     """One for each time that the list is opened."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        own_id: str,
-        dialogs: Dialogs,
-        typeahead: Typeahead,
-        tasks: Tasks,
-        remarks: Remarks,
-        resume: Callable[[str], Work],
-    ) -> None:
-        self._call, self._dialogs, self._hold = conversation.call, dialogs, typeahead.hold_keys_during
-        self._tasks, self._remarks = tasks, remarks
+    def __init__(self, group: ControlGroup, own_id: str, resume: Callable[[str], Work]) -> None:
+        self._call, self._dialogs, self._hold = group.conversation.call, group.dialogs, group.typeahead.hold_keys_during
+        self._tasks, self._remarks = group.tasks, group.remarks
         self._asking: asyncio.Task[bool] | None = None
         actions = {
-            "enter": Action("resume", lambda ref: self._hold(resume(ref))),
+            "enter": group.action("resume", resume),
             "ctrl+r": Action("rename", self._ask_for_name, stays=True),
-            "ctrl+x": Action("delete", lambda ref: self._hold(self._ask_to_delete(ref)), stays=True),
+            "ctrl+x": group.action("delete", self._ask_to_delete, stays=True),
         }
-        self._picker = SessionPicker(conversation.cwd, own_id, actions, self._ask_soon)
+        self._picker = SessionPicker(group.conversation.cwd, own_id, actions, self._ask_soon)
 
     async def open(self) -> None:
         await self._refresh()

@@ -6,32 +6,22 @@ import asyncio
 import os
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.client.draft import Draft
-from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.text import one_line
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.switcher import Switcher, limits_of
-from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.transcript.export import as_markdown
 
 
-class SessionControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
-    remarks: Remarks
+class SessionControls(ControlGroup):
     switcher: Switcher
 
     async def clear(self, _: Draft) -> None:
-        conversation, left = self.current.conversation, self.current.last_session
+        conversation, left = self.conversation, self.current.last_session
         await self.switcher.open_session(
             conversation.host, wire.Start(conversation.cwd, conversation.options, clearing=True)
         )
@@ -40,7 +30,7 @@ class SessionControls(Struct, frozen=True):
             self.remarks.say(f"This is a new session. The last one {fate}: /resume returns to it.")
 
     async def resume(self, typed: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         current = self.current.last_session
 
         async def choose(ref: str) -> None:
@@ -56,28 +46,26 @@ class SessionControls(Struct, frozen=True):
             return
         from evener_tui.ui.controls.session_list import SessionList
 
-        await SessionList(
-            conversation, current.saved_id, self.dialogs, self.typeahead, self.tasks, self.remarks, choose
-        ).open()
+        await SessionList(self, current.saved_id, choose).open()
 
     async def fork(self, _: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         options = replace(conversation.options, permissions=conversation.status and conversation.status.permissions)
         await self.switcher.open_session(conversation.host, wire.Fork(conversation.cwd, options, self._stored_ref()))
 
     async def rename(self, typed: Draft) -> None:
         if typed.is_blank():
             raise Problem("Give the name after it, as in /rename Retry loop.")
-        await self.current.conversation.call(wire.THREAD_RENAME, wire.Named(self._stored_ref(), typed.expanded()))
+        await self.conversation.call(wire.THREAD_RENAME, wire.Named(self._stored_ref(), typed.expanded()))
         self.remarks.say(f"This session is now called “{one_line(typed.expanded(), 100)}”.")
 
     def _stored_ref(self) -> str:
-        if not self.current.conversation.saved_id:
+        if not self.conversation.saved_id:
             raise Problem("This session is not stored yet. Send a message first.")
-        return self.current.conversation.ref
+        return self.conversation.ref
 
     async def export(self, name: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         wanted = name.expanded().strip() or f"evener-{wire.id_of(conversation.ref)}.md"
         path = Path(os.getcwd() if conversation.host else conversation.cwd, os.path.expanduser(wanted))
         assert conversation.follower

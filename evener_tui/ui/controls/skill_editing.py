@@ -8,8 +8,6 @@ import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
@@ -18,11 +16,9 @@ from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.review import Scope
 from evener_tui.system.files import read_optional_text
 from evener_tui.system.safe_write import write_atomically
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.project import ProjectControls
-from evener_tui.ui.current import Current
 from evener_tui.ui.external_editor import ExternalEditor
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.typeahead import Typeahead
 from evener_tui.widgets.dialog import Field
 from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -44,20 +40,17 @@ def _picks(rows: dict[Switch, tuple[str, str]] | dict[Scope, tuple[str, str]]) -
     return [Pick(value, ((f"{label:19}", ""), (about, "muted")), label) for value, (label, about) in rows.items()]
 
 
-class SkillEditing(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
+class SkillEditing(ControlGroup):
     external_editor: ExternalEditor
     project: ProjectControls
 
     def choose_switch(self, name: str, now: Switch, changed: Changed) -> None:
         async def switch(value: str) -> None:
-            conversation, chosen = self.current.conversation, next(each for each in _SWITCHES if each == value)
+            conversation, chosen = self.conversation, next(each for each in _SWITCHES if each == value)
             await conversation.call(wire.SKILL_SWITCH, wire.SwitchSkill(conversation.ref, name, chosen))
             await self._reload(name, changed)
 
-        actions = {"enter": Action("choose", lambda value: self.typeahead.hold_keys_during(switch(value)))}
+        actions = {"enter": self.action("choose", switch)}
         remark = "It holds in all your sessions. Text that the model already has stays until a compaction."
         self.dialogs.open(Picker(f"Turn {name} on or off", _picks(_SWITCHES), actions, current=now, remark=remark))
 
@@ -69,7 +62,7 @@ class SkillEditing(Struct, frozen=True):
 
     def _ask_for_name(self, scope: Scope, changed: Changed) -> None:
         async def create() -> None:
-            conversation = self.current.conversation
+            conversation = self.conversation
             request = wire.CreateSkill(conversation.ref, name.draft.text, description.draft.expanded(), scope)
             path = (await conversation.call(wire.SKILL_CREATE, request)).path
             form.closed = True
@@ -88,7 +81,7 @@ class SkillEditing(Struct, frozen=True):
         self.dialogs.open(form)
 
     async def edit(self, name: str, changed: Changed) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         file = await conversation.call(wire.SKILL_OPEN, wire.OpenSkill(conversation.ref, name, bool(conversation.host)))
         if conversation.host:
             command, code = await self._edit_copy(name, file.text, file.digest)
@@ -100,7 +93,7 @@ class SkillEditing(Struct, frozen=True):
 
     async def _edit_copy(self, name: str, text: str, digest: str) -> tuple[str, int]:
         """The file is on the host, and the editor is here. The copy stays until the host has what was saved in it."""
-        conversation = self.current.conversation
+        conversation = self.conversation
         copy = state_folder() / "edited-skills" / os.urandom(4).hex() / "SKILL.md"
         await asyncio.to_thread(write_atomically, copy, text.encode())
         ending = await self.external_editor.open(copy)

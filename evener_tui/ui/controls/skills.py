@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Chip, Draft
-from evener_tui.client.tasks import Tasks
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillSurvey, Uses
 from evener_tui.protocol.catalog import Diagnostic, Inventory, SkillInfo
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.skill_editing import SkillEditing
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.view.styled import Line, padded
@@ -28,16 +23,12 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 _STATE_ROLES = {"present": "good", "dropped": "warning", "permanent": "good", "never_loaded": "muted"}
 
 
-class SkillList(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    tasks: Tasks
+class SkillList(ControlGroup):
     editor: Editor
     editing: SkillEditing
 
     async def show(self, _: Draft) -> None:
-        conversation, hold = self.current.conversation, self.typeahead.hold_keys_during
+        conversation = self.conversation
         ref, rows = conversation.ref, _Rows()
 
         async def refresh(name: str | None = None) -> None:
@@ -73,10 +64,10 @@ class SkillList(Struct, frozen=True):
             self.editing.choose_switch(name, rows.report(name).switch, refresh)
 
         actions = {
-            "enter": Action("read", lambda name: hold(read(name)), stays=True),
+            "enter": self.action("read", read, stays=True),
             "tab": Action("invoke", invoke),
             "ctrl+x": Action("pin or unpin", lambda name: self.tasks.start(pin(name)), stays=True),
-            "ctrl+g": Action("edit", lambda name: hold(self.editing.edit(name, refresh)), stays=True),
+            "ctrl+g": self.action("edit", lambda name: self.editing.edit(name, refresh), stays=True),
             "ctrl+o": Action("new", lambda _: self.editing.create(refresh), stays=True, needs_row=False),
             "ctrl+t": Action("turn on or off", switch, stays=True),
         }

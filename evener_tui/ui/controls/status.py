@@ -3,41 +3,41 @@
 from __future__ import annotations
 
 from evener_tui import __version__
+from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import ModelReplied
-from evener_tui.ui.current import Current
-from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.parts import labelled
 from evener_tui.widgets.pager import Pager
 
 
-async def show_status(current: Current, dialogs: Dialogs) -> None:
-    conversation = current.conversation
-    session_id, status, follower = wire.id_of(conversation.ref), conversation.status, conversation.follower
-    assert status
-    assert follower
-    usages = [event.usage for event in follower.events if isinstance(event, ModelReplied) and event.usage]
-    window = f"{status.window:,}" + (" (assumed: set it with --context-window)" if status.window_assumed else "")
-    rows = {
-        "Session": session_id + ("" if status.saved else " (nothing is stored until the first message)"),
-        "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
-        "Model": f"{status.model} {status.problem}",
-        "Effort": status.effort or "the model's default",
-        "Context": f"{'about ' if status.tokens_estimated else ''}{status.tokens:,} tokens of {window}",
-        "Usage": f"{sum(each.input_tokens for each in usages):,} tokens in "
-        f"({sum(each.cached_tokens for each in usages):,} cached), {sum(each.output_tokens for each in usages):,} out",
-        "Skills": f"{status.skills_present} in context, of {len(conversation.setup.diagnostics.skills)} known",
-        "Plugins": ", ".join(each.name for each in conversation.setup.plugins if each.enabled) or "none",
-        "Permissions": status.permissions,
-        "Sandbox": status.sandbox + (", no network" if conversation.setup.options.sandbox_net is False else ""),
-        "Project": "trusted" if status.trusted else "not trusted (/trust)",
-        "Version": __version__,
-    }
-    dialogs.open(Pager("Status", labelled(rows.items(), 12)))
+class StatusControls(ControlGroup):
+    async def show(self, _: Draft) -> None:
+        conversation = self.conversation
+        session_id, status, follower = wire.id_of(conversation.ref), conversation.status, conversation.follower
+        assert status
+        assert follower
+        usages = [event.usage for event in follower.events if isinstance(event, ModelReplied) and event.usage]
+        sent, cached = sum(each.input_tokens for each in usages), sum(each.cached_tokens for each in usages)
+        window = f"{status.window:,}" + (" (assumed: set it with --context-window)" if status.window_assumed else "")
+        rows = {
+            "Session": session_id + ("" if status.saved else " (nothing is stored until the first message)"),
+            "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
+            "Model": f"{status.model} {status.problem}",
+            "Effort": status.effort or "the model's default",
+            "Context": f"{'about ' if status.tokens_estimated else ''}{status.tokens:,} tokens of {window}",
+            "Usage": f"{sent:,} tokens in ({cached:,} cached), {sum(each.output_tokens for each in usages):,} out",
+            "Skills": f"{status.skills_present} in context, of {len(conversation.setup.diagnostics.skills)} known",
+            "Plugins": ", ".join(each.name for each in conversation.setup.plugins if each.enabled) or "none",
+            "Permissions": status.permissions,
+            "Sandbox": status.sandbox + (", no network" if conversation.setup.options.sandbox_net is False else ""),
+            "Project": "trusted" if status.trusted else "not trusted (/trust)",
+            "Version": __version__,
+        }
+        self.dialogs.open(Pager("Status", labelled(rows.items(), 12)))
 
+    async def show_cost(self, _: Draft) -> None:
+        from evener_tui.view.costs import cost_of, cost_parts
 
-async def show_cost(current: Current, dialogs: Dialogs) -> None:
-    from evener_tui.view.costs import cost_of, cost_parts
-
-    report = await current.conversation.call(wire.COST_READ, wire.OnThread(current.conversation.ref))
-    dialogs.open(Pager(f"Cost: {cost_of(report.total)}", cost_parts(report, dialogs.width - 4)))
+        report = await self.conversation.call(wire.COST_READ, wire.OnThread(self.conversation.ref))
+        self.dialogs.open(Pager(f"Cost: {cost_of(report.total)}", cost_parts(report, self.dialogs.width - 4)))

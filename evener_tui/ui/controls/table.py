@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 
+from evener_tui.client.key_guard import KeyGuard
 from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import RunControl
+from evener_tui.ui.controls.group import Common
 from evener_tui.ui.controls.help import show_help
 from evener_tui.ui.controls.jobs import JobControls
 from evener_tui.ui.controls.launcher import Launcher
@@ -18,37 +20,36 @@ from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.rewind import RewindControls
 from evener_tui.ui.controls.servers import ServerControls
 from evener_tui.ui.controls.sessions import SessionControls
+from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.controls.skills import SkillList
-from evener_tui.ui.controls.status import show_cost, show_status
-from evener_tui.ui.current import Current
+from evener_tui.ui.controls.status import StatusControls
+from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Ending
-from evener_tui.ui.modes.dialogs import Dialogs
+from evener_tui.ui.remarks import Clipboard
+from evener_tui.ui.switcher import Switcher
 
 
 def control_table(
-    *,
-    current: Current,
-    dialogs: Dialogs,
+    common: Common,
     appearance: Appearance,
-    context: ContextControls,
-    jobs: JobControls,
-    launcher: Launcher,
-    model: ModelControls,
-    permissions: PermissionControls,
-    plugins: PluginControls,
-    project: ProjectControls,
     queue: QueueControls,
-    rewind: RewindControls,
-    servers: ServerControls,
-    sessions: SessionControls,
-    skills: SkillList,
+    permissions: PermissionControls,
+    switcher: Switcher,
+    external_editor: ExternalEditor,
+    clipboard: Clipboard,
+    keys: KeyGuard,
     leave: Callable[[Ending], Awaitable[None]],
 ) -> dict[str, RunControl]:
+    """The groups that keys also use are given. The others are made here."""
+    project, status = ProjectControls(*common), StatusControls(*common)
+    context, model = ContextControls(*common, clipboard, queue.outbox), ModelControls(*common, switcher, keys)
+    launcher, sessions = Launcher(*common, switcher), SessionControls(*common, switcher)
+    rewind = RewindControls(*common, queue.editor, queue.unsent)
     return {
-        "help": lambda _: show_help(dialogs),
-        "status": lambda _: show_status(current, dialogs),
-        "cost": lambda _: show_cost(current, dialogs),
-        "skills": skills.show,
+        "help": lambda _: show_help(status.dialogs),
+        "status": status.show,
+        "cost": status.show_cost,
+        "skills": SkillList(*common, queue.editor, SkillEditing(*common, external_editor, project)).show,
         "context": context.show,
         "compact": context.compact,
         "model": model.choose,
@@ -66,12 +67,12 @@ def control_table(
         "rewind": rewind.rewind,
         "queue": queue.queue,
         "steer": queue.steer,
-        "jobs": jobs.show,
-        "mcp": servers.show,
+        "jobs": JobControls(*common).show,
+        "mcp": ServerControls(*common, clipboard).show,
         "plan": permissions.plan,
         "permissions": permissions.show,
         "trust": project.trust,
-        "plugin": plugins.show,
+        "plugin": PluginControls(*common, project).show,
         "import": project.adopt,
         "hooks": project.show_hooks,
         "init": queue.draft_agents_file,
