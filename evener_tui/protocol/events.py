@@ -26,7 +26,7 @@ from evener_tui.protocol.messages import (
     Usage,
     Value,
 )
-from evener_tui.protocol.results import Approval, Result
+from evener_tui.protocol.results import CommandPart, Approval, Result
 from evener_tui.protocol.todos import Todo
 
 FORMAT_VERSION = 3
@@ -283,6 +283,7 @@ class JobStarted(_Event, frozen=True):
     command: str
     by_user: bool = False  # typed after `!`
     private: bool = False  # typed after `!!`: the model hears nothing of it
+    left_behind: bool = False  # the command has ended, and this is what it left running, such as a daemon
 
 
 class JobEnded(_Event, frozen=True):
@@ -292,6 +293,7 @@ class JobEnded(_Event, frozen=True):
     seconds: float = 0.0
     output: str = ""  # only of the user's own
     cut: str = ""  # what `output` lacks
+    parts: tuple[CommandPart, ...] = ()  # as in `Result`. A job that was left behind has none: its call has them.
 
 
 class ToolFinished(_Event, frozen=True):

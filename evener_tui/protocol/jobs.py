@@ -5,6 +5,7 @@ from __future__ import annotations
 from evener_tui.protocol.reports import Report
 
 UNATTENDED_SECONDS = 60 * 60  # for which jobs go on in a session that is idle, with no client
+GONE = "no process left"  # the outcome of what a command left running, which has no exit code
 
 
 class JobReport(Report, frozen=True):

@@ -26,6 +26,28 @@ class Approval(Value, frozen=True):
 LineRanges = tuple[tuple[int, int], ...]  # each from its first line to its last
 
 
+_BROKEN_PIPE = 141  # as `yes` gets in `yes | head`
+_CONDITIONS = ("[", "[[", "((", "test", "read")
+
+
+class CommandPart(Value, frozen=True):
+    """A simple command that began to run, within a command line."""
+
+    command: str  # as written, so before any expansion. A long one is cut, and ends in " …".
+    exit_code: int | None = None  # None if it was stopped, was put in the background, or its code could not be told
+
+    @property
+    def program(self) -> str:
+        words = self.command.split() or [""]
+        return next((word for word in words if "=" not in word), words[0])
+
+    @property
+    def failed(self) -> bool:
+        """A condition that was false has not failed."""
+        is_condition = self.program in _CONDITIONS or self.command.startswith("((")
+        return self.exit_code not in (0, None, _BROKEN_PIPE) and not is_condition
+
+
 class Result(Value, frozen=True):
     text: str  # what the model reads
     is_error: bool = False
@@ -37,6 +59,11 @@ class Result(Value, frozen=True):
     allowed_by: str = ""  # for the call's row: "rule pytest *"
     unread: LineRanges = ()  # what this call has not shown of those files
     verbatim: bool = False  # the text is the user's own, or a template's body, so no secret is hidden in it
+    parts: tuple[CommandPart, ...] = ()  # of a shell command that has ended: the latest 100. A job's are in `JobEnded`.
+
+    @property
+    def has_failure(self) -> bool:
+        return self.is_error or any(part.failed for part in self.parts)
 
 
 class Seen(NamedTuple):

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 
+from msgspec.structs import replace
+
 from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.jobs import JobReport
+from evener_tui.protocol.jobs import GONE, JobReport
 from evener_tui.sandbox.command import Command
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.output_files import OutputFile, OutputFiles
@@ -38,19 +40,26 @@ class Jobs:
 
     @property
     def running(self) -> list[str]:
-        return [job_id for job_id, command in self.commands.items() if command.running]
+        return [job_id for job_id in self.commands if not self._has_ended(job_id)]
+
+    def _has_ended(self, job_id: str) -> bool:
+        """The user's own command has once it exits, so that no daemon of it holds its output back."""
+        command = self.commands[job_id]
+        return command.has_exited.is_set() if self.recorded[job_id][0].by_user else not command.running
 
     def output(self, limit: int, *, kept: bool = True) -> Output:
         """For anything that a result may have no room for. Unless it is `kept`, no file gets the rest."""
         return Output(limit, OutputFile(self._files, limit - 1) if kept else None)
 
-    def announce(self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False) -> str:
+    def announce(
+        self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False, left_behind: bool = False
+    ) -> str:
         """Journals a new job, which `keep` must then be given. The model's are 1, 2, …, and the user's !1, !2, …"""
         if len(self.running) >= RUNNING_LIMIT:
             raise Problem(f"{RUNNING_LIMIT} jobs are running, which is the limit. Stop one first.")
         number = 1 + sum(started.by_user == by_user for started, _ in self.recorded.values())
         job_id = "!" * by_user + str(number)
-        self._commit(*along, ev.JobStarted(job_id, line, by_user, private))
+        self._commit(*along, ev.JobStarted(job_id, line, by_user, private, left_behind))
         return job_id
 
     def keep(self, job_id: str, command: Command, final_output: Callable[[], tuple[str, str]] | None = None) -> None:
@@ -58,20 +67,32 @@ class Jobs:
         self.commands[job_id] = command
         if final_output:
             self._final_output[job_id] = final_output
+        command.on_exit = self.record_endings
         command.task.add_done_callback(lambda _: self.record_endings())
         self.on_kept(self.recorded[job_id][0], command)
+
+    def outcome_of(self, job_id: str) -> str:
+        """For a job of this run."""
+        command = self.commands[job_id]
+        if command.stopped_because or not self._has_ended(job_id):
+            return command.outcome
+        # The exit code is that of the command, and says nothing of what it left behind.
+        return GONE if self.recorded[job_id][0].left_behind else command.exit_brief
 
     def record_endings(self) -> None:
         """Journals the end of each job that no longer runs. What cannot be saved now is saved at the next call."""
         endings = []
-        for job_id, (_, ended) in self.recorded.items():
+        for job_id, (started, ended) in self.recorded.items():
             command = self.commands.get(job_id)
             if not ended and command is None:
                 endings.append(ev.JobEnded(job_id, LOST))
-            elif not ended and command and not command.running:
+            elif not ended and command and self._has_ended(job_id):
                 output, cut = self._final_output[job_id]() if job_id in self._final_output else ("", "")
-                code = command.exit.code if command.exit else None
-                endings.append(ev.JobEnded(job_id, command.outcome, code, round(command.seconds, 1), output, cut))
+                ending = ev.JobEnded(job_id, self.outcome_of(job_id), None, round(command.seconds, 1), output, cut)
+                if not started.left_behind:
+                    code = command.exit.code if command.exit and not command.stopped_because else None
+                    ending = replace(ending, exit_code=code, parts=command.parts)
+                endings.append(ending)
         if endings and not self._closed:
             with suppress(Problem):
                 self._commit(*endings)
@@ -90,11 +111,16 @@ class Jobs:
         command, released = self._foreground.get(key, (None, None))
         if not (command and released and command.running) or command.stopped_because:
             raise Problem("No call is waiting for that command any more.")
-        job_id = self.announce(command.line)
-        self.keep(job_id, command)
+        job_id = self.adopt(command)
         del self._foreground[key]
-        command.progress = None
         released.set()
+        return job_id
+
+    def adopt(self, command: Command) -> str:
+        """Makes a job of a command that was waited for, or of what it has left running."""
+        job_id = self.announce(command.line, left_behind=command.has_exited.is_set())
+        self.keep(job_id, command)
+        command.progress = None
         return job_id
 
     def id_of(self, command: Command) -> str:
@@ -113,12 +139,13 @@ class Jobs:
             yield JobReport(key, hide(waited_for.line), "running", True, waited_for.seconds, True)
         for job_id, (started, ended) in reversed(list(self.recorded.items())):
             if command := self.commands.get(job_id):
-                yield JobReport(job_id, started.command, command.outcome, command.running, command.seconds)
+                outcome = "running" if command.running else self.outcome_of(job_id)
+                yield JobReport(job_id, started.command, outcome, command.running, command.seconds)
             elif ended:
                 yield JobReport(job_id, started.command, ended.outcome, False, ended.seconds)
 
     async def stop_all(self, why: str) -> None:
-        await asyncio.gather(*(self.commands[job_id].stop(why) for job_id in self.running))
+        await asyncio.gather(*(command.stop(why) for command in self.commands.values() if command.running))
 
     async def close(self) -> None:
         """Leaves the journal as a crash would, so the next run reports what was running as lost."""

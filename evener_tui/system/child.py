@@ -32,9 +32,10 @@ class Program(Struct, frozen=True):
     folder: Path
     variables: Mapping[str, str]  # its whole environment
     piped: bool = False  # it has an input and two outputs; otherwise no input, and its errors go to `stdout`
-    contained: bool = False  # its processes are out of sight, so it writes to descriptor 3 if it leaves any running
+    has_notes: bool = False  # it has descriptor 3 as a further output
     lingers: bool = False  # what it leaves running is not killed when it ends, but when the block does
-    grace: float = 0  # seconds in which it may end by itself before SIGTERM, and again before SIGKILL
+    grace: float = 0  # seconds in which it may end by itself before SIGTERM
+    clearing: float = 0  # seconds between SIGTERM and SIGKILL, for all its processes. With none, there is no SIGTERM.
 
 
 class Exit(Struct, frozen=True):
@@ -53,17 +54,18 @@ async def supervised(program: Program) -> AsyncIterator[Child]:
             await child.begin(order)
             yield child
         finally:
-            await child.end(_CLEARING_SECONDS + 2 * program.grace)
+            await child.end(_CLEARING_SECONDS + program.grace + program.clearing)
 
 
 def _order(program: Program) -> bytes:
     words = [os.fsencode(each) for each in program.words]
     variables = {os.fsencode(name): os.fsencode(value) for name, value in program.variables.items()}
-    return marshal.dumps((words, bytes(program.folder), variables, program.contained, program.lingers, program.grace))
+    manner = (program.has_notes, program.lingers, program.grace, program.clearing)
+    return marshal.dumps((words, bytes(program.folder), variables, *manner))
 
 
 class Child:
-    """Made by `supervised`. `stdout` and `stderr` are our ends of its pipes, which close with the block."""
+    """Made by `supervised`. `stdout`, `stderr` and `notes` are our ends of its pipes, which close with the block."""
 
     def __init__(self, closing: ExitStack, *, piped: bool) -> None:
         self._loop, self._closing = asyncio.get_running_loop(), closing
@@ -77,9 +79,10 @@ class Child:
             stdin, self._stdin = _pipe(theirs, closing)
             self.stdout, stdout = _pipe(closing, theirs)
             self.stderr, stderr = _pipe(closing, theirs)
+            self.notes, notes = _pipe(closing, theirs)
             if not piped:  # programs such as `rg` would search an empty pipe, and not the folder
                 stdin, stderr = theirs.enter_context(io.FileIO(os.devnull)), stdout
-            self._supervisor.take([each.fileno() for each in (lifeline, stdin, stdout, stderr)])
+            self._supervisor.take([each.fileno() for each in (lifeline, stdin, stdout, stderr, notes)])
         self._report = b""
         self._exited, self._gone = asyncio.Event(), asyncio.Event()
         self._lifeline.setblocking(False)
@@ -90,8 +93,11 @@ class Child:
         with suppress(OSError):  # the supervisor was killed, as `exit` will say
             await self._loop.sock_sendall(self._lifeline, order)
 
-    def read(self, pipe: io.FileIO, take: Callable[[bytes], None]) -> None:
-        """Hands on what comes, until the block ends. That never waits for the pipe's end, which others may hold."""
+    def read(self, pipe: io.FileIO, take: Callable[[bytes], None]) -> Callable[[], None]:
+        """Hands on what comes, until the block ends. That never waits for the pipe's end, which others may hold.
+
+        The function that it returns hands on at once what has come so far.
+        """
 
         def read_some() -> None:
             with suppress(BlockingIOError):
@@ -104,6 +110,7 @@ class Child:
         self._loop.add_reader(pipe, read_some)
         self._closing.callback(self._loop.remove_reader, pipe)
         self._closing.callback(read_some)
+        return read_some
 
     async def stream(self, pipe: io.FileIO) -> asyncio.StreamReader:
         """In place of `read`, for a reader that sets the pace."""

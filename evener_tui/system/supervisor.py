@@ -1,8 +1,8 @@
 """A script that runs programs, one after another, and leaves none of their processes behind.
 
-Its standard input is a socket, on which `child.py` sends four descriptors for each program: a lifeline, and the three
-standard streams. The lifeline brings the order. Its end, whether the session asked for it or was killed, ends the
-program. One report goes back on it, and it is closed when all of the program's processes are gone.
+Its standard input is a socket, on which `child.py` sends five descriptors for each program: a lifeline, the three
+standard streams, and one for notes. The lifeline brings the order. Its end, whether the session asked for it or was
+killed, ends the program. One report goes back on it, and it is closed when all of the program's processes are gone.
 
 It imports nothing of ours, so that it starts in milliseconds.
 """
@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -33,7 +34,7 @@ def main() -> None:
     signal.set_wakeup_fd(noted)
     signal.signal(signal.SIGCHLD, _only_wake)
     session = socket.socket(fileno=0)
-    while descriptors := socket.recv_fds(session, 1, 4)[1]:
+    while descriptors := socket.recv_fds(session, 1, 5)[1]:
         for each in descriptors:
             os.set_inheritable(each, False)
         with socket.socket(fileno=descriptors[0]) as lifeline:
@@ -50,28 +51,25 @@ def _only_wake(*_: object) -> None:
 
 def _supervise(lifeline: socket.socket, streams: list[int], signals: int) -> None:
     with lifeline.makefile("rb") as order:
-        words, folder, variables, contained, lingers, grace = marshal.load(order)
-    heard, told = os.pipe()
-    with open(heard, "rb", 0) as inside:
-        try:
-            leader = _start(words, folder, variables, [*streams, told] if contained else streams)
-        except (OSError, ValueError) as error:
-            _report(lifeline, (getattr(error, "errno", errno.EINVAL), getattr(error, "filename", None)), 0, False)
-            return
-        finally:
-            for each in (*streams, told):
-                os.close(each)
-        family = _Family(leader, lifeline, signals)
-        code = family.run(grace)
-        os.set_blocking(heard, False)
-        left_running = bool(inside.read(1)) if contained else family.is_alive
+        words, folder, variables, has_notes, lingers, grace, clearing = marshal.load(order)
+    try:
+        leader = _start(words, folder, variables, streams if has_notes else streams[:3])
+    except (OSError, ValueError) as error:
+        _report(lifeline, (getattr(error, "errno", errno.EINVAL), getattr(error, "filename", None)), 0, False)
+        return
+    finally:
+        for each in streams:
+            os.close(each)
+    family = _Family(leader, lifeline, signals)
+    family.run(grace)
+    left_running = family.code is not None and family.is_alive
     if lingers and left_running and not family.must_end:
-        _report(lifeline, None, code, left_running)
+        _report(lifeline, None, family.code or 0, left_running)
         family.linger()
-        family.kill()
+        family.end(clearing)
     else:
-        family.kill()
-        _report(lifeline, None, code, left_running)
+        family.end(clearing)
+        _report(lifeline, None, family.code or 0, left_running)
 
 
 def _start(words: list[bytes], folder: bytes, variables: dict[bytes, bytes], descriptors: list[int]) -> int:
@@ -100,7 +98,7 @@ class _Family:
 
     def __init__(self, leader: int, lifeline: socket.socket, signals: int) -> None:
         self._leader, self._lifeline, self._signals = leader, lifeline, signals
-        self._code: int | None = None
+        self.code: int | None = None  # the program's own exit code, or -N after signal N
         self._has_children = self._has_group = True
         self.must_end = False
 
@@ -108,34 +106,42 @@ class _Family:
     def is_alive(self) -> bool:
         return self._has_children or self._has_group
 
-    def run(self, grace: float) -> int:
-        """Until the program itself has ended. Gives its exit code, or -N after signal N."""
-        while self._code is None and not self.must_end:
+    def run(self, grace: float) -> None:
+        """Until the program itself has ended, or must be ended."""
+        while self.code is None and not self.must_end:
             self._wait(None)
-        if grace:
-            self._give_time(grace)
-            self._signal_group(signal.SIGTERM if self._code is None else 0)
-            self._give_time(grace)
-        while self._code is None:
-            self._signal_group(signal.SIGKILL)
-            _kill(self._leader)  # it may have left its group
-            self._wait(None)
-        return self._code
+        self._give_time(grace, lambda: self.code is None)
 
     def linger(self) -> None:
         while self.is_alive and not self.must_end:
             self._wait(_LOOK_AGAIN)
 
-    def kill(self) -> None:
-        """Each death hands us that process's children, so this goes on until there are none."""
+    def end(self, clearing: float) -> None:
+        if clearing and self.is_alive:
+            self._ask_to_end()
+            self._give_time(clearing, lambda: self.is_alive)
         self._signal_group(signal.SIGKILL)
-        while self._has_children and (killed := [pid for pid in _children() if _kill(pid)]):
+        while self.code is None:
+            _send(self._leader, signal.SIGKILL)  # it may have left its group
+            self._wait(None)
+        # Each death hands us that process's children, so this goes on until there are none.
+        while self._has_children and (killed := [pid for pid in _children() if _send(pid, signal.SIGKILL)]):
             for pid in killed:
                 os.waitpid(pid, 0)
 
-    def _give_time(self, seconds: float) -> None:
+    def _ask_to_end(self) -> None:
+        """Bubblewrap is spared, since its end kills all that is in the sandbox at once."""
+        if sys.platform != "linux":
+            self._signal_group(signal.SIGTERM)
+        processes, parents = _processes(), {os.getpid()}
+        while parents := {pid for pid, (_, parent) in processes.items() if parent in parents}:
+            for pid in parents:
+                if processes.pop(pid)[0] != b"bwrap":
+                    _send(pid, signal.SIGTERM)
+
+    def _give_time(self, seconds: float, needs_more: Callable[[], bool]) -> None:
         deadline = time.monotonic() + seconds
-        while self._code is None and (left := deadline - time.monotonic()) > 0:
+        while needs_more() and (left := deadline - time.monotonic()) > 0:
             self._wait(left)
 
     def _wait(self, seconds: float | None) -> None:
@@ -147,7 +153,7 @@ class _Family:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._leader:
-                    self._code = os.waitstatus_to_exitcode(ended[1])
+                    self.code = os.waitstatus_to_exitcode(ended[1])
         except ChildProcessError:
             self._has_children = False
         self._signal_group(0)
@@ -161,19 +167,24 @@ class _Family:
             self._has_group = False
 
 
+def _processes() -> dict[int, tuple[bytes, int]]:
+    """The name and the parent of each."""
+    found = {}
+    for pid in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as status:
+            name, _, rest = status.read().partition(b"(")[2].rpartition(b")")
+            found[int(pid)] = (name, int(rest.split()[1]))
+    return found
+
+
 def _children() -> list[int]:
-    children = []
-    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
-            if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(name))
-    return children
+    return [pid for pid, (_, parent) in _processes().items() if parent == os.getpid()]
 
 
-def _kill(pid: int) -> bool:
+def _send(pid: int, number: int) -> bool:
     try:
-        os.kill(pid, signal.SIGKILL)
-    except PermissionError:  # it became another user's, through sudo
+        os.kill(pid, number)
+    except (PermissionError, ProcessLookupError):  # it became another user's through sudo, or it has just ended
         return False
     return True
 

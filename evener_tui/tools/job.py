@@ -8,10 +8,13 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from evener_tui.protocol.results import Result
+from evener_tui.sandbox.command import Command
+from evener_tui.text import one_line
 from evener_tui.tools.long_output import read_output, with_notes
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _LONGEST_WAIT_MS = 600_000
+_MOST_NAMED = 5  # parts that failed
 _PATIENCE = 3600  # seconds of waiting for a silent job that count as progress
 
 
@@ -45,11 +48,11 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
         text = f"[Job {job_id} is from before a restart: {outcome}. Its output is gone, and it was not started again.]"
         return Result(text, brief=outcome, details={"job": job_id, "ended": True})
     text, notes = read_output(command.output, call.workspace)
+    outcome, left_behind = call.jobs.outcome_of(job_id), call.jobs.recorded[job_id][0].left_behind
+    failed = bool(command.exit and command.exit.code and not (command.running or left_behind))
     if not command.running:
-        notes.append(f"Job {job_id} has ended: {command.outcome}.")
-        notes += ["What it had put in the background was killed: leave out the &."] * bool(
-            command.exit and command.exit.left_running
-        )
+        notes += [] if left_behind else exit_notes(command)
+        notes.append(f"Job {job_id} has ended: {outcome}.")
     elif text or lead:
         notes.append(f"{lead}Job {job_id} is running.")
     else:
@@ -59,10 +62,18 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
         notes.append(f"Job {job_id} is running. No new output" + f" in {silence} of waiting" * bool(waited) + ".")
     return Result(
         with_notes(text, notes),
-        is_error=bool(command.exit and command.exit.code),
-        brief=f"job {job_id}, {command.outcome}" if lead else command.outcome,
+        is_error=failed,
+        brief=f"job {job_id}, {outcome}" if lead else outcome,
         details={"job": job_id, "ended": not command.running},
     )
+
+
+def exit_notes(command: Command) -> list[str]:
+    failed = command.failed_parts
+    named = [f"`{one_line(each.command, 60)}` exited with {each.exit_code}" for each in failed[-_MOST_NAMED:]]
+    if len(failed) > _MOST_NAMED:
+        named.insert(0, f"{len(failed) - _MOST_NAMED} earlier parts failed")
+    return ["; ".join(named) + "."] if named else []
 
 
 JOB: Tool[Job, Call] = Tool(

@@ -3,93 +3,130 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
+from evener_tui.problem import Problem
 from evener_tui.protocol.results import Result
-from evener_tui.sandbox.command import Command
+from evener_tui.sandbox.command import SETTLING_SECONDS, Command, in_folder
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.paths import real
 from evener_tui.tools.commands.effect import running
-from evener_tui.tools.job import job_result
+from evener_tui.tools.commands.interactive import terminal_notes, why_it_needs_a_terminal
+from evener_tui.tools.job import exit_notes, job_result
 from evener_tui.tools.long_output import read_output, with_notes
 from evener_tui.tools.page import NOTE_ROOM
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _LONGEST_MS = 3_600_000
 _FIRST_OUTPUT_SECONDS = 1.0
-_SETTLING_SECONDS = 0.2  # after its first output, in which a job that cannot start usually ends
-_LEFT_RUNNING = "What it left running in the background was killed. To keep a process, run it with background: true."
 
 
 class Shell(Arguments):
     command: Annotated[str, Meta(description="A bash command line or script.")]
-    timeout_ms: Annotated[int, Meta(ge=1, le=_LONGEST_MS, description="When to kill it.")] = 120_000
-    background: Annotated[bool, Meta(description="Keep it running as a job, with no timeout.")] = False
+    workdir: str = ""
+    timeout_ms: Annotated[int, Meta(ge=1, le=_LONGEST_MS, description="When it becomes a job.")] = 120_000
+    background: Annotated[bool, Meta(description="Make it a job at once.")] = False
 
 
 def _prepare(arguments: Shell, call: Call) -> Plan:
-    if not arguments.command.strip() or "\0" in arguments.command:
+    if not arguments.command.strip() or "\0" in arguments.command + arguments.workdir:
         raise ToolError("command must not be empty or hold a NUL character.")
-    runs = running(call.workspace, arguments.command)
+    if reason := why_it_needs_a_terminal(arguments.command):
+        raise ToolError(f"Nothing was run. {reason}")
+    folder = _folder(arguments.workdir, call.workspace)
+    runs = running(call.workspace, in_folder(folder, arguments.command))
     run = _start_job if arguments.background else _run
-    return Plan((replace(runs, background=arguments.background),), partial(run, arguments, call))
+    return Plan((replace(runs, background=arguments.background),), partial(run, arguments, folder, call))
 
 
-def _started(arguments: Shell, call: Call) -> Command:
+def _folder(workdir: str, workspace: Workspace) -> str:
+    """As an argument for `cd`, or empty for the working directory. The command itself finds out if it is missing."""
+    start = real(workspace.cwd)
+    path = real(start / os.path.expanduser(workdir))
+    if path == start:
+        return ""
+    return f"./{path.relative_to(start)}" if path.is_relative_to(start) else str(path)
+
+
+def _started(arguments: Shell, folder: str, call: Call) -> Command:
     limit = max(call.output_limit - NOTE_ROOM, call.output_limit // 2)
-    return Command(arguments.command, call.workspace, call.jobs.output(limit))
+    return Command(arguments.command, call.workspace, call.jobs.output(limit), folder)
 
 
-async def _start_job(arguments: Shell, call: Call) -> Result:
-    job_id = call.jobs.announce(arguments.command)
-    call.jobs.keep(job_id, command := _started(arguments, call))
+async def _start_job(arguments: Shell, folder: str, call: Call) -> Result:
+    job_id = call.jobs.announce(in_folder(folder, arguments.command))
+    call.jobs.keep(job_id, command := _started(arguments, folder, call))
     try:
-        await command.wait(_FIRST_OUTPUT_SECONDS, until=command.has_printed)
-        await command.wait(_SETTLING_SECONDS)
+        await command.wait(_FIRST_OUTPUT_SECONDS, command.has_printed)
+        await command.wait(SETTLING_SECONDS)
     except asyncio.CancelledError:
         call.progress(job_result(job_id, call, "Started. ").text)
         raise
     return job_result(job_id, call, "Started. ")
 
 
-async def _run(arguments: Shell, call: Call) -> Result:
-    workspace, seconds = call.workspace, arguments.timeout_ms / 1000
-    command = _started(arguments, call)
+async def _run(arguments: Shell, folder: str, call: Call) -> Result:
+    seconds = arguments.timeout_ms / 1000
+    command = _started(arguments, folder, call)
     command.progress = call.progress
     with call.jobs.in_foreground(command) as released:
         try:
-            await command.wait(seconds, until=released)
+            await command.wait(seconds, released, command.has_exited)
+            if command.exit and command.running:
+                await command.wait(SETTLING_SECONDS)
+            if command.stopped_because:
+                await command.wait(None)
         except asyncio.CancelledError:
             if not released.is_set():
                 await command.stop("interrupted")
-            call.progress(with_notes(*read_output(command.output, workspace)))  # an interrupted call keeps its latest
+            call.progress(with_notes(*read_output(command.output, call.workspace)))  # the call keeps its latest
             raise
     if released.is_set():
         return job_result(call.jobs.id_of(command), call, "The user sent this command to the background. ")
-    timed_out = command.running and not command.stopped_because
-    await command.stop("timed out")
+    if not command.running:
+        return _result(command, call.workspace)
+    try:
+        job_id = call.jobs.adopt(command)
+    except Problem as problem:
+        await command.stop("timed out")
+        return _result(command, call.workspace, f"What was still running was stopped. {problem}")
+    if command.exit:
+        return _result(command, call.workspace, f"What it left running goes on as job {job_id}.", job_id)
+    return job_result(job_id, call, f"It has not ended after {seconds:g} s, and goes on in the background. ")
 
+
+def _result(command: Command, workspace: Workspace, remark: str = "", job_id: str = "") -> Result:
     text, notes = read_output(command.output, workspace)
     code = command.exit.code if command.exit else None
-    if command.exit and command.exit.left_running:
-        notes.append(_LEFT_RUNNING)
-    if code:
-        notes.append(f"Exit code {code}.")
-    elif code is None and timed_out:
-        notes.append(f"Killed after {seconds:g} s. If it needs longer, raise timeout_ms or set background.")
-    elif code is None:
+    failures = exit_notes(command)
+    notes += failures
+    if code is None:
         notes.append(f"It did not finish: {command.outcome}.")
-    if code != 0 and (workspace.sandbox != "off" or not workspace.network):
+    elif code or failures:
+        notes.append(f"Exit code {code}.")
+    if remark:
+        notes.append(remark)
+    notes += terminal_notes(text) if code or failures else []
+    if (code != 0 or failures) and (workspace.sandbox != "off" or not workspace.network):
         notes.append(f"Sandbox: {workspace.sandbox}. Network: {'on' if workspace.network else 'off'}.")
-    return Result(with_notes(text, notes) or "[No output. Exit code 0.]", is_error=code != 0, brief=command.outcome)
+    return Result(
+        with_notes(text, notes) or "[No output. Exit code 0.]",
+        is_error=code != 0,
+        brief=command.exit_brief + (f", left job {job_id}" if job_id else ""),
+        details={"job": job_id, "ended": False} if job_id else None,
+        parts=command.parts,
+    )
 
 
 SHELL = Tool(
     "shell",
-    "Run a bash command in the working directory; get its output and exit code. Each call is a new shell "
-    "with no input and no terminal, and whatever it starts with & ends with it. "
+    "Run a bash command in the working directory, or in workdir; get its output and the exit code of each part that "
+    "fails. Each call is a new shell with no input, terminal or editor. What it leaves running becomes a job. "
     "To read, search or edit files, prefer the other tools.",
     Shell,
     _prepare,

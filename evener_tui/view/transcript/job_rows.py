@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.jobs import GONE
 from evener_tui.text import one_line
 from evener_tui.view.transcript.entries import Entry, Note, OwnCommand
 
@@ -31,7 +32,7 @@ class JobRows:
             case ev.JobEnded():
                 about = one_line(self._commands.get(event.job_id, ""), 80)
                 said = f"Job {event.job_id} ended · {event.outcome}" + (f" · {about}" if about else "")
-                expected = event.exit_code == 0 or event.outcome.startswith("stopped")
+                expected = event.outcome in ("exit 0", GONE) or event.outcome.startswith("stopped")
                 self._add(Note(ev.Notice("job_ended", said, "info" if expected else "warning")))
             case ev.ContextAdded():
                 for row in filter(None, map(self._own.get, event.jobs)):

@@ -30,7 +30,7 @@ _OUTPUT_LINES = 20
 _RUNNING_LINES = 5
 _FAILURE_LINES = 4
 _REASON_CHARACTERS = 300
-_EXIT_NOTE = re.compile(r"^\[Exit code -?\d+\.\]$", re.M)  # the row says that already
+_EXIT_NOTE = re.compile(r"^\[(Exit code|.*` exited with) -?\d+\.\]$", re.M)  # the row says that already
 _UNDER = margin((("     ", ""),))
 _QUOTED = margin((*INDENT, ("│ ", "muted")))
 
@@ -140,7 +140,7 @@ def _own_command(entry: en.OwnCommand) -> Iterator[Part]:
 
 def _call(entry: en.CallEntry, level: int) -> Iterator[Part]:
     opened, result = is_open(entry, level), entry.finished.result if entry.finished else None
-    failed = bool(result and result.is_error)
+    failed = bool(result and result.has_failure)
     mark = ("✗ ", "removed") if failed else ("▾ " if opened else "▸ ", "muted")
     ending = phrases.verdict(entry) if entry.denial else phrases.brief(entry, opened=opened) + phrases.verdict(entry)
     if level <= en.INTENT and not opened:
@@ -166,7 +166,7 @@ def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
     if result.diff:
         return short_diff(result.diff, _UNDER)
     # With no brief, the row itself has the error. So has a rule's denial, and a hook's words have a row of their own.
-    if result.is_error and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
+    if result.has_failure and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
         return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
     return ()
 

@@ -51,7 +51,7 @@ def brief(entry: en.CallEntry, *, opened: bool = False) -> Line:
     error = "failed" if opened else one_line(result.text[:400], 120)
     said = result.brief or (error if result.is_error else "")
     parts = [said, f"{seconds:.1f} s" if seconds >= 0.5 else ""]
-    return (("".join(f" · {part}" for part in parts if part), "removed" if result.is_error else "muted"),)
+    return (("".join(f" · {part}" for part in parts if part), "removed" if result.has_failure else "muted"),)
 
 
 def verdict(entry: en.CallEntry) -> Line:

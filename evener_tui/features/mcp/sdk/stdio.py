@@ -39,7 +39,8 @@ async def stdio(
     command = launch.definition.command
     if not os.path.isdir(launch.folder):
         raise ServerFault(f"Its `cwd` {launch.folder} is not a directory.")
-    program = Program([command, *launch.definition.args], launch.folder, launch.variables, piped=True, grace=_GRACE)
+    words = [command, *launch.definition.args]
+    program = Program(words, launch.folder, launch.variables, piped=True, grace=_GRACE, clearing=_GRACE)
     # Its outputs are read until it has ended, so that a full pipe cannot hold it up.
     async with AsyncExitStack() as closing, AsyncExitStack() as running:
         try:
