@@ -26,7 +26,7 @@ from evener_tui.protocol.messages import (
     Usage,
     Value,
 )
-from evener_tui.protocol.results import CommandPart, Approval, Result
+from evener_tui.protocol.results import Approval, CommandPart, Result
 from evener_tui.protocol.todos import Todo
 
 FORMAT_VERSION = 3

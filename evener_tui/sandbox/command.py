@@ -72,6 +72,8 @@ class Command:
         if self.exit is None:
             return self.outcome
         failed = self.failed_parts
+        if failed == list(self.parts[-1:]) and self.exit.code:
+            failed = []
         briefs = list(dict.fromkeys(f"{one_line(each.program, 20)} exit {each.exit_code}" for each in failed))[-3:]
         if not failed or self.exit.code not in (0, failed[-1].exit_code):
             briefs.append(f"exit {self.exit.code}")

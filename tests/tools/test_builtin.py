@@ -17,7 +17,7 @@ def test_the_schemas_are_those_of_the_interface():
         ("read_file", "file_path offset? limit?"),
         ("write_file", "file_path content"),
         ("edit_file", "file_path old_string new_string replace_all?"),
-        ("shell", "command timeout_ms? background?"),
+        ("shell", "command workdir? timeout_ms? background?"),
         ("job", "id action? wait_ms?"),
         ("grep", "pattern path? glob? context? ignore_case? files_only?"),
         ("glob", "pattern path?"),

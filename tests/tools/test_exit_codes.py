@@ -68,7 +68,7 @@ async def test_each_part_that_ran_has_its_own_code(agent, line, expected):
         "trap 'echo bye $?' EXIT; bad",
         "trap 'echo failed' ERR; ok; bad; ok",
         "set -a; ok; env | grep -ci 'evener_last\\|evener_count\\|evener_start\\|bash_env'",
-        "IFS=:; set -- a b; ok | bad; echo \"$*\"",
+        'IFS=:; set -- a b; ok | bad; echo "$*"',
         "echo a; missing-program; echo (",
         "cat <<END | cat\n$(echo one)\ntwo\nEND",
         "exec 3>&1; echo a >&3 | cat; exec 3>&-",

@@ -37,7 +37,8 @@ class Sleepers:
 
 
 @pytest.fixture(params=["off", "workspace-write"])
-def sleepers(request, workspace):
+def sleepers(request, workspace, monkeypatch):
+    monkeypatch.setattr("evener_tui.sandbox.process.CLEARING_SECONDS", 0.05)
     needs("setsid")
     if request.param != "off":
         needs("bwrap")
@@ -170,8 +171,6 @@ async def test_the_shell_tool_reports_failure_silence_and_cuts(agent):
     assert (failed.text, failed.is_error, failed.brief) == ("no\n[Exit code 2.]", True, "exit 2")
     silent = await agent("shell", command="true")
     assert (silent.text, silent.is_error, silent.brief) == ("[No output. Exit code 0.]", False, "exit 0")
-    late = await agent("shell", command="sleep 60", timeout_ms=1)
-    assert (late.is_error, late.brief) == (True, "timed out")
     agent.output_limit = 1000
     cut = await agent("shell", command="seq 10000")
     assert len(cut.text.encode()) <= 1000

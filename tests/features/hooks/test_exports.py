@@ -34,7 +34,9 @@ async def test_commands_get_what_each_hook_exports_but_no_key_and_hooks_get_none
     lines = ("export APP_MODE=test OPENAI_API_KEY=back", 'export PATH="/one:$PATH"', 'PATH="/two:$PATH"')
     write_hooks(config / "hooks.json", SessionStart=list(map(exporting, lines)), Stop="env > env.log")
     async with running(project) as agent:
-        assert await output_of(agent, "printenv APP_MODE OPENAI_API_KEY; echo ${PATH::9}") == "test\n/two:/one"
+        assert (
+            await output_of(agent, "printenv APP_MODE; echo -n $OPENAI_API_KEY; echo ${PATH::9}") == "test\n/two:/one"
+        )
     assert ("APP_MODE" in (project / "env.log").read_text(), warnings(agent)) == (False, "")
 
 

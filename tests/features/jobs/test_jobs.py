@@ -182,12 +182,26 @@ async def test_an_interrupted_command_keeps_its_output(project):
         assert "".join(f"{n}\n" for n in range(1, 2001)) + "[The call was interrupted" in text_in(agent.request)
 
 
-async def test_a_process_left_in_the_background_is_said_to_be_killed(project, sandbox):
+async def test_a_daemon_is_there_for_the_next_call_and_ends_with_the_session(project, sandbox):
+    sleeper = Sleeper()
     async with running(project, sandbox=sandbox) as agent:
-        result = await result_of(agent, "shell", command="nohup sleep 60 >/dev/null 2>&1 &")
-        assert "was killed" in result
-        assert "background: true" in result
+        result = await result_of(agent, "shell", command=f"setsid {sleeper.command} & echo started; exit 3")
+        assert result.startswith("started\n[Exit code 3.]\n[What it left running goes on as job 1.]")
         assert await result_of(agent, "shell", command="true & wait; echo out; echo err >&2") == "out\nerr"
+        assert (sleeper.alive, agent.status.jobs) == (True, ("1",))
+    assert not sleeper.alive
+
+
+async def test_a_command_past_its_timeout_goes_on_as_a_job_whose_end_has_its_parts(project):
+    async with running(project) as agent:
+        result = await result_of(
+            agent, "shell", command=f"{UNTIL_GO}; echo built; ls nothing 2>&- | cat", timeout_ms=50
+        )
+        assert result.endswith("goes on in the background. Job 1 is running.]")
+        (project / "go").touch()
+        result = await result_of(agent, "job", id="1", wait_ms=20_000)
+        assert result == "built\n[`ls nothing 2>&-` exited with 2.]\n[Job 1 has ended: ls exit 2.]"
+        assert [each.exit_code for each in agent.of(ev.JobEnded)[0].parts[-3:]] == [0, 2, 0]
 
 
 async def test_colours_and_redrawn_lines_arrive_as_their_final_text(project):
