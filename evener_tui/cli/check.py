@@ -53,6 +53,7 @@ def check(arguments: argparse.Namespace) -> int:
 
 
 def _survey_session(survey: Survey, cwd: Path, options: Options) -> None:
+    survey.cwd = cwd
     """Nothing is run or sent, so the project is read as if it were trusted."""
     for path in (config_folder() / "launch.toml", *project_launch_files(cwd)):
         survey.add_settings(path)

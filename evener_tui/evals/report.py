@@ -100,5 +100,8 @@ def _tasks(result: SkillResult) -> Iterator[str]:
 def _attempt(attempt: Attempt) -> Iterator[str]:
     for grade in attempt.grades:
         yield f"{'?' if grade.passed is None else '✓' if grade.passed else '✗'} {grade.expectation} · {grade.evidence}"
+    for check in attempt.checks:
+        mark = {"met": "✓", "not_applicable": "-"}.get(check.status, "✗")
+        yield f"{mark} check: “{check.quote}” · {check.seen or check.call}"
     yield from (f"! denied: {call}" for call in attempt.denied)
     yield from (f"! {note}" for note in attempt.notes)

@@ -18,6 +18,7 @@ from evener_tui.evals.triggers import skills_loaded
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.catalog import SkillInfo
+from evener_tui.protocol.checks import CheckVerdict
 from evener_tui.protocol.items import Item, SkillItem
 
 
@@ -29,6 +30,7 @@ class Attempt(msgspec.Struct):
     files: list[str]  # those that it made or changed
     answer: str
     notes: list[str]
+    checks: list[CheckVerdict]  # the skill's own
 
 
 class TaskResult(msgspec.Struct):
@@ -69,8 +71,11 @@ async def _attempt(
     notes = [run.failure] if run.failure else []
     if given and skill.name not in skills_loaded(run):
         notes.append("The model did not load the skill, and only it can.")
+    receipts = [each for each in run.events if isinstance(each, ev.SkillChecked) and each.name == skill.name]
+    checks = [check for each in receipts for check in each.checks]
+    notes += [f"Its checks could not be read. {each.problem}" for each in receipts if each.problem]
     assert run.ending
-    return Attempt(grades, run.tokens, run.ending.seconds, _denied(run), list(changed), run.answer, notes)
+    return Attempt(grades, run.tokens, run.ending.seconds, _denied(run), list(changed), run.answer, notes, checks)
 
 
 def _furnish(folder: Path, task: Task) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from evener_tui.protocol.catalog import Diagnostic
+from evener_tui.protocol.checks import CheckHistory
 from evener_tui.protocol.reports import Report
 
 
@@ -16,6 +17,7 @@ class Uses(Report, frozen=True):
 class SkillSurvey(Report, frozen=True):
     findings: tuple[Diagnostic, ...] = ()  # those of `check`, beyond the loader's
     uses: dict[str, Uses] = {}  # by name
+    checks: dict[str, tuple[CheckHistory, ...]] = {}  # likewise
 
 
 class SkillText(Report, frozen=True):

@@ -13,6 +13,7 @@ import msgspec
 
 from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol.catalog import Expansion, SkillVersion
+from evener_tui.protocol.checks import CallOutcome, Check, CheckVerdict
 from evener_tui.protocol.hooks import HookReply
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
@@ -324,6 +325,40 @@ class HookFinished(_Event, frozen=True):
     seconds: float = 0.0
 
 
+class ChecksLoaded(_Event, frozen=True):
+    """A skill's checks, as they are from now on. All three kinds about checks are in the session's own journal."""
+
+    name: str
+    skill: str  # its name across upgrades and projects
+    checks: tuple[Check, ...] = ()
+    problem: str = ""  # why they could not be read
+    delegate: str = ""  # the id of the one that loaded the skill
+
+
+class CallMatched(_Event, frozen=True):
+    """A call matches some rules of those checks. A later one with the same id replaces it."""
+
+    id: str
+    label: str
+    matches: dict[str, CallOutcome]  # by rule
+    delegates: tuple[str, ...] = ()  # the ids of the one that made it, and of its parent
+    recordings: tuple[int, ...] = ()  # the position of its `RecordingStarted`, and of its job's
+    edited: tuple[str, ...] = ()  # the code files that its command names as targets
+    job_id: str = ""
+
+
+class SkillChecked(_Event, frozen=True):
+    name: str
+    checks: tuple[CheckVerdict, ...]
+    skill: str = ""
+    problem: str = ""
+    delegate: str = ""
+
+    @property
+    def unmet(self) -> int:
+        return sum(each.status == "unmet" for each in self.checks)
+
+
 class TodosSet(_Event, frozen=True):
     todos: tuple[Todo, ...]  # the whole list
 
@@ -506,6 +541,9 @@ Event = (
     | ToolFinished
     | HookStarted
     | HookFinished
+    | ChecksLoaded
+    | CallMatched
+    | SkillChecked
     | TodosSet
     | NotePinned
     | CompactionRequested

@@ -15,6 +15,7 @@ from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
+from evener_tui.extensions.skills.checks_file import CHECKS_FILE, checks_path, read_checks
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
@@ -32,7 +33,7 @@ _EXAMPLE_OR_OUTPUT = re.compile(r"(?i)\b(?:e\.g\.|(?:examples?|such as|create|wr
 _AWK_PROGRAM = re.compile(r"\b[gmn]?awk\b(?: +-[Fv] ?(?:'[^'\n]*'|\S+))* +'([^']*)'")
 
 
-def lint_skill(skill: Skill) -> list[Diagnostic]:
+def lint_skill(skill: Skill, cwd: Path | None = None) -> list[Diagnostic]:
     findings = Findings(skill.source.path, skill.info.name)
     markdown = read_skill(skill.source.path).markdown
     if markdown is not None:
@@ -43,6 +44,9 @@ def lint_skill(skill: Skill) -> list[Diagnostic]:
         _named_files(markdown, skill, findings)
         _skill_spans(markdown, findings)
         lint_standard(markdown, folder.name, findings)
+        for path in {checks_path(skill.source, cwd), folder / CHECKS_FILE}:
+            if path and os.path.lexists(path):
+                read_checks(path, markdown.body, Findings(path, skill.info.name, findings.items))
     return findings.items
 
 

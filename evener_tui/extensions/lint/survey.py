@@ -28,6 +28,7 @@ class Survey:
     skills: dict[str, Skill] = field(default_factory=dict)  # by path
     commands: dict[Path, Command] = field(default_factory=dict)
     found: list[Diagnostic] = field(default_factory=list)
+    cwd: Path | None = None  # of the project whose `.evener/checks` count
 
     def add_roots(self, kind: str, roots: Sequence[Root]) -> None:
         if kind == "skills":
@@ -68,7 +69,7 @@ class Survey:
     def _add(self, skills: Iterable[Skill], commands: Iterable[Command]) -> None:
         for skill in skills:
             if self.skills.setdefault(skill.source.path, skill) is skill:
-                self.found += lint_skill(skill)
+                self.found += lint_skill(skill, self.cwd)
         for command in commands:
             if self.commands.setdefault(command.path, command) is command:
                 self.found += lint_command(command)

@@ -13,9 +13,6 @@ from evener_tui.protocol.authoring import Uses
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.session.store.journal import sessions_folder
 
-# A quote inside a JSON string is escaped, so no message can hold this.
-_MARK = b'"type":"skill_activated"'
-
 
 class _SkillVersion(msgspec.Struct):
     source: SkillSource
@@ -31,7 +28,7 @@ class _SkillEvent(msgspec.Struct):
 def skill_uses() -> dict[str, Uses]:
     """By `lasting_name`. A fork repeats its original's lines, and a line with a time counts once."""
     counts, seen = Counter[tuple[str, bool]](), set[int]()
-    for line in _lines():
+    for _, line in lines_with("skill_activated"):
         with suppress(ValueError):  # a damaged journal is reported when it is opened
             events = msgspec.json.decode(line, type=list[_SkillEvent])
             if events[0].at and hash(line) in seen:
@@ -43,9 +40,11 @@ def skill_uses() -> dict[str, Uses]:
     return {name: Uses(counts[name, True], counts[name, False]) for name, _ in counts}
 
 
-def _lines() -> Iterator[bytes]:
+def lines_with(event_type: str) -> Iterator[tuple[str, bytes]]:
+    """Of all stored sessions, each with its session's id."""
+    mark = f'"type":"{event_type}"'.encode()  # a quote inside a string is escaped, so no message can hold this
     for path in sessions_folder().glob("*.jsonl"):
         with suppress(OSError):
             data, end = path.read_bytes(), 0
-            while (at := data.find(_MARK, end)) >= 0 and (end := data.find(b"\n", at)) >= 0:
-                yield data[data.rfind(b"\n", 0, at) + 1 : end]
+            while (at := data.find(mark, end)) >= 0 and (end := data.find(b"\n", at)) >= 0:
+                yield path.stem, data[data.rfind(b"\n", 0, at) + 1 : end]

@@ -85,7 +85,7 @@ async def _finish(runtime: Runtime) -> None:
     events: list[ev.Event] = []
     for feature in runtime.features:
         events += await feature.turn_ending(runtime)
-        if any(isinstance(each, ev.ContextAdded) and each.prolongs for each in events):
+        if any(isinstance(each, ev.TurnFinished) or getattr(each, "prolongs", False) for each in events):
             runtime.commit(*events)
             return
     runtime.commit(*events, ev.TurnFinished("completed"))

@@ -81,6 +81,10 @@ class Receipt(Entry):
         return outcome.status == "pending" or (isinstance(outcome, ev.SkillOutcome) and outcome.provisional)
 
 
+class Checked(Entry):
+    event: ev.SkillChecked
+
+
 class Decision(Entry):
     """It has a row of its own only where its call has none."""
 

@@ -17,6 +17,7 @@ from evener_tui.view.transcript.entries import (
     Answer,
     CallEntry,
     CallGroup,
+    Checked,
     Compaction,
     Decision,
     Entry,
@@ -103,6 +104,8 @@ class Transcript:
             case ev.CompactionPublished():
                 self._compaction = Compaction(event)
                 self.add(self._compaction)
+            case ev.SkillChecked() if event.checks or event.problem:
+                self.add(Checked(event))
             case ev.HookFinished():
                 for notice in hook_notices(event):
                     self.add(Note(notice), _NOTICE_LEVELS[notice.level])

@@ -21,8 +21,8 @@ from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
 from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.styled import Line, margin, plain
+from evener_tui.view.transcript import check_rows, phrases
 from evener_tui.view.transcript import entries as en
-from evener_tui.view.transcript import phrases
 from evener_tui.view.transcript.receipts import receipt
 
 _REQUEST_LINES = 12
@@ -77,6 +77,9 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Receipt():
             digests = _digests(entry.outcome) if level == en.FULL or opened else ()
             return [marked(receipt(entry)), *digests, *(_expansion(entry.expansion, opened) if entry.expansion else ())]
+        case en.Checked():
+            rows = check_rows.rows(entry.event, opened=bool(opened) or level == en.FULL)
+            return [marked(check_rows.summary(entry.event)), *(Text(row[1:], (*_UNDER, row[0])) for row in rows)]
         case en.Decision():
             body = approval_parts(entry.approval, _UNDER) if opened else []
             return [Clipped(INDENT + phrases.decision(entry)), *body]

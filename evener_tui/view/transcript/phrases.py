@@ -7,6 +7,7 @@ from evener_tui.protocol.hooks import IGNORING_FAILURES
 from evener_tui.protocol.items import text_of
 from evener_tui.text import counted, duration, one_line, short_number
 from evener_tui.view.styled import Line, plain
+from evener_tui.view.transcript import check_rows
 from evener_tui.view.transcript import entries as en
 from evener_tui.view.transcript.receipts import receipt
 
@@ -159,6 +160,9 @@ def headline(entry: en.Entry) -> str:
             return f"▸ {entry.call.name} {subject(entry)}{plain(brief(entry) + rule)}"
         case en.OwnCommand() if entry.ended:
             return f"{one_line(own_command_line(entry), 400)} · {plain(own_command(entry))}"
+        case en.Checked():
+            rows = (f"  {plain(row)}" for row in check_rows.rows(entry.event, opened=False))
+            return "\n".join([plain(check_rows.summary(entry.event)), *rows])
         case en.Decision():
             return plain(decision(entry))
         case en.Compaction():
