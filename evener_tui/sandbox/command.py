@@ -39,6 +39,7 @@ class Command:
         self.exit: Exit | None = None  # none while it runs, and if it was stopped
         self.stopped_because = ""
         self.waited_in_silence = 0.0  # seconds, since its latest output
+        self.checked_size = 0  # of its output, when the model last asked for it
         self.has_printed = asyncio.Event()
         self._began, self._ended = time.monotonic(), 0.0
         self._due: asyncio.TimerHandle | None = None

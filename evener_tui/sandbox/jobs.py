@@ -31,7 +31,7 @@ class Jobs:
         self.recorded = recorded
         self.commands: dict[str, Command] = {}  # by job id: those of this run
         self._commit = commit
-        self._files = OutputFiles(folder)
+        self.files = OutputFiles(folder)
         self._foreground: dict[str, tuple[Command, asyncio.Event]] = {}
         self._serials = count(1)
         self._final_output: dict[str, Callable[[], tuple[str, str]]] = {}
@@ -49,7 +49,7 @@ class Jobs:
 
     def output(self, limit: int, *, kept: bool = True) -> Output:
         """For anything that a result may have no room for. Unless it is `kept`, no file gets the rest."""
-        return Output(limit, OutputFile(self._files, limit - 1) if kept else None)
+        return Output(limit, OutputFile(self.files, limit - 1) if kept else None)
 
     def announce(
         self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False, left_behind: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from contextlib import suppress
 
 from evener_tui.config.secrets import hide, known_secrets
 from evener_tui.sandbox.output_files import OutputFile
@@ -95,6 +96,15 @@ class Output:
 
     def latest(self, size: int = _RECENT) -> str:
         return (self._recent[-size:].decode(errors="ignore") + self._open_line_so_far())[-size:]
+
+    def since(self, size: int) -> str:
+        """What came after it had that `size`, as far as that is still known. Reading it takes nothing from `read`."""
+        wanted = self.size - size
+        data = bytes(self._recent[-wanted:]) if wanted else b""
+        if wanted > len(data) and self.file and self.file.path:
+            with suppress(OSError):
+                data = self.file.path.read_bytes()[-wanted:]
+        return data.decode(errors="ignore") + self._open_line_so_far()
 
     def _cleaned(self, text: str) -> str:
         return hide(final_text(text))

@@ -1,4 +1,4 @@
-"""Files for output that is too long for a result. They are in the session's temporary folder, and go with it."""
+"""Files for output that is too long for a result. They are kept with a stored session, and go with it."""
 
 from __future__ import annotations
 
@@ -7,26 +7,52 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from evener_tui.config.folders import state_folder
 from evener_tui.sandbox.workspace import TempFolder
+from evener_tui.system.safe_write import make_private
 
 FILE_LIMIT = 8 << 20
-TOTAL_LIMIT = 64 << 20  # of the files that are complete; past it the oldest are removed
+# Past these the oldest files are removed.
+TOTAL_LIMIT = 64 << 20  # for one session
+ALL_SESSIONS_LIMIT = 512 << 20
+
+_NAMES = "output-*.txt"
+
+
+def outputs_folder(session_id: str) -> Path:
+    return state_folder() / "outputs" / session_id
 
 
 class OutputFiles:
-    def __init__(self, folder: TempFolder) -> None:
-        self._folder = folder
-        self._complete: list[OutputFile] = []
+    def __init__(self, temp_folder: TempFolder) -> None:
+        self.kept_in: Path | None = None  # without it they are in the temporary folder
+        self._temp_folder = temp_folder
+        self._open: set[Path] = set()
+        self._has_tidied = False
 
     def create(self) -> tuple[int, Path]:
-        """In the folder itself, under a new name: a sandboxed command can put links anywhere below it."""
-        descriptor, name = tempfile.mkstemp(".txt", "output-", self._folder.path)
+        """In the folder itself, under a new name: a sandboxed command can put links below the temporary one."""
+        if self.kept_in:
+            make_private(self.kept_in)
+        descriptor, name = tempfile.mkstemp(".txt", "output-", self.kept_in or self._temp_folder.path)
+        self._open.add(Path(name))
         return descriptor, Path(name)
 
-    def completed(self, file: OutputFile) -> None:
-        self._complete.append(file)
-        while sum(each.size for each in self._complete) > TOTAL_LIMIT:
-            self._complete.pop(0).discard("newer output took its room")
+    def completed(self, path: Path) -> None:
+        self._open.discard(path)
+        _keep_within(TOTAL_LIMIT, set(path.parent.glob(_NAMES)) - self._open)
+        if self.kept_in and not self._has_tidied:
+            self._has_tidied = True
+            _keep_within(ALL_SESSIONS_LIMIT, set(self.kept_in.parent.glob(f"*/{_NAMES}")) - self._open)
+
+
+def _keep_within(limit: int, paths: set[Path]) -> None:
+    with suppress(OSError):  # another session is doing the same
+        statuses = {path: path.lstat() for path in paths}
+        for path in sorted(paths, key=lambda each: -statuses[each].st_mtime_ns):
+            limit -= statuses[path].st_size
+            if limit < 0:
+                path.unlink()
 
 
 class OutputFile:
@@ -63,7 +89,8 @@ class OutputFile:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
-            self._files.completed(self)
+            if self.path:
+                self._files.completed(self.path)
 
     def discard(self, why: str) -> None:
         if self.path:

@@ -15,6 +15,7 @@ from evener_tui.changes.pruning import prune
 from evener_tui.config.folders import copies_folder, exports_path, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
+from evener_tui.sandbox.output_files import outputs_folder
 from evener_tui.session.store.journal import (
     Journal,
     journal_path,
@@ -93,7 +94,7 @@ def saved_copies(session_id: str) -> int:
 
 
 def delete(session_id: str) -> None:
-    """With its delegates, its label, the copies that its rewinds saved, and the records that no fork needs."""
+    """With its delegates, label and long outputs, the copies that its rewinds saved, and the records no fork needs."""
     header = None
     with suppress(Problem):  # a damaged session can be deleted too
         header = read_header(journal_path(session_id))
@@ -114,6 +115,7 @@ def delete(session_id: str) -> None:
     under_way_path(session_id).unlink(missing_ok=True)
     writers.tidy(session_id)
     shutil.rmtree(copies_folder(session_id), ignore_errors=True)
+    shutil.rmtree(outputs_folder(session_id), ignore_errors=True)
     if header and (path := store_path(header.cwd)).exists():
         prune(path, session_exists)
 

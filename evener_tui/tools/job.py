@@ -10,10 +10,12 @@ from msgspec import Meta
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.command import Command
 from evener_tui.text import one_line
+from evener_tui.tools.job_pattern import wait_for_pattern
 from evener_tui.tools.long_output import read_output, with_notes
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _LONGEST_WAIT_MS = 600_000
+_PATTERN_SECONDS = 60  # without `wait_ms`
 _MOST_NAMED = 5  # parts that failed
 _PATIENCE = 3600  # seconds of waiting for a silent job that count as progress
 
@@ -22,6 +24,7 @@ class Job(Arguments):
     id: str | int
     action: Literal["read", "stop"] = "read"
     wait_ms: Annotated[int, Meta(ge=0, le=_LONGEST_WAIT_MS, description="Wait up to this long for it to end.")] = 0
+    wait_for: Annotated[str, Meta(description="A regex. Wait only until its new output matches, as in: ready")] = ""
 
 
 async def _run(arguments: Job, call: Call) -> Result:
@@ -30,13 +33,20 @@ async def _run(arguments: Job, call: Call) -> Result:
     if job_id not in known:
         advice = f"The latest are: {', '.join(known[-20:])}." if known else "Start one with shell and background: true."
         raise ToolError(f"There is no job {job_id}. {advice}")
+    lead = ""
     if command := call.jobs.find(job_id):
         seconds = arguments.wait_ms / 1000
-        await command.wait(seconds)
+        if arguments.wait_for:
+            seconds = seconds or _PATTERN_SECONDS
+            found = await wait_for_pattern(command, arguments.wait_for, seconds)
+            lead = "wait_for matched. " if found else "wait_for did not match. "
+        else:
+            await command.wait(seconds)
         command.waited_in_silence += seconds
+        command.checked_size = command.output.size
         if arguments.action == "stop":
             await command.stop("stopped by the model")
-    return job_result(job_id, call)
+    return job_result(job_id, call, lead)
 
 
 def job_result(job_id: str, call: Call, lead: str = "") -> Result:
@@ -52,7 +62,7 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
     failed = bool(command.exit and command.exit.code and not (command.running or left_behind))
     if not command.running:
         notes += [] if left_behind else exit_notes(command)
-        notes.append(f"Job {job_id} has ended: {outcome}.")
+        notes.append(f"{lead}Job {job_id} has ended: {outcome}.")
     elif text or lead:
         notes.append(f"{lead}Job {job_id} is running.")
     else:
@@ -78,7 +88,7 @@ def exit_notes(command: Command) -> list[str]:
 
 JOB: Tool[Job, Call] = Tool(
     "job",
-    "Get a background job's new output, or stop it.",
+    "Get a background job's new output, or stop it. You are told when a job ends, so do not poll.",
     Job,
     lambda arguments, call: Plan((), partial(_run, arguments, call)),
 )

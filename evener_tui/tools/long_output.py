@@ -30,6 +30,8 @@ def _where_the_rest_is(output: Output, workspace: Workspace) -> str:
     file = output.file
     if file is None or file.path is None:
         return f"The rest was not kept: {file.problem}." if file and file.problem else "The rest was not kept."
+    if not file.path.exists():
+        return "The rest was not kept: newer output took its room."
     what = "More of both ends" if file.left_out else "The whole output"
     return f"{what} is in {name_of(workspace, file.path)}: use read_file or grep."
 

@@ -204,3 +204,25 @@ async def test_work_that_was_done_is_not_reported_as_undone_when_its_result_cann
         await agent.send("go")
         assert results(await agent.do(wire.TURN_CONTINUE)) == [report]
     assert len(agent.requests("delegate")) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "last"),
+    [(("todo", {"items": []}), "Done, and that is all that there is to say."), (("glob", {"pattern": "*"}), "Done.")],
+)
+async def test_a_report_beside_a_last_call_reaches_the_parent(project, call, last):
+    async with running(project) as agent:
+        agent.replies(calls("delegate", task="find it"))
+        agent.replies(Reply("The bug is in a.py:3.", calls=(call,)), last, to="delegate")
+        await agent.send("go")
+    assert texts_in(agent.request)[-1] == f"The bug is in a.py:3.\n\n{last}"
+
+
+async def test_a_finding_before_the_limit_on_steps_reaches_the_parent(project, config):
+    write_role(config, "maxTurns: 3")
+    async with running(project) as agent:
+        agent.replies(REVIEW)
+        finding = Reply("The bug is in a.py:3.", calls=(("glob", {"pattern": "b"}),))
+        agent.replies(calls("glob", pattern="a"), finding, calls("glob", pattern="c"), to="delegate")
+        await agent.send("go")
+    assert texts_in(agent.request)[-1].endswith("What it had said:\nThe bug is in a.py:3.")

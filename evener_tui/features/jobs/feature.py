@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
+
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
+from evener_tui.sandbox.output_files import outputs_folder
 from evener_tui.session.feature import Feature
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
@@ -30,9 +33,19 @@ class JobsTold(Slice):
 class JobsFeature(Feature[Runtime]):
     async def opened(self, source: str) -> None:
         self.session.jobs.record_endings()  # of those that an earlier run left
+        self.reloaded()
+
+    def reloaded(self) -> None:
+        session = self.session
+        if session.store.kept:
+            session.jobs.files.kept_in = folder = outputs_folder(session.store.header.session_id)
+            session.workspace.readable_roots += (folder,)
 
     async def closed(self) -> None:
-        await self.session.jobs.close()
+        jobs = self.session.jobs
+        await jobs.close()
+        if jobs.files.kept_in and not self.session.store.journal.exists:
+            shutil.rmtree(jobs.files.kept_in, ignore_errors=True)
 
     async def before_request(self, runtime: Runtime) -> list[ev.Event]:
         """The jobs that have ended without the model's knowing. A delegate hears only of those that it used."""

@@ -8,15 +8,17 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
-from evener_tui.protocol.messages import ToolCall
+from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Result
 from evener_tui.session.store.store import Store
 from evener_tui.session.turn.session_tool import Consequences, SessionResult
 from evener_tui.text import counted, one_line
+from evener_tui.tools.long_output import fitted
 from evener_tui.tools.tool import Call
 
 _LATEST = 40
 _REPORTED = 40
+_BOOKKEEPING = ("todo", "compact_context")
 
 
 class Trace:
@@ -26,12 +28,17 @@ class Trace:
         self._usages_to_skip = usages_recorded  # a resumed delegate's events are all heard again
         self._calls: dict[str, ToolCall] = {}
         self._lines: list[str] = []
+        self._replies: list[AssistantMessage] = []
+        self._unsaved_text = ""  # of a reply that has not ended
         self._warnings: list[ev.Event] = []
 
     def committed(self, events: Sequence[ev.Event]) -> None:
         for event in events:
             if isinstance(event, ev.ModelReplied | ev.UsageRecorded):
                 self._pass_on_usage(event)
+            if isinstance(event, ev.ModelReplied):
+                self._replies.append(event.message)
+                self._unsaved_text = ""
             if line := self._line(event):
                 self._lines.append(one_line(line, 200))
             if line or isinstance(event, ev.ModelReplied):
@@ -39,7 +46,10 @@ class Trace:
                 self._call.progress("\n".join([*self._lines[-_LATEST:], *running[:1]]))
 
     def announced(self, live: ev.Live) -> None:
-        pass
+        if isinstance(live, TextDelta):
+            self._unsaved_text += live.text
+        elif isinstance(live, Retrying):
+            self._unsaved_text = ""
 
     def changed(self) -> None:
         pass
@@ -48,17 +58,34 @@ class Trace:
         self._call.progress("\n".join([*self._lines[-_LATEST:], "finished"]))  # its row waits for the calls ahead
         consequences = Consequences(tuple(self._warnings), trace=tuple(self._lines))
         details = {"session_id": store.header.session_id}
-        replies = [event for event in store.events if isinstance(event, ev.ModelReplied)]
         if store.state.last_turn and store.state.last_turn.status == "completed":
-            answer = replies[-1].message.text or "The delegate finished without an answer."
-            return SessionResult(
-                answer, brief=counted(len(replies), "step"), details=details, consequences=consequences
-            )
+            steps = counted(len(self._replies), "step")
+            return SessionResult(self._answer(), brief=steps, details=details, consequences=consequences)
         causes = [event.message for event in store.events if isinstance(event, ev.TurnFinished | ev.InputFailed)]
-        text = f"The delegate failed. {' '.join(filter(None, causes))}"
-        if done := [*self._lines, *(reply.message.text for reply in replies[-1:] if reply.message.text)]:
-            text += "\nWhat it had done and said:\n" + "\n".join(done[-_REPORTED:])
+        text = self.so_far(f"The delegate failed. {' '.join(filter(None, causes))}")
         return SessionResult(text, True, details=details, consequences=consequences)
+
+    def so_far(self, lead: str) -> str:
+        """For a delegate that did not finish."""
+        sections = [lead]
+        if self._lines:
+            sections += ["What it had done:", *self._lines[-_REPORTED:]]
+        if said := [text for text in (*(each.text for each in self._replies), self._unsaved_text) if text.strip()]:
+            sections += ["What it had said:", fitted("\n\n".join(said), self._call)]
+        return "\n".join(sections)
+
+    def _answer(self) -> str:
+        """Its last message, after those that may be its real report: models often write that beside a last call."""
+        *earlier, last = self._replies
+        worked = [at for at, reply in enumerate(earlier) if any(each.name not in _BOOKKEEPING for each in reply.calls)]
+        after_work = worked[-1] + 1 if worked else 0
+        reports = [
+            reply.text
+            for at, reply in enumerate(earlier)
+            if reply.text.strip() and (at >= after_work or len(reply.text) > len(last.text))
+        ]
+        said = [fitted("\n\n".join(reports), self._call), last.text] if reports else [last.text]
+        return "\n\n".join(filter(None, said)) or "The delegate finished without an answer."
 
     def _pass_on_usage(self, event: ev.ModelReplied | ev.UsageRecorded) -> None:
         self._usages_to_skip -= 1

@@ -50,13 +50,19 @@ def list_sessions() -> Iterator[SessionSummary]:
                 yield SessionSummary(path.stem, header.cwd, header.title, header.created, updated, "", header.headless)
 
 
-def latest_session(cwd: Path) -> str:
+def latest_session(cwd: Path, *, for_person: bool = False) -> str:
+    """A person means their own, and one that a script started only if there is no other."""
+    headless = []
     for summary in list_sessions():
         # An unreadable one may be the one that is meant: going on with an older one would hide that.
         if summary.problem and _mentions(summary.id, cwd):
             raise Problem(summary.problem)
         if summary.cwd and os.path.realpath(summary.cwd) == os.path.realpath(cwd):
-            return summary.id
+            if not (for_person and summary.headless):
+                return summary.id
+            headless.append(summary.id)
+    if headless:
+        return headless[0]
     raise Problem(f"There is no session to continue in {cwd}. Start one without --continue.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from evener_tui.rules.shell.git import git_command
+from evener_tui.rules.shell.git import GitCommand, git_command
 from evener_tui.rules.shell.grammar import parse
 from evener_tui.rules.shell.programs import find_program
 
@@ -33,7 +33,10 @@ def why_it_needs_a_terminal(line: str) -> str:
         program = os.path.basename(words[0])
         if program in _EDITORS and not any(word.startswith(("-", "+")) for word in words):
             return f"{program} needs a terminal, and there is none. Change files with the file tools."
-        if _asks_to_choose(words):
+        git = git_command(words)
+        if git and git.name == "config" and not {"-e", "--edit"}.isdisjoint(git.arguments):
+            return "There is no editor. Use `git config NAME VALUE`."  # git ignores that the editor failed
+        if git and _asks_to_choose(git):
             return (
                 "git would ask what to choose, and nobody can answer. Name whole paths, apply a patch with "
                 "`git apply --cached`, or pipe the answers in."
@@ -41,10 +44,7 @@ def why_it_needs_a_terminal(line: str) -> str:
     return ""
 
 
-def _asks_to_choose(words: list[str]) -> bool:
-    git = git_command(words)
-    if git is None:
-        return False
+def _asks_to_choose(git: GitCommand) -> bool:
     name, arguments = git.name, list(git.arguments)
     flags = set(_GIT_CHOOSERS.get(name, ()))
     if name == "add":

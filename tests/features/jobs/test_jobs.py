@@ -13,6 +13,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.sandbox import jobs, output_files
+from evener_tui.session import managing
+from evener_tui.tools import job_pattern
 from tests.support.agent import calls, running, text_in, texts_in, tools_in
 from tests.support.files import needs, write
 
@@ -210,17 +212,38 @@ async def test_colours_and_redrawn_lines_arrive_as_their_final_text(project):
         assert await result_of(agent, "shell", command=bar) == "100%\ndone"
 
 
-async def test_long_output_is_read_and_searched_without_asking_and_goes_with_the_session(project, sandbox):
+async def test_long_output_is_read_and_searched_after_a_resume_and_goes_with_the_session(project, sandbox):
     async with running(project, sandbox=sandbox, permissions="ask") as agent:
         result = await result_of(agent, "shell", command="seq 100000")
         path = re.search(r"The whole output is in (\S+):", result)[1]
         assert "\n50000\n" not in result
+        await agent.restart()
+        await agent.call(wire.THREAD_RELOAD)
         assert "50000\t50000" in await result_of(agent, "read_file", file_path=path, offset=50000, limit=1)
         assert await result_of(agent, "grep", pattern="^54321$", path=path) == f"{path}:54321:54321"
         assert len(agent.of(ev.ApprovalRequested)) == 1
-        [session] = agent.host.sessions.values()
-        [kept] = session.runtime.config.workspace.temp.glob("output-*")
-    assert not kept.exists()
+        assert await result_of(agent, "shell", command=f"tail -1 {path}") == "100000"
+        assert (Path(path).stat().st_mode & 0o077, Path(path).parent.stat().st_mode & 0o077) == (0, 0)
+    managing.delete(agent.journal.stem)
+    assert not Path(path).parent.exists()
+
+
+async def test_waiting_for_a_pattern_ends_when_new_output_matches(project):
+    async with running(project) as agent:
+        await start(agent, f"{UNTIL_GO}; echo port 8000; seq 50000; sleep 60")
+        assert await result_of(agent, "job", id=1, wait_for="ready") == "[wait_for matched. Job 1 is running.]"
+        assert "did not match" in await result_of(agent, "job", id=1, wait_for="ready", wait_ms=10)
+        (project / "go").touch()
+        result = await result_of(agent, "job", id=1, wait_for=r"^port \d+$")
+        assert (result.startswith("port 8000"), result.endswith("matched. Job 1 is running.]")) == (True, True)
+        assert "not a regular expression" in await result_of(agent, "job", id=1, wait_for="(")
+
+
+async def test_a_pattern_that_never_ends_is_refused(project, monkeypatch):
+    monkeypatch.setattr(job_pattern, "SEARCH_SECONDS", 0.3)
+    async with running(project) as agent:
+        await start(agent, f"echo {'a' * 60}; sleep 60")
+        assert "too slow" in await result_of(agent, "job", id=1, wait_for="(a+)+b")
 
 
 async def test_output_on_disk_is_bounded_and_keeps_its_ends(project, monkeypatch):
