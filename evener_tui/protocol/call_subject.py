@@ -44,4 +44,5 @@ def call_subject(call: ToolCall) -> str:
         return f"{arguments.get('action') or 'read'} {subject}"
     if arguments.get("agent_type"):
         return f"{arguments['agent_type']}: {subject}"
-    return f"{subject} in {arguments['path']}" if arguments.get("path") else subject
+    place = arguments.get("path") or arguments.get("workdir")
+    return f"{subject} in {place}" if place else subject

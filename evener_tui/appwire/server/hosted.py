@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from evener_tui.appwire.server.presence import Presence
 from evener_tui.appwire.server.skill_watch import SkillWatch
 from evener_tui.config.options import Options
 from evener_tui.extensions.environment.loading import Environment
+from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.jobs import UNATTENDED_SECONDS
@@ -30,6 +32,7 @@ FRAME_SECONDS = 0.05
 UNANSWERED_SECONDS = 15 * 60
 CAPABILITIES = wire.Capabilities(skill_input=True, command_input=True, file_input=True)
 
+_USER_JOINED = ev.ContextAdded("notice", "[The user has joined this session, and can answer questions.]")
 _PAGE_BYTES = 1 << 20
 T = TypeVar("T")
 
@@ -133,7 +136,16 @@ class Hosted:
         others = {each: known for each, known in self.listeners.items() if not (known and known == client_id)}
         self.listeners = {**others, listener: client_id}
         self._told.setdefault("setup", self._current_setup())
+        if client_id and self.runtime.store.header.headless:
+            asyncio.get_running_loop().call_soon(self._tell_of_the_user)
         self.changed()
+
+    def _tell_of_the_user(self) -> None:
+        """A headless session's prompt says that nobody can answer, and a prompt never changes."""
+        state = self.runtime.state
+        if not (self.closed or state.turn or state.rewinding or _USER_JOINED in self.runtime.events):
+            with suppress(Problem):  # the next input reports the disk
+                self.runtime.commit(_USER_JOINED)
 
     def leave(self, listener: wire.Listener) -> None:
         self.flush()  # so that it knows whether it leaves a turn running
