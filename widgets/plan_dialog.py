@@ -12,6 +12,7 @@ from evener_tui.widgets.choices import Choice, ChoiceDialog
 _WAYS_ON = {
     "ask": ("y", "Go ahead, asking before each edit and command"),
     "accept-edits": ("e", "Go ahead, accepting edits"),
+    "auto": ("o", "Go ahead in auto, with commands in the sandbox"),
     "allow-all": ("a", "Go ahead, allowing everything"),
 }
 

@@ -10,6 +10,7 @@ from evener_tui.widgets.lines import LinesWidget
 
 _PRESSURE = 0.65
 _ROOM_FOR_KEY = 70  # columns
+_MODE_LOOKS = {"ask": (3, "muted"), "auto": (0, "muted")}
 
 
 class StatusLine(LinesWidget):
@@ -27,7 +28,8 @@ class StatusLine(LinesWidget):
             fill = f"{meter(share, 6)} {'~' if status.tokens_estimated else ''}{share:.0%} of {window}"
             items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
             mode = f"{status.permissions} (⇧Tab)" if width >= _ROOM_FOR_KEY else status.permissions
-            items.append((3, (mode, "muted")) if status.permissions == "ask" else (0, (mode, "bold warning")))
+            urgency, role = _MODE_LOOKS.get(status.permissions, (0, "bold warning"))
+            items.append((urgency, (mode, role)))
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             if status.cost_usd:
                 items.append((1, (dollars(status.cost_usd) + ("+" if status.cost_partial else ""), "muted")))

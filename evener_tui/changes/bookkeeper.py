@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import stat
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import reduce
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -19,6 +21,7 @@ from evener_tui.changes.records import Records
 from evener_tui.changes.scanner import Aside, Observation, Scanner
 from evener_tui.changes.stat_index import WORTH_IT_FROM
 from evener_tui.changes.tree import Tree
+from evener_tui.changes.uncovered import Uncovered
 from evener_tui.changes.versions import Change, Recording, Version, is_folder, name_of, parents_of
 from evener_tui.changes.writers import Lookout
 from evener_tui.problem import Problem
@@ -38,14 +41,19 @@ class Bookkeeper:
         self._records, self._session_id = records, records.session_id
         self._scanner: Scanner | None = None
         self._lookout: Lookout | None = None
+        self._uncovered = Uncovered()
 
     @property
     def has_scanned(self) -> bool:
         return self._lookout is not None
 
-    def uncovered(self) -> dict[bytes, Version]:
-        """What no undo could bring back, as of the latest scan."""
-        return self._scanner.snapshot.uncovered() if self._scanner else {}
+    def uncovered(self, project: Project) -> tuple[Path, ...]:
+        """Where no undo could take a change back, as of the latest scan."""
+        if self._scanner is None or project.holds_home:
+            return (project.root,)
+        return tuple(
+            project.root / os.fsdecode(path) for path in self._uncovered.paths(self._scanner.snapshot, project)
+        )
 
     def catch_up(self, project: Project, stop: threading.Event) -> list[ev.Event]:
         """Takes in what has changed, as nobody's doing."""
@@ -93,6 +101,7 @@ class Bookkeeper:
             self._lookout, judge = lookout, Judge(seen, busy, self._session_id, now)
             active = judge.active(command, jobs)
             owned = judge.by_owner(active)
+            self._uncovered.note(change for changes in owned.values() for change in changes)
             events: list[ev.Event] = []
             for work in filter(None, (command, *jobs)):
                 changes, in_git = owned.get(work.position, []), seen.in_git if work in active[:1] else []

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from evener_tui.changes import under_way
@@ -148,6 +149,11 @@ class Recorder:
             if not self._running:
                 self._none_running.set()
                 self._later(self._scan_after(time.time_ns()))
+
+    async def uncovered(self) -> tuple[Path, ...] | None:
+        """For a command that is being recorded: where its changes could not be undone. None if it is not recorded."""
+        async with self._turn:
+            return await self._blocking(self._books.uncovered) if self._command else None
 
     async def _join(self, name: str, footprint: Footprint) -> None:
         if self._command:

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from evener_tui.changes import coverage
 from evener_tui.changes.contents import Contents
+from evener_tui.changes.hard_links import has_several_names
 from evener_tui.changes.ignoring import Ignoring
 from evener_tui.changes.project import Project
 from evener_tui.changes.repository import Repository
@@ -108,6 +109,7 @@ class Scan:
         old = self._new.folders[parent]
         if old is self._old.folders.get(parent):
             copy = Folder(old.mode, old.signature, old.left_out, [*old.folders], {**old.files}, [*old.signatures])
+            copy.linked = old.linked
             self._new.folders[parent] = copy
         above = self._new.folders[parent]
         above.folders.remove(name)
@@ -129,6 +131,7 @@ class Scan:
 
     def _fill(self, path: bytes, listing: Listing, ignored: set[bytes]) -> None:
         folder, old, inside = self._new.folders[path], self._old.folders.get(path), path and path + b"/"
+        folder.linked = [name for name, status in listing.items() if has_several_names(status)]
         for name, status in listing.items():
             inner, was = inside + name, old.files.get(name) if old else None
             if was and old and old.signature_by_name[name] == signature_of(status):

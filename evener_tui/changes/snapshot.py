@@ -11,6 +11,9 @@ from operator import attrgetter
 import msgspec
 
 from evener_tui.changes.versions import ROOT, Change, Version, is_unwatched
+from evener_tui.rules.rule_lists import PROTECTED_NAMES
+
+_PROTECTED = [name.encode() for name in PROTECTED_NAMES if name != ".git"]  # a `.git` is never recorded anyway
 
 Signature = tuple[int, int, int]  # if it is the same, a file or a folder's list of names has not changed
 signature_of: Callable[[os.stat_result], Signature] = attrgetter("st_ctime_ns", "st_size", "st_ino")
@@ -36,10 +39,15 @@ class Folder(msgspec.Struct, array_like=True, dict=True):
     folders: list[bytes] = []
     files: dict[bytes, Version] = {}  # with the folders that are not watched
     signatures: list[Signature] = []  # of `files`, in order
+    linked: list[bytes] = []  # the files that have other names too
 
     @cached_property
     def signature_by_name(self) -> dict[bytes, Signature]:
         return dict(zip(self.files, self.signatures, strict=True))
+
+    @cached_property
+    def protected(self) -> list[bytes]:
+        return [name for name in _PROTECTED if name in self.files or name in self.folders]
 
     @cached_property
     def unrecorded(self) -> list[bytes]:

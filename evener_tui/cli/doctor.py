@@ -26,6 +26,7 @@ from evener_tui.providers.listing import check_key, served_models
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import TempFolder, Workspace
+from evener_tui.session.auto import obstacle
 from evener_tui.session.compaction.budget import ASSUMED_WINDOW
 from evener_tui.session.configuration import workspace_of
 from evener_tui.session.model import open_model, wanted_model
@@ -127,23 +128,18 @@ def _git(workspace: Workspace) -> Finding:
 
 
 def _sandbox(workspace: Workspace) -> Finding:
-    """One that is off is tried all the same, to say whether it could be switched on."""
-    wanted = workspace.sandbox != "off" or not workspace.network
-    said = (
-        f"{workspace.sandbox}{', with no network,' if not workspace.network else ''} works."
-        if wanted
-        else "Off. It is available: pass --sandbox."
-    )
-    if not wanted:
-        workspace.sandbox = "read-only"
+    """One that is off is tried all the same, since `auto` needs it."""
     try:
-        try_out(workspace)
+        try_out(workspace.outside_auto())
     except Problem as error:
-        fix = "On Linux, install bubblewrap and allow unprivileged user namespaces."
-        if wanted:
-            return Finding("sandbox", "broken", str(error), fix)
-        return Finding("sandbox", "warning", f"Off, and not available. {str(error).partition(' To work')[0]}", fix)
-    return Finding("sandbox", "ok", said)
+        return Finding("sandbox", "broken", str(error), "Mend that first: no session starts with these settings.")
+    if why_not := obstacle(workspace):
+        cause, _, fix = why_not.rpartition(". ")
+        level: Literal["broken", "warning"] = "broken" if workspace.is_auto else "warning"
+        return Finding("sandbox", level, f"The auto mode is not available. {cause or fix}.", fix if cause else "")
+    if workspace.sandbox == "off" and workspace.network:
+        return Finding("sandbox", "ok", "It works, so the auto mode and --sandbox are available.")
+    return Finding("sandbox", "ok", f"{workspace.sandbox}{'' if workspace.network else ', with no network,'} works.")
 
 
 def _terminal() -> Finding:

@@ -18,11 +18,12 @@ class Choices(StoredRecord):
     model: ModelChoice | None = None
     detail: str | None = None
     theme: str | None = None
+    knows_auto: bool = False  # the user has been told what that mode is
 
 
 def load_choices() -> Choices:
     return load_record(state_folder() / "choices.json", Choices)
 
 
-def remember(**changes: ModelChoice | str) -> None:
+def remember(**changes: ModelChoice | str | bool) -> None:
     save_record(state_folder() / "choices.json", msgspec.structs.replace(load_choices(), **changes))

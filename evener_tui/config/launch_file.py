@@ -42,6 +42,7 @@ class _Rules(msgspec.Struct, forbid_unknown_fields=True):  # a misspelt `deny` m
     allow: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
+    outside: tuple[str, ...] = ()
 
 
 class LaunchFile(msgspec.Struct):
@@ -96,7 +97,7 @@ def launch_file_from(path: Path, table: dict[str, Any]) -> LaunchFile:
         if "Expected `array`" in what:
             what += f', as in {key.rpartition(".")[2]} = ["one", "two"]'
         if key == "rules":
-            what += "; it takes allow, ask and deny"
+            what += "; it takes allow, ask, deny and outside"
         raise Problem(f"{path}: `{key}` {what}. Correct it and try again.") from None
 
 

@@ -4,6 +4,6 @@ from typing import Literal
 
 # Strictest first.
 Action = Literal["deny", "ask", "allow"]  # of a rule
-Permissions = Literal["plan", "ask", "accept-edits", "allow-all"]
+Permissions = Literal["plan", "ask", "accept-edits", "auto", "allow-all"]
 SandboxMode = Literal["off", "read-only", "workspace-write", "restricted"]
 Effort = Literal["low", "medium", "high"]

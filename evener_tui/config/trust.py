@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
     plugins_digest: str = ""  # of the project's `plugin_dirs` and all their shell spans together
     confirmed: tuple[str, ...] = ()  # the digest of each thing that was confirmed in a review
     adopted: bool = False  # its Claude Code set-up is loaded
+    unreviewed: tuple[str, ...] = ()  # folders of settings that a sandboxed command created, until the next review
 
 
 class _TrustFile(StoredRecord):
@@ -91,6 +92,15 @@ def replace_trust(cwd: Path, old: Trust, new: Trust) -> None:
     with changing_record(_path(), _TrustFile) as record:
         if record.projects.get(key := str(_root(cwd))) == old:
             record.projects[key] = new
+
+
+def hold_for_review(cwd: Path, paths: Sequence[Path]) -> None:
+    """The settings in these count as those of a project that is not trusted."""
+    with changing_record(_path(), _TrustFile) as record:
+        for key in {str(_root(cwd)), str(repository_of(cwd))}.intersection(record.projects):
+            trust = record.projects[key]
+            unreviewed = tuple(sorted({*trust.unreviewed, *map(str, paths)}))
+            record.projects[key] = msgspec.structs.replace(trust, unreviewed=unreviewed)
 
 
 def users_trust() -> Trust:

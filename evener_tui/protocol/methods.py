@@ -144,6 +144,7 @@ class Nothing(Message, frozen=True):
 
 class Greeting(Message, frozen=True):
     protocol_version: int = PROTOCOL_VERSION  # the newest that the client speaks
+    knows_auto: bool = False  # the permission mode; without that, a session that uses it is refused
 
 
 class Hello(Message, frozen=True):
@@ -162,6 +163,7 @@ class Start(Target, frozen=True):
     client_id: str = ""
     headless: bool = False
     clearing: bool = False  # it takes the place of another session, as after `/clear`
+    prefers_auto: bool = False  # that mode, if none is set and the host can enforce it
 
 
 class Resume(Target, frozen=True):
@@ -169,6 +171,7 @@ class Resume(Target, frozen=True):
     client_id: str = ""
     moved: bool = False  # if the session's folder is gone, `cwd` is where it is now
     paused: bool = False  # unfinished work does not go on until something is sent
+    prefers_auto: bool = False  # as in `Start`, for a session that was last in that mode
 
 
 class Fork(Resume, frozen=True):
@@ -505,7 +508,7 @@ TURN_CONTINUE = Method("turn/continue", Mutation, Applied)
 TURN_WITHDRAW = Method("turn/withdraw", Mutation, Applied)
 TURN_INTERRUPT = Method("turn/interrupt", Mutation, Applied)
 
-GREETING = Greeting(PROTOCOL_VERSION)
+GREETING = Greeting(PROTOCOL_VERSION, knows_auto=True)
 UPDATE = "thread/update"
 OPTIONS_NOT_APPLIED = "options_not_applied"  # a notice in the answer to `thread/resume`, for that client alone
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.config.options import Permissions
 from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
@@ -13,6 +14,8 @@ from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.path_rules import PathRules
 from evener_tui.rules.rule_lists import PROTECTED_NAMES, Rules
 from evener_tui.rules.shell.suggestions import GIT_QUERIES, kind_of_work, word_for_other_work
+
+OUTSIDE_GRANT = "outside:"  # before a command's grant: it may leave the sandbox of `auto`
 
 
 class Allowance(Struct, frozen=True):
@@ -29,6 +32,8 @@ def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | No
             return _to_read(effect, rules)
         case Writes():
             return _to_write(effect, rules, mode)
+        case Runs() if mode == "auto":
+            return _to_run_in_auto(effect, rules)
         case Runs():
             return _to_run(effect, rules, mode)
         case Fetches() if rule := rules.allow.on_host(effect):
@@ -114,7 +119,8 @@ def credential_shown(runs: Runs, rules: Rules) -> Reads | None:
 def _to_write(effect: Writes, rules: Rules, mode: Permissions) -> Allowance | None:
     path = effect.path
     ordinary = not caution(path, rules)
-    if (ordinary and mode == "accept-edits") or grant_for(effect, rules) in rules.grants:
+    is_free = mode == "accept-edits" or (mode == "auto" and not effect.has_hard_links)
+    if (ordinary and is_free) or grant_for(effect, rules) in rules.grants:
         return Allowance()
     covering = _covering(effect, rules.allow.writes)
     if ordinary:
@@ -162,7 +168,7 @@ def part_allowance(part: Part, rules: Rules, mode: Permissions) -> Allowance | N
         return _by(rule)
     if not only_reads(part, rules):
         return None
-    return Allowance() if part.only_changes_folder else _by(rule, rules.allow.on_all("read-only"))
+    return Allowance() if part.only_changes_folder or mode == "auto" else _by(rule, rules.allow.on_all("read-only"))
 
 
 def may_be_allowed(runs: Runs, rules: Rules, mode: Permissions) -> bool:
@@ -180,6 +186,25 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Allowance | None:
         return None
     together = _together(part_allowance(part, rules, mode) for part in runs.parts)
     return together if together and together.rules else None
+
+
+def leaves_sandbox(effect: Effect, mode: Permissions) -> bool:
+    return mode == "auto" and isinstance(effect, Runs) and not effect.in_auto_sandbox
+
+
+def for_leaving(rules: Rules) -> Rules:
+    """With the outside rules and grants in place of the ordinary ones."""
+    left = {each.removeprefix(OUTSIDE_GRANT) for each in rules.grants if not each.startswith("shell:")}
+    return replace(rules, allow=rules.outside, grants=left)
+
+
+def _to_run_in_auto(runs: Runs, rules: Rules) -> Allowance | None:
+    if not runs.in_auto_sandbox:
+        return _to_run(runs, for_leaving(rules), "auto")
+    # The sandbox cannot keep a command from a credential in git's history.
+    if runs.writes_git or credential_shown(runs, rules):
+        return _to_run(runs, rules, "auto")
+    return Allowance()
 
 
 def _together(allowances: Iterable[Allowance | None]) -> Allowance | None:

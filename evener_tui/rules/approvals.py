@@ -12,10 +12,13 @@ from evener_tui.config.options import Permissions
 from evener_tui.problem import Problem
 from evener_tui.protocol.results import Approval
 from evener_tui.rules.allowances import (
+    OUTSIDE_GRANT,
     allowance,
     caution,
     credential_shown,
+    for_leaving,
     grant_for,
+    leaves_sandbox,
     may_be_allowed,
     only_reads,
     other_work,
@@ -23,9 +26,10 @@ from evener_tui.rules.allowances import (
 )
 from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
 from evener_tui.rules.language.path_patterns import escaped_path
-from evener_tui.rules.language.rule import READ_ONLY_RULE, parse_rule
+from evener_tui.rules.language.rule import READ_ONLY_RULE, as_outside_rule, parse_rule
 from evener_tui.rules.rule_lists import Rules
 from evener_tui.rules.shell.suggestions import kind_of_work, suggested_rule, takes_program_from_input
+from evener_tui.text import one_line
 
 
 def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
@@ -42,11 +46,16 @@ def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
         case Writes(path, name):
             why = caution(path, rules)
             title = f"{'Create' if effect.creates else 'Edit'} {name}{why and ', '}{why}?"
+            if mode == "auto" and effect.has_hard_links and not why:
+                reason = "It has hard links, which change with it."
+                return Approval(title, "diff", effect.diff, grant, "edits in the project", reason=reason)
             if why:
                 return Approval(title, "diff", effect.diff, grant, f"edits to {name}")
             rule = f"Edit({_pattern(path, rules, whole_folder=path.parent != rules.project)})"
             offered = () if rules.in_temp(path) else _valid([rule])
             return Approval(title, "diff", effect.diff, grant, "edits in the project", offered)
+        case Runs() if leaves_sandbox(effect, mode):
+            return _to_leave(effect, rules)
         case Runs():
             return _to_run(effect, rules, mode)
         case Fetches(url, host):
@@ -65,6 +74,20 @@ def every_time(effect: Effect, approval: Approval, reason: str) -> Approval:
     """`approval` with no way to remember the answer, since nothing that it could remember would count."""
     title = "Read this?" if isinstance(effect, Reads) else approval.title
     return Approval(title, approval.kind, approval.body, "", "only this call", reason=reason)
+
+
+def _to_leave(runs: Runs, rules: Rules) -> Approval:
+    approval = _to_run(runs, for_leaving(rules), "auto")
+    offered = (as_outside_rule(text, "") for text in approval.rules if text != READ_ONLY_RULE)
+    said = f"The model's reason: {one_line(runs.reason, 300)}" if runs.reason else ""
+    return replace(
+        approval,
+        title=f"Run {'as a background job, ' if runs.background else ''}outside the sandbox?",
+        grant=OUTSIDE_GRANT + approval.grant,
+        rules=_valid(offered),
+        offers_read_only=False,
+        reason="\n".join(filter(None, (said, approval.reason))),
+    )
 
 
 def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:

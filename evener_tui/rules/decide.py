@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from evener_tui.config.options import Permissions
 from evener_tui.protocol.results import DENIED_BY, Approval, Result
-from evener_tui.rules.allowances import allowance, is_protected
+from evener_tui.rules.allowances import allowance, is_protected, leaves_sandbox
 from evener_tui.rules.approvals import approval_for, every_time, shown
 from evener_tui.rules.effects import Effect, Runs, Uses, Writes
 from evener_tui.rules.language.rule import Rule
@@ -73,7 +73,7 @@ def decide(
             approvals.append(every_time(effect, approval_for(effect, rules, mode), reason))
         elif allowed := allowance(effect, rules, mode):
             used += allowed.rules
-        elif hook and mode != "plan" and not _writes_protected(effect, rules):
+        elif hook and mode != "plan" and not _writes_protected(effect, rules) and not leaves_sandbox(effect, mode):
             by_hook = hook.words
         else:
             approvals.append(approval_for(effect, rules, mode))

@@ -38,6 +38,7 @@ class Writes(OnPath):
     creates: bool = False
     is_folder: bool = False
     content: bytes | None = field(default=None, repr=False)  # all that the file will hold, if that is known
+    has_hard_links: bool = False  # so it changes elsewhere too
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Part:
     plainly: tuple[str, ...] = ()  # its words from the program on, less the options of git's that change nothing here
     far_paths: tuple[Reads, ...] = ()  # what its arguments name from the root, or through `..`
     has_document: bool = False  # it is given a here-document
+    writes_git: bool = False  # it is git, and changes the project's repository
 
     @property
     def only_changes_folder(self) -> bool:
@@ -128,6 +130,12 @@ class Runs(Effect):
     background: bool = False  # it becomes a job, which has no timeout and outlives the turn
     footprint: Footprint = field(default_factory=Footprint, repr=False)
     shown: tuple[Reads, ...] = ()  # credentials, and files under a deny or ask rule, whose content it may print
+    in_auto_sandbox: bool = False  # it will run there, whatever the mode is by then
+    reason: str = ""  # the model's, for leaving that sandbox
+
+    @property
+    def writes_git(self) -> bool:
+        return any(part.writes_git for part in self.parts)
 
     @property
     def only_reads(self) -> bool:

@@ -157,6 +157,7 @@ class Rules(Struct, frozen=True):
     deny: RuleList
     ask: RuleList
     allow: RuleList
+    outside: RuleList  # the commands that may leave the sandbox of `auto`
 
     def in_temp(self, path: Path) -> bool:
         return self.temp is not None and path.is_relative_to(self.temp)

@@ -4,33 +4,43 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from evener_tui.problem import Problem
-from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, policy_of
+from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, command_policy
 from evener_tui.sandbox.programs import environment, find_program
 from evener_tui.sandbox.workspace import Workspace
+from evener_tui.system.files import bytes_or_empty
 from evener_tui.system.paths import real
 from evener_tui.system.safe_write import make_private
 
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")  # Ubuntu has it on, from 24.04
 _WAY_OUT = "To work without it, pass --sandbox off --sandbox-net on."
 # They name sockets and folders that are masked.
 _UNSET = ("TMUX", "TMUX_PANE", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY")
 
 
+class SandboxUnavailable(Problem):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} {_WAY_OUT}")
+        self.cause = cause  # with what would fix it
+
+
 def confinement(workspace: Workspace) -> list[str]:
     """The words to put before a command so that it runs in the sandbox: none if there is no sandbox."""
-    if workspace.sandbox == "off" and workspace.network:
+    if not workspace.is_confined and workspace.network:
         return []
     bwrap = find_program("bwrap", workspace)
     if bwrap is None:
-        raise Problem(f"The sandbox needs Linux and bubblewrap, and bwrap is not installed. {_WAY_OUT}")
-    if workspace.sandbox == "off":
+        fix = "Install bubblewrap." if sys.platform == "linux" else "Work on a Linux machine, with --host."
+        raise SandboxUnavailable(f"The sandbox needs Linux and bubblewrap, and bwrap is not installed. {fix}")
+    if not workspace.is_confined:
         return [bwrap, "--unshare-user-try", "--unshare-net", "--dev-bind", "/", "/", "--"]
 
     try:
-        policy = policy_of(workspace)
+        policy = command_policy(workspace)
         close_denied_paths(policy, workspace)
         _require_enforceable(policy, workspace)
         for folder in map(real, policy.reserved):
@@ -42,9 +52,9 @@ def confinement(workspace: Workspace) -> list[str]:
                 (path.touch if kind == "file" else path.mkdir)(exist_ok=True)
         mounts = list(_mounts(policy, workspace.temp))
     except OSError as error:
-        raise Problem(f"The sandbox cannot be set up: {error}. {_WAY_OUT}") from None
+        raise SandboxUnavailable(f"The sandbox cannot be set up: {error}.") from None
     return [
-        *(bwrap, "--unshare-all", *(["--share-net"] if workspace.network else [])),
+        *(bwrap, "--unshare-all", *(["--share-net"] if workspace.network and not workspace.is_auto else [])),
         *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
         *(str(word) for mount in mounts for word in mount),
         *(word for name in _UNSET for word in ("--unsetenv", name)),
@@ -66,21 +76,31 @@ def try_out(workspace: Workspace) -> None:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         reason = error.strerror if isinstance(error, OSError) else "bwrap did not answer"
-        raise Problem(f"The sandbox cannot start: {reason}. {_WAY_OUT}") from None
+        raise SandboxUnavailable(f"The sandbox cannot start: {reason}.") from None
     if trial.returncode:
         reason = trial.stderr.decode(errors="replace").strip().rstrip(".")
-        raise Problem(f"The sandbox cannot start: {reason}. It needs permission to make user namespaces. {_WAY_OUT}")
+        raise SandboxUnavailable(f"The sandbox cannot start: {reason}. {_fix_for_namespaces(prefix[0])}")
+
+
+def _fix_for_namespaces(bwrap: str) -> str:
+    if bytes_or_empty(APPARMOR_SWITCH).strip() != b"1":
+        return "It needs permission to make user namespaces."
+    profile = f"abi <abi/4.0>, profile bwrap {real(bwrap)} flags=(unconfined) {{ userns, }}"
+    return (
+        "AppArmor keeps it from making user namespaces. "
+        f"As root, put `{profile}` in /etc/apparmor.d/bwrap, and run `systemctl reload apparmor`."
+    )
 
 
 def _require_enforceable(policy: Policy, workspace: Workspace) -> None:
     if policy.access(real(workspace.cwd)) == "none":
-        raise Problem(f"The sandbox hides {workspace.cwd}. Start in another folder. {_WAY_OUT}")
+        raise SandboxUnavailable(f"The sandbox hides {workspace.cwd}. Start in another folder.")
     for path in policy.protected:
         for level in (path, *path.parents):
             if policy.access(real(level.parent)) == "write" and level.is_symlink():
-                raise Problem(
+                raise SandboxUnavailable(
                     f"The sandbox cannot protect {level}: it is a link, which a command could replace. "
-                    f"Put what it points to in its place, or use --sandbox read-only. {_WAY_OUT}"
+                    f"Put what it points to in its place, or use --sandbox read-only."
                 )
 
 
@@ -91,16 +111,21 @@ def _mounts(policy: Policy, temp: Path) -> Iterator[tuple[str | Path, ...]]:
         Path("/dev"): ("--dev", "/dev"),
     }
     rules = {path: access for path, access in policy.rules.items() if path != temp and os.path.exists(path)}
-    # A mount point cannot be renamed, so mounting the folders above a rule keeps it where it is.
-    for path in list(rules):
-        rules.update((folder, "write") for folder in path.parents if policy.access(folder) == "write")
+    # A mount point cannot be renamed, so mounting the folders above a rule keeps it where it is. Their writable root
+    # is then mounted over them, or a file could not be moved from one to another.
+    above = {folder for path in rules for folder in path.parents} - rules.keys()
+    pins = sorted(folder for folder in above if policy.access(folder) == "write")
 
     emptied = []
     for path, access in sorted(rules.items()):
         if path in replaced:
             yield replaced[path]
-        elif access != "none":
-            yield ("--bind" if access == "write" else "--ro-bind", path, path)
+        elif access == "read":
+            yield ("--ro-bind", path, path)
+        elif access == "write":
+            if its_pins := [folder for folder in pins if policy.rule_for(folder) == path]:
+                yield from (("--bind", folder, folder) for folder in (path, *its_pins))
+            yield ("--bind", path, path)
         elif path == ROOT:
             emptied.append(path)
         elif policy.access(path.parent) != "none" or path.parent == TMP:

@@ -15,7 +15,8 @@ from evener_tui.config import folders
 from evener_tui.config.trust import worktree_entry
 from evener_tui.problem import Problem
 from evener_tui.rules.path_rules import PathRules
-from evener_tui.sandbox.programs import git_in
+from evener_tui.rules.rule_lists import PROTECTED_NAMES
+from evener_tui.sandbox.git_settings import git_settings
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
 from evener_tui.system.paths import real
@@ -45,7 +46,7 @@ class Policy(Struct):
     rules: dict[Path, Access]
     roots: list[Path] = []  # what is readable, spelled as it was given
     protected: list[Path] = []  # what no command may change, spelled likewise
-    reserved: list[Path] = []  # protected folders that no command may create
+    reserved: list[Path] = []  # protected folders, ours or git's, that no command may create
     needed: dict[Path, Literal["file", "folder"]] = {}  # made empty, so as to be mounted
 
     def rule_for(self, path: Path) -> Path:
@@ -65,8 +66,18 @@ def standing_roots(workspace: Workspace) -> list[Path]:
 
 
 def policy_of(workspace: Workspace) -> Policy:
-    if workspace.sandbox == "off":
-        return Policy({ROOT: "write"})
+    """For the file tools. `auto` adds only its /tmp for them, since what they do can be asked about."""
+    if workspace.sandbox != "off":
+        return command_policy(workspace.outside_auto())
+    policy = Policy({ROOT: "write"})
+    if workspace.is_auto:
+        places = (TMP, workspace.temp, *map(_top_in_tmp, (real(workspace.project), real(Path.home()))))
+        policy.rules.update(dict.fromkeys(filter(None, places), "write"))
+    return policy
+
+
+def command_policy(workspace: Workspace) -> Policy:
+    """For a workspace that is confined. `auto` narrows a sandbox that the user chose, or else `workspace-write`."""
     restricted = workspace.sandbox == "restricted"
     project = real(workspace.project)
     ours = [folders.config_folder(), folders.state_folder(), folders.cache_folder()]
@@ -75,7 +86,9 @@ def policy_of(workspace: Workspace) -> Policy:
     policy.rules[project] = "read" if workspace.sandbox == "read-only" else "write"
     policy.rules.update((real(path), "none") for path in (*ours, *_masked()))
 
-    roots = [*map(Path, _SYSTEM), *standing_roots(workspace), *([] if restricted else [Path.home()])]
+    roots = [*map(Path, _SYSTEM), *standing_roots(workspace)]
+    if not restricted:
+        roots += _hide_home(policy, workspace) if workspace.is_auto else [Path.home()]
     # A command could turn a root inside the project into a link to anywhere.
     policy.roots = [root for root in roots if not any(real(up) == project for up in root.parents)]
     policy.roots += [workspace.project, *(root for root in standing_roots(workspace) if root.parent in ours)]
@@ -88,11 +101,55 @@ def policy_of(workspace: Workspace) -> Policy:
         _open_repository(policy, project, entry)
     if policy.access(project) == "write":
         _protect(policy, workspace, ours)
+    if workspace.is_auto:
+        _keep_within_undo(policy, workspace)
+        policy.rules.update((path, "none") for path in _listening_sockets() if policy.access(path) != "none")
     # The way to a project under /tmp is closed, or a command could swap it for a link.
-    for path in [path for path in policy.rules if TMP in path.parents and os.path.exists(path)]:
-        policy.rules.setdefault(TMP / path.relative_to(TMP).parts[0], "none")
+    for top in [top for path in policy.rules if (top := _top_in_tmp(path)) and os.path.exists(path)]:
+        policy.rules.setdefault(top, "none")
     policy.rules[workspace.temp] = "write"
     return policy
+
+
+def _top_in_tmp(path: Path) -> Path | None:
+    return Path(*path.parts[:3]) if path.parts[:2] == TMP.parts and path != TMP else None
+
+
+def _hide_home(policy: Policy, workspace: Workspace) -> list[Path]:
+    """Returns what it must still show."""
+    home = real(Path.home())
+    if home == ROOT or any(home.is_relative_to(real(root)) for root in workspace.readable_roots):
+        return [Path.home()]
+    policy.rules[home] = "none"
+    return git_settings(workspace).users
+
+
+def _keep_within_undo(policy: Policy, workspace: Workspace) -> None:
+    """Closes all that undo could not restore. That includes the repository, unless the command is for changing it."""
+    project = real(workspace.project)
+    closed = {project} if workspace.uncovered is None else set(workspace.uncovered)
+    if not workspace.writes_git:
+        closed.add(project / ".git")
+        if entry := worktree_entry(project):
+            closed.add(entry.parents[1])
+    for path in closed:
+        if policy.access(path) == "write" and not os.path.islink(path):
+            policy.rules[path] = "read"
+    for path, access in policy.rules.items():
+        is_history = workspace.writes_git and path.is_relative_to(project / ".git")
+        if access == "write" and not is_history and not closed.isdisjoint(path.parents):
+            policy.rules[path] = "read"
+    if not workspace.writes_git:
+        policy.needed = {}
+
+
+def _listening_sockets() -> set[Path]:
+    """A read-only mount does not keep a command from connecting to one."""
+    lines: list[str] = []
+    with suppress(OSError):
+        lines = os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
+    names = {fields[7] for line in lines if len(fields := line.split(maxsplit=7)) == 8 and fields[7][0] == "/"}
+    return {path for name in names if not name.startswith("/run/") and os.path.exists(path := real(name))}
 
 
 def close_denied_paths(policy: Policy, workspace: Workspace) -> None:
@@ -140,36 +197,40 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
     """Keeps commands from changing what would later run, or loosen the rules, outside the sandbox."""
     project = real(workspace.project)
     git = project / ".git"
-    config_files, hook_folders = _git_configuration(workspace)
-    policy.reserved = [*ours, project / ".evener", real(workspace.cwd) / ".evener", *hook_folders]
-    if os.path.isdir(git):
-        policy.reserved.append(git / "hooks")
+    settings = git_settings(workspace)
+    policy.reserved = [*ours, git / "hooks"] if os.path.isdir(git) else ours
     policy.protected += [
         *([git] if os.path.isfile(git) else []),
         *(git / name for name in ("hooks", *_GIT_SETTINGS)),
-        *config_files,
-        *policy.reserved,
+        *settings.files,
+        *settings.hook_folders,
+        *_in_each_level(workspace, [".evener"]),
+        *ours,
     ]
     # The others may be links, which a command can replace. But nothing new in them runs before a review.
-    for path in map(real, (*policy.protected, *reviewed_places(workspace), *workspace.guard_files)):
+    names = [name for name in PROTECTED_NAMES if name != ".git"]
+    for path in map(real, (*policy.protected, *_in_each_level(workspace, names), *workspace.guard_files)):
         if policy.access(path) == "write":
             policy.rules[path] = "read"
 
 
-def reviewed_places(workspace: Workspace) -> list[Path]:
-    """Where Claude Code's settings and MCP servers are looked for."""
-    levels = dict.fromkeys((real(workspace.project), real(workspace.cwd)))
-    return [level / name for level in levels for name in (".claude", ".mcp.json")]
+def _in_each_level(workspace: Workspace, names: list[str]) -> list[Path]:
+    """From the project's root down to the working directory."""
+    project, cwd = real(workspace.project), real(workspace.cwd)
+    levels = {project, *(level for level in (cwd, *cwd.parents) if level.is_relative_to(project))}
+    return [level / name for level in sorted(levels) for name in names]
 
 
-def _git_configuration(workspace: Workspace) -> tuple[list[Path], list[Path]]:
-    """The files that git takes settings from, and the hook folders that they name. Listing runs nothing."""
-    project, fields = real(workspace.project), []
-    with suppress(Problem):  # then git cannot use them either
-        git = git_in(workspace, project, seconds=5)
-        listing = git.run("config", "--null", "--show-origin", "--list", highest_code=255)
-        fields = os.fsdecode(listing.stdout).split("\0")
-    files = {project / origin[5:] for origin in fields[::2] if origin.startswith("file:")}
-    settings = (setting.partition("\n") for setting in fields[1::2])
-    hooks = [to for key, _, to in settings if key == "core.hookspath" and to not in ("", os.devnull)]
-    return sorted(files), [project / os.path.expanduser(each) for each in hooks]
+def missing_protected_paths(workspace: Workspace) -> list[Path]:
+    """Only what exists can be mounted over, so a command can create these."""
+    project, settings = real(workspace.project), git_settings(workspace)
+    places = [
+        *_in_each_level(workspace, [name for name in PROTECTED_NAMES if name != ".git"]),
+        *(project / ".git" / name for name in ("commondir", "config.worktree")),
+        *(
+            path
+            for path in (*settings.files, *settings.hook_folders, *workspace.guard_files)
+            if project in path.parents
+        ),
+    ]
+    return [path for path in dict.fromkeys(places) if not os.path.lexists(path)]

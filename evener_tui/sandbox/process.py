@@ -14,7 +14,6 @@ from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
 from evener_tui.sandbox.output import HeadAndTail
 from evener_tui.sandbox.parts import NOTES, SCRIPT, Trace, tracing_script
-from evener_tui.sandbox.placeholders import placeholders
 from evener_tui.sandbox.programs import environment, find_program, without_keys
 from evener_tui.sandbox.unattended import UNATTENDED
 from evener_tui.sandbox.workspace import Workspace
@@ -75,7 +74,6 @@ async def run_process(
     """
     async with AsyncExitStack() as closing:
         try:
-            closing.enter_context(placeholders(workspace))
             prefix = await asyncio.to_thread(confinement, workspace)
             child = await closing.enter_async_context(
                 supervised(_program(prefix, command, workspace, variables, following))
@@ -131,7 +129,7 @@ def _program(
     if bash and following and (script := tracing_script(command)):
         steps.append(f"exec {NOTES}>&3 {SCRIPT}<<<{shlex.quote(script)}")
         steps.append(f"export EVENER_BASH_ENV=$BASH_ENV BASH_ENV=/dev/fd/{SCRIPT}")
-    start = _START if workspace.sandbox == "off" else _START_INSIDE
+    start = _START_INSIDE if workspace.is_confined else _START
     options = "-pc" if bash else "-c"  # with -p, only the command's own shell reads BASH_ENV
     return Program(
         [*prefix, shell, options, start, "-", shell, "-c", "--", command],

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evener_tui.config.options import Permissions, SandboxMode
 from evener_tui.rules.language.rule import Rule
@@ -55,6 +56,21 @@ class Workspace(Struct):
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
     guard_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
     scans_commands: bool = True  # what commands change is recorded for undo
+    # For one command in `auto`:
+    uncovered: tuple[Path, ...] | None = None  # where undo could not take a change back; none stands for everywhere
+    writes_git: bool = False  # it may change the repository
+
+    @property
+    def is_auto(self) -> bool:
+        return self.permissions == "auto"
+
+    @property
+    def is_confined(self) -> bool:
+        return self.sandbox != "off" or self.is_auto
+
+    def outside_auto(self) -> Workspace:
+        """For what the user runs, or lets out. A sandbox that they chose still holds."""
+        return replace(self, permissions="ask" if self.is_auto else self.permissions)
 
     @property
     def temp(self) -> Path:

@@ -30,11 +30,15 @@ _ENDED = "[Plan mode is off: you may make changes.]"
 _ACCEPTED = "[The user accepted this plan. Follow it until it is done, or they change course.]\n"
 
 
+def within_reach(settings: Settings) -> tuple[Permissions, ...]:
+    return modes_within_reach(settings.permissions, settings.loosest_mode, can_be_auto=settings.can_be_auto)
+
+
 def choose(runtime: Runtime, mode: Permissions | None) -> None:
     """With no `mode`, the next in the cycle. It holds from the next call on, for delegates too."""
     settings, workspace = runtime.config.environment.settings, runtime.config.workspace
-    mode = mode or next_mode(workspace.permissions, settings.permissions, settings.loosest_mode)
-    if mode not in modes_within_reach(settings.permissions, settings.loosest_mode):
+    mode = mode or next_mode(workspace.permissions, within_reach(settings))
+    if mode not in within_reach(settings):
         raise Problem(f"This session cannot switch to {mode}. Start it with --permissions {mode}.")
     if mode != workspace.permissions:
         runtime.commit(ev.ModeChosen(mode))
@@ -67,7 +71,7 @@ async def _present_plan(arguments: PresentPlan, call: SessionCall) -> Result:
     if call.workspace.permissions != "plan":
         raise ToolError("Plan mode is off, so no plan needs accepting. Go on with the work.")
     plan = hide(arguments.plan)
-    modes = tuple(each for each in modes_within_reach(settings.permissions, settings.loosest_mode) if each != "plan")
+    modes = tuple(each for each in within_reach(settings) if each != "plan")
     answer = await runtime.questions.ask(PlanQuestion(uuid4().hex, plan, modes))
     assert isinstance(answer, PlanAnswer)
     if answer.mode is None:

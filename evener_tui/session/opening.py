@@ -11,17 +11,18 @@ from msgspec.structs import replace
 
 from evener_tui.config.choices import ModelChoice, remember
 from evener_tui.config.folders import project_levels, torn_writes_folder
-from evener_tui.config.options import Effort, Options, is_looser
+from evener_tui.config.options import Effort, Options
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.config.secrets import add_secrets, find_secrets
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
+from evener_tui.extensions.environment.settings import AutoOffer
 from evener_tui.extensions.environment.trials import fit_environment
 from evener_tui.extensions.skills.advertisement import template_index
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.workspace import TempFolder, Workspace
-from evener_tui.session import modes
+from evener_tui.session import auto, modes
 from evener_tui.session.configuration import Configuration, workspace_of
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
@@ -37,8 +38,11 @@ from evener_tui.text import counted
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
 
 
-async def start(cwd: str, options: Options, *, headless: bool = False) -> tuple[Store, Configuration]:
-    return await _open(Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial), options)
+async def start(
+    cwd: str, options: Options, *, headless: bool = False, prefers_auto: bool = False
+) -> tuple[Store, Configuration]:
+    store = Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial)
+    return await _open(store, options, "default" if prefers_auto else "none")
 
 
 def folder_of(header: ev.SessionStarted) -> Path:
@@ -48,7 +52,9 @@ def folder_of(header: ev.SessionStarted) -> Path:
     return project_folder(header.cwd)
 
 
-async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple[Store, Configuration]:
+async def resume(
+    session_id: str, options: Options, moved_to: str = "", *, prefers_auto: bool = False
+) -> tuple[Store, Configuration]:
     """`moved_to` counts only if the session's folder is gone."""
     if options.trial:
         raise Problem("A stored session cannot be made a trial. Start a new one.")
@@ -60,7 +66,8 @@ async def resume(session_id: str, options: Options, moved_to: str = "") -> tuple
         if moved_to and not os.path.isdir(store.header.cwd):
             _move(store, project_folder(moved_to))
         folder_of(store.header)
-        return await _open(store, _inherited(store.state.options, options))
+        offer: AutoOffer = "default" if store.state.mode == "auto" else "choice"  # no session falls into it
+        return await _open(store, _inherited(store.state.options, options), offer if prefers_auto else "none")
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         if reading.exception() is None:
@@ -84,7 +91,9 @@ def _inherited(earlier: Options, given: Options) -> Options:
     return given.over(earlier)
 
 
-def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[Environment, Workspace]:
+def _look_around(
+    cwd: str, options: Options, temp_folder: TempFolder, offer: AutoOffer
+) -> tuple[Environment, Workspace]:
     finish_torn_writes(torn_writes_folder())
     folder = project_folder(cwd)
     find_secrets(project_levels(folder)[0], quickly=True)  # before the standing files are read
@@ -95,16 +104,17 @@ def _look_around(cwd: str, options: Options, temp_folder: TempFolder) -> tuple[E
         fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
     try:
-        try_out(workspace)
+        try_out(workspace.outside_auto())
     except Problem as error:
         if environment.settings.sandbox_source and not options.sandbox:
             raise Problem(f"{environment.settings.sandbox_source} turns the sandbox on. {error}") from None
         raise
+    auto.settle(environment, workspace, offer)
     return environment, workspace
 
 
-async def _open(store: Store, options: Options) -> tuple[Store, Configuration]:
-    environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder())
+async def _open(store: Store, options: Options, offer: AutoOffer) -> tuple[Store, Configuration]:
+    environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder(), offer)
     name, base_url = wanted_model(options, environment.settings)
     model = await open_model(name, base_url, options.context_window)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
@@ -113,7 +123,9 @@ async def _open(store: Store, options: Options) -> tuple[Store, Configuration]:
         workspace.permissions = modes.on_resuming(store.state, environment.settings)
     config = Configuration(store.state, environment, workspace, toolbox_of(environment, options.trial), model, options)
     events = _options_to_record(store.state, config)
-    if workspace.permissions != store.state.mode and (store.state.mode or options.permissions == "plan"):
+    if workspace.permissions != store.state.mode and (
+        store.state.mode or options.permissions == "plan" or workspace.is_auto
+    ):
         events.append(ev.ModeChosen(workspace.permissions))
     if events:
         store.commit(events)
@@ -134,10 +146,11 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     """Without `trust_flag`, only remembered trust counts from now on."""
     before = runtime.config
     options = replace(before.options, trust=before.options.trust and trust_flag)
-    found = await asyncio.to_thread(_look_around, runtime.store.header.cwd, options, before.workspace.temp_folder)
+    cwd, offer = runtime.store.header.cwd, before.environment.settings.auto_offer
+    found = await asyncio.to_thread(_look_around, cwd, options, before.workspace.temp_folder, offer)
     now = runtime.config  # the model may have been switched meanwhile
     (environment, workspace), mode = found, now.workspace.permissions
-    if mode != now.environment.settings.permissions and not is_looser(mode, environment.settings.loosest_mode):
+    if mode != now.environment.settings.permissions and mode in modes.within_reach(environment.settings):
         workspace.permissions = mode  # the user chose it
     options = replace(now.options, trust=options.trust)
     tools = replace(toolbox_of(environment, options.trial), added=now.tools.added)

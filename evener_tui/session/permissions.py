@@ -16,7 +16,7 @@ from evener_tui.config.options import Action
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.problem import Problem
 from evener_tui.protocol.permissions import PermissionEntry, PermissionsReport
-from evener_tui.rules.allowances import only_reads, part_allowance, rule_for
+from evener_tui.rules.allowances import OUTSIDE_GRANT, only_reads, part_allowance, rule_for
 from evener_tui.rules.decide import decide
 from evener_tui.rules.rule_lists import RULE_GRANT
 from evener_tui.rules.saved_rules import change_saved_rules, saved_rules
@@ -73,6 +73,8 @@ def _id(source: str, text: str) -> str:
 
 
 def _in_words(grant: str) -> str:
+    if grant.startswith(OUTSIDE_GRANT):
+        return f"{_in_words(grant.removeprefix(OUTSIDE_GRANT))}, outside the sandbox"
     kind, _, subject = grant.partition(":")
     if kind in ("read", "write"):
         subject = unquote(subject.removeprefix("file://"))
@@ -94,6 +96,9 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
     if verdict.refusal:
         yield f"Refused: {verdict.refusal.brief.removeprefix('refused ')}."
         return
+    if verdict.allowed and mode == "auto" and not runs.writes_git:
+        yield "Runs without asking, in the sandbox: the mode is auto."
+        return
     if verdict.allowed and not verdict.rules:
         why = "the mode is allow-all" if mode == "allow-all" else "you allowed this exact command for the session"
         yield f"Runs without asking: {why}."
@@ -101,7 +106,7 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
     yield f"Asks. {verdict.approvals[0].reason}".strip() if verdict.approvals else "Runs without asking."
     for part in () if runs.doubt else runs.parts:
         if allowed := part_allowance(part, rules, mode):
-            why = f"allowed by {allowed.rules[0]}" if allowed.rules else "changes to a folder that may be read"
+            why = f"allowed by {allowed.rules[0]}" if allowed.rules else "it only reads, or changes folder"
         elif part.variable:
             why = f"{part.variable} can change what runs, and no rule spells it out"
         elif rule_for(part, rules):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
@@ -78,6 +79,13 @@ class Runtime:
         from evener_tui.changes.records import Records
 
         return Recorder(self, Records(self.store.first_line, session_exists))
+
+    async def uncovered(self) -> tuple[Path, ...] | None:
+        """See `Workspace.uncovered`. A trial records nothing, and works in a folder that is thrown away."""
+        root = self.root
+        if not root.store.kept:
+            return ()
+        return await root.recorder.uncovered() if root.has_recorder else None
 
     @property
     def has_recorder(self) -> bool:

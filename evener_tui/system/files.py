@@ -20,7 +20,7 @@ from evener_tui.system.json_text import BadJson, parse_json
 from evener_tui.system.safe_write import write_atomically
 
 FILE_LIMIT = 4 << 20
-PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox puts where a command may create nothing
+PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox of release 0.2 put in the project
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def is_placeholder(path: Path | str) -> bool:
-    """Also one that a crash has left behind."""
+    """A crash could leave one behind."""
     with suppress(OSError):
         return os.lstat(path).st_mode & ~stat.S_ISGID == stat.S_IFDIR | PLACEHOLDER_MODE
     return False

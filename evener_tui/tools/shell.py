@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from evener_tui.problem import Problem
 from evener_tui.protocol.results import Result
@@ -31,6 +33,8 @@ class Shell(Arguments):
     workdir: str = ""
     timeout_ms: Annotated[int, Meta(ge=1, le=_LONGEST_MS, description="When it becomes a job.")] = 120_000
     background: Annotated[bool, Meta(description="Make it a job at once.")] = False
+    outside_sandbox: bool = False
+    reason: str = ""
 
 
 def _prepare(arguments: Shell, call: Call) -> Plan:
@@ -39,9 +43,21 @@ def _prepare(arguments: Shell, call: Call) -> Plan:
     if reason := why_it_needs_a_terminal(arguments.command):
         raise ToolError(f"Nothing was run. {reason}")
     folder = _folder(arguments.workdir, call.workspace)
-    runs = running(call.workspace, in_folder(folder, arguments.command))
-    run = _start_job if arguments.background else _run
-    return Plan((replace(runs, background=arguments.background),), partial(run, arguments, folder, call))
+    judged = call.workspace.outside_auto() if arguments.outside_sandbox else copy.copy(call.workspace)
+    runs = running(judged, in_folder(folder, arguments.command))
+
+    async def run() -> Result:
+        """Where it was judged to run, even if the mode has changed since."""
+        workspace = structs.replace(call.workspace, permissions=judged.permissions)
+        if workspace.is_auto:
+            workspace.uncovered, workspace.writes_git = await call.uncovered(), runs.writes_git
+        limit = max(call.output_limit - NOTE_ROOM, call.output_limit // 2)
+        start = partial(Command, arguments.command, workspace, call.jobs.output(limit), folder)
+        if arguments.background:
+            return await _start_job(runs.command, start, call)
+        return await _run(start(), arguments.timeout_ms / 1000, call)
+
+    return Plan((replace(runs, background=arguments.background, reason=arguments.reason),), run)
 
 
 def _folder(workdir: str, workspace: Workspace) -> str:
@@ -53,14 +69,9 @@ def _folder(workdir: str, workspace: Workspace) -> str:
     return f"./{path.relative_to(start)}" if path.is_relative_to(start) else str(path)
 
 
-def _started(arguments: Shell, folder: str, call: Call) -> Command:
-    limit = max(call.output_limit - NOTE_ROOM, call.output_limit // 2)
-    return Command(arguments.command, call.workspace, call.jobs.output(limit), folder)
-
-
-async def _start_job(arguments: Shell, folder: str, call: Call) -> Result:
-    job_id = call.jobs.announce(in_folder(folder, arguments.command))
-    call.jobs.keep(job_id, command := _started(arguments, folder, call))
+async def _start_job(line: str, start: Callable[[], Command], call: Call) -> Result:
+    job_id = call.jobs.announce(line)
+    call.jobs.keep(job_id, command := start())
     try:
         await command.wait(_FIRST_OUTPUT_SECONDS, command.has_printed)
         await command.wait(SETTLING_SECONDS)
@@ -70,9 +81,7 @@ async def _start_job(arguments: Shell, folder: str, call: Call) -> Result:
     return job_result(job_id, call, "Started. ")
 
 
-async def _run(arguments: Shell, folder: str, call: Call) -> Result:
-    seconds = arguments.timeout_ms / 1000
-    command = _started(arguments, folder, call)
+async def _run(command: Command, seconds: float, call: Call) -> Result:
     command.progress = call.progress
     with call.jobs.in_foreground(command) as released:
         try:

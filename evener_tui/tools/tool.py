@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -28,6 +29,7 @@ class Call(msgspec.Struct, frozen=True):
     progress: Callable[[str], None]  # output so far, for the transcript
     output_limit: int  # bytes of text that one result may hold
     jobs: Jobs  # the session's; `jobs.output` keeps what a result has no room for
+    uncovered: Callable[[], Awaitable[tuple[Path, ...] | None]]  # while a command runs: see `Workspace.uncovered`
 
 
 class Plan(msgspec.Struct, frozen=True):

@@ -1,6 +1,6 @@
 import pytest
 
-from evener_tui.rules.modes import next_mode
+from evener_tui.rules.modes import modes_within_reach, next_mode
 from tests.extensions.authoring import git
 from tests.rules.judging import outcome, verdict
 from tests.support.files import write
@@ -182,4 +182,5 @@ def test_an_offered_rule_is_narrow_and_spares_the_question(project, command, off
 )
 def test_the_cycle_of_modes(began, loosest, cycle):
     mode = began
-    assert [mode := next_mode(mode, began, loosest) for _ in cycle.split()] == cycle.split()
+    reachable = modes_within_reach(began, loosest, can_be_auto=False)
+    assert [mode := next_mode(mode, reachable) for _ in cycle.split()] == cycle.split()

@@ -14,6 +14,10 @@ from evener_tui.tools.tool import Call, ToolError
 TOOLS = {tool.name: tool for tool in BUILTIN}
 
 
+async def all_covered():
+    return ()
+
+
 @dataclass
 class Agent:
     """Calls tools as a session does, with a user who gives `answer`: once, session or deny."""
@@ -34,7 +38,7 @@ class Agent:
             return decide([effect], rules, mode).allowed
 
         jobs = Jobs({}, lambda *_: None, self.workspace.temp_folder)
-        call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit, jobs)
+        call = Call("id", self.workspace, self.seen, allows, self.progress.append, self.output_limit, jobs, all_covered)
         try:
             plan = TOOLS[tool].plan(json.dumps(arguments), call)
             verdict = decide(plan.effects, rules, mode, tool)

@@ -107,6 +107,8 @@ async def test_git_commits_but_its_hooks_and_settings_cannot_change(agent, proje
     git(project, "config", "core.hooksPath", ".husky/_")
     git(project, "config", "include.path", "../shared.conf")
     write(project / "shared.conf", "[user]\nname = x\n")
+    for folder in (".husky/_", ".evener"):
+        (project / folder).mkdir(parents=True)
     names = (
         ".git/config",
         ".git/hooks/pre-commit",

@@ -85,7 +85,7 @@ class Connection:
     def __init__(self, host: Host | None, listener: wire.Listener, defaults: Options | None = None) -> None:
         self._host = host
         self._listener = listener
-        self._client_id = ""
+        self._client_id, self._prefers_auto = "", False
         self._defaults = defaults or Options()
         self._followed: dict[str, Hosted | Relay] = {}
         self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
@@ -132,7 +132,11 @@ class Connection:
                 if isinstance(params, wire.Read):
                     return await asyncio.to_thread(self._ended.read, session_id, params)
                 options = Options(permissions=self._permissions.get(session_id)).over(self._defaults)
-                await self._resume(wire.Resume(ref=session_id, options=options, client_id=self._client_id))
+                await self._resume(
+                    wire.Resume(
+                        ref=session_id, options=options, client_id=self._client_id, prefers_auto=self._prefers_auto
+                    )
+                )
             target = self._followed[session_id]
         if isinstance(target, Relay):
             return await target.call(method, params)
@@ -162,13 +166,17 @@ class Connection:
 
     @_FOLLOWING_METHODS.answers(wire.THREAD_START)
     async def _start(self, params: wire.Start) -> wire.Opened:
-        self._client_id = params.client_id
+        self._client_id, self._prefers_auto = params.client_id, params.prefers_auto
         if not is_blank(params.input):
             cwd = project_folder(params.cwd)
             if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
-                return await self._resume(wire.Resume(params.cwd, params.options, earlier, self._client_id))
+                return await self._resume(
+                    wire.Resume(params.cwd, params.options, earlier, self._client_id, prefers_auto=params.prefers_auto)
+                )
         empty = msgspec.structs.replace(params, input=())
-        here = partial(opening.start, params.cwd, params.options, headless=params.headless)
+        here = partial(
+            opening.start, params.cwd, params.options, headless=params.headless, prefers_auto=params.prefers_auto
+        )
         opened = await self._open(wire.THREAD_START, empty, here)
         self._permissions[opened.thread.id] = params.options.permissions
         if is_blank(params.input):
@@ -202,9 +210,15 @@ class Connection:
 
     @_FOLLOWING_METHODS.answers(wire.THREAD_RESUME)
     async def _resume(self, params: wire.Resume) -> wire.Opened:
-        self._client_id = params.client_id
+        self._client_id, self._prefers_auto = params.client_id, params.prefers_auto
         session_id = await self._wanted(params)
-        here = partial(opening.resume, session_id, params.options, params.cwd if params.moved else "")
+        here = partial(
+            opening.resume,
+            session_id,
+            params.options,
+            params.cwd if params.moved else "",
+            prefers_auto=params.prefers_auto,
+        )
         self._permissions[session_id] = params.options.permissions
         params = msgspec.structs.replace(params, ref=wire.ref_of(session_id))
         deadline = time.monotonic() + HANDOVER_SECONDS

@@ -4,6 +4,7 @@ from importlib import import_module
 
 # Each is a folder of `features/`, whose `__init__.py` has `feature_for`.
 _NAMES = (
+    "confinement",
     "hooks",
     "jobs",
     "mcp",

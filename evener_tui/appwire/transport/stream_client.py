@@ -68,6 +68,9 @@ class StreamClient:
                 f"The session's evener-tui is too old for this ({method.name}). Upgrade it, and restart the session."
             )
             raise wire.WireError(wire.METHOD_NOT_FOUND, message)
+        if answer.error and "Invalid enum value 'auto'" in answer.error.message:
+            message = "The session's evener-tui is too old for the auto mode. Upgrade it, or pass --permissions ask."
+            raise wire.WireError(answer.error.code, message)
         if answer.error:
             raise wire.WireError(answer.error.code, answer.error.message)
         try:

@@ -10,9 +10,12 @@ from typing import Any
 import msgspec
 
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.events import ModeChosen
+from evener_tui.protocol.reports import PlanQuestion, Status
 from evener_tui.text import printable
 
 # A client this far behind is dropped. It can resume and read on; the turn never waits for it.
+_CANNOT_SHOW_AUTO = "This session uses the auto mode, which this client is too old to show. Upgrade the client."
 _BACKLOG_LIMIT = 4 * wire.MESSAGE_LIMIT
 _GOODBYE_SECONDS = 2
 
@@ -60,11 +63,19 @@ async def _read_line(reader: asyncio.StreamReader) -> bytes | None:
         return None if too_long else line
 
 
+def _mentions_auto(message: object) -> bool:
+    status = message.thread.evener.status if isinstance(message, wire.Opened) else getattr(message, "status", None)
+    modes = [each.mode for each in getattr(message, "events", ()) if isinstance(each, ModeChosen)]
+    if isinstance(status, Status):
+        modes += [status.permissions, *(status.question.modes if isinstance(status.question, PlanQuestion) else ())]
+    return "auto" in modes
+
+
 class _Peer:
     def __init__(self, writer: asyncio.StreamWriter, connect: Callable[[wire.Listener], wire.Client]) -> None:
         self._writer = writer
-        self._greeted = False
-        self.client = connect(lambda update: self._send(method=wire.UPDATE, params=update))
+        self._greeted = self._knows_auto = False
+        self.client = connect(self._update)
         self.slow_calls: set[asyncio.Task[None]] = set()
 
     async def take(self, line: bytes | None) -> None:
@@ -102,16 +113,28 @@ class _Peer:
             if params.protocol_version < wire.PROTOCOL_VERSION:
                 message = f"Protocol {params.protocol_version} is no longer served. Upgrade the client to speak "
                 raise wire.WireError(wire.INVALID_PARAMS, f"{message}protocol {wire.PROTOCOL_VERSION}.")
-            self._greeted = True
+            self._greeted, self._knows_auto = True, params.knows_auto
+        elif isinstance(params, wire.Target) and params.options.permissions == "auto":
+            self._knows_auto = True
+        elif isinstance(params, wire.Start | wire.Resume):
+            self._knows_auto |= params.prefers_auto
         return method, params
 
     async def _answer(self, request: _Request, method: wire.Method[Any, Any], params: Any) -> None:
         try:
-            self._send(id=request.id, result=await self.client.call(method, params))
+            result = await self.client.call(method, params)
+            if not self._knows_auto and _mentions_auto(result):
+                raise wire.WireError(wire.FAILED, _CANNOT_SHOW_AUTO)
+            self._send(id=request.id, result=result)
         except wire.WireError as error:
             self._fail(request, error)
         except UnicodeEncodeError as error:
             self._fail(request, wire.WireError(wire.FAILED, f"A name is not UTF-8: {error.object[:200]}. Rename it."))
+
+    def _update(self, update: wire.Update) -> None:
+        if not self._knows_auto and _mentions_auto(update):
+            update = wire.Update(update.ref, update.serial, lost=True)  # it resumes, and is told why it cannot
+        self._send(method=wire.UPDATE, params=update)
 
     def _fail(self, request: _Request, error: wire.WireError) -> None:
         data = {"data": {"retryable": True}} if error.code == wire.NOT_SAVED else {}

@@ -28,6 +28,7 @@ CLAUDE_MODES: dict[Permissions, str] = {
     "plan": "plan",
     "ask": "default",
     "accept-edits": "acceptEdits",
+    "auto": "auto",
     "allow-all": "bypassPermissions",
 }
 

@@ -87,7 +87,9 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
     """Reads many files: call it in a thread. See `load_settings` for `adopted`."""
     trust = trust_of(cwd)
     trusted = options.trust or trust is not None
-    settings = load_settings(cwd, options, trusted=trusted, adopted=adopted)
+    settings = load_settings(
+        cwd, options, trusted=trusted, adopted=adopted, unreviewed=trust.unreviewed if trust else ()
+    )
     store_problems: list[Diagnostic] = []
     installed = enabled_plugin_folders(store_problems)
     users_own = list(settings.plugin_dirs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import msgspec
 
@@ -20,11 +20,15 @@ from evener_tui.config.options import Options, Permissions, SandboxMode, is_loos
 from evener_tui.config.trust import Adopted, adoption_in
 from evener_tui.extensions.claude.setup import Setup, find_setups
 from evener_tui.problem import BadFile, Problem
-from evener_tui.rules.language.rule import Rule, parse_rule
+from evener_tui.rules.language.rule import Rule, as_outside_rule, parse_rule
 from evener_tui.system.files import Unreadable, may_hold, read_json
 
 # `read-only` reads more than `restricted` and writes less, so neither tightens the other.
 _TIGHTER_SANDBOXES = {"off": get_args(SandboxMode), "workspace-write": ("read-only", "restricted")}
+
+
+# What the client makes of `auto`: nothing, a mode to switch to, or also the one to start in if none is set.
+AutoOffer = Literal["none", "choice", "default"]
 
 
 class _ArcturnSkills(msgspec.Struct, rename="camel"):
@@ -45,6 +49,9 @@ class Settings(msgspec.Struct):
     disabled_tools: set[str] = set()
     permissions: Permissions = "ask"
     loosest_mode: Permissions = "allow-all"  # what a project tightened to, unless a flag overrode it
+    is_mode_set: bool = False  # by a flag or a file
+    auto_offer: AutoOffer = "none"
+    can_be_auto: bool = False
     rules: list[Rule] = []
     project_allow_rules: list[Rule] = []  # they hold only once confirmed
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
@@ -69,22 +76,28 @@ class Settings(msgspec.Struct):
     warnings: list[str] = []
 
 
-def load_settings(cwd: Path, options: Options, *, trusted: bool, adopted: Adopted | None = None) -> Settings:
-    """With `adopted`, the settings are as they would be if the user had agreed to that."""
+def load_settings(
+    cwd: Path, options: Options, *, trusted: bool, adopted: Adopted | None = None, unreviewed: tuple[str, ...] = ()
+) -> Settings:
+    """With `adopted`, the settings are as they would be if the user had agreed to that. See `Trust.unreviewed`."""
     settings = Settings(trusted=trusted)
     user = _merge(settings, config_folder() / "launch.toml", config_folder())
     settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
     settings.user_skills_dirs = settings.skills_dirs + _paths(cwd, options.skills_dirs)
     settings.readable_roots = _paths(config_folder(), user.readable_roots)
     settings.permissions = user.permissions or settings.permissions
+    settings.is_mode_set = bool(user.permissions or options.permissions)
     settings.sandbox = user.sandbox or settings.sandbox
     settings.rules += _rules_in(user, config_folder() / "launch.toml", None)
     if user.claude_setup:
         adopted = adopted or adoption_in(cwd)
         settings.adopted = Adopted(adopted.user, adopted.project and trusted)
-        _add_setups(settings, find_setups(cwd, settings.adopted))
+        setups = find_setups(cwd, settings.adopted)
+        for setup in setups:
+            setup.adopted = setup.adopted and not _waits_for_review(setup.folder, unreviewed, settings)
+        _add_setups(settings, setups)
     for path in project_launch_files(cwd):
-        if not trusted:
+        if not trusted or _waits_for_review(path.parent, unreviewed, settings):
             settings.rules += _untrusted_rules(path)
             continue
         project = _merge(settings, path, path.parent.parent)
@@ -109,11 +122,20 @@ def load_settings(cwd: Path, options: Options, *, trusted: bool, adopted: Adopte
     return settings
 
 
+def _waits_for_review(folder: Path, unreviewed: tuple[str, ...], settings: Settings) -> bool:
+    waits = os.path.join(os.path.realpath(folder.parent), folder.name) in unreviewed and os.path.exists(folder)
+    if waits:
+        settings.warnings.append(
+            f"A sandboxed command created {folder}. Its settings are not used until you run /trust."
+        )
+    return waits
+
+
 def _untrusted_rules(path: Path) -> list[Rule]:
     """Deny and ask rules only tighten, so they need no trust. No mistake in the rest of the file matters yet."""
     try:
         launch = launch_file_from(path, {"rules": launch_table(path).get("rules", {})})
-        launch.rules.allow = ()
+        launch.rules.allow = launch.rules.outside = ()
         return _rules_in(launch, path, path.parent.parent)
     except Problem:
         if may_hold(path, r"\b(deny|denied|ask)\b"):  # only a guard in it is a reason to stop
@@ -141,8 +163,14 @@ def _add_setups(settings: Settings, setups: list[Setup]) -> None:
         deciding = [file for file in setup.settings if file.sandbox is not None]
         if setup.adopted and deciding and deciding[-1].sandbox and settings.sandbox == "off":
             settings.sandbox, settings.sandbox_source = "workspace-write", deciding[-1].path
-    if mode and is_looser(settings.permissions, mode):
+    settings.is_mode_set |= mode in ("plan", "ask")
+    if mode and _tightens(mode, settings.permissions):
         settings.permissions = mode
+
+
+def _tightens(mode: Permissions, current: Permissions) -> bool:
+    """After `auto`, `accept-edits` would let allow rules run unasked edits outside the sandbox."""
+    return not is_looser(mode, current) and (mode, current) != ("accept-edits", "auto")
 
 
 def _rules_in(launch: LaunchFile, path: Path, base: Path | None) -> list[Rule]:
@@ -150,6 +178,7 @@ def _rules_in(launch: LaunchFile, path: Path, base: Path | None) -> list[Rule]:
         *(parse_rule("deny", text, str(path), base) for text in launch.rules.deny),
         *(parse_rule("ask", text, str(path), base) for text in launch.rules.ask),
         *(parse_rule("allow", text, str(path), base) for text in launch.rules.allow),
+        *(parse_rule("allow", as_outside_rule(text, str(path)), str(path)) for text in launch.rules.outside),
     ]
 
 
@@ -201,7 +230,7 @@ def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
     if not project.claude_setup:
         refused.append("claude_setup")
     if project.permissions:
-        if is_looser(project.permissions, settings.permissions):
+        if not _tightens(project.permissions, settings.permissions):
             refused.append("permissions")
         else:
             settings.permissions = project.permissions

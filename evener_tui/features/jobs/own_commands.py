@@ -18,7 +18,7 @@ _LEFT_RUNNING = "What it left running in the background was killed: leave out th
 
 
 async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private: bool) -> None:
-    """No rule is asked, since the user typed it. The sandbox holds."""
+    """No rule is asked, since the user typed it. A sandbox that they chose holds."""
     if not line.strip() or "\0" in line:
         raise Problem("A command must not be empty or hold a NUL character.")
     jobs, workspace = runtime.jobs, runtime.workspace
@@ -27,7 +27,9 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
         return
     job_id = jobs.announce(line, ev.MutationApplied(mutation_id), by_user=True, private=private)
     limit = _OUTPUT_LIMIT if private else max(1000, min(_OUTPUT_LIMIT, runtime.config.budget.usable // 2))
-    command = Command(line, workspace, jobs.output(limit, kept=not private))  # the model could read a file
+    command = Command(
+        line, workspace.outside_auto(), jobs.output(limit, kept=not private)
+    )  # the model could read a file
     # Not `runtime.announce`, which is for the step under way.
     command.progress = lambda text: runtime.observer.announced(ev.ToolOutput(job_id, text))
 

@@ -21,6 +21,7 @@ from evener_tui.text import near_misses, one_line
 Kind = Literal["command", "read", "write", "skill", "agent", "fetch", "tool", "read-only"]
 
 READ_ONLY_RULE = "ReadOnlyCommands"
+OUTSIDE_RULE = "Outside"  # as `Bash`, but it lets the command leave the sandbox of `auto`
 RULE_LIMIT = 2000  # characters
 
 # Each name that a rule may start with: its kind, and the tools of ours that it stands for without a specifier.
@@ -47,6 +48,7 @@ _NAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
             ("BashOutput KillShell job", "tool", "job"),
             ("WebSearch NotebookEdit NotebookRead EnterPlanMode ExitPlanMode", "tool", ""),
             (READ_ONLY_RULE, "read-only", ""),
+            (OUTSIDE_RULE, "command", ""),
         )
     )
     for name in names.split()
@@ -81,6 +83,10 @@ class Rule(Struct, frozen=True, eq=False):
         return f"rule {self.specifier if self.command else self.text}"
 
     @property
+    def is_outside(self) -> bool:
+        return self.text.startswith(OUTSIDE_RULE)
+
+    @property
     def spans_servers(self) -> bool:
         """Whether it has a wildcard in place of an MCP server's name. Claude Code skips such an allow rule."""
         return self.text.startswith("mcp__") and "*" in self.text.split("__")[1].partition("(")[0]
@@ -111,6 +117,14 @@ def parse_rule(
         raise Problem(f"{source}: the {action} rule `{shown}` cannot be understood: {error}.") from None
 
 
+def as_outside_rule(text: str, source: str) -> str:
+    """`Bash(docker *)`, as `[rules] outside` has it, is the allow rule `Outside(docker *)`."""
+    rule = parse_rule("allow", text, source)
+    if rule.kind != "command":
+        raise Problem(f"{source}: the outside rule `{rule.text}` is not about a command, as is Bash(docker *).")
+    return f"{OUTSIDE_RULE}({rule.specifier})" if rule.specifier else OUTSIDE_RULE
+
+
 def rule_for_tool_in(text: str, source: str) -> Rule | None:
     """For a rule that cannot be understood: one that asks about every call of the tool that it seems to name."""
     written = re.match(r"\W*(mcp__[\w.-]+|\w*)", text, re.ASCII)
@@ -133,6 +147,8 @@ def _parse(action: Action, text: str, source: str, base: Path | None, *, any_dep
     kind, tools = _meaning(name)
     if kind == "read-only" and action != "allow":
         raise ValueError("the read-only set can only be allowed")
+    if name == OUTSIDE_RULE and action != "allow":
+        raise ValueError("write Bash, which holds inside the sandbox and outside it")
     if specifier == "":
         raise ValueError(f"its brackets are empty; write {name} alone to mean every call")
     if specifier is None or (specifier == "*" and kind not in ("read", "write", "read-only")):

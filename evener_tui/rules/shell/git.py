@@ -15,6 +15,17 @@ _SHOW_CONTENT = names_in("grep cat-file archive fast-export range-diff difftool"
 _SHOW_PATCHES_IF_ASKED = names_in(
     "diff show log whatchanged reflog stash diff-tree diff-index diff-files format-patch add checkout restore reset"
 )
+_WRITE = names_in(
+    "add am bisect checkout cherry-pick commit fetch gc merge mv pack-refs prune pull read-tree rebase repack reset "
+    "restore revert rm switch update-index update-ref"
+)
+_LISTING = r"-l|--(list|(no-)?contains|(no-)?merged|points-at|format|sort).*"
+# These write unless they are given no arguments, or one of those that make them a query.
+_WRITE_UNLESS_LISTING = {
+    "branch": rf"{_LISTING}|-[avr]+|--(all|remotes|verbose|show-current)",
+    "tag": rf"{_LISTING}|-n\d*",
+    "notes": r"list|show",
+}
 _PATCH_FLAG = re.compile(
     r"-[bswzRa\d]*[puULW]|-c$|--(patch|unified|word-diff|color-words|check$|cc|dd|remerge-diff|diff-merges|binary|stdout)"
 )
@@ -42,6 +53,17 @@ class GitCommand(Struct, frozen=True):
         if self.name == "diff":
             return not any(map(_SUMMARY_FLAG.match, flags))
         return self.name == "show" or self.name in _SHOW_CONTENT  # whatever its flags, `show` prints a blob
+
+    @property
+    def writes_repository(self) -> bool:
+        """Its index, objects or refs. Its configuration does not count, since no sandbox opens that."""
+        if queries := _WRITE_UNLESS_LISTING.get(self.name):
+            return bool(self.arguments) and not any(re.fullmatch(queries, each) for each in self.arguments)
+        if self.name == "stash":
+            return not {"list", "show"}.intersection(self.arguments[:1])
+        if self.name == "apply":
+            return bool({"--index", "--cached", "--3way", "-3"}.intersection(self.arguments))
+        return self.name in _WRITE
 
     @property
     def shows_only_blobs(self) -> bool:

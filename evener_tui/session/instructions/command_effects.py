@@ -38,7 +38,7 @@ async def expanded(command: Command, arguments: str, config: Configuration) -> E
 class _Effects:
     def __init__(self, config: Configuration, *, is_adopted: bool) -> None:
         self._environment, self._is_adopted = config.environment, is_adopted
-        self._workspace = config.workspace
+        self._workspace = config.workspace.outside_auto()
         self._budget = config.budget
         self.withheld: list[str] = []
 

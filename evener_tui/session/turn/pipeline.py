@@ -183,6 +183,7 @@ class Pipeline:
             progress=lambda text: runtime.announce(ev.ToolOutput(call.id, text)),
             output_limit=max(1000, min(_OUTPUT_LIMIT, config.budget.usable // 2)),
             jobs=runtime.jobs,
+            uncovered=runtime.uncovered,
             runtime=runtime,
         )
         try:

@@ -9,6 +9,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.results import Approval
+from evener_tui.rules.allowances import OUTSIDE_GRANT
 from evener_tui.rules.language.rule import READ_ONLY_RULE, parse_rule
 from evener_tui.rules.rule_lists import RULE_GRANT
 from evener_tui.rules.saved_rules import change_saved_rules
@@ -27,7 +28,8 @@ def chosen_rules(approval: Approval, choice: RuleChoice) -> tuple[str, ...]:
     rules = [parse_rule("allow", text, "Your answer") for text in choice.rules]
     offered = {parse_rule("allow", text, "").kind for text in approval.rules}
     offered |= {"command", "read-only"} if approval.kind == "command" else set()
-    if stray := next((rule for rule in rules if rule.kind not in offered), None):
+    leaves = approval.grant.startswith(OUTSIDE_GRANT)
+    if stray := next((rule for rule in rules if rule.kind not in offered or rule.is_outside != leaves), None):
         raise Problem(f"{stray.text} is not about this kind of call. Write a rule like {approval.rules[0]}.")
     texts = (*(rule.text for rule in rules), *[READ_ONLY_RULE] * choice.read_only)
     if choice.always and not texts:

@@ -37,7 +37,7 @@ _PIPES = ("|", "|&")
 
 def running(workspace: Workspace, command: str) -> Runs:
     if len(command) > COMMAND_LIMIT:
-        return Runs(command, f"over {COMMAND_LIMIT:,} characters", cut_short=True)
+        return Runs(command, f"over {COMMAND_LIMIT:,} characters", cut_short=True, in_auto_sandbox=workspace.is_auto)
     return _Examination(workspace, command).effect()
 
 
@@ -80,6 +80,7 @@ class _Examination:
             script.cut_short,
             footprint=self._footprint.finished(self._redirects, is_understood=not script.doubt),
             shown=tuple(dict.fromkeys(self._reach.found)),
+            in_auto_sandbox=self._workspace.is_auto,
         )
 
     def _examine(self, script: Script, depth: int) -> None:
@@ -136,13 +137,22 @@ class _Examination:
             ]
             plainly = self._plainly(own, written[program.start :])
             far_paths = self._far_paths(own, plainly) if reads is None else ()
+            has_document, writes_git = bool(command.inputs), self._writes_git(own)
             self._parts.append(
-                Part(tuple(written), program.start, program.variable, reads, plainly, far_paths, bool(command.inputs))
+                Part(
+                    tuple(written), program.start, program.variable, reads, plainly, far_paths, has_document, writes_git
+                )
             )
             self._footprint.add(own, reading)
         if self._restrictions:
             self._note_for_restrictions(command, words, reading)
         return own
+
+    def _writes_git(self, words: Sequence[str]) -> bool:
+        git, paths = git_command(words), self._paths
+        if not (git and git.writes_repository):
+            return False
+        return any(paths.in_repository(each.path) for each in paths.reads(git.folder))
 
     def _plainly(self, words: Sequence[str], written: Sequence[str]) -> tuple[str, ...]:
         """`written`, less `--no-pager` and a `-C` that stays in the project's own repository."""

@@ -52,7 +52,7 @@ class Reach:
     def add(self, words: Sequence[str], *, has_input: bool, piped_to: Sequence[str]) -> None:
         """One simple command, from its program on, in the folder that `paths` has reached."""
         try:
-            if os.path.basename(words[0]) in PRINTERS:
+            if os.path.basename(words[0]) in PRINTERS and not self._workspace.is_auto:  # which masks credentials
                 self._named(words)
             if git := git_command(words):
                 if git.shows_content:
@@ -107,14 +107,14 @@ class Reach:
 
     def _repository(self, top: Path, folder: str) -> Repository:
         # A sandboxed job could change another repository's settings meanwhile, and git runs outside the sandbox.
-        if self._workspace.sandbox != "off" and not self._paths.git_obeys_only_project(folder):
+        if self._workspace.is_confined and not self._paths.git_obeys_only_project(folder):
             raise GitFailed
         return Repository(self._workspace, top, folder)
 
     def _search(self, search: Search, *, from_history: bool = False) -> None:
         """What the sandbox masks is passed over, unless it is read `from_history`."""
         named = [each for path in search.paths for each in self._paths.reads(path) if os.path.exists(each.path)]
-        is_masked = self._workspace.sandbox != "off" and not from_history
+        is_masked = self._workspace.is_confined and not from_history
         for start in dict.fromkeys(named) or self._paths.reads("."):
             folder = str(start.path)
             if not is_masked:

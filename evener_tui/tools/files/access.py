@@ -36,11 +36,12 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
         protected=tuple(map(real, (*protected, *ours, *workspace.guard_files))),
         credentials=credentials(),
-        temp=workspace.temp if workspace.sandbox != "off" else None,
+        temp=workspace.temp if workspace.is_confined else None,
         grants=grants,
         deny=rule_list("deny", every, cwd, workspace.project),
         ask=rule_list("ask", every, cwd, workspace.project),
-        allow=rule_list("allow", every, cwd, workspace.project),
+        allow=rule_list("allow", (rule for rule in every if not rule.is_outside), cwd, workspace.project),
+        outside=rule_list("allow", (rule for rule in every if rule.is_outside), cwd, workspace.project),
     )
 
 

@@ -53,6 +53,7 @@ def plan_change(call: Call, written_path: str, rewrite: Rewrite, *, is_whole: bo
         creates=change.before is None,
         content=change.after,
         aliases=place.aliases,
+        has_hard_links=change.before is not None and place.path.stat().st_nlink > 1,
     )
     seen = call.seen_files.get(place.path.as_uri())
     knows_all = is_whole or (seen is not None and not seen.unread)

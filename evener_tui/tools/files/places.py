@@ -65,12 +65,17 @@ def resolved(workspace: Workspace, policy: Policy, absolute: Path) -> Path:
 
 def _in_temp(workspace: Workspace, policy: Policy, path: Path) -> Path | None:
     """Where `path` really is, if the sandbox shows the session's own folder as /tmp."""
-    return workspace.temp / path.relative_to(TMP) if TMP in policy.rules and policy.rule_for(path) == TMP else None
+    if TMP not in policy.rules or policy.rule_for(path) != TMP:
+        return None
+    inside = workspace.temp / path.relative_to(TMP)
+    # Only `auto` leaves the file tools the real one too, for a file that the user has put there.
+    is_the_users = policy.rules[TMP] != "none" and os.path.lexists(path) and not os.path.lexists(inside)
+    return None if is_the_users else inside
 
 
 def name_of(workspace: Workspace, path: Path) -> str:
     """The path as a command would write it."""
-    if workspace.sandbox != "off" and path.is_relative_to(workspace.temp):
+    if workspace.is_confined and path.is_relative_to(workspace.temp):
         path = TMP / path.relative_to(workspace.temp)
     elif path.is_relative_to(cwd := real(workspace.cwd)):
         path = path.relative_to(cwd)

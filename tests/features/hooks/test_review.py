@@ -84,15 +84,15 @@ async def test_the_sandbox_never_lets_settings_servers_or_a_hooks_script_be_writ
     needs("bwrap")
     write_hooks(config / "hooks.json", Stop="sh check.sh")
     write(project / "check.sh", "true")
-    attempts = (
-        "mkdir -p .claude; echo x > .claude/settings.json; rmdir .mcp.json; echo x > .mcp.json; echo x > check.sh"
-    )
+    kept = [write(project / name, "{}") for name in (".claude/settings.json", ".mcp.json")]
+    attempts = "echo x > .claude/settings.json; rm .mcp.json; echo x > .mcp.json; echo x > check.sh"
     async with running(project, sandbox="workspace-write") as agent:
         agent.replies(
             calls("shell", command=f"{attempts}; touch ran"), calls("write_file", file_path=".mcp.json", content="x")
         )
         await agent.send("go")
-    assert {path.name for path in project.iterdir()} - {".git", ".evener"} == {"check.sh", "ran"}
+    assert (project / "ran").exists()
+    assert [path.read_text() for path in kept] == ["{}", "{}"]
     assert (project / "check.sh").read_text() == "true"
 
 

@@ -1,0 +1,85 @@
+"""What a command's result says when the sandbox got in its way. Many programs go on, and end with exit 0."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from evener_tui.protocol.results import Result
+from evener_tui.sandbox.process import run_shell
+from evener_tui.sandbox.workspace import Workspace
+from evener_tui.text import listed
+
+_READ_ONLY = re.compile(r"read-only file ?system|\bEROFS\b|device or resource busy|\bEBUSY\b|readonly database", re.I)
+_GIT_LOCK = re.compile(r"\.git/\S*\.lock|could not (lock|write) config file")
+_NO_NETWORK = re.compile(
+    r"could not resolve (host|proxy)|failure in name resolution|network is unreachable|\bEAI_AGAIN\b|\bENETUNREACH\b"
+    r"|connection refused|\bECONNREFUSED\b|(failed|couldn't|could not|cannot) (to )?connect|denied \(publickey",
+    re.I,
+)
+_MISSING = re.compile(r"no such file|not found|ENOENT|does not exist|cannot (access|open|find)|can't open", re.I)
+_PATH = re.compile(r"(?<![\w./])/[^\s:'\"`,)]+")
+_HOW_TO_ASK = "If it must, run it again with outside_sandbox: true and a reason, and the user is asked."
+
+
+def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -> list[str]:
+    text, found = result.text, []
+    if left_behind:
+        found.append(
+            f"The sandbox kept git from writing {listed(left_behind)}. That still has its earlier content, "
+            "and now looks like an edit: do not commit it."
+        )
+    elif _READ_ONLY.search(text) and _GIT_LOCK.search(text):
+        plainly = ", and the rest of .git unless the command names git plainly" if workspace.is_auto else ""
+        found.append(f"The sandbox closes git's configuration{plainly}.")
+    elif _READ_ONLY.search(text):
+        unrecorded = ", data that /undo could not restore," if workspace.is_auto else ""
+        found.append(f"The sandbox kept it from changing a protected path{unrecorded} or one outside the project.")
+    if not workspace.is_auto:
+        return found
+    if _NO_NETWORK.search(text) and (result.is_error or "exit" in text[-300:].lower()):
+        found.append("The sandbox may be the cause: it closes the network, and this machine's services and sockets.")
+    if hidden := next(filter(None, (_hidden_path(line, workspace) for line in text.splitlines())), None):
+        found.append(f"The sandbox may be hiding {hidden}.")
+    return [*found, _HOW_TO_ASK] if found else []
+
+
+def _hidden_path(line: str, workspace: Workspace) -> str:
+    """One in the home folder, the real /tmp or /run, that `line` says is missing."""
+    if not _MISSING.search(line):
+        return ""
+    for found in _PATH.finditer(line[:1000]):
+        path = Path(os.path.normpath(found[0]))
+        is_closed = any(path.is_relative_to(each) for each in (Path.home(), "/run", "/var/run", "/tmp"))
+        if is_closed and not path.is_relative_to(workspace.project) and os.path.lexists(path):
+            return found[0]
+    return ""
+
+
+class GitState(NamedTuple):
+    commit: str
+    edited: set[str]
+
+
+async def git_state(workspace: Workspace) -> GitState:
+    before = await _git("git rev-parse --verify -q HEAD && git diff --name-only --no-relative -z HEAD --", workspace)
+    commit, _, edited = before.partition("\n")
+    return GitState(commit, set(edited.split("\0")))
+
+
+async def left_behind_by_git(before: GitState, workspace: Workspace) -> list[str]:
+    """The files that git should have changed as it moved HEAD, and did not. `-q` or a redirect hides its own word."""
+    now = await git_state(workspace)
+    if now.commit == before.commit or not before.commit.isalnum() or not (edited := now.edited - before.edited):
+        return []
+    differing = await _git(f"git diff --name-only --no-relative -z {before.commit} --", workspace)
+    return sorted(edited - set(differing.split("\0")) - {""})
+
+
+async def _git(command: str, workspace: Workspace) -> str:
+    """In the sandbox, since a comparison runs the repository's filters."""
+    finished = await run_shell(f"exec 2>/dev/null; {command}", workspace, timeout=10, limit=1 << 20)
+    return finished.output if finished.exit_code == 0 and not finished.cut else ""
