@@ -22,8 +22,14 @@ _Name = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
 class _Skills(msgspec.Struct):
     model_invoked: bool = True
     hints: bool = True
+    remind: bool = True
     output_limit: _Size | None = None
     template_limit: _Size | None = None
+
+
+class _Checks(msgspec.Struct):
+    Tests: str | tuple[str, ...] = ()
+    CodeEdit: str | tuple[str, ...] = ()
 
 
 class _Compaction(msgspec.Struct):
@@ -58,6 +64,7 @@ class LaunchFile(msgspec.Struct):
     claude_setup: bool = True
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
+    checks: _Checks = msgspec.field(default_factory=_Checks)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
     rewind: _Rewind = msgspec.field(default_factory=_Rewind)
     terminal: _Terminal = msgspec.field(default_factory=_Terminal)

@@ -14,6 +14,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillSurvey, SkillText
 from evener_tui.protocol.catalog import Inventory, Switch
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
+from evener_tui.protocol.checks import ChecksDraft
 from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.hooks import HookRow
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
@@ -288,6 +289,15 @@ class SaveSkill(Named, frozen=True):
     digest: str
 
 
+class SaveChecks(Named, frozen=True):
+    text: str
+
+
+class SetChecks(OnThread, frozen=True):
+    is_last_turn: bool = False  # every verdict is reported, and a check that is pending is unmet
+    required: bool = False  # a check that is unmet or unreadable fails the turn
+
+
 class ReadContext(OnThread, frozen=True):
     with_request: bool = False
 
@@ -475,6 +485,9 @@ SKILL_SWITCH = Method("thread/skill/switch", SwitchSkill, Nothing)
 SKILL_CREATE = Method("thread/skill/create", CreateSkill, SkillText)
 SKILL_OPEN = Method("thread/skill/open", OpenSkill, SkillText)
 SKILL_SAVE = Method("thread/skill/save", SaveSkill, Nothing)
+CHECKS_DRAFT = Method("thread/checks/draft", Named, ChecksDraft, slow=True)
+CHECKS_SAVE = Method("thread/checks/save", SaveChecks, Nothing)
+CHECKS_SET = Method("thread/checks/set", SetChecks, Nothing)
 PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport)
 PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
 PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)

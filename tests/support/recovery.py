@@ -23,6 +23,7 @@ def prepare(project, url):
     """Writes the scenario's skills and plugin. Each effect adds a line of its own to `EFFECTS`."""
     for name, body in BODIES.items():
         write_skill(project / "skills", name, f"{body}\n")
+    write(project / "skills/notes/checks.toml", f'[[check]]\nquote = "{BODIES["notes"]}"\ndid = "Edit"\n')
     write(project / "pkg/.claude-plugin/plugin.json", '{"name": "pkg"}')
     for name, ending in (("one", ""), ("two", ""), ("three", "; false")):
         write(project / f"pkg/commands/{name}.md", f"Output: !`echo span-{name} >> {EFFECTS}{ending}`\n")

@@ -6,6 +6,7 @@ from importlib import import_module
 _NAMES = (
     "confinement",
     "hooks",
+    "checks",  # after the hooks, which can still send the model back
     "jobs",
     "mcp",
     "rewind",  # last, so that it closes once all that can change files has stopped

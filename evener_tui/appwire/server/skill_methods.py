@@ -7,11 +7,14 @@ import asyncio
 from evener_tui.appwire.server.handlers import Handlers
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.skills import editing
 from evener_tui.extensions.skills.switches import lasting_name, set_switch
+from evener_tui.features.checks.feature import ChecksFeature
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillSurvey, SkillText
+from evener_tui.protocol.checks import ChecksDraft
 from evener_tui.session.store.skill_uses import skill_uses
 
 SKILL_METHODS = Handlers[Hosted]()
@@ -23,16 +26,38 @@ def _catalog(hosted: Hosted) -> Catalog:
 
 @SKILL_METHODS.answers(wire.SKILL_SURVEY)
 async def _survey(hosted: Hosted, _: wire.OnThread) -> SkillSurvey:
-    return await asyncio.to_thread(_surveyed, _catalog(hosted))
+    return await asyncio.to_thread(_surveyed, hosted.runtime.config.environment)
 
 
-def _surveyed(catalog: Catalog) -> SkillSurvey:
+def _surveyed(environment: Environment) -> SkillSurvey:
     from evener_tui.extensions.lint.survey import Survey
+    from evener_tui.features.checks.history import check_histories
 
-    survey, uses = Survey(), skill_uses()
+    catalog, survey, uses = environment.catalog, Survey(cwd=environment.cwd), skill_uses()
     survey.add_catalog(Catalog(catalog.skills))
     names = {name: lasting_name(skill.source) for name, skill in catalog.skills.items()}
-    return SkillSurvey(tuple(survey.diagnostics()), {name: uses[key] for name, key in names.items() if key in uses})
+    used = {name: uses[key] for name, key in names.items() if key in uses}
+    return SkillSurvey(tuple(survey.diagnostics()), used, check_histories(environment))
+
+
+@SKILL_METHODS.answers(wire.CHECKS_DRAFT)
+async def _draft_checks(hosted: Hosted, params: wire.Named) -> ChecksDraft:
+    from evener_tui.features.checks.drafting import draft
+
+    return await draft(hosted.runtime, params.name)
+
+
+@SKILL_METHODS.does(wire.CHECKS_SAVE)
+async def _save_checks(hosted: Hosted, params: wire.SaveChecks) -> None:
+    from evener_tui.features.checks.drafting import save
+
+    await asyncio.to_thread(save, hosted.runtime.config.environment, params.name, params.text)
+
+
+@SKILL_METHODS.does(wire.CHECKS_SET)
+async def _set_checks(hosted: Hosted, params: wire.SetChecks) -> None:
+    checks = hosted.runtime.features.get(ChecksFeature)
+    checks.is_last_turn, checks.are_required = params.is_last_turn, params.required
 
 
 @SKILL_METHODS.does(wire.SKILL_LOOK)

@@ -63,6 +63,8 @@ class Settings(msgspec.Struct):
     max_steps: int | None = None
     model_invoked: bool = True
     hints: bool = True
+    remind: bool = True
+    check_names: dict[str, tuple[str, ...]] = {}  # the rules that `Tests` or `CodeEdit` stand for, if redefined
     template_tool: bool = True
     output_limit: int | None = None
     template_limit: int = 8000
@@ -214,6 +216,10 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
     settings.max_steps = min(filter(None, (settings.max_steps, launch.max_steps)), default=None)
     settings.model_invoked &= launch.skills.model_invoked
     settings.hints &= launch.skills.hints
+    settings.remind &= launch.skills.remind
+    for name, written in msgspec.structs.asdict(launch.checks).items():
+        if texts := (written,) if isinstance(written, str) else written:
+            settings.check_names[name] = tuple(parse_rule("ask", text, f"{path}, [checks]").text for text in texts)
     settings.output_limit = launch.skills.output_limit or settings.output_limit
     settings.template_limit = launch.skills.template_limit or settings.template_limit
     if launch.rewind.commands is not None:

@@ -19,9 +19,12 @@ from evener_tui.system.safe_write import write_atomically
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.external_editor import ExternalEditor
+from evener_tui.view.parts import GAP, Text, verbatim
 from evener_tui.widgets.dialog import Field
 from evener_tui.widgets.form import Form, FormRow
+from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.progress import ProgressDialog
 
 Changed = Callable[[str], Awaitable[None]]  # told the skill's name after each reload
 
@@ -53,6 +56,26 @@ class SkillEditing(ControlGroup):
         actions = {"enter": self.action("choose", switch)}
         remark = "It holds in all your sessions. Text that the model already has stays until a compaction."
         self.dialogs.open(Picker(f"Turn {name} on or off", _picks(_SWITCHES), actions, current=now, remark=remark))
+
+    async def draft_checks(self, name: str, changed: Changed) -> None:
+        conversation, waiting = self.conversation, ProgressDialog(f"Drafting checks for {name}")
+        waiting.steps = ["The model is reading the skill. Nothing is saved until you have seen them."]
+        self.dialogs.open(waiting)
+        try:
+            draft = await conversation.call(wire.CHECKS_DRAFT, wire.Named(conversation.ref, name))
+        finally:
+            waiting.closed = True
+
+        async def save() -> None:
+            await conversation.call(wire.CHECKS_SAVE, wire.SaveChecks(conversation.ref, name, draft.text))
+            self.current.transcript.note("skills", f"Created {draft.path}. It counts from the skill's next use.")
+            await changed(name)
+
+        if not waiting.cancelled:
+            left_out = [Text(((f"Left out: {why}", "warning"),)) for why in draft.dropped]
+            parts = [*verbatim(draft.text.partition("\n\n")[2]), GAP, *left_out, Text(((draft.path, "muted"),))]
+            saving = ("save", lambda: self.typeahead.hold_keys_during(save()))
+            self.dialogs.open(Pager(f"Checks for {name}", parts, {"enter": saving}))
 
     def create(self, changed: Changed) -> None:
         def ask(scope: str) -> None:

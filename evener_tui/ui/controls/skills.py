@@ -10,6 +10,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillSurvey, Uses
 from evener_tui.protocol.catalog import Diagnostic, Inventory, SkillInfo
+from evener_tui.protocol.checks import CheckHistory
 from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
 from evener_tui.ui.controls.group import ControlGroup
@@ -45,6 +46,7 @@ class SkillList(ControlGroup):
         async def read(name: str) -> None:
             found = rows.findings()[name]
             parts: list[Part] = [Text(_said(each)) for each in found]
+            parts += map(_history, rows.survey.checks.get(name, ()))
             if name in rows.reports:
                 lines = (await conversation.call(wire.SKILL_READ, wire.Named(ref, name))).lines
                 text = "\n".join(lines[lines[0] in map(str, found) :]).lstrip("\n")
@@ -60,6 +62,9 @@ class SkillList(ControlGroup):
             await conversation.call(wire.SKILL_PIN, wire.Pin(ref, name, not rows.report(name).pinned))
             await refresh()
 
+        def draft_checks(name: str) -> None:
+            self.tasks.start(self.editing.draft_checks(rows.report(name).name, refresh))
+
         def switch(name: str) -> None:
             self.editing.choose_switch(name, rows.report(name).switch, refresh)
 
@@ -69,6 +74,7 @@ class SkillList(ControlGroup):
             "ctrl+x": Action("pin or unpin", lambda name: self.tasks.start(pin(name)), stays=True),
             "ctrl+g": self.action("edit", lambda name: self.editing.edit(name, refresh), stays=True),
             "ctrl+o": Action("new", lambda _: self.editing.create(refresh), stays=True, needs_row=False),
+            "ctrl+r": Action("draft checks", draft_checks, stays=True),
             "ctrl+t": Action("turn on or off", switch, stays=True),
         }
         picker = Picker("Skills", (), actions)
@@ -97,7 +103,7 @@ class _Rows:
         infos, findings = {each.name: each for each in self.inventory.skills}, self.findings()
         column = min(width * 3 // 8, max(map(len, self.reports), default=0))
         skills = [
-            _skill(report, infos.get(name), findings[name], self.survey.uses.get(name, Uses()), column)
+            _skill(report, infos.get(name), findings[name], self.survey, column)
             for name, report in self.reports.items()
         ]
         others = [
@@ -118,9 +124,19 @@ def _said(diagnostic: Diagnostic) -> Line:
     return (f"{diagnostic.category}: ", "muted" if diagnostic.advisory else "warning"), (str(diagnostic), "")
 
 
+def _history(check: CheckHistory) -> Part:
+    said = f"met in {check.met} of {counted(check.sessions, 'session')}" if check.sessions else "not judged yet"
+    return Text(((f"“{check.quote}”", ""),), ((f"{said} ", "warning" if check.met < check.sessions else "muted"),))
+
+
 def _skill(
-    report: SkillReport, info: SkillInfo | None, findings: Sequence[Diagnostic], uses: Uses, column: int
+    report: SkillReport, info: SkillInfo | None, findings: Sequence[Diagnostic], survey: SkillSurvey, column: int
 ) -> Pick:
+    uses, checks = survey.uses.get(report.name, Uses()), survey.checks.get(report.name, ())
+    missed = [each for each in checks if each.met < each.sessions]
+    about_checks = counted(len(checks), "check")
+    if missed:
+        about_checks = f"{len(checks) - len(missed)} of {about_checks} always met"
     problems, used = [each for each in findings if not each.advisory], uses.by_user + uses.by_model
     marks = {
         ("off", "warning") if report.switch == "off" else ("unavailable", "error"): bool(report.detail),
@@ -130,6 +146,7 @@ def _skill(
         ("user only", "muted"): bool(info and info.disable_model_invocation),
         ("model only", "muted"): bool(info and not info.user_invocable),
         (counted(len(findings), "finding"), "warning" if problems else "muted"): bool(findings),
+        (about_checks, "warning" if missed else "muted"): bool(checks),
         (f"used {used:,}×" + (" elsewhere" if report.state == "never_loaded" else ""), "muted"): bool(used),
         (f"~{short_number(report.tokens)} tokens", "muted"): bool(report.tokens),
     }

@@ -1,0 +1,115 @@
+"""Which rules a call matches, and how it went for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from os.path import basename
+from pathlib import Path
+
+from evener_tui.extensions.skills.checks_file import CODE_EDIT, TESTS, rule_of
+from evener_tui.features.checks.built_in import is_code, runs_tests
+from evener_tui.protocol.checks import CallOutcome
+from evener_tui.protocol.results import CommandPart
+from evener_tui.rules.effects import Effect, Reads, Runs, Writes
+from evener_tui.rules.language.rule import Rule
+from evener_tui.rules.rule_lists import RuleList
+from evener_tui.rules.shell.git import git_command
+from evener_tui.rules.shell.grammar import parse
+from evener_tui.rules.shell.programs import INTERPRETER, RUNNERS, find_program, inner_scripts
+
+_RUNNERS = (*RUNNERS, ("uvx",), ("bunx",), ("yarn",), ("pnpm",), ("pdm", "run"), ("coverage", "run"), ("xvfb-run",))
+_TAKES_A_VALUE = re.compile(r"--(with\S*|python|extra|group|package|project|directory|from|source|env-file)|-[pWX]")
+_PRINTERS = ("cat", "head", "tail", "sed", "nl", "less", "bat")
+_NOT_STARTED = (126, 127)
+_STRENGTH: tuple[CallOutcome, ...] = ("tried", "ran", "failed", "passed")
+
+
+class Matcher:
+    """Making one looks at the links on disk."""
+
+    def __init__(self, rules: Iterable[str], cwd: Path, project: Path) -> None:
+        self._project, self._texts = project, list(rules)
+        self._rules = {text: rule_of(text) for text in self._texts if text not in (TESTS, CODE_EDIT)}
+        self._lists = {text: RuleList((rule,), cwd, project) for text, rule in self._rules.items()}
+
+    def of_edit(self, path: Path, aliases: Sequence[str] = ()) -> list[str]:
+        inside = path.is_relative_to(self._project)
+        found = [CODE_EDIT] if CODE_EDIT in self._texts and inside and is_code(self.name_of(path)) else []
+        for text, rule in self._rules.items():
+            if rule.kind == "write" and (
+                self._lists[text].writes.first((*aliases, str(path))) if rule.path else inside
+            ):
+                found.append(text)
+        return found
+
+    def name_of(self, path: Path) -> str:
+        return str(path.relative_to(self._project) if path.is_relative_to(self._project) else path)
+
+    def of_call(self, tool: str, effects: Sequence[Effect]) -> list[str]:
+        """All but the rules for commands, and for what a command changed."""
+        found = [rule for each in effects if isinstance(each, Writes) for rule in self.of_edit(each.path, each.aliases)]
+        for text, rule in self._rules.items():
+            if rule.kind not in ("command", "write") and self._is_about(rule, self._lists[text], tool, effects):
+                found.append(text)
+        return found
+
+    def _is_about(self, rule: Rule, rules: RuleList, tool: str, effects: Sequence[Effect]) -> bool:
+        if not rule.specifier:
+            return rule.is_about(tool)
+        if rule.kind != "read":
+            return any(rules.restricting(each) for each in effects if not isinstance(each, Runs))
+        # A search shows only a few lines of a file, so it does not count as reading it.
+        read = [each for each in effects if isinstance(each, Reads) and tool == "read_file"]
+        for part in (part for each in effects if isinstance(each, Runs) for part in each.parts):
+            read += (part.reads or ()) if part.plainly[:1] and part.plainly[0] in _PRINTERS else ()
+        return any(map(rules.restricting, read))
+
+    def of_command(self, line: str, parts: Sequence[CommandPart], otherwise: CallOutcome) -> dict[str, CallOutcome]:
+        """Each part counts by its own exit code. One that has none has gone `otherwise`."""
+        outcomes = dict.fromkeys(self._of_script(line), otherwise)
+        by_exit: dict[str, CallOutcome] = {}
+        for each in parts:
+            outcome = _outcome_of(each)
+            for text in self._of_script(each.command, only_sure=True):
+                by_exit[text] = max(by_exit.get(text, outcome), outcome, key=_STRENGTH.index)
+            outcomes |= dict.fromkeys(self._of_script(each.command), "ran")
+        return outcomes | by_exit
+
+    def _of_script(self, script: str, *, only_sure: bool = False) -> Iterator[str]:
+        """With `only_sure`, not the parts of an inner script, whose exit code may be another part's."""
+        commands = parse(script).commands
+        for command in commands[-1:] if only_sure else commands:
+            words = [word.text for word in command.words[find_program(command.words).start :]]
+            for form in _forms(words):
+                if TESTS in self._texts and runs_tests(form):
+                    yield TESTS
+                for text, rule in self._rules.items():
+                    if rule.kind == "command" and (not rule.command or rule.command.matches(" ".join(form))):
+                        yield text
+            for inner in inner_scripts(command, None):
+                if len(inner) < len(script) and not (only_sure and re.search(r"[|;\n]", inner)):
+                    yield from self._of_script(inner, only_sure=only_sure)
+
+
+def _outcome_of(part: CommandPart) -> CallOutcome:
+    if part.exit_code in _NOT_STARTED:
+        return "tried"
+    return "passed" if part.exit_code == 0 else "failed" if part.failed else "ran"
+
+
+def _forms(words: Sequence[str]) -> Iterator[Sequence[str]]:
+    """As it is written, without its program's folder or git's own options, and likewise for what a runner runs."""
+    if not words:
+        return
+    git, program = git_command(words), basename(words[0])
+    yield words
+    yield ("git", git.name, *git.arguments) if git else (program, *words[1:])
+    runner = next((each for each in _RUNNERS if (program, *words[1 : len(each)]) == each), None)
+    if runner or INTERPRETER.fullmatch(program):
+        at = len(runner) if runner else 1
+        while at < len(words) and words[at].startswith("-"):
+            if not runner and words[at] in ("-c", "-e", "-n", "--check"):  # what follows is not run as a program
+                return
+            at += 2 if _TAKES_A_VALUE.fullmatch(words[at]) else 1
+        yield from _forms(words[at:])
