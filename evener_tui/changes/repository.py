@@ -29,7 +29,7 @@ _INDEX_ENTRY = re.compile(
 )
 
 
-class GitState(msgspec.Struct, frozen=True):
+class RepositoryState(msgspec.Struct, frozen=True):
     """What git's commands change beside the files."""
 
     head: bytes = b""  # a branch's whole name, or a commit
@@ -48,7 +48,7 @@ class Repository:
         self._git, self._top = project.git, top
         self._own, self._common = git_folders(Path(os.fsdecode(project.absolute(top))))
 
-    def state(self, last: GitState | None = None) -> GitState:
+    def state(self, last: RepositoryState | None = None) -> RepositoryState:
         own, common = str(self._own), str(self._common)
         ref_folders = [folder for kind in ("heads", "tags") for folder, _, _ in os.walk(f"{common}/refs/{kind}")]
         files = (f"{own}/HEAD", f"{own}/index", f"{own}/reftable", f"{common}/packed-refs", f"{common}/logs/refs/stash")
@@ -63,7 +63,7 @@ class Repository:
         if tables := bytes_or_empty(self._own / "reftable/tables.list"):  # we can only see that those changed
             refs[head] = hashlib.sha1(tables, usedforsecurity=False).hexdigest().encode()
         stash = re.findall(rb"(?m)^\w+ (\w+) ", bytes_or_empty(self._common / "logs/refs/stash"))
-        return GitState(head, refs, stash, bytes_or_empty(self._own / "index"), stamp)
+        return RepositoryState(head, refs, stash, bytes_or_empty(self._own / "index"), stamp)
 
     def _refs(self, folders: Iterable[str]) -> dict[bytes, bytes]:
         packed = re.findall(rb"(?m)^(\w+) (refs/(?:heads|tags)/.*)$", bytes_or_empty(self._common / "packed-refs"))
@@ -74,7 +74,7 @@ class Repository:
                     refs[bytes(path.relative_to(self._common))] = commit
         return refs
 
-    def differences(self, old: GitState, new: GitState) -> list[GitChange]:
+    def differences(self, old: RepositoryState, new: RepositoryState) -> list[GitChange]:
         if old is new:
             return []
         changes = list(self._differences(old, new))
@@ -82,7 +82,7 @@ class Repository:
         subjects = self._subjects(list(filter(_COMMIT.fullmatch, commits)))
         return [msgspec.structs.replace(each, subject=subjects.get(each.after or each.before, "")) for each in changes]
 
-    def _differences(self, old: GitState, new: GitState) -> Iterator[GitChange]:
+    def _differences(self, old: RepositoryState, new: RepositoryState) -> Iterator[GitChange]:
         if old.head != new.head:
             yield GitChange(self._top, "head", b"", old.head.removeprefix(_BRANCH), new.head.removeprefix(_BRANCH))
         changed = {name for name, _ in old.refs.items() ^ new.refs.items()}

@@ -16,7 +16,7 @@ from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.ignoring import Ignoring
 from evener_tui.changes.named import Capture, Captured, beyond, named_differences
 from evener_tui.changes.project import Project
-from evener_tui.changes.repository import GitState, Repository, blob_ids
+from evener_tui.changes.repository import Repository, RepositoryState, blob_ids
 from evener_tui.changes.scan import Scan
 from evener_tui.changes.snapshot import Folder, Snapshot, differences
 from evener_tui.changes.stat_index import WORTH_IT_FROM, StatIndex
@@ -54,7 +54,7 @@ class Aside(msgspec.Struct):
 
     followed: Footprint = Footprint()  # the named paths that the snapshot does not record
     captured: Captured = {}
-    repositories: dict[bytes, GitState] = {}
+    repositories: dict[bytes, RepositoryState] = {}
     unsaved: dict[bytes, Folder | None] = {}  # where the snapshot differs from the stored one
 
 

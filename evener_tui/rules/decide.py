@@ -50,7 +50,7 @@ class Verdict(Struct, frozen=True):
     @property
     def allowed_by(self) -> str:
         """For the call's row: "rule pytest *"."""
-        labels = [*(rule.label for rule in self.rules), *[f"hook {self.hook}"] * bool(self.hook)]
+        labels = [*(rule.label for rule in self.rules), *([f"hook {self.hook}"] if self.hook else [])]
         return ", ".join(dict.fromkeys(labels)) if self.allowed else ""
 
 

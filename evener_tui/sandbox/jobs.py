@@ -58,7 +58,7 @@ class Jobs:
         if len(self.running) >= RUNNING_LIMIT:
             raise Problem(f"{RUNNING_LIMIT} jobs are running, which is the limit. Stop one first.")
         number = 1 + sum(started.by_user == by_user for started, _ in self.recorded.values())
-        job_id = "!" * by_user + str(number)
+        job_id = f"!{number}" if by_user else str(number)
         self._commit(*along, ev.JobStarted(job_id, line, by_user, private, left_behind))
         return job_id
 

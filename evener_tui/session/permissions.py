@@ -112,7 +112,7 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
         elif rule_for(part, rules):
             why = "a rule allows it, but it is not in the read-only set"
         else:
-            why = "no rule allows it" + "; the read-only set would" * only_reads(part, rules)
+            why = "no rule allows it" + ("; the read-only set would" if only_reads(part, rules) else "")
         yield f"  {one_line(' '.join(part.words), 200)}: {why}"
     if verdict.approvals and verdict.approvals[0].rules:
         yield f"The approval would offer: {', '.join(verdict.approvals[0].rules)}"
@@ -121,7 +121,8 @@ def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterat
 def span_refusal(workspace: Workspace, command: str, plugin_root: Path) -> str:
     """Why a plugin's shell span may not run, or nothing. A review stands in for its approval, never for a deny rule."""
     if (plugin_root, command) in workspace.held_spans:
-        return "not run: it is new or changed, so review it with /trust" + " user" * (plugin_root.parent == Path.home())
+        control = "/trust user" if plugin_root.parent == Path.home() else "/trust"
+        return f"not run: it is new or changed, so review it with {control}"
     if not any(rule.action == "deny" for rule in workspace.rules):
         return ""
     refusal = decide([running(workspace, command)], rules_of(workspace, frozenset()), "allow-all", "shell").refusal

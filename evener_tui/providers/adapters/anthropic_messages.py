@@ -115,7 +115,7 @@ class _Block(Struct):
             return self.start.get("input") or {}
 
 
-class _Reader(Reader):
+class _MessagesReader(Reader):
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
         self.signed = True
@@ -248,4 +248,4 @@ class _Reader(Reader):
         return layout
 
 
-ANTHROPIC_MESSAGES = Wire("/messages", _turn, _body, _Reader, _headers)
+ANTHROPIC_MESSAGES = Wire("/messages", _turn, _body, _MessagesReader, _headers)

@@ -110,7 +110,7 @@ class _Call(Struct):
     extra_content: Any = None
 
 
-class _Reader(Reader):
+class _ChatReader(Reader):
     ends_with_done = True
 
     def __init__(self, sent: Json) -> None:
@@ -234,4 +234,4 @@ def _usage(usage: Json) -> Usage | None:
     return usage_of(prompt, output, read, written, reported_cost(usage))
 
 
-CHAT_COMPLETIONS = Wire("/chat/completions", _turn, _body, _Reader)
+CHAT_COMPLETIONS = Wire("/chat/completions", _turn, _body, _ChatReader)

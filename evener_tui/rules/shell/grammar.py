@@ -45,7 +45,7 @@ class Word(Struct, frozen=True):
     source: str  # as written, less continuation lines
 
 
-class Command(Struct):
+class SimpleCommand(Struct):
     after: str = ""  # the operator before it
     words: list[Word] = []
     redirects: list[tuple[str, Word]] = []
@@ -53,7 +53,7 @@ class Command(Struct):
 
 
 class Script(Struct):
-    commands: list[Command] = []
+    commands: list[SimpleCommand] = []
     tokens: list[str] = []  # every word and operator, in order
     doubt: str = ""  # the first thing that is not understood; completes "it has ..."
     cut_short: bool = False  # a limit was reached, so some of its commands or paths are not known
@@ -83,7 +83,7 @@ class _Reader:
     def __init__(self, text: str, script: Script, depth: int) -> None:
         self._text, self._script, self._depth = text, script, depth
         self._at = 0
-        self._documents: list[tuple[str, Word, Command]] = []  # here-documents that start on the next line
+        self._documents: list[tuple[str, Word, SimpleCommand]] = []  # here-documents that start on the next line
         self._variables: dict[str, str] = {}  # of the loops that are being read
         self._in_echo = False  # there `$?` is only printed, so its value does not matter
 
@@ -97,7 +97,7 @@ class _Reader:
 
     def commands(self, *, in_brackets: bool = False, in_loop: bool = False, after: str = "") -> None:
         """Reads to the end of the text, or past the bracket or the `done` that closes them."""
-        script, command, groups = self._script, Command(after), 0
+        script, command, groups = self._script, SimpleCommand(after), 0
         while self._take(_BLANKS) and self._at < len(self._text):
             is_new = not (command.words or command.redirects or self._documents)
             if len(script.tokens) > WORD_LIMIT:
@@ -126,7 +126,7 @@ class _Reader:
         if self._documents:
             script.doubts("a here-document with no end")
 
-    def _loop(self, name: str, values: list[str], after: str) -> Command:
+    def _loop(self, name: str, values: list[str], after: str) -> SimpleCommand:
         """Reads the body once for each value. Returns the last command, which the next operator is to end."""
         script, start, count, outer = self._script, self._at, len(self._script.commands), self._variables
         if name in outer:  # it would keep its last value for the rest of the outer loop
@@ -139,9 +139,9 @@ class _Reader:
                 script.tokens.append(";")
                 after = ";"
             self._depth, self._variables = self._depth - 1, outer
-        return script.commands.pop() if len(script.commands) > count else Command()
+        return script.commands.pop() if len(script.commands) > count else SimpleCommand()
 
-    def _end(self, command: Command, operator: str) -> Command:
+    def _end(self, command: SimpleCommand, operator: str) -> SimpleCommand:
         script = self._script
         script.tokens.append(operator.replace("\n", ";"))
         if operator in "()":
@@ -150,12 +150,12 @@ class _Reader:
             self._read_documents()
         if command.words or command.redirects:
             script.commands.append(command)
-            return Command(operator)
+            return SimpleCommand(operator)
         if operator != "\n":
             script.doubts(f"nothing before {operator}")
         return command
 
-    def _argument(self, command: Command) -> None:
+    def _argument(self, command: SimpleCommand) -> None:
         self._in_echo = bool(command.words) and command.words[0].source == "echo"
         word = self._word()
         self._in_echo = False
@@ -166,7 +166,7 @@ class _Reader:
             command.words.append(word)
             self._script.tokens.append(word.text)
 
-    def _redirect(self, operator: str, command: Command) -> None:
+    def _redirect(self, operator: str, command: SimpleCommand) -> None:
         self._take(_BLANKS)
         target = self._word()
         self._script.tokens += [operator, target.text]

@@ -9,7 +9,7 @@ from os.path import basename
 from msgspec import Struct
 
 from evener_tui.rules.shell.git import git_command
-from evener_tui.rules.shell.grammar import Command, Word, names_in
+from evener_tui.rules.shell.grammar import SimpleCommand, Word, names_in
 
 QUOTED_TEXT = re.compile(r"""['"]([^'"\s]+)['"]""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
@@ -137,7 +137,7 @@ def takes_a_script(words: Sequence[str]) -> bool:
     return any(basename(each[0]) in _TAKES_A_SCRIPT for each in possible_commands(words))
 
 
-def inner_scripts(command: Command, previous: Command | None) -> Iterator[str]:
+def inner_scripts(command: SimpleCommand, previous: SimpleCommand | None) -> Iterator[str]:
     """The texts that `command` may hand to a shell: `sh -c`, `eval`, and what is piped or written to one."""
     for words in possible_commands([word.text for word in command.words]):
         if basename(words[0]) in _TAKES_A_SCRIPT:
@@ -147,7 +147,7 @@ def inner_scripts(command: Command, previous: Command | None) -> Iterator[str]:
             return
 
 
-def quoted_in_program(command: Command) -> Iterator[str]:
+def quoted_in_program(command: SimpleCommand) -> Iterator[str]:
     """The strings in a program that an interpreter gets as a here-document. Any of them may be a path."""
     words = [word.text for word in command.words]
     if command.inputs and any(INTERPRETER.fullmatch(basename(each[0])) for each in possible_commands(words)):

@@ -23,7 +23,7 @@ PRINTERS = (
 )
 
 
-class Search(Struct, frozen=True):
+class FileSearch(Struct, frozen=True):
     paths: Sequence[str]  # if none of them exists, the working directory
     only: Sequence[str] = ()  # patterns, of which a file's name must match one
     skipped_files: Sequence[str] = ()
@@ -46,7 +46,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def search_of(words: Sequence[str], *, has_input: bool, piped_to: Sequence[str]) -> Search | None:
+def search_of(words: Sequence[str], *, has_input: bool, piped_to: Sequence[str]) -> FileSearch | None:
     """`words` start with the program. Where they leave a doubt, it errs on the side of too many files."""
     name = basename(words[0])
     if name in _GREPS:
@@ -55,15 +55,15 @@ def search_of(words: Sequence[str], *, has_input: bool, piped_to: Sequence[str])
         arguments = CommandArguments(USAGES["rg"], words[1:])
         if arguments.has("--files", "--version", "--help") or (has_input and not arguments.operands):
             return None
-        return _ripgrep(arguments) if name == "rg" else Search(arguments.operands)
+        return _ripgrep(arguments) if name == "rg" else FileSearch(arguments.operands)
     if name == "diff":
         operands = CommandArguments(USAGES["diff"], words[1:]).operands
-        return Search(operands) if operands else None
+        return FileSearch(operands) if operands else None
     feeds_printer = list(piped_to[:1]) == ["xargs"] and _runs_printer(piped_to)
     if name == "find" and (feeds_printer or _runs_printer(words)):
         return _find(words[1:])
     if feeds_printer and list(words[:2]) == ["git", "ls-files"]:
-        return Search(words[2:], skips_ignored=not any(word.startswith("-") for word in words))
+        return FileSearch(words[2:], skips_ignored=not any(word.startswith("-") for word in words))
     return None
 
 
@@ -71,33 +71,33 @@ def _runs_printer(words: Sequence[str]) -> bool:
     return any(basename(each[0]) in PRINTERS for each in possible_commands(words))
 
 
-def _grep(name: str, arguments: CommandArguments) -> Search | None:
+def _grep(name: str, arguments: CommandArguments) -> FileSearch | None:
     recursive = ("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
     if name != "rgrep" and not arguments.has(*recursive):
         return None
     only, skipped = arguments.values("--include"), arguments.values("--exclude")
     if only and skipped:  # then their order decides
         only = skipped = []
-    return Search(arguments.operands, only, skipped, arguments.values("--exclude-dir"))
+    return FileSearch(arguments.operands, only, skipped, arguments.values("--exclude-dir"))
 
 
-def _ripgrep(arguments: CommandArguments) -> Search:
+def _ripgrep(arguments: CommandArguments) -> FileSearch:
     globs = arguments.values("-g", "--glob")
     only = [each for each in globs if not each.startswith("!")]
     if only:  # they outrank the ignore files
         is_plain = arguments.are_listed and not any("{" in each for each in only)
-        return Search(arguments.operands, [basename(each) or "*" for each in only] if is_plain else ())
+        return FileSearch(arguments.operands, [basename(each) or "*" for each in only] if is_plain else ())
     skipped = [each[1:] for each in globs]
     skips_ignored = not any(
         flag.startswith(("-u", "--unrestricted", "--no-ignore", "--iglob")) for flag in arguments.flags
     )
     skips_hidden = skips_ignored and not arguments.has("--hidden", "-.", "-t", "--type")
-    return Search(arguments.operands, (), skipped, skipped, skips_hidden, skips_ignored)
+    return FileSearch(arguments.operands, (), skipped, skipped, skips_hidden, skips_ignored)
 
 
-def _find(arguments: Sequence[str]) -> Search:
+def _find(arguments: Sequence[str]) -> FileSearch:
     folders = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     names = [value for flag, value in pairwise(arguments) if flag == "-name"]
     negates_name = any(flag in ("!", "-not") and test in ("-name", "(") for flag, test in pairwise(arguments))
     has_other_branch = any(flag in ("-o", "-or") and test != "-name" for flag, test in pairwise(arguments))
-    return Search(folders, () if negates_name or has_other_branch or "-prune" in arguments else names)
+    return FileSearch(folders, () if negates_name or has_other_branch or "-prune" in arguments else names)

@@ -66,19 +66,24 @@ async def exchange(runtime: Runtime) -> None:
     empty = not (reply.message.text.strip() or reply.message.calls)
     if empty and reply.stop == "end" and state.tally.discarded + 1 < _TRIES_FOR_AN_ANSWER:
         reminder = ev.ContextAdded("notice", "[Your last reply was empty. Answer the user, or call a tool.]")
-        discard(ev.Notice("empty_answer", f"{_EMPTY} Asking again.", "info"), *[reminder] * (not state.tally.discarded))
+        asking_again = ev.Notice("empty_answer", f"{_EMPTY} Asking again.", "info")
+        discard(*([asking_again] if state.tally.discarded else [asking_again, reminder]))
         return
     if empty and not state.tally.achieved:
-        limit = " Its reasoning used up the output limit." * (reply.stop == "length")
+        limit = " Its reasoning used up the output limit." if reply.stop == "length" else ""
         discard(ev.TurnFinished("failed", f"{_EMPTY}{limit} Try again, or choose another model.", "empty_answer"))
         return
 
     doubt = _MISCOUNTED.format(counted=counted, estimate=estimate) if verdict == "miscounted" else ""
     runtime.miscounts |= bool(doubt)
     searched = reply.usage and reply.usage.searches  # then the count is of several readings of the prompt
-    believed = config.prompt.digest if counted and not (doubt or searched) else ""
-    events = [*ledger.receipts(state, doubt), ev.ModelReplied(reply.message, reply.usage, reply.stop, believed, model)]
-    events += [ev.Notice("prompt_cut", doubt)] * bool(doubt) + [ev.Notice("empty_answer", _EMPTY)] * empty
+    counted_prompt = config.prompt.digest if counted and not (doubt or searched) else ""
+    replied = ev.ModelReplied(reply.message, reply.usage, reply.stop, counted_prompt, model)
+    events = [*ledger.receipts(state, doubt), replied]
+    if doubt:
+        events.append(ev.Notice("prompt_cut", doubt))
+    if empty:
+        events.append(ev.Notice("empty_answer", _EMPTY))
     runtime.commit(*events, *_remarks(request, reply))
 
 

@@ -31,7 +31,7 @@ def chosen_rules(approval: Approval, choice: RuleChoice) -> tuple[str, ...]:
     leaves = approval.grant.startswith(OUTSIDE_GRANT)
     if stray := next((rule for rule in rules if rule.kind not in offered or rule.is_outside != leaves), None):
         raise Problem(f"{stray.text} is not about this kind of call. Write a rule like {approval.rules[0]}.")
-    texts = (*(rule.text for rule in rules), *[READ_ONLY_RULE] * choice.read_only)
+    texts = (*(rule.text for rule in rules), *([READ_ONLY_RULE] if choice.read_only else []))
     if choice.always and not texts:
         raise Problem("Only a rule can be kept for the project. Give one, or allow the call for this session.")
     return texts

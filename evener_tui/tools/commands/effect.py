@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from evener_tui.rules.effects import Part, Reads, Runs, Writes
 from evener_tui.rules.shell.git import git_command
-from evener_tui.rules.shell.grammar import NESTING_LIMIT, WORD_LIMIT, Command, Script, Word, parse
+from evener_tui.rules.shell.grammar import NESTING_LIMIT, WORD_LIMIT, Script, SimpleCommand, Word, parse
 from evener_tui.rules.shell.mentions import path_words, without_messages
 from evener_tui.rules.shell.programs import (
     commands_as_written,
@@ -85,7 +85,7 @@ class _Examination:
 
     def _examine(self, script: Script, depth: int) -> None:
         previous = None
-        for command, following in pairwise([*script.commands, Command()]):
+        for command, following in pairwise([*script.commands, SimpleCommand()]):
             if command.after not in ("&&", "|", "|&"):
                 self._paths.folders = set(self._visited)
             words = self._one(command, depth)
@@ -109,7 +109,7 @@ class _Examination:
         self._script.cut_short |= inner.cut_short
         self._script.doubt = doubt  # it may be no script at all, and only deny and ask rules look at it
 
-    def _one(self, command: Command, depth: int) -> list[str]:
+    def _one(self, command: SimpleCommand, depth: int) -> list[str]:
         """Notes what one simple command does. Returns its words from the program on."""
         program = find_program(command.words)
         self._script.doubts(program.doubt)
@@ -171,14 +171,14 @@ class _Examination:
         arguments = set(words[len(words) - len(plainly) + len(kind) :])
         return self._paths.far_paths([word for word in without_messages(words) if word in arguments])
 
-    def _note_shown(self, command: Command, words: Sequence[str], following: Command) -> None:
+    def _note_shown(self, command: SimpleCommand, words: Sequence[str], following: SimpleCommand) -> None:
         has_input = command.after in _PIPES or any(operator == "<" for operator, _ in command.redirects)
         piped_to = [word.text for word in following.words] if following.after in _PIPES else []
         is_fed = has_input or bool(command.inputs)
         for each in commands_as_written(words):
             self._reach.add(each, has_input=is_fed, piped_to=piped_to)
 
-    def _note_redirects(self, command: Command) -> None:
+    def _note_redirects(self, command: SimpleCommand) -> None:
         # After `1<file`, /dev/stdout is that file, and opening it again would write to it.
         opens_for_reading = any(operator in _READING_REDIRECTS for operator, _ in command.redirects)
         harmless = ("/dev/null", *(() if opens_for_reading else _OWN_OUTPUT))
@@ -204,7 +204,7 @@ class _Examination:
             return None
         return None if any(map(_is_special, reads)) else reads
 
-    def _note_for_restrictions(self, command: Command, words: list[str], reading: Reading | None) -> None:
+    def _note_for_restrictions(self, command: SimpleCommand, words: list[str], reading: Reading | None) -> None:
         spellings = (words, [word.text for word in command.words], [_with_tilde(word) for word in words])
         possible = [each for spelling in dict.fromkeys(map(tuple, spellings)) for each in possible_commands(spelling)]
         self._room -= sum(map(len, possible))

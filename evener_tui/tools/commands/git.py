@@ -26,7 +26,7 @@ _HIDE_NAMES = ("--name-only", "--check", "--graph", "--exit-code")
 _STATUS = re.compile(r"\n*([A-Z]+\d*)?")  # what `--name-status` puts between the names
 
 
-class Repository:
+class GitQueries:
     """Its methods give absolute paths. They raise what `Git.run` does."""
 
     def __init__(self, workspace: Workspace, top: Path, folder: str) -> None:

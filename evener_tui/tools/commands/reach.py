@@ -16,11 +16,11 @@ from evener_tui.rules.rule_lists import Credentials
 from evener_tui.rules.shell.git import GitCommand, git_command
 from evener_tui.rules.shell.grammar import Script
 from evener_tui.rules.shell.read_only import USAGES, reading_of
-from evener_tui.rules.shell.searches import PRINTERS, Search, search_of
+from evener_tui.rules.shell.searches import PRINTERS, FileSearch, search_of
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.git import GitFailed
 from evener_tui.system.paths import real
-from evener_tui.tools.commands.git import Repository
+from evener_tui.tools.commands.git import GitQueries
 from evener_tui.tools.commands.paths import CommandPaths
 from evener_tui.tools.files.access import credentials, read_rules
 
@@ -73,7 +73,7 @@ class Reach:
         for start in self._paths.reads(git.folder):
             top = project_levels(start.path)[0]
             if on_disk := self._outside_the_index(git, start.path, top):
-                self._search(Search(on_disk))
+                self._search(FileSearch(on_disk))
             elif os.path.lexists(top / ".git") and (self._denied or self._asking or self._credentials.below(top)):
                 self._in_repository(git, top, str(start.path))
 
@@ -99,19 +99,19 @@ class Reach:
                     files = repository.shown_by(git)
             files = repository.every_file() if files is None else files
         except GitFailed:
-            self._search(Search([str(top)]), from_history=True)
+            self._search(FileSearch([str(top)]), from_history=True)
             return
         for rules in (self._denied, self._asking):
             self._keep_first(file for file in files if rules.first([file]))
         self.found += [Reads(Path(file)) for file in files if self._credentials.holding([file])]
 
-    def _repository(self, top: Path, folder: str) -> Repository:
+    def _repository(self, top: Path, folder: str) -> GitQueries:
         # A sandboxed job could change another repository's settings meanwhile, and git runs outside the sandbox.
         if self._workspace.is_confined and not self._paths.git_obeys_only_project(folder):
             raise GitFailed
-        return Repository(self._workspace, top, folder)
+        return GitQueries(self._workspace, top, folder)
 
-    def _search(self, search: Search, *, from_history: bool = False) -> None:
+    def _search(self, search: FileSearch, *, from_history: bool = False) -> None:
         """What the sandbox masks is passed over, unless it is read `from_history`."""
         named = [each for path in search.paths for each in self._paths.reads(path) if os.path.exists(each.path)]
         is_masked = self._workspace.is_confined and not from_history
@@ -125,7 +125,7 @@ class Reach:
                 if rules and start.is_folder:
                     self._keep_first(self._read_by(search, folder, list(rules.existing_in(folder))))
 
-    def _read_by(self, search: Search, folder: str, closed: list[str]) -> Iterator[str]:
+    def _read_by(self, search: FileSearch, folder: str, closed: list[str]) -> Iterator[str]:
         """The files at or below the `closed` paths that a search of `folder` reads."""
         ignored = self._ignored(folder, closed) if search.skips_ignored else {}
         for path in closed:
