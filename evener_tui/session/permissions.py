@@ -22,7 +22,6 @@ from evener_tui.rules.rule_lists import RULE_GRANT
 from evener_tui.rules.saved_rules import change_saved_rules, saved_rules
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import one_line
-from evener_tui.tools.commands.effect import running
 from evener_tui.tools.files.access import THIS_SESSION, rules_of
 
 _SAVED = "saved for this project"
@@ -91,6 +90,8 @@ def explain_command(workspace: Workspace, grants: Set[str], command: str) -> tup
 
 
 def _explanation(workspace: Workspace, grants: Set[str], command: str) -> Iterator[str]:
+    from evener_tui.tools.commands.effect import running
+
     rules, mode, runs = rules_of(workspace, grants), workspace.permissions, running(workspace, command)
     verdict = decide([runs], rules, mode, "shell")
     if verdict.refusal:
@@ -125,5 +126,7 @@ def span_refusal(workspace: Workspace, command: str, plugin_root: Path) -> str:
         return f"not run: it is new or changed, so review it with {control}"
     if not any(rule.action == "deny" for rule in workspace.rules):
         return ""
+    from evener_tui.tools.commands.effect import running
+
     refusal = decide([running(workspace, command)], rules_of(workspace, frozenset()), "allow-all", "shell").refusal
     return f"not run: {refusal.brief}" if refusal else ""

@@ -19,7 +19,6 @@ from evener_tui.session.feature import CallWatcher, Feature
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall
 from evener_tui.text import one_line
-from evener_tui.tools.commands.effect import running
 
 
 class RewindFeature(Feature[Runtime]):
@@ -43,6 +42,8 @@ class RewindFeature(Feature[Runtime]):
         return _RecordedCall(self.session) if self.session.store.kept else None
 
     def _job_began(self, job: ev.JobStarted, command: Command) -> None:
+        from evener_tui.tools.commands.effect import running
+
         session, name = self.session, _name_of(command.line)
         runs = running(replace(session.workspace, rules=()), command.line)  # a deny rule would have it ask git
         if runs.only_reads:

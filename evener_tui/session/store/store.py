@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import secrets
+import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -80,7 +80,7 @@ class Store:
 
     @classmethod
     def new(cls, cwd: str, parent: str | None = None, *, headless: bool = False, kept: bool = True) -> Store:
-        session_id = secrets.token_hex(5)
+        session_id = os.urandom(5).hex()
         header = ev.SessionStarted(ev.FORMAT_VERSION, session_id, cwd, time.time(), "", parent, _branch(cwd), headless)
         return cls((Journal if kept else NoJournal)(session_id), [Transaction([header], header.created)])
 
