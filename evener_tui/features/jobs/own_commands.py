@@ -14,7 +14,7 @@ from evener_tui.tools.long_output import read_output, with_notes
 
 _OUTPUT_LIMIT = 30_000
 _ANSWER_SECONDS = 0.3  # so that a message typed straight after a quick command takes its output along
-_LEFT_RUNNING = "What it left running in the background was killed: leave out the &."
+_LEFT_RUNNING = "What it left running goes on until the session ends."
 
 
 async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private: bool) -> None:
@@ -27,9 +27,8 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
         return
     job_id = jobs.announce(line, ev.MutationApplied(mutation_id), by_user=True, private=private)
     limit = _OUTPUT_LIMIT if private else max(1000, min(_OUTPUT_LIMIT, runtime.config.budget.usable // 2))
-    command = Command(
-        line, workspace.outside_auto(), jobs.output(limit, kept=not private)
-    )  # the model could read a file
+    output = jobs.output(limit, kept=not private)  # the model could read a file
+    command = Command(line, workspace.outside_auto(), output)
     # Not `runtime.announce`, which is for the step under way.
     command.progress = lambda text: runtime.observer.announced(ev.ToolOutput(job_id, text))
 
@@ -37,9 +36,9 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
     def final_output() -> tuple[str, str]:
         text, notes = read_output(command.output, workspace)
         cut = "the middle of its output is left out" if notes else ""
-        if command.exit and command.exit.left_running:
+        if command.running:
             notes.append(_LEFT_RUNNING)
         return with_notes(text, notes), cut
 
     jobs.keep(job_id, command, final_output)
-    await command.wait(_ANSWER_SECONDS)
+    await command.wait(_ANSWER_SECONDS, command.has_exited)

@@ -308,3 +308,13 @@ async def test_the_users_command_is_sandboxed_and_one_that_still_runs_or_is_cut_
         await agent.send("now")
         assert "Read-only file system" in text_in(agent.request)
         assert "left out" in agent.of(ev.InstructionOutcome)[-1].instruction.cut
+
+
+async def test_a_daemon_of_the_users_command_lives_on_and_holds_no_output_back(project, sandbox):
+    sleeper = Sleeper()
+    async with running(project, sandbox=sandbox) as agent:
+        await agent.call(wire.SHELL_RUN, command=f"setsid {sleeper.command} & sleep 0.05; expr 40 + 2")
+        await ended(agent, "!1")
+        await agent.send("see?")
+        assert ("42\n[What it left running goes on" in text_in(agent.request), sleeper.alive) == (True, True)
+    assert not sleeper.alive
