@@ -384,6 +384,7 @@ class CompactionRequested(_Event, frozen=True):
     instructions: str = ""
     confirmed: bool = False  # the user was asked about this automatic one
     carry: tuple[str, ...] = ()  # the invocations of commands and files to keep word for word
+    summary: str = ""  # if it came with the note. It is void once the conversation has gone on.
 
 
 class CompactionCancelled(_Event, frozen=True):

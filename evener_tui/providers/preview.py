@@ -41,7 +41,8 @@ class PreviewModel:
     async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
         signal(Accepted())
         if request.purpose == "summary":
-            text = excerpts(request.messages[0].text.split("\n\n"), _SUMMARY_CHARACTERS)
+            said = (each.text for each in request.messages[:-1] if not any(documents_in(each.text)))
+            text = excerpts("\n\n".join(said).split("\n\n"), _SUMMARY_CHARACTERS)
         elif request.purpose == "note":
             # The question's example keeps every skill, which is all that a non-model can choose.
             text = "".join(re.findall(r"^<skill-reload-selection>\{.*", request.messages[-1].text, re.M))

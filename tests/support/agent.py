@@ -9,6 +9,7 @@ async with running(project) as agent:
 
 import asyncio
 import contextlib
+import dataclasses
 from collections import deque
 
 import msgspec
@@ -19,6 +20,7 @@ from evener_tui.config.options import Options
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.document import documents_in
 from evener_tui.protocol.items import TextItem
+from evener_tui.session.compaction.summary import SUMMARY_OPENING
 from evener_tui.session.store.journal import journal_path
 from tests.support.model_server import ModelStub, Reply
 
@@ -50,11 +52,16 @@ def tools_in(request):
 
 
 def purpose_of(request):
-    """`turn`, `delegate`, or one of a compaction's two questions: `note` and `summary`."""
+    """`turn`, `delegate`, or a compaction's question: `summary`, perhaps with the note, or the `note` alone."""
     system, *_, last = texts_in(request)
-    if "context is being compacted" in system:
+    if "context is being compacted" in system or last.startswith("[Your context is being compacted"):
         return "summary" if "Summarise the conversation above" in last else "note"
     return "delegate" if "You are a delegate" in system else "turn"
+
+
+def asks_for_both(request):
+    """Whether one answer should have a compaction's note and its summary."""
+    return purpose_of(request) == "summary" and SUMMARY_OPENING in texts_in(request)[-1]
 
 
 def items_of(parts):
@@ -81,7 +88,22 @@ class Agent:
         self._scripted[to] += replies
 
     def _reply(self, request):
-        purpose = purpose_of(request)
+        """A compaction's one answer is made of the next `note` and the next `summary`.
+
+        A summary that is an HTTP error waits for the request that then asks for the summary alone.
+        """
+        if not asks_for_both(request):
+            return self._next(purpose_of(request), request)
+        note = self._next("note", request)
+        if note.status != 200:
+            return note
+        summary = self._next("summary", request)
+        if summary.status != 200:
+            self._scripted["summary"].appendleft(summary)
+            return note
+        return dataclasses.replace(summary, text=note.text + SUMMARY_OPENING + summary.text)
+
+    def _next(self, purpose, request):
         reply = self._scripted[purpose].popleft() if self._scripted[purpose] else self.usually[purpose]
         reply = reply(request) if callable(reply) else reply
         return Reply(reply, chunk_chars=4096) if isinstance(reply, str) else reply
@@ -181,7 +203,11 @@ class Agent:
         return [event for event in self.events if isinstance(event, kind)]
 
     def requests(self, purpose="turn"):
-        return [request for request in self.stub.requests if purpose_of(request) == purpose]
+        return [
+            request
+            for request in self.stub.requests
+            if purpose_of(request) == purpose or (purpose == "note" and asks_for_both(request))
+        ]
 
     @property
     def request(self):

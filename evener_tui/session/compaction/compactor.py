@@ -77,14 +77,16 @@ async def is_due(state: State, budget: Budget) -> bool:
 
 
 async def request_automatically(runtime: Runtime) -> None:
-    state = runtime.state
+    state, budget = runtime.state, runtime.config.budget
     events: list[ev.Event] = []
-    selection = ev.Selection()
-    if reload_selection.inventory_names(state):
-        runtime.doing("compacting: asking which skills to keep")
-        note, selection = reload_selection.split_note(state, await elicit_note(runtime))
+    selection, summary = ev.Selection(), ""
+    if names := reload_selection.inventory_names(state):
+        runtime.doing("compacting: summarising, and asking which skills to keep")
+        keeping_all = ev.CompactionRequested("", "automatic", reload_selection.selection_of(state, names))
+        answer, summary = await elicit_note(runtime, _layout(state, budget, keeping_all)[1])
+        note, selection = reload_selection.split_note(state, answer)
         events += reload_selection.note_replaced(state, "\n\n".join(filter(None, [state.note.note, note])))
-    request = ev.CompactionRequested(runtime.fresh_id("compaction"), "automatic", selection)
+    request = ev.CompactionRequested(runtime.fresh_id("compaction"), "automatic", selection, summary=summary)
     runtime.commit(*events, *reload_selection.requested(request))
 
 
@@ -104,18 +106,15 @@ async def compact(runtime: Runtime, request: ev.CompactionRequested) -> None:
         if request.request_id in state.compactions:
             runtime.commit(*choice_events(state, replace(request, confirmed=True), choice))
         return
-    left, carry = _share_out(state, budget, request)
-    share = left / 3
-    where = cut(state, budget, share, carry)
+    where, room = _layout(state, budget, request)
     if not where.possible:
         runtime.commit(not_published(request, "There is nothing to summarise yet."))
         return
     for feature in runtime.features:
         await feature.before_compaction(runtime, request)
     runtime.doing("compacting: summarising")
-    room = min(share, budget.measure(entry.message for entry in where.dropped) / 2) if automatic else share
     try:
-        summary, extractive = await summarise(runtime, where.head, request.instructions, room)
+        summary, extractive = await summarise(runtime, request, where.head, room)
     except ProviderError as error:
         if automatic:
             raise
@@ -141,6 +140,16 @@ def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
 
 def _carriable(state: State) -> list[Held]:
     return [held for held in state.context.held() if held.instruction.kind in ("command", "file")]
+
+
+def _layout(state: State, budget: Budget, request: ev.CompactionRequested) -> tuple[Cut, float]:
+    """Where to cut, and the tokens that the summary may have."""
+    left, carry = _share_out(state, budget, request)
+    share = left / 3
+    where = cut(state, budget, share, carry)
+    if request.origin == "automatic":
+        return where, min(share, budget.measure(entry.message for entry in where.dropped) / 2)
+    return where, share
 
 
 def _share_out(state: State, budget: Budget, request: ev.CompactionRequested) -> tuple[float, list[str]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_type_hints
 
+from msgspec.structs import replace
+
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
@@ -229,6 +231,7 @@ def _model_replied(state: State, event: ev.ModelReplied) -> None:
         context.add(ContextItem("reply", event.message, state.turns))
     state.open_calls = {call.id: OpenCall(call) for call in event.message.calls}
     state.unanswered.clear()
+    _void_summaries(state)
     state.awaiting_reply = state.just_compacted = False
 
 
@@ -345,6 +348,7 @@ def _compaction_published(state: State, event: ev.CompactionPublished) -> None:
     del state.compactions[event.request_id]
     state.note = ev.NotePinned("", state.note.generation)
     state.handoffs.append(event)
+    _void_summaries(state)
     state.just_compacted = True
     state.said_this_cycle.clear()
 
@@ -370,6 +374,7 @@ def _rewound(state: State, event: ev.Rewound) -> None:
 @_fold
 def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     state.turn, state.last_turn = None, event
+    _void_summaries(state)
     state.held = event.status == "interrupted" or bool(event.message)
     state.just_compacted = False
     state.awaiting_reply &= event.status == "failed"
@@ -378,6 +383,11 @@ def _turn_finished(state: State, event: ev.TurnFinished) -> None:
     for pending in state.inputs.values():
         pending.was_steering |= pending.lane == "steer"
         pending.lane = "queue"
+
+
+def _void_summaries(state: State) -> None:
+    """A request that is still pending keeps its selection, but its summary no longer covers what would be dropped."""
+    state.compactions = {key: replace(request, summary="") for key, request in state.compactions.items()}
 
 
 def _add(state: State, item: ContextItem) -> None:
