@@ -35,7 +35,10 @@ class FoundServers(Struct):
 
 
 def find_servers(cwd: Path, plugins: Iterable[Plugin], reviewed: Reviewed, settings: Settings) -> FoundServers:
-    """Of two with one name a project's wins, then a plugin's, then the user's: but only one that can start does."""
+    """Of two with one name the user's for this project wins, then a project's, a plugin's and the user's.
+
+    Only one that can start does.
+    """
     problems: list[BadFile] = []
     confirmed = reviewed.confirmed(ServerEntry)
 
@@ -47,6 +50,7 @@ def find_servers(cwd: Path, plugins: Iterable[Plugin], reviewed: Reviewed, setti
     others = held(entry for plugin in plugins for entry in plugin_servers(plugin, problems))
     others += _with_switches(held(project_servers(cwd, problems)), cwd, settings)
     entries += [each for each in others if each.name not in own or (can_run(each) and not each.held)]
+    entries.sort(key=lambda each: each.for_this_project and can_run(each) and not each.held)
     for entry in entries:  # the files that hold them can be read whether or not a server starts
         add_secrets_of(entry.definition)
     winners = {each.name: each for each in entries}

@@ -27,7 +27,9 @@ Transport = Literal["stdio", "http", "sse"]
 
 OPTION_PREFIX = "user_config."  # of a variable that is one of a plugin's options
 
-_VARIABLE = re.compile(r"\$\{([^{}:\s]+)(?::-([^{}]*))?\}")
+_NAME = r"\$\{([^{}:\s]+)"
+_DEFAULT = r"(?:[^{}]|\{" * 8 + r"[^{}]*+" + r"\})*+" * 8  # it may hold braces, as those of another variable
+_VARIABLE = re.compile(rf"{_NAME}(?::-({_DEFAULT}))?\}}")
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
 
@@ -52,7 +54,12 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
     url: str = ""
     headers: dict[str, str] = {}
     oauth: OAuthClient = OAuthClient()
-    timeout: Annotated[int, msgspec.Meta(ge=0)] = 0  # milliseconds that a call may be silent; 0 for the default
+    timeout: Annotated[int, msgspec.Meta(ge=0)] = 0  # for which a call may be silent; 0 for the default
+
+    @property
+    def timeout_seconds(self) -> float:
+        """Claude Code's files count milliseconds, and those of other programs seconds. Nobody means under a second."""
+        return self.timeout if self.timeout < 1000 else self.timeout / 1000
 
     @property
     def transport(self) -> Transport:
@@ -77,7 +84,7 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def variables(self) -> list[str]:
         """The names of the environment variables that it uses."""
-        return list(dict.fromkeys(found[1] for found in _VARIABLE.finditer(msgspec.json.encode(self).decode())))
+        return list(dict.fromkeys(re.findall(rf"{_NAME}(?:\}}|:-)", msgspec.json.encode(self).decode())))
 
 
 class NotSetUp(Problem):
@@ -93,6 +100,7 @@ class ServerEntry(msgspec.Struct, frozen=True):
     plugin_root: Path | None = None
     problem: str = ""  # a broken entry keeps its name, so that no other server answers in its place
     disabled: bool = False  # it is off until the user turns it on
+    for_this_project: bool = False  # Claude Code's scope `local`: it is the user's, and outranks the project's
     held: bool = False  # it waits for the review of what can run
     options: dict[str, str] = {}  # those of its plugin's that it names and that have a value
     session_variables: dict[str, str] = {}  # see `Settings.variables`
@@ -106,7 +114,7 @@ class ServerEntry(msgspec.Struct, frozen=True):
             if name.startswith(OPTION_PREFIX):
                 name = option_variable(name.removeprefix(OPTION_PREFIX))
             if default is not None:
-                return known.get(name) or default
+                return known.get(name) or _VARIABLE.sub(value, default)
             if name not in known:
                 raise NotSetUp(f"It needs the environment variable {name}. Set that, and start evener-tui again.")
             return known[name]

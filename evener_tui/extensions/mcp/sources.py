@@ -93,7 +93,11 @@ def adopted_servers(cwd: Path, problems: list[BadFile]) -> list[ServerEntry]:
             parts = _parts_about(cwd)
             servers = {name: raw for part in parts for name, raw in _table(part, "mcpServers").items()}
             entries, off = parse_servers(servers, path, "user"), _turned_off(parts, "disabledMcpServers")
-        return [msgspec.structs.replace(each, disabled=each.disabled or each.name in off) for each in entries]
+        local = {plain_name(name) for part in parts[1:] for name in _table(part, "mcpServers")}
+        return [
+            msgspec.structs.replace(each, disabled=each.disabled or each.name in off, for_this_project=each.name in local)
+            for each in entries
+        ]
 
     return _reporting(problems, read)
 

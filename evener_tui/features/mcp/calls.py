@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from evener_tui.config.secrets import hide
+from evener_tui.features.mcp.resources import resource_list
 from evener_tui.features.mcp.server import Server
 from evener_tui.features.mcp.servers import Servers
 from evener_tui.features.mcp.values import ServedTool, ServerError, ServerFault
@@ -28,16 +29,28 @@ def plan_call(servers: Servers, tool: ServedTool, raw_arguments: str, call: Call
         arguments = msgspec.json.decode(raw_arguments.strip() or "{}", type=dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise ToolError(f"Invalid arguments: {error}. {tool.name} takes one JSON object.") from None
+    if tool.action == "list":  # the server is not asked, so neither is the user
+        return Plan((), partial(_list_resources, server, call))
+    if tool.action == "read" and not isinstance(arguments.get("uri"), str):
+        raise ToolError(f"Invalid arguments: {tool.name} takes a `uri`.")
     shown = json.dumps(arguments, ensure_ascii=False)
     if len(shown) > _ONE_LINE:
         shown = json.dumps(arguments, ensure_ascii=False, indent=1)
     return Plan((Calls(tool.name, shown, server.is_local),), partial(_run, servers, tool, arguments, call))
 
 
+async def _list_resources(server: Server, call: Call) -> Result:
+    listing = server.listing
+    return Result(fitted(resource_list(listing), call), brief=counted(len(listing.resources), "resource"))
+
+
 async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], call: Call) -> Result:
     server: Server = servers.named(tool.server)  # a reload may have replaced it while the call waited for approval
     try:
-        content = await server.request(lambda link, heard: link.call(tool.own_name, arguments, heard), call.progress)
+        if tool.action == "read":
+            content = await server.request(lambda link, _: link.resource(arguments["uri"]))
+        else:
+            content = await server.request(lambda link, heard: link.call(tool.own_name, arguments, heard), call.progress)
     except ServerFault as error:
         return Result(f"{error}\n[{_UNCERTAIN}]", is_error=True, brief="the server failed, outcome unknown")
     except ServerError as error:

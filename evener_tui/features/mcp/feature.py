@@ -64,6 +64,9 @@ class McpFeature(Feature[Runtime]):
             needs_care = server.state in ("failed", "not set up") and server.detail and not server.listing.tools
             if needs_care or server.state == "needs login":
                 notices.append(Notice("mcp_server", server.trouble()))
+            if left_out := server.listing.left_out:
+                message = f"The MCP server {server.name} lists what is not valid MCP. Left out: {listed(left_out, 3)}."
+                notices.append(Notice("mcp_server", message, details=left_out))
         catalog = selections.with_prompts(self.session.config.environment.catalog, self.servers)
         with_resources = tuple(server.name for server in self.servers if server.listing.resources)
         return replace(setup, notices=tuple(notices), diagnostics=catalog.inventory(), resource_servers=with_resources)

@@ -18,7 +18,7 @@ from evener_tui.extensions.mcp.secrets import add_secrets_of
 from evener_tui.extensions.mcp.sources import scripts_of
 from evener_tui.features.mcp.forms import Ask, fill_in
 from evener_tui.features.mcp.launch import Launch, SessionPlace, launch_of
-from evener_tui.features.mcp.under_way import OpenRequests
+from evener_tui.features.mcp.under_way import OutOfTime, UnderWay
 from evener_tui.features.mcp.values import NeedsLogin, Progress, ServerError, ServerFault, ServerListing, SessionExpired
 from evener_tui.problem import Problem
 from evener_tui.sandbox.output import Output
@@ -60,7 +60,7 @@ class Server:
         self._connection: ServerConnection | None = None
         self._settled = asyncio.Event()
         self._restarts = 0
-        silence = entry.definition.timeout / 1000 or SILENCE_SECONDS
+        silence = entry.definition.timeout_seconds or SILENCE_SECONDS
         self._under_way = OpenRequests(silence, partial(fill_in, server=entry.name, ask_user=ask))
         self.wanted_login: tuple[NeedsLogin, int | None] | None = None  # with the stamp of the tokens' file then
         self.state, self.detail = self._first_state(on)
@@ -187,9 +187,9 @@ class Server:
             raise SessionExpired(self._lost(connection, error)) from None
         except ServerFault as error:
             raise ServerFault(self._lost(connection, error)) from None
-        except TimeoutError:
-            silent = ServerFault(f"It gave no sign for {self._under_way.seconds:g} s, so the request was cancelled.")
-            raise ServerFault(self._lost(connection, silent)) from None
+        except OutOfTime as error:
+            late = ServerFault(f"{error}, so the request was cancelled.")
+            raise ServerFault(self._lost(connection, late)) from None
         except ServerError as error:
             lead = f"The MCP server {self.name} answered: "
             raise ServerError(lead + self.note(str(error)), whole=lead + hide(str(error))) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import Image
@@ -18,6 +18,7 @@ class ServedTool(NamedTuple):
     name: str  # `mcp__SERVER__TOOL`
     description: str
     schema: dict[str, Any]  # as the server wrote it
+    action: Literal["call", "list", "read"] = "call"  # the last two are ours, for its resources
 
 
 class PromptArgument(NamedTuple):
@@ -43,6 +44,7 @@ class ServerListing(NamedTuple):
     prompts: tuple[ServedPrompt, ...] = ()
     resources: tuple[ServedResource, ...] = ()
     instructions: str = ""
+    left_out: tuple[str, ...] = ()  # each tool, prompt or resource that is malformed, with its fault
 
 
 class Content(NamedTuple):

@@ -22,7 +22,7 @@ from evener_tui.config.secrets import hide
 from evener_tui.features.mcp import values
 from evener_tui.features.mcp.launch import Launch, host_of
 from evener_tui.features.mcp.names import real_names
-from evener_tui.features.mcp.sdk import content
+from evener_tui.features.mcp.sdk import content, screening
 from evener_tui.features.mcp.sdk.http import Http
 from evener_tui.features.mcp.sdk.oauth import login_problem
 from evener_tui.features.mcp.sdk.stdio import stdio
@@ -75,6 +75,8 @@ class ServerConnection:
         self._name, self._url, self._elicit = name, launch.definition.url, elicit
         self._fault: ServerFault | None = None
         self._stale = asyncio.Event()
+        self._left_out: list[str] = []  # of the listing under way
+        self._listed_tools: set[str] = set()
         self._http = None if launch.definition.transport == "stdio" else Http(launch.definition, self._broke)
         self.client = Client(
             self._http.streams() if self._http else stdio(launch, stderr, self._broke),
@@ -83,6 +85,7 @@ class ServerConnection:
             message_handler=self._hear,
             elicitation_callback=self._answer,
             validate_tool_results=False,  # the call has had its effect, so the model must hear of it
+            middleware=[self._screen],
             cache=None,  # a resource is read when its input is claimed, as a file is
         )
 
@@ -106,8 +109,12 @@ class ServerConnection:
     async def listing(self, note: Note) -> ServerListing:
         """A server whose prompts or resources cannot be listed still has its tools."""
         client, has = self.client, self.client.server_capabilities
+        self._left_out, self._listed_tools = [], set()
         with self.translating():
             tools = await _every(client.list_tools, "tools", note) if has.tools else []
+        if len(tools) < LISTING_LIMIT:  # the SDK itself drops these
+            dropped = sorted(self._listed_tools - {each.name for each in tools})
+            self._left_out += [f"{one_line(hide(name), 100)} (its x-mcp-header is wrong)" for name in dropped]
         prompts = await self._optional(client.list_prompts, "prompts", note) if has.prompts else []
         resources = await self._optional(client.list_resources, "resources", note) if has.resources else []
         forms = (
@@ -168,6 +175,17 @@ class ServerConnection:
             case RuntimeError():  # the SDK's word for a server that breaks the protocol
                 return ServerFault(one_line(str(error), 300))
         return error
+
+    async def _screen(self, message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+        """Sees each answer before the SDK checks it."""
+        answer = await send(message)
+        if message.method in screening.LISTS:
+            version = self.client.protocol_version
+            answer, left_out = await asyncio.to_thread(screening.screened, message.method, version, answer)
+            self._left_out += left_out
+        if message.method == "tools/list" and isinstance(tools := answer.get("tools"), list):
+            self._listed_tools.update(str(each.get("name")) for each in tools if isinstance(each, dict))
+        return answer
 
     def _broke(self, fault: ServerFault) -> None:
         self._fault = fault
@@ -251,6 +269,7 @@ class ServerConnection:
                 if hide(uri) == uri
             ),
             plain(self.client.instructions),
+            tuple(self._left_out),
         )
 
 
