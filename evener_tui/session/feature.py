@@ -135,7 +135,7 @@ class Feature(Generic[R]):
         return None
 
     async def before_compaction(self, runtime: R, request: ev.CompactionRequested) -> None:
-        """The summary is about to be asked for."""
+        """The conversation is about to be replaced by a summary, which the model may have written already."""
 
     async def before_request(self, runtime: R) -> Sequence[ev.Event]:
         """What to tell the model (`ContextAdded`) or the user (`Notice`). It comes again for each try of a request."""

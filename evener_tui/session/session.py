@@ -149,7 +149,7 @@ class Session:
             model=config.model.info.id,
             window=config.budget.window,
             window_assumed=config.known_window is None,
-            tokens=config.budget.used(),
+            tokens=config.budget.used() + reloads.tokens_coming(state),
             tokens_estimated=config.budget.anchor is None,
             skills_present=len(state.context.present),
             permissions=config.workspace.permissions,

@@ -198,7 +198,7 @@ async def test_with_ask_the_user_amends_the_models_choice_even_after_a_restart(a
     await agent.send("go on")
     await agent.restart()
     plan = agent.status.question.plan
-    assert (plan.selection, plan.note, agent.requests("summary")) == (("b",), "N", [])
+    assert (plan.selection, plan.note, agent.of(ev.CompactionPublished)) == (("b",), "N", [])
     events = await agent.answer(CompactionChoice(("a",), "mine"))
     assert [each.note for each in of(ev.CompactionPublished, events)] == ["mine"]
     assert names_in(agent.request) == ["a"]

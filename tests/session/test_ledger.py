@@ -55,7 +55,7 @@ async def test_markers_only_ever_enclose_a_whole_body_and_what_is_dropped_is_nam
         (published,) = of(ev.CompactionPublished, await agent.compact())
         await agent.send("go on")
     assert published.extractive
-    assert not re.search(r"</?\w+-[0-9a-f]{32}", text_in(agent.request) + text_in(agent.requests("summary")[0]))
+    assert not re.search(r"</?\w+-[0-9a-f]{32}", text_in(agent.request))
     assert {each.label for each in published.dropped_instructions} == {
         "/long",
         "a.txt",

@@ -33,7 +33,7 @@ async def test_120_kb_chosen_ten_times_is_whole_across_restarts(project, skills)
             assert outcomes(await agent.send("go on")) == [("big", RELOAD, "delivered")]
     assert all(skills_in(request) == [("big", BIG)] for request in agent.requests())
     assert len(agent.requests("summary")) == 10
-    assert "line 000001" not in str(agent.requests("summary"))
+    assert all(skills_in(request) == [("big", BIG)] for request in agent.requests("summary"))
 
 
 async def test_120_kb_pinned_is_whole_though_the_model_never_cooperates(project, skills):

@@ -92,7 +92,7 @@ async def test_a_rejected_summary_request_is_tried_smaller_and_then_made_of_exce
         await talk(agent)
         (published,) = of(ev.CompactionPublished, await agent.compact())
         assert endings(await agent.send("go on")) == ["completed"]
-    first, second = map(text_in, agent.requests("summary"))
+    _, first, second = map(text_in, agent.requests("summary"))
     assert len(second) < len(first) / 2
     assert published.extractive
     assert estimate(published.summary) < 3100

@@ -95,7 +95,9 @@ def adopted_servers(cwd: Path, problems: list[BadFile]) -> list[ServerEntry]:
             entries, off = parse_servers(servers, path, "user"), _turned_off(parts, "disabledMcpServers")
         local = {plain_name(name) for part in parts[1:] for name in _table(part, "mcpServers")}
         return [
-            msgspec.structs.replace(each, disabled=each.disabled or each.name in off, for_this_project=each.name in local)
+            msgspec.structs.replace(
+                each, disabled=each.disabled or each.name in off, for_this_project=each.name in local
+            )
             for each in entries
         ]
 

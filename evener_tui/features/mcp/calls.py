@@ -50,7 +50,9 @@ async def _run(servers: Servers, tool: ServedTool, arguments: dict[str, Any], ca
         if tool.action == "read":
             content = await server.request(lambda link, _: link.resource(arguments["uri"]))
         else:
-            content = await server.request(lambda link, heard: link.call(tool.own_name, arguments, heard), call.progress)
+            content = await server.request(
+                lambda link, heard: link.call(tool.own_name, arguments, heard), call.progress
+            )
     except ServerFault as error:
         return Result(f"{error}\n[{_UNCERTAIN}]", is_error=True, brief="the server failed, outcome unknown")
     except ServerError as error:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from evener_tui.features.mcp.names import real_names
-from evener_tui.features.mcp.values import Listing, ServedTool
+from evener_tui.features.mcp.values import ServedTool, ServerListing
 
 _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 
 
-def resource_tools(server: str, listing: Listing) -> list[ServedTool]:
+def resource_tools(server: str, listing: ServerListing) -> list[ServedTool]:
     """A tool of the server's own keeps its name."""
     if not listing.resources:
         return []
@@ -22,7 +22,7 @@ def resource_tools(server: str, listing: Listing) -> list[ServedTool]:
     return [each for each in tools if each.name not in taken]
 
 
-def resource_list(listing: Listing) -> str:
+def resource_list(listing: ServerListing) -> str:
     lines = [f"{each.uri} {each.title}" for each in listing.resources]
     if any("{" in each.uri for each in listing.resources):
         lines.append("[Fill in what is between braces before you read such a URI.]")

@@ -11,6 +11,7 @@ import msgspec
 
 from evener_tui.features.mcp.calls import plan_call
 from evener_tui.features.mcp.names import PREFIX, offered_name
+from evener_tui.features.mcp.resources import resource_tools
 from evener_tui.features.mcp.schemas import acceptable
 from evener_tui.features.mcp.search import ToolSearch, index_of
 from evener_tui.features.mcp.servers import Servers
@@ -170,7 +171,9 @@ def _tokens(tool: Tool[Any, Any]) -> int:
 
 def served_by(servers: Servers, denied: Set[str], before: Served | None) -> Served | None:
     """`before` itself if nothing has changed. `denied` has names with wildcards, as in rules."""
-    tools = [tool for server in servers for tool in server.listing.tools]
+    tools = [
+        tool for server in servers for tool in (*server.listing.tools, *resource_tools(server.name, server.listing))
+    ]
     instructions = {server.name: server.listing.instructions for server in servers if server.listing.tools}
     patterns = [each.split("*") for each in denied if each.startswith(PREFIX)]
     hidden = frozenset(tool.name for tool in tools if any(fits(pattern, tool.name) for pattern in patterns))

@@ -18,7 +18,7 @@ from evener_tui.extensions.mcp.secrets import add_secrets_of
 from evener_tui.extensions.mcp.sources import scripts_of
 from evener_tui.features.mcp.forms import Ask, fill_in
 from evener_tui.features.mcp.launch import Launch, SessionPlace, launch_of
-from evener_tui.features.mcp.under_way import OutOfTime, UnderWay
+from evener_tui.features.mcp.under_way import OpenRequests, OutOfTime
 from evener_tui.features.mcp.values import NeedsLogin, Progress, ServerError, ServerFault, ServerListing, SessionExpired
 from evener_tui.problem import Problem
 from evener_tui.sandbox.output import Output

@@ -23,7 +23,7 @@ class _Clock:
         self.is_over = False  # then nothing winds it again
 
 
-class UnderWay:
+class OpenRequests:
     def __init__(self, seconds: float, ask: Elicit) -> None:
         self._seconds = seconds
         self._ask = ask

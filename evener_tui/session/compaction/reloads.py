@@ -36,6 +36,12 @@ def coming(state: State) -> list[str]:
     return list(dict.fromkeys([*(reloads(state, selections) if selections else ()), *due]))
 
 
+def tokens_coming(state: State) -> int:
+    """What those skills will add, by their size when they were last sent."""
+    absent = (state.instructions.get(("skill", name)) for name in coming(state) if name not in state.context.present)
+    return sum(each.tokens for each in absent if each)
+
+
 async def reload_events(state: State, budget: Budget, cause: str, *, has_tool: bool) -> list[ev.Event]:
     """One transaction that consumes every open handoff, and every reload that is due for another reason."""
     request_ids = tuple(handoff.request_id for handoff in state.handoffs)

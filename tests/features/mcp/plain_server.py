@@ -136,6 +136,18 @@ class Server:
                 self.send(id="q", method="elicitation/create", params=given)
                 self.log(reply := json.loads(sys.stdin.readline()))
                 return text(json.dumps(reply.get("result")))
+            case "slow":
+                time.sleep(0.2)
+            case "busy":
+                for done in range(10_000):
+                    self.send(method="notifications/progress", params={"progressToken": token, "progress": done})
+                    time.sleep(0.1)
+            case "nag":
+                form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+                for serial in range(1_000_000):
+                    self.send(id=f"q{serial}", method="elicitation/create", params=form)
+                    if not sys.stdin.readline():
+                        sys.exit()
             case "grow":
                 self.tools.append({"name": "grown", "inputSchema": TEXT})
                 self.send(method="notifications/tools/list_changed")

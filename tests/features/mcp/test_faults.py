@@ -73,13 +73,13 @@ async def test_a_crash_is_told_and_restarts_are_bounded(project, plain, tmp_path
 
 async def test_hangs_floods_and_junk(project, plain, monkeypatch):
     monkeypatch.setattr(stdio, "_GRACE", 0.05)
-    configure(plain=plain.entry(), quick=plain.entry({"timeout": 100}))
+    configure(plain=plain.entry(), quick=plain.entry({"timeout": 1000}))
     async with running(project) as agent:
         assert await result_of(agent, "mcp__plain__junk") == "junk got {}"
         half = '{"jsonrpc": "2.0", "id": ID, "result": {"content": [{"type": "text", "text": "cut \\ud83d"}]}}'
         assert await result_of(agent, "mcp__plain__junk", text=half) == "cut ?"
         assert "not valid MCP" in await result_of(agent, "mcp__plain__junk", text='{"id": ID, "result": null}')
-        assert "no sign for 0.1 s" in await result_of(agent, "mcp__quick__hang")
+        assert "no sign for 1 s" in await result_of(agent, "mcp__quick__hang")
         assert "floods its output" in await result_of(agent, "mcp__plain__flood", text="spam\n")
         assert "over the limit of 32 MiB" in await result_of(agent, "mcp__plain__flood", text="spam" * 10)
         assert await result_of(agent, "mcp__plain__echo") == "echo got {}"

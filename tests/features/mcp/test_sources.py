@@ -191,3 +191,35 @@ def test_installing_a_plugin_shows_its_server_and_confirms_it(project, tmp_path,
     assert not entry.held
     write(entry.plugin_root / "server.js", "second")
     assert load_environment(project, Options()).servers.entries[0].held
+
+
+@pytest.mark.parametrize(
+    ("written", "filled"), [("${A:-${B}}", "b"), ("${B:-${A}}", "b"), ("${A:-${C:-{}}}/${B}", "{}/b"), ("${D}", "${B}")]
+)
+def test_a_default_may_hold_a_variable_and_a_value_is_never_filled_in(project, monkeypatch, written, filled):
+    monkeypatch.setenv("B", "b")
+    monkeypatch.setenv("D", "${B}")
+    configure(s={"command": "x", "env": {"X": written}})
+    (entry,) = read_servers(user_servers_path(), "user")
+    assert entry.filled_in(project).env == {"X": filled}
+    assert entry.definition.variables == list(dict.fromkeys(filter(str.isupper, written)))
+
+
+def test_scopes_rank_as_in_claude_code(project, home):
+    def servers(scope, names):
+        return {"mcpServers": {name: {"command": scope} for name in names}}
+
+    write(
+        home / ".claude.json",
+        json.dumps({**servers("user", "abc"), "projects": {str(project): servers("local", "ad")}}),
+    )
+    write(project / ".mcp.json", json.dumps(servers("project", "abd")))
+    assert main(["--dir", str(project), "import", "--yes"]) == 0
+    trust_project(project, review_digest=project_review(project).digest)
+    entries = load_environment(project, Options()).servers.entries
+    assert {each.name: each.definition.command for each in entries} == {
+        "a": "local",
+        "b": "project",
+        "c": "user",
+        "d": "local",
+    }
