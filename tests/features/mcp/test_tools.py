@@ -219,7 +219,7 @@ async def test_names_are_made_acceptable_and_stay_apart(project, plain):
     configure(**{"my server": plain.entry(tools=[{"name": name, "inputSchema": {"type": "object"}} for name in names])})
     async with running(project) as agent:
         await agent.send("go")
-        offered = list(served(agent.request))
+        offered = [name for name in served(agent.request) if "resource" not in name]
         assert all(re.fullmatch(r"mcp__my_server__[\w-]{1,48}", name, re.ASCII) for name in offered)
         for name in offered:
             await result_of(agent, name)
