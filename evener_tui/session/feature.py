@@ -146,7 +146,10 @@ class Feature(Generic[R]):
         return None
 
     async def turn_ending(self, runtime: R) -> Sequence[ev.Event]:
-        """The answer is complete. A `ContextAdded` that `prolongs` sends the model back, and this then comes again."""
+        """The answer is complete. A `ContextAdded` that `prolongs` sends the model back, and this then comes again.
+
+        A `TurnFinished` ends the turn in that way. After either, the later features are not asked.
+        """
         return ()
 
 
