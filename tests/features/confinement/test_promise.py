@@ -81,5 +81,9 @@ async def test_nothing_outside_changes_and_a_rewind_gives_the_tree_back(project,
         await agent.until(lambda: not agent.status.jobs)
         assert _state(project, home, beside)[1:] == before[1:], ran
         first = (await agent.call(wire.REWIND_LIST)).points[0]
+        left = (await auto.preview(input_id=first.input_id, add_all=True)).files
         await auto.rewind(input_id=first.input_id, add_all=True)
-    assert _state(project, home, beside) == before, ran
+    after = _state(project, home, beside)
+    different = sorted({name for name, _ in after[0].items() ^ before[0].items()})
+    assert not different, "\n".join(map(str, [*ran, *(each for each in left if each.reason)]))
+    assert after[1:] == before[1:]
