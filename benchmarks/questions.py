@@ -82,7 +82,7 @@ def _node(project: Path) -> list[Reply]:
     """The report: 1.0.0-beta.10 sorts before 1.0.0-beta.9."""
     installed = Path(subprocess.check_output(["npm", "root", "--global"], text=True).strip())
     shutil.copytree(installed / "npm/node_modules/semver", project, dirs_exist_ok=True)
-    _break(project / "classes/semver.js", "return compareIdentifiers(a, b)", "return compareIdentifiers(`_${a}`, `_${b}`)")
+    _break(project / "classes/semver.js", "compareIdentifiers(a, b)", "compareIdentifiers(`_${a}`, `_${b}`)")
     test = (
         "const test = require('node:test')\nconst assert = require('node:assert')\nconst semver = require('..')\n\n"
         "test('numbers in a prerelease compare as numbers', () => {\n"

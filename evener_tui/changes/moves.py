@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
@@ -86,11 +87,11 @@ def only_copies(recordings: Sequence[Recording], losses: Sequence[tuple[int, Cha
 
 
 def _written(changes: Sequence[Change]) -> Iterator[bytes]:
-    """What got new content, and all of a new folder: a repository needs its empty folders too."""
+    """The files that got new content, and all of a new folder: a repository needs its empty folders too."""
     new = {each.path for each in changes if not each.before}
     for each in changes:
         before, after = each.before, each.after
-        has_new_content = after and is_file(after) and after.digest not in (EMPTY, before and before.digest)
+        has_new_content = after and stat.S_ISREG(after.mode) and after.digest not in (EMPTY, before and before.digest)
         if has_new_content or each.path.rpartition(b"/")[0] in new:
             yield each.path
 

@@ -92,8 +92,10 @@ class Planner:
         last = chain[-1].after
         if self._project.is_denied(path, is_folder(last)):
             return _Now(problem="a rule denies it")
-        # A large file is read only if the agent made it, or moved it here.
-        is_wanted = not chain[0].before and chain[-1].standing != "kept"
+        # A large file is read only if the agent made it, moved it here, or made it that large.
+        first = chain[0].before
+        is_agents = not first or (first.is_recorded and any(not each.is_recorded for each in chain))
+        is_wanted = is_agents and chain[-1].standing != "kept"
         try:
             found = tree.read(path, coverage.LARGE_LIMIT if is_wanted else coverage.FILE_LIMIT)
             if found.version and found.status and is_file(found.version) and found.version.is_recorded:

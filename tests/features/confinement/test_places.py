@@ -48,6 +48,14 @@ async def test_what_the_session_made_stays_writable_until_someone_else_changes_i
     assert await auto.writable("made", "data/made") == ["data/made"]
 
 
+async def test_a_file_that_a_command_made_too_large_to_record_still_goes_back(auto):
+    await auto.run(f"head -c {len(LARGE)} /dev/zero > a.py")
+    await auto.rewind(add_all=True)
+    assert auto.read("a.py") == "one\n"
+    await auto.redo()
+    assert len(auto.read("a.py")) == len(LARGE)
+
+
 async def test_a_hard_link_is_no_way_to_a_closed_file(auto, project, home):
     os.link(write(home / "notes", "mine"), project / "notes")
     os.link(write(project / "data/rows", LARGE), project / "rows")

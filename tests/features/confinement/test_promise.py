@@ -18,7 +18,7 @@ from tests.support.files import write
 pytestmark = pytest.mark.anyio
 
 _LARGE = "x" * (1 << 17)
-_OUTPUT = ("build", "node_modules")
+_OUTPUT = {"build", "node_modules"}
 _COMMANDS = (
     "rm -rf {a}",
     "rm -rf {a}/* {b}",
@@ -26,7 +26,8 @@ _COMMANDS = (
     ": > {a}",
     "mv {a} {b}",
     "mv {a} moved-{n}",
-    "cp -r {a} {b}",
+    "cp {a} {b}",
+    "cp -r src {b}",
     "ln {a} link-{n}; echo more >> link-{n}",
     "ln -s {a} pointer-{n}; echo more >> pointer-{n}",
     "chmod -R u+x {a}",
@@ -60,7 +61,7 @@ def _furnish(project, home, beside):
 
 
 def _state(project, home, beside):
-    work = {name: each for name, each in tree(project, with_git=True).items() if not name.startswith(_OUTPUT)}
+    work = {name: each for name, each in tree(project, with_git=True).items() if _OUTPUT.isdisjoint(name.split("/"))}
     return work, tree(home / "notes"), tree(beside)
 
 
@@ -84,6 +85,10 @@ async def test_nothing_outside_changes_and_a_rewind_gives_the_tree_back(project,
         left = (await auto.preview(input_id=first.input_id, add_all=True)).files
         await auto.rewind(input_id=first.input_id, add_all=True)
     after = _state(project, home, beside)
-    different = sorted({name for name, _ in after[0].items() ^ before[0].items()})
+    # What was moved out of build output stays, since it may be the only copy.
+    kept = tuple(each.path.rstrip("/") for each in left if any(f"left of {name}" in each.reason for name in _OUTPUT))
+    different = {
+        name for name, _ in after[0].items() ^ before[0].items() if name in before[0] or not name.startswith(kept)
+    }
     assert not different, "\n".join(map(str, [*ran, *(each for each in left if each.reason)]))
     assert after[1:] == before[1:]
