@@ -20,6 +20,7 @@ _MOST_PARTS = 100  # that are journalled: the latest
 _LONGEST_COMMAND = 900  # characters, so that a note is written in one piece
 
 _SEVERAL_PARTS = re.compile(r"[|;\n(`!]|(?<![<>])&(?!>)")
+_ECHOES_TRAPS = re.compile(r"\bset (-[a-z]*v|-o verbose)")
 _BACKGROUND = re.compile(r"(?<![&<>|])&(?![&>])")
 _SUBSTITUTION = re.compile(r"[$<>]\(|`")
 _HAS_CONDITION = re.compile(r"(^|[\s;&|({])(if|while|until|!)\s")
@@ -34,7 +35,10 @@ unset EVENER_BASH_ENV
 _evener_note() {{
   local - IFS=' ' fd ends=0 text=${{BASH_COMMAND:0:{longest}}}
   set +aeu
-  (( ${{#FUNCNAME[@]}} > 1 )) && return 0
+  if (( ${{#FUNCNAME[@]}} > 1 )); then
+    (( ++_evener_inner < 10 * {most} )) && return 0
+    _evener_count={most}
+  fi
   (( {traps_subshells} && BASHPID != $$ )) && [[ ${{_evener_last%.*}} != "$BASHPID" ]] && trap "$_evener_end" EXIT
   (( ++_evener_count > {most} )) && trap - DEBUG && return 0
   for fd in 3 4 5 6 7 8 9; do [[ -p /dev/fd/$fd ]] && (( ++ends )); done
@@ -54,7 +58,7 @@ fi
 
 def tracing_script(line: str) -> str:
     """For bash to read before `line`. None is needed for one simple command."""
-    if not _SEVERAL_PARTS.search(line):
+    if not _SEVERAL_PARTS.search(line) or _ECHOES_TRAPS.search(line):
         return ""
     return _TRAPS.format(
         script=SCRIPT,
@@ -121,7 +125,8 @@ class Trace:
             self._place(note)
         for note in notes:
             # After a signal the EXIT trap still runs, and sees the codes of an earlier command.
-            if not (was_killed and note.is_in_a_trap) and (previous := _ended_before(note)):
+            is_stale = was_killed and note.is_in_a_trap and note.codes[-1:] != [exit_code]
+            if not is_stale and (previous := _ended_before(note)):
                 _settle(previous.pipeline, note)
                 self._settle_leading_group(previous.pipeline, note)
         if own and own[-1].command.startswith("exec ") and not own[-1].is_in_a_trap:

@@ -48,6 +48,8 @@ def programs(project, workspace, monkeypatch):
         ("ok; exec bad", "ok=0 exec bad=3"),
         ("trap 'ok; ok' EXIT; bad", "trap 'ok; ok' EXIT=0 bad=3"),
         ("ok; eval 'bad; ok'", "ok=0 bad=3 ok=0"),
+        ("ok; sh -c 'exit 139'", "ok=0 sh -c 'exit 139'=139"),
+        ("seq -f ': %g' 2000 > f; . f; (bad | cat)", "seq -f ': %g' 2000 > f=0 . f=0 bad=3 cat=0"),
         ("ok; kill $$", "ok=0 kill $$=None"),
     ],
 )
@@ -64,6 +66,7 @@ async def test_each_part_that_ran_has_its_own_code(agent, line, expected):
         "mkdir -p a/b && cd $_ && pwd",
         "set -euo pipefail; bad | cat; echo not reached",
         "set -x; echo a; echo b",
+        "set -v; echo a\necho b",
         "[[ ab =~ (b) ]]; echo ${BASH_REMATCH[1]} $LINENO $# $0",
         "trap 'echo bye $?' EXIT; bad",
         "trap 'echo failed' ERR; ok; bad; ok",
