@@ -1,4 +1,4 @@
-"""A login to an MCP server: the address to open, and a field for the one that the browser ends on."""
+"""A login: the address to open, and a field for the address or the code that the browser ends on."""
 
 from __future__ import annotations
 
@@ -17,35 +17,46 @@ class LoginDialog(Dialog):
 
     def __init__(
         self,
-        server: str,
+        title: str,
         url: str,
+        command: str,
         *,
         copy: Callable[[], object],
         pasted: Callable[[str], object],
         cancel: Callable[[], object],
+        terms: str = "",
+        takes_code: bool = False,
     ) -> None:
-        self.title = f"Log in to {server}"
+        """`command` does the same in a shell."""
+        self.title = title
+        self._takes_code = takes_code
         self._copy, self._pasted, self._cancel = copy, pasted, cancel
         self._field = SecretField()  # the address holds a code
         after = "2. Log in. If the browser then cannot load its page, as over SSH, paste that page's address below."
+        if takes_code:
+            after = "2. Log in, and paste the code that the page shows below."
         self._text = Scrolled(
             [
+                *([Text(((terms, "muted"),))] if terms else []),
                 Text((("1. Open this address in a browser, on any machine. Ctrl+Y copies it.", ""),)),
                 *exact(url, "code", (), ()),
                 Text(((after, ""),)),
-                Text(((f"If copying fails, `evener-tui mcp login {server}` prints it on one line.", "muted"),)),
+                Text(((f"If copying fails, `{command}` prints it on one line.", "muted"),)),
             ]
         )
 
     def body(self, width: int, height: int) -> list[Line]:
         lines = self._text.lines(width, max(1, height - 2))
-        field, column = self._field.row("Address: ", width, "waiting for the browser, or paste it here")
+        if self._takes_code:
+            field, column = self._field.row("Code: ", width, "paste it here")
+        else:
+            field, column = self._field.row("Address: ", width, "waiting for the browser, or paste it here")
         self.caret = (column, len(lines) + 1)
         more = "↓ There is more: PgDn" if self._text.has_more else ""
         return [*lines, fit([(more, "warning")], width), field][:height]
 
     def keys(self) -> str:
-        return "Ctrl+Y copy · Enter take the pasted address · Esc give up"
+        return "Ctrl+Y copy · Enter take what is pasted · Esc give up"
 
     def press(self, key: Key) -> None:
         if key.name in CLOSING_KEYS:

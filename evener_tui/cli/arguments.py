@@ -163,6 +163,7 @@ def build_parser() -> argparse.ArgumentParser:
     adopt.set_defaults(subcommand="adopt")  # no Python function can be called `import`
     adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
+    _login_commands(command("login", "log in to ChatGPT or OpenRouter"), command("logout", "forget a login's tokens"))
     _mcp_commands(command("mcp", "add, list, remove and log in to MCP servers"))
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
@@ -186,6 +187,17 @@ def _session_commands(parser: argparse.ArgumentParser) -> None:
         each.add_argument("id", metavar="ID", type=_session_id)
     rename.add_argument("title", metavar="TITLE")
     delete.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
+
+def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentParser) -> None:
+    providers = ("chatgpt", "openrouter")
+    login.add_argument("provider", choices=providers, help="no browser is needed on this machine")
+    logout.add_argument("provider", choices=providers, nargs="?", help="by default, all")
+    for each in (login, logout):
+        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="the host that keeps them")
+    which = login.add_mutually_exclusive_group()
+    which.add_argument("--new", action="store_true", help="add another ChatGPT account")
+    which.add_argument("--account", metavar="TEXT", help="the saved ChatGPT account whose label has this text")
 
 
 def _mcp_commands(parser: argparse.ArgumentParser) -> None:
@@ -270,7 +282,8 @@ def parse(argv: list[str] | None) -> CommandLine:
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
-    if arguments.subcommand and (arguments.host or arguments.detail or arguments.theme or arguments.no_mouse):
+    misplaced_host = arguments.host and arguments.subcommand not in ("login", "logout")
+    if arguments.subcommand and (misplaced_host or arguments.detail or arguments.theme or arguments.no_mouse):
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
     if given.get("suggest") and given.get("json"):
         parser.error("--suggest and --json exclude each other")

@@ -16,13 +16,16 @@ import msgspec
 
 from evener_tui.cli.output import print_json, say
 from evener_tui.config import folders
+from evener_tui.config.gateway import Gateway
 from evener_tui.config.options import Options
-from evener_tui.config.presets import PREVIEW
+from evener_tui.config.presets import PRESETS, PREVIEW
 from evener_tui.config.providers_file import providers_path, read_providers
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.problem import Problem
-from evener_tui.providers.endpoint import resolve
+from evener_tui.providers.accounts import gateway_address, resolve
+from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.listing import check_key, served_models
+from evener_tui.providers.transport.failures import Failure
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.programs import git_in
 from evener_tui.sandbox.workspace import TempFolder, Workspace
@@ -34,7 +37,7 @@ from evener_tui.session.model import open_model, wanted_model
 _MARKS = {"ok": "✓", "warning": "!", "broken": "✗"}
 _SMALL_WINDOW = 8000
 _SET_WINDOW = "Pass --context-window, or set context_window for the model in providers.toml."
-_CHOOSE_MODEL = "Choose a model, or add a provider, with /model in the TUI; or pass --model."
+_CHOOSE_MODEL = "Choose a model, log in or add a provider with /model in the TUI; or pass --model."
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -63,6 +66,9 @@ def _project(folder: str, options: Options) -> Iterator[Finding]:
         yield Finding("settings", "broken", str(error), "Mend that first: the model, git and the sandbox depend on it.")
         return
     yield from asyncio.run(_model(environment, options))
+    for notice in environment.notices:
+        if notice.code == "unconfirmed_gateway":
+            yield Finding("gateway", "warning", notice.message)
     temp = TempFolder()
     try:
         workspace = workspace_of(environment, options, temp)
@@ -78,21 +84,33 @@ async def _model(environment: Environment, options: Options) -> list[Finding]:
         name, base_url = wanted_model(options, environment.settings)
         if name == PREVIEW:
             return [Finding("model", "warning", "None is set up, so `preview` answers.", _CHOOSE_MODEL)]
-        model = await open_model(name, base_url, options.context_window)
+        gateway = environment.settings.gateway
+        model = await open_model(name, base_url, options.context_window, gateway)
         if model.problem:
             raise Problem(model.problem)
-        return [await _served(name, base_url), _window(model.info.window)]
+        assert model.account
+        return [
+            await _served(name, resolve(name.partition("/")[0], base_url, read_providers(), gateway), gateway),
+            Finding("address", "ok", model.account.address),
+            Finding("key", "ok", model.account.key),
+            _window(model.info.window),
+        ]
     except Problem as error:
         return [Finding("model", "broken", str(error), _CHOOSE_MODEL)]
 
 
-async def _served(name: str, base_url: str | None) -> Finding:
-    provider, _, model = name.partition("/")
-    endpoint = resolve(provider, base_url, read_providers())
+async def _served(name: str, endpoint: Endpoint, gateway: Gateway) -> Finding:
+    model = name.partition("/")[2]
     try:
         served = await served_models(endpoint)
         await check_key(endpoint)
     except Problem as error:
+        if (
+            isinstance(error, Failure)
+            and error.status in (404, 405)
+            and gateway_address(PRESETS[endpoint.preset], gateway)
+        ):
+            return Finding("model", "warning", f"{endpoint.address} lists no models, as many gateways do not.")
         fix = "Start the server, or correct its address or key; /model in the TUI sets up another."
         return Finding("model", "broken", f"{name}: {error}", fix)
     if model in served or f"{model}:latest" in served:

@@ -13,7 +13,7 @@ from evener_tui.cli.arguments import parse
 from evener_tui.cli.shell_job import ShellJob
 from evener_tui.text import printable
 
-_MODULES = {None: "tui", "export": "sessions", "diff": "rewind", "hub": "serve", "schema": "serve"}
+_MODULES = {None: "tui", "export": "sessions", "diff": "rewind", "logout": "login", "hub": "serve", "schema": "serve"}
 _OBJECTS_OF_THE_START = 200_000
 
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import base64
 import os
 import re
 import shutil
-import sys
-import threading
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from evener_tui.cli.output import print_json, say, tell
+from evener_tui.cli.pasting import showing_login
 from evener_tui.config.folders import project_levels
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.extensions.mcp.entries import (
@@ -34,7 +32,6 @@ from evener_tui.features.mcp.server import Server
 from evener_tui.features.mcp.servers import Servers
 from evener_tui.problem import Problem
 from evener_tui.protocol.reports import AskAnswer, AskQuestion
-from evener_tui.text import printable
 from evener_tui.view.server_rows import summary
 
 _HOW_TO_ADD = "`evener-tui mcp add NAME -- COMMAND` or `evener-tui mcp add NAME --url URL`"
@@ -170,38 +167,15 @@ async def _log_out(environment: Environment, name: str) -> None:
 async def _log_in(environment: Environment, name: str) -> None:
     async with _one(environment, name) as server:
         login = await server.begin_login()
-        tell(f"Open this address in a browser, on any machine, and log in to {name}:\n")
-        print(printable(login.url), flush=True)
-        tell("\nIf the browser then cannot load its page, paste that page's address here, and press Enter.")
-        if sys.stderr.isatty():
-            tell("To copy the address above, type c and press Enter. Ctrl+C gives up.")
 
-        def take(line: str) -> None:
-            try:
-                if line.lower() == "c" and sys.stderr.isatty():
-                    sys.stderr.write(f"\x1b]52;c;{base64.b64encode(login.url.encode()).decode()}\x07")
-                    tell("It was sent to the terminal, for its clipboard.")
-                elif line:
-                    login.take(line)
-            except Problem as error:
-                tell(str(error))
+        async def take(address: str) -> None:
+            login.take(address)
 
-        _read_lines(take)
-        if problem := await login.outcome():
+        async with showing_login(name, login.url, take):
+            problem = await login.outcome()
+        if problem:
             raise Problem(problem)
         await server.settled()
         if server.state != "connected":
             raise Problem(f"You are logged in, but: {server.trouble()}")
         say(f"Logged in to {name}: {summary(report_of(server))}.")
-
-
-def _read_lines(take: Callable[[str], None]) -> None:
-    """From stdin, for as long as the program runs. Its end is no failure: the redirect can still come on loopback."""
-    loop = asyncio.get_running_loop()
-
-    def read() -> None:
-        with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as stdin:
-            for line in stdin:
-                loop.call_soon_threadsafe(take, line.decode(errors="replace").strip())
-
-    threading.Thread(target=read, daemon=True).start()

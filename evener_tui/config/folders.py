@@ -52,6 +52,11 @@ def logins_path() -> Path:
     return state_folder() / "mcp-logins.json"
 
 
+def accounts_path() -> Path:
+    """The tokens of providers. Its folder is its own, since that is locked while one is refreshed."""
+    return state_folder() / "logins" / "accounts.json"
+
+
 def torn_writes_folder() -> Path:
     """Has a note for each write in place that has not ended."""
     return state_folder() / "torn-writes"

@@ -6,7 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from evener_tui.config.folders import logins_path
+from evener_tui.config.folders import accounts_path, logins_path
+from evener_tui.config.gateway import AUTH_TOKEN, CUSTOM_HEADERS
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
 from evener_tui.problem import Problem
@@ -15,7 +16,7 @@ from evener_tui.system.secret_patterns import Secret, is_plain
 from evener_tui.system.secrets import Secrets
 
 _LOGIN_SECRET = re.compile(
-    r'"(?:access_token|refresh_token|id_token|client_secret|registration_access_token)\\?":\s*\\?"([^"\\]+)'
+    r'"(?:(?:access|refresh|id)(?:_t|T)oken|client_secret|registration_access_token)\\?":\s*\\?"([^"\\]+)'
 )
 
 
@@ -28,22 +29,38 @@ def secrets_of(table: ProviderTable) -> set[str]:
     return found - {""}
 
 
+def header_secrets(lines: str) -> set[str]:
+    """The keys in `Name: Value` lines, without a scheme."""
+    table = ProviderTable(headers=dict(line.partition(":")[::2] for line in lines.splitlines()))
+    return {word for value in table.credentials() for word in value.split()[-1:]}
+
+
+def keys_in_variable(name: str, value: str) -> list[Secret]:
+    """For one of `secret_variables`."""
+    values = sorted(header_secrets(value)) if name == CUSTOM_HEADERS else [value.strip()]
+    return [Secret(name, each) for each in values if not is_plain(each)]
+
+
 def secret_variables() -> frozenset[str]:
     """The names of the environment variables that hold keys. Never raises."""
     written = (value for table in _tables_with_keys() for value in table.credentials())
     presets = (name for preset in PRESETS.values() for name in preset.key_variables)
-    return frozenset({*presets, *(name for value in written for name in variables_in(value))})
+    named = (name for value in written for name in variables_in(value))
+    return frozenset({*presets, AUTH_TOKEN, CUSTOM_HEADERS, *named})
 
 
 def key_files() -> tuple[Path, ...]:
-    return providers_path(), logins_path()
+    return providers_path(), logins_path(), accounts_path()
 
 
 def configured_keys() -> list[Secret]:
-    """The keys themselves, and the tokens of MCP servers. Never raises."""
-    keys = [Secret(name, os.environ.get(name, "").strip()) for name in sorted(secret_variables())]
+    """The keys themselves, and the tokens of logins. Never raises."""
+    keys = [key for name in sorted(secret_variables()) for key in keys_in_variable(name, os.environ.get(name, ""))]
     keys += [Secret("api_key", value) for table in _tables_with_keys() for value in sorted(secrets_of(table))]
-    keys += [Secret("login token", value) for value in sorted(_login_secrets())]
+    keys += [
+        Secret("login token", value)
+        for value in sorted(_login_secrets(logins_path()) | _login_secrets(accounts_path()))
+    ]
     return [each for each in keys if not is_plain(each.value)]  # local servers take any key, such as "not-needed"
 
 
@@ -75,9 +92,9 @@ def _tables_with_keys() -> list[ProviderTable]:
     return tables
 
 
-def _login_secrets() -> set[str]:
+def _login_secrets(path: Path) -> set[str]:
     """Found in the file's text, so that damage to it exposes none. Never raises."""
     try:
-        return set(_LOGIN_SECRET.findall(logins_path().read_text(errors="replace")))
+        return set(_LOGIN_SECRET.findall(path.read_text(errors="replace")))
     except OSError:
         return set()

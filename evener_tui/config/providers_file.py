@@ -42,6 +42,7 @@ class ProviderTable(msgspec.Struct):
     api_key: str | None = None
     headers: dict[str, str] = {}
     models: dict[str, Any] = {}  # of ModelFacts, converted one by one so that an error can name the model
+    api_key_command: Annotated[str, msgspec.Meta(pattern=r"\A[^\0]+\Z")] | None = None
 
     def credentials(self) -> list[str]:
         """The key and the headers that look like one, as written."""
@@ -71,6 +72,8 @@ def read_providers() -> dict[str, ProviderTable]:
             raise mistake(key, f"needs another name: {NAME_RULE}")
         if (table.base or name) not in PRESETS:
             raise mistake(f"{key}.base", f"must be one of {', '.join(PRESETS)}")
+        if table.api_key is not None and table.api_key_command:
+            raise mistake(key, "has both api_key and api_key_command. Remove one")
         table.models = {
             model: _convert(limits, ModelFacts, f'{key}.models."{model}"') for model, limits in table.models.items()
         }

@@ -19,6 +19,7 @@ from evener_tui.protocol.events import Event, Live, Notice
 from evener_tui.protocol.hooks import HookRow
 from evener_tui.protocol.items import CommandItem, FileItem, ImageItem, Items, SkillItem
 from evener_tui.protocol.jobs import JobList, JobOutput
+from evener_tui.protocol.logins import BegunLogin, Credentials, LoginProvider, Logins, Registration
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.plugins import PluginList, PluginReview
@@ -370,6 +371,29 @@ class Models(Message, frozen=True):
     problems: tuple[str, ...]
 
 
+class SavedLogin(Models, frozen=True):
+    is_first: bool = False  # to that provider, on this host
+
+
+class StartLogin(Message, frozen=True):
+    account: Registration  # with only a provider, for a new one
+
+
+class SaveLogin(Message, frozen=True):
+    credentials: Credentials
+
+
+class OnLogin(Message, frozen=True):
+    provider: LoginProvider
+
+
+class PastedLogin(OnLogin, frozen=True):
+    text: str  # the address that the browser was sent back to, or the code that it showed
+
+    def __repr__(self) -> str:
+        return f"PastedLogin({self.provider!r})"
+
+
 class LocalServers(Message, frozen=True):
     servers: tuple[LocalServer, ...]
 
@@ -450,6 +474,13 @@ CATALOG_READ = Method("catalog/read", Target, Preview, slow=True)
 MODEL_LIST = Method("model/list", Target, Models, slow=True)
 PROVIDER_FIND = Method("provider/find", Nothing, LocalServers, slow=True)
 PROVIDER_ADD = Method("provider/add", NewProvider, Models)
+LOGIN_LIST = Method("login/list", Nothing, Logins)
+LOGIN_START = Method("login/start", StartLogin, BegunLogin)
+LOGIN_PASTE = Method("login/paste", PastedLogin, Nothing)
+LOGIN_CANCEL = Method("login/cancel", OnLogin, Nothing)
+LOGIN_WAIT = Method("login/wait", OnLogin, Credentials, slow=True)
+LOGIN_SAVE = Method("login/save", SaveLogin, SavedLogin, slow=True)
+LOGIN_REMOVE = Method("login/remove", OnLogin, Lines, slow=True)
 PLUGIN_LIST = Method("plugin/list", Nothing, PluginList, slow=True)
 PLUGIN_REVIEW = Method("plugin/review", ReviewPlugin, PluginReview, slow=True)
 PLUGIN_CHANGE = Method("plugin/change", ChangePlugins, Lines, slow=True)

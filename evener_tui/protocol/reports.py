@@ -11,6 +11,7 @@ from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.events import Availability, Decision, Lane
 from evener_tui.protocol.instructions import Instruction, LedgerRow
 from evener_tui.protocol.items import Items
+from evener_tui.protocol.logins import Account
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.permissions import RuleChoice
 from evener_tui.protocol.results import Approval
@@ -151,6 +152,7 @@ class Status(Report, frozen=True):
     can_continue: bool = False  # `turn/continue` has something to do
     question: Question | None = None
     problem: str = ""  # why no input can be taken until the model is changed
+    account: Account | None = None
     can_withdraw: bool = False  # `turn/withdraw` has something to take back
     cost_usd: float | None = None  # of the session so far; none if no request had a price
     cost_partial: bool = False  # some requests had none
@@ -183,6 +185,7 @@ class Spending(Report, frozen=True):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0  # of the requests that have a price
+    on_plan: int = 0  # requests that a subscription paid for; they are among the unpriced
     unpriced: int = 0  # how many have none
     estimated: int = 0  # how many were priced by us, and not by the provider
 

@@ -47,6 +47,12 @@ KINDS = {
         "unconfirmed_variables",
         "Until then they are not set.",
     ),
+    "gateway": Kind(
+        "gateway setting",
+        "These decide where your conversations and keys go. An apiKeyHelper runs by itself, outside the sandbox:",
+        "unconfirmed_gateway",
+        "Until then no gateway setting of that set-up is used.",
+    ),
     "import": Kind(
         "outside file", "Links and imports give the model these outside or private files:", "unconfirmed_imports"
     ),

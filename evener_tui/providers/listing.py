@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import re
 from collections.abc import AsyncIterator
@@ -45,15 +46,24 @@ async def _briefly_connected(endpoint: Endpoint) -> AsyncIterator[httpx2.AsyncCl
         raise from_transport(endpoint, error) from None
 
 
+async def _with_current_key(endpoint: Endpoint) -> Endpoint:
+    """Before the deadline starts, since a command that prints a key may take longer."""
+    if endpoint.renewed_key is None:
+        return endpoint
+    return dataclasses.replace(endpoint, key=await endpoint.renewed_key.current(), renewed_key=None)
+
+
 async def check_key(endpoint: Endpoint) -> None:
     """OpenRouter lists its models to anyone, so that a list is no proof of the key."""
     if endpoint.preset == "openrouter":
+        endpoint = await _with_current_key(endpoint)
         async with _briefly_connected(endpoint) as client, client.stream("GET", endpoint.url("/key")) as response:
             if response.status_code in (401, 403):
                 raise await from_response(endpoint, response)
 
 
 async def served_models(endpoint: Endpoint) -> dict[str, ModelFacts]:
+    endpoint = await _with_current_key(endpoint)
     async with _briefly_connected(endpoint) as client:
         models = await _ask(client, endpoint)
     if endpoint.preset in ("openai", "gemini"):
@@ -82,13 +92,18 @@ async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> di
     try:
         page = json.loads(body)
         rows = page if isinstance(page, list) else page["data" if "data" in page else "models"]
-        return {_name(row): _facts(row) for row in rows or () if row.get("lifecycle") != "retired"}
+        return {_name(row): _facts(row) for row in rows or () if _is_offered(row)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Failure(f"{endpoint.address} did not answer with a list of models. Check the base URL.") from None
 
 
+def _is_offered(row: dict[str, Any]) -> bool:
+    is_hidden = "slug" in row and row.get("visibility", "list") != "list"  # by a ChatGPT plan
+    return row.get("lifecycle") != "retired" and not is_hidden
+
+
 def _name(row: dict[str, Any]) -> str:
-    name: str = row["id"].strip() if "id" in row else row["name"].removeprefix("models/")
+    name: str = row["id"].strip() if "id" in row else row.get("slug") or row["name"].removeprefix("models/")
     return name
 
 

@@ -34,11 +34,12 @@ class KnownModel(Struct, frozen=True):
 
 def know(endpoint: Endpoint, model: str, served: ModelFacts | None = None) -> KnownModel:
     """A vendor's figures hold at the vendor's address only: any server can give a model any name."""
-    name = f"{endpoint.preset}/{model}" if endpoint.at_vendor else ""
+    vendor = "openai" if endpoint.is_plan else endpoint.preset
+    name = f"{vendor}/{model}" if endpoint.at_vendor else ""
     row = model_table().models.get(name) if name else None
     listed = ModelFacts(row.window, row.max_output_tokens, *row.prices, row.takes_effort) if row else None
     facts = _first_known(endpoint.models.get(model), served, listed)
-    prices = Prices.of(_listed_prices(facts))
+    prices = None if endpoint.is_plan else Prices.of(_listed_prices(facts))
     tariff, date = Tariff(prices) if prices else None, ""
     if prices and row and _listed_prices(facts) == row.prices:
         tariff = Tariff(prices, row.long_prompt_tokens, Prices.of(row.long_prices) if row.long_prices else None)
@@ -52,7 +53,7 @@ def know(endpoint: Endpoint, model: str, served: ModelFacts | None = None) -> Kn
         prices=(prices.input, prices.output) if prices else None,
         prices_date=date,
         takes_effort=bool(facts.takes_effort),
-        can_search=endpoint.protocol in ("messages", "responses") and PRESETS[endpoint.preset].is_vendor,
+        can_search=endpoint.protocol in ("messages", "responses") and PRESETS[vendor].is_vendor,
     )
     return KnownModel(info, tariff)
 

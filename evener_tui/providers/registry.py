@@ -6,27 +6,33 @@ import asyncio
 import contextlib
 import dataclasses
 import os
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from evener_tui.config.gateway import ALIASES, MODEL, SHELL_ONLY, Gateway
 from evener_tui.config.options import provider_of
-from evener_tui.config.presets import PRESETS, PREVIEW, Preset
+from evener_tui.config.presets import PRESETS, PREVIEW
 from evener_tui.config.providers_file import ModelFacts, providers_path, read_providers
 from evener_tui.problem import Problem
+from evener_tui.protocol.logins import Account
 from evener_tui.protocol.messages import ModelInfo
-from evener_tui.providers.endpoint import diverted, resolve
+from evener_tui.providers.accounts import gateway_address, resolve
+from evener_tui.providers.logins.saved import active_login, read_accounts
 from evener_tui.providers.provider import Provider
 
 
-def open_provider(model: str, base_url: str | None = None, window: int | None = None) -> Provider:
+def open_provider(
+    model: str, base_url: str | None = None, window: int | None = None, gateway: Gateway = SHELL_ONLY
+) -> Provider:
     """Checks everything that can be checked without the network. `window` outranks `providers.toml`."""
     name, _, model_name = model.strip().partition("/")
     if name == PREVIEW:
         from evener_tui.providers.preview import PreviewModel
 
         return PreviewModel()
-    endpoint = resolve(name, base_url, read_providers())
+    endpoint = resolve(name, base_url, read_providers(), gateway)
     if not model_name:
         example = PRESETS[endpoint.preset].default_model or "NAME"
         raise Problem(f"{name} is a provider. Name one of its models too, as in {name}/{example}.")
@@ -42,18 +48,71 @@ def open_provider(model: str, base_url: str | None = None, window: int | None = 
     return ServedModel(endpoint, model_name)
 
 
-def default_model() -> str:
-    """That of the first vendor with a key in the environment, else in `providers.toml`. Never raises."""
-    for name, preset in PRESETS.items():
-        if preset.key() and not diverted(preset):
-            return f"{name}/{preset.default_model}"
-    with contextlib.suppress(Problem):  # listing the models reports it
+def account_of(model: str, base_url: str | None, gateway: Gateway) -> Account | None:
+    name = model.strip().partition("/")[0]
+    if name == PREVIEW:
+        return None
+    endpoint = resolve(name, base_url, read_providers(), gateway)
+    why = f"from {endpoint.address_source}" if endpoint.address_source else f"the default for {endpoint.preset}"
+    key = f"from {endpoint.key_source}" if endpoint.key_source else "none is sent"
+    return Account(f"{endpoint.address}, {why}", key, endpoint.is_plan)
+
+
+def default_model(gateway: Gateway = SHELL_ONLY) -> str:
+    """That of the first vendor with a key in a variable, else in `providers.toml`, else with a login or a gateway.
+
+    Never raises: opening or listing the models reports what is wrong.
+    """
+    names = _with_key_variables(gateway)
+    with contextlib.suppress(Problem):
         tables = read_providers()
-        for name in (name for name, table in tables.items() if table.api_key):
+        for name in (name for name, table in tables.items() if table.api_key or table.api_key_command):
             with contextlib.suppress(Problem):
-                if (endpoint := resolve(name, None, tables)).at_vendor:
-                    return f"{name}/{PRESETS[endpoint.preset].default_model}"
-    return PREVIEW
+                if not names and (endpoint := resolve(name, None, tables, gateway)).at_vendor:
+                    return f"{name}/{_default_of(endpoint.preset, gateway)}"
+    names = names or _with_login_or_gateway(gateway)
+    return f"{names[0]}/{_default_of(names[0], gateway)}" if names else PREVIEW
+
+
+def _with_key_variables(gateway: Gateway) -> list[str]:
+    return [name for name, preset in PRESETS.items() if any(gateway.get(each).value for each in preset.key_variables)]
+
+
+def _with_login_or_gateway(gateway: Gateway) -> list[str]:
+    names = []
+    for name, preset in PRESETS.items():
+        try:
+            has_login = preset.login_name and active_login(name)
+            if has_login or gateway_address(preset, gateway) or (name == "anthropic" and gateway.key_helper):
+                names.append(name)
+        except Problem:  # it is set up, but wrongly
+            names.append(name)
+    return sorted(names, key=lambda name: not PRESETS[name].login_name)
+
+
+def _default_of(preset: str, gateway: Gateway) -> str | None:
+    usual = PRESETS[preset].default_model
+    if preset == "anthropic":
+        return _claude_model(gateway) or usual
+    with contextlib.suppress(Problem):
+        return read_accounts().models.get(preset, usual)
+    return usual
+
+
+def _claude_model(gateway: Gateway) -> str:
+    """ANTHROPIC_MODEL, which is an id or one of Claude Code's aliases. `[1m]` is no part of either."""
+    wanted = gateway.get(MODEL).value.removesuffix("[1m]")
+    family = {"": "sonnet", "default": "sonnet", "opusplan": "sonnet", "best": "opus"}.get(wanted, wanted).lower()
+    if family not in ALIASES:
+        return wanted
+    if pinned := gateway.get(ALIASES[family]).value:
+        return pinned.removesuffix("[1m]")
+    if family == "sonnet":
+        return ""
+    from evener_tui.providers.model_table import model_table
+
+    pattern = re.compile(rf"anthropic/claude-{family}(-\d)+")
+    return max(filter(pattern.fullmatch, model_table().models), default=family).removeprefix("anthropic/")
 
 
 def set_up_advice() -> str:
@@ -62,36 +121,18 @@ def set_up_advice() -> str:
         tables = read_providers()
     except Problem as problem:
         return str(problem)
-    for name, preset in PRESETS.items():
-        if diverted(preset):
-            return _gateway_advice(name, preset)
     if tables:
         return f"Name a model of a provider in {providers_path()}, as in --model {next(iter(tables))}/NAME."
     keys = ", ".join(preset.key_variables[0] for preset in PRESETS.values() if preset.is_vendor)
     return (
-        f"Export one of {keys}; or name a server with --model openai-compatible/NAME --base-url URL; "
-        "or start `evener-tui` and type /model."
+        f"Run `evener-tui login chatgpt` or `evener-tui login openrouter`; or export one of {keys}; "
+        "or name a server with --model openai-compatible/NAME --base-url URL; or start `evener-tui` and type /model."
     )
 
 
-def _gateway_advice(name: str, preset: Preset) -> str:
-    """The address is left out, since it may hold a key."""
-    variable = preset.key_variables[0]
-    credential = f'api_key = "${variable}"'
-    if name == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-        variable = "ANTHROPIC_AUTH_TOKEN"
-        credential = f'headers = {{ Authorization = "Bearer ${variable}" }}'
-    return (
-        f"{preset.gateway_variable} names a gateway, but neither it nor {variable} is used until you put this in "
-        f"{providers_path()} and pass --model gateway/NAME:\n"
-        "  [providers.gateway]\n"
-        f'  base = "{name}-compatible"\n'
-        f'  base_url = "the address in {preset.gateway_variable}"\n'
-        f"  {credential}"
-    )
-
-
-async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[ModelInfo], list[str]]:
+async def list_models(
+    current: str, base_urls: Mapping[str, str], gateway: Gateway = SHELL_ONLY
+) -> tuple[list[ModelInfo], list[str]]:
     """The models of every provider that is set up, and a message for each that could not be listed.
 
     The provider of `current` comes first. `base_urls` is by provider.
@@ -107,7 +148,7 @@ async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[
 
     async def models_of(name: str) -> list[ModelInfo]:
         try:
-            endpoint = resolve(name, base_urls.get(name), tables)
+            endpoint = resolve(name, base_urls.get(name), tables, gateway)
         except Problem as problem:
             problems.append(str(problem))
             return []
@@ -118,7 +159,7 @@ async def list_models(current: str, base_urls: Mapping[str, str]) -> tuple[list[
             served = {}
         return [know(endpoint, model, served.get(model)).info for model in {**endpoint.models, **served}]
 
-    names = [provider_of(current), *base_urls, *(name for name, preset in PRESETS.items() if preset.key()), *tables]
+    names = [provider_of(current), *base_urls, *_with_key_variables(gateway), *_with_login_or_gateway(gateway), *tables]
     if os.environ.get("OLLAMA_HOST"):
         names.append("ollama")
     lists = await asyncio.gather(*(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, "")))

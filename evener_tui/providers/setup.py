@@ -25,7 +25,8 @@ from evener_tui.config.providers_file import (
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.reports import LocalServer
-from evener_tui.providers.endpoint import Endpoint, checked_url, own_url, resolve
+from evener_tui.providers.accounts import own_url, resolve
+from evener_tui.providers.endpoint import Endpoint, checked_url
 from evener_tui.providers.model_facts import know
 from evener_tui.system.files import read_optional_text
 from evener_tui.system.safe_write import write_atomically
@@ -40,7 +41,7 @@ async def find_local_servers(ports: Mapping[str, int] = USUAL_PORTS) -> list[Loc
         base = "ollama" if name == "ollama" else "openai-compatible"
         endpoint = Endpoint(name, base, f"http://127.0.0.1:{port}/v1")
         try:
-            return LocalServer(name, base, endpoint.base_url, tuple(await _models(endpoint)))
+            return LocalServer(name, base, endpoint.base_url, tuple(await models_at(endpoint)))
         except Problem:
             return None
 
@@ -59,7 +60,7 @@ async def add_provider(name: str, base: str, base_url: str | None, key: str) -> 
     wanted = _checked(name, base, base_url, key)
     table = _merged(name, wanted)
     endpoint = dataclasses.replace(resolve(name, None, {name: table}), key_advice="Check the key.")
-    models = await _models(endpoint)
+    models = await models_at(endpoint)
     await check_key(endpoint)
     _merged(name, wanted)  # the file may have changed while the server was asked
     fields = {"base": None if base == name else base, "base_url": table.base_url, "api_key": key}
@@ -67,7 +68,7 @@ async def add_provider(name: str, base: str, base_url: str | None, key: str) -> 
     return models
 
 
-async def _models(endpoint: Endpoint) -> list[ModelInfo]:
+async def models_at(endpoint: Endpoint) -> list[ModelInfo]:
     from evener_tui.providers.listing import served_models
 
     served = await served_models(endpoint)
@@ -94,7 +95,7 @@ def _merged(name: str, wanted: ProviderTable) -> ProviderTable:
     present = read_providers().get(name)
     assert wanted.base
     preset = PRESETS[wanted.base]
-    is_taken = present or (name in PRESETS and (name != wanted.base or preset.is_vendor or _has_ollama_host(name)))
+    is_taken = present or (name in PRESETS and (name != wanted.base or preset.default_model or _has_ollama_host(name)))
     present = present or ProviderTable()
     if not is_taken:
         return wanted
@@ -103,6 +104,8 @@ def _merged(name: str, wanted: ProviderTable) -> ProviderTable:
             f"{name} already names a provider of another kind or address. Choose another name, or edit "
             f"{providers_path()}."
         )
+    if wanted.api_key and present.api_key_command:
+        raise Problem(f"{name} gets its key from api_key_command. Remove that from {providers_path()} first.")
     return replace(present, api_key=wanted.api_key or present.api_key)
 
 

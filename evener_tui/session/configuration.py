@@ -103,6 +103,11 @@ class Configuration:
     @property
     def problem(self) -> str:
         """Why no input can be taken until the model is changed."""
+        if self.environment.settings.max_cost and self.model.account and self.model.account.is_plan:
+            return (
+                "The limit on cost cannot apply to a ChatGPT plan, which has no price. Pass --max-cost none, "
+                "with --max-steps if you want a limit, or choose another model."
+            )
         if self.environment.settings.max_cost and not (self.model.problem or self.model.info.priced):
             return (
                 f"The limit on cost cannot be kept, because no price is known for {self.model.info.id}. Set its "

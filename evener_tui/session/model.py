@@ -7,12 +7,14 @@ from pathlib import Path
 import msgspec
 
 from evener_tui.config.choices import load_choices
+from evener_tui.config.gateway import Gateway
 from evener_tui.config.options import Options
 from evener_tui.extensions.environment.settings import Settings, load_settings
 from evener_tui.problem import Problem
+from evener_tui.protocol.logins import Account
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.providers.provider import Provider
-from evener_tui.providers.registry import default_model, open_provider, set_up_advice
+from evener_tui.providers.registry import account_of, default_model, open_provider, set_up_advice
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -21,12 +23,13 @@ class Model(msgspec.Struct, frozen=True):
     provider: Provider | None
     problem: str = ""  # why there is no provider; the session still opens, so that /model can mend it
     asked_twice: bool = False
+    account: Account | None = None
 
 
 def wanted_model(options: Options, settings: Settings) -> tuple[str, str | None]:
     """The model's name, and the base URL that goes with it."""
     name, base_url = _chosen_model(options, settings)
-    return name or default_model(), base_url
+    return name or default_model(settings.gateway), base_url
 
 
 def require_choice(cwd: Path, options: Options, *, trusted: bool) -> None:
@@ -44,10 +47,12 @@ def _chosen_model(options: Options, settings: Settings) -> tuple[str | None, str
     return settings.model, options.base_url
 
 
-async def open_model(name: str, base_url: str | None, window: int | None) -> Model:
+async def open_model(name: str, base_url: str | None, window: int | None, gateway: Gateway) -> Model:
     try:
-        provider = open_provider(name, base_url, window)
+        provider = open_provider(name, base_url, window, gateway)
+        account = account_of(name, base_url, gateway)
     except Problem as error:
         return Model(ModelInfo(name, window), base_url, None, str(error))
     info = await provider.describe()
-    return Model(msgspec.structs.replace(info, id=name, window=window or info.window), base_url, provider)
+    info = msgspec.structs.replace(info, id=name, window=window or info.window)
+    return Model(info, base_url, provider, account=account)

@@ -14,6 +14,7 @@ from evener_tui.config.folders import project_levels, torn_writes_folder
 from evener_tui.config.options import Effort, Options
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.config.secrets import add_secrets, find_secrets
+from evener_tui.extensions.claude.gateway import gateway_secrets
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.extensions.environment.settings import AutoOffer
 from evener_tui.extensions.environment.trials import fit_environment
@@ -100,6 +101,7 @@ def _look_around(
     environment = load_environment(folder, options)
     for variables in (environment.settings.variables, *environment.settings.plugin_options.values()):
         add_secrets(each for name, value in variables.items() for each in secrets_in_variable(name, value))
+    add_secrets(gateway_secrets(environment.settings.setups))
     if options.trial:
         fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
@@ -116,7 +118,7 @@ def _look_around(
 async def _open(store: Store, options: Options, offer: AutoOffer) -> tuple[Store, Configuration]:
     environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder(), offer)
     name, base_url = wanted_model(options, environment.settings)
-    model = await open_model(name, base_url, options.context_window)
+    model = await open_model(name, base_url, options.context_window, environment.settings.gateway)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
     if options.permissions is None:
@@ -155,7 +157,22 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     options = replace(now.options, trust=options.trust)
     tools = replace(toolbox_of(environment, options.trial), added=now.tools.added)
     runtime.config = Configuration(runtime.state, environment, workspace, tools, now.model, options)
+    if environment.settings.gateway != now.environment.settings.gateway:
+        await _reopen_model(runtime)
     await runtime.features.reload(runtime)
+
+
+async def _reopen_model(runtime: Runtime) -> None:
+    """For a gateway that was confirmed or withdrawn. A request that is under way ends where it began."""
+    old, options, settings = runtime.config.model, runtime.config.options, runtime.config.environment.settings
+    name, base_url = wanted_model(options, settings)
+    model = await open_model(name, base_url, options.context_window, settings.gateway)
+    runtime.config = runtime.config.with_model(model)
+    if model.account and model.account != old.account:
+        said = f"Requests for {name} now go to {model.account.address}. Key: {model.account.key}."
+        runtime.commit(ev.Notice("model_changed", said, "info"))
+    if old.provider and runtime.state.turn is None:
+        await old.provider.close()
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:
@@ -170,7 +187,9 @@ def set_effort(runtime: Runtime, effort: Effort | None) -> None:
 async def switch_model(session: Session, name: str) -> None:
     runtime, old = session.runtime, session.runtime.config.model
     options = runtime.config.options.switched_to(name)
-    model = await open_model(name, options.base_url, options.context_window)
+    model = await open_model(
+        name, options.base_url, options.context_window, runtime.config.environment.settings.gateway
+    )
     if model.provider is None:
         raise Problem(model.problem)
     if session.busy:

@@ -11,6 +11,8 @@ from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.reports import LocalServer
 from evener_tui.text import counted
 from evener_tui.ui.controls.group import ControlGroup
+from evener_tui.ui.provider_login import ProviderLogin
+from evener_tui.ui.remarks import Clipboard
 from evener_tui.widgets.dialog import Field
 from evener_tui.widgets.form import Form, FormRow, SecretField
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -21,10 +23,11 @@ _SERVERS = {  # by preset: what it is for, and an address of that kind
     "openai-responses": ("OpenAI's Responses API", "https://example.com/v1"),
     "anthropic-compatible": ("Anthropic's Messages API", "https://example.com"),
 }
-_NAME_COLUMN = 22
+_NAME_COLUMN = 23
 
 
 class ProviderSetup(ControlGroup):
+    clipboard: Clipboard
     added: Callable[[str, Sequence[ModelInfo]], Awaitable[None]]  # given the provider's name and models
 
     async def begin(self) -> None:
@@ -41,6 +44,8 @@ class ProviderSetup(ControlGroup):
         for server in servers:
             about = f"running at {server.base_url} · {counted(len(server.models), 'model')}"
             offer(server.name, about, "good", partial(self._take_found, server))
+        for name, about, step in await ProviderLogin(*self.common, self.clipboard, self.added).choices():
+            offer(name, about, "muted", step)
         for name in (name for name, preset in PRESETS.items() if preset.is_vendor):
             offer(name, "with an API key", "muted", partial(self._ask_for_key, name))
         for name, (about, _) in _SERVERS.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from evener_tui.protocol.logins import MANAGE_USAGE
 from evener_tui.protocol.reports import CostReport, Spending
 from evener_tui.text import counted, short_number
 from evener_tui.view.parts import GAP, Clipped, Part, Text
@@ -30,8 +31,8 @@ def cost_parts(report: CostReport, width: int) -> list[Part]:
 
 def cost_of(spending: Spending) -> str:
     if spending.requests and spending.unpriced == spending.requests:
-        return "unknown"
-    return dollars(spending.cost_usd) + ("+" if spending.unpriced else "")
+        return "plan" if spending.on_plan == spending.requests else "unknown"
+    return dollars(spending.cost_usd) + ("+" if spending.unpriced > spending.on_plan else "")
 
 
 def _hit_rate(spending: Spending) -> str:
@@ -45,7 +46,9 @@ def _caveats(report: CostReport) -> list[str]:
         said.append(f"Costs are estimates, from {prices}.")
     elif total.unpriced < total.requests:
         said.append("Costs are as the provider reported them.")
-    if total.unpriced:
+    if total.on_plan:
+        said.append(f"Your ChatGPT plan covered {counted(total.on_plan, 'request')}. {MANAGE_USAGE}")
+    if unknown := total.unpriced - total.on_plan:
         advice = "set input_price and output_price in providers.toml"
-        said.append(f"{counted(total.unpriced, 'request')} had no known price: {advice}.")
+        said.append(f"{counted(unknown, 'request')} had no known price: {advice}.")
     return said

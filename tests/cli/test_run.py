@@ -266,29 +266,6 @@ def test_a_set_up_that_was_begun_is_told_what_it_lacks(run, stub, providers, adv
     assert (code, advice in err) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("address", "key", "header", "sent"),
-    [
-        ("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "authorization", "Bearer tok-0123456789"),
-        ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "x-api-key", "tok-0123456789"),
-        ("OPENAI_BASE_URL", "OPENAI_API_KEY", "authorization", "Bearer tok-0123456789"),
-    ],
-)
-def test_a_gateway_is_named_and_the_advice_works(run, stub, monkeypatch, capsys, address, key, header, sent):
-    monkeypatch.setenv(address, stub.url)
-    monkeypatch.setenv(key, "tok-0123456789")
-    stub.flags = []
-    code, out, err = run("go")
-    assert (code, out, address in err, key in err, "tok-0123" in err) == (1, "", True, True, False)
-    assert (main(["eval", "tidy"]), key in capsys.readouterr().err, stub.requests) == (1, True, [])
-
-    table = "\n".join(line for line in err.splitlines() if line.startswith("  "))
-    write(config_folder() / "providers.toml", table.replace(f"the address in {address}", stub.url))
-    stub.replies = [Reply(status=401)]
-    run("--model", "gateway/any", "go")
-    assert stub.headers[0][header] == sent
-
-
 CUT_ANSWERS = [
     *(
         ("openai-compatible", chat({"content": "Once upon"}, finish=reason))

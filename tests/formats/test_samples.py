@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.
 SAMPLES = {
     "Choices": ["state-{}/choices.json"],
+    "SavedAccounts": ["logins-{}/accounts.json"],
     "Label": ["changes-{}/labels/sample.json"],
     "_DraftFile": ["draft-{}/draft.json", "draft-{}-files/draft.json"],
     "_ExportsFile": ["exports-{}/sample.json"],

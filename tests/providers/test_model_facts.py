@@ -23,7 +23,7 @@ from tests.support.model_server import ModelStub
 
 pytestmark = pytest.mark.anyio
 
-DEFAULTS = [f"{name}/{preset.default_model}" for name, preset in PRESETS.items() if preset.default_model]
+DEFAULTS = [f"{name}/{preset.default_model}" for name, preset in PRESETS.items() if preset.is_vendor]
 
 
 @pytest.fixture

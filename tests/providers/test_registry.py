@@ -8,7 +8,7 @@ import pytest
 from evener_tui.config.keys import hide_keys, secret_values, secret_variables
 from evener_tui.problem import Problem
 from evener_tui.protocol.messages import ModelInfo
-from evener_tui.providers.endpoint import resolve
+from evener_tui.providers.accounts import resolve
 from evener_tui.providers.registry import default_model, list_models, open_provider
 from tests.providers.exchange import CHAT, MESSAGES, RESPONSES, ask, configure, opened, play, request
 from tests.providers.streams import HELLO, sse
@@ -107,7 +107,8 @@ async def test_a_key_never_goes_to_another_address(stub, monkeypatch, vendor, ro
 def test_a_key_that_may_be_a_gateways_does_not_go_to_the_vendor(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1/v1")
-    assert default_model() == "preview"
+    assert resolve("openai", None, {}).address == "http://127.0.0.1/v1"
+    configure('[providers.openai]\nbase_url = "https://api.openai.com/v1"')
     with pytest.raises(Problem, match="OPENAI_BASE_URL names another server"):
         open_provider("openai/m")
 

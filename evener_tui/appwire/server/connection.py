@@ -36,6 +36,7 @@ from evener_tui.session.store.journal import SessionBusy
 from evener_tui.session.store.listing import find_session, latest_session, started_with
 
 if TYPE_CHECKING:
+    from evener_tui.appwire.server.login_methods import Attempts
     from evener_tui.appwire.server.plugin_methods import Operations
 
 # A process holds the journal a little before it listens, and a little after it has stopped.
@@ -92,6 +93,7 @@ class Connection:
         self._paths = Paths()
         self._ended = EndedThreads()
         self._plugin_work: Operations = {}
+        self._logins: Attempts = {}
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         try:
@@ -104,6 +106,8 @@ class Connection:
             raise wire.WireError(wire.INTERNAL_ERROR, explain(error, method.name)) from error
 
     async def close(self) -> None:
+        for login in self._logins.values():
+            login.cancel()
         for session_id in list(self._followed):
             await self._leave(session_id)
 
@@ -118,6 +122,10 @@ class Connection:
             from evener_tui.appwire.server.plugin_methods import PLUGIN_METHODS
 
             return await PLUGIN_METHODS.call(self._plugin_work, method, params)
+        if method.name.startswith("login/"):
+            from evener_tui.appwire.server.login_methods import LOGIN_METHODS
+
+            return await LOGIN_METHODS.call(self._logins, method, params)
         if method in STORED_METHODS:
             return await STORED_METHODS.call(None, method, params)
         if method in _FOLLOWING_METHODS:

@@ -46,7 +46,9 @@ async def _read_catalog(_: Paths, params: wire.Target) -> wire.Preview:
 
 @HOST_METHODS.answers(wire.MODEL_LIST)
 async def _list_models(_: Paths, params: wire.Target) -> wire.Models:
-    found, problems = await list_models(params.options.model or "preview", params.options.base_urls())
+    options = params.options
+    environment = await asyncio.to_thread(load_environment, project_folder(params.cwd), options)
+    found, problems = await list_models(options.model or "preview", options.base_urls(), environment.settings.gateway)
     return wire.Models(tuple(found), tuple(problems))
 
 

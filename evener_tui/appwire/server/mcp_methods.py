@@ -14,8 +14,8 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
 
 if TYPE_CHECKING:
-    from evener_tui.features.mcp.sdk.oauth import Login
     from evener_tui.features.mcp.server import Server
+    from evener_tui.providers.logins.attempt import Login
 
 MCP_METHODS = Handlers[Hosted]()
 
@@ -78,7 +78,7 @@ def _server(hosted: Hosted, name: str) -> Server:
     return hosted.runtime.features.get(McpFeature).servers.named(name)
 
 
-def _login(hosted: Hosted, name: str) -> Login:
+def _login(hosted: Hosted, name: str) -> Login[None]:
     if (login := _server(hosted, name).login) is None:
         raise Problem(f"No login to {name} has been begun.")
     return login

@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.gateway import GATEWAY_VARIABLES
 from evener_tui.config.keys import secret_variables
 from evener_tui.config.launch_file import misplaced_rules
 from evener_tui.config.options import Action, Permissions
@@ -36,7 +37,7 @@ _OUR_MODES: dict[str, Permissions] = {theirs: ours for ours, theirs in CLAUDE_MO
 _OUR_MODES |= {"manual": "ask", "dontAsk": "ask"}
 _ACTED_ON = (
     *("$schema", "permissions", "hooks", "disableAllHooks", "env", "sandbox", "disabledMcpjsonServers"),
-    *("enabledPlugins", "extraKnownMarketplaces", "pluginConfigs"),
+    *("enabledPlugins", "extraKnownMarketplaces", "pluginConfigs", "apiKeyHelper"),
 )
 _INSTEAD = {
     "model": "Choose one with /model.",
@@ -56,6 +57,8 @@ class SettingsFile(Struct):
     sandbox: bool | None = None
     disabled_servers: list[str] = []  # of `.mcp.json`
     variables: dict[str, str] = {}  # its `env`
+    gateway_variables: dict[str, str] = {}  # those of its `env` that are for Anthropic's API, keys too
+    key_helper: str = ""  # its `apiKeyHelper`
     guards: list[Rule] = []  # they ask, in place of deny rules that cannot be understood
     problems: list[str] = []  # each is a warning
     ignored: list[str] = []  # all else that is not acted on
@@ -151,6 +154,10 @@ def read_settings(path: Path, base: Path) -> SettingsFile:
         for text in _texts(permissions.get(action)):
             _add_rule(file, action, text, base)
     _add_variables(file, table.get("env") or {})
+    if isinstance(helper := table.get("apiKeyHelper") or "", str) and "\0" not in helper:
+        file.key_helper = helper.strip()
+    else:
+        file.problems.append("`apiKeyHelper` is not a command in quotes, so it is not run.")
     unknown = [key for key in table if key not in _ACTED_ON]
     unknown += [f"permissions.{key}" for key in permissions if key not in get_args(Action)]
     unknown += [f"sandbox.{key}" for key in sandbox if key != "enabled"]
@@ -190,10 +197,13 @@ def _add_variables(file: SettingsFile, env: Any) -> None:
         value, label = as_text(written), f"`env.{one_line(name, 80)}`"
         if not (re.fullmatch(r"[^=\0]+", name) and isinstance(value, str) and "\0" not in value):
             file.problems.append(f"{label} is not set: it needs a name without `=`, and text as its value.")
-        elif name in secret_variables():
-            file.ignored.append(f"{label} is not acted on: no command gets a provider's key. Export it yourself.")
-        else:
+            continue
+        if name in GATEWAY_VARIABLES:
+            file.gateway_variables[name] = value.strip()
+        if name not in secret_variables():
             file.variables[name] = value
+        elif name not in GATEWAY_VARIABLES:
+            file.ignored.append(f"{label} is not acted on: no command gets a provider's key. Export it yourself.")
 
 
 def _add_rule(file: SettingsFile, action: Action, text: str, base: Path) -> None:

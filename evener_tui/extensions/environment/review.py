@@ -30,6 +30,7 @@ from evener_tui.config.trust import (
     users_trust,
 )
 from evener_tui.extensions.catalog import discover
+from evener_tui.extensions.claude.gateway import confirmed_gateway, gateway_offers
 from evener_tui.extensions.claude.setup import SETTINGS_FILES
 from evener_tui.extensions.claude.variables import Variable, environment_of, plugin_options_of, variable_runnable
 from evener_tui.extensions.commands.discovery import spans_of
@@ -159,6 +160,8 @@ def _variable_offers(settings: Settings, scope: Scope, name: Callable[[Path], st
         is_personal = scope == "user" or file.path.name == SETTINGS_FILES[1]
         for variable in (*environment_of(file), *(plugin_options_of(file) if scope == "user" else ())):
             yield Offer(variable_runnable(variable, name(file.path), is_personal=is_personal), variable)
+    for setup in (each for each in settings.setups if each.scope == scope):
+        yield from gateway_offers(setup, name)
 
 
 def _link_offers(cwd: Path, settings: Settings) -> list[Offer]:
@@ -231,6 +234,7 @@ def apply_review(
     for variable in reviewed.confirmed(Variable):
         values = settings.plugin_options.setdefault(variable.plugin, {}) if variable.plugin else settings.variables
         values[variable.name] = variable.value
+    settings.gateway = confirmed_gateway(reviewed.offers.values(), settings.variables)
     for span in reviewed.waiting(SpanOffered):
         spellings = (span.command, span.command.replace(f"${PLUGIN_ROOT}", str(span.plugin_root)))
         settings.held_spans |= {(span.plugin_root, each) for each in spellings}

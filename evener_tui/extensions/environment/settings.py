@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import msgspec
 
 from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.gateway import SHELL_ONLY, Gateway
 from evener_tui.config.launch_file import (
     LaunchFile,
     launch_file_from,
@@ -56,6 +57,7 @@ class Settings(msgspec.Struct):
     project_allow_rules: list[Rule] = []  # they hold only once confirmed
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # not confirmed: each plugin's root, and the command
     variables: dict[str, str] = {}  # for commands, hooks and servers: what is confirmed of the set-ups' `env`
+    gateway: Gateway = SHELL_ONLY  # what is confirmed of the set-ups' gateway
     plugin_options: dict[str, dict[str, str]] = {}  # by plugin: what is confirmed of `pluginConfigs`
     sandbox: SandboxMode = "off"
     sandbox_source: Path | None = None  # the Claude Code settings that turned it on, if they did

@@ -26,7 +26,7 @@ from evener_tui.text import printable
 
 if TYPE_CHECKING:
     from evener_tui.features.mcp.sdk.connection import ServerConnection
-    from evener_tui.features.mcp.sdk.oauth import Login
+    from evener_tui.providers.logins.attempt import Login
 
 START_SECONDS = 60.0
 SILENCE_SECONDS = 300.0  # of a call, unless the entry has a `timeout`
@@ -51,7 +51,7 @@ class Server:
         self.entry, self.name, self.place = entry, entry.name, place
         self.listing = ServerListing()  # it outlasts a fault, so that the next call can restart the server
         self.errors: deque[str] = deque(maxlen=5)
-        self.login: Login | None = None  # one that the user has begun
+        self.login: Login[None] | None = None  # one that the user has begun
         self.launch: Launch | None = None  # none if it cannot be started as it is written
         self.was_waited_for = False  # by a turn, since it last began to start
         self.after: asyncio.Task[None] | None = None  # the end of the server that this one replaces
@@ -209,19 +209,19 @@ class Server:
     def _how_to_log_in(self) -> str:
         return f"use /mcp, or `evener-tui mcp login {self.name}`."
 
-    async def begin_login(self) -> Login:
+    async def begin_login(self) -> Login[None]:
         """The server restarts by itself once the login is complete."""
         if not (self.launch and self.can_log_in):
             why = "it runs on this machine" if self.is_local else "its entry has an Authorization header"
             raise Problem(f"{self.name} takes no login: {why}." if self.launch else self.trouble())
         await self.settled()
         await load_sdk()
-        from evener_tui.features.mcp.sdk.oauth import Login
+        from evener_tui.features.mcp.sdk.oauth import begin_login
 
         if self.login:
             self.login.cancel()
         challenge = self.wanted_login[0].challenge if self.wanted_login else None
-        self.login = await Login.begin(self.launch.definition, challenge, self._login_ended)
+        self.login = await begin_login(self.launch.definition, challenge, self._login_ended)
         return self.login
 
     async def log_out(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ _LEAST_OUTPUT_TOKENS = 16  # the server refuses less
 
 def _body(prompt: Prompt) -> Json:
     dialect = prompt.dialect
+    at_openai = dialect.preset in ("openai", "chatgpt")
     body: Json = {
         "model": dialect.model,
         "stream": True,
@@ -27,11 +29,11 @@ def _body(prompt: Prompt) -> Json:
     }
     if Concession.NO_REASONING_OPTIONS not in dialect.concessions:
         body["include"] = ["reasoning.encrypted_content"]
-        if dialect.preset == "openai":
+        if at_openai:
             body["reasoning"] = {"summary": "auto"}
     if prompt.effort:
         body["reasoning"] = body.get("reasoning", {}) | {"effort": prompt.effort}
-    if dialect.preset == "openai":  # sends requests with one prefix to the same cache
+    if at_openai:  # sends requests with one prefix to the same cache
         body["prompt_cache_key"] = hashlib.sha256(prompt.system.encode(errors="replace")).hexdigest()[:32]
     if prompt.tools:
         body["tools"] = [
@@ -51,7 +53,19 @@ def _body(prompt: Prompt) -> Json:
         body |= CACHE_MARK
     if prompt.system:
         body["instructions"] = prompt.system
-    return body | {"input": prompt.items}
+    body["input"] = prompt.items
+    return _for_plan(body) if dialect.preset == "chatgpt" else body
+
+
+def _for_plan(body: Json) -> Json:
+    """A ChatGPT plan takes no output limit, and takes functions only in a namespace or as an item of the input."""
+    del body["max_output_tokens"]
+    tools = body.pop("tools", [])
+    if hosted := [tool for tool in tools if tool["type"] != "function"]:
+        body["tools"] = hosted
+    if functions := [tool for tool in tools if tool["type"] == "function"]:
+        body["input"] = [{"type": "additional_tools", "role": "developer", "tools": functions}, *body["input"]]
+    return body
 
 
 def _turn(turn: Turn, dialect: Dialect) -> Iterator[Json]:
@@ -180,7 +194,7 @@ class _Reader(Reader):
         self.count(usage := response.get("usage") or {})
         reason = (response.get("incomplete_details") or {}).get("reason")
         # llama-server calls an answer complete when it ran into the limit.
-        spent = (usage.get("output_tokens") or 0) >= self.sent["max_output_tokens"]
+        spent = (usage.get("output_tokens") or 0) >= self.sent.get("max_output_tokens", math.inf)
         if reason == "content_filter":
             self.stop = "refusal"
         else:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from urllib.parse import urlsplit
 
 import httpx2
 
 from evener_tui import __version__
-from evener_tui.providers.endpoint import Endpoint, is_remote
+from evener_tui.providers.endpoint import Endpoint, RenewedKey, is_remote
 from evener_tui.providers.provider import ProviderError
 
 TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError)
@@ -18,8 +18,26 @@ TRANSPORT_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError)
 _CONNECT_SECONDS = 10
 
 
+class _Renewing(httpx2.Auth):
+    """Sends the current key. If that is refused, the request goes once more with a new one."""
+
+    def __init__(self, endpoint: Endpoint, key: RenewedKey) -> None:
+        self._endpoint, self._key = endpoint, key
+
+    async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        sent = await self._key.current()
+        request.headers.update(self._endpoint.headers(sent))
+        response = yield request
+        if response.status_code == 401 and (renewed := await self._key.current(refused=sent)) != sent:
+            request.headers.update(self._endpoint.headers(renewed))
+            yield request
+
+
 def open_client(endpoint: Endpoint, read_seconds: float) -> httpx2.AsyncClient:
-    return client_for(endpoint.base_url, endpoint.headers(), read_seconds)
+    client = client_for(endpoint.base_url, endpoint.headers(), read_seconds)
+    if endpoint.renewed_key:
+        client.auth = _Renewing(endpoint, endpoint.renewed_key)
+    return client
 
 
 def client_for(url: str, headers: Mapping[str, str], read_seconds: float | None) -> httpx2.AsyncClient:
@@ -28,8 +46,10 @@ def client_for(url: str, headers: Mapping[str, str], read_seconds: float | None)
     # Loading the system's certificates blocks for 40 ms. Where there is no TLS, a context that trusts nobody will do.
     needs_tls = remote or url.startswith("https:")
     try:
+        # Made here, since a client that ignores the environment's proxies would ignore SSL_CERT_FILE too.
+        trusted = httpx2.create_ssl_context() if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx2.AsyncClient(
-            verify=needs_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            verify=trusted,
             headers={"user-agent": f"evener-tui/{__version__}", **headers},
             timeout=httpx2.Timeout(read_seconds, connect=_CONNECT_SECONDS),
             follow_redirects=False,

@@ -11,6 +11,8 @@ from typing import Any
 
 import httpx2
 
+from evener_tui.config.secrets import hide
+from evener_tui.protocol.logins import MANAGE_USAGE
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.provider import ContextOverflow, ProviderError
 from evener_tui.providers.transport.connection import read_at_most
@@ -27,6 +29,13 @@ _OUT_OF_CREDIT = r"(?i)insufficient_quota|credit balance"
 # An error inside a stream has no status of its own. These stand for one that is worth a retry.
 _STATUS_OF_CODE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
 _STATUS_OF_CODE |= dict.fromkeys(("api_error", "server_error", "timeout_error", "server_is_overloaded"), 500)
+_STATUS_OF_CODE |= {"subscription_sharing_usage_unavailable": 503}
+_PLAN_REFUSALS = {  # OpenAI asks for no retry, and no guess at when a limit ends
+    "subscription_sharing_usage_limit_exceeded": "Paused: you have reached a usage limit of your ChatGPT plan. "
+    f"Try again later, or choose another model with /model. {MANAGE_USAGE}",
+    "subscription_sharing_user_not_eligible": "This ChatGPT account cannot use its plan here: that needs Plus or Pro. "
+    "Choose another account or model with /model.",
+}
 
 
 class Failure(ProviderError):
@@ -58,7 +67,7 @@ def quote(endpoint: Endpoint, text: str, limit: int = _WORDS_LIMIT) -> str:
     for secret in sorted(endpoint.secrets, key=len, reverse=True):
         # A short placeholder such as "x" is hidden only as a whole word.
         text = re.sub(re.escape(secret) if len(secret) > 7 else rf"\b{re.escape(secret)}\b", "[key]", text)
-    return one_line(text, limit)
+    return one_line(hide(text), limit)  # a key that is renewed is only among the known secrets
 
 
 async def from_response(endpoint: Endpoint, response: httpx2.Response) -> ProviderError:
@@ -120,6 +129,8 @@ def _explain(
     endpoint: Endpoint, status: int | None, body: Any, retry_after: float | None, *, names_model: bool = True
 ) -> ProviderError:
     said, codes = _read_error(body)
+    if refusal := next(filter(None, map(_PLAN_REFUSALS.get, codes)), None):
+        return Failure(refusal)
     words = quote(endpoint, said)
     head = f"{endpoint.name} answered HTTP {status}" if status else f"{endpoint.name} reported an error"
     message = f"{head}: {words.rstrip('.')}." if words else f"{head}."

@@ -78,7 +78,8 @@ async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
     model = config.model
     try:
         if (wanted := store.state.options.model) and wanted != model.info.id:
-            model = await open_model(wanted, config.options.switched_to(wanted).base_url, None)
+            base_url = config.options.switched_to(wanted).base_url
+            model = await open_model(wanted, base_url, None, config.environment.settings.gateway)
         elif parent.state.learned_window and not store.state.learned_window:
             store.commit([parent.state.learned_window])
         tools = _tools_for(store.state.role, config.tools, parent.depth + 1)

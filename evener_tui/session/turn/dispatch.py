@@ -17,7 +17,6 @@ from evener_tui.session.compaction.reload_selection import inventory_names
 from evener_tui.session.configuration import Configuration
 from evener_tui.session.instructions import ledger, sources
 from evener_tui.session.instructions.folders import folder_instructions
-from evener_tui.session.model import Model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
 from evener_tui.session.turn import endings, overflow
@@ -72,7 +71,7 @@ async def _ask_for_window(runtime: Runtime) -> None:
     model = runtime.config.model
     if not model.asked_twice and (model.info.window is None or not runtime.config.provider.remote):
         info = replace(await runtime.config.provider.describe(), id=model.info.id)
-        runtime.config = runtime.config.with_model(Model(info, model.base_url, model.provider, asked_twice=True))
+        runtime.config = runtime.config.with_model(replace(model, info=info, asked_twice=True))
 
 
 async def _look_at_sources(runtime: Runtime) -> None:

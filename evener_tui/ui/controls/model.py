@@ -12,16 +12,18 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.text import short_number
 from evener_tui.ui.controls.group import ControlGroup
+from evener_tui.ui.remarks import Clipboard
 from evener_tui.ui.switcher import Switcher
 from evener_tui.widgets.picker import Action, Pick, Picker
 
-_ADD = Pick("", (("Add a provider…", "bold"), ("  a vendor's key, or a server's address", "muted")), "add a provider")
+_ADD = Pick("", (("Add a provider…", "bold"), ("  a login, a key, or a server's address", "muted")), "add a provider")
 _EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
 
 
 class ModelControls(ControlGroup):
     switcher: Switcher
     keys: KeyGuard
+    clipboard: Clipboard
 
     async def choose(self, typed: Draft) -> None:
         if not typed.is_blank():
@@ -70,7 +72,7 @@ class ModelControls(ControlGroup):
             return
         from evener_tui.ui.provider_setup import ProviderSetup
 
-        setup = ProviderSetup(*self.common, self._added)
+        setup = ProviderSetup(*self.common, self.clipboard, self._added)
         self.typeahead.hold_keys_during(setup.begin(), secret=True)
 
     async def _added(self, provider: str, models: Sequence[ModelInfo]) -> None:

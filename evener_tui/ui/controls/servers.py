@@ -118,8 +118,9 @@ class ServerControls(ControlGroup):
         url = (await conversation.call(wire.MCP_LOGIN, server)).url
         self.remarks.clear()
         dialog = LoginDialog(
-            name,
+            f"Log in to {name}",
             url,
+            f"evener-tui mcp login {name}",
             copy=lambda: self.clipboard.copy(url, "The address"),
             pasted=lambda address: self.tasks.start(send(address)),
             cancel=lambda: self.tasks.start(cancel()),

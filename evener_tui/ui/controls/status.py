@@ -6,9 +6,17 @@ from evener_tui import __version__
 from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import ModelReplied
+from evener_tui.protocol.logins import MANAGE_USAGE, USING_PLAN, Account
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.parts import labelled
 from evener_tui.widgets.pager import Pager
+
+
+def _account_rows(account: Account | None) -> dict[str, str]:
+    if account is None:
+        return {}
+    rows = {"Address": account.address, "Key": account.key}
+    return rows | {"Cost": f"{USING_PLAN}. {MANAGE_USAGE}"} if account.is_plan else rows
 
 
 class StatusControls(ControlGroup):
@@ -24,6 +32,7 @@ class StatusControls(ControlGroup):
             "Session": session_id + ("" if status.saved else " (nothing is stored until the first message)"),
             "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
             "Model": f"{status.model} {status.problem}",
+            **_account_rows(status.account),
             "Effort": status.effort or "the model's default",
             "Context": f"{'about ' if status.tokens_estimated else ''}{status.tokens:,} tokens of {window}",
             "Usage": f"{sent:,} tokens in ({cached:,} cached), {sum(each.output_tokens for each in usages):,} out",

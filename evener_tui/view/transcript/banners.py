@@ -8,7 +8,7 @@ from evener_tui.text import counted
 from evener_tui.view.styled import Line
 
 TAIL_BANNER: tuple[Line, ...] = ((("Reading what came before…", "muted"),),)
-_NO_MODEL = " adds one: paste a key, or pick a local server."
+_NO_MODEL = " adds one: ChatGPT, a key or a local server."
 
 
 def _found(inventory: Inventory) -> str:

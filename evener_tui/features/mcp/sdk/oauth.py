@@ -1,4 +1,4 @@
-"""Logging in where there may be no browser: the redirect comes back on loopback, or the user pastes it."""
+"""Logging in to a server, and sending and refreshing its tokens."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import asyncio
 import secrets
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from urllib.parse import parse_qs, urlsplit
 
 from mcp.client import oauth
 
@@ -17,12 +15,11 @@ from evener_tui.config.secrets import hide
 from evener_tui.extensions.mcp.entries import Definition
 from evener_tui.extensions.mcp.logins import replace_login, stored_login
 from evener_tui.problem import Problem
+from evener_tui.providers.logins.attempt import Authorization, Login
 from evener_tui.providers.transport.connection import client_for
 from evener_tui.text import one_line
 
-LOGIN_SECONDS = 600
 _USER = "user"  # the SDK can serve many
-_PAGE = "HTTP/1.1 {}\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n\r\n{}\n"
 
 
 class _Store:
@@ -87,98 +84,26 @@ async def log_out(definition: Definition) -> bool:
     return True
 
 
-class Login:
-    """One attempt. It ends when the redirect arrives either way, when it is cancelled, or after `LOGIN_SECONDS`."""
+async def begin_login(definition: Definition, challenge: object, ended: Callable[[str], None]) -> Login[None]:
+    auth, session = auth_for(definition), secrets.token_hex(16)
+    is_fixed = bool(definition.oauth.client_id)  # registered by hand, with the redirect that other agents use
 
-    url: str  # for the user's browser
-    _state: str
-    _task: asyncio.Task[str]
+    async def finish(address: str) -> None:
+        try:
+            await auth.finish_authorization(address, session_id=session)
+        except oauth.OAuthError as error:
+            raise Problem(login_problem(error)) from None
 
-    def __init__(self, auth: oauth.UserAuth) -> None:
-        self._auth = auth
-        self._session = secrets.token_hex(16)
-        self._redirect: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        self._origin = self._state = ""
-
-    @classmethod
-    async def begin(cls, definition: Definition, challenge: object, ended: Callable[[str], None]) -> Login:
-        """`ended` gets why it failed, or nothing if it succeeded. It is not called for one that is cancelled."""
-        login = cls(auth_for(definition))
-        listener = await login._listen(definition)
-        port = listener.sockets[0].getsockname()[1]
-        # A client that was registered by hand has the redirect that other agents use.
-        is_fixed = bool(definition.oauth.client_id)
-        login._origin = f"http://{'localhost' if is_fixed else '127.0.0.1'}:{port}"
-        redirect = login._origin + ("/callback" if is_fixed else "/{issuer_hash}/callback")
+    async def authorize(origin: str) -> Authorization[None]:
+        redirect = origin + ("/callback" if is_fixed else "/{issuer_hash}/callback")
         given = challenge if isinstance(challenge, oauth.Challenge) else None
         try:
-            request = await login._auth.start_authorization(given, session_id=login._session, redirect_uri=redirect)
-        except BaseException as error:
-            listener.close()
-            if isinstance(error, oauth.OAuthError):
-                raise Problem(hide(f"The login could not begin. {login_problem(error)}")) from None
-            raise
-        login.url, login._state = request.url, request.state
-        login._task = asyncio.create_task(login._finish())
-
-        def finished(task: asyncio.Task[str]) -> None:
-            listener.close()
-            if not task.cancelled():
-                ended(task.result())
-
-        login._task.add_done_callback(finished)
-        return login
-
-    @property
-    def is_waiting(self) -> bool:
-        return not self._task.done()
-
-    def cancel(self) -> None:
-        self._task.cancel()
-
-    def take(self, address: str) -> None:
-        """The address that the browser was sent back to. If it is not that, the login goes on waiting."""
-        address = "".join(address.split()).strip("\"'<>")  # a terminal may have wrapped it
-        with suppress(ValueError):
-            parts = urlsplit(address if "://" in address.partition("?")[0] else f"http://{address}")
-            query = parse_qs(parts.query)
-            if query.get("state") == [self._state] and query.keys() & {"code", "error"}:
-                if not self._redirect.done():
-                    self._redirect.set_result(f"{self._origin}{parts.path}?{parts.query}")
-                return
-        raise Problem(f"That is not the address that this login led to. It starts with {self._origin}/ and has code=.")
-
-    async def outcome(self) -> str:
-        """Waits for its end. Gives why it failed, or nothing."""
-        await asyncio.wait([self._task])
-        return "The login was cancelled." if self._task.cancelled() else self._task.result()
-
-    async def _finish(self) -> str:
-        try:
-            address = await asyncio.wait_for(self._redirect, LOGIN_SECONDS)
-            await self._auth.finish_authorization(address, session_id=self._session)
-        except TimeoutError:
-            return f"The login was not completed within {LOGIN_SECONDS // 60} minutes."
+            request = await auth.start_authorization(given, session_id=session, redirect_uri=redirect)
         except oauth.OAuthError as error:
-            return hide(f"The login failed. {login_problem(error)}")
-        return ""
+            raise Problem(hide(f"The login could not begin. {login_problem(error)}")) from None
+        return Authorization(request.url, request.state, finish)
 
-    async def _listen(self, definition: Definition) -> asyncio.Server:
-        """The same port each time, if it is free: a registration holds for one redirect, and `ssh -L` for one port."""
-        fixed = definition.oauth.callback_port
-        for port in [fixed] if fixed else [20000 + zlib.crc32(definition.url.encode()) % 10000, 0]:
-            with suppress(OSError):
-                return await asyncio.start_server(self._answer, "127.0.0.1", port)
-        raise Problem(f"The login needs port {fixed} on 127.0.0.1, which cannot be opened. Is another login waiting?")
-
-    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 30)
-            self.take(self._origin + head.decode("latin-1").split(" ")[1])
-            writer.write(_PAGE.format("200 OK", await self.outcome() or "You are logged in. Close this tab.").encode())
-        except Problem:
-            writer.write(_PAGE.format("404 Not Found", "This is not a login that evener-tui waits for.").encode())
-        except (OSError, EOFError, IndexError, asyncio.LimitOverrunError, asyncio.CancelledError):
-            pass  # asyncio would print a cancelled handler's traceback
-        finally:
-            writer.close()
+    # The same port each time, if it is free: a registration holds for one redirect, and `ssh -L` for one port.
+    fixed = definition.oauth.callback_port
+    ports = [fixed] if fixed else [20000 + zlib.crc32(definition.url.encode()) % 10000, 0]
+    return await Login.begin(authorize, host="localhost" if is_fixed else "127.0.0.1", ports=ports, ended=ended)

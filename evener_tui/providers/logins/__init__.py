@@ -1,0 +1,1 @@
+"""Logging in to a provider in a browser, and keeping the tokens."""
