@@ -182,7 +182,12 @@ def may_be_allowed(runs: Runs, rules: Rules, mode: Permissions) -> bool:
 def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Allowance | None:
     if grant_for(runs, rules) in rules.grants and may_be_allowed(runs, rules, mode):
         return Allowance()
-    if runs.doubt or credential_shown(runs, rules) or not all(allowance(each, rules, mode) for each in runs.redirects):
+    if credential_shown(runs, rules):
+        return None
+    if mode != "plan" and (every := rules.allow.on_all("command")):
+        written = (each for each in runs.redirects if isinstance(each, Writes) and is_protected(each.path, rules))
+        return _by(every) if all(allowance(each, rules, mode) for each in written) else None
+    if runs.doubt or not all(allowance(each, rules, mode) for each in runs.redirects):
         return None
     together = _together(part_allowance(part, rules, mode) for part in runs.parts)
     return together if together and together.rules else None

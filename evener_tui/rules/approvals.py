@@ -28,8 +28,10 @@ from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, 
 from evener_tui.rules.language.path_patterns import escaped_path
 from evener_tui.rules.language.rule import READ_ONLY_RULE, as_outside_rule, parse_rule
 from evener_tui.rules.rule_lists import Rules
-from evener_tui.rules.shell.suggestions import kind_of_work, suggested_rule, takes_program_from_input
+from evener_tui.rules.shell.suggestions import is_one_off, kind_of_work, suggested_rule, takes_program_from_input
 from evener_tui.text import one_line
+
+_MOST_EXACT_RULES = 3  # a command that needs more is a script, which nobody writes twice
 
 
 def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
@@ -108,14 +110,15 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
     if not barred and missing and all(only_reads(part, rules) for part in runs.parts):
         return replace(approval, rules=_valid(_narrow_rule(part, rules) for part in missing), offers_read_only=True)
     # A filter's flags differ each time, so a rule for `tail -5` would not spare the next question.
-    offered = (READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part, rules) for part in missing)
-    return replace(approval, rules=_valid(offered))
+    offered = _valid(READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part, rules) for part in missing)
+    exact = [text for text in offered if text != READ_ONLY_RULE and not text.endswith(" *)")]
+    return approval if len(exact) > _MOST_EXACT_RULES else replace(approval, rules=offered)
 
 
 def _narrow_rule(part: Part, rules: Rules) -> str:
-    """Nothing if the command's words do not say what it does."""
+    """Nothing if the command's words do not say what it does, or if no later command would match."""
     exact = not kind_of_work(part.plainly) or bool(other_work(part, rules))
-    if exact and (part.has_document or takes_program_from_input(part.plainly)):
+    if exact and (part.has_document or takes_program_from_input(part.plainly) or is_one_off(part.plainly)):
         return ""
     variables = part.words[: part.start] if part.variable else ()
     words = part.words[part.start :] if exact else part.plainly

@@ -141,6 +141,29 @@ def test_a_command_cannot_make_its_own_flag_through_a_wildcard(project):
     assert outcome(project, "echo > ./--pre=sh; rg x *=sh", "accept-edits", allow=["ReadOnlyCommands"]) == "asks"
 
 
+def test_a_bare_rule_allows_every_command_but_one_that_touches_what_is_protected(project, home):
+    write(home / ".ssh/id", "")
+    every = ["echo $(date) > a", "PATH=. make", 'eval "$x"', "while :; do :; done", "ls > ../a", "python3 - <<E\n$x\nE"]
+    assert [each for each in every if outcome(project, each, allow=["Bash"]) != "runs"] == []
+    assert {outcome(project, each, allow=["Bash"]) for each in ("ls > .git/config", "cat ~/.ssh/id")} == {"asks"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -c 'print(1)'",
+        "uv run python -c 'import a'",
+        "node -e 'go()'",
+        "kill 4121",
+        "git revert 3c5b485d",
+        "gh pr create --body '" + "Some words. " * 12 + "'",
+        "touch a; touch b; touch c; touch d",
+    ],
+)
+def test_no_rule_is_offered_that_no_later_command_would_match(project, command):
+    assert verdict(project, command).approvals[0].rules == ()
+
+
 def test_plan_mode_and_redirects(project):
     allow = ["Bash", "Edit(src/**)"]
     assert [outcome(project, each, "plan", allow=allow) for each in ("ls", "make", "ls > src/a")] == [
@@ -149,6 +172,7 @@ def test_plan_mode_and_redirects(project):
         "refused",
     ]
     assert outcome(project, "ls", "plan") == outcome(project, "make", "plan", {"shell:make"}) == "asks"
+    allow = ["Bash(ls)", "Edit(src/**)"]
     assert [outcome(project, f"ls > {each}", allow=allow) for each in ("src/a", "a", "src/.git/config")] == [
         "runs",
         "asks",
@@ -162,7 +186,7 @@ def test_plan_mode_and_redirects(project):
         ("timeout 9 pytest -q | tail -5", ("Bash(pytest *)", "ReadOnlyCommands")),
         ("uv run python -m pytest x", ("Bash(uv run python -m pytest *)",)),
         ("git commit -m x && git push", ("Bash(git commit *)", "Bash(git push)")),
-        ("python -c 'print(2 * \"a\")'", ('Bash(python -c "print(2 \\* \\"a\\")")',)),
+        ("./calc '2 * \"a\"'", ('Bash(./calc "2 \\* \\"a\\"")',)),
         ("A=b npm run dev", ("Bash(A=b npm run dev *)",)),
     ],
 )

@@ -188,7 +188,7 @@ async def test_what_is_shown_is_what_runs(asked, call, shown):
         assert [each for each in shown if each not in tui.text.partition("Approval")[2]] == []
 
 
-@pytest.mark.parametrize("line", ["echo line {}", "pytest tests/test_{}.py"])
+@pytest.mark.parametrize("line", ["echo line {}", "touch file{}", "pytest tests/test_{}.py"])
 async def test_the_dialog_has_four_choices_at_most_and_is_mostly_the_command(asked, line):
     async with asked(command="\n".join(map(line.format, range(100)))) as tui:
         await tui.press("ctrl+x")

@@ -17,6 +17,7 @@ _CHECKERS = names_in(
 )
 GIT_QUERIES = names_in("status diff log show blame")
 _TASKS = GIT_QUERIES | names_in("test tests check lint build fmt format vet clippy typecheck bench add commit")
+_LONGEST_REPEATED = 120  # characters of arguments
 _WITH_SEVERAL_TASKS = names_in("make just mvn gradle gradlew")
 # With one of these, a program writes a file that its work does not, or runs a program of the caller's choice.
 _OTHER_WORK = {
@@ -70,6 +71,17 @@ def word_for_other_work(words: Sequence[str]) -> str:
         if program in _WITH_SEVERAL_TASKS and is_task and word not in _TASKS:
             return word
     return ""
+
+
+def is_one_off(words: Sequence[str]) -> bool:
+    """Whether these very words will not come again: they hold a program, a long text, a commit or a process id."""
+    name, arguments = basename(words[0]) if words else "", words[1:]
+    has_interpreter = any(INTERPRETER.fullmatch(basename(word)) for word in words)
+    if has_interpreter and any(re.fullmatch(r"-[a-z]?[ce]|--eval", word) for word in arguments):
+        return True
+    if name == "kill" or len(" ".join(arguments)) > _LONGEST_REPEATED:
+        return True
+    return name == "git" and any(re.fullmatch(r"(?=.*\d)[0-9a-f]{7,40}([~^].*)?", word) for word in arguments)
 
 
 def takes_program_from_input(words: Sequence[str]) -> bool:
