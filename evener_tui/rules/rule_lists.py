@@ -37,10 +37,12 @@ class RuleList:
     def on_all(self, kind: Kind) -> Rule | None:
         return next((rule for rule in self._bare if rule.kind == kind), None)
 
+    @property
+    def host_rules(self) -> Sequence[Rule]:
+        return self._by_kind.get("fetch", ())
+
     def on_host(self, fetch: Fetches) -> Rule | None:
-        rules = (
-            rule for rule in self._by_kind.get("fetch", ()) if rule.host and rule.host.covers(fetch.host, fetch.port)
-        )
+        rules = (rule for rule in self.host_rules if rule.host and rule.host.covers(fetch.host, fetch.port))
         return next(rules, None) or self.on_all("fetch")
 
     def _for_program(self, name: str) -> Sequence[Rule]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evener_tui.problem import Problem
 from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, command_policy
 from evener_tui.sandbox.programs import environment, find_program
+from evener_tui.sandbox.provisions import provisions_for
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.files import bytes_or_empty
 from evener_tui.system.paths import real
@@ -28,8 +29,11 @@ class SandboxUnavailable(Problem):
         self.cause = cause  # with what would fix it
 
 
-def confinement(workspace: Workspace) -> list[str]:
-    """The words to put before a command so that it runs in the sandbox: none if there is no sandbox."""
+def confinement(workspace: Workspace, into_network: Sequence[str] = ()) -> list[str]:
+    """The words to put before a command so that it runs in the sandbox: none if there is no sandbox.
+
+    `into_network` enters the session's private network. Without it, a command that needs one gets its own.
+    """
     if not workspace.is_confined and workspace.network:
         return []
     bwrap = find_program("bwrap", workspace)
@@ -37,10 +41,11 @@ def confinement(workspace: Workspace) -> list[str]:
         fix = "Install bubblewrap." if sys.platform == "linux" else "Work on a Linux machine, with --host."
         raise SandboxUnavailable(f"The sandbox needs Linux and bubblewrap, and bwrap is not installed. {fix}")
     if not workspace.is_confined:
-        return [bwrap, "--unshare-user-try", "--unshare-net", "--dev-bind", "/", "/", "--"]
+        return [*into_network] or [bwrap, "--unshare-user-try", "--unshare-net", "--dev-bind", "/", "/", "--"]
 
     try:
-        policy = command_policy(workspace)
+        provisions = provisions_for(workspace)
+        policy = command_policy(workspace, provisions)
         close_denied_paths(policy, workspace)
         _require_enforceable(policy, workspace)
         for folder in map(real, policy.reserved):
@@ -50,14 +55,16 @@ def confinement(workspace: Workspace) -> list[str]:
         for path, kind in policy.needed.items():
             if not os.path.lexists(path):
                 (path.touch if kind == "file" else path.mkdir)(exist_ok=True)
-        mounts = list(_mounts(policy, workspace.temp))
+        mounts = list(_mounts(policy, workspace.temp, provisions.stand_ins))
     except OSError as error:
         raise SandboxUnavailable(f"The sandbox cannot be set up: {error}.") from None
     return [
-        *(bwrap, "--unshare-all", *(["--share-net"] if workspace.network and not workspace.is_auto else [])),
+        *into_network,
+        *(bwrap, "--unshare-all", *(["--share-net"] if into_network or not workspace.has_private_network else [])),
         *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
         *(str(word) for mount in mounts for word in mount),
         *(word for name in _UNSET for word in ("--unsetenv", name)),
+        *(word for name, value in provisions.variables.items() for word in ("--setenv", name, value)),
         *("--setenv", "TMPDIR", str(TMP), "--chdir", str(real(workspace.cwd)), "--"),
     ]
 
@@ -104,7 +111,7 @@ def _require_enforceable(policy: Policy, workspace: Workspace) -> None:
                 )
 
 
-def _mounts(policy: Policy, temp: Path) -> Iterator[tuple[str | Path, ...]]:
+def _mounts(policy: Policy, temp: Path, stand_ins: Mapping[Path, Path]) -> Iterator[tuple[str | Path, ...]]:
     replaced: dict[Path, tuple[str | Path, ...]] = {
         TMP: ("--bind", temp, TMP),
         Path("/proc"): ("--proc", "/proc"),
@@ -121,11 +128,11 @@ def _mounts(policy: Policy, temp: Path) -> Iterator[tuple[str | Path, ...]]:
         if path in replaced:
             yield replaced[path]
         elif access == "read":
-            yield ("--ro-bind", path, path)
+            yield ("--ro-bind", stand_ins.get(path, path), path)
         elif access == "write":
             if its_pins := [folder for folder in pins if policy.rule_for(folder) == path]:
                 yield from (("--bind", folder, folder) for folder in (path, *its_pins))
-            yield ("--bind", path, path)
+            yield ("--bind", stand_ins.get(path, path), path)
         elif path == ROOT:
             emptied.append(path)
         elif policy.access(path.parent) != "none" or path.parent == TMP:

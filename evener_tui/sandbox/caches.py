@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evener_tui.config.folders import cache_folder
 from evener_tui.config.trust import repository_of
-from evener_tui.sandbox.toolchains import user_folder
+from evener_tui.sandbox.toolchains import is_in_project, user_folder
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.paths import real
 from evener_tui.system.safe_write import make_private
@@ -63,7 +63,8 @@ def private_caches(workspace: Workspace) -> Caches:
     if workspace.network:  # or else nothing could fill these, and the user's own serve, read-only
         variables |= {"GOPATH": str(writable / "go"), "GOMODCACHE": str(writable / "go/pkg/mod")}
         cargo = user_folder("CARGO_HOME", ".cargo")
-        if cargo.is_dir():  # at another path, cargo would compile every dependency again
+        if cargo.is_dir() and not is_in_project(cargo, real(workspace.project)):
+            # at another path, cargo would compile every dependency again
             mounted = {real(cargo / name): make_private(private / f"cargo-{name}") for name in ("registry", "git")}
         else:
             variables["CARGO_HOME"] = str(writable / "cargo")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from evener_tui.protocol.results import CommandPart
+from evener_tui.sandbox.network.contacts import Contacts
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.parts import Trace
 from evener_tui.sandbox.process import Following, run_process
@@ -44,7 +45,8 @@ class Command:
         self._began, self._ended = time.monotonic(), 0.0
         self._due: asyncio.TimerHandle | None = None
         self.pid = asyncio.Future[int]()  # of the process above all of its own
-        following = Following(self._trace, self.pid.set_result, self._exited, folder)
+        self.contacts = Contacts()
+        following = Following(self._trace, self.contacts, self.pid.set_result, self._exited, folder)
         self.task = asyncio.create_task(run_process(line, workspace, self._take, _VARIABLES, following))
         self.task.add_done_callback(self._finish)
 

@@ -17,6 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.rules.path_rules import PathRules
 from evener_tui.rules.rule_lists import PROTECTED_NAMES
 from evener_tui.sandbox.git_settings import git_settings
+from evener_tui.sandbox.provisions import Provisions
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
 from evener_tui.system.paths import real
@@ -68,7 +69,7 @@ def standing_roots(workspace: Workspace) -> list[Path]:
 def policy_of(workspace: Workspace) -> Policy:
     """For the file tools. `auto` adds only its /tmp for them, since what they do can be asked about."""
     if workspace.sandbox != "off":
-        return command_policy(workspace.outside_auto())
+        return command_policy(workspace.outside_auto(), Provisions())
     policy = Policy({ROOT: "write"})
     if workspace.is_auto:
         places = (TMP, workspace.temp, *map(_top_in_tmp, (real(workspace.project), real(Path.home()))))
@@ -76,7 +77,7 @@ def policy_of(workspace: Workspace) -> Policy:
     return policy
 
 
-def command_policy(workspace: Workspace) -> Policy:
+def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
     """For a workspace that is confined. `auto` narrows a sandbox that the user chose, or else `workspace-write`."""
     restricted = workspace.sandbox == "restricted"
     project = real(workspace.project)
@@ -86,7 +87,7 @@ def command_policy(workspace: Workspace) -> Policy:
     policy.rules[project] = "read" if workspace.sandbox == "read-only" else "write"
     policy.rules.update((real(path), "none") for path in (*ours, *_masked()))
 
-    roots = [*map(Path, _SYSTEM), *standing_roots(workspace)]
+    roots = [*map(Path, _SYSTEM), *standing_roots(workspace), *provisions.readable]
     if not restricted:
         roots += _hide_home(policy, workspace) if workspace.is_auto else [Path.home()]
     # A command could turn a root inside the project into a link to anywhere.
@@ -95,6 +96,8 @@ def command_policy(workspace: Workspace) -> Policy:
     for root in map(real, policy.roots):
         if policy.access(root) == "none":
             policy.rules.setdefault(root, "read")
+    policy.rules.update(dict.fromkeys(provisions.stand_ins, "read"))
+    policy.rules.update(dict.fromkeys(provisions.writable, "write"))
 
     entry = worktree_entry(project)
     if entry and not entry.is_relative_to(workspace.temp):  # a command could have made one there

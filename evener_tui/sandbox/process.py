@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
+from evener_tui.sandbox.network.contacts import Contacts
 from evener_tui.sandbox.output import HeadAndTail
 from evener_tui.sandbox.parts import NOTES, SCRIPT, Trace, tracing_script
 from evener_tui.sandbox.programs import environment, find_program, without_keys
@@ -56,6 +57,7 @@ class Following(Struct, frozen=True):
     """For a caller that follows a command more closely than by its output."""
 
     trace: Trace
+    contacts: Contacts
     started: Callable[[int], None]  # gets the id of the process above all of its own
     left_running: Callable[[Exit], None]  # it has ended, and the run lasts until what it started has too
     folder: str = ""  # to run in, in place of the working directory
@@ -74,7 +76,13 @@ async def run_process(
     """
     async with AsyncExitStack() as closing:
         try:
-            prefix = await asyncio.to_thread(confinement, workspace)
+            into_network: list[str] = []
+            if workspace.has_private_network and workspace.enter_network:
+                contacts = following.contacts if following else Contacts()
+                entered = workspace.enter_network(command, workspace, contacts)
+                into_network, for_proxy = await closing.enter_async_context(entered)
+                variables = {**variables, **for_proxy}
+            prefix = await asyncio.to_thread(confinement, workspace, into_network)
             child = await closing.enter_async_context(
                 supervised(_program(prefix, command, workspace, variables, following))
             )

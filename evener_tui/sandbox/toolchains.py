@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from evener_tui.sandbox.workspace import Workspace
@@ -39,16 +40,33 @@ def toolchain_paths(workspace: Workspace) -> list[Path]:
     """What exists of them, each spelled as a program would reach it. None is a credential, or holds the home folder."""
     home, project = Path.home(), real(workspace.project)
     data = user_folder("XDG_DATA_HOME", ".local/share")
-    found = [*(home / name for name in _IN_HOME), *(data / name for name in _IN_DATA)]
-    found += [Path(value) for name in _NAMED_BY if os.path.isabs(value := os.environ.get(name, ""))]
-    for folder in map(Path, filter(os.path.isabs, os.get_exec_path())):
+    named = [*(f"{home}/{name}" for name in _IN_HOME), *(f"{data}/{name}" for name in _IN_DATA)]
+    named += filter(os.path.isabs, (os.environ.get(name, "") for name in _NAMED_BY))
+    on_path = [folder for folder in os.get_exec_path() if os.path.isabs(folder) and os.path.isdir(folder)]
+    changed = [os.stat(folder).st_mtime_ns for folder in on_path]
+    # A command can point a link in the project anywhere. So those are followed only to an installed Python.
+    pythons = [path for environment in _environments(workspace) for path in _for_python(environment / "bin/python")]
+    return _shown(tuple(filter(os.path.exists, named)), tuple(on_path), tuple(pythons), project, (home, *changed))
+
+
+@lru_cache(maxsize=8)
+def _shown(
+    named: tuple[str, ...], on_path: tuple[str, ...], pythons: tuple[Path, ...], project: Path, circumstances: object
+) -> list[Path]:
+    """Following every link on PATH takes longer than a short command, so it is done when `circumstances` change."""
+    found = [*map(Path, named)]
+    for folder in map(Path, on_path):
         if not is_in_project(folder, project):
             found += _for_programs_in(folder)
-    # A command can point a link in the project anywhere. So those are followed only to an installed Python.
-    found = [path for path in found if not is_in_project(path, project)]
-    for environment in _environments(workspace):
-        found += _for_python(environment / "bin/python")
-    return [path for path in dict.fromkeys(found) if os.path.exists(path) and _may_show(path, project)]
+    found = [path for path in found if os.path.exists(path) and not is_in_project(path, project)]
+    home, closed = real(Path.home()), [real(place) for place in (project, *credential_places())]
+    targets = {
+        path: target
+        for path in (*found, *pythons)
+        if not home.is_relative_to(target := real(path)) and not any(map(target.is_relative_to, closed))
+    }
+    plain = {path for path, target in targets.items() if path == target}
+    return [path for path in targets if path not in plain or plain.isdisjoint(path.parents)]
 
 
 def user_folder(variable: str, usual: str) -> Path:
@@ -59,14 +77,9 @@ def user_folder(variable: str, usual: str) -> Path:
 
 def is_in_project(path: Path, project: Path) -> bool:
     """Whether the way to it leads through the project, where a command could change it."""
-    return any(real(level) == project for level in (path, *path.parents))
-
-
-def _may_show(path: Path, project: Path) -> bool:
-    target = real(path)
-    if real(Path.home()).is_relative_to(target) or target.is_relative_to(project):
-        return False
-    return not any(target.is_relative_to(place) for place in credential_places())
+    if (target := real(path)) == path:
+        return target.is_relative_to(project)
+    return any(real(level).is_relative_to(project) for level in (path, *path.parents))
 
 
 def _for_programs_in(folder: Path) -> Iterator[Path]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.options import Permissions, SandboxMode
 from evener_tui.rules.language.rule import Rule
+from evener_tui.sandbox.network.contacts import Contacts, NetworkEntry
 
 
 class TempFolder:
@@ -56,6 +58,8 @@ class Workspace(Struct):
     held_spans: frozenset[tuple[Path, str]] = frozenset()  # see `Settings.held_spans`
     guard_files: frozenset[Path] = frozenset()  # they define hooks, or are run by one
     scans_commands: bool = True  # what commands change is recorded for undo
+    # The session's private network, for as long as one command runs.
+    enter_network: Callable[[str, Workspace, Contacts], AbstractAsyncContextManager[NetworkEntry]] | None = None
     # For one command in `auto`:
     uncovered: tuple[Path, ...] | None = None  # where undo could not take a change back; none stands for everywhere
     writes_git: bool = False  # it may change the repository
@@ -67,6 +71,10 @@ class Workspace(Struct):
     @property
     def is_confined(self) -> bool:
         return self.sandbox != "off" or self.is_auto
+
+    @property
+    def has_private_network(self) -> bool:
+        return self.is_auto or not self.network
 
     def outside_auto(self) -> Workspace:
         """For what the user runs, or lets out. A sandbox that they chose still holds."""

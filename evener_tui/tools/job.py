@@ -58,6 +58,7 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
         text = f"[Job {job_id} is from before a restart: {outcome}. Its output is gone, and it was not started again.]"
         return Result(text, brief=outcome, details={"job": job_id, "ended": True})
     text, notes = read_output(command.output, call.workspace)
+    notes += command.contacts.new_notes()
     outcome, left_behind = call.jobs.outcome_of(job_id), call.jobs.recorded[job_id][0].left_behind
     failed = bool(command.exit and command.exit.code and not (command.running or left_behind))
     if not command.running:

@@ -86,6 +86,8 @@ async def _run(command: Command, seconds: float, call: Call) -> Result:
     with call.jobs.in_foreground(command) as released:
         try:
             await command.wait(seconds, released, command.has_exited)
+            while command.contacts.undecided and not (released.is_set() or command.has_exited.is_set()):
+                await command.wait(seconds, released, command.has_exited)
             if command.exit and command.running:
                 await command.wait(SETTLING_SECONDS)
             if command.stopped_because:
@@ -113,7 +115,7 @@ def _result(command: Command, workspace: Workspace, remark: str = "", job_id: st
     text, notes = read_output(command.output, workspace)
     code = command.exit.code if command.exit else None
     failures = exit_notes(command)
-    notes += failures
+    notes += [*command.contacts.new_notes(), *failures]
     if code is None:
         notes.append(f"It did not finish: {command.outcome}.")
     elif code or failures:

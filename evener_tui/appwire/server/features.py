@@ -8,6 +8,7 @@ _NAMES = (
     "hooks",
     "checks",  # after the hooks, which can still send the model back
     "jobs",
+    "network",  # after the jobs, which must have ended before it closes
     "mcp",
     "rewind",  # last, so that it closes once all that can change files has stopped
 )

@@ -29,7 +29,7 @@ _BEGINS = "[Commands now run unasked, in a sandbox."
 _BEGUN = (
     f"{_BEGINS} They can write the project, and a /tmp that they share with the file "
     "tools. Large or ignored data and settings such as .claude are read-only, the home folder is hidden but for "
-    "toolchains, and the network is closed. git can change the repository only if the command names it plainly, "
+    "toolchains, and each new host asks. git can change the repository only if the command names it plainly, "
     "as in `git add -A && git commit`: put nothing else in that call. For what needs more, such as git push or docker, "
     "set outside_sandbox and give a reason; the user is asked.]"
 )

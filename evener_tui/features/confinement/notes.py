@@ -22,6 +22,10 @@ _NO_NETWORK = re.compile(
 )
 _MISSING = re.compile(r"no such file|not found|ENOENT|does not exist|cannot (access|open|find)|can't open", re.I)
 _PATH = re.compile(r"(?<![\w./])/[^\s:'\"`,)]+")
+_CLOSED_NETWORK = (
+    "The sandbox may be the cause: only a program that uses HTTP_PROXY can reach another host, and this machine's "
+    "services are closed unless the user allows WebFetch(domain:localhost:PORT)."
+)
 _HOW_TO_ASK = "If it must, run it again with outside_sandbox: true and a reason, and the user is asked."
 
 
@@ -41,7 +45,7 @@ def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -
     if not workspace.is_auto:
         return found
     if _NO_NETWORK.search(text) and (result.is_error or "exit" in text[-300:].lower()):
-        found.append("The sandbox may be the cause: it closes the network, and this machine's services and sockets.")
+        found.append(_CLOSED_NETWORK if workspace.network else "The user has turned the network off.")
     if hidden := next(filter(None, (_hidden_path(line, workspace) for line in text.splitlines())), None):
         found.append(f"The sandbox may be hiding {hidden}.")
     return [*found, _HOW_TO_ASK] if found else []
