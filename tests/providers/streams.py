@@ -147,3 +147,39 @@ WORKING = {
 def cut_after_first_text(protocol):
     events = HELLO[protocol]
     return sse(events[: next(at for at, event in enumerate(events) if '"He"' in json.dumps(event)) + 1])
+
+
+_PAGE = {"url": "https://example.com/tides", "title": "Tides"}
+SEARCH = (
+    {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}},
+    [{"type": "input_json_delta", "partial_json": piece} for piece in halves('{"query": "tide tables"}')],
+)
+SEARCH_RESULT = (
+    {
+        "type": "web_search_tool_result",
+        "tool_use_id": "srvtoolu_1",
+        "content": [{"type": "web_search_result", "encrypted_content": "sealed", **_PAGE}],
+    },
+    [],
+)
+
+
+def _searching_messages():
+    citation = {"type": "web_search_result_location", "cited_text": "noon", "encrypted_index": "i", **_PAGE}
+    start, deltas = text_block("high at noon.")
+    cited = start, [{"type": "citations_delta", "citation": citation}, *deltas]
+    events = messages(text_block("Looking."), SEARCH, SEARCH_RESULT, text_block("It is "), cited)
+    events[-2]["usage"]["server_tool_use"] = {"web_search_requests": 1, "web_fetch_requests": 0}
+    return events
+
+
+def _searching_responses():
+    item = {"type": "web_search_call", "id": "ws_1", "status": "in_progress"}
+    action = {"type": "search", "query": "tide tables", "sources": [{"type": "url", "url": _PAGE["url"]}]}
+    answer = message_item("It is high at noon.")
+    answer[2]["content"][0]["annotations"] = [{"type": "url_citation", "start_index": 6, "end_index": 18, **_PAGE}]
+    return responses((item, [], {**item, "status": "completed", "action": action}), answer)
+
+
+# One search of the web, and an answer that cites it.
+SEARCHING = {MESSAGES: _searching_messages(), RESPONSES: _searching_responses()}
