@@ -53,7 +53,10 @@ async def test_a_paused_answer_goes_on_and_both_parts_are_costed(stub):
     async with opened(MODELS[MESSAGES]) as model:
         reply = await model.complete(searching(), signals.append)
     first, second = stub.requests
-    assert (second["tools"], second["messages"][-1]["content"][0]["input"]) == (first["tools"], {"query": "tide tables"})
+    assert (second["tools"], second["messages"][-1]["content"][0]["input"]) == (
+        first["tools"],
+        {"query": "tide tables"},
+    )
     assert (reply.message.text, reply.stop, reply.usage.input_tokens) == ("Noon.", "end", 200)
     assert of_kind(Searched, signals) == [FOUND]
 
