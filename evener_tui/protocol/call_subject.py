@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ import msgspec
 from evener_tui.protocol.messages import ToolCall
 
 CALL_TOOL = "call_tool"
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:\w+ File|Move to): *(.*\S)", re.MULTILINE)
 _TELLING = ("file_path", "command", "pattern", "url", "skill_name", "name", "task", "note_to_self", "plan", "id")
 
 
@@ -32,6 +34,8 @@ def call_subject(call: ToolCall) -> str:
         return call.arguments
     if call.name.startswith("mcp__"):  # nothing says which of a server's arguments tell most
         return ", ".join(f"{key}: {msgspec.json.encode(value).decode()}" for key, value in arguments.items())
+    if call.name == "apply_patch":
+        return ", ".join(dict.fromkeys(_PATCHED_FILE.findall(str(arguments.get("input")))))
     if call.name == "find_tools":
         return str(arguments.get("query", ""))
     if call.name == "ask_user" and isinstance(questions := arguments.get("questions"), list):

@@ -47,7 +47,8 @@ def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
             return Approval("Read outside the project?", "path", shown(path), grant, label, _valid([rule]))
         case Writes(path, name):
             why = caution(path, rules)
-            title = f"{'Create' if effect.creates else 'Edit'} {name}{why and ', '}{why}?"
+            verb = "Create" if effect.creates else "Delete" if effect.deletes else "Edit"
+            title = f"{verb} {name}{why and ', '}{why}?"
             if mode == "auto" and effect.has_hard_links and not why:
                 reason = "It has hard links, which change with it."
                 return Approval(title, "diff", effect.diff, grant, "edits in the project", reason=reason)

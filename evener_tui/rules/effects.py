@@ -36,6 +36,7 @@ class Writes(OnPath):
     name: str  # as the user knows it
     diff: str = ""
     creates: bool = False
+    deletes: bool = False
     is_folder: bool = False
     content: bytes | None = field(default=None, repr=False)  # all that the file will hold, if that is known
     has_hard_links: bool = False  # so it changes elsewhere too

@@ -19,6 +19,7 @@ from evener_tui.session.compaction.budget import ASSUMED_WINDOW, Budget
 from evener_tui.session.model import Model
 from evener_tui.session.prompt import build_prompt
 from evener_tui.session.store.state import State
+from evener_tui.tools.apply_patch import prefers_patches
 from evener_tui.tools.tool import Tool
 
 
@@ -41,11 +42,19 @@ class Toolbox(Struct, frozen=True):
     added: Mapping[str, ToolSet] = {}  # by feature
 
     @property
-    def specs(self) -> list[ToolSpec]:
+    def can_patch(self) -> bool:
+        """A patch does the work of both other tools, so it is no way round the loss of either."""
+        return {"apply_patch", "edit_file", "write_file"} <= self.offered.keys()
+
+    def specs_for(self, model: str) -> list[ToolSpec]:
+        """It is told of one tool to edit with. The other answers too, since it may be in the history."""
+        untold = "edit_file" if self.can_patch and prefers_patches(model) else "apply_patch"
         tables = (self.offered, *(each.offered for each in self.added.values()))
-        return [tool.spec for tools in tables for tool in tools.values()]
+        return [tool.spec for tools in tables for tool in tools.values() if tool.name != untold]
 
     def find(self, name: str) -> Tool[Any, Any] | None:
+        if name == "apply_patch" and not self.can_patch:
+            return None
         added = filter(None, (each.find(name) for each in self.added.values()))
         return self.offered.get(name) or self.unlisted.get(name) or next(added, None)
 
@@ -90,7 +99,7 @@ class Configuration:
         learned = shown.tokens if shown and shown.instead_of == model.info.window else None
         self.known_window = min(filter(None, (model.info.window, learned)), default=None)
         window = self.known_window or ASSUMED_WINDOW
-        self.prompt = build_prompt(environment, state, tools.specs, model.info.id, window)
+        self.prompt = build_prompt(environment, state, tools.specs_for(model.info.id), model.info.id, window)
         remote = bool(model.provider and model.provider.remote)
         self.budget = Budget(state, self.prompt, model.info, window, remote=remote)
 

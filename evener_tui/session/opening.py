@@ -35,6 +35,7 @@ from evener_tui.session.toolbox import toolbox_of
 from evener_tui.system.in_place import finish_torn_writes
 from evener_tui.system.secret_patterns import secrets_in_variable
 from evener_tui.text import counted
+from evener_tui.tools.files.together import finish_torn_patches
 
 _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effort = true for it in providers.toml."
 
@@ -96,6 +97,7 @@ def _look_around(
     cwd: str, options: Options, temp_folder: TempFolder, offer: AutoOffer
 ) -> tuple[Environment, Workspace]:
     finish_torn_writes(torn_writes_folder())
+    finish_torn_patches()
     folder = project_folder(cwd)
     find_secrets(project_levels(folder)[0], quickly=True)  # before the standing files are read
     environment = load_environment(folder, options)

@@ -78,6 +78,8 @@ def build_prompt(environment: Environment, state: State, tools: Sequence[ToolSpe
     agent = _AGENT.format(cwd=environment.cwd, system=platform.system(), start=_start(state.header), nobody=nobody)
     sections = [agent, _DOCUMENTS]
     names = {tool.name for tool in tools}
+    if "apply_patch" in names:
+        sections[1] = _DOCUMENTS.replace("edit_file", "apply_patch")
     catalog = Advertisement()
     if environment.settings.model_invoked and names & {"use_skill", "read_file"}:
         budget = min(CATALOG_LIMIT, int(window * _CATALOG_CHARACTERS_PER_WINDOW_TOKEN))

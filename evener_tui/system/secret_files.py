@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from evener_tui.system.encodings import as_utf8
 from evener_tui.system.secret_patterns import Secret, private_key_lines, secrets_in_settings, secrets_in_variable
 
 FILE_LIMIT = 1 << 20  # bytes that are read of each
@@ -39,7 +40,7 @@ def read_secrets(path: str, found: FoundSecrets, *, is_credentials: bool = False
         if not stat.S_ISREG(os.stat(path).st_mode):
             return
         with open(path, "rb") as file:
-            text = file.read(FILE_LIMIT).decode(errors="replace")
+            text = as_utf8(file.read(FILE_LIMIT)).decode("utf-8-sig", errors="replace")
     except (OSError, ValueError):
         return
     if is_credentials or _CREDENTIALS_FILE.fullmatch(name):

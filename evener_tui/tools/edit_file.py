@@ -11,8 +11,9 @@ from msgspec import Meta
 from evener_tui.config.secrets import hide
 from evener_tui.system.secrets import MARK
 from evener_tui.text import counted
-from evener_tui.tools.files.changes import is_utf8, plan_change, with_line_ends_of
+from evener_tui.tools.files.changes import plan_change
 from evener_tui.tools.files.disk import EDIT_LIMIT, missing
+from evener_tui.tools.files.drafts import require_encodable, with_line_ends_of
 from evener_tui.tools.files.mismatch import explain_ambiguity, explain_miss
 from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
@@ -59,11 +60,7 @@ def _rewrite(arguments: EditFile, limit: int, place: Place, text: str | None) ->
         raise ToolError(explain_miss(place.name, text, old, new, limit))
     if not arguments.replace_all and pattern.search(text, first.start() + 1):
         raise ToolError(explain_ambiguity(place.name, text, pattern))
-    if not new.isascii() and not is_utf8(text):
-        raise ToolError(
-            f"{place.name} is not UTF-8, so only ASCII can be added without mixing encodings. "
-            "Convert the file first with iconv, or use shell."
-        )
+    require_encodable(place, text, new)
     count = sum(1 for _ in pattern.finditer(text))
     if count * len(new) > EDIT_LIMIT:
         raise ToolError(f"{count:,} replacements would take {place.name} over {EDIT_LIMIT >> 20} MiB.")

@@ -15,7 +15,7 @@ from evener_tui.tools.files.access import reading
 from evener_tui.tools.files.disk import missing
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
-from evener_tui.tools.files.wildcards import matcher, split_folder
+from evener_tui.tools.files.wildcards import selector, split_folder
 from evener_tui.tools.page import OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
@@ -27,7 +27,7 @@ class Glob(Arguments):
 
 def _prepare(arguments: Glob, call: Call) -> Plan:
     start, pattern = split_folder(arguments.pattern)
-    wanted = matcher(pattern)
+    wanted = selector(pattern)
     written = start if start.startswith("~/") else os.path.join(arguments.path, start)
     folder = locate(call.workspace, written)
     return Plan((reading(call.workspace, folder),), partial(_list, call, folder, wanted))

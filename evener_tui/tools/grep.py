@@ -24,11 +24,12 @@ from evener_tui.system.paths import real
 from evener_tui.system.secret_files import is_secrets_file
 from evener_tui.text import counted
 from evener_tui.tools.files.access import credentials, read_rules, reading
-from evener_tui.tools.files.disk import explained, is_binary, missing, open_regular
+from evener_tui.tools.files.contents import NotText, contents_of
+from evener_tui.tools.files.disk import explained, missing, open_regular
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
-from evener_tui.tools.files.wildcards import matcher
+from evener_tui.tools.files.wildcards import selector
 from evener_tui.tools.page import OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     import regex
 
 SEARCH_SECONDS = 30.0
+MOST_COUNTED = 100_000  # matches; past these, a result that is full already is not worth the wait
 MATCH_SECONDS = 2.0  # for one attempt, which nothing can interrupt
 _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
@@ -44,21 +46,33 @@ _MOST_REPEATS = 100_000
 _REPEAT = re.compile(r"(\)?)\{(\d{1,20})[,}]")
 # Constructs that would mean something else, or take far longer, if they could see past a line's end.
 _LINE_BOUND = re.compile(r"\[\^|\\[AZz]|\(\?(?:<?[=!]|[a-z]*s)")
+_ESCAPE_OR_EXCLUSION = re.compile(r"\\.|\[\^(?:\\.|[^\]\\])*+\]|\n")
 
 
 class Grep(Arguments):
     pattern: Annotated[str, Meta(description="A Perl-style regular expression.")]
     path: Annotated[str, Meta(description="The file or folder to search.")] = "."
-    glob: Annotated[str, Meta(description="Only files that match this, such as *.py or src/**.")] = "*"
+    glob: Annotated[str, Meta(description="Only files that match this, such as *.py or src/** !*.md.")] = "*"
     context: Annotated[int, Meta(ge=0, le=100, description="Lines around each match.")] = 0
     ignore_case: bool = False
     files_only: bool = False
+    multiline: Annotated[bool, Meta(description="A match, and its dots, may span lines.")] = False
+
+    @property
+    def spans_lines(self) -> bool:
+        """A pattern that asks for a line end could match in no other way."""
+        return self.multiline or not {"\\n", "\n"}.isdisjoint(_ESCAPE_OR_EXCLUSION.findall(self.pattern))
 
 
 class _Line(NamedTuple):
     number: int
     text: str
     matches: bool = True
+    starts: int = 0  # the number of matches that start in it; a search within lines counts one at most
+
+
+class _Enough(Exception):
+    pass
 
 
 class _Skipped(Exception):
@@ -66,8 +80,8 @@ class _Skipped(Exception):
 
 
 def _prepare(arguments: Grep, call: Call) -> Plan:
-    pattern = _compile(arguments.pattern, arguments.ignore_case)
-    wanted = matcher(arguments.glob or "*")
+    pattern = _compile(arguments.pattern, ignore_case=arguments.ignore_case, dot_all=arguments.multiline)
+    wanted = selector(arguments.glob or "*")
     place = locate(call.workspace, arguments.path)
     return Plan((reading(call.workspace, place),), partial(_run, arguments, call, place, pattern, wanted))
 
@@ -90,7 +104,7 @@ async def _run(
     return await in_thread(partial(_search, arguments, call, place, pattern, files, notes))
 
 
-def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
+def _compile(pattern: str, *, ignore_case: bool = False, dot_all: bool = False) -> regex.Pattern[str]:
     import regex
 
     # Compiling unrolls counted repeats, and those of groups can multiply into gigabytes.
@@ -98,8 +112,9 @@ def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
     innermost = max((count for of_group, count in repeats if not of_group), default=1)
     if innermost * math.prod(count for of_group, count in repeats if of_group) > _MOST_REPEATS:
         raise ToolError(f"pattern repeats more than {_MOST_REPEATS:,} times. Use smaller counts, or + or *.")
+    flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0) | (regex.DOTALL if dot_all else 0)
     try:
-        return regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0))
+        return regex.compile(pattern, flags)
     except (regex.error, ValueError, RecursionError) as error:
         raise ToolError(
             f"pattern is not a regular expression: {error}. Put a backslash before a literal ( [ {{ * + or ?."
@@ -117,36 +132,60 @@ def _search(
 ) -> Result:
     page, skipped = OutputPage(call.output_limit), Counter[str]()
     deadline = time.monotonic() + SEARCH_SECONDS
-    count, stopped = 0, ""
+    names: set[str] = set()  # of the files that match
+    count, shown, cut_in, stopped = 0, 0, "", ""
     context = 0 if arguments.files_only else arguments.context
     for name, path in files:
         try:
-            lines = _lines(_permitted(call, place, path), pattern, context, deadline, abandoned)
+            wanted_context = 0 if page.full else context
+            lines = _lines(
+                _permitted(call, place, path), pattern, wanted_context, arguments.spans_lines, deadline, abandoned
+            )
             for line in islice(lines, 1 if arguments.files_only else None):
-                mark = ":" if line.matches else "-"
-                if not page.add(name if arguments.files_only else f"{name}{mark}{line.number}{mark}{line.text}"):
-                    what, ways = ("lines", "context, pattern") if context else ("matches", "pattern")
-                    stopped = f"More {what} are left out, from {name} on. Narrow {ways}, path or glob."
-                    break
-                count += line.matches
+                starts = 1 if arguments.files_only else line.starts
+                if page.full or not page.add(_row(name, line, arguments, is_first=name not in names)):
+                    cut_in = cut_in or name
+                else:
+                    shown += starts
+                names.add(name)
+                count += starts
+                if page.full and count >= MOST_COUNTED:
+                    raise _Enough
+        except _Enough:
+            stopped = "Counting stopped there."
+            break
         except TimeoutError:
             stopped = f"The search took too long and stopped in {name}. Simplify pattern, or narrow path."
-        except _Skipped as reason:
+            break
+        except (_Skipped, NotText) as reason:
             skipped[str(reason)] += 1
         except OSError:
             skipped["unreadable"] += 1
-        if stopped:
-            notes.insert(0, stopped)
-            break
 
+    if stopped:
+        notes.insert(0, stopped)
+    one, several = ("file", "files") if arguments.files_only else ("match", "matches")
+    brief = f"{count:,}{'+' if stopped else ''} {one if count == 1 and not stopped else several}"
+    if cut_in:
+        total = brief if arguments.files_only else f"{brief} in {counted(len(names), 'file')}"
+        ways = "context, pattern" if context else "pattern"
+        notes.insert(
+            0, f"{total}; {shown:,} shown. The rest is left out, from {cut_in} on. Narrow {ways}, path or glob."
+        )
     if not count and not stopped:
         notes.insert(0, "No matches. Ignored folders are searched only when named in path.")
     if skipped:
         kinds = (f"{counted(number, 'file')} ({why})" for why, number in sorted(skipped.items()))
         notes.append(f"Skipped: {', '.join(kinds)}.")
-    one, several = ("file", "files") if arguments.files_only else ("match", "matches")
-    brief = f"{count:,}{'+' if stopped else ''} {one if count == 1 and not stopped else several}"
-    return Result(page.text(*notes), is_error=bool(stopped) and not count, brief=brief)
+    return Result(page.text(*notes).lstrip("\n"), is_error=bool(stopped) and not count, brief=brief)
+
+
+def _row(name: str, line: _Line, arguments: Grep, *, is_first: bool) -> str:
+    """A file's first brings the file's name with it, so that a cut cannot part them."""
+    if arguments.files_only:
+        return name
+    row = f"{line.number}{':' if line.matches else '-'}{line.text}"
+    return f"\n{name}\n{row}" if is_first else row
 
 
 def _permitted(call: Call, place: Place, path: Path) -> Path:
@@ -165,7 +204,7 @@ def _permitted(call: Call, place: Place, path: Path) -> Path:
 
 
 def _lines(
-    path: Path, pattern: regex.Pattern[str], context: int, deadline: float, abandoned: threading.Event
+    path: Path, pattern: regex.Pattern[str], context: int, spans: bool, deadline: float, abandoned: threading.Event
 ) -> Iterator[_Line]:
     """The lines that match and those within `context` of one, in order and each once."""
     given = wanted = 0  # the number of the last line given, and of the last that the latest match wants
@@ -174,17 +213,18 @@ def _lines(
     def between(after: int, before: int) -> Iterator[_Line]:
         return (_Line(n, _around(near[n], 0), matches=False) for n in range(after + 1, before))
 
-    for first, block in _blocks(path):
+    for first, block in _blocks(path, whole=spans):
         if abandoned.is_set() or time.monotonic() > deadline:
             raise TimeoutError
+        ended, block = block, block.removesuffix("\n")
         if context:
             near = {n: near[n] for n in range(max(1, first - context), first)}
             near.update(enumerate(block.split("\n"), first))
-        for index, text in _hits(pattern, block, abandoned):
+        for index, text, count in _spanning_hits(pattern, ended) if spans else _hits(pattern, block, abandoned):
             number = first + index
             yield from between(given, min(wanted + 1, number))
             yield from between(max(wanted, number - context - 1), number)
-            yield _Line(number, text)
+            yield _Line(number, text, starts=count)
             given, wanted = number, number + context
         if wanted > given:
             last = min(wanted, max(near))
@@ -192,26 +232,24 @@ def _lines(
             given = last
 
 
-def _blocks(path: Path) -> Iterator[tuple[int, str]]:
+def _blocks(path: Path, *, whole: bool) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with the number of its first. Secrets are hidden, or a pattern could spell one out."""
     if is_secrets_file(path.name):
         find_secrets_in(path)
-    with open_regular(path) as file:
-        number = 1
+    with open_regular(path) as stored:
+        file, number = contents_of(stored, path).file, 1
         while data := file.read(_BLOCK):
-            if number == 1 and is_binary(data):
-                raise _Skipped("binary")
-            rest = file.readline(_LONGEST_LINE)
+            rest = file.read(_LONGEST_LINE) if whole and len(data) == _BLOCK else file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
-                raise _Skipped(f"from a line over {_LONGEST_LINE >> 20} MiB")
+                raise _Skipped(f"{'' if whole else 'from a line '}over {_LONGEST_LINE >> 20} MiB")
             text = hide((data + rest).decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
-            yield number, text.removesuffix("\n")
+            yield number, text
             number += text.count("\n")
 
 
-def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -> Iterator[tuple[int, str]]:
+def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -> Iterator[tuple[int, str, int]]:
     """The matching lines, by index. Searching the block finds candidates far faster than a loop would."""
-    candidates = _compile("^", ignore_case=False) if _LINE_BOUND.search(pattern.pattern) else pattern
+    candidates = _compile("^") if _LINE_BOUND.search(pattern.pattern) else pattern
     search = partial(candidates.search, timeout=MATCH_SECONDS, concurrent=True)
     position = index = 0
     while position <= len(block) and not abandoned.is_set() and (found := search(block, position)):
@@ -221,8 +259,24 @@ def _hits(pattern: regex.Pattern[str], block: str, abandoned: threading.Event) -
         index += block.count("\n", position, start)
         line = block[start:end]
         if found := pattern.search(line, timeout=MATCH_SECONDS, concurrent=True):
-            yield index, _around(line, found.start())
+            yield index, _around(line, found.start()), 1
         position, index = end + 1, index + 1
+
+
+def _spanning_hits(pattern: regex.Pattern[str], text: str) -> Iterator[tuple[int, str, int]]:
+    """Each line that a match touches, by index, with the number of matches that start in it."""
+    lines, counts = text.removesuffix("\n").split("\n"), Counter[int]()
+    columns: dict[int, int] = {}
+    position = index = 0
+    for found in pattern.finditer(text, timeout=MATCH_SECONDS, concurrent=True):
+        index += text.count("\n", position, found.start())
+        position = found.start()
+        counts[index] += 1
+        if index not in columns:
+            columns[index] = position - text.rfind("\n", 0, position) - 1
+        for below in range(found[0].count("\n", 0, -1)):
+            columns.setdefault(index + below + 1, 0)
+    return ((at, _around(lines[at], column), counts[at]) for at, column in columns.items() if at < len(lines))
 
 
 def _around(line: str, column: int) -> str:
@@ -234,7 +288,7 @@ def _around(line: str, column: int) -> str:
 
 GREP = Tool(
     "grep",
-    "Search the lines of files for a regular expression; get path:line:text. Honours .gitignore.",
+    "Search files for a regular expression; get line:text under each path. Honours .gitignore.",
     Grep,
     _prepare,
     side_by_side=True,

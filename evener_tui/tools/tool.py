@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
@@ -51,6 +51,11 @@ class Plan(msgspec.Struct, frozen=True):
 class Arguments(msgspec.Struct, forbid_unknown_fields=True):
     """A tool's arguments. The schema and the validation both come from the subclass."""
 
+    # Other agents' tools take these, only to say why a call is made. Any other unknown one might change its meaning.
+    remarks: ClassVar[frozenset[str]] = frozenset(
+        ("description", "explanation", "justification", "reason", "reasoning", "rationale", "purpose", "thought")
+    )
+
 
 A = TypeVar("A", bound=Arguments)
 C = TypeVar("C", bound=Call)
@@ -81,7 +86,8 @@ class Tool(msgspec.Struct, Generic[A, C], frozen=True, dict=True):
         try:
             given = msgspec.json.decode(raw_arguments.strip() or "{}", type=dict[str, Any])
             # Many models write null for an argument that they mean to leave out.
-            present = {name: value for name, value in given.items() if value is not None}
+            ignored = self.arguments.remarks.difference(self.arguments.__struct_fields__)
+            present = {name: value for name, value in given.items() if value is not None and name not in ignored}
             arguments = msgspec.convert(present, self.arguments, strict=False)  # small models write "2" for 2
         except (ValueError, RecursionError) as error:
             takes = ", ".join(self.arguments.__struct_fields__)

@@ -11,7 +11,9 @@ from typing import NamedTuple, overload
 from evener_tui.view.parts import Clipped, Exact, Part, exact_count, exact_part, more
 from evener_tui.view.styled import Line
 
-FILE_NAMES = re.compile(r"--- .*\n\+\+\+ (?:b/)?(.*)\n(?=@@|\Z)")
+# Its group is the new name, or the old one of a file that is deleted.
+FILE_NAMES = re.compile(r"--- (?:.*\n\+\+\+ (?!/dev/null\n)(?:b/)?|(?:a/)?)(.*)\n(?:\+\+\+ /dev/null\n)?(?=@@|\Z)")
+_NEXT_FILE = re.compile(r"(?<=\n)\n(?=--- )")
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 _WORD = re.compile(r"\w+|\s+|.")
 _ROLES = {"+": "added", "-": "removed", " ": ""}
@@ -67,7 +69,8 @@ def whole_diff(diff: str, lead: Line) -> Sequence[Part]:
 
 def short_diff(diff: str, lead: Line) -> list[Part]:
     """The first few changed lines, and how many more there are."""
-    changed = [line for line in _parsed(diff) if line.sign in ("+", "-")]
+    lines = _parsed(without_file_names(diff))
+    changed = [line for line in lines if line.sign in ("+", "-") or (not line.sign and line.text.endswith(":"))]
     shown = _SHORT_LINES if len(changed) > _SHORT_LINES + 1 else len(changed)
     cut = [
         line._replace(text=line.text[:_SHORT_CHARACTERS] + "…") if len(line.text) > _SHORT_CHARACTERS else line
@@ -78,7 +81,10 @@ def short_diff(diff: str, lead: Line) -> list[Part]:
 
 
 def without_file_names(diff: str) -> str:
-    return diff[names.end() :] if (names := FILE_NAMES.match(diff)) else diff
+    """If there are several files, whose diffs an empty line sets apart, each keeps a line with its name."""
+    files = [(FILE_NAMES.match(each), each) for each in _NEXT_FILE.split(diff)]
+    heading = "{}:\n" if len(files) > 1 else ""
+    return "\n".join(heading.format(names[1]) + each[names.end() :] if names else each for names, each in files)
 
 
 def _parsed(diff: str) -> Iterator[_DiffLine]:
@@ -93,6 +99,8 @@ def _parsed(diff: str) -> Iterator[_DiffLine]:
             old, new = old + (sign != "+"), new + (sign != "-")
         else:
             yield _DiffLine("", text)
+            if not text:  # another file's name follows
+                old = new = -1
 
 
 def _partners(lines: list[_DiffLine]) -> dict[int, str]:

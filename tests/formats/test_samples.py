@@ -14,6 +14,7 @@ from evener_tui.extensions.plugins.installed import INSTALLED_VERSION
 from evener_tui.protocol import events
 from evener_tui.system import in_place
 from evener_tui.system.files import StoredRecord, load_record
+from evener_tui.tools.files import together
 
 HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.
@@ -70,6 +71,7 @@ def test_each_version_of_the_other_formats_has_a_sample(name, first, newest):
     ("name", "codec", "kind"),
     [
         ("torn-write.json", msgspec.json, in_place._Note),
+        ("torn.patch", msgspec.json, together._PatchNote),
         ("writer", msgspec.json, writers.Writer),
         ("sample.under-way", msgspec.msgpack, under_way.UnderWay),
     ],

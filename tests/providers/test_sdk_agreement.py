@@ -15,6 +15,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 
 from evener_tui.protocol.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
 from evener_tui.providers.provider import ProviderError
+from evener_tui.tools.builtin import BUILTIN
 from tests.providers.exchange import (
     CHAT,
     MESSAGES,
@@ -143,7 +144,7 @@ REQUEST_TYPES = {
 }
 
 
-@pytest.mark.parametrize("tools", [(READ,), ()], ids=["tools", "no tools"])
+@pytest.mark.parametrize("tools", [(READ, *(each.spec for each in BUILTIN[1:])), ()], ids=["tools", "no tools"])
 @pytest.mark.parametrize("provider", REQUEST_TYPES)
 async def test_requests_are_of_the_sdks_types(stub, provider, tools):
     history = [UserMessage("look", (PICTURE,)), UserMessage("a skill")]
@@ -153,6 +154,8 @@ async def test_requests_are_of_the_sdks_types(stub, provider, tools):
         play(stub, sse(WORKING[protocol]))
         answer = (await ask(stub, name, request(*history))).message
         history += [answer, ToolMessage("a", "a picture", images=(PICTURE,)), ToolMessage("b", "", True)]
+    patch = ToolCall("p", "apply_patch", json.dumps({"input": "*** Begin Patch\n*** Delete File: a\n*** End Patch"}))
+    history += [AssistantMessage(calls=(patch,)), ToolMessage("p", "Deleted a.")]
     history += [UserMessage("go on"), AssistantMessage("half", calls=(ToolCall("x.y:0", "read_file", "{"),))]
     configure(f"providers.{provider}.models.m.takes_effort = true")
     sent = body(provider, *history, tools=tools, effort="low")

@@ -50,7 +50,7 @@ async def test_a_search_leaves_them_out_and_says_so(home):
         agent.replies(calls("grep", pattern="some \\w+ words"), calls("glob", pattern="*"))
         await agent.send("go")
     text = text_in(agent.request)
-    assert "todo.txt:1:some open words" in text
+    assert "todo.txt\n1:some open words" in text
     assert text.count("Credentials are left out") == 2
     assert "closed words" not in text
     assert "id_ed25519" not in text

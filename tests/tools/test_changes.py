@@ -140,11 +140,11 @@ async def test_a_missed_match_is_explained(edit, project, old, new, said):
     ("content", "mode", "said"),
     [
         (b"one \xe9", 0o644, "not UTF-8"),
-        ("one".encode("utf-16"), 0o644, "UTF-16"),
+        ("one".encode("utf-16") + b"\0", 0o644, "would damage"),
         (b"one", 0o444, "read-only"),
         (b"one" + b" " * (8 << 20), 0o644, "8 MiB"),
     ],
-    ids=["latin-1", "utf-16", "read-only", "huge"],
+    ids=["latin-1", "broken utf-16", "read-only", "huge"],
 )
 async def test_a_file_that_would_be_damaged_is_left_alone(agent, edit, project, content, mode, said):
     path = write(project / "a", content)

@@ -32,9 +32,10 @@ async def test_it_is_closed_to_every_file_tool_and_to_attachments(agent, path):
 
 async def test_searches_leave_it_out_and_say_so(agent):
     found, listed = (await agent("grep", pattern="words")).text, (await agent("glob", pattern="*")).text
-    assert found.startswith("open:1:open words\n[Paths are left out by the deny rule")
+    assert found.startswith("open\n1:open words\n[Paths are left out by the deny rule")
     assert "hidden" not in found
     assert listed.splitlines()[:-1] == ["link", "open"]
+    assert (await agent("read_file", file_path=".")).text.splitlines()[:-1] == ["deep/", "link", "open"]
 
 
 async def test_an_allow_rule_needs_both_a_link_and_its_target(agent, project, tmp_path):

@@ -15,7 +15,7 @@ async def test_a_decomposed_name_is_found_by_its_composed_spelling(agent, projec
     path = write(project / DECOMPOSED, "one\n")
     for pattern in ("résumé*", "été/r?sum?.txt"):
         assert (await agent("glob", pattern=pattern)).text == DECOMPOSED
-    assert (await agent("grep", pattern="one", path="été", glob="résumé*")).text == f"{DECOMPOSED}:1:one"
+    assert (await agent("grep", pattern="one", path="été", glob="résumé*")).text == f"{DECOMPOSED}\n1:one"
     assert (await agent("read_file", file_path="été/résumé.txt")).text == "1\tone"
     await agent("write_file", file_path="été/résumé.txt", content="two\n")
     await agent("write_file", file_path="été/new", content="")

@@ -97,7 +97,7 @@ async def test_searches_leave_out_masked_paths(agent, home):
     for name in ("notes", ".ssh/id", ".netrc"):
         write(home / name, "content")
     note = "[Paths that the sandbox hides are left out.]"
-    assert (await agent("grep", pattern="content", path="~")).text == f"{home}/notes:1:content\n{note}"
+    assert (await agent("grep", pattern="content", path="~")).text == f"{home}/notes\n1:content\n{note}"
     assert (await agent("glob", pattern="~/**")).text == f"{home}/notes\n{note}"
     assert (await agent("glob", pattern="~/.ssh/*")).is_error
 
@@ -141,7 +141,7 @@ async def test_temp_is_shared_by_a_sessions_tools_and_by_nobody_else(agent, mode
     await agent("shell", command=f"echo one > {path}; mktemp")
     await agent("edit_file", file_path=path, old_string="one", new_string="two")
     assert (await agent("shell", command=f"cat {path}")).text == "two"
-    assert (await agent("grep", pattern="two", path="/tmp")).text == f"{path}:1:two"
+    assert (await agent("grep", pattern="two", path="/tmp")).text == f"{path}\n1:two"
     assert not os.path.exists(path)
 
     other = replace(agent, workspace=structs.replace(agent.workspace, temp_folder=TempFolder()))

@@ -52,10 +52,52 @@ async def test_a_repository_is_searched_with_its_inner_ones_but_not_its_git_fold
     write(tree / ".git/info/exclude", ".ci\n")
     write(tree / ".git/note", "needle\n")
     result = await agent("grep", pattern="needle")
-    assert result.text == "a.py:1:needle\nsrc/[id]/c.ts:1:needle\nsrc/b.py:1:needle"
+    assert result.text == "a.py\n1:needle\n\nsrc/[id]/c.ts\n1:needle\n\nsrc/b.py\n1:needle"
     assert result.brief == "3 matches"
     agent.workspace.cwd = tree / "src"
-    assert rows(await agent("grep", pattern="needle", glob="*.{py,log}")) == ["b.py:1:needle"]
+    assert rows(await agent("grep", pattern="needle", glob="*.{py,log}")) == ["b.py", "1:needle"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [
+        ("!*.py", [".ci/run", "src/[id]/c.ts"]),
+        ("!*.{py,ts}", [".ci/run"]),
+        ("!src", [".ci/run", "a.py"]),
+        ("!src/", [".ci/run", "a.py"]),
+        ("*.py !src/**", ["a.py"]),
+        ("src/** !*.py", ["src/[id]/c.ts"]),
+        ("{*.py,!b.py}", ["a.py"]),
+        ("*.ts,*.py", ["a.py", "src/[id]/c.ts", "src/b.py"]),
+    ],
+)
+async def test_a_glob_may_exclude(agent, tree, pattern, found):
+    assert rows(await agent("grep", pattern="needle", glob=pattern, files_only=True)) == found
+    assert [name for name in rows(await agent("glob", pattern=pattern)) if name != ".gitignore"] == found
+
+
+@pytest.mark.parametrize("kind", ["plain", "sha256", "split index", "sparse", "worktree", "inner"])
+async def test_a_tracked_file_is_searched_though_an_ignore_pattern_matches_it(agent, project, kind):
+    top = {"inner": project / "lib", "worktree": project.parent / "main"}.get(kind, project)
+    write(top / ".gitignore", "*.json\n")
+    for name in ("package.json", "gone.json", "src/tracked.json", "far/away"):
+        write(top / name, "needle\n" if "json" in name else "")
+    git(top, "init", *(["--object-format=sha256"] if kind == "sha256" else []))
+    git(top, "add", "-f", ".")
+    git(top, "commit", "-m", "all")
+    if kind == "split index":
+        git(top, "update-index", "--split-index")
+    elif kind == "sparse":
+        git(top, "sparse-checkout", "set", "--sparse-index", "src")
+    elif kind == "worktree":
+        git(top, "worktree", "add", project)
+        top = project
+    write(top / "src/other.json", "needle\n")
+    (top / "gone.json").unlink()
+    lead = "lib/" if kind == "inner" else ""
+    found = await agent("grep", pattern="needle", files_only=True)
+    assert found.text == f"{lead}package.json\n{lead}src/tracked.json"
+    assert (await agent("glob", pattern="*.json")).text == found.text
 
 
 async def test_nothing_of_the_repository_runs(agent, tree, tmp_path, monkeypatch):
@@ -67,7 +109,7 @@ async def test_nothing_of_the_repository_runs(agent, tree, tmp_path, monkeypatch
         git(tree, "config", setting, str(trap))
     monkeypatch.setenv("PATH", f"{trap.parent}:bin:{os.environ['PATH']}")
     agent.workspace.sandbox = "workspace-write"
-    assert rows(await agent("grep", pattern="needle", glob="a.py")) == ["a.py:1:needle"]
+    assert rows(await agent("grep", pattern="needle", glob="a.py")) == ["a.py", "1:needle"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -86,13 +128,13 @@ async def test_nothing_of_the_repository_runs(agent, tree, tmp_path, monkeypatch
 async def test_grep_matches_within_lines(agent, project, pattern, lines):
     write(project / "-a", "\ufeffone\r\n\r\ntwo\r\n--help\r\n")
     result = await agent("grep", pattern=pattern, path="-a")
-    assert [int(row.split(":")[1]) for row in rows(result)] == lines
+    assert [int(row.split(":")[0]) for row in rows(result)[1:]] == lines
 
 
 async def test_grep_counts_lines_through_a_big_file_and_shortens_long_ones(agent, project):
     write(project / "a", "filler line\n" * 200_000 + "x" * 5000 + "needle" + "x" * 5000)
-    (row,) = rows(await agent("grep", pattern="needle"))
-    assert row.startswith("a:200001:x")
+    _, row = rows(await agent("grep", pattern="needle"))
+    assert row.startswith("200001:x")
     assert "needle" in row
     assert row.endswith("[part of a line of 10,006 characters]")
 
@@ -104,7 +146,7 @@ async def test_odd_files_neither_hang_nor_break_a_search(agent, project):
     write(project / "blob", b"needle\0")
     write(project / os.fsdecode(b"caf\xe9"), b"needle \xe9\n")
     assert (await agent("grep", pattern="needle")).text == (
-        "caf\\xe9:1:needle \ufffd\n[Skipped: 1 file (behind a link), 1 file (binary), 1 file (unreadable).]"
+        "caf\\xe9\n1:needle \ufffd\n[Skipped: 1 file (behind a link), 1 file (binary), 1 file (unreadable).]"
     )
     assert "not a regular file" in (await agent("grep", pattern="x", path="pipe")).text
 
@@ -116,8 +158,8 @@ async def test_results_over_the_limit_say_what_is_left_out(agent, project):
     listed, found = await agent("glob", pattern="*"), await agent("grep", pattern="needle")
     assert max(len(listed.text), len(found.text)) <= 800
     assert f"{200 - len(rows(listed))} more files left out" in listed.text
-    assert f"left out, from file-{len(rows(found)):03} on" in found.text
-    assert (listed.brief, found.brief) == ("200 files", f"{len(rows(found))}+ matches")
+    assert f"left out, from file-{found.text.count('needle'):03} on" in found.text
+    assert (listed.brief, found.brief) == ("200 files", "200 matches")
 
 
 async def test_a_runaway_pattern_is_stopped(agent, project, monkeypatch):

@@ -21,11 +21,13 @@ from evener_tui.tools.files.access import rules_of
 from evener_tui.tools.web.addresses import fetching, stays
 from tests.rules.judging import rules
 from tests.support.agent import calls, running, text_in, tools_in
+from tests.support.documents import pdf
 from tests.support.files import write
 
 pytestmark = pytest.mark.anyio
 
 KEY = "sk-ant-Zq81x7Lm0PvT"
+FEED = '<?xml version="1.0" encoding="windows-1251"?><title>Новости</title>'
 
 
 class Site(ThreadingHTTPServer):
@@ -103,6 +105,14 @@ async def test_text_behind_a_megabyte_of_styles_and_unclosed_tags_is_reached(fet
         ("# <T>", "", "# <T>"),
         ("café".encode("latin-1"), "text/plain; charset=ISO-8859-1", "café"),
         ("café".encode("utf-16"), "text/plain; charset=utf-16", "café"),
+        ("café".encode("utf-16"), "text/plain", "café"),
+        ("\ufeff<p>café", "text/html; charset=iso-8859-1", "café"),
+        (b"\x93Caf\xe9\x94 costs \x805", "text/plain; charset=iso-8859-1", "“Café” costs €5"),
+        (b"<p>\x93Caf\xe9\x94 costs \x805", "text/html; charset=iso-8859-1", "“Café” costs €5"),
+        (b'<meta http-equiv=content-type content="text/html; charset=latin1"><p>\x805', "text/html", "€5"),
+        ("<meta charset=utf-16><p>café", "text/html", "café"),
+        (FEED.encode("cp1251"), "application/rss+xml", FEED),
+        (pdf("Net total: 12"), "application/pdf", "--- page 1 of 1 ---\nNet total: 12\n"),
         ("<p>Привет".encode("cp1251"), "TEXT/HTML; charset=windows-1251", "Привет"),
         ("<meta charset=shift_jis><p>日本語".encode("shift_jis"), "text/html", "日本語"),
         ("<p>日本語".encode() + b"\xff", "text/html", "日本語\ufffd"),
@@ -134,7 +144,8 @@ async def test_the_pages_add_up_to_the_whole(agent, fetch, site, text):
 @pytest.mark.parametrize(
     ("page", "said"),
     [
-        ({"body": "%PDF-1.7", "kind": "application/pdf"}, "application/pdf, not text"),
+        ({"body": "%PDF-1.7", "kind": "application/pdf"}, "it is damaged"),
+        ({"body": "PK", "kind": "application/zip"}, "application/zip, not text"),
         ({"body": b"\x7fELF\0", "kind": ""}, "binary, not text"),
         ({"body": "No such item", "status": 404}, "[HTTP 404 Not Found]\nNo such item"),
         ({"body": iter(lambda: b"x" * 65536, None)}, "limit of 5 MiB"),

@@ -40,7 +40,7 @@ HOOK_LIMIT = 200  # in one file
 
 _EXAMPLE = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make test"}]}]}}'
 _VARIABLES = ("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
-_TOOLS = (*CLAUDE_NAMES, *CLAUDE_NAMES.values(), "Task", "skill", "compact_context")
+_TOOLS = (*CLAUDE_NAMES, *CLAUDE_NAMES.values(), "Task", "skill", "compact_context", "apply_patch")
 _Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$", max_length=100_000)]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from evener_tui.features.hooks.changed_files import changes_since, stamps_of
 from evener_tui.features.hooks.firing import Firing
 from evener_tui.features.hooks.replies import WITHHELD
 from evener_tui.features.hooks.state import hook_id
-from evener_tui.features.hooks.tool_forms import ToolForm, form_of
+from evener_tui.features.hooks.tool_forms import ToolForm, forms_of
 from evener_tui.protocol.events import HookFinished, Notice
 from evener_tui.protocol.hooks import BLOCKED, IGNORING_FAILURES, THEN_CHANGED
 from evener_tui.protocol.results import Approval, Result
@@ -31,7 +32,11 @@ from evener_tui.session.turn.session_tool import SessionResult
 from evener_tui.text import one_line
 from evener_tui.tools.commands.effect import running
 
+T = TypeVar("T")
+
 _UNCHECKED = Opinion("ask", "A hook could not check it.")
+_Seeing = list[tuple[ToolForm, list[Hook]]]
+_Replies = list[tuple[ToolForm, list[HookFinished]]]
 
 
 class CallHooks(CallWatcher):
@@ -52,23 +57,22 @@ class CallHooks(CallWatcher):
         if self._firing.runs.stopped_by:
             return Result("This call did not run: a hook has ended the turn.", True, "not run")
         await self._firing.until_started()  # a call that a restart left open comes before any request
-        form, hooks = await self._seeing("PreToolUse", effects)
-        if self._was_allowed or not (form and hooks):
+        seeing = await self._seeing("PreToolUse", effects)
+        if self._was_allowed or not seeing:
             return None
-        ready = await self._firing.confirmed(hooks)
-        replies = await self._run(ready, form)
-        self._failures = [each for each in replies if each.reply.has_failed]
-        if waiting := next((each for each in hooks if each not in ready), None):
+        ready = await self._confirmed(seeing)
+        replies = await self._run(ready)
+        self._failures = list({hook_id(each): each for each in _all(replies) if each.reply.has_failed}.values())
+        if waiting := next((each for each in _all(seeing) if each not in _all(ready)), None):
             self._opinion = Opinion("ask", f"The hook {waiting.name} would check it, but waits for your review.")
-        return self._heed(replies, form)
+        return self._heed(replies)
 
     async def asking(self, effects: Sequence[Effect]) -> Result | None:
         """An allow counts as a PreToolUse hook's does, so it yields to rules, and to any hook that wants the user."""
-        form, hooks = await self._seeing("PermissionRequest", effects)
-        if self._was_allowed or not (form and hooks):
+        seeing = await self._seeing("PermissionRequest", effects)
+        if self._was_allowed or not seeing:
             return None
-        ready = await self._firing.confirmed(hooks)
-        return self._heed(await self._run(ready, form, permission_suggestions=[]), form)
+        return self._heed(await self._run(await self._confirmed(seeing), permission_suggestions=[]))
 
     def question(self, approval: Approval) -> Approval:
         """With the cause of each failure, and the choice to ignore those hooks' failures."""
@@ -88,8 +92,8 @@ class CallHooks(CallWatcher):
 
     def if_cut_short(self, result: Result, effects: Sequence[Effect]) -> Result:
         """What the model gets if the turn is interrupted during `after`."""
-        form = form_of(self._call, effects, self._runtime.config.workspace.cwd)
-        hooks = self._firing.hooks_for("PostToolUse", *form.names) if form and not result.is_error else []
+        forms = [] if result.is_error else forms_of(self._call, effects, self._runtime.config.workspace.cwd)
+        hooks = [hook for form in forms for hook in self._firing.hooks_for("PostToolUse", *form.names)]
         if any(each.blocks_on_failure for each in hooks) and not _carries_instructions(result):
             result = _with_output(result, WITHHELD, effects)
         return _with_notes(result, self._notes)
@@ -97,16 +101,20 @@ class CallHooks(CallWatcher):
     async def after(self, result: Result, effects: Sequence[Effect]) -> Result:
         """What the hooks change is told to the model and, after a success, recorded for /undo."""
         runtime = self._runtime
-        form, hooks = await self._seeing("PostToolUseFailure" if result.is_error else "PostToolUse", effects)
-        if not (form and (hooks := await self._firing.confirmed(hooks))):
+        seeing = await self._seeing("PostToolUseFailure" if result.is_error else "PostToolUse", effects)
+        # A formatter would fail on a file that is gone.
+        ready = await self._confirmed(
+            [(form, hooks) for form, hooks in seeing if not (form.part and form.part.deletes)]
+        )
+        if not (hooks := _all(ready)):
             return _with_notes(result, self._notes)
         known = list(map(path_of, {**runtime.state.seen_files, **result.seen}))
         stamps = await asyncio.to_thread(stamps_of, known)
         if result.is_error:
-            replies = await self._run(hooks, form, error=result.text, is_interrupt=False)
+            replies = _all(await self._run(ready, error=result.text, is_interrupt=False))
         else:
-            run = partial(self._run, hooks, form, tool_response=form.response(result))
-            replies = await (run() if change_nothing(effects) else self._firing.recorded(hooks[0], effects, run))
+            run = partial(self._run, ready, result)
+            replies = _all(await (run() if change_nothing(effects) else self._firing.recorded(hooks[0], effects, run)))
         result = self._replaced(result, replies, effects)
         written = {each.path: each for each in effects if isinstance(each, Writes) and not result.is_error}
         changes, seen = await asyncio.to_thread(changes_since, stamps, written)
@@ -116,7 +124,10 @@ class CallHooks(CallWatcher):
         notes = [*self._notes, *objections, *_contexts(replies), *changes.values()]
         return _with_notes(replace(result, seen=result.seen | seen), notes)
 
-    def _heed(self, replies: Sequence[HookFinished], form: ToolForm) -> Result | None:
+    def _heed(self, by_form: _Replies) -> Result | None:
+        """An allow counts only if each part of the call has one."""
+        replies = _all(by_form)
+        allowing = [[each for each in its if each.reply.permission == "allow"] for _, its in by_form]
         self._notes += _contexts(replies)
         for each in replies:
             if each.reply.refuses or each.reply.outcome == "interrupted":  # a guard that was cut short allowed nothing
@@ -124,12 +135,17 @@ class CallHooks(CallWatcher):
                 return Result(f"This call did not run. The hook {each.name} {why}".strip(), True, BLOCKED)
         if asking := next((each for each in replies if each.reply.permission == "ask"), None):
             self._opinion = Opinion("ask", f"The hook {asking.name} asks. {asking.reply.words}".strip())
-        elif allowing := next((each for each in replies if each.reply.permission == "allow"), None):
-            self._opinion = self._opinion or Opinion("allow", allowing.name)
-        if changer := next((each for each in reversed(replies) if each.reply.new_input), None):
-            arguments = form.our_arguments(changer.reply.new_input)
-            self._call = self.new_call = replace(self._call, arguments=arguments)
-            self._notes.append(f"[The hook {changer.name} changed this call's arguments to: {arguments[:2000]}]")
+        elif all(allowing):
+            self._opinion = self._opinion or Opinion("allow", allowing[0][0].name)
+        for form, its in by_form:
+            changer = next((each for each in reversed(its) if each.reply.new_input), None)
+            if changer and not form.part:
+                arguments = form.our_arguments(changer.reply.new_input)
+                self._call = self.new_call = replace(self._call, arguments=arguments)
+                self._notes.append(f"[The hook {changer.name} changed this call's arguments to: {arguments[:2000]}]")
+            elif changer and form.merged(changer.reply.new_input) != form.input:
+                wanted = f"wants this instead, so write it into the patch: {hide(changer.reply.new_input)[:2000]}"
+                return Result(f"This call did not run. The hook {changer.name} {wanted}", True, BLOCKED)
         return None
 
     def _replaced(self, result: Result, replies: Sequence[HookFinished], effects: Sequence[Effect]) -> Result:
@@ -154,20 +170,35 @@ class CallHooks(CallWatcher):
         )
         return [each for each in self._failures if f"({hook_id(each)})" not in ignored]
 
-    async def _seeing(self, event: str, effects: Sequence[Effect]) -> tuple[ToolForm | None, list[Hook]]:
-        workspace = self._runtime.root.config.workspace
-        if not (form := form_of(self._call, effects, self._runtime.config.workspace.cwd)):
-            return None, []
-        return form, [
-            hook
-            for hook in self._firing.hooks_for(event, *form.names)
-            if hook.condition is None or await asyncio.to_thread(_is_about, hook.condition, form, effects, workspace)
-        ]
+    async def _seeing(self, event: str, effects: Sequence[Effect]) -> _Seeing:
+        """Each form of the call with its hooks, or nothing if none has any."""
+        workspace, seeing = self._runtime.root.config.workspace, []
+        for form in forms_of(self._call, effects, self._runtime.config.workspace.cwd):
+            own = [form.part] if form.part else effects
+            hooks = [
+                hook
+                for hook in self._firing.hooks_for(event, *form.names)
+                if hook.condition is None or await asyncio.to_thread(_is_about, hook.condition, form, own, workspace)
+            ]
+            seeing.append((form, hooks))
+        return seeing if _all(seeing) else []
 
-    async def _run(self, hooks: list[Hook], form: ToolForm, **more: object) -> list[HookFinished]:
-        given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": form.call.id, **more}
-        occasion = f"{self._runtime.state.tally.replies}/{form.call.id}"
-        return await self._firing.wait_for(self._runtime, hooks, occasion, **given)
+    async def _confirmed(self, seeing: _Seeing) -> _Seeing:
+        return [(form, await self._firing.confirmed(hooks)) for form, hooks in seeing]
+
+    async def _run(self, ready: _Seeing, success: Result | None = None, **more: object) -> _Replies:
+        replies = []
+        for index, (form, hooks) in enumerate(ready):
+            given = {"tool_name": form.name, "tool_input": form.input, "tool_use_id": form.call.id, **more}
+            if success:
+                given["tool_response"] = form.response(success)
+            occasion = f"{self._runtime.state.tally.replies}/{form.call.id}{f'#{index}' if index else ''}"
+            replies.append((form, await self._firing.wait_for(self._runtime, hooks, occasion, **given)))
+        return replies
+
+
+def _all(by_form: Sequence[tuple[ToolForm, list[T]]]) -> list[T]:
+    return [each for _, its in by_form for each in its]
 
 
 def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: Workspace) -> bool:

@@ -14,8 +14,8 @@ from msgspec import Struct
 from evener_tui.config.secrets import hide
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
-from evener_tui.rules.effects import Calls, Effect, OnPath
-from evener_tui.rules.language.tool_names import CLAUDE_NAMES, CLAUDE_ROLES
+from evener_tui.rules.effects import Calls, Effect, OnPath, Writes
+from evener_tui.rules.language.tool_names import CLAUDE_NAMES, CLAUDE_ROLES, OUR_NAMES
 
 _THEIR_FIELDS = {
     "shell": {"timeout_ms": "timeout", "background": "run_in_background"},
@@ -32,10 +32,15 @@ class ToolForm(Struct, frozen=True):
     call: ToolCall
     name: str
     input: dict[str, Any]
+    part: Writes | None = None  # of a patch, which hooks see as one call for each file
 
     @property
     def names(self) -> tuple[str, ...]:
         """What a matcher is held against."""
+        if self.part and self.part.deletes:  # Claude Code has no tool for that, so a guard on either must see it
+            return "Edit", "Write", "edit_file", "write_file", self.call.name
+        if self.part:
+            return self.name, OUR_NAMES[self.name], self.call.name
         return self.name, self.call.name, *_ALSO_MATCHED.get(self.call.name, ())
 
     def response(self, result: Result) -> Any:
@@ -47,17 +52,18 @@ class ToolForm(Struct, frozen=True):
             return {"filePath": self.input.get("file_path"), "success": True}
         return {"content": [{"type": "text", "text": result.text}]}
 
-    def our_arguments(self, new_input: str) -> str:
+    def merged(self, new_input: str) -> dict[str, Any]:
         """A field stays as it was if the hook leaves it out, or hands back what it saw with the secrets hidden."""
         seen = {key: hide(value) for key, value in self.input.items() if isinstance(value, str)}
         given = msgspec.json.decode(new_input, type=dict[str, Any])
-        merged = self.input | {key: value for key, value in given.items() if key not in seen or value != seen[key]}
+        return self.input | {key: value for key, value in given.items() if key not in seen or value != seen[key]}
+
+    def our_arguments(self, new_input: str) -> str:
+        merged = self.merged(new_input)
         ours = {theirs: name for name, theirs in _THEIR_FIELDS.get(self.call.name, {}).items()}
         arguments = {ours.get(key, key): value for key, value in merged.items()}
         if self.name.startswith("mcp__"):
             arguments = merged if self.name == self.call.name else {"name": self.name, "arguments": merged}
-        else:
-            arguments.pop("description", None)  # Claude Code's tools take one, and ours do not
         return msgspec.json.encode(arguments).decode()
 
 
@@ -75,7 +81,24 @@ def text_of_response(response: Any) -> str:
     return msgspec.json.encode(response).decode()
 
 
-def form_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> ToolForm | None:
+def forms_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> list[ToolForm]:
+    if call.name == "apply_patch" and (writes := [each for each in effects if isinstance(each, Writes)]):
+        return [_part_of_patch(call, each) for each in writes]
+    form = _form_of(call, effects, cwd)
+    return [form] if form else []
+
+
+def _part_of_patch(call: ToolCall, write: Writes) -> ToolForm:
+    """An edit's two strings are the two sides of all its hunks."""
+    path, rows = (write.aliases or write.names)[0], write.diff.split("\n")[2:]
+    old, new = ("".join(f"{row[1:]}\n" for row in rows if row.startswith((" ", sign))) for sign in "-+")
+    if write.creates:
+        return ToolForm(call, "Write", {"file_path": _absolute(path, Path("/"), [write]), "content": new}, write)
+    edit = {"file_path": _absolute(path, Path("/"), [write]), "old_string": old, "new_string": new}
+    return ToolForm(call, "Edit", edit, write)
+
+
+def _form_of(call: ToolCall, effects: Sequence[Effect], cwd: Path) -> ToolForm | None:
     """Nothing for arguments that no tool would take."""
     served = next((each for each in effects if isinstance(each, Calls)), None)
     try:

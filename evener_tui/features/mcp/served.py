@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -49,6 +49,8 @@ class FindTools(Arguments):
 
 
 class CallTool(Arguments):
+    remarks: ClassVar[frozenset[str]] = frozenset()  # a stray `description` may be meant for the server's tool
+
     name: str
     arguments: dict[str, Any] | str = {}  # some models can write only a string for an object with no schema
 

@@ -28,7 +28,7 @@ _MISCOUNTED = (
 )
 _CALL_CUT = (
     "Not run: your reply reached the output limit of {limit:,} tokens before this call was complete. "
-    "Write in smaller pieces: create the file with its first part, then add to it with edit_file."
+    "Write in smaller pieces: create the file with its first part, then add to it with edits."
 )
 _ANSWER_CUT = "[Your reply was cut off by the output limit. Unless the user says otherwise, go on from where it ended.]"
 

@@ -1,23 +1,19 @@
-"""Changing a file: work the change out, and once it is allowed, check that it still applies and write it."""
+"""Changing files: work the change out, and once it is allowed, check that it still applies and write it."""
 
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from msgspec import Struct
-
-from evener_tui.config.secrets import find_secrets_in, known_secrets
-from evener_tui.protocol.results import LineRanges, Result
+from evener_tui.protocol.results import Result
 from evener_tui.rules.effects import Writes
 from evener_tui.tools.files.access import reading, require_writable
-from evener_tui.tools.files.diffs import Diff, unified_diff
-from evener_tui.tools.files.disk import EDIT_LIMIT, digest, explained, is_binary, line_count, open_regular, replace
-from evener_tui.tools.files.places import Place, legible, locate
-from evener_tui.tools.files.secret_marks import with_values
+from evener_tui.tools.files.disk import digest, line_count
+from evener_tui.tools.files.drafts import Draft, FileChange, content_of
+from evener_tui.tools.files.places import Place, locate
+from evener_tui.tools.files.together import write_together
 from evener_tui.tools.tool import Call, Plan, ToolError
 
 # From a file's text with its secrets hidden, or None if there is none, to its new text and a sentence on what was done.
@@ -27,95 +23,64 @@ Rewrite = Callable[[Place, str | None], tuple[str, str]]
 _WRITING = threading.Lock()
 
 
-class _Change(Struct, frozen=True):
-    before: bytes | None
-    after: bytes
-    diff: Diff
-    summary: str
-
-
 def plan_change(call: Call, written_path: str, rewrite: Rewrite, *, is_whole: bool = False) -> Plan:
-    """`is_whole` says that the model has written all of the new text, and so knows it."""
+    """Of one file. `is_whole` is as for `Draft`."""
     place = locate(call.workspace, written_path)
-    require_writable(call.workspace, place)
-    # Why there is nothing to write tells what the file holds, so those answers count as reading it.
+
+    def work_out() -> tuple[list[FileChange], str]:
+        draft = Draft(call, place, is_whole=is_whole)
+        text, summary = rewrite(place, draft.text)
+        return [draft.changed_to(text)], summary
+
+    return plan_changes(call, [place], work_out)
+
+
+def plan_changes(call: Call, places: Sequence[Place], work_out: Callable[[], tuple[list[FileChange], str]]) -> Plan:
+    """`work_out` reads only `places`, and gives their changes and a summary."""
+    for place in places:
+        require_writable(call.workspace, place)
+    # Why there is nothing to write tells what a file holds, so those answers count as reading it.
+    reads = [reading(call.workspace, place) for place in places]
     try:
-        change = _work_out(call, place, rewrite)
+        changes, summary = work_out()
     except ToolError as error:
-        return Plan.answering(Result(str(error), is_error=True), reading(call.workspace, place))
-    if change.before == change.after:
-        unchanged = Result(f"{place.name} already has this content.", brief="unchanged")
-        return Plan.answering(unchanged, reading(call.workspace, place))
-    writes = Writes(
+        return Plan.answering(Result(str(error), is_error=True), *reads)
+    if not (changes := [each for each in changes if each.before != each.after]):
+        unchanged = "\n".join(f"{place.name} already has this content." for place in places)
+        return Plan.answering(Result(unchanged, brief="unchanged"), *reads)
+    written = {each.place.path for each in changes}
+    effects = (*map(_effect, changes), *(each for each in reads if each.path not in written))
+    return Plan(effects, partial(asyncio.to_thread, _apply, changes, summary))
+
+
+def _effect(change: FileChange) -> Writes:
+    place = change.place
+    return Writes(
         place.path,
         place.name,
         change.diff.text,
         creates=change.before is None,
+        deletes=change.after is None,
         content=change.after,
         aliases=place.aliases,
         has_hard_links=change.before is not None and place.path.stat().st_nlink > 1,
     )
-    seen = call.seen_files.get(place.path.as_uri())
-    knows_all = is_whole or (seen is not None and not seen.unread)
-    unread = () if knows_all else ((1, line_count(change.after)),)
-    return Plan((writes,), partial(asyncio.to_thread, _apply, place, change, unread))
 
 
-def with_line_ends_of(sample: str, text: str) -> str:
-    """`text` with the line end that is usual in `sample`."""
-    text = text.replace("\r\n", "\n")
-    return text.replace("\n", "\r\n") if 2 * sample.count("\r\n") > sample.count("\n") else text
-
-
-def is_utf8(text: str) -> bool:
-    return legible(text) == text
-
-
-def _work_out(call: Call, place: Place, rewrite: Rewrite) -> _Change:
-    before, seen = _content(place), call.seen_files.get(place.path.as_uri())
-    if before is not None and seen and seen.digest != digest(before):
-        raise ToolError(f"{place.name} has changed since you read it. Read it again, then redo the change.")
-    # Bytes that are not UTF-8 pass through unchanged, so any encoding that extends ASCII survives.
-    original = (before or b"").decode(errors="surrogateescape")
-    find_secrets_in(place.path)
-    secrets = known_secrets(original)
-    text, summary = rewrite(place, None if before is None else secrets.hide(original))
-    after = with_values(text, original, secrets, place.name).encode(errors="surrogateescape")
-    if len(after) > EDIT_LIMIT:
-        raise _too_big(place)
-    return _Change(before, after, unified_diff(place.name, before, after), summary)
-
-
-def _apply(place: Place, change: _Change, unread: LineRanges) -> Result:
+def _apply(changes: list[FileChange], summary: str) -> Result:
     with _WRITING:
-        if _content(place) != change.before:
-            raise ToolError(
-                f"{place.name} changed while this call waited, so nothing was written. "
-                "Read it again, then redo the change."
-            )
-        with explained(place, "written"):
-            replace(place.path, change.before, change.after)
-    diff, seen = change.diff, {place.path.as_uri(): digest(change.after)}
-    return Result(change.summary, brief=f"+{diff.added} -{diff.removed}", diff=diff.text, seen=seen, unread=unread)
-
-
-def _content(place: Place) -> bytes | None:
-    with explained(place, "written"):
-        try:
-            with open_regular(place.path) as file:
-                data = file.read(EDIT_LIMIT + 1)
-                mode = os.fstat(file.fileno()).st_mode
-        except FileNotFoundError:
-            return None
-    # Replacing needs only the folder's permission, so the file's own has to be honoured here.
-    if not (mode & 0o222 and os.access(place.path, os.W_OK)):
-        raise ToolError(f"{place.name} is read-only. If it is meant to change, make it writable first.")
-    if is_binary(data):
-        raise ToolError(f"{place.name} is binary or UTF-16, which this tool would damage. Use shell.")
-    if len(data) > EDIT_LIMIT:
-        raise _too_big(place)
-    return data
-
-
-def _too_big(place: Place) -> ToolError:
-    return ToolError(f"This tool handles up to {EDIT_LIMIT >> 20} MiB, too little for {place.name}. Use shell.")
+        for each in changes:
+            if content_of(each.place) != each.before:
+                raise ToolError(
+                    f"{each.place.name} changed while this call waited, so nothing was written. "
+                    "Read it again, then redo the change."
+                )
+        write_together(changes)
+    unknown_lines = max((line_count(each.after or b"") for each in changes if not each.is_known), default=0)
+    return Result(
+        " ".join([summary, *(each.note for each in changes if each.note)]).rstrip(),
+        brief=f"+{sum(each.diff.added for each in changes)} -{sum(each.diff.removed for each in changes)}",
+        diff="\n".join(each.diff.text for each in changes),
+        seen={each.place.path.as_uri(): digest(each.after or b"") for each in changes},
+        unread=((1, unknown_lines),) if unknown_lines else (),
+    )

@@ -8,6 +8,8 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from evener_tui.system.encodings import as_utf8
+
 _CONTEXT = 3
 
 
@@ -17,8 +19,9 @@ class Diff(NamedTuple):
     removed: int
 
 
-def unified_diff(name: str, before: bytes | None, after: bytes) -> Diff:
-    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after).readlines()
+def unified_diff(name: str, before: bytes | None, after: bytes | None) -> Diff:
+    """In UTF-8 whatever the file is in, or a secret in it would not be recognised."""
+    old, new = (io.BytesIO(as_utf8(each or b"")).readlines() for each in (before, after))
     # difflib is quadratic at worst, so it gets only the stretch that differs.
     start = max(0, _common(old, new) - _CONTEXT)
     old, new = old[start:], new[start:]
@@ -31,7 +34,7 @@ def unified_diff(name: str, before: bytes | None, after: bytes) -> Diff:
             line = re.sub(rb"(?<=[-+])\d+", lambda number: b"%d" % (int(number[0]) + start), line)
         body.append(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
     old_name, new_name = (name, name) if name.startswith("/") else (f"a/{name}", f"b/{name}")
-    header = f"--- {'/dev/null' if before is None else old_name}\n+++ {new_name}\n"
+    header = f"--- {'/dev/null' if before is None else old_name}\n+++ {'/dev/null' if after is None else new_name}\n"
     return Diff(
         header + b"".join(body).decode(errors="replace"),
         added=sum(line.startswith(b"+") for line in body),

@@ -42,7 +42,7 @@ def open_regular(path: Path) -> io.BufferedReader:
         return open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
 
 
-def replace(path: Path, before: bytes | None, after: bytes) -> None:
+def replace(path: Path, before: bytes | None, after: bytes, mode: int | None = None) -> None:
     """Gives a resolved path new content. It stays the same file if it has other names, or a process writes to it."""
     if before is not None:
         with open_regular(path) as file:
@@ -51,7 +51,7 @@ def replace(path: Path, before: bytes | None, after: bytes) -> None:
             overwrite(path, before, after, torn_writes_folder())
             return
     with folder_at(path.parent, create=True) as folder:
-        replace_file(folder, os.fsencode(path.name), after)
+        replace_file(folder, os.fsencode(path.name), after, mode=mode)
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def explained(place: Place, verb: str) -> Iterator[None]:
     except FileNotFoundError:
         raise missing(place) from None
     except IsADirectoryError:
-        raise ToolError(f"{place.name} is a folder. List its files with glob.") from None
+        raise ToolError(f"{place.name} is a folder. List it with read_file.") from None
     except OSError as error:
         raise ToolError(f"{place.name} cannot be {verb}: {error.strerror}.") from None
 

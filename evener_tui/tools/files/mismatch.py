@@ -25,8 +25,8 @@ def explain_ambiguity(name: str, text: str, pattern: re.Pattern[str]) -> str:
     )
 
 
-def explain_miss(name: str, text: str, old: str, new: str, limit: int) -> str:
-    opening = f"old_string is not in {name}."
+def explain_miss(name: str, text: str, old: str, new: str, limit: int, *, what: str = "old_string") -> str:
+    opening = f"{what} is not in {name}."
     text = legible(text).replace("\r\n", "\n")
     unnumbered = re.sub(r"(?m)^ *\d+\t", "", old)
     if unnumbered != old and unnumbered.strip() and unnumbered in text:

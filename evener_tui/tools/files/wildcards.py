@@ -11,6 +11,7 @@ from evener_tui.tools.tool import ToolError
 
 _MOST_ALTERNATIVES = 256
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_NEXT_PATTERN = re.compile(r"[ ,]+(?=!|\*\.|\*\*/)")  # elsewhere, a space or a comma may be part of a name
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:
@@ -22,8 +23,19 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     return lambda path: any(_matches(choice, as_typed(path).split("/")) for choice in choices)
 
 
+def selector(patterns: str) -> Callable[[str], bool]:
+    """As `matcher`, for a list such as `*.py *.pyi !tests`. A `!` excludes, and a folder with all that is in it."""
+    listed = [each for choice in _alternatives(patterns) for each in _NEXT_PATTERN.split(choice)]
+    wanted = [matcher(each) for each in listed if not each.startswith("!")]
+    excluded = [each[1:].rstrip("/") for each in listed if each.startswith("!")]
+    unwanted = [matcher(f"{each}/**" if "/" in each else f"**/{each}/**") for each in excluded]
+    return lambda path: (not wanted or any(fits(path) for fits in wanted)) and not any(fits(path) for fits in unwanted)
+
+
 def split_folder(pattern: str) -> tuple[str, str]:
-    """The folder that a pattern starts with, and the pattern within that folder."""
+    """The folder that a single pattern starts with, and the pattern within that folder."""
+    if pattern.startswith("!") or _NEXT_PATTERN.search(_BRACES.sub("", pattern)):
+        return "", pattern
     folder = re.split(r"[*?\[{]", pattern)[0]
     folder = folder[: folder.rfind("/") + 1]
     return (folder, "./" + (pattern[len(folder) :] or "**")) if folder else ("", pattern)

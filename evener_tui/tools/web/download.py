@@ -1,4 +1,4 @@
-"""One GET, with its redirects, that carries no credentials and takes only text of a limited size."""
+"""One GET, with its redirects, that carries no credentials and takes only text or a PDF, of a limited size."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from evener_tui.tools.web.addresses import fetching, stays
 SIZE_LIMIT = 5 << 20  # bytes, once decompressed
 _MOST_REDIRECTS = 10
 _HEADERS = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8", "accept-encoding": "gzip, deflate"}
-_TEXT = re.compile(r"text/.*|.*[/+-](json|jsonl|ndjson|xml|yaml|toml|javascript|sh|sql)")
-_INSTEAD = "If you need it, download it with shell."
+_TEXT = re.compile(r"text/.*|.*[/+-](json|jsonl|ndjson|xml|yaml|toml|javascript|sh|sql|pdf)")
+INSTEAD = "If you need it, download it with shell."
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,12 @@ async def _document(url: str, response: httpx2.Response) -> Download:
     failure = "" if response.is_success else one_line(f"{response.status_code} {response.reason_phrase}", 80)
     media_type = one_line(response.headers.get("content-type", "").partition(";")[0].lower(), 100)
     if media_type and not _TEXT.fullmatch(media_type):
-        advice = f"Its status is {failure}." if failure else _INSTEAD
+        advice = f"Its status is {failure}." if failure else INSTEAD
         raise ToolError(f"The answer is {media_type}, not text. {advice}")
     if (packing := response.headers.get("content-encoding", "").lower()) in ("br", "zstd"):
-        raise ToolError(f"The page is compressed with {packing}, which was not asked for. {_INSTEAD}")
+        raise ToolError(f"The page is compressed with {packing}, which was not asked for. {INSTEAD}")
     body = await read_at_most(response, SIZE_LIMIT + 1)
     if len(body) > SIZE_LIMIT:
-        raise ToolError(f"The page is over the limit of {SIZE_LIMIT >> 20} MiB. {_INSTEAD}")
+        raise ToolError(f"The page is over the limit of {SIZE_LIMIT >> 20} MiB. {INSTEAD}")
     charset = one_line(response.charset_encoding or "", 40)
-    if b"\0" in body and not charset:
-        raise ToolError(f"The answer is binary, not text. {_INSTEAD}")
     return Download(url, failure, media_type, charset, body)

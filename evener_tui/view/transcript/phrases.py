@@ -15,6 +15,7 @@ _INTENTS = {
     "read_file": "Read",
     "write_file": "Write",
     "edit_file": "Edit",
+    "apply_patch": "Edit",
     "shell": "Run",
     "job": "Job:",
     "grep": "Search for",

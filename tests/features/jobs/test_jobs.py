@@ -220,7 +220,7 @@ async def test_long_output_is_read_and_searched_after_a_resume_and_goes_with_the
         await agent.restart()
         await agent.call(wire.THREAD_RELOAD)
         assert "50000\t50000" in await result_of(agent, "read_file", file_path=path, offset=50000, limit=1)
-        assert await result_of(agent, "grep", pattern="^54321$", path=path) == f"{path}:54321:54321"
+        assert await result_of(agent, "grep", pattern="^54321$", path=path) == f"{path}\n54321:54321"
         assert len(agent.of(ev.ApprovalRequested)) == 1
         assert await result_of(agent, "shell", command=f"tail -1 {path}") == "100000"
         assert (Path(path).stat().st_mode & 0o077, Path(path).parent.stat().st_mode & 0o077) == (0, 0)

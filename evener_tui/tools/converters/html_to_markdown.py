@@ -1,7 +1,4 @@
-"""A program that turns the HTML on its input into Markdown. Arguments: the address, the charset, and its seconds.
-
-It has a process of its own because odd HTML can keep the parser busy for minutes, and a thread cannot be stopped.
-"""
+"""A program that turns the HTML on its input, in UTF-8, into Markdown. Arguments: its seconds, and the address."""
 
 from __future__ import annotations
 
@@ -12,7 +9,6 @@ from typing import Any
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
-from bs4.dammit import EncodingDetector
 from markdownify import ATX, MarkdownConverter
 
 _MOST_CHARACTERS = 10_000_000
@@ -67,13 +63,11 @@ def _absolute(url: str, link: str) -> str:
     return link
 
 
-def _main(url: str, charset: str, seconds: str) -> None:
+def _main(seconds: str, url: str) -> None:
     """On failure, the last line of its errors is the reason."""
-    signal.alarm(int(seconds))  # in case the session is killed meanwhile
-    body = sys.stdin.buffer.read()
-    charset = charset or EncodingDetector.find_declared_encoding(body, is_html=True) or "utf-8"
+    signal.alarm(int(seconds))
     try:
-        text = _markdown(body.decode(charset, errors="replace").removeprefix("\ufeff"), url)
+        text = _markdown(sys.stdin.buffer.read().decode(), url)
     except RecursionError:
         sys.exit("it is nested too deeply")
     if len(text) > _MOST_CHARACTERS:

@@ -1,0 +1,1 @@
+"""Documents as text. Each converter is a program, since odd input can keep a parser busy for minutes."""
