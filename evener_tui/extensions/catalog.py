@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.extensions.claude.setup import Setup
-from evener_tui.extensions.commands.discovery import Command, discover_commands
+from evener_tui.extensions.commands.discovery import SlashCommand, discover_commands
 from evener_tui.extensions.diagnostics import Reader
 from evener_tui.extensions.plugins.manifest import Plugin, PluginFolder, load_plugins
 from evener_tui.extensions.roles import Role, discover_roles
@@ -22,8 +22,8 @@ from evener_tui.system.files import read_bytes
 
 class Catalog(Struct):
     skills: dict[str, Skill] = {}  # every winner: hidden and unavailable ones too
-    commands: dict[str, Command] = {}
-    templates: dict[str, Command] = {}  # the model's: also those that a command shadows
+    commands: dict[str, SlashCommand] = {}
+    templates: dict[str, SlashCommand] = {}  # the model's: also those that a command shadows
     roles: dict[str, Role] = {}
     plugins: list[Plugin] = []  # also those switched off for this session
     skill_diagnostics: list[Diagnostic] = []
@@ -52,7 +52,7 @@ class Catalog(Struct):
             if skill.root.plugin and skill.info.name == f"{skill.root.plugin.name}:{name}"
         ]
 
-    def commands_called(self, name: str) -> list[Command]:
+    def commands_called(self, name: str) -> list[SlashCommand]:
         """The command with exactly this name, or else that of the first plugin that has it.
 
         Where no skill has the name either, an adopted `a/b.md` answers to `a:b` and to `b`, which several may share.
@@ -70,7 +70,7 @@ class Catalog(Struct):
             return [adopted[name]]
         return [each for short, each in sorted(adopted.items()) if short.rpartition(":")[2] == name]
 
-    def command_called(self, name: str) -> Command | None:
+    def command_called(self, name: str) -> SlashCommand | None:
         return next(iter(self.commands_called(name)), None)
 
 

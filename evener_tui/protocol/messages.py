@@ -92,7 +92,7 @@ class ReplyWarning(Value, frozen=True):
     message: str
 
 
-class Reply(Value, frozen=True):
+class ModelReply(Value, frozen=True):
     message: AssistantMessage
     usage: Usage | None = None
     stop: Stop = "end"  # with "length", the last call may be cut even if its arguments are valid JSON

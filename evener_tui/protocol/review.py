@@ -17,7 +17,7 @@ class Kind(NamedTuple):
     noun: str
     heading: str
     warning: str  # its code, while one waits
-    meanwhile: str = ""
+    while_waiting: str = ""  # what the user is told happens until it is confirmed
 
 
 # A client shows a kind that it does not know under the kind's own name.

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evener_tui.config.providers_file import ModelFacts
-from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
+from evener_tui.protocol.messages import ModelInfo, ModelReply, Request, Signal
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.history import Json
 from evener_tui.providers.adapters.ollama_chat import OLLAMA_CHAT, USUAL_WINDOW
@@ -92,7 +92,7 @@ class OllamaModel(ServedModel):
             await self._look_up()
         return self._known.info
 
-    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
+    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> ModelReply:
         if not self._settled:
             await self._settle_window()
         try:
@@ -148,7 +148,7 @@ class OllamaModel(ServedModel):
             return msgspec.json.decode(response.raise_for_status().content, type=kind)
         return None
 
-    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
+    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> ModelReply:
         capabilities = self._shown.capabilities if self._shown else None
         if capabilities and "vision" not in capabilities and any("images" in each for each in outgoing.prompt.items):
             # Ollama would leave them out without a word.

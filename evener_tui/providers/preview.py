@@ -15,7 +15,7 @@ from evener_tui.protocol.messages import (
     Accepted,
     AssistantMessage,
     ModelInfo,
-    Reply,
+    ModelReply,
     Request,
     Signal,
     TextDelta,
@@ -38,7 +38,7 @@ class PreviewModel:
         payload: dict[str, Any] = msgspec.to_builtins(request)
         return payload
 
-    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
+    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> ModelReply:
         signal(Accepted())
         if request.purpose == "summary":
             said = (each.text for each in request.messages[:-1] if not any(documents_in(each.text)))
@@ -49,7 +49,7 @@ class PreviewModel:
         else:
             text = _report(request)
         signal(TextDelta(text))
-        return Reply(AssistantMessage(text))
+        return ModelReply(AssistantMessage(text))
 
     async def close(self) -> None:
         pass

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from evener_tui.problem import Problem
-from evener_tui.protocol.messages import ModelInfo, Reply, Request, Signal
+from evener_tui.protocol.messages import ModelInfo, ModelReply, Request, Signal
 
 
 class ProviderError(Problem):
@@ -35,7 +35,7 @@ class Provider(Protocol):
     def payload(self, request: Request) -> dict[str, Any]:
         """The exact body that `complete` would send."""
 
-    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
+    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> ModelReply:
         """Streams one answer. Cancelling it closes the connection; errors from `signal` pass through."""
 
     async def close(self) -> None: ...

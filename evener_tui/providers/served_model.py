@@ -11,14 +11,14 @@ import httpx2
 import msgspec
 from msgspec.structs import replace
 
-from evener_tui.protocol.messages import Accepted, Billed, ModelInfo, Reply, Request, Retrying, Signal, Usage
+from evener_tui.protocol.messages import Accepted, Billed, ModelInfo, ModelReply, Request, Retrying, Signal, Usage
 from evener_tui.providers.adapters.anthropic_messages import ANTHROPIC_MESSAGES
 from evener_tui.providers.adapters.chat_completions import CHAT_COMPLETIONS
 from evener_tui.providers.adapters.concessions import SEARCH_REFUSED, Concession, concessions_for, images_in
 from evener_tui.providers.adapters.habits import unparsed_calls
 from evener_tui.providers.adapters.history import Dialect, History, Json, encode
 from evener_tui.providers.adapters.openai_responses import OPENAI_RESPONSES
-from evener_tui.providers.adapters.wire import Prompt, Reader
+from evener_tui.providers.adapters.wire import Reader, WirePrompt
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.listing import served_models
 from evener_tui.providers.model_facts import know
@@ -37,7 +37,7 @@ _LOWER_LIMIT = "The server refused the output limit; asking for at most {:,} tok
 
 
 class Outgoing(msgspec.Struct, frozen=True):
-    prompt: Prompt
+    prompt: WirePrompt
     body: Json
     digest: str  # of the prompt
 
@@ -73,7 +73,7 @@ class ServedModel:
     def payload(self, request: Request) -> Json:
         return msgspec.json.decode(encode(self._compose(request).body), type=Json)
 
-    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> Reply:
+    async def complete(self, request: Request, signal: Callable[[Signal], None]) -> ModelReply:
         retries = Retries()
         attempt = 0
         while True:
@@ -115,7 +115,7 @@ class ServedModel:
             filter(None, (request.max_output_tokens, info.max_output_tokens, self._stated_output_limit)), default=1
         )
         effort = request.effort if info.takes_effort and Concession.NO_EFFORT not in dialect.concessions else None
-        prompt = Prompt(dialect, request.system, items, self._history.tools, limit, effort, info.window)
+        prompt = WirePrompt(dialect, request.system, items, self._history.tools, limit, effort, info.window)
         return Outgoing(prompt, self._wire.body(prompt), digest)
 
     def _leaving_more_room(self, overflow: ContextOverflow, request: Request, limit: int) -> Request:
@@ -157,7 +157,7 @@ class ServedModel:
         self._dialect = before
         return ""
 
-    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
+    async def _attempt(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> ModelReply:
         try:
             return await self._read_answer(outgoing, reader, signal)
         except (ProviderError, asyncio.CancelledError):
@@ -165,7 +165,7 @@ class ServedModel:
                 signal(Billed(usage))
             raise
 
-    async def _read_answer(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> Reply:
+    async def _read_answer(self, outgoing: Outgoing, reader: Reader, signal: Callable[[Signal], None]) -> ModelReply:
         while True:
             async with contextlib.aclosing(stream(self._client, self._endpoint, self._wire, reader)) as signals:
                 async for news in signals:
@@ -181,7 +181,7 @@ class ServedModel:
             reply = reader.reply(self._dialect.origin, outgoing.digest)
         # A call that the output limit cut is left as text by servers that do parse calls.
         warnings = unparsed_calls(reply.message, outgoing.prompt.tools) if reply.stop == "end" else ()
-        return Reply(reply.message, with_cost(reply.usage, self._known.tariff), reply.stop, warnings)
+        return ModelReply(reply.message, with_cost(reply.usage, self._known.tariff), reply.stop, warnings)
 
     def _check_empty_answer(self, usage: Usage | None) -> None:
         """LM Studio may answer a prompt that is too long with nothing at all."""

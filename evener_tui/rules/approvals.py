@@ -129,7 +129,7 @@ def _narrow_rule(part: Part, rules: Rules) -> str:
 def _pattern(file: Path, rules: Rules, *, whole_folder: bool) -> str:
     path = file.parent if whole_folder else file
     written = shown(path.relative_to(rules.project) if path.is_relative_to(rules.project) else path)
-    return f"/{escaped_path(written)}{'/**' * whole_folder}"
+    return f"/{escaped_path(written)}{'/**' if whole_folder else ''}"
 
 
 def _valid(texts: Iterable[str]) -> tuple[str, ...]:

@@ -126,7 +126,7 @@ def _names(specifier: str, name: str) -> bool:
     return any(fits(pattern.split("*"), each) for pattern in patterns for each in (name, name.rpartition(":")[2]))
 
 
-class Credentials(Struct, frozen=True):
+class CredentialFiles(Struct, frozen=True):
     """Where other programs keep the user's keys and tokens."""
 
     places: tuple[str, ...]  # as they are written, and where their links lead
@@ -153,7 +153,7 @@ class Rules(Struct, frozen=True):
     project: Path
     readable: tuple[Path, ...]  # folders that are free to read, beside the project
     protected: tuple[Path, ...]  # where the project's `PROTECTED_NAMES` lead, and our own folders
-    credentials: Credentials  # reading or writing them is never ordinary, even in the project
+    credentials: CredentialFiles  # reading or writing them is never ordinary, even in the project
     temp: Path | None  # the sandbox's /tmp, which is as free as the project
     grants: Set[str]  # each `Approval.grant` that the user allowed for this session
     deny: RuleList

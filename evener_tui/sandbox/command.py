@@ -10,7 +10,7 @@ from collections.abc import Callable
 from evener_tui.protocol.results import CommandPart
 from evener_tui.sandbox.network.contacts import Contacts
 from evener_tui.sandbox.output import Output
-from evener_tui.sandbox.parts import Trace
+from evener_tui.sandbox.parts import PartsTrace
 from evener_tui.sandbox.process import Following, run_process
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.child import Exit
@@ -35,7 +35,7 @@ class Command:
         self.parts: tuple[CommandPart, ...] = ()  # known once it `has_exited`
         self.has_exited = asyncio.Event()  # or was stopped
         self.on_exit: Callable[[], None] = lambda: None
-        self._trace = Trace(line)
+        self._trace = PartsTrace(line)
         self.progress: Callable[[str], None] | None = None  # gets the latest output, each time in place of the last
         self.exit: Exit | None = None  # none while it runs, and if it was stopped
         self.stopped_because = ""

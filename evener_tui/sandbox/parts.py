@@ -70,15 +70,15 @@ def tracing_script(line: str) -> str:
     )
 
 
-class _Note(Struct):
+class _PartNote(Struct):
     id: str
-    previous: _Note | None  # in its own process, or in the one that it was forked from
+    previous: _PartNote | None  # in its own process, or in the one that it was forked from
     is_end: bool
     codes: list[int]  # `PIPESTATUS`
     latest_background: str  # `$!`
     pipe_ends: int
     command: str
-    pipeline: list[_Note] = []  # its simple commands, this one among them
+    pipeline: list[_PartNote] = []  # its simple commands, this one among them
     is_in_a_trap: bool = False
     is_settled: bool = False
     exit_code: int | None = None
@@ -96,12 +96,12 @@ class _Note(Struct):
         return self.pipe_ends % 2 == 1
 
 
-class Trace:
+class PartsTrace:
     """Reads the notes of one command line."""
 
     def __init__(self, line: str) -> None:
         self._line = line
-        self._notes: dict[str, _Note] = {}
+        self._notes: dict[str, _PartNote] = {}
         self._shell = ""  # the id of the process that reads the line
         self._sets_traps = False
 
@@ -110,7 +110,7 @@ class Trace:
             name, previous, kind, shell, codes, background, ends, command = text.split("\t", 7)
             numbers = [int(each) for each in codes.split()]
             before = self._notes.get(previous)
-            note = _Note(name, before, kind == "end", numbers, background, int(ends), command)
+            note = _PartNote(name, before, kind == "end", numbers, background, int(ends), command)
             if len(self._notes) < 10 * _MOST_NOTES:
                 self._notes[name], self._shell = note, shell
 
@@ -134,7 +134,7 @@ class Trace:
         parts = [each for each in notes if not (each.is_in_a_trap or _NO_CODE_OF_ITS_OWN.match(each.command))]
         return tuple(CommandPart(_shown(each.command), each.exit_code) for each in parts[-_MOST_PARTS:])
 
-    def _settle_leading_group(self, pipeline: list[_Note], after: _Note) -> None:
+    def _settle_leading_group(self, pipeline: list[_PartNote], after: _PartNote) -> None:
         """In `{ a; b; } | c` no note follows `b`, but its code is the group's."""
         before = pipeline[0].previous
         if not pipeline[0].is_fed or pipeline[-1].feeds_next or len(after.codes) != len(pipeline) + 1:
@@ -146,7 +146,7 @@ class Trace:
             if not (last.is_settled or last.pipe_ends):
                 last.exit_code = after.codes[0]
 
-    def _place(self, note: _Note) -> None:
+    def _place(self, note: _PartNote) -> None:
         previous, note.pipeline = note.previous, [note]
         self._sets_traps |= note.command.startswith("trap ")
         note.is_in_a_trap = "_evener_note" in note.command  # in a trap, bash names that or repeats the latest command
@@ -161,7 +161,7 @@ class Trace:
             note.is_in_a_trap = True
 
 
-def _ended_before(note: _Note) -> _Note | None:
+def _ended_before(note: _PartNote) -> _PartNote | None:
     """The last part of the pipeline whose codes `note` holds."""
     previous = note.previous
     if previous is None or previous.is_settled or previous.pipeline is note.pipeline:
@@ -172,7 +172,7 @@ def _ended_before(note: _Note) -> _Note | None:
     return previous if note.latest_background == previous.latest_background or sets_it_too else None
 
 
-def _settle(pipeline: list[_Note], after: _Note) -> None:
+def _settle(pipeline: list[_PartNote], after: _PartNote) -> None:
     """A group or a loop in a pipeline has a code too, but no note: the parts on each side of it count from that end."""
     first, last, codes = pipeline[0], pipeline[-1], after.codes
     for each in pipeline:
@@ -198,7 +198,7 @@ def _shown(command: str) -> str:
     return whole[:_LONGEST_COMMAND].rpartition(" ")[0] + " …"  # its last word may be the start of a secret
 
 
-def _is_substituted_in(note: _Note, outer: _Note) -> bool:
+def _is_substituted_in(note: _PartNote, outer: _PartNote) -> bool:
     start = _SUBSTITUTION.search(outer.command)
     is_cut = len(outer.command) > _LONGEST_COMMAND
     return is_cut or (start is not None and note.command.partition(" ")[0] in outer.command[start.end() :])

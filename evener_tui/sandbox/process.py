@@ -14,7 +14,7 @@ from evener_tui.problem import Problem
 from evener_tui.sandbox.bubblewrap import confinement
 from evener_tui.sandbox.network.contacts import Contacts
 from evener_tui.sandbox.output import HeadAndTail
-from evener_tui.sandbox.parts import NOTES, SCRIPT, Trace, tracing_script
+from evener_tui.sandbox.parts import NOTES, SCRIPT, PartsTrace, tracing_script
 from evener_tui.sandbox.programs import environment, find_program, without_keys
 from evener_tui.sandbox.unattended import UNATTENDED
 from evener_tui.sandbox.workspace import Workspace
@@ -56,7 +56,7 @@ async def run_shell(
 class Following(Struct, frozen=True):
     """For a caller that follows a command more closely than by its output."""
 
-    trace: Trace
+    trace: PartsTrace
     contacts: Contacts
     started: Callable[[int], None]  # gets the id of the process above all of its own
     left_running: Callable[[Exit], None]  # it has ended, and the run lasts until what it started has too

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from evener_tui.tools.files.changes import plan_changes
 from evener_tui.tools.files.diffs import unified_diff
 from evener_tui.tools.files.disk import missing
-from evener_tui.tools.files.drafts import Draft, FileChange, in_place_of, require_encodable
+from evener_tui.tools.files.drafts import FileChange, FileDraft, in_place_of, require_encodable
 from evener_tui.tools.files.hunks import patched
 from evener_tui.tools.files.patch_format import Section, parse_patch
 from evener_tui.tools.files.places import Place, locate
@@ -54,7 +54,7 @@ def _work_out(call: Call, sections: list[Section], places: Mapping[str, Place]) 
 def _changes(call: Call, sections: list[Section], places: Mapping[str, Place]) -> list[FileChange]:
     """What the sections about one file come to. Deleting it and adding it again replaces it, as write_file does."""
     place = target = places[sections[0].path]
-    draft = Draft(call, place, is_whole=any(each.action == "Add" for each in sections))
+    draft = FileDraft(call, place, is_whole=any(each.action == "Add" for each in sections))
     text = draft.text
     for section in sections:
         if section.action == "Add":
@@ -77,7 +77,7 @@ def _changes(call: Call, sections: list[Section], places: Mapping[str, Place]) -
     return [draft.deleted()] if text is None else _moved(draft, text, target)
 
 
-def _moved(draft: Draft, text: str, target: Place) -> list[FileChange]:
+def _moved(draft: FileDraft, text: str, target: Place) -> list[FileChange]:
     if os.path.lexists(target.path):
         raise ToolError(f"{target.name} exists, so {draft.place.name} cannot be moved there.")
     if draft.holds_secrets:

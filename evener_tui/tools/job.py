@@ -70,7 +70,7 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
         # A result that repeats counts against the turn. This one differs after each real wait, up to a point.
         waited = command.waited_in_silence
         silence = "over an hour" if waited > _PATIENCE else f"{waited:.1f} sec"
-        notes.append(f"Job {job_id} is running. No new output" + f" in {silence} of waiting" * bool(waited) + ".")
+        notes.append(f"Job {job_id} is running. No new output" + (f" in {silence} of waiting" if waited else "") + ".")
     return Result(
         with_notes(text, notes),
         is_error=failed,

@@ -96,7 +96,7 @@ class EvenerApp(TerminalApp):
         self._appearance = appearance = Appearance(Palette.for_this_terminal(theme), current, dialogs, disk, tasks)
         common = (current, dialogs, typeahead, tasks, remarks)
         queue = QueueControls(*common, editor, outbox, unsent, history)
-        permissions = PermissionControls(current, dialogs, typeahead, remarks, outbox, lifetime)
+        permissions = PermissionControls(*common, outbox, lifetime)
         external_editor = ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent)
         table = control_table(
             common, appearance, queue, permissions, switcher, external_editor, clipboard, keys, lifetime.leave

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
@@ -29,7 +29,9 @@ class Recorder:
 
 def expanded(body, arguments="", source="project", effects=None, *, template=False):
     plugin = Plugin("pkg", Path("/plugins/pkg"), "", "", {}) if source == "plugin" else None
-    command = Command(CommandInfo("c", "", "", source, None, template), Path("/skills/c/SKILL.md"), body, 1, plugin)
+    command = SlashCommand(
+        CommandInfo("c", "", "", source, None, template), Path("/skills/c/SKILL.md"), body, 1, plugin
+    )
     return asyncio.run(expand(command, arguments, Path("/project"), effects or Recorder())).text
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.catalog import CommandInfo, SpanRun
@@ -33,7 +33,9 @@ class Effects:
 async def expanded(body, arguments, plugin):
     info = CommandInfo("name", "", "", "plugin" if plugin else "project", plugin and plugin.name)
     effects = Effects()
-    expansion = await expand(Command(info, Path("/name.md"), body, 1, plugin), arguments, Path("/project"), effects)
+    expansion = await expand(
+        SlashCommand(info, Path("/name.md"), body, 1, plugin), arguments, Path("/project"), effects
+    )
     return expansion.text, effects.asked
 
 

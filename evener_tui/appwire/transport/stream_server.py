@@ -14,15 +14,15 @@ from evener_tui.protocol.events import ModeChosen
 from evener_tui.protocol.reports import PlanQuestion, Status
 from evener_tui.text import printable
 
-# A client this far behind is dropped. It can resume and read on; the turn never waits for it.
 _CANNOT_SHOW_AUTO = "This session uses the auto mode, which this client is too old to show. Upgrade the client."
+# A client this far behind is dropped. It can resume and read on; the turn never waits for it.
 _BACKLOG_LIMIT = 4 * wire.MESSAGE_LIMIT
 _GOODBYE_SECONDS = 2
 
 Id = int | str | None
 
 
-class _Request(msgspec.Struct):
+class _RpcRequest(msgspec.Struct):
     method: Any = None
     id: Id | msgspec.UnsetType = msgspec.UNSET
     params: Any = None
@@ -81,7 +81,7 @@ class _Peer:
     async def take(self, line: bytes | None) -> None:
         if line is not None and not line.strip():
             return
-        request = _Request(id=None)
+        request = _RpcRequest(id=None)
         try:
             request = _decoded(line)
             if request.id is msgspec.UNSET and isinstance(request.method, str):
@@ -97,7 +97,7 @@ class _Peer:
         else:
             await self._answer(request, method, params)
 
-    def _checked(self, request: _Request) -> tuple[wire.Method[Any, Any], Any]:
+    def _checked(self, request: _RpcRequest) -> tuple[wire.Method[Any, Any], Any]:
         if request.jsonrpc != "2.0" or not isinstance(request.method, str):
             raise wire.WireError(wire.INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and a `method`.')
         method = wire.METHODS.get(request.method)
@@ -120,7 +120,7 @@ class _Peer:
             self._knows_auto |= params.prefers_auto
         return method, params
 
-    async def _answer(self, request: _Request, method: wire.Method[Any, Any], params: Any) -> None:
+    async def _answer(self, request: _RpcRequest, method: wire.Method[Any, Any], params: Any) -> None:
         try:
             result = await self.client.call(method, params)
             if not self._knows_auto and _mentions_auto(result):
@@ -136,7 +136,7 @@ class _Peer:
             update = wire.Update(update.ref, update.serial, lost=True)  # it resumes, and is told why it cannot
         self._send(method=wire.UPDATE, params=update)
 
-    def _fail(self, request: _Request, error: wire.WireError) -> None:
+    def _fail(self, request: _RpcRequest, error: wire.WireError) -> None:
         data = {"data": {"retryable": True}} if error.code == wire.NOT_SAVED else {}
         request_id = None if request.id is msgspec.UNSET else request.id
         self._send(id=request_id, error={"code": error.code, "message": printable(str(error)), **data})
@@ -149,11 +149,11 @@ class _Peer:
             self._writer.write(msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n")
 
 
-def _decoded(line: bytes | None) -> _Request:
+def _decoded(line: bytes | None) -> _RpcRequest:
     if line is None:
         raise wire.WireError(wire.INVALID_REQUEST, f"The message is over the limit of {wire.MESSAGE_LIMIT >> 20} MiB.")
     try:
-        return msgspec.json.decode(line, type=_Request)
+        return msgspec.json.decode(line, type=_RpcRequest)
     except msgspec.ValidationError as error:
         raise wire.WireError(wire.INVALID_REQUEST, f"Not a request: {error}.") from None
     except (ValueError, RecursionError) as error:

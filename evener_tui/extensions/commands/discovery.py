@@ -24,7 +24,7 @@ from evener_tui.text import printable
 _SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
 
 
-class Command(msgspec.Struct, frozen=True):
+class SlashCommand(msgspec.Struct, frozen=True):
     """A command as it was at discovery, body included: a session's commands do not change under it."""
 
     info: CommandInfo
@@ -53,10 +53,12 @@ class Command(msgspec.Struct, frozen=True):
         return [span for span in self.spans() if span.runnable] if self.plugin else []
 
 
-def discover_commands(roots: Sequence[Root], diagnostics: list[Diagnostic], read: Reader = read_bytes) -> list[Command]:
+def discover_commands(
+    roots: Sequence[Root], diagnostics: list[Diagnostic], read: Reader = read_bytes
+) -> list[SlashCommand]:
     """Every command, shadowed ones too, from the lowest precedence to the highest."""
-    commands: list[Command] = []
-    winners: dict[str, Command] = {}
+    commands: list[SlashCommand] = []
+    winners: dict[str, SlashCommand] = {}
     for root in roots:
         for path in _files(root, diagnostics):
             if command := _read_command(path, root, diagnostics, read):
@@ -81,7 +83,7 @@ def _files(root: Root, diagnostics: list[Diagnostic]) -> list[Path]:
     return sorted(files)
 
 
-def _read_command(path: Path, root: Root, diagnostics: list[Diagnostic], read: Reader) -> Command | None:
+def _read_command(path: Path, root: Root, diagnostics: list[Diagnostic], read: Reader) -> SlashCommand | None:
     findings = Findings(path)
     data, markdown = findings.read(parse_optional, read if root.is_projects else read_bytes)
     problem = "" if markdown else str(findings.items[0])
@@ -91,7 +93,7 @@ def _read_command(path: Path, root: Root, diagnostics: list[Diagnostic], read: R
     return command and replace(command, digest=digest_of(data))
 
 
-def _command(markdown: Markdown, declared: str, root: Root, problem: str, findings: Findings) -> Command | None:
+def _command(markdown: Markdown, declared: str, root: Root, problem: str, findings: Findings) -> SlashCommand | None:
     path = Path(findings.source)
     name = path.stem
     if root.templates:
@@ -121,7 +123,7 @@ def _command(markdown: Markdown, declared: str, root: Root, problem: str, findin
     hint, takes = markdown.argument_hint, takes_arguments(body)
     info = CommandInfo(findings.name, description, hint, root.scope, plugin_name, root.templates, takes)
     body_line = markdown.body_line + len(markdown.body) - len(body)
-    command = Command(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
+    command = SlashCommand(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)
     if "$0" in body and command.counts_from_zero:
         return replace(command, info=replace(info, takes_arguments=True))
@@ -134,7 +136,7 @@ def _keeps_model_out(markdown: Markdown, findings: Findings) -> bool:
     return key in markdown.fields and read_control(markdown, findings, key, default=True)
 
 
-def _note_spans(command: Command, findings: Findings) -> None:
+def _note_spans(command: SlashCommand, findings: Findings) -> None:
     if block := _SHELL_BLOCK.search(command.body):
         line = command.body_line + command.body.count("\n", 0, block.start())
         message, fix = "A ```! block stays as text.", "In a plugin, write each command on one line as !`command`."

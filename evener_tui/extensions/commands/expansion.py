@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Protocol
 
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.commands.template import PLUGIN_ROOT, FileReference, Span, Substitution
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction
@@ -22,14 +22,14 @@ class Effects(Protocol):
         """The file's text and its entry for the ledger, or nothing if it may not be inlined."""
 
 
-def _substitution(command: Command, arguments: str, cwd: Path) -> Substitution:
+def _substitution(command: SlashCommand, arguments: str, cwd: Path) -> Substitution:
     if command.plugin:
         return Substitution(arguments, {PLUGIN_ROOT: str(command.plugin.root)}, 0 if command.counts_from_zero else 1)
     variables = {"CWD": str(cwd), "SKILL_DIR": str(command.path.parent)} if command.info.template else {}
     return Substitution(arguments, variables)
 
 
-async def expand(command: Command, arguments: str, cwd: Path, effects: Effects) -> Expansion:
+async def expand(command: SlashCommand, arguments: str, cwd: Path, effects: Effects) -> Expansion:
     substitution = _substitution(command, arguments, cwd)
     plugin = command.plugin
     pieces: list[str] = []

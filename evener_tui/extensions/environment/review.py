@@ -97,8 +97,8 @@ class Reviewed(Struct):
             whose = "This project has" if scope == "project" else "Your plugins or your own set-up have"
             how = "/trust or `evener-tui trust`" if scope == "project" else "/trust user or `evener-tui trust --user`"
             for kind, count in waiting.items():
-                noun, _, code, meanwhile = KINDS[kind]
-                message = f"{whose} {counted(count, noun)} that you have not confirmed. Review with {how}. {meanwhile}"
+                noun, _, code, effect = KINDS[kind]
+                message = f"{whose} {counted(count, noun)} that you have not confirmed. Review with {how}. {effect}"
                 yield Notice(code, message.strip())
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evener_tui.config.folders import project_levels
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.commands.template import INLINE_CODE, Placeholder, Span, lines_with_fences, parse_template
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.environment.settings import Settings
@@ -50,7 +50,7 @@ def lint_skill(skill: Skill, cwd: Path | None = None) -> list[Diagnostic]:
     return findings.items
 
 
-def lint_command(command: Command) -> list[Diagnostic]:
+def lint_command(command: SlashCommand) -> list[Diagnostic]:
     findings = Findings(command.path, command.info.name)
     if not command.problem and (markdown := findings.read(parse_optional)[1]):
         _description_comment(markdown, findings)
@@ -124,7 +124,7 @@ def _skill_spans(markdown: Markdown, findings: Findings) -> None:
             findings.add("shell_span_inert", message, "Ask the model to run the command.", line=number)
 
 
-def _awk_fields(command: Command, findings: Findings) -> None:
+def _awk_fields(command: SlashCommand, findings: Findings) -> None:
     """A span that runs is safe: arguments never reach it."""
     body = command.body
     for span in {span.command for span in command.runnable_spans()}:
@@ -138,7 +138,7 @@ def _awk_fields(command: Command, findings: Findings) -> None:
                 findings.add("awk_placeholder", message, f"Write `\\${part.name}`.", line=part.line)
 
 
-def _stray_placeholders(command: Command, findings: Findings) -> None:
+def _stray_placeholders(command: SlashCommand, findings: Findings) -> None:
     """`$5` with no `$4` is more likely a price than a fifth argument."""
     numbered = [part for part in command.parts() if isinstance(part, Placeholder) and part.name.isdigit()]
     used = {0, *(int(part.name) for part in numbered)}
@@ -153,7 +153,7 @@ def _stray_placeholders(command: Command, findings: Findings) -> None:
             )
 
 
-def _template(command: Command, findings: Findings) -> None:
+def _template(command: SlashCommand, findings: Findings) -> None:
     if not command.info.description and not command.user_only:
         message = "Without a description it is not in the model's list of template skills."
         findings.add("missing_description", message, "Add `description:` in frontmatter.", line=1, advisory=True)

@@ -10,7 +10,7 @@ from typing import get_args
 from evener_tui.config.launch_file import LaunchFile, read_launch_file
 from evener_tui.config.options import Action
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.commands.discovery import Command, discover_commands
+from evener_tui.extensions.commands.discovery import SlashCommand, discover_commands
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.hooks.files import HookSource, read_hooks
 from evener_tui.extensions.lint.descriptions import lint_descriptions
@@ -26,7 +26,7 @@ from evener_tui.rules.language.rule import parse_rule
 @dataclass
 class Survey:
     skills: dict[str, Skill] = field(default_factory=dict)  # by path
-    commands: dict[Path, Command] = field(default_factory=dict)
+    commands: dict[Path, SlashCommand] = field(default_factory=dict)
     found: list[Diagnostic] = field(default_factory=list)
     cwd: Path | None = None  # of the project whose `.evener/checks` count
 
@@ -66,7 +66,7 @@ class Survey:
         once = {(each.source, each.line or 0, each.category, each.message): each for each in found}
         return [once[key] for key in sorted(once)]
 
-    def _add(self, skills: Iterable[Skill], commands: Iterable[Command]) -> None:
+    def _add(self, skills: Iterable[Skill], commands: Iterable[SlashCommand]) -> None:
         for skill in skills:
             if self.skills.setdefault(skill.source.path, skill) is skill:
                 self.found += lint_skill(skill, self.cwd)

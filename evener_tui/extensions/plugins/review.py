@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evener_tui.config.trust import users_trust
-from evener_tui.extensions.commands.discovery import Command, discover_commands
+from evener_tui.extensions.commands.discovery import SlashCommand, discover_commands
 from evener_tui.extensions.commands.template import FileReference
 from evener_tui.extensions.hooks.files import plugin_sources, read_hooks
 from evener_tui.extensions.plugins.installed import installations
@@ -51,7 +51,7 @@ def _identity(candidate: Candidate) -> Iterator[str]:
     yield f"  From {candidate.origin}" + (f", commit {candidate.commit[:12]}" if candidate.commit else "")
 
 
-def _warnings(candidate: Candidate, diagnostics: list[Diagnostic], commands: list[Command]) -> Iterator[str]:
+def _warnings(candidate: Candidate, diagnostics: list[Diagnostic], commands: list[SlashCommand]) -> Iterator[str]:
     for source in plugin_sources(candidate.plugin):
         read_hooks(source, None, diagnostics)
     for each in diagnostics:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.text import one_line
 
@@ -67,7 +67,7 @@ def advertise(skills: Iterable[Skill], budget: int, *, trusted: bool, with_paths
     return Advertisement("\n".join(lines), sum(hidden), shortened, dropped)
 
 
-def template_index(templates: Iterable[Command]) -> Advertisement:
+def template_index(templates: Iterable[SlashCommand]) -> Advertisement:
     """The `skill` tool's list. A project's descriptions are never in it, trusted or not."""
     entries = []
     for template in templates:

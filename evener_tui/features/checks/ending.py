@@ -14,7 +14,7 @@ from evener_tui.changes.project import Project
 from evener_tui.changes.records import load
 from evener_tui.features.checks.judging import Deed, anchors, verdict_on
 from evener_tui.features.checks.matching import Matcher
-from evener_tui.features.checks.record import CheckRecord, Loaded
+from evener_tui.features.checks.record import CheckRecord, LoadedChecks
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.checks import Check
@@ -57,7 +57,7 @@ class Ending:
             events.append(ev.Notice("check_reminder", said, "info", subject=subject))
         return events
 
-    def _is_due(self, skill: Loaded, check: Check) -> bool:
+    def _is_due(self, skill: LoadedChecks, check: Check) -> bool:
         deeds = self._since(skill)
         last = anchors(check, check.after, deeds)[-1:]
         if not (check.remind and last and last[0].position >= self._record.turn_began):
@@ -78,7 +78,7 @@ class Ending:
             if is_last or before is None or _gist(before) != _gist(now):
                 yield now
 
-    def _since(self, skill: Loaded) -> list[Deed]:
+    def _since(self, skill: LoadedChecks) -> list[Deed]:
         return [each for each in self._deeds if each.position > skill.position]
 
 

@@ -12,13 +12,13 @@ from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.skills.checks_file import checks_path, read_checks, resolved
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.extensions.skills.switches import lasting_name
-from evener_tui.features.checks.record import Loaded
+from evener_tui.features.checks.record import LoadedChecks
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource
 
 
 def newly_loaded(
-    owed: Sequence[ev.SkillOutcome], kept: Mapping[str, Loaded], environment: Environment, delegate: str
+    owed: Sequence[ev.SkillOutcome], kept: Mapping[str, LoadedChecks], environment: Environment, delegate: str
 ) -> list[ev.ChecksLoaded]:
     """Only the user's own selection reads a skill's checks a second time. Blocks."""
     events = []

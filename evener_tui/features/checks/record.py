@@ -11,7 +11,7 @@ from evener_tui.session.store.slices import Slice
 T = TypeVar("T")
 
 
-class Loaded(NamedTuple):
+class LoadedChecks(NamedTuple):
     position: int
     event: ev.ChecksLoaded
 
@@ -53,10 +53,10 @@ class CheckRecord(Slice):
             case ev.Rewound(failed=False):
                 self._rewinds.append((at, event.rewind))
 
-    def skills(self, delegate: str) -> dict[str, Loaded]:
+    def skills(self, delegate: str) -> dict[str, LoadedChecks]:
         """By name: those that the session itself has loaded, or that one delegate."""
         standing = self._standing(self._loaded, lambda rewind: rewind.conversation)
-        return {each.name: Loaded(at, each) for at, each in standing if each.delegate == delegate}
+        return {each.name: LoadedChecks(at, each) for at, each in standing if each.delegate == delegate}
 
     def verdicts(self) -> dict[tuple[str, str], ev.SkillChecked]:
         """The latest, by the skill's name and the delegate."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.features.mcp.servers import Servers
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import CommandInfo, Expansion
@@ -42,10 +42,10 @@ def with_prompts(catalog: Catalog, servers: Servers) -> Catalog:
     return replace(catalog, commands=prompts | catalog.commands) if prompts else catalog
 
 
-def _command(server: Server, prompt: ServedPrompt) -> Command:
+def _command(server: Server, prompt: ServedPrompt) -> SlashCommand:
     hint = printable(" ".join(each.name if each.required else f"[{each.name}]" for each in prompt.arguments))
     info = CommandInfo(prompt.name, prompt.description, hint, server.entry.scope, None, takes_arguments=bool(hint))
-    return Command(info, Path(), "", 0, None, server=server.name)
+    return SlashCommand(info, Path(), "", 0, None, server=server.name)
 
 
 async def catalog_for(items: Items, catalog: Catalog, servers: Servers) -> Catalog:

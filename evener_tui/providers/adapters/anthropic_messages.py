@@ -14,7 +14,7 @@ from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.adapters import web_search
 from evener_tui.providers.adapters.concessions import Concession
 from evener_tui.providers.adapters.history import CACHE_MARK, Dialect, Json, Turn, UserTurn
-from evener_tui.providers.adapters.wire import News, Prompt, Reader, Wire, reported_cost, stop_of, usage_of
+from evener_tui.providers.adapters.wire import News, Reader, Wire, WirePrompt, reported_cost, stop_of, usage_of
 
 # These write their notes for the user as thinking. Only the display "updates" tells a note from reasoning.
 _THINKS_ITS_NOTES = r"claude-((fable|mythos)-[5-9]|(opus|sonnet)-(5[-.][5-9](?!\d)|[6-9]))"
@@ -22,7 +22,7 @@ _UPDATES_BETA = "thinking-display-updates-2026-08-18"
 _MOST_PAUSES = 5  # in one answer
 
 
-def _body(prompt: Prompt) -> Json:
+def _body(prompt: WirePrompt) -> Json:
     dialect, messages = prompt.dialect, prompt.items.copy()
     mark = {} if Concession.NO_CACHE_MARKS in dialect.concessions else CACHE_MARK
     # The last mark writes the cache. The one before reads what the previous request wrote, which the

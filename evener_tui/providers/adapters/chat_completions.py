@@ -13,10 +13,10 @@ from evener_tui.providers.adapters.concessions import BRIDGE, Concession
 from evener_tui.providers.adapters.history import CACHE_MARK, Dialect, Json, Turn, UserTurn, data_url
 from evener_tui.providers.adapters.wire import (
     Delta,
-    Prompt,
     Reader,
     StreamError,
     Wire,
+    WirePrompt,
     is_json,
     reported_cost,
     stop_of,
@@ -28,7 +28,7 @@ _BROKEN_OFF = ("abort", "network_error", "insufficient_system_resource")  # vLLM
 _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-def _body(prompt: Prompt) -> Json:
+def _body(prompt: WirePrompt) -> Json:
     dialect = prompt.dialect
     messages: list[Json] = [{"role": "system", "content": prompt.system}] if prompt.system else []
     limit = "max_completion_tokens" if Concession.COMPLETION_TOKENS in dialect.concessions else "max_tokens"

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from evener_tui.protocol.messages import AssistantMessage, ToolCall
 from evener_tui.providers.adapters.chat_completions import function_tools
 from evener_tui.providers.adapters.history import Dialect, Json, Turn, UserTurn
-from evener_tui.providers.adapters.wire import Delta, Prompt, Reader, Wire, usage_of
+from evener_tui.providers.adapters.wire import Delta, Reader, Wire, WirePrompt, usage_of
 
 USUAL_WINDOW = 32_768
 
 
-def _body(prompt: Prompt) -> Json:
+def _body(prompt: WirePrompt) -> Json:
     body: Json = {
         "model": prompt.dialect.model,
         "stream": True,

@@ -13,12 +13,12 @@ from evener_tui.protocol.messages import AssistantMessage, Image, ToolCall
 from evener_tui.providers.adapters import web_search
 from evener_tui.providers.adapters.concessions import BRIDGE, Concession
 from evener_tui.providers.adapters.history import CACHE_MARK, Dialect, Json, Turn, UserTurn, data_url
-from evener_tui.providers.adapters.wire import News, Prompt, Reader, StreamError, Wire, reported_cost, usage_of
+from evener_tui.providers.adapters.wire import News, Reader, StreamError, Wire, WirePrompt, reported_cost, usage_of
 
 _LEAST_OUTPUT_TOKENS = 16  # the server refuses less
 
 
-def _body(prompt: Prompt) -> Json:
+def _body(prompt: WirePrompt) -> Json:
     dialect = prompt.dialect
     at_openai = dialect.preset in ("openai", "chatgpt")
     body: Json = {
@@ -109,17 +109,17 @@ def _answer_items(answer: AssistantMessage) -> Iterator[Json]:
     yield from calls
 
 
-class _Item(Struct):
+class _OutputItem(Struct):
     value: Json
     arguments: list[str] = []
     streamed: bool = False
     done: bool = False
 
 
-class _Reader(Reader):
+class _ResponsesReader(Reader):
     def __init__(self, sent: Json) -> None:
         super().__init__(sent)
-        self._items: list[_Item] = []
+        self._items: list[_OutputItem] = []
 
     def read(self, event: Json) -> Iterator[News]:
         kind = event.get("type")
@@ -129,7 +129,7 @@ class _Reader(Reader):
         match kind:
             case "response.output_item.added":
                 self.written |= event["item"]["type"] in ("function_call", "web_search_call")
-                self._items.append(_Item({**event["item"], "output_index": event.get("output_index")}))
+                self._items.append(_OutputItem({**event["item"], "output_index": event.get("output_index")}))
             case "response.output_text.delta" | "response.refusal.delta":
                 self._refused |= kind == "response.refusal.delta"
                 self._item("message", event).streamed = True
@@ -145,7 +145,7 @@ class _Reader(Reader):
             case "response.completed" | "response.incomplete":
                 yield from self._finish(event["response"])
 
-    def _item(self, kind: str, event: Json) -> _Item:
+    def _item(self, kind: str, event: Json) -> _OutputItem:
         """The open item that `event` is about. Servers differ in whether they give its index or its id."""
         candidates = [item for item in self._items if item.value["type"] == kind and not item.done]
         index, item_id = event.get("output_index"), event.get("item_id") or event.get("item", {}).get("id")
@@ -154,7 +154,7 @@ class _Reader(Reader):
                 if wanted is not None and item.value.get(name) == wanted:
                     return item
         if not candidates:
-            self._items.append(_Item({"type": kind}))
+            self._items.append(_OutputItem({"type": kind}))
             return self._items[-1]
         return candidates[0 if "item" in event else -1]
 
@@ -236,4 +236,4 @@ class _Reader(Reader):
         )
 
 
-OPENAI_RESPONSES = Wire("/responses", _turn, _body, _Reader)
+OPENAI_RESPONSES = Wire("/responses", _turn, _body, _ResponsesReader)

@@ -14,9 +14,9 @@ from msgspec import Struct
 from evener_tui.config.options import Effort
 from evener_tui.protocol.messages import (
     AssistantMessage,
+    ModelReply,
     ReasoningDelta,
     Replay,
-    Reply,
     Searched,
     Stop,
     TextDelta,
@@ -35,7 +35,7 @@ Delta = TextDelta | ReasoningDelta
 News = Delta | Searched
 
 
-class Prompt(Struct, frozen=True):
+class WirePrompt(Struct, frozen=True):
     dialect: Dialect
     system: str
     items: list[Json]  # the conversation, as `Wire.turn` wrote it; later requests share them
@@ -116,7 +116,7 @@ class Reader(ABC):
         (self._text if isinstance(delta, TextDelta) else self._reasoning).append(delta.text)
         return delta if delta.text.isascii() else type(delta)(_well_formed(delta.text))
 
-    def reply(self, origin: str, prefix: str) -> Reply:
+    def reply(self, origin: str, prefix: str) -> ModelReply:
         """`prefix` is the digest of the prompt that was answered."""
         calls: dict[str, ToolCall] = {}
         for call in self.calls():
@@ -134,13 +134,13 @@ class Reader(ABC):
             tuple(calls.values()),
             Replay(origin, _storable(state), prefix if self.signed else "", self.awaits_results) if state else None,
         )
-        return Reply(message, self.usage, "refusal" if self._refused else self.stop or "end")
+        return ModelReply(message, self.usage, "refusal" if self._refused else self.stop or "end")
 
 
 class Wire(Struct, frozen=True):
     path: str
     turn: Callable[[Turn, Dialect], Iterable[Json]]
-    body: Callable[[Prompt], Json]
+    body: Callable[[WirePrompt], Json]
     reader: Callable[[Json], Reader]
     headers: Callable[[Json], dict[str, str]] = lambda _: {}  # that a body needs
 

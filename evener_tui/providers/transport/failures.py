@@ -148,7 +148,7 @@ def _explain(
     if status in (401, 403) or "valid API key" in words:  # Gemini answers a wrong key with 400
         return Failure(f"{message} {endpoint.key_advice}", words=words if status == 403 else "", status=status)
     if status in (404, 405):
-        name = "the model's name (/model lists them) and " * names_model
+        name = "the model's name (/model lists them) and " if names_model else ""
         advice = f"Check {name}the base URL, {endpoint.address}"
         hint = "" if "/v1" in endpoint.address else ", which usually ends in /v1"
         return Failure(f"{message} {advice}{hint}.", words=words, status=status)

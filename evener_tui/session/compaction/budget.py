@@ -9,7 +9,7 @@ from evener_tui.protocol.messages import AssistantMessage, Message, ModelInfo, U
 from evener_tui.protocol.reports import ContextPart
 from evener_tui.providers.tokens import count_exactly, estimate
 from evener_tui.session.prompt import Prompt
-from evener_tui.session.store.context import Anchor, Held
+from evener_tui.session.store.context import Anchor, Delivery
 from evener_tui.session.store.state import State
 from evener_tui.text import short_number
 
@@ -32,7 +32,7 @@ def _texts(message: Message) -> Iterator[str]:
             yield message.reasoning
 
 
-def _label(held: Held) -> str:
+def _label(held: Delivery) -> str:
     kind, name = held.instruction.kind.replace("_", " "), held.instruction.name
     return name if name == f"the {kind}" else f"{kind} {name}"
 

@@ -19,7 +19,7 @@ from evener_tui.session.compaction.summary import elicit_note, summarise
 from evener_tui.session.instructions import ledger
 from evener_tui.session.instructions.inventory import loaded_skills
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.context import Held
+from evener_tui.session.store.context import Delivery
 from evener_tui.session.store.items import summary_item
 from evener_tui.session.store.state import State
 
@@ -138,7 +138,7 @@ def _chosen(state: State, request: ev.CompactionRequested) -> list[str]:
     return reloads(state, [*(handoff.selection for handoff in state.handoffs), request.selection])
 
 
-def _carriable(state: State) -> list[Held]:
+def _carriable(state: State) -> list[Delivery]:
     return [held for held in state.context.held() if held.instruction.kind in ("command", "file")]
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import without_markers
-from evener_tui.protocol.messages import AssistantMessage, Message, Reply, Request, UserMessage
+from evener_tui.protocol.messages import AssistantMessage, Message, ModelReply, Request, UserMessage
 from evener_tui.providers.excerpts import excerpts
 from evener_tui.providers.provider import ContextOverflow
 from evener_tui.providers.tokens import estimate
@@ -119,7 +119,7 @@ def _answered(runtime: Runtime) -> list[ContextItem]:
     return cut(runtime.state, runtime.config.budget, 0).head
 
 
-async def _ask_in_conversation(runtime: Runtime, purpose: _Purpose, question: str) -> Reply | None:
+async def _ask_in_conversation(runtime: Runtime, purpose: _Purpose, question: str) -> ModelReply | None:
     """Nothing if that does not fit, or if the model calls a tool instead.
 
     The tools and options stay as they were, since forbidding calls would cost the cache too.
@@ -142,7 +142,7 @@ async def _ask_in_conversation(runtime: Runtime, purpose: _Purpose, question: st
 
 async def _ask_of_record(
     runtime: Runtime, purpose: _Purpose, entries: Sequence[ContextItem], question: str
-) -> Reply | None:
+) -> ModelReply | None:
     """Nothing if even a much shorter record is too long for the server."""
     paragraphs, budget = list(_paragraphs(entries)), runtime.config.budget
     denser = max(1.0, budget.tokens(_SUMMARISE) / estimate(_SUMMARISE))  # this model's tokens to one of `estimate`
@@ -160,7 +160,7 @@ async def _ask_of_record(
     return None
 
 
-async def _ask(runtime: Runtime, request: Request) -> Reply:
+async def _ask(runtime: Runtime, request: Request) -> ModelReply:
     reply = await ask(runtime, request)
     runtime.commit(ev.UsageRecorded(request.purpose, runtime.config.model.info.id, reply.usage))
     return reply

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.commands.expansion import expand
 from evener_tui.protocol.catalog import Expansion, SpanRun
 from evener_tui.protocol.instructions import Instruction, digest_of
@@ -26,7 +26,7 @@ SPAN_BYTES = 30_000
 _INLINED_SHARE = 0.25  # of the usable window, for one file
 
 
-async def expanded(command: Command, arguments: str, config: Configuration) -> Expansion:
+async def expanded(command: SlashCommand, arguments: str, config: Configuration) -> Expansion:
     effects = _Effects(config, is_adopted=bool(command.plugin and command.plugin.adopted))
     expansion = await expand(command, arguments, config.environment.cwd, effects)
     itself, *files = expansion.instructions

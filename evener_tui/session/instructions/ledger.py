@@ -13,11 +13,11 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import Image
 from evener_tui.session.instructions import activation
-from evener_tui.session.store.context import Held
+from evener_tui.session.store.context import Delivery
 from evener_tui.session.store.state import State
 
 
-def owed(held: Held) -> ev.InstructionOutcome:
+def owed(held: Delivery) -> ev.InstructionOutcome:
     return ev.InstructionOutcome(held.invocation, held.instruction, "pending", None)
 
 
@@ -32,7 +32,7 @@ def added(
     """Puts an instruction in the context as a message of its own."""
     return [
         ev.ContextAdded("notice", text, None, input_id, jobs=jobs, images=images),
-        owed(Held(invocation, instruction)),
+        owed(Delivery(invocation, instruction)),
     ]
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from evener_tui.extensions.catalog import Catalog
-from evener_tui.extensions.commands.discovery import Command
+from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice, Route
@@ -27,7 +27,7 @@ class InputRefused(Problem):
 
 
 class CommandUse(Struct, frozen=True):
-    command: Command
+    command: SlashCommand
     arguments: str = ""
     typed: bool = False
 

@@ -20,7 +20,7 @@ from evener_tui.session.compaction import reload_selection
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.command_effects import expanded
 from evener_tui.session.runtime import Runtime
-from evener_tui.session.store.context import Held
+from evener_tui.session.store.context import Delivery
 from evener_tui.session.store.state import State
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool
 from evener_tui.text import counted, near_misses
@@ -120,7 +120,7 @@ async def _template_skill(arguments: TemplateSkill, call: SessionCall) -> Result
         advice = f"The model got {limit:,} of the {len(text):,} characters of /{name}. Raise `[skills] template_limit`."
         text, instruction = f"{text[:limit]}\n…(truncated; {size} shown)", replace(instruction, cut=f"only {size} went")
         events.append(ev.Notice("template_cut", advice))
-    events.append(ledger.owed(Held(runtime.fresh_id("call"), instruction)))
+    events.append(ledger.owed(Delivery(runtime.fresh_id("call"), instruction)))
     details = {"skill": name, "chars": len(text)}
     return SessionResult(
         text,

@@ -15,7 +15,7 @@ from evener_tui.protocol.messages import Message
 ItemKind = Literal["request", "command", "reply", "result", "summary", "skill", "notice", "nudge", "inventory"]
 
 
-class Held(NamedTuple):
+class Delivery(NamedTuple):
     """One delivery of an instruction."""
 
     invocation: str
@@ -29,7 +29,7 @@ class ContextItem(msgspec.Struct, frozen=True):
     input_id: str | None = None
     carrier: Carrier | None = None  # if it holds a skill, the version that it holds
     restored: bool = False  # a compaction put it here, so another would gain nothing from it
-    holds: tuple[Held, ...] = ()  # the instructions that are whole in it
+    holds: tuple[Delivery, ...] = ()  # the instructions that are whole in it
     files: tuple[str, ...] = ()  # the URIs of the files that a tool's result shows
 
     def without_body(self, instead: str) -> ContextItem:
@@ -68,12 +68,12 @@ class Context:
         self.sent.append(entry)
         self.messages.append(entry.message)
 
-    def mark_last(self, held: Held) -> None:
+    def mark_last(self, held: Delivery) -> None:
         """Says that the latest message is this instruction's text."""
         self.entries[-1] = self.sent[-1] = replace(self.entries[-1], holds=(*self.entries[-1].holds, held))
         self.positions[held.invocation] = len(self.entries) - 1
 
-    def held(self) -> list[Held]:
+    def held(self) -> list[Delivery]:
         return [held for position in sorted(set(self.positions.values())) for held in self.sent[position].holds]
 
     def rewrite(self, entries: Iterable[ContextItem]) -> None:

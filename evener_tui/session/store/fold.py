@@ -11,7 +11,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import ToolMessage, Usage, UserMessage
 from evener_tui.protocol.results import Seen, seen_after
-from evener_tui.session.store.context import Anchor, ContextItem, Held, unanswered_results
+from evener_tui.session.store.context import Anchor, ContextItem, Delivery, unanswered_results
 from evener_tui.session.store.items import NOTE_LEAD, held_by, input_items, seen_in, summary_item
 from evener_tui.session.store.state import USER_ROUTES, Loaded, OpenCall, PendingInput, State
 from evener_tui.session.store.tally import Tally
@@ -167,7 +167,7 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
     if event.instruction.kind == "plan":
         state.plan_to_deliver = ""
     if event.invocation not in state.context.positions:
-        state.context.mark_last(Held(event.invocation, event.instruction))
+        state.context.mark_last(Delivery(event.invocation, event.instruction))
         _enter(state, event.instruction)
 
 
@@ -210,7 +210,7 @@ def _results_left_out(state: State, event: ev.ResultsLeftOut) -> None:
 
 @_fold
 def _skill_pinned(state: State, event: ev.SkillPinned) -> None:
-    state.pinned = [name for name in state.pinned if name != event.name] + [event.name] * event.pinned
+    state.pinned = [name for name in state.pinned if name != event.name] + ([event.name] if event.pinned else [])
 
 
 @_fold

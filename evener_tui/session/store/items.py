@@ -14,7 +14,7 @@ from evener_tui.protocol.messages import Image, UserMessage
 from evener_tui.protocol.results import Seen
 from evener_tui.protocol.todos import checklist
 from evener_tui.providers.tokens import estimate
-from evener_tui.session.store.context import ContextItem, Held
+from evener_tui.session.store.context import ContextItem, Delivery
 from evener_tui.session.store.state import State
 
 NOTE_LEAD = "\n\n[The note that was kept for you, verbatim:]\n"
@@ -32,8 +32,8 @@ def seen_in(instruction: Instruction) -> dict[str, Seen]:
     return {Path(instruction.source).as_uri(): Seen(instruction.digest[:32])}  # the tools keep this much of it
 
 
-def held_by(carrier: ev.Carrier | None, text: str) -> tuple[Held, ...]:
-    return (Held(carrier.invocation, skill_instruction(carrier.skill, estimate(text))),) if carrier else ()
+def held_by(carrier: ev.Carrier | None, text: str) -> tuple[Delivery, ...]:
+    return (Delivery(carrier.invocation, skill_instruction(carrier.skill, estimate(text))),) if carrier else ()
 
 
 def input_items(event: ev.InputAdmitted, turn: int) -> list[ContextItem]:
@@ -44,7 +44,7 @@ def input_items(event: ev.InputAdmitted, turn: int) -> list[ContextItem]:
     pictures = (
         Instruction("image", image.name or image.media_type, "turn", "", digest_of(image.data)) for image in images
     )
-    holds = tuple(Held(f"{event.input_id}/image/{at}", picture) for at, picture in enumerate(pictures))
+    holds = tuple(Delivery(f"{event.input_id}/image/{at}", picture) for at, picture in enumerate(pictures))
     request = ContextItem("request", UserMessage(text, images), turn, event.input_id, holds=holds)
     return ([request] if text or images else []) + [_command(each, event.input_id, turn) for each in event.expansions]
 
@@ -55,7 +55,7 @@ def _command(expansion: Expansion, input_id: str, turn: int) -> ContextItem:
     instructions = expansion.instructions or (
         Instruction("command", expansion.name, "turn", tokens=estimate(document)),
     )
-    holds = tuple(Held(f"{input_id}/command/{expansion.name}/{at}", each) for at, each in enumerate(instructions))
+    holds = tuple(Delivery(f"{input_id}/command/{expansion.name}/{at}", each) for at, each in enumerate(instructions))
     return ContextItem("command", UserMessage(document, expansion.images), turn, input_id, holds=holds)
 
 
@@ -66,9 +66,9 @@ def summary_item(state: State, summary: str, note: str, carried: Sequence[Instru
         text += f"\n\n[Kept below at the user's wish: {labels}. These apply as before, and are not new requests.]"
     if state.todos:
         text += f"\n\n[Your todo list, verbatim:]\n{checklist(state.todos)}"
-    holds: tuple[Held, ...] = ()
+    holds: tuple[Delivery, ...] = ()
     if note:
         text += NOTE_LEAD + note
         instruction = Instruction("note", "the note", "compaction", "", digest_of(note), estimate(note))
-        holds = (Held(state.note_invocation, instruction),)
+        holds = (Delivery(state.note_invocation, instruction),)
     return ContextItem("summary", UserMessage(text), state.turns, restored=True, holds=holds)

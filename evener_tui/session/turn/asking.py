@@ -10,8 +10,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import (
     Accepted,
     Billed,
+    ModelReply,
     ReasoningDelta,
-    Reply,
     Request,
     Retrying,
     Searched,
@@ -23,7 +23,7 @@ from evener_tui.session.runtime import Runtime
 Answering = Accepted | TextDelta | ReasoningDelta
 
 
-async def ask(runtime: Runtime, request: Request, hear: Callable[[Answering], None] = lambda _: None) -> Reply:
+async def ask(runtime: Runtime, request: Request, hear: Callable[[Answering], None] = lambda _: None) -> ModelReply:
     """The caller records the reply's usage. That of any other attempt is recorded here."""
     config, countdown = runtime.config, _Countdown(runtime)
 

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.messages import Accepted, Reply, Request, Retrying
+from evener_tui.protocol.messages import Accepted, ModelReply, Request, Retrying
 from evener_tui.protocol.results import Result
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction.budget import Budget
@@ -99,7 +99,7 @@ async def _recount(runtime: Runtime, request: Request) -> int:
     return usage.input_tokens if usage else 0
 
 
-def _no_answer(reply: Reply) -> ev.TurnFinished | None:
+def _no_answer(reply: ModelReply) -> ev.TurnFinished | None:
     """Such a reply does not enter the context, so its input can be tried again or taken back."""
     said = one_line(reply.message.text, 1000)
     if reply.stop == "refusal":
@@ -113,7 +113,7 @@ def _no_answer(reply: Reply) -> ev.TurnFinished | None:
     return None
 
 
-def _remarks(request: Request, reply: Reply) -> Iterator[ev.Event]:
+def _remarks(request: Request, reply: ModelReply) -> Iterator[ev.Event]:
     yield from (ev.Notice(each.code, each.message) for each in reply.warnings)
     if reply.stop == "length" and reply.message.calls:
         result = Result(_CALL_CUT.format(limit=request.max_output_tokens), True, "cut by the output limit")

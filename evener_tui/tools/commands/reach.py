@@ -12,7 +12,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.rules.effects import Reads
 from evener_tui.rules.path_rules import PathRules
-from evener_tui.rules.rule_lists import Credentials
+from evener_tui.rules.rule_lists import CredentialFiles
 from evener_tui.rules.shell.git import GitCommand, git_command
 from evener_tui.rules.shell.grammar import Script
 from evener_tui.rules.shell.read_only import USAGES, reading_of
@@ -38,7 +38,7 @@ class Reach:
         self.found: list[Reads] = []
 
     @cached_property
-    def _credentials(self) -> Credentials:
+    def _credentials(self) -> CredentialFiles:
         return credentials()
 
     @cached_property

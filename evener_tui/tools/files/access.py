@@ -13,7 +13,7 @@ from evener_tui.rules.allowances import allowance
 from evener_tui.rules.effects import Reads
 from evener_tui.rules.language.rule import Rule, parse_rule
 from evener_tui.rules.path_rules import PathRules, spellings
-from evener_tui.rules.rule_lists import PROTECTED_NAMES, RULE_GRANT, Credentials, Rules, rule_list
+from evener_tui.rules.rule_lists import PROTECTED_NAMES, RULE_GRANT, CredentialFiles, Rules, rule_list
 from evener_tui.rules.saved_rules import saved_rules
 from evener_tui.sandbox.policy import policy_of, standing_roots
 from evener_tui.sandbox.workspace import Workspace
@@ -45,9 +45,9 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     )
 
 
-def credentials() -> Credentials:
+def credentials() -> CredentialFiles:
     written = [str(place) for place in credential_places()]
-    return Credentials(tuple(dict.fromkeys((*written, *map(os.path.realpath, written)))))
+    return CredentialFiles(tuple(dict.fromkeys((*written, *map(os.path.realpath, written)))))
 
 
 def _usable_saved_rules(project: Path) -> tuple[Rule, ...]:

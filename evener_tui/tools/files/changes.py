@@ -11,7 +11,7 @@ from evener_tui.protocol.results import Result
 from evener_tui.rules.effects import Writes
 from evener_tui.tools.files.access import reading, require_writable
 from evener_tui.tools.files.disk import digest, line_count
-from evener_tui.tools.files.drafts import Draft, FileChange, content_of
+from evener_tui.tools.files.drafts import FileChange, FileDraft, content_of
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.together import write_together
 from evener_tui.tools.tool import Call, Plan, ToolError
@@ -24,11 +24,11 @@ _WRITING = threading.Lock()
 
 
 def plan_change(call: Call, written_path: str, rewrite: Rewrite, *, is_whole: bool = False) -> Plan:
-    """Of one file. `is_whole` is as for `Draft`."""
+    """Of one file. `is_whole` is as for `FileDraft`."""
     place = locate(call.workspace, written_path)
 
     def work_out() -> tuple[list[FileChange], str]:
-        draft = Draft(call, place, is_whole=is_whole)
+        draft = FileDraft(call, place, is_whole=is_whole)
         text, summary = rewrite(place, draft.text)
         return [draft.changed_to(text)], summary
 

@@ -18,27 +18,27 @@ class NotText(Exception):
     """The message completes "it is ..."."""
 
 
-class Contents(NamedTuple):
+class FileContents(NamedTuple):
     file: BinaryIO  # in UTF-8, at its start; its secrets are not hidden yet
     notebook: Notebook | None = None
 
 
-def contents_of(file: BinaryIO, path: Path) -> Contents:
+def contents_of(file: BinaryIO, path: Path) -> FileContents:
     start = file.read(SNIFF_SIZE)
     file.seek(0)
     if is_binary(as_utf8(start)):
         raise NotText("binary")
     encoding = encoding_of(start)
     if encoding == declared_encoding(start) == UTF8 and not is_notebook(path):
-        return Contents(file)
+        return FileContents(file)
     if file.seek(0, io.SEEK_END) > CONVERSION_LIMIT:
         if encoding.startswith("utf-16"):
             raise NotText(f"UTF-16 of over {CONVERSION_LIMIT >> 20} MiB")
         file.seek(0)
-        return Contents(file)
+        return FileContents(file)
     file.seek(0)
     text = as_utf8(file.read(CONVERSION_LIMIT)).decode(errors="replace")
     notebook = notebook_in(text) if is_notebook(path) else None
     text = notebook.text if notebook else text
     known_secrets(text)  # takes in its private keys, which the file's own bytes may not show
-    return Contents(io.BytesIO(text.encode()), notebook)
+    return FileContents(io.BytesIO(text.encode()), notebook)

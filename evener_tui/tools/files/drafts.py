@@ -33,7 +33,7 @@ class FileChange(Struct, frozen=True):
     mode: int | None = None  # of a file that is created or deleted; otherwise the umask decides
 
 
-class Draft:
+class FileDraft:
     """`text` has its secrets hidden, and is None if there is no file. A notebook's is its cells, unless `is_whole`."""
 
     def __init__(self, call: Call, place: Place, *, is_whole: bool = False) -> None:

@@ -19,7 +19,7 @@ from evener_tui.tools.tool import ToolError
 FORMAT_VERSION = 1
 
 
-class _Step(msgspec.Struct):
+class _FileStep(msgspec.Struct):
     path: bytes
     before: bytes | None
     after: bytes | None
@@ -28,13 +28,13 @@ class _Step(msgspec.Struct):
 
 class _PatchNote(msgspec.Struct):
     version: int
-    steps: list[_Step]
+    steps: list[_FileStep]
 
 
 def write_together(changes: Sequence[FileChange]) -> None:
     """If one cannot be made, those before it are taken back. Deletions come last, so a move never loses its file."""
     changes = sorted(changes, key=lambda each: each.after is None)
-    steps = [_Step(bytes(each.place.path), each.before, each.after, each.mode) for each in changes]
+    steps = [_FileStep(bytes(each.place.path), each.before, each.after, each.mode) for each in changes]
     new_folders = {folder for each in changes for folder in each.place.path.parents if not os.path.exists(folder)}
     with _noted(steps) if len(steps) > 1 else nullcontext():
         for done, (change, step) in enumerate(zip(changes, steps, strict=True)):
@@ -43,7 +43,7 @@ def write_together(changes: Sequence[FileChange]) -> None:
                     _take(step)
             except ToolError:
                 for taken in reversed(steps[:done]):
-                    _take(_Step(taken.path, taken.after, taken.before, taken.mode))
+                    _take(_FileStep(taken.path, taken.after, taken.before, taken.mode))
                 for folder in sorted(new_folders, reverse=True):
                     with suppress(OSError):
                         folder.rmdir()
@@ -67,7 +67,7 @@ def finish_torn_patches() -> None:
 
 
 @contextmanager
-def _noted(steps: list[_Step]) -> Iterator[None]:
+def _noted(steps: list[_FileStep]) -> Iterator[None]:
     path = make_private(torn_writes_folder()) / f"{os.urandom(8).hex()}.patch"
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", 0) as note:
         try:
@@ -79,7 +79,7 @@ def _noted(steps: list[_Step]) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def _take(step: _Step) -> None:
+def _take(step: _FileStep) -> None:
     path = Path(os.fsdecode(step.path))
     if step.after is None:
         with folder_at(path.parent) as folder:
@@ -88,7 +88,7 @@ def _take(step: _Step) -> None:
         replace(path, step.before, step.after, step.mode)
 
 
-def _content(step: _Step) -> bytes | None:
+def _content(step: _FileStep) -> bytes | None:
     with suppress(FileNotFoundError), open_regular(Path(os.fsdecode(step.path))) as file:
         return file.read(EDIT_LIMIT + 1)
     return None

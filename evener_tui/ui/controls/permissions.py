@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
-
 from evener_tui.client.draft import Draft
 from evener_tui.client.outbox import Outbox
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.permissions import PermissionEntry
-from evener_tui.ui.current import Current
+from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.lifetime import Lifetime
-from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.remarks import Remarks
-from evener_tui.ui.typeahead import Typeahead
 from evener_tui.view.parts import verbatim
 from evener_tui.view.styled import padded
 from evener_tui.widgets.pager import Pager
-from evener_tui.widgets.picker import Action, Pick, Picker
+from evener_tui.widgets.picker import Pick, Picker
 
 _MODES = {
     "plan": "the model reads and proposes a plan, and edits are refused",
@@ -30,23 +25,19 @@ _ACTION_ROLES = {"deny": "error", "ask": "warning", "allow": "good"}
 _EXPLAINING = "/permissions COMMAND explains how a command would be decided."
 
 
-class PermissionControls(Struct, frozen=True):
-    current: Current
-    dialogs: Dialogs
-    typeahead: Typeahead
-    remarks: Remarks
+class PermissionControls(ControlGroup):
     outbox: Outbox
     lifetime: Lifetime
 
     async def next_mode(self) -> None:
         await self.lifetime.settled()
-        conversation = self.current.conversation
+        conversation = self.conversation
         await conversation.call(wire.MODE_SET, wire.SetMode(conversation.ref))
         mode = (await conversation.call(wire.PERMISSIONS_READ, wire.OnThread(conversation.ref))).mode
         self.remarks.say(f"{mode}: {_MODES[mode]}.")
 
     async def plan(self, message: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         await conversation.call(wire.MODE_SET, wire.SetMode(conversation.ref, "plan"))
         if message.is_blank():
             self.remarks.say(f"plan: {_MODES['plan']}.")
@@ -54,7 +45,7 @@ class PermissionControls(Struct, frozen=True):
             self.outbox.send(message)
 
     async def show(self, command: Draft) -> None:
-        conversation = self.current.conversation
+        conversation = self.conversation
         ref = conversation.ref
         if not command.is_blank():
             said = await conversation.call(wire.PERMISSIONS_EXPLAIN, wire.Named(ref, command.expanded().strip()))
@@ -81,7 +72,7 @@ class PermissionControls(Struct, frozen=True):
             picker.offer(await picks())
             self.remarks.say(f"Removed: {entry.text}")
 
-        actions = {"delete": Action("remove", lambda row: self.typeahead.hold_keys_during(remove(row)), stays=True)}
+        actions = {"delete": self.action("remove", remove, stays=True)}
         picker = Picker("Permissions", await picks(), actions, remark=_EXPLAINING)
         self.dialogs.open(picker)
 
