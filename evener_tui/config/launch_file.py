@@ -62,6 +62,7 @@ class LaunchFile(msgspec.Struct):
     max_cost: Annotated[float, msgspec.Meta(gt=0, lt=1e9)] | None = None
     max_steps: _Size | None = None
     claude_setup: bool = True
+    web_search: bool | None = None
     rules: _Rules = msgspec.field(default_factory=_Rules)
     skills: _Skills = msgspec.field(default_factory=_Skills)
     checks: _Checks = msgspec.field(default_factory=_Checks)

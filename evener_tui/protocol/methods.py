@@ -417,6 +417,10 @@ class SetEffort(OnThread, frozen=True):
     effort: Effort | None = None  # none: the model's own default
 
 
+class SetWebSearch(OnThread, frozen=True):
+    on: bool
+
+
 class PathQuery(Message, frozen=True):
     cwd: str
     path: Annotated[str, msgspec.Meta(max_length=4096)]
@@ -506,6 +510,7 @@ COMPACT_PLAN = Method("thread/compact/plan", OnThread, CompactionPlan)
 COMPACT_START = Method("thread/compact/start", Compact, Applied)
 MODEL_SET = Method("thread/model/set", Named, Nothing)
 EFFORT_SET = Method("thread/effort/set", SetEffort, Nothing)
+WEB_SEARCH_SET = Method("thread/webSearch/set", SetWebSearch, Nothing)
 MODE_SET = Method("thread/mode/set", SetMode, Nothing)
 SKILL_LIST = Method("thread/skill/list", OnThread, Skills)
 SKILL_READ = Method("thread/skill/read", Named, Lines)

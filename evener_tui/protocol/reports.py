@@ -158,6 +158,7 @@ class Status(Report, frozen=True):
     cost_partial: bool = False  # some requests had none
     effort: str | None = None
     takes_effort: bool = False
+    web_search: bool | None = None  # none: the provider has no search
     jobs: tuple[str, ...] = ()  # the ids of those that are running; the user's own begin with `!`
     skill_names: tuple[str, ...] = ()  # those in the context, or that the next request brings back
     others_waiting: int = 0  # how many other sessions on this host wait for an answer

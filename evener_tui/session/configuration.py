@@ -40,6 +40,7 @@ class Toolbox(Struct, frozen=True):
     offered: Mapping[str, Tool[Any, Any]]
     unlisted: Mapping[str, Tool[Any, Any]]  # not offered, but they answer if the model calls them anyway
     added: Mapping[str, ToolSet] = {}  # by feature
+    web_search: bool = False  # the provider's own tool, which it runs itself
 
     @property
     def can_patch(self) -> bool:
@@ -130,6 +131,10 @@ class Configuration:
             raise ProviderError(self.model.problem)
         return self.model.provider
 
+    @property
+    def searches_web(self) -> bool:
+        return self.tools.web_search and self.options.sandbox_net is not False and not self.options.trial
+
     def next_request(self) -> Request:
         messages, room = tuple(self._state.context.messages), self.budget.room_for_answer()
-        return Request(self.prompt.system, messages, self.prompt.tools, room, effort=self.options.effort)
+        return Request(self.prompt.system, messages, self.prompt.tools, room, effort=self.options.effort, web_search=self.searches_web)

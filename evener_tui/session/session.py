@@ -165,6 +165,7 @@ class Session:
             cost_usd=state.spent.usd if state.spent.priced or config.model.info.priced else None,
             cost_partial=bool(state.spent.unpriced),
             effort=config.options.effort if config.model.info.takes_effort else None,
+            web_search=config.searches_web if config.model.info.can_search else None,
             takes_effort=config.model.info.takes_effort,
             jobs=tuple(runtime.jobs.running),
             todos=state.todos,

@@ -6,6 +6,7 @@ from typing import Any
 
 from evener_tui.config.options import Trial
 from evener_tui.extensions.environment.loading import Environment
+from evener_tui.extensions.environment.settings import Settings
 from evener_tui.session.ask_user import ASK_USER
 from evener_tui.session.configuration import Toolbox
 from evener_tui.session.delegates.tool import delegate_tool
@@ -33,6 +34,11 @@ def _usual(environment: Environment) -> Toolbox:
     if "shell" not in offered:
         offered.pop("job", None)
     # Its empty-state line beside a full catalog would mislead the model.
-    if "skill" in offered and not catalog.templates:
-        return Toolbox(offered, {"skill": offered.pop("skill")})
-    return Toolbox(offered, {})
+    unlisted = {"skill": offered.pop("skill")} if "skill" in offered and not catalog.templates else {}
+    return Toolbox(offered, unlisted, web_search=_may_search(settings))
+
+
+def _may_search(settings: Settings) -> bool:
+    """The provider searches without a pause, so a rule that asks can only be kept by not searching."""
+    guarded = any(rule.action != "allow" and rule.is_about("web_search") for rule in settings.rules)
+    return settings.web_search and not guarded and "web_search" not in settings.disabled_tools

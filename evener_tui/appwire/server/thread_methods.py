@@ -21,6 +21,7 @@ from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, Contex
 from evener_tui.protocol.review import ImportReport, Review
 from evener_tui.session import inspection, modes, opening, permissions
 from evener_tui.session.compaction import compactor
+from evener_tui.session.web_search import switch_web_search
 from evener_tui.session.costs import cost_report
 from evener_tui.session.instructions import sources
 from evener_tui.session.session import Session
@@ -123,6 +124,11 @@ async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
     if edited:
         runtime.commit(ReloadsRequested(edited))
     return wire.Lines((*said, *changes(before, after)))
+
+
+@THREAD_METHODS.does(wire.WEB_SEARCH_SET)
+async def _set_web_search(hosted: Hosted, params: wire.SetWebSearch) -> None:
+    await switch_web_search(hosted.runtime, params.on)
 
 
 @THREAD_METHODS.answers(wire.COST_READ)

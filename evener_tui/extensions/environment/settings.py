@@ -63,6 +63,7 @@ class Settings(msgspec.Struct):
     sandbox_source: Path | None = None  # the Claude Code settings that turned it on, if they did
     max_cost: float | None = None
     max_steps: int | None = None
+    web_search: bool = False
     model_invoked: bool = True
     hints: bool = True
     remind: bool = True
@@ -93,6 +94,7 @@ def load_settings(
     settings.is_mode_set = bool(user.permissions or options.permissions)
     settings.sandbox = user.sandbox or settings.sandbox
     settings.rules += _rules_in(user, config_folder() / "launch.toml", None)
+    settings.web_search = bool(user.web_search)
     if user.claude_setup:
         adopted = adopted or adoption_in(cwd)
         settings.adopted = Adopted(adopted.user, adopted.project and trusted)
@@ -235,6 +237,9 @@ def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
     refused = []
     if project.readable_roots:
         refused.append("readable_roots")
+    if project.web_search and not settings.web_search:
+        refused.append("web_search")
+    settings.web_search &= project.web_search is not False
     if not project.claude_setup:
         refused.append("claude_setup")
     if project.permissions:

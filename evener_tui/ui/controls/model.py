@@ -17,6 +17,10 @@ from evener_tui.ui.switcher import Switcher
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 _ADD = Pick("", (("Add a provider…", "bold"), ("  a login, a key, or a server's address", "muted")), "add a provider")
+_SEARCH = {  # by what choosing it sets
+    True: Pick("search on", (("Turn web search on", "bold"), ("  sends queries out · $0.01 each", "muted")), "web search"),
+    False: Pick("search off", (("Turn web search off", "bold"),), "web search"),
+}
 _EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
 
 
@@ -34,10 +38,12 @@ class ModelControls(ControlGroup):
         found = await conversation.call(wire.MODEL_LIST, wire.Target(conversation.cwd, conversation.options))
         self.remarks.clear()
         current = conversation.status.model if conversation.status else conversation.options.model
+        searches = conversation.status.web_search if conversation.status else None
+        settings = [_ADD] if searches is None else [_ADD, _SEARCH[not searches]]
         self.dialogs.open(
             Picker(
                 "Model",
-                [_ADD, *_picks(found.models)],
+                [*settings, *_picks(found.models)],
                 {"enter": Action("choose", self._chosen)},
                 current=current if len(found.models) > 1 else None,
                 remark=" ".join(found.problems),
@@ -66,7 +72,14 @@ class ModelControls(ControlGroup):
             remark = "More effort means more reasoning, time and cost."
             self.dialogs.open(Picker("Effort", picks, actions, current=status.effort, remark=remark))
 
+    async def _set_search(self, on: bool) -> None:
+        await self.conversation.call(wire.WEB_SEARCH_SET, wire.SetWebSearch(self.conversation.ref, on))
+        self.remarks.say(f"Web search is {'on' if on else 'off'}, in later sessions too.")
+
     def _chosen(self, name: str) -> None:
+        if name in (_SEARCH[True].value, _SEARCH[False].value):
+            self.typeahead.hold_keys_during(self._set_search(name == _SEARCH[True].value))
+            return
         if name != _ADD.value:
             self.typeahead.hold_keys_during(self._switch_to(name))
             return
