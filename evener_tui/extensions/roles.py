@@ -18,7 +18,7 @@ from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.rules.language.tool_names import CLAUDE_NAMES, OUR_NAMES
 from evener_tui.system.files import read_bytes
 
-_TOOLS = {*CLAUDE_NAMES, "skill", "compact_context", "*"}
+_TOOLS = {*CLAUDE_NAMES, "skill", "compact_context", "web_search", "*"}
 
 
 class Role(Struct, frozen=True):

@@ -137,4 +137,11 @@ class Configuration:
 
     def next_request(self) -> Request:
         messages, room = tuple(self._state.context.messages), self.budget.room_for_answer()
-        return Request(self.prompt.system, messages, self.prompt.tools, room, effort=self.options.effort, web_search=self.searches_web)
+        return Request(
+            self.prompt.system,
+            messages,
+            self.prompt.tools,
+            room,
+            effort=self.options.effort,
+            web_search=self.searches_web,
+        )

@@ -51,7 +51,7 @@ def setup(home, project):
     rules = {"deny": ["Read(./.env)"], "ask": ["Bash(make deploy)"], "defaultMode": "bypassPermissions"}
     formatter = hooks_table(PostToolUse=hook("touch formatted", "Bash"), TeammateIdle="true")
     settings(project, permissions=rules, **formatter)
-    settings(project, "settings.local.json", permissions={"allow": ["Bash(echo:*)", "WebSearch"]})
+    settings(project, "settings.local.json", permissions={"allow": ["Bash(echo:*)", "NotebookEdit"]})
 
 
 async def adopt(agent):
@@ -98,7 +98,7 @@ async def test_all_of_a_setup_works_after_one_import(project, setup):
     assert ((project / "greeted").exists(), (project / "formatted").exists()) == (True, True)
     for words in (
         *("echo span-ran", "Bash(echo:*)", "touch formatted", "outside the sandbox", "becomes trusted"),
-        *("marketplace add example/tools", "plugin install lint@tools", "`statusLine`", "`WebSearch`", "`effort`"),
+        *("marketplace add example/tools", "plugin install lint@tools", "`statusLine`", "`NotebookEdit`", "`effort`"),
         *(
             "TeammateIdle",
             "bypassPermissions",

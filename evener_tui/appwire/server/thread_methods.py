@@ -21,10 +21,10 @@ from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, Contex
 from evener_tui.protocol.review import ImportReport, Review
 from evener_tui.session import inspection, modes, opening, permissions
 from evener_tui.session.compaction import compactor
-from evener_tui.session.web_search import switch_web_search
 from evener_tui.session.costs import cost_report
 from evener_tui.session.instructions import sources
 from evener_tui.session.session import Session
+from evener_tui.session.web_search import switch_web_search
 
 THREAD_METHODS = Handlers[Hosted]()
 

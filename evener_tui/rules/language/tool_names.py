@@ -20,6 +20,7 @@ CLAUDE_NAMES = {
 OUR_NAMES = {theirs: ours for ours, theirs in CLAUDE_NAMES.items()} | {
     "Task": "delegate",
     "MultiEdit": "edit_file",
+    "WebSearch": "web_search",  # the provider runs it, so no hook sees it
     "KillShell": "job",
 }
 CLAUDE_ROLES = {"general": "general-purpose", "explorer": "Explore"}

@@ -18,7 +18,9 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 
 _ADD = Pick("", (("Add a provider…", "bold"), ("  a login, a key, or a server's address", "muted")), "add a provider")
 _SEARCH = {  # by what choosing it sets
-    True: Pick("search on", (("Turn web search on", "bold"), ("  sends queries out · $0.01 each", "muted")), "web search"),
+    True: Pick(
+        "search on", (("Turn web search on", "bold"), ("  sends queries out · $0.01 each", "muted")), "web search"
+    ),
     False: Pick("search off", (("Turn web search off", "bold"),), "web search"),
 }
 _EFFORTS: dict[str, Effort | None] = {"default": None, "low": "low", "medium": "medium", "high": "high"}
