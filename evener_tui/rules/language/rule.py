@@ -47,7 +47,8 @@ _NAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
             ("AskUserQuestion ask_user", "tool", "ask_user"),
             ("TodoWrite todo", "tool", "todo"),
             ("BashOutput KillShell job", "tool", "job"),
-            ("WebSearch NotebookEdit NotebookRead EnterPlanMode ExitPlanMode", "tool", ""),
+            ("WebSearch web_search", "tool", "web_search"),
+            ("NotebookEdit NotebookRead EnterPlanMode ExitPlanMode", "tool", ""),
             (READ_ONLY_RULE, "read-only", ""),
             (OUTSIDE_RULE, "command", ""),
         )
