@@ -161,6 +161,7 @@ class Session:
             can_continue=not self.busy and self._can_continue(),
             question=runtime.questions.question,
             problem=config.problem,
+            account=config.model.account,
             can_withdraw=not self.busy and refused and bool(overflow.withdrawal(state)),
             cost_usd=state.spent.usd if state.spent.priced or config.model.info.priced else None,
             cost_partial=bool(state.spent.unpriced),

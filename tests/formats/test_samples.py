@@ -45,7 +45,7 @@ def holds(saved, sample):
 
 def test_each_version_of_each_record_has_a_sample_that_is_read_whole():
     for module in pkgutil.walk_packages(evener_tui.__path__, "evener_tui."):
-        if "(Record" in Path(module.module_finder.find_spec(module.name).origin).read_text():
+        if "(StoredRecord" in Path(module.module_finder.find_spec(module.name).origin).read_text():
             import_module(module.name)
     kinds = {kind.__name__: kind for kind in StoredRecord.__subclasses__() if kind.__module__.startswith("evener_tui")}
     assert sorted(kinds) == sorted(SAMPLES), "A new stored format needs a sample, and a row in docs/sessions.md."
