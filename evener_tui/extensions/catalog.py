@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evener_tui.extensions.claude.setup import Setup
+from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.commands.discovery import SlashCommand, discover_commands
 from evener_tui.extensions.diagnostics import Reader
 from evener_tui.extensions.plugins.manifest import Plugin, PluginFolder, load_plugins
@@ -81,7 +81,7 @@ def discover(
     *,
     disabled_plugins: Sequence[str] = (),
     trusted: bool = False,
-    setups: Sequence[Setup] = (),
+    setups: Sequence[ClaudeSetup] = (),
     read: Reader = read_bytes,
 ) -> Catalog:
     """`read` is for the project's commands and roles. A skill may be linked from anywhere: only a valid one loads."""

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder, project_levels, shared_skills_folder, user_skills_folder
-from evener_tui.extensions.claude.setup import Setup
+from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.protocol.catalog import ADOPTED_PLUGINS, Diagnostic
@@ -35,7 +35,7 @@ class Root(Struct, frozen=True):
         return self.plugin.of_project if self.plugin else self.scope == "project"
 
 
-def adopted_plugins(setups: Sequence[Setup]) -> list[Plugin]:
+def adopted_plugins(setups: Sequence[ClaudeSetup]) -> list[Plugin]:
     """Their commands are a plugin's, so that spans and `@file` work in them while our own commands stay inert."""
     plugins = []
     for scope, name in ADOPTED_PLUGINS.items():
@@ -46,14 +46,14 @@ def adopted_plugins(setups: Sequence[Setup]) -> list[Plugin]:
     return plugins
 
 
-def _adopted_roots(setups: Sequence[Setup], scope: str, kind: str) -> list[Root]:
+def _adopted_roots(setups: Sequence[ClaudeSetup], scope: str, kind: str) -> list[Root]:
     return [
         Root(each.folder / kind, each.scope, adopted=True) for each in setups if each.adopted and each.scope == scope
     ]
 
 
 def skill_roots(
-    cwd: Path | None, skills_dirs: Sequence[Path], plugins: Sequence[Plugin], setups: Sequence[Setup] = ()
+    cwd: Path | None, skills_dirs: Sequence[Path], plugins: Sequence[Plugin], setups: Sequence[ClaudeSetup] = ()
 ) -> list[Root]:
     levels = project_levels(cwd) if cwd else []
     return _each_once(
@@ -79,7 +79,7 @@ def command_roots(cwd: Path | None, plugins: Sequence[Plugin]) -> list[Root]:
     return _each_once([*plugin_roots(plugins, "commands"), *user, *project])
 
 
-def role_roots(trusted_cwd: Path | None, plugins: Sequence[Plugin], setups: Sequence[Setup] = ()) -> list[Root]:
+def role_roots(trusted_cwd: Path | None, plugins: Sequence[Plugin], setups: Sequence[ClaudeSetup] = ()) -> list[Root]:
     levels = project_levels(trusted_cwd) if trusted_cwd else []
     project = [Root(level / ".evener" / "agents", "project") for level in levels]
     return [
@@ -92,7 +92,7 @@ def role_roots(trusted_cwd: Path | None, plugins: Sequence[Plugin], setups: Sequ
     ]
 
 
-def rule_files(setup: Setup, diagnostics: list[Diagnostic]) -> list[Path]:
+def rule_files(setup: ClaudeSetup, diagnostics: list[Diagnostic]) -> list[Path]:
     return markdown_files(Root(setup.folder / "rules", adopted=True), diagnostics)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from evener_tui.extensions.claude.setup import Setup
+from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root
 from evener_tui.protocol.catalog import Diagnostic
@@ -15,7 +15,7 @@ _PATTERNS = {"skills": "*/SKILL.md", "commands": "**/*.md"}
 
 
 def undiscovered(
-    kind: str, setups: Sequence[Setup], roots: Sequence[Root], loaded: Iterable[Path | str]
+    kind: str, setups: Sequence[ClaudeSetup], roots: Sequence[Root], loaded: Iterable[Path | str]
 ) -> list[Diagnostic]:
     """A mention of each `.claude/skills` or `.claude/commands` that holds something which no root or link reaches."""
     folders = [folder for each in setups if not each.adopted and os.path.isdir(folder := each.folder / kind)]

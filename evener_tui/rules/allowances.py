@@ -13,7 +13,6 @@ from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, 
 from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.path_rules import PathRules
 from evener_tui.rules.rule_lists import PROTECTED_NAMES, Rules
-from evener_tui.rules.shell.suggestions import GIT_QUERIES, kind_of_work, word_for_other_work
 
 OUTSIDE_GRANT = "outside:"  # before a command's grant: it may leave the sandbox of `auto`
 
@@ -139,6 +138,8 @@ def only_reads(part: Part, rules: Rules) -> bool:
 
 def other_work(part: Part, rules: Rules) -> str:
     """The argument that takes it beyond the kind of work that its first words name, or nothing."""
+    from evener_tui.rules.shell.suggestions import kind_of_work, word_for_other_work
+
     if not kind_of_work(part.plainly):
         return ""
     outside = (str(each.path) for each in part.reads or part.far_paths if not _to_read(each, rules))
@@ -147,6 +148,8 @@ def other_work(part: Part, rules: Rules) -> str:
 
 def _reaches(rule: Rule, part: Part, rules: Rules) -> bool:
     """Whether a rule that matches the words also allows what they do."""
+    from evener_tui.rules.shell.suggestions import GIT_QUERIES, kind_of_work
+
     if rule.command is None:
         return True
     if not rule.command.has_wildcard:

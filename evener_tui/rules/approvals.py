@@ -28,7 +28,6 @@ from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, 
 from evener_tui.rules.language.path_patterns import escaped_path
 from evener_tui.rules.language.rule import READ_ONLY_RULE, as_outside_rule, parse_rule
 from evener_tui.rules.rule_lists import Rules
-from evener_tui.rules.shell.suggestions import is_one_off, kind_of_work, suggested_rule, takes_program_from_input
 from evener_tui.text import one_line
 
 _MOST_EXACT_RULES = 3  # a command that needs more is a script, which nobody writes twice
@@ -118,6 +117,8 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
 
 def _narrow_rule(part: Part, rules: Rules) -> str:
     """Nothing if the command's words do not say what it does, or if no later command would match."""
+    from evener_tui.rules.shell.suggestions import is_one_off, kind_of_work, suggested_rule, takes_program_from_input
+
     exact = not kind_of_work(part.plainly) or bool(other_work(part, rules))
     if exact and (part.has_document or takes_program_from_input(part.plainly) or is_one_off(part.plainly)):
         return ""

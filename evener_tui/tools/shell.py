@@ -17,7 +17,6 @@ from evener_tui.protocol.results import Result
 from evener_tui.sandbox.command import SETTLING_SECONDS, Command, in_folder
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.paths import real
-from evener_tui.tools.commands.interactive import terminal_notes, why_it_needs_a_terminal
 from evener_tui.tools.job import exit_notes, job_result
 from evener_tui.tools.long_output import read_output, with_notes
 from evener_tui.tools.page import NOTE_ROOM
@@ -38,6 +37,7 @@ class Shell(Arguments):
 
 def _prepare(arguments: Shell, call: Call) -> Plan:
     from evener_tui.tools.commands.effect import running
+    from evener_tui.tools.commands.interactive import why_it_needs_a_terminal
 
     if not arguments.command.strip() or "\0" in arguments.command + arguments.workdir:
         raise ToolError("command must not be empty or hold a NUL character.")
@@ -113,6 +113,8 @@ async def _run(command: Command, seconds: float, call: Call) -> Result:
 
 
 def _result(command: Command, workspace: Workspace, remark: str = "", job_id: str = "") -> Result:
+    from evener_tui.tools.commands.interactive import terminal_notes
+
     text, notes = read_output(command.output, workspace)
     code = command.exit.code if command.exit else None
     failures = exit_notes(command)

@@ -16,7 +16,7 @@ from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import hide_keys
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Adopted, Trust, adoption_in, change_users_trust, confirm_users, set_trust, trust_of
-from evener_tui.extensions.claude.setup import Setup, claude_state_file, users_claude_folder
+from evener_tui.extensions.claude.setup import ClaudeSetup, claude_state_file, users_claude_folder
 from evener_tui.extensions.environment.loading import Environment, hook_findings, load_environment
 from evener_tui.extensions.environment.review import project_review, users_review
 from evener_tui.extensions.environment.settings import load_settings
@@ -104,7 +104,7 @@ def _section(heading: str, lines: Iterable[str]) -> list[str]:
     return [heading, *indented] if indented else []
 
 
-def _adopted(environment: Environment) -> list[Setup]:
+def _adopted(environment: Environment) -> list[ClaudeSetup]:
     return [each for each in environment.settings.setups if each.adopted]
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.gateway import Gateway, KeyCommand, Setting
 from evener_tui.config.keys import keys_in_variable, secret_variables
-from evener_tui.extensions.claude.setup import SETTINGS_FILES, SettingsFile, Setup
+from evener_tui.extensions.claude.setup import SETTINGS_FILES, ClaudeSetup, SettingsFile
 from evener_tui.extensions.hooks.scripts import scripts_named
 from evener_tui.extensions.runnables import Offer
 from evener_tui.protocol.instructions import digest_of
@@ -25,7 +25,7 @@ class GatewayVariable(Struct, frozen=True):
     setting: Setting
 
 
-def gateway_offers(setup: Setup, name: Callable[[Path], str]) -> Iterator[Offer]:
+def gateway_offers(setup: ClaudeSetup, name: Callable[[Path], str]) -> Iterator[Offer]:
     """A key in a personal file is not shown. What others wrote is shown whole."""
     for file in setup.settings:
         source = name(file.path)
@@ -38,7 +38,7 @@ def gateway_offers(setup: Setup, name: Callable[[Path], str]) -> Iterator[Offer]
             yield _helper_offer(setup, file, source)
 
 
-def _helper_offer(setup: Setup, file: SettingsFile, source: str) -> Offer:
+def _helper_offer(setup: ClaudeSetup, file: SettingsFile, source: str) -> Offer:
     """The user's own runs in the home folder, so that no project can supply a file that it names."""
     scripts = scripts_named(file.key_helper, setup.base, None) if setup.scope == "project" else ()
     command = KeyCommand(file.key_helper, f"apiKeyHelper in {source}", setup.base, {s.path: s.digest for s in scripts})
@@ -54,7 +54,7 @@ def _secrets_in(name: str, value: str) -> list[Secret]:
     return keys_in_variable(name, value) if name in secret_variables() else list(secrets_in_variable(name, value))
 
 
-def gateway_secrets(setups: Iterable[Setup]) -> Iterator[Secret]:
+def gateway_secrets(setups: Iterable[ClaudeSetup]) -> Iterator[Secret]:
     """Not those of a project that is not adopted, which could have any text hidden that way."""
     for file in (file for each in setups if each.adopted or each.scope == "user" for file in each.settings):
         for name, value in file.gateway_variables.items():

@@ -64,7 +64,7 @@ class SettingsFile(Struct):
     ignored: list[str] = []  # all else that is not acted on
 
 
-class Setup(Struct):
+class ClaudeSetup(Struct):
     """The user's Claude Code folder, or the `.claude` of one level of a project and the files beside it."""
 
     scope: Literal["user", "project"]
@@ -118,10 +118,10 @@ def _managed_files() -> list[Path]:
     return [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/[!.]*.json"))]
 
 
-def find_setups(cwd: Path, adopted: Adopted) -> list[Setup]:
+def find_setups(cwd: Path, adopted: Adopted) -> list[ClaudeSetup]:
     """The user's, then the project's from its root down. One may be empty."""
     home, levels = Path.home(), project_levels(cwd)
-    user = Setup("user", home, adopted.user)
+    user = ClaudeSetup("user", home, adopted.user)
     user.settings = _existing([user.folder / name for name in SETTINGS_FILES], user.folder)
     user.settings += _existing(_managed_files(), levels[0])
     setups = [user]
@@ -131,7 +131,7 @@ def find_setups(cwd: Path, adopted: Adopted) -> list[Setup]:
         paths = [level / CLAUDE_FOLDER / name for name in SETTINGS_FILES]
         if level == levels[0] and (repository := repository_of(cwd)) != level.resolve():
             paths.insert(1, repository / CLAUDE_FOLDER / SETTINGS_FILES[1])  # git does not bring it to a worktree
-        setups.append(Setup("project", level, adopted.project, _existing(paths, level)))
+        setups.append(ClaudeSetup("project", level, adopted.project, _existing(paths, level)))
     return setups
 
 

@@ -19,7 +19,7 @@ from evener_tui.config.launch_file import (
 )
 from evener_tui.config.options import Options, Permissions, SandboxMode, is_looser
 from evener_tui.config.trust import Adopted, adoption_in
-from evener_tui.extensions.claude.setup import Setup, find_setups
+from evener_tui.extensions.claude.setup import ClaudeSetup, find_setups
 from evener_tui.problem import BadFile, Problem
 from evener_tui.rules.language.rule import Rule, as_outside_rule, parse_rule
 from evener_tui.system.files import Unreadable, may_hold, read_json
@@ -75,7 +75,7 @@ class Settings(msgspec.Struct):
     scan_commands: bool = True
     trusted: bool = False  # whether the project's own files were read
     adopted: Adopted = msgspec.field(default_factory=Adopted)
-    setups: list[Setup] = []  # Claude Code's, adopted or not; none if they are to be ignored
+    setups: list[ClaudeSetup] = []  # Claude Code's, adopted or not; none if they are to be ignored
     adopted_allow_rules: list[Rule] = []  # of `~/.claude`: they hold only once confirmed
     advisories: list[str] = []
     warnings: list[str] = []
@@ -149,7 +149,7 @@ def _untrusted_rules(path: Path) -> list[Rule]:
         return []
 
 
-def _add_setups(settings: Settings, setups: list[Setup]) -> None:
+def _add_setups(settings: Settings, setups: list[ClaudeSetup]) -> None:
     """Deny rules hold even in a set-up that is not adopted, since they only tighten."""
     settings.setups, mode = setups, None
     for setup in setups:

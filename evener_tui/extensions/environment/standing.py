@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.secrets import hide
-from evener_tui.extensions.claude.setup import Setup
+from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
 from evener_tui.extensions.diagnostics import NotAgreed
 from evener_tui.extensions.environment.links import LinkGuard
@@ -46,7 +46,7 @@ class ScopedRule(NamedTuple):
     """A file that is given to the model once it has touched a path that matches."""
 
     path: Path
-    setup: Setup
+    setup: ClaudeSetup
     patterns: tuple[str, ...]
 
 
@@ -86,14 +86,14 @@ class Standing(Struct):
     def add_folder(self, folder: Path) -> None:
         """The files of one of the project's folders that is not on the way to the working directory."""
         self._add(folder / STANDING_FILE)
-        setup = Setup("project", folder, self.settings.adopted.project)
+        setup = ClaudeSetup("project", folder, self.settings.adopted.project)
         for path in setup.standing_files if setup.adopted else ():
             self.add_adopted(path, setup)
 
     def _add(self, path: Path) -> None:
         self._take(path, self._read(path, "project"))
 
-    def add_adopted(self, path: Path, setup: Setup, importer: Path | None = None, depth: int = 0) -> None:
+    def add_adopted(self, path: Path, setup: ClaudeSetup, importer: Path | None = None, depth: int = 0) -> None:
         """With all that it imports."""
         file = self._read(path, setup.scope, importer)
         if file is None or real(path) in self._followed:
@@ -110,7 +110,7 @@ class Standing(Struct):
             elif real(target) not in self._followed:
                 self.problems.append(f"{target} is over {IMPORT_DEPTH} imports deep; import it from further up.")
 
-    def _add_rules(self, setup: Setup) -> None:
+    def _add_rules(self, setup: ClaudeSetup) -> None:
         unreadable: list[Diagnostic] = []
         paths = rule_files(setup, unreadable)
         self.problems += map(str, unreadable)

@@ -132,7 +132,8 @@ def rule_for_tool_in(text: str, source: str) -> Rule | None:
     written = re.match(r"\W*(mcp__[\w.-]+|\w*)", text, re.ASCII)
     assert written
     names = [name for name in _NAMES if name.lower() == written[1].lower() and _NAMES[name][1]]
-    names += [written[1]] * written[1].startswith("mcp__")
+    if written[1].startswith("mcp__"):
+        names.append(written[1])
     return parse_rule("ask", names[0], source) if names else None
 
 
