@@ -27,8 +27,7 @@ def provisions_for(workspace: Workspace) -> Provisions:
     given = Provisions()
     if workspace.sandbox == "restricted":
         return given
-    if workspace.is_auto:
-        given.readable += toolchain_paths(workspace)
+    given.readable += toolchain_paths(workspace)  # also where the home folder shows: some lie in /run or /tmp
     settings = settings_files(workspace, git_settings(workspace).users)
     given.readable += settings
     given.stand_ins |= {real(path): real(shown) for path, shown in settings.items()}
