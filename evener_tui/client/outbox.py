@@ -52,7 +52,8 @@ class Outbox:
     def can_interrupt(self) -> bool:
         """False while an earlier interrupt goes unanswered, so that Ctrl+C can still reach its other meanings."""
         conversation = self._conversation()
-        return bool(conversation.busy or self.waiting) and not (conversation.outage or self._interrupting)
+        is_asked = conversation.status and conversation.status.question  # a job can ask between turns
+        return bool(conversation.busy or self.waiting or is_asked) and not (conversation.outage or self._interrupting)
 
     def send(self, draft: Draft, *, steering: bool = False) -> None:
         """The caller has taken `draft` out of the editor. If the session refuses it, it is put back there."""

@@ -10,7 +10,7 @@ from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
 from tests.support.agent import calls, skills_in, text_in
-from tests.support.files import write_skill
+from tests.support.files import needs, write_skill
 from tests.support.model_server import Reply
 from tests.support.tui import opened
 
@@ -204,3 +204,18 @@ async def test_for_the_session_covers_the_rule_that_is_shown(asked):
         await tui.shows("Rule: Bash(make test *)")
         await tui.press("a")
         await tui.shows("understood")
+
+
+async def test_escape_ends_a_jobs_question_between_turns(project, stub):
+    needs("bwrap")
+    command = f"until [ -e go ]; do sleep 0.01; done; {needs('curl')} -s a.test"
+    replies = iter([calls("shell", command=f"echo started; {command}", background=True)])
+    stub.script = lambda _: next(replies, Reply("understood"))
+    async with opened(project, "--permissions", "auto", stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("understood")
+        await tui.idle()
+        (project / "go").touch()
+        await tui.shows("? Connect to a.test")
+        await tui.press("escape")
+        await tui.until(lambda: "Connect to" not in tui.text)

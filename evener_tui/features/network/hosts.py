@@ -84,9 +84,10 @@ class Hosts:
             answered[str(to)] = ""
             if answer.decision == "deny":
                 answered[str(to)] = f"It was denied. {answer.message or _ADVICE}"
-            elif answer.decision == "session":
+            else:
                 with suppress(Problem):  # it then holds for this command only
-                    session.commit(*remember(approval, answer, session.workspace.project))
+                    kept = remember(approval, answer, session.workspace.project) if answer.decision == "session" else []
+                    session.commit(ev.Notice("host_allowed", f"You allowed a connection to {to}.", "info"), *kept)
             return answered[str(to)]
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 LOOPBACK = ("127.0.0.1", "::1")
 CHUNK = 1 << 16
 CONNECT_SECONDS = 30
-_MOST_CONNECTIONS = 256  # for one listener, so that a command cannot use up this process's descriptors
+_MOST_CONNECTIONS = 128  # for one listener, so that a command cannot use up this process's descriptors
 
 NewSocket = Callable[[socket.AddressFamily], socket.socket]  # decides the side; it may block
 

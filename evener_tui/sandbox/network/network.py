@@ -94,6 +94,7 @@ class Network:
             self._watching.cancel()
             await asyncio.wait([self._watching])
         if self._making and (made := await self._making):
+            self._making = None  # its descriptors' numbers will come to mean other things
             namespace, ports = made
             await ports.close()
             await asyncio.to_thread(namespace.close)
