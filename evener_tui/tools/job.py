@@ -59,6 +59,8 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
         return Result(text, brief=outcome, details={"job": job_id, "ended": True})
     text, notes = read_output(command.output, call.workspace)
     notes += command.contacts.new_notes()
+    if command.contacts.undecided:
+        notes.append("It waits for the user to allow a network host.")
     outcome, left_behind = call.jobs.outcome_of(job_id), call.jobs.recorded[job_id][0].left_behind
     failed = bool(command.exit and command.exit.code and not (command.running or left_behind))
     if not command.running:
