@@ -6,12 +6,23 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from evener_tui.problem import Problem
-from evener_tui.sandbox.policy import ROOT, TMP, Policy, close_denied_paths, command_policy
+from evener_tui.sandbox.kept_mounts import kept_mounts
+from evener_tui.sandbox.policy import (
+    ROOT,
+    TMP,
+    Denied,
+    Policy,
+    close_denied_paths,
+    command_policy,
+    denied_paths,
+    policy_inputs,
+)
 from evener_tui.sandbox.programs import environment, find_program
-from evener_tui.sandbox.provisions import provisions_for
+from evener_tui.sandbox.provisions import Provisions, provisions_for
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.files import bytes_or_empty
 from evener_tui.system.paths import real
@@ -44,29 +55,37 @@ def confinement(workspace: Workspace, into_network: Sequence[str] = ()) -> list[
         return [*into_network] or [bwrap, "--unshare-user-try", "--unshare-net", "--dev-bind", "/", "/", "--"]
 
     try:
-        provisions = provisions_for(workspace)
-        policy = command_policy(workspace, provisions)
-        close_denied_paths(policy, workspace)
-        _require_enforceable(policy, workspace)
-        for folder in map(real, policy.reserved):
-            # Only what exists can be mounted over.
-            if policy.access(folder.parent) == "write" and not folder.exists():
-                make_private(folder)
-        for path, kind in policy.needed.items():
-            if not os.path.lexists(path):
-                (path.touch if kind == "file" else path.mkdir)(exist_ok=True)
-        mounts = list(_mounts(policy, workspace.temp, provisions.stand_ins))
+        provisions, denied = provisions_for(workspace), denied_paths(workspace)
+        mounts = kept_mounts(
+            (policy_inputs(workspace, provisions), denied), partial(_prepare, workspace, provisions, denied)
+        )
     except OSError as error:
         raise SandboxUnavailable(f"The sandbox cannot be set up: {error}.") from None
     return [
         *into_network,
         *(bwrap, "--unshare-all", *(["--share-net"] if into_network or not workspace.has_private_network else [])),
         *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
-        *(str(word) for mount in mounts for word in mount),
+        *mounts,
         *(word for name in _UNSET for word in ("--unsetenv", name)),
         *(word for name, value in provisions.variables.items() for word in ("--setenv", name, value)),
         *("--setenv", "TMPDIR", str(TMP), "--chdir", str(real(workspace.cwd)), "--"),
     ]
+
+
+def _prepare(workspace: Workspace, provisions: Provisions, denied: Denied) -> tuple[list[str], list[Path]]:
+    """The words for the mounts, and all the paths on which they depend."""
+    policy = command_policy(workspace, provisions)
+    close_denied_paths(policy, denied)
+    _require_enforceable(policy, workspace)
+    for folder in map(real, policy.reserved):
+        # Only what exists can be mounted over.
+        if policy.access(folder.parent) == "write" and not folder.exists():
+            make_private(folder)
+    for path, kind in policy.needed.items():
+        if not os.path.lexists(path):
+            (path.touch if kind == "file" else path.mkdir)(exist_ok=True)
+    words = [str(word) for mount in _mounts(policy, workspace.temp, provisions.stand_ins) for word in mount]
+    return words, [*policy.rules, *policy.roots, *policy.protected, *policy.needed, *policy.followed]
 
 
 def try_out(workspace: Workspace) -> None:
@@ -128,7 +147,8 @@ def _mounts(policy: Policy, temp: Path, stand_ins: Mapping[Path, Path]) -> Itera
         if path in replaced:
             yield replaced[path]
         elif access == "read":
-            yield ("--ro-bind", stand_ins.get(path, path), path)
+            if path == ROOT or path in stand_ins or policy.access(path.parent) != "read":  # each mount takes time
+                yield ("--ro-bind", stand_ins.get(path, path), path)
         elif access == "write":
             if its_pins := [folder for folder in pins if policy.rule_for(folder) == path]:
                 yield from (("--bind", folder, folder) for folder in (path, *its_pins))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -23,6 +23,7 @@ from evener_tui.system.credentials import credential_places
 from evener_tui.system.paths import real
 
 Access = Literal["none", "read", "write"]
+Denied = tuple[tuple[Access, frozenset[Path]], ...]  # what is left of access to these paths, the widest first
 
 ROOT = Path("/")
 TMP = Path("/tmp")
@@ -47,6 +48,7 @@ class Policy(Struct):
     rules: dict[Path, Access]
     roots: list[Path] = []  # what is readable, spelled as it was given
     protected: list[Path] = []  # what no command may change, spelled likewise
+    followed: list[Path] = []  # other paths, spelled likewise, that have a rule where they lead
     reserved: list[Path] = []  # protected folders, ours or git's, that no command may create
     needed: dict[Path, Literal["file", "folder"]] = {}  # made empty, so as to be mounted
 
@@ -77,6 +79,26 @@ def policy_of(workspace: Workspace) -> Policy:
     return policy
 
 
+def policy_inputs(workspace: Workspace, provisions: Provisions) -> Hashable:
+    """All that `command_policy` depends on, beside the paths that the policy itself names."""
+    git = git_settings(workspace)
+    lists = (
+        provisions.readable,
+        provisions.writable,
+        provisions.stand_ins.items(),
+        git.files,
+        git.hook_folders,
+        git.users,
+    )
+    return (
+        *(workspace.cwd, workspace.project, workspace.temp, workspace.sandbox, workspace.is_auto, workspace.writes_git),
+        *(workspace.readable_roots, workspace.skill_roots, workspace.guard_files, workspace.uncovered),
+        *map(tuple, (*lists, os.environb.items())),
+        worktree_entry(real(workspace.project)),
+        _listening_sockets(workspace) if workspace.is_auto else None,
+    )
+
+
 def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
     """For a workspace that is confined. `auto` narrows a sandbox that the user chose, or else `workspace-write`."""
     restricted = workspace.sandbox == "restricted"
@@ -85,7 +107,9 @@ def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
 
     policy = Policy({ROOT: "none" if restricted else "read"})
     policy.rules[project] = "read" if workspace.sandbox == "read-only" else "write"
-    policy.rules.update((real(path), "none") for path in (*ours, *_masked()))
+    policy.followed += (*ours, *map(Path, _masked()))
+    policy.rules.update((real(path), "none") for path in policy.followed)
+    policy.followed += (workspace.cwd, Path.home())
 
     roots = [*map(Path, _SYSTEM), *standing_roots(workspace), *provisions.readable]
     if not restricted:
@@ -106,7 +130,9 @@ def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
         _protect(policy, workspace, ours)
     if workspace.is_auto:
         _keep_within_undo(policy, workspace)
-        policy.rules.update((path, "none") for path in _listening_sockets() if policy.access(path) != "none")
+        policy.followed += (sockets := [*map(Path, _listening_sockets(workspace))])
+        shown = [path for path in map(real, sockets) if policy.access(path) != "none" and path.is_socket()]
+        policy.rules.update(dict.fromkeys(shown, "none"))
     # The way to a project under /tmp is closed, or a command could swap it for a link.
     for top in [top for path in policy.rules if (top := _top_in_tmp(path)) and os.path.exists(path)]:
         policy.rules.setdefault(top, "none")
@@ -135,6 +161,7 @@ def _keep_within_undo(policy: Policy, workspace: Workspace) -> None:
         closed.add(project / ".git")
         if entry := worktree_entry(project):
             closed.add(entry.parents[1])
+    policy.followed += closed
     for path in closed:
         if policy.access(path) == "write" and not os.path.islink(path):
             policy.rules[path] = "read"
@@ -146,28 +173,36 @@ def _keep_within_undo(policy: Policy, workspace: Workspace) -> None:
         policy.needed = {}
 
 
-def _listening_sockets() -> set[Path]:
-    """A read-only mount does not keep a command from connecting to one."""
+def _listening_sockets(workspace: Workspace) -> frozenset[str]:
+    """A read-only mount does not keep a command from connecting to one. Most are where nothing is shown anyway."""
     lines: list[str] = []
     with suppress(OSError):
         lines = os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
     names = {fields[7] for line in lines if len(fields := line.split(maxsplit=7)) == 8 and fields[7][0] == "/"}
-    return {path for name in names if not name.startswith("/run/") and os.path.exists(path := real(name))}
+    shown = tuple(map(str, (workspace.project, real(workspace.project), Path.home(), *workspace.readable_roots)))
+    return frozenset(name for name in names if name.startswith(shown) or not name.startswith(("/run/", "/tmp/")))
 
 
-def close_denied_paths(policy: Policy, workspace: Workspace) -> None:
-    """Hides what deny rules close to reading, and makes read-only what they close to writing.
+def denied_paths(workspace: Workspace) -> Denied:
+    """What deny rules close to reading is hidden, and what they close to writing is read-only.
 
     This searches the disk, so it is done only for a command. The file tools are held to the rules themselves.
     """
+    found = []
     for kind, access in tuple[tuple[str, Access], ...]((("write", "read"), ("read", "none"))):
         denying = (rule for rule in workspace.rules if rule.action == "deny" and rule.kind == kind)
-        paths = set(map(real, PathRules(denying, workspace.cwd, workspace.project).existing()))
+        paths = frozenset(map(real, PathRules(denying, workspace.cwd, workspace.project).existing()))
         if len(paths) > MASK_LIMIT:
             raise Problem(
                 f"Deny rules match {len(paths):,} paths, and the sandbox can close {MASK_LIMIT:,}. "
                 "Deny their folders instead."
             )
+        found.append((access, paths))
+    return tuple(found)
+
+
+def close_denied_paths(policy: Policy, denied: Denied) -> None:
+    for access, paths in denied:
         inside = [path for path in policy.rules if not paths.isdisjoint(path.parents)]
         for path in (*paths, *inside):
             if policy.access(path) != "none":
@@ -212,7 +247,8 @@ def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
     ]
     # The others may be links, which a command can replace. But nothing new in them runs before a review.
     names = [name for name in PROTECTED_NAMES if name != ".git"]
-    for path in map(real, (*policy.protected, *_in_each_level(workspace, names), *workspace.guard_files)):
+    policy.followed += (others := [*_in_each_level(workspace, names), *workspace.guard_files])
+    for path in map(real, (*policy.protected, *others)):
         if policy.access(path) == "write":
             policy.rules[path] = "read"
 

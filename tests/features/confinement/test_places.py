@@ -56,6 +56,15 @@ async def test_a_file_that_a_command_made_too_large_to_record_still_goes_back(au
     assert len(auto.read("a.py")) == len(LARGE)
 
 
+async def test_the_mounts_are_kept_only_until_something_that_they_depend_on_appears(auto, project, home, monkeypatch):
+    write(home / ".agents/skills/s/a", "")
+    monkeypatch.setenv("GNUPGHOME", str(home / ".agents/skills/keys"))
+    for _ in range(3):
+        await auto.run("touch a.py")
+    write(home / ".agents/skills/keys/id", "content")
+    assert "content" not in await auto.run("touch a.py; cat ~/.agents/skills/*/*")
+
+
 async def test_a_hard_link_is_no_way_to_a_closed_file(auto, project, home):
     os.link(write(home / "notes", "mine"), project / "notes")
     os.link(write(project / "data/rows", LARGE), project / "rows")
