@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from evener_tui.changes.moves import moved_files
 from evener_tui.changes.scanner import Observation
 from evener_tui.changes.snapshot import clock_tick
 from evener_tui.changes.versions import ROOT, Change, Standing, is_file, parents_of
@@ -52,8 +53,9 @@ class Judge:
         """The changes, judged, by the position of the one of these that may have made them."""
         owned: dict[int, list[Change]] = {}
         for change in self._seen.changes if works else ():
-            absolute = self._seen.project.absolute(change.path)
-            owner = next((work for work in works if work.footprint.covers(absolute)), works[0])
+            owner = works[0]
+            if len(works) > 1:
+                owner = next((work for work in works if work.footprint.covers(self._where_it_went(change))), owner)
             owned.setdefault(owner.position, []).append(self._judged(change, owner))
             if owner is not works[0]:  # a rewind that does not go back to that job's turn still names the path
                 owned.setdefault(works[0].position, []).append(change.judged("foreign", f"{owner.label} changed it"))
@@ -74,7 +76,9 @@ class Judge:
         others = [each for each in self._busy if not self._is_same(each.writer, work)]
         if other := next((each.writer for each in others if each.writer.footprint.covers(absolute)), None):
             who = self._name(other)
-            return ("unsure", f"{who} also changed it") if is_target else ("foreign", f"{who} changed it")
+            if is_target or not other.footprint.covers(self._where_it_went(change)):
+                return "unsure", f"{who} also changed it"
+            return "foreign", f"{who} changed it"
         # A time that is still to come is from another clock, such as a file server's.
         if when and ended < when.time:
             is_certain = when.is_its_own and when.time <= self._now and not is_target
@@ -101,6 +105,14 @@ class Judge:
         if when and when.is_its_own and when.time < work.began - when.tick:
             return "unsure", f"it changed just before {work.label} began"
         return "sure", ""
+
+    def _where_it_went(self, change: Change) -> bytes:
+        """Both halves of a move are judged by its destination, so that it has one owner."""
+        return self._seen.project.absolute(self._destinations.get(change.path, change.path))
+
+    @cached_property
+    def _destinations(self) -> dict[bytes, bytes]:
+        return {source.path: target.path for source, target in moved_files(self._seen.changes)}
 
     def _is_same(self, writer: Writer, work: Work) -> bool:
         return bool(work.job_id) and (writer.session_id, writer.job_id) == (self._session_id, work.job_id)

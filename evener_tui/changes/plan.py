@@ -215,8 +215,7 @@ class Planner:
                 stays = each.standing == "unlisted" or (each.path in steps and steps[each.path].left_because)
                 if existed and stays and each.standing != "foreign" and takes_bytes_away(each):
                     losses.append((at, each))
-        left = (step for step in steps.values() if step.left_because and step.earlier)
-        gone = {step.earlier[0].digest: step.path for step in left if not same_content(step.then, step.earlier[0])}
+        gone = self._gone_for_good(steps)
         still_there = {step.then.digest for step in steps.values() if step.then and not step.acts} if gone else set()
         copies = {
             path: gone[step.now.digest]
@@ -224,6 +223,16 @@ class Planner:
             if step.now and step.now.digest in gone and step.now.digest not in still_there and step.now.digest != EMPTY
         }
         return only_copies(self._recordings, losses) | copies
+
+    def _gone_for_good(self, steps: dict[bytes, Step]) -> dict[bytes, bytes]:
+        """By digest, where content was that will not come back: its path is left alone, or another removed it."""
+        gone = {}
+        for each in (change for recording in self._recordings for change in recording.changes):
+            step = steps.get(each.path)
+            is_left = step and step.left_because and step.earlier and not same_content(step.then, each.before)
+            if each.before and is_file(each.before) and (is_left or (each.standing == "foreign" and not each.after)):
+                gone[each.before.digest] = each.path
+        return gone
 
 
 def _agents(recordings: Sequence[Recording]) -> Iterator[Change]:

@@ -7,6 +7,7 @@ import pytest
 
 from evener_tui.changes import coverage
 from tests.features.rewind.work import commit_all, edit, git, numbered, put, shell, tree
+from tests.support.agent import calls
 from tests.support.files import write
 
 
@@ -190,3 +191,21 @@ def test_a_backup_stays_if_its_original_cannot_go_back(evener, project):
     session = evener.turn(shell("cp a a.bak; echo agent > a"))
     write(project / "a", "mine\n")
     assert (evener("rewind", session, "--yes"), (project / "a.bak").read_text()) == (1, "first\n")
+
+
+def test_a_moved_file_stays_if_what_took_its_place_does(evener, project):
+    write(project / "a", "precious\n")
+    write(project / "b", "other\n")
+    session = evener.turn(shell("echo more >> a"), shell("mv a b; echo new > a"))
+    write(project / "a", "mine\n")
+    assert evener("rewind", session, "--yes") == 1
+    assert ((project / "a").read_text(), (project / "b").read_text()) == ("mine\n", "precious\nmore\n")
+
+
+def test_a_move_is_the_commands_although_a_job_names_one_of_its_files(evener, project):
+    for name in "cd":
+        write(project / "src" / name, name)
+    before = tree(project)
+    job = calls("shell", command="echo up; until false; do sleep 0.01; done; echo x >> src/d", background=True)
+    evener.undo(job, shell("sh -c 'mv src lib'; sleep 0.1"), flags=["--all"])
+    assert tree(project) == before

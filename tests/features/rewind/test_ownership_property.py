@@ -8,6 +8,7 @@ import asyncio
 import os
 import random
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +178,10 @@ async def play(history):
     }
     is_marked = any(each.by_command and not each.reason for each in preview.files)
     others = {word for words in there.values() for word in words if not word.startswith("agent-")}
+    # The agent's own copy of a file may go although that file has a conflict. What the file held is then saved.
+    only_copied = others - {word for name, words in there.items() if not name.startswith("copy-") for word in words}
+    saved = words_in(Path(rewound.rewind.copies, "unmerged")) if rewound.left and rewound.rewind.copies else set()
+    others -= only_copied & saved
     assert others - (history.marked if is_marked else set()) <= words_in(project), "someone else's work was lost"
     for name in {*now, *at_first} - named:
         assert not any(word.startswith("agent-") for word in now.get(name, ())), f"the agent's work stays in {name}"
