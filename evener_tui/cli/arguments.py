@@ -131,6 +131,7 @@ def build_parser() -> argparse.ArgumentParser:
     resource = "attach this resource of an MCP server; repeats"
     run.add_argument("--resource", metavar="SERVER:URI", action="append", default=[], help=resource)
     run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
+    run.add_argument("--require-checks", action="store_true", help="fail if a check of a skill is not met")
     catalog = command("catalog", "the skills and commands that a session here would find", json=True)
     catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
     check = command("check", "lint skills, commands and plugins", json=True)
@@ -164,6 +165,7 @@ def build_parser() -> argparse.ArgumentParser:
     adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
     _login_commands(command("login", "log in to ChatGPT or OpenRouter"), command("logout", "forget a login's tokens"))
+    _skill_commands(command("skill", "draft a skill's checks"))
     _mcp_commands(command("mcp", "add, list, remove and log in to MCP servers"))
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
@@ -198,6 +200,15 @@ def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentPar
     which = login.add_mutually_exclusive_group()
     which.add_argument("--new", action="store_true", help="add another ChatGPT account")
     which.add_argument("--account", metavar="TEXT", help="the saved ChatGPT account whose label has this text")
+
+
+def _skill_commands(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    text = "have the model draft checks of whether the skill is followed"
+    draft = actions.add_parser("draft-checks", help=text, description=text)
+    draft.add_argument("name", metavar="NAME")
+    draft.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _session_flags(draft, repeated="more_")
 
 
 def _mcp_commands(parser: argparse.ArgumentParser) -> None:

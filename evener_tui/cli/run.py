@@ -174,6 +174,7 @@ class _Run:
             thread, status = await driver.open(wire.THREAD_RESUME, wire.Resume(cwd, options, ref, moved=moved))
         if status.model == PREVIEW:
             require_choice(Path(thread.cwd), thread.evener.options, trusted=status.trusted)
+        await driver.client.call(wire.CHECKS_SET, wire.SetChecks(thread.ref, True, arguments.require_checks))
         self._report.opened(thread)
         return thread
 
