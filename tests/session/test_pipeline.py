@@ -24,7 +24,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_a_tool_that_raises_fails_its_call_and_not_the_turn(project, monkeypatch):
-    monkeypatch.setattr(read_file, "_page", lambda *_: 1 / 0)
+    monkeypatch.setattr(read_file, "_text", lambda *_: 1 / 0)
     write(project / "a", "text")
     async with running(project) as agent:
         agent.replies(Reply(calls=(("read_file", {"file_path": "a"}), ("shell", {"command": "echo next"}))))

@@ -73,7 +73,7 @@ async def test_a_fixed_prompt_larger_than_the_window_is_one_error_that_names_it(
 
 
 async def test_a_window_full_of_reloads_says_so_and_is_not_compacted_again(project, skills):
-    write_skill(skills, "big", prose(11_000))
+    write_skill(skills, "big", prose(10_600))
     async with running(project, window=16_000) as agent:
         agent.usually["turn"] = lambda request: Reply(prompt_tokens=estimate(text_in(request)) + 1200)
         await agent.send("/big")
