@@ -23,8 +23,9 @@ _NO_NETWORK = re.compile(
 _MISSING = re.compile(r"no such file|not found|ENOENT|does not exist|cannot (access|open|find)|can't open", re.I)
 _PATH = re.compile(r"(?<![\w./])/[^\s:'\"`,)]+")
 _CLOSED_NETWORK = (
-    "The sandbox may be the cause: only a program that uses HTTP_PROXY can reach another host, and this machine's "
-    "services are closed unless the user allows WebFetch(domain:localhost:PORT)."
+    "The sandbox may be the cause: only a program that uses HTTP_PROXY can reach another host (for Node's fetch, set "
+    "NODE_USE_ENV_PROXY=1), and this machine's services are closed unless the user allows "
+    "WebFetch(domain:localhost:PORT)."
 )
 _HOW_TO_ASK = "If it must, run it again with outside_sandbox: true and a reason, and the user is asked."
 

@@ -45,6 +45,7 @@ class Gate:
             return Route(await connect(self._inside, addresses, to.port))
         except OSError:
             if not is_served(socket.socket, to.port):
+                self._say(f"Nothing served {to} when the proxy tried. To connect directly, set no_proxy={to.host}.")
                 raise
         await self._admit(to)
         return Route(await connect(socket.socket, addresses, to.port))

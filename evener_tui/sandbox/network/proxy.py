@@ -30,14 +30,16 @@ Router = Callable[[Destination, str], Awaitable[Route]]
 
 
 def proxy_variables(port: int) -> dict[str, str]:
-    """`NO_PROXY` is empty, or else a request to a service of this machine would fail with no question."""
+    """`NO_PROXY` is empty, or else a request to a service of this machine would fail with no question.
+
+    `NODE_USE_ENV_PROXY` is left to the model: with it, every process of Node 22 prints a warning, which fails tests.
+    """
     proxies = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
     # These outrank a proxy in the tool's own settings, which cannot be reached from inside.
     proxies_of_tools = ("npm_config_proxy", "npm_config_https_proxy", "PIP_PROXY", "CARGO_HTTP_PROXY")
     return {
         **dict.fromkeys((*proxies, *proxies_of_tools), f"http://127.0.0.1:{port}"),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), ""),
-        "NODE_USE_ENV_PROXY": "1",
         "npm_config_update_notifier": "false",  # or `npm test` would ask about the registry
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     }
@@ -88,7 +90,8 @@ async def serve(client: Stream, router: Router) -> None:
             _fail(client, "403 Refused by the sandbox", str(refusal))
             return
         except OSError as error:
-            if not request.to.is_local:  # there, any answer would look like a server's to one who waits for it
+            # To one who waits for a local server, a page would look like that server's. A tunnel's answer cannot.
+            if request.is_tunnel or not request.to.is_local:
                 _fail(client, "502 Bad Gateway", f"{request.to} cannot be reached: {reason_of(error)}.")
             return
         with closing(route.stream):

@@ -163,7 +163,8 @@ async def test_a_name_that_leads_to_this_machine_asks_for_that_too(session, serv
 async def test_this_machines_services_are_closed_port_by_port(session, server):
     async with session() as agent:
         assert "from outside" not in await run(agent, raw(server.port))
-        assert "exit code 52" in (await run(agent, f"{CURL} localhost:{free_port()}")).lower()
+        nobody = await run(agent, f"{CURL} localhost:{(port := free_port())}; {CURL} --proxytunnel localhost:{port}")
+        assert [each for each in ("Empty reply", "502", f"Nothing served localhost:{port}") if each not in nobody] == []
         assert await run(agent, f"{CURL} {server.url}", SESSION) == "from outside"
         assert await run(agent, raw(server.port)) == "from outside"
         with serving() as other:
