@@ -21,8 +21,12 @@ from tests.support.terminal import Terminal
 from tests.support.tui import in_terminal
 
 _CELL, _ROW, _MARGIN = 9, 19, 10
-_ROWS = 22  # the banner, with its scratch path, has then scrolled away
-_ANSWER = "**Changed**: `retry()` in `client.py` now stops at its deadline.\n\n**Not checked**: no test covers it yet."
+_ROWS = 23  # the banner, with its scratch path, has then scrolled away
+_ANSWER = "`retry()` now stops at its deadline, and the tests pass."
+_CLIENT = "def retry(send, late):\n    while True:\n        send()\n"
+_TEST = (
+    "import client, unittest\nclass Retry(unittest.TestCase):\n    def test_late(_): client.retry(exit, lambda: 1)\n"
+)
 
 
 def _shapes(terminal: Terminal) -> Iterator[str]:
@@ -43,20 +47,20 @@ def _shapes(terminal: Terminal) -> Iterator[str]:
 def main(path: Path) -> None:
     replies = iter(
         [
-            calls("read_file", file_path="client.py"),
             calls("edit_file", file_path="client.py", old_string="True", new_string="not late()"),
-            calls("shell", command="python3 -m py_compile client.py"),
+            calls("shell", command="python3 -m unittest -q"),
             Reply(_ANSWER),
         ]
     )
     with scratch_project() as project, ModelStub(lambda _: next(replies), window=32_000) as stub:
         shutil.copytree(Path(__file__).parents[1] / "examples/extensions", project, dirs_exist_ok=True)
-        write(project / "client.py", "def retry():\n    while True:\n        send()\n")
+        write(project / "client.py", _CLIENT)
+        write(project / "test_client.py", _TEST)
         write(project / ".gitignore", "__pycache__\n")
-        flags = ("--theme", "dark", "--trust", "--permissions", "accept-edits", "--allow", "Bash(python3 -m *)")
+        flags = ("--theme", "dark", "--trust", "--permissions", "auto")
         with in_terminal(project, *flags, stub=stub, size=(88, _ROWS)) as terminal:
-            terminal.send("fix the retry loop in our /house\tand then give me a /change-s\t\r")
-            terminal.wait_until(lambda: "no test covers" in terminal.text and "interrupts" not in terminal.text)
+            terminal.send("fix the retry loop with /careful\tin our /house\t\r")
+            terminal.wait_until(lambda: "checks met" in terminal.text and "interrupts" not in terminal.text)
             terminal.send("now /re")
             terminal.wait_for("/release-notes")
             terminal.pump(0.2)
