@@ -21,6 +21,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("EVENER_MANAGED_SETTINGS_DIR", str(folder / "etc-claude-code"))
     monkeypatch.setattr("evener_tui.config.secrets._known", None)
+    monkeypatch.setattr("evener_tui.client.conversation.PREFERS_AUTO", False)  # so that no screen depends on bubblewrap
     monkeypatch.setenv("LANG", "C.UTF-8")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")

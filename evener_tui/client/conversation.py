@@ -21,6 +21,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.methods import P, R
 from evener_tui.protocol.reports import QueuedInput, Status
 
+PREFERS_AUTO = True  # the mode where none is set, since the user is there to see it and to undo
 _RETRY_SECONDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 
 
@@ -144,7 +145,13 @@ class Conversation:
                 thread = await self._resume(self.target)
             else:
                 clearing = isinstance(self.target, wire.Start) and self.target.clearing
-                start = wire.Start(self.cwd, self.target.options, client_id=self._client_id, clearing=clearing)
+                start = wire.Start(
+                    self.cwd,
+                    self.target.options,
+                    client_id=self._client_id,
+                    clearing=clearing,
+                    prefers_auto=PREFERS_AUTO,
+                )
                 thread = (await self.client.call(wire.THREAD_START, start)).thread
             key = project_key(self.host, thread.cwd)
             shown_before = await asyncio.to_thread(record_shown, key, thread.evener.notices)
@@ -203,7 +210,7 @@ class Conversation:
                 self._reconnecting.cancel()
 
     async def _resume(self, target: wire.Resume) -> wire.Thread:
-        target = replace(target, client_id=self._client_id)
+        target = replace(target, client_id=self._client_id, prefers_auto=PREFERS_AUTO)
         if isinstance(target, wire.Fork):
             return (await self.client.call(wire.THREAD_FORK, target)).thread
         return (await self.client.call(wire.THREAD_RESUME, target)).thread
