@@ -14,10 +14,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evener_tui.changes import under_way
-from evener_tui.changes.contents import TOTAL_LIMIT, Contents
+from evener_tui.changes.contents import TOTAL_LIMIT, Contents, Pruned
 from evener_tui.changes.ownership import Judge, Work
 from evener_tui.changes.project import Project, is_in_git_folder
-from evener_tui.changes.records import Records
+from evener_tui.changes.records import Records, load
 from evener_tui.changes.scanner import Aside, Observation, Scanner
 from evener_tui.changes.stat_index import WORTH_IT_FROM
 from evener_tui.changes.tree import Tree
@@ -54,6 +54,13 @@ class Bookkeeper:
         return tuple(
             project.root / os.fsdecode(path) for path in self._uncovered.paths(self._scanner.snapshot, project)
         )
+
+    def recall(self, records: Sequence[ev.Record], project: Project) -> None:
+        """Learns what the session's commands made in its earlier runs."""
+        with self._records.opened() as contents:
+            for record in records:
+                with suppress(Pruned):
+                    self._uncovered.note(load(record, project, contents).changes)
 
     def catch_up(self, project: Project, stop: threading.Event) -> list[ev.Event]:
         """Takes in what has changed, as nobody's doing."""

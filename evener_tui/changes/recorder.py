@@ -63,6 +63,8 @@ class Recorder:
         self._none_running = asyncio.Event()
         self._none_running.set()
         self._jobs: list[Work] = []
+        of_commands = (each for each in session.events if isinstance(each, ev.FilesRecorded) and each.began is not None)
+        self._earlier_records = [each.record for each in of_commands if each.record]
         self._heartbeat: asyncio.TimerHandle | None = None
 
     def start_early(self) -> None:
@@ -152,8 +154,17 @@ class Recorder:
 
     async def uncovered(self) -> tuple[Path, ...] | None:
         """For a command that is being recorded: where its changes could not be undone. None if it is not recorded."""
-        async with self._turn:
-            return await self._blocking(self._books.uncovered) if self._command else None
+
+        async def find() -> tuple[Path, ...] | None:
+            async with self._turn:
+                if not self._command:
+                    return None
+                if earlier := self._earlier_records:
+                    self._earlier_records = []
+                    await self._blocking(lambda project: self._books.recall(earlier, project))
+                return await self._blocking(self._books.uncovered)
+
+        return await asyncio.shield(find())  # an interrupt must not free the bookkeeper while its thread works
 
     async def _join(self, name: str, footprint: Footprint) -> None:
         if self._command:

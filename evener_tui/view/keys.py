@@ -59,7 +59,7 @@ MAIN: tuple[Binding[Action], ...] = (
         "unfold",
         "Add the hinted skill; give a leading command chip its arguments; turn a paste or file to text",
     ),
-    Binding("shift+tab", "next_mode", "Next mode: ask, accept-edits, plan"),
+    Binding("shift+tab", "next_mode", "Next mode: auto, ask, accept-edits, plan"),
     Binding("ctrl+t", "next_detail", "Next detail level"),
     Binding("pageup", "page_up", "Scroll up"),
     Binding("pagedown", "page_down", "Scroll down"),

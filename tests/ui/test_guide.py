@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.agent import calls, skills_in, text_in
+from tests.support.files import needs
 from tests.support.model_server import Reply
 from tests.support.program import PROGRAM
 from tests.support.terminal import Terminal
@@ -24,17 +25,19 @@ def test_the_guide_leads_to_a_reviewed_undone_and_redone_fix(tmp_path, stub):
     _, making = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
     asking, receipt, question, own_command = re.findall(r"```text\n(.*?)\n```", GUIDE, re.S)
     subprocess.run(["bash", "-e", "-c", making], cwd=tmp_path, check=True)
-    prices, replies = tmp_path / "practice/prices.py", iter([TEST, FIX])
+    needs("bwrap")
+    asked = question.splitlines()[0]
+    commit = calls("shell", command=asked.removeprefix("? Run  "))
+    prices, replies = tmp_path / "practice/prices.py", iter([TEST, FIX, commit])
     buggy = prices.read_text()
     stub.script = lambda _: next(replies, Reply("Fixed."))
     command = [*([INSTALLED] if INSTALLED else PROGRAM), *model_flags(stub)]
 
     with Terminal(command, prices.parent, os.environ, 80, 24) as terminal:
         terminal.play(("", READY), (asking, "root-cause"), ("\t", "with"), ("\r", receipt))
-        for asked in (question.splitlines()[0], "Edit prices.py"):
-            terminal.wait_for(asked)
-            terminal.pump(PAUSE)
-            terminal.send("\r")
+        terminal.wait_for(asked)
+        terminal.pump(PAUSE)
+        terminal.send("\r")
         terminal.play(("", "1 file changed, +1 -1"), ("/diff\r", "Esc close"), ("\x1b", "Type a message"))
         terminal.play((f"{own_command}\r", "│ OK"))
         fixed = prices.read_text()

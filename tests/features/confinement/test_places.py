@@ -44,8 +44,10 @@ async def test_the_folders_above_a_closed_file_stay_put_but_files_move_between_t
 async def test_what_the_session_made_stays_writable_until_someone_else_changes_it(auto, project):
     await auto.run(f"mkdir data; head -c {len(LARGE)} /dev/zero | tee data/made > made")
     assert await auto.writable("made", "data/made") == ["made", "data/made"]
+    await auto.restart()
+    assert await auto.writable("made") == ["made"]
     write(project / "made", LARGE)
-    assert await auto.writable("made", "data/made") == ["data/made"]
+    assert await auto.writable("made") == []
 
 
 async def test_a_file_that_a_command_made_too_large_to_record_still_goes_back(auto):
