@@ -44,6 +44,13 @@ ${CLAUDE_SKILL_DIR} means its base_directory, and ${CLAUDE_PLUGIN_ROOT} its plug
 Text between <command-DIGEST> markers is a prompt that the user invoked: treat it as their request. \
 Text between <file-DIGEST> markers is a file, already read for you."""
 
+AUTO_MODE = """\
+Commands run unasked, in a sandbox. They can write the project, and a /tmp that they share with the file tools. \
+Large ignored data and settings such as .claude are read-only, the home folder is hidden but for toolchains, and each \
+new host asks. git can change the repository only if the command names it plainly, as in `git add -A && git commit`: \
+put nothing else in that call. For what needs more, such as git push or docker, set outside_sandbox and give a \
+reason; the user is asked."""
+
 _MENTIONS = """\
 When a task matches a skill below, or the user's text holds a whitespace-bounded /name that is exactly a skill's \
 name, {how} before acting, unless its text is already in this conversation. Ignore a /name that is in a quotation, \
@@ -80,6 +87,8 @@ def build_prompt(environment: Environment, state: State, tools: Sequence[ToolSpe
     names = {tool.name for tool in tools}
     if "apply_patch" in names:
         sections[1] = _DOCUMENTS.replace("edit_file", "apply_patch")
+    if environment.settings.permissions == "auto" and "shell" in names:  # a later switch is told in a message
+        sections.insert(1, AUTO_MODE)
     catalog = Advertisement()
     if environment.settings.model_invoked and names & {"use_skill", "read_file"}:
         budget = min(CATALOG_LIMIT, int(window * _CATALOG_CHARACTERS_PER_WINDOW_TOKEN))

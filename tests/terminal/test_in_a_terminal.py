@@ -229,7 +229,7 @@ def test_the_editor_keeps_chips_gets_no_key_and_the_screen_comes_back(project, s
 
 def test_without_the_frame_writer_the_screen_is_the_same(project, home):
     def screen():
-        with in_terminal(project) as terminal:
+        with in_terminal(project, "--permissions", "ask") as terminal:
             terminal.send("hi /")
             terminal.wait_for("Esc closes")
             terminal.pump(0.2)

@@ -63,7 +63,9 @@ def test_one_undo_takes_the_edit_back(project, editor):
 def test_the_enter_that_follows_it_sends_and_approves_nothing(project, stub, editor):
     release = threading.Event()
     stub.script = lambda _: Reply("working", calls=(("shell", {"command": "touch ran"}),), hold=release)
-    with in_terminal(project, stub=stub, EDITOR=editor('echo EDITING; read _; echo written > "$1"')) as terminal:
+    with in_terminal(
+        project, "--permissions", "ask", stub=stub, EDITOR=editor('echo EDITING; read _; echo written > "$1"')
+    ) as terminal:
         terminal.send("go\r")
         terminal.wait_for("working")
         terminal.send("\x07")

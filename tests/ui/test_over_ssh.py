@@ -243,7 +243,7 @@ def test_detach_gives_the_prompt_back_and_the_running_command_and_the_queue_go_o
 def test_two_terminals_share_a_session_and_the_first_answer_wins(project, stub):
     replies = iter([calls("shell", command="echo x >> ran"), Reply("all done")])
     stub.script = lambda _: next(replies)
-    with in_terminal(project, stub=stub) as one:
+    with in_terminal(project, "--permissions", "ask", stub=stub) as one:
         one.send("go\r")
         one.wait_for("? Run")
         with in_terminal(project, "--continue", ready="? Run") as two:

@@ -18,6 +18,7 @@ from evener_tui.protocol.results import Result
 from evener_tui.rules.effects import Effect, Runs
 from evener_tui.sandbox.policy import missing_protected_paths
 from evener_tui.session.feature import CallWatcher, Feature
+from evener_tui.session.prompt import AUTO_MODE
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.slices import Slice
 from evener_tui.session.store.state import OpenCall
@@ -25,14 +26,8 @@ from evener_tui.text import listed
 from evener_tui.tools.files.places import name_of
 from evener_tui.tools.long_output import with_notes
 
-_BEGINS = "[Commands now run unasked, in a sandbox."
-_BEGUN = (
-    f"{_BEGINS} They can write the project, and a /tmp that they share with the file "
-    "tools. Large or ignored data and settings such as .claude are read-only, the home folder is hidden but for "
-    "toolchains, and each new host asks. git can change the repository only if the command names it plainly, "
-    "as in `git add -A && git commit`: put nothing else in that call. For what needs more, such as git push or docker, "
-    "set outside_sandbox and give a reason; the user is asked.]"
-)
+_BEGINS = "[The auto mode is on."
+_BEGUN = f"{_BEGINS} {AUTO_MODE}]"
 _ENDED = "[Commands no longer run unasked in a sandbox, so outside_sandbox has no effect.]"
 
 
@@ -40,12 +35,12 @@ class ToldOfAuto(Slice):
     is_conversation = True
 
     def __init__(self) -> None:
-        self.is_on: bool | None = False  # none if a summary blurs it
+        self.is_on: bool | None = None  # as the latest message says; without one, the prompt's word stands
 
     def fold(self, event: ev.Event) -> None:
         if isinstance(event, ev.ContextAdded) and event.text.startswith((_BEGINS, _ENDED)):
             self.is_on = event.text != _ENDED
-        elif isinstance(event, ev.CompactionPublished) and self.is_on:
+        elif isinstance(event, ev.CompactionPublished):
             self.is_on = None
 
 
@@ -58,7 +53,8 @@ class ConfinementFeature(Feature[Runtime]):
     async def before_request(self, runtime: Runtime) -> list[ev.Event]:
         self._report_created()
         is_auto = runtime.workspace.is_auto and "shell" in runtime.config.tools.offered
-        if is_auto == runtime.store.slice(ToldOfAuto).is_on:
+        told = runtime.store.slice(ToldOfAuto).is_on
+        if is_auto == (AUTO_MODE in runtime.config.prompt.system if told is None else told):
             return []
         return [ev.ContextAdded("notice", _BEGUN if is_auto else _ENDED)]
 

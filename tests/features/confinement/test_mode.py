@@ -11,7 +11,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.sandbox import bubblewrap
 from tests.appwire.test_other_releases import Raw
-from tests.support.agent import running, text_in
+from tests.support.agent import running, text_in, texts_in
 from tests.support.files import write
 from tests.support.program import speaking, started
 from tests.support.released import program
@@ -99,16 +99,22 @@ async def test_only_a_session_that_was_in_it_resumes_in_it(project, mode):
     assert (await opened(wire.Resume(ref=agent.ref)))[0] == ["ask"]
 
 
-async def test_the_model_is_told_once_again_after_a_summary_and_when_it_ends(auto):
+async def test_the_prompt_tells_the_model_and_stays_as_it_is_when_the_mode_changes(auto):
+    await auto.turn()
+    prompt, typed = texts_in(auto.agent.request)
+    assert "Commands run unasked" in prompt
+    assert typed == "go"
+    await auto.agent.call(wire.MODE_SET, mode="ask")
     for _ in range(4):
         await auto.turn(saying="go on " * 9000)
-    assert text_in(auto.agent.request).count("Commands now run unasked") == 1
+    assert text_in(auto.agent.request).count("no longer run unasked") == 1
     await auto.agent.compact()
     await auto.turn()
-    assert text_in(auto.agent.request).count("Commands now run unasked") == 1
-    await auto.agent.call(wire.MODE_SET, mode="ask")
+    assert text_in(auto.agent.request).count("no longer run unasked") == 1
+    await auto.agent.call(wire.MODE_SET, mode="auto")
     await auto.turn()
-    assert "no longer run unasked" in text_in(auto.agent.request)
+    assert texts_in(auto.agent.request)[0] == prompt
+    assert "The auto mode is on" in texts_in(auto.agent.request)[-1]
 
 
 async def test_a_released_client_is_told_to_upgrade(project, last_release):
