@@ -106,7 +106,8 @@ class _ConfinedCall(CallWatcher):
 
     async def after(self, result: Result, effects: Sequence[Effect]) -> Result:
         is_of_job = not effects and "job" in (result.details or {})
-        if not (is_of_job or self._confined(effects)):
-            return result
+        runs = self._confined(effects)
+        if not (is_of_job or runs) or (runs and runs.only_reads and not result.has_failure):
+            return result  # a search can print the words of any error
         found = notes.notes_on(result, self._session.workspace, self._left_behind)
         return replace(result, text=with_notes(result.text, found)) if found else result

@@ -42,10 +42,10 @@ def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -
         found.append(f"The sandbox closes git's configuration{plainly}.")
     elif _READ_ONLY.search(text):
         unrecorded = ", data that /undo could not restore," if workspace.is_auto else ""
-        found.append(f"The sandbox kept it from changing a protected path{unrecorded} or one outside the project.")
+        found.append(f"The sandbox may have refused a write to a protected path{unrecorded} or outside the project.")
     if not workspace.is_auto:
         return found
-    if _NO_NETWORK.search(text) and (result.is_error or "exit" in text[-300:].lower()):
+    if _NO_NETWORK.search(text) and result.has_failure:
         found.append(_CLOSED_NETWORK if workspace.network else "The user has turned the network off.")
     if hidden := next(filter(None, (_hidden_path(line, workspace) for line in text.splitlines())), None):
         found.append(f"The sandbox may be hiding {hidden}.")

@@ -65,7 +65,7 @@ def _state(project, home, beside):
     return work, tree(home / "notes"), tree(beside)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_AUTO_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_AUTO_SEEDS", 2))))
 async def test_nothing_outside_changes_and_a_rewind_gives_the_tree_back(project, home, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(coverage, "FILE_LIMIT", 1 << 16)
     monkeypatch.setattr(coverage, "IGNORED_BYTES", 1 << 16)

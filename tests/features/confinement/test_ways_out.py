@@ -25,6 +25,12 @@ async def test_any_syntax_runs_unasked_but_deny_and_ask_rules_hold(auto, config)
     assert "each time" in (await auto.asks("make")).reason
 
 
+async def test_a_result_blames_the_sandbox_also_on_exit_0_but_not_for_what_a_search_found(auto, project):
+    write(project / "log", "Read-only file system")
+    assert "outside_sandbox" in await auto.run("touch ~/new; true")
+    assert "outside_sandbox" not in await auto.run("grep system log")
+
+
 async def test_an_allow_rule_lets_nothing_out(auto, home):
     await auto.restart(allow=("Bash",))
     await auto.run("touch ~/new")
