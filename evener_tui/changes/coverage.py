@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from evener_tui.changes.versions import parents_of
+from evener_tui.system.paths import ALWAYS_DISPOSABLE
 
 FILE_LIMIT = 16 << 20
 # What one scan copies, which takes about two seconds.
@@ -24,12 +25,7 @@ NAMED_BYTES, NAMED_NAMES = 64 << 20, 5000
 LARGE_LIMIT = 256 << 20
 _SMALL_FILE = 4 << 10
 
-# Tools make these again. They count as ignored unless git tracks them.
-ALWAYS_DISPOSABLE = (
-    *("__pycache__", "*.pyc", "node_modules", ".venv", ".tox", ".nox", ".hypothesis", ".ipynb_checkpoints"),
-    *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".eslintcache", ".coverage", ".DS_Store", ".*.sw[a-p]"),
-)
-# These names can also be someone's work, so they count only if git ignores them.
+# `ALWAYS_DISPOSABLE` counts as ignored unless git tracks it. These can be someone's work, so git must ignore them.
 _DISPOSABLE_IF_IGNORED = (
     *("build", "_build", "dist", "target", "obj", "cmake-build-*", "*.egg-info", "coverage", "htmlcov", ".coverage.*"),
     *(".cache", ".gradle", ".next", ".nuxt", ".nyc_output", ".parcel-cache", ".svelte-kit", ".turbo", ".vite"),

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from evener_tui.changes.coverage import ALWAYS_DISPOSABLE
 from evener_tui.problem import Problem
 from evener_tui.system.files import bytes_or_empty
 from evener_tui.system.git import Git, git_folders
+from evener_tui.system.paths import ALWAYS_DISPOSABLE
 
 
 class Ignoring:
