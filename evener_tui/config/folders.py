@@ -67,6 +67,11 @@ def copies_folder(session_id: str) -> Path:
     return state_folder() / "replaced" / session_id
 
 
+def outputs_folder(session_id: str) -> Path:
+    """Holds the output that the session's results had no room for."""
+    return state_folder() / "outputs" / session_id
+
+
 def exports_path(session_id: str) -> Path:
     """Holds what the session's SessionStart hooks wrote to CLAUDE_ENV_FILE, which may be too secret for its journal."""
     return state_folder() / "exports" / f"{session_id}.json"

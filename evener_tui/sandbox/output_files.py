@@ -7,7 +7,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from evener_tui.config.folders import state_folder
 from evener_tui.sandbox.workspace import TempFolder
 from evener_tui.system.safe_write import make_private
 
@@ -17,10 +16,6 @@ TOTAL_LIMIT = 64 << 20  # for one session
 ALL_SESSIONS_LIMIT = 512 << 20
 
 _NAMES = "output-*.txt"
-
-
-def outputs_folder(session_id: str) -> Path:
-    return state_folder() / "outputs" / session_id
 
 
 class OutputFiles:

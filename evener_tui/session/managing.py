@@ -12,10 +12,9 @@ import msgspec
 from evener_tui.changes import writers
 from evener_tui.changes.contents import Contents, store_path
 from evener_tui.changes.pruning import prune
-from evener_tui.config.folders import copies_folder, exports_path, under_way_path
+from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.sandbox.output_files import outputs_folder
 from evener_tui.session.store.journal import (
     Journal,
     journal_path,

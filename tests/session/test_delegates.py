@@ -226,3 +226,27 @@ async def test_a_finding_before_the_limit_on_steps_reaches_the_parent(project, c
         agent.replies(calls("glob", pattern="a"), finding, calls("glob", pattern="c"), to="delegate")
         await agent.send("go")
     assert texts_in(agent.request)[-1].endswith("What it had said:\nThe bug is in a.py:3.")
+    assert ["your last step" in text_in(each) for each in agent.requests("delegate")] == [False, False, True]
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "outage", "fault"])
+async def test_what_a_delegate_said_reaches_the_parent_however_it_ends(project, monkeypatch, ending):
+    finding = Reply("The bug is in a.py:3.", calls=(("glob", {"pattern": "b"}),))
+
+    def fault_after_a_step(state):
+        if state.role and state.tally.steps:
+            raise RuntimeError("a fault of ours")
+        return []
+
+    if ending == "fault":
+        monkeypatch.setattr("evener_tui.session.turn.endings.when_stuck", fault_after_a_step)
+    async with running(project) as agent:
+        agent.replies(calls("delegate", task="find it"))
+        agent.replies(finding, Reply(hold=threading.Event()) if ending == "interrupt" else REFUSED, to="delegate")
+        await agent.submit("go")
+        if ending == "interrupt":
+            await agent.until(lambda: len(agent.requests("delegate")) == 2)
+            await agent.do(wire.TURN_INTERRUPT)
+        await agent.idle()
+        await agent.send("and?")
+    assert "What it had said:\nThe bug is in a.py:3." in text_in(agent.request)

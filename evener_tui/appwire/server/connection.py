@@ -211,7 +211,9 @@ class Connection:
 
     async def _wanted(self, params: wire.Resume) -> str:
         try:
-            session_id = params.ref or await asyncio.to_thread(latest_session, project_folder(params.cwd))
+            session_id = params.ref or await asyncio.to_thread(
+                latest_session, project_folder(params.cwd), for_person=bool(params.client_id)
+            )
         except Problem as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
         return self._known(session_id)

@@ -49,7 +49,10 @@ def glimpse(ref: str) -> wire.Glimpse:
 
 
 def tail(params: wire.Resume) -> wire.Tail:
-    session_id = find_session(wire.id_of(params.ref)) if params.ref else latest_session(project_folder(params.cwd))
+    if params.ref:
+        session_id = find_session(wire.id_of(params.ref))
+    else:
+        session_id = latest_session(project_folder(params.cwd), for_person=True)  # only a screen shows a tail
     return wire.Tail(tuple(read_tail(journal_path(session_id))))
 
 

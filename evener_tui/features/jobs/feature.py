@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shutil
 
+from evener_tui.config.folders import outputs_folder
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
-from evener_tui.sandbox.output_files import outputs_folder
 from evener_tui.session.feature import Feature
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime

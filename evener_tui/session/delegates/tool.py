@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -9,6 +10,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options
 from evener_tui.config.secrets import hide
 from evener_tui.extensions.catalog import Catalog
@@ -86,6 +88,13 @@ async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
         own = Configuration(store.state, config.environment, config.workspace, tools, model, config.options)
         trace.committed(store.events)
         await run_until_idle(Runtime(store, trace, own, parent))
+    except asyncio.CancelledError:
+        call.progress(trace.so_far("The delegate was stopped."))  # an interrupted call keeps its latest
+        raise
+    except SaveFailed:
+        raise
+    except Exception as error:
+        return trace.result(store, explain(error, "this delegate"))
     finally:
         store.journal.close()
         if model is not config.model and model.provider:

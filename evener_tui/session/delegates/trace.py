@@ -54,7 +54,7 @@ class Trace:
     def changed(self) -> None:
         pass
 
-    def result(self, store: Store) -> Result:
+    def result(self, store: Store, fault: str = "") -> Result:
         self._call.progress("\n".join([*self._lines[-_LATEST:], "finished"]))  # its row waits for the calls ahead
         consequences = Consequences(tuple(self._warnings), trace=tuple(self._lines))
         details = {"session_id": store.header.session_id}
@@ -62,7 +62,7 @@ class Trace:
             steps = counted(len(self._replies), "step")
             return SessionResult(self._answer(), brief=steps, details=details, consequences=consequences)
         causes = [event.message for event in store.events if isinstance(event, ev.TurnFinished | ev.InputFailed)]
-        text = self.so_far(f"The delegate failed. {' '.join(filter(None, causes))}")
+        text = self.so_far(f"The delegate failed. {' '.join(filter(None, [*causes, fault]))}")
         return SessionResult(text, True, details=details, consequences=consequences)
 
     def so_far(self, lead: str) -> str:

@@ -11,6 +11,7 @@ _REPEAT_LIMIT = 4  # of one call that fails in the same way
 _NUDGE_AFTER, _STOP_AFTER = 6, 12  # requests since the last progress
 _CUT_CALLS_LIMIT = 3
 _DELEGATE_STEPS = 100  # unless its role has a `maxTurns`
+_LAST_STEP = "[This is your last step. Call no more tools: report what you have found, and what is left to do.]"
 _NUDGE = (
     "[Your last calls failed, or only repeated results that you already had. Change your approach, or stop and tell "
     "the user what is in the way. If this goes on, the turn is ended.]"
@@ -40,6 +41,9 @@ def when_stuck(state: State) -> list[ev.Event]:
     tally = state.tally
     if state.role and tally.steps >= (limit := state.role.max_steps or _DELEGATE_STEPS):
         return [ev.TurnFinished("failed", f"It stopped at its limit of {counted(limit, 'step')}.", "step_limit")]
+    if state.role and tally.steps and tally.steps == limit - 1 and "last_step" not in state.told:
+        told = ev.Notice("last_step", "The delegate was asked for its report.", "info", subject="last_step")
+        return [ev.ContextAdded("notice", _LAST_STEP), told]
     if tally.cut_calls >= _CUT_CALLS_LIMIT:
         why = f"{tally.cut_calls} tool calls in a row were cut by the model's output limit. Ask for smaller pieces."
         return [ev.TurnFinished("failed", f"Stopped: {why}", "output_limit")]
