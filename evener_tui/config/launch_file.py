@@ -36,6 +36,10 @@ class _Compaction(msgspec.Struct):
     ask: bool | None = None
 
 
+class _Jobs(msgspec.Struct):
+    wake: bool = True
+
+
 class _Rewind(msgspec.Struct):
     commands: bool | None = None
 
@@ -67,6 +71,7 @@ class LaunchFile(msgspec.Struct):
     skills: _Skills = msgspec.field(default_factory=_Skills)
     checks: _Checks = msgspec.field(default_factory=_Checks)
     compaction: _Compaction = msgspec.field(default_factory=_Compaction)
+    jobs: _Jobs = msgspec.field(default_factory=_Jobs)
     rewind: _Rewind = msgspec.field(default_factory=_Rewind)
     terminal: _Terminal = msgspec.field(default_factory=_Terminal)
 

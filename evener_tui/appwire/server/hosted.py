@@ -107,7 +107,15 @@ class Hosted:
         self._events += events
         if self._is_attended and any(isinstance(each, ev.TurnStarted | ev.TurnFinished) for each in events):
             self.skill_watch.look()
+        # A feature may start a turn for these. A script that follows the session expects only those that it began.
+        may_be_woken = self._is_attended or not self.listeners
+        if may_be_woken and any(isinstance(each, ev.JobEnded | ev.TurnFinished) for each in events):
+            asyncio.get_running_loop().call_soon(self._wake)
         self.changed()
+
+    def _wake(self) -> None:
+        if not (self.closed or self.session.busy):
+            self.session.wake()
 
     def announced(self, live: ev.Live) -> None:
         self._live.append(live)

@@ -73,6 +73,7 @@ class Settings(msgspec.Struct):
     template_limit: int = 8000
     ask_before_compacting: bool = False
     scan_commands: bool = True
+    jobs_wake: bool = True
     trusted: bool = False  # whether the project's own files were read
     adopted: Adopted = msgspec.field(default_factory=Adopted)
     setups: list[ClaudeSetup] = []  # Claude Code's, adopted or not; none if they are to be ignored
@@ -220,6 +221,7 @@ def _merge(settings: Settings, path: Path, base: Path) -> LaunchFile:
     settings.max_steps = min(filter(None, (settings.max_steps, launch.max_steps)), default=None)
     settings.model_invoked &= launch.skills.model_invoked
     settings.hints &= launch.skills.hints
+    settings.jobs_wake &= launch.jobs.wake
     settings.remind &= launch.skills.remind
     for name, written in msgspec.structs.asdict(launch.checks).items():
         if texts := (written,) if isinstance(written, str) else written:

@@ -1,10 +1,15 @@
-"""Telling the model of the commands that ended beside its work."""
+"""Telling the model of the commands that ended beside its work, and waking it for them."""
 
 from __future__ import annotations
 
 import shutil
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from evener_tui.config.folders import outputs_folder
+from evener_tui.features.jobs.waking import SinceTheUser, may_wake, shared_limit
+from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
@@ -30,6 +35,24 @@ class JobsTold(Slice):
             self.of_its_end[event.result.details["job"]] = event.result.details["ended"]
 
 
+def _untold(runtime: Runtime) -> dict[str, ev.JobEnded]:
+    """The jobs that have ended without the model's knowing. A delegate hears only of those that it used."""
+    return {
+        job_id: ended
+        for job_id, (started, ended) in runtime.jobs.recorded.items()
+        if ended and not (started.by_user or runtime.store.slice(JobsTold).of_its_end.get(job_id, runtime.depth > 0))
+    }
+
+
+def _notice(runtime: Runtime, endings: dict[str, ev.JobEnded]) -> ev.ContextAdded:
+    lines = []
+    for job_id, ended in endings.items():
+        rest = "Its last output is there to read." if job_id in runtime.jobs.commands else "It was not restarted."
+        command = one_line(runtime.jobs.recorded[job_id][0].command, 80)
+        lines.append(f"[Job {job_id} (`{command}`) has ended: {ended.outcome}. {rest}]")
+    return ev.ContextAdded("notice", "\n".join(lines), jobs=tuple(endings))
+
+
 class JobsFeature(Feature[Runtime]):
     async def opened(self, source: str) -> None:
         self.session.jobs.record_endings()  # of those that an earlier run left
@@ -47,17 +70,21 @@ class JobsFeature(Feature[Runtime]):
         if jobs.files.kept_in and not self.session.store.journal.exists:
             shutil.rmtree(jobs.files.kept_in, ignore_errors=True)
 
+    def woken(self) -> None:
+        """Starts a turn for a job that has exited in this run. A daemon has no exit code, and so starts none."""
+        session, untold = self.session, _untold(self.session)
+        is_news = any(each.exit_code is not None and each.job_id in session.jobs.commands for each in untold.values())
+        if is_news and may_wake(session):
+            with suppress(Problem):  # the model is told with the next message
+                session.commit(replace(_notice(session, untold), prolongs=True), ev.TurnStarted(None))
+
+    def reason_to_stop(self) -> ev.TurnFinished | None:
+        has_jobs = bool(self.session.state.jobs)
+        return shared_limit(self.session) if has_jobs and self.session.store.slice(SinceTheUser).wakings else None
+
     async def before_request(self, runtime: Runtime) -> list[ev.Event]:
-        """The jobs that have ended without the model's knowing. A delegate hears only of those that it used."""
-        jobs, lines = runtime.jobs, {}
-        jobs.record_endings()
-        for job_id, (started, ended) in jobs.recorded.items():
-            is_told = runtime.store.slice(JobsTold).of_its_end.get(job_id, runtime.depth > 0)
-            if ended and not (started.by_user or is_told):
-                rest = "Its last output is there to read." if job_id in jobs.commands else "It was not restarted."
-                command = one_line(started.command, 80)
-                lines[job_id] = f"[Job {job_id} (`{command}`) has ended: {ended.outcome}. {rest}]"
-        return [ev.ContextAdded("notice", "\n".join(lines.values()), jobs=tuple(lines))] if lines else []
+        runtime.jobs.record_endings()
+        return [_notice(runtime, untold)] if (untold := _untold(runtime)) else []
 
     async def input(self, runtime: Runtime, pending: PendingInput) -> list[ev.Event]:
         """What the user's own commands have printed since the last message goes with this one."""
