@@ -59,7 +59,7 @@ async def test_what_closes_one_of_its_files_or_either_other_tool_stops_it(projec
 
 @pytest.mark.parametrize(
     ("limit", "offered"),
-    [("disallowedTools: Bash", {"apply_patch"}), ("tools: Edit", {"edit_file"}), ("disallowedTools: Edit", set())],
+    [("tools: Read, Edit, Write", {"apply_patch"}), ("tools: Edit", {"edit_file"}), ("disallowedTools: Edit", set())],
 )
 async def test_a_role_limits_it(project, config, before, limit, offered):
     write(config / "agents/fixer.md", f"---\nname: fixer\ndescription: Fixes.\n{limit}\n---\nFix.")

@@ -107,6 +107,7 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
 
     def has(name: str) -> bool:
         name = "shell" if name == "job" else name  # whoever can start a job can read and stop it
+        name = "edit_file" if name == "apply_patch" else name
         in_role = role is None or (
             (role.tools is None or _among(name, (*role.tools, *_ALWAYS_IN_A_ROLE)))
             and not _among(name, role.disallowed_tools)
