@@ -61,7 +61,7 @@ async def test_what_keeps_it_off(project, users, projects, options):
     assert offered(agent.stub) == [False]
 
 
-@pytest.mark.parametrize(("tools", "searches"), [("Read", False)])
+@pytest.mark.parametrize(("tools", "searches"), [("Read", False), ("Read, WebSearch", True)])
 async def test_a_delegate_searches_only_if_its_role_may(project, tools, searches):
     write(config_folder() / "launch.toml", ON)
     write(config_folder() / "agents/scout.md", f"---\nname: scout\ndescription: Scouts.\ntools: {tools}\n---\nScout.")

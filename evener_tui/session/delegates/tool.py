@@ -115,7 +115,8 @@ def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Tool
         return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
 
     offered = {name: tool for name, tool in parents.offered.items() if has(name)}
-    return Toolbox(offered, {}, {feature: tools.only(has) for feature, tools in parents.added.items()})
+    added = {feature: tools.only(has) for feature, tools in parents.added.items()}
+    return Toolbox(offered, {}, added, parents.web_search and has("web_search"))
 
 
 def _among(tool: str, names: tuple[str, ...]) -> bool:
