@@ -27,6 +27,14 @@ class Check(msgspec.Struct, frozen=True, omit_defaults=True):
         return (*self.did, *self.never, *self.after, *self.before)
 
 
+class MatchedPart(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One simple command that ran, within a command line."""
+
+    matches: dict[str, CallOutcome]  # by rule
+    targets: tuple[str, ...] = ()  # the last name in each path that it changes, wildcards included
+    changes: Literal["targets", "layout", "anything"] = "targets"  # `layout`: it is a formatter
+
+
 class CheckVerdict(msgspec.Struct, frozen=True, omit_defaults=True):
     quote: str
     status: CheckStatus

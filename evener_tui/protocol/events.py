@@ -13,7 +13,7 @@ import msgspec
 
 from evener_tui.config.options import Options, Permissions
 from evener_tui.protocol.catalog import Expansion, SkillVersion
-from evener_tui.protocol.checks import CallOutcome, Check, CheckVerdict
+from evener_tui.protocol.checks import CallOutcome, Check, CheckVerdict, MatchedPart
 from evener_tui.protocol.hooks import HookReply
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.items import Items
@@ -343,8 +343,9 @@ class CallMatched(_Event, frozen=True):
     matches: dict[str, CallOutcome]  # by rule
     delegates: tuple[str, ...] = ()  # the ids of the one that made it, and of its parent
     recordings: tuple[int, ...] = ()  # the position of its `RecordingStarted`, and of its job's
-    edited: tuple[str, ...] = ()  # the code files that its command names as targets
     job_id: str = ""
+    parts: tuple[MatchedPart, ...] = ()  # of its command, in order
+    written: dict[str, bool] = {}  # the files that a file tool wrote, and whether each was new
 
 
 class SkillChecked(_Event, frozen=True):

@@ -20,6 +20,15 @@ _RUNS_NONE = re.compile(
     r"--(version|help|co|collect-only|fixtures|markers|list\w*|list-tests|no-run|dry-run|just-print|showConfig|init)"
     r"|-[hV]|-list|-DskipTests.*"
 )
+_FORMATS = re.compile(
+    r"(?:black|isort|yapf|autopep8|prettier|gofmt|gofumpt|goimports|rustfmt|clang-format|shfmt|stylua"
+    r"|(?:ruff|biome|dart|mix|dotnet|cargo|go|deno|zig|terraform|dprint|make|just|(?:npm|pnpm|yarn|bun)(?: run)?)"
+    r" (?:format|fmt))(?: |$)"
+)
+_CHANGES_NO_CODE = re.compile(
+    r"(?!.* --(?:fix|write))(?:cd|export|set|source|\.|ruff check|mypy|pyright|flake8|tsc|\w*lint|go vet|cargo clippy"
+    r"|(?:make|(?:npm|pnpm|yarn|bun)(?: run)?) (?:lint|typecheck)|git (?:add|commit|push|branch|tag))(?: |$)"
+)
 _NOT_CODE = re.compile(
     r"(.*/)?(tests?|__tests__|__snapshots__|specs?|testdata|fixtures|e2e|docs?)/.*"
     r"|(.*/)?(test_[^/]*|conftest\.py|tests?\.\w+|[^/]*[._](test|spec)\.\w+|[^/]*Tests?\.\w+|LICENSE[^/]*|README[^/]*)"
@@ -32,6 +41,15 @@ def runs_tests(words: Sequence[str]) -> bool:
     text = " ".join([basename(words[0]), *(word.replace(" ", "_") for word in words[1:])])
     only_prints = words[0] == "make" and "-n" in words
     return bool(_RUNS_TESTS.match(text)) and not only_prints and not any(map(_RUNS_NONE.fullmatch, words))
+
+
+def formats(words: Sequence[str]) -> bool:
+    return bool(_FORMATS.match(" ".join(words)))
+
+
+def changes_no_code(words: Sequence[str]) -> bool:
+    """Beyond the read-only set: what often shares a line with an edit, and must not be taken for its maker."""
+    return bool(_CHANGES_NO_CODE.match(" ".join(words)))
 
 
 def is_code(name: str) -> bool:

@@ -63,15 +63,22 @@ never = "Edit(migrations/**)"
 - did: a call that must succeed. With `after`, it must follow the last call that matches that; with `before`, precede \
 the first. If no such call happens, the check does not apply. `result = "failed"` or `"any"` changes what counts.
 - never: a call that must not run. It takes no other key.
-- A rule is Tests (any test runner), CodeEdit (an edit outside tests and docs), Edit, Edit(path/**), Read(path), \
-Bash(git commit *), Agent, Skill(name) or WebFetch. A list of rules means any of them: list the usual spellings of a \
-command. ${SKILL_DIR} is the skill's folder.
+- A rule is Tests (any test runner), CodeEdit, Edit, Edit(path/**), Read, Read(path), Bash(git commit *), Agent (a \
+subagent), Skill(name) or WebFetch. A list of rules means any of them. ${SKILL_DIR} is the skill's folder.
+- Paths are as in .gitignore: Edit(*.md) is at any depth. Edit includes what commands change, unless git ignores it. \
+CodeEdit is any edit outside tests and docs, so also a build's output: if the skill makes files, name the sources, as \
+in Edit(*.tsx). Read(path) includes cat and the like, and plain Read includes searches.
+- Bash(...) is held against each command of a line, with or without its folder and a runner such as bash, python -m or \
+npx. So Bash(build.sh *) covers every way to run that script, even with no arguments. Plain Bash is met by `ls`.
+- Use `result = "any"` unless the skill demands success: for a command that only looks, and for tests whose failure \
+is to be reported.
 - remind = true sends the agent back to do it. Use it only with `after`, and only for tests, linters and reads.
 
 A check that flags a good run is worse than none. So check only what every correct use of the skill must do:
 - Not a step that is optional, one of several ways, or that the user may waive or ask for.
 - Give a step that belongs to one phase an `after` or `before` that shows the phase was reached. Without one, an agent \
-that rightly stops early, to ask the user something, is flagged.
+that rightly stops early, to ask the user something, is flagged. \
+Only a step that comes before any question needs neither.
 - Nothing about what the agent says or thinks, which no call shows.
 Write at most six. If nothing can be checked, answer: none."""
 

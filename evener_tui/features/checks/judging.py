@@ -13,12 +13,12 @@ _NOUNS = {"Tests": "test", "CodeEdit": "code edit", "Edit": "edit"}
 
 
 class Deed(NamedTuple):
-    """A call, or one file that a command changed."""
+    """A call, one part of a command, or one file that a command changed."""
 
-    position: int
+    position: tuple[int, int]  # in the journal, and then among the parts of its command
     label: str
     matches: Mapping[str, CallOutcome]  # by rule
-    output_of: Mapping[str, CallOutcome] = {}  # for such a file: the `matches` of that command
+    output_of: Mapping[str, CallOutcome] = {}  # for such a file: the `matches` of the part that made it
 
     def went(self, rules: Sequence[str], *outcomes: str) -> bool:
         return any(self.matches.get(rule) in outcomes for rule in rules)

@@ -8,15 +8,17 @@ from os.path import basename
 from pathlib import Path
 
 from evener_tui.extensions.skills.checks_file import CODE_EDIT, TESTS, rule_of
-from evener_tui.features.checks.built_in import is_code, runs_tests
-from evener_tui.protocol.checks import CallOutcome
+from evener_tui.features.checks.built_in import changes_no_code, formats, is_code, runs_tests
+from evener_tui.protocol.checks import CallOutcome, MatchedPart
 from evener_tui.protocol.results import CommandPart
 from evener_tui.rules.effects import Effect, Reads, Runs, Writes
 from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.rule_lists import RuleList
 from evener_tui.rules.shell.git import git_command
-from evener_tui.rules.shell.grammar import parse
+from evener_tui.rules.shell.grammar import SimpleCommand, parse
 from evener_tui.rules.shell.programs import INTERPRETER, RUNNERS, find_program, inner_scripts
+from evener_tui.rules.shell.read_only import reading_of
+from evener_tui.rules.shell.targets import FileUse, file_use
 
 _RUNNERS = (*RUNNERS, ("uvx",), ("bunx",), ("yarn",), ("pnpm",), ("pdm", "run"), ("coverage", "run"), ("xvfb-run",))
 _TAKES_A_VALUE = re.compile(r"--(with\S*|python|extra|group|package|project|directory|from|source|env-file)|-[pWX]")
@@ -56,14 +58,15 @@ class Matcher:
 
     def _is_about(self, rule: Rule, rules: RuleList, tool: str, effects: Sequence[Effect]) -> bool:
         if not rule.specifier:
-            return rule.is_about(tool)
+            return rule.is_about(tool) or (rule.is_about("read_file") and any(_printed(effects)))
         if rule.kind != "read":
             return any(rules.restricting(each) for each in effects if not isinstance(each, Runs))
         # A search shows only a few lines of a file, so it does not count as reading it.
         read = [each for each in effects if isinstance(each, Reads) and tool == "read_file"]
-        for part in (part for each in effects if isinstance(each, Runs) for part in each.parts):
-            read += (part.reads or ()) if part.plainly[:1] and part.plainly[0] in _PRINTERS else ()
-        return any(map(rules.restricting, read))
+        return any(map(rules.restricting, (*read, *_printed(effects))))
+
+    def of_parts(self, parts: Sequence[CommandPart]) -> tuple[MatchedPart, ...]:
+        return tuple(_with_changes(each.command, self.of_command("", (each,), "ran")) for each in parts)
 
     def of_command(self, line: str, parts: Sequence[CommandPart], otherwise: CallOutcome) -> dict[str, CallOutcome]:
         """Each part counts by its own exit code. One that has none has gone `otherwise`."""
@@ -90,6 +93,26 @@ class Matcher:
             for inner in inner_scripts(command, None):
                 if len(inner) < len(script) and not (only_sure and re.search(r"[|;\n]", inner)):
                     yield from self._of_script(inner, only_sure=only_sure)
+
+
+def _printed(effects: Sequence[Effect]) -> Iterator[Reads]:
+    for part in (part for each in effects if isinstance(each, Runs) for part in each.parts):
+        if part.plainly[:1] and part.plainly[0] in _PRINTERS:
+            yield from (each for each in part.reads or () if not each.is_folder)
+
+
+def _with_changes(text: str, matches: dict[str, CallOutcome]) -> MatchedPart:
+    command = next(reversed(parse(text).commands), SimpleCommand())
+    words = [word.text for word in command.words[find_program(command.words).start :]]
+    is_harmless = not words or reading_of(words) or any(map(changes_no_code, _forms(words)))
+    use = FileUse() if is_harmless else file_use(words, lambda path: path.endswith(("/", ".")))
+    paths = [word.text for operator, word in command.redirects if ">" in operator]
+    paths += (*use.files, *use.trees) if use else ()
+    targets = tuple(basename(each.rstrip("/")) for each in paths)
+    if any(map(formats, _forms(words))):
+        return MatchedPart(matches, (), "layout")
+    is_known = use and use.is_complete and not any("$" in each for each in targets)
+    return MatchedPart(matches, targets, "targets" if is_known else "anything")
 
 
 def _outcome_of(part: CommandPart) -> CallOutcome:

@@ -12,10 +12,10 @@ from evener_tui.features.checks.built_in import is_code
 from evener_tui.features.checks.matching import Matcher
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called, call_subject
-from evener_tui.protocol.checks import CallOutcome
+from evener_tui.protocol.checks import CallOutcome, MatchedPart
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Result
-from evener_tui.rules.effects import Effect, Runs, change_nothing
+from evener_tui.rules.effects import Effect, Runs, Writes, change_nothing
 from evener_tui.session.feature import CallWatcher
 from evener_tui.session.runtime import Runtime
 from evener_tui.text import one_line
@@ -50,7 +50,9 @@ class CheckedCall(CallWatcher):
         start, result = len(events), await run()
         own = [at for at in range(start, len(events)) if isinstance(events[at], ev.RecordingStarted)]
         matches = self._matches("tried" if result.is_error else "passed", result)
-        self._commit(matches, tuple(own), str((result.details or {}).get("job", "")) if self._runs else "")
+        job_id = str((result.details or {}).get("job", "")) if self._runs else ""
+        parts = await asyncio.to_thread(self._matcher.of_parts, result.parts) if self._matcher and result.parts else ()
+        self._commit(matches, tuple(own), job_id, parts)
         return result
 
     @property
@@ -77,10 +79,16 @@ class CheckedCall(CallWatcher):
         paths = (Path(os.fsdecode(each)) for each in runs.footprint.files | runs.footprint.trees)
         return [rule for path in paths if is_code(matcher.name_of(path)) for rule in matcher.of_edit(path)]
 
-    def _commit(self, matches: dict[str, CallOutcome], recordings: tuple[int, ...] = (), job_id: str = "") -> None:
-        if matches:
+    def _commit(
+        self,
+        matches: dict[str, CallOutcome],
+        recordings: tuple[int, ...] = (),
+        job_id: str = "",
+        parts: tuple[MatchedPart, ...] = (),
+    ) -> None:
+        if matches or any(each.changes == "layout" for each in parts):
             label = one_line(hide(f"{self._call.name} {call_subject(self._call)}"), 200)
-            targets = self._runs.footprint.files if self._runs and recordings and self._matcher else frozenset()
-            names = sorted(self._matcher.name_of(Path(os.fsdecode(each))) for each in targets) if self._matcher else []
-            edited = tuple(filter(is_code, names))
-            self._session.commit(ev.CallMatched(self._id, label, matches, self._delegates, recordings, edited, job_id))
+            writes = [each for each in self._effects if isinstance(each, Writes)]
+            written = {self._matcher.name_of(each.path): each.creates for each in writes} if self._matcher else {}
+            matched = ev.CallMatched(self._id, label, matches, self._delegates, recordings, job_id, parts, written)
+            self._session.commit(matched)

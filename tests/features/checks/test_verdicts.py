@@ -218,3 +218,54 @@ async def test_without_a_checks_file_nothing_is_journalled(project):
         await agent.send("fix it", CAREFUL)
         assert agent.of(ev.ChecksLoaded | ev.CallMatched | ev.SkillChecked) == []
         assert (await agent.call(wire.SKILL_SURVEY)).checks.get("careful") is None
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("pytest bad | tail; sed -i s/1/2/ src/a.py; pytest", ["met", "met"]),
+        ("pytest bad; cd src && sed -i s/1/2/ *.py", ["unmet", "met"]),
+        ("sed -i s/1/2/ src/a.py; pytest bad; echo 3 >> src/a.py", ["unmet", "unmet"]),
+        ("sh <<'EOF'\necho 2 > src/a.py\nEOF\npytest bad", ["unmet", "unmet"]),
+        ("sh -c 'echo 2 > src/a.py' && pytest && cat src/a.py", ["met", "unmet"]),
+    ],
+)
+async def test_the_parts_of_a_line_count_in_their_order(project, command, expected):
+    write_careful(project, FINISH, RED)
+    write(project / "src/a.py", "x = 1\n")
+    assert await judged(project, shell(command)) == expected
+
+
+async def test_a_command_can_come_before_or_after_another_in_its_line(project):
+    write_careful(project, PLAIN + 'before = "Bash(true ship)"\n', PLAIN + 'after = "Bash(true ship)"\n')
+    assert await judged(project, shell("pytest && true ship")) == ["met", "unmet"]
+    assert await judged(project, shell("true ship && pytest")) == ["unmet", "met"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        (("pytest", "black ."), "met"),
+        (("pytest", "mypy --version; uv run black . && ls"), "met"),
+        (("pytest", "black . && sh -c 'echo 2 >> src/a.py'"), "unmet"),
+        (("echo 1 > probe.py", "pytest", "rm probe.py"), "met"),
+        (("pytest", "rm src/a.py"), "unmet"),
+    ],
+)
+async def test_tidying_up_is_no_code_edit(project, home, steps, status):
+    write_careful(project, FINISH)
+    write(home / "bin/black", "#!/bin/sh\necho >> src/a.py\n").chmod(0o755)
+    write(home / "bin/mypy", "#!/bin/sh\n").chmod(0o755)
+    write(project / "src/a.py", "x = 1\n")
+    assert await judged(project, shell("sed -i s/1/2/ src/a.py"), *map(shell, steps)) == [status]
+
+
+async def test_a_scratch_file_is_no_code_edit_but_still_breaks_a_never(project):
+    write_careful(project, RED, NEVER)
+    assert await judged(project, edit("migrations"), shell("rm -r migrations")) == ["not_applicable", "unmet"]
+
+
+async def test_printing_a_file_is_a_read_but_printing_a_pipe_is_not(project):
+    write_careful(project, 'quote = "Read references/style.md first."\ndid = "Read"\nbefore = "Edit"\n')
+    assert await judged(project, shell(f"sed -n 1,9p {STYLE_FILE}; echo 1 > a.py")) == ["met"]
+    assert await judged(project, shell("pytest | tail"), edit()) == ["unmet"]
