@@ -38,7 +38,7 @@ class SessionPicker(Picker):
 
     def show(self, threads: Sequence[wire.Thread]) -> None:
         """Those that wait for the user come first, then those of this directory."""
-        ordered = sorted(threads, key=lambda each: (each.state != "waiting", each.cwd != self._cwd))
+        ordered = sorted(threads, key=lambda each: (each.state != "waiting", not self._is_here(each)))
         self.threads = {each.ref: each for each in ordered}
         self._offer()
 
@@ -75,6 +75,9 @@ class SessionPicker(Picker):
     def _ref(self) -> str:
         return self._found[self._at].value if self._found else ""
 
+    def _is_here(self, thread: wire.Thread) -> bool:
+        return self._cwd in (thread.cwd, thread.checkout)
+
     def _offer(self) -> None:
         shown = (each for each in self.threads.values() if self._with_headless or not each.headless)
         self.offer([Pick(each.ref, self._line(each), f"{each.title} {each.cwd} {each.id}") for each in shown])
@@ -92,7 +95,7 @@ class SessionPicker(Picker):
             (time.strftime("%b %d %H:%M  ", time.localtime(thread.updated)), "muted"),
             (f"{state:8}  ", role),
             ("headless  " if thread.headless else "", "muted"),
-            (f"{posixpath.basename(thread.cwd)}: " if thread.cwd != self._cwd else "", "accent"),
+            (f"{thread.worktree or posixpath.basename(thread.cwd)}: " if thread.cwd != self._cwd else "", "accent"),
             (thread.title or thread.problem, "error" if thread.problem else ""),
         )
 

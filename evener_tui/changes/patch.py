@@ -10,7 +10,19 @@ from dataclasses import dataclass, field
 from evener_tui.changes.chains import MergeConflict, by_path, joined, without
 from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.project import Project
-from evener_tui.changes.versions import Change, Version, is_file
+from evener_tui.changes.versions import Change, Version, is_file, name_of
+from evener_tui.config.secrets import hide
+from evener_tui.protocol.changes import Diffs, FileDiff
+
+_SHOWN_BYTES = 8 << 20  # in all, so that the answer fits a message
+_REMARKS = {
+    rb"^new file mode": "created",
+    rb"^deleted file mode": "deleted",
+    rb"^new mode 100755": "made executable",
+    rb"^new mode 100644": "no longer executable",
+    rb" 120000$": "link",
+    rb"^GIT binary patch": "binary",
+}
 
 
 @dataclass
@@ -46,6 +58,22 @@ def make_patch(changes: Iterable[Change], project: Project, contents: Contents) 
     if len(sides[0]) > 1:
         patch.files = dict(_compared(b"".join(sides[0]), b"".join(sides[1]), project))
     return patch
+
+
+def readable(patch: Patch, gaps: list[str]) -> Diffs:
+    files, room = [], _SHOWN_BYTES
+    for path, part in patch.files.items():
+        header, found, hunks = part.partition(b"\n@@ ")
+        remarks = [remark for pattern, remark in _REMARKS.items() if re.search(pattern, header, re.M)]
+        if path in patch.unsure:
+            remarks.append(f"may not be the agent's: {patch.unsure[path]}")
+        if len(hunks) > room:
+            remarks, found, hunks = [*remarks, "too long to show: `evener-tui diff` prints it"], b"", b""
+        room -= len(hunks)
+        text = re.sub(r"(?m)^(@@ [^@]* @@).*", r"\1", (found[1:] + hunks).decode(errors="replace"))
+        files.append(FileDiff(name_of(path), hide(text), ", ".join(remarks)))
+    files += [FileDiff(name_of(path), remark=reason) for path, reason in patch.left_out.items()]
+    return Diffs(tuple(files), tuple(gaps))
 
 
 def _ends(chain: list[Change], project: Project, contents: Contents) -> tuple[Version | None, Version | None]:

@@ -59,6 +59,7 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     group = parser.add_argument_group("session flags", argument_default=argparse.SUPPRESS)
     add = group.add_argument
     add("--dir", metavar="DIR", help="the working directory")
+    add("--worktree", "-w", metavar="NAME", help="work in a new git worktree; with --continue, go on in that one")
     add("--model", metavar="PROVIDER/NAME", help="the model; also EVENER_MODEL")
     add("--base-url", metavar="URL", help="the server of a compatible provider")
     add("--context-window", metavar="N", type=_positive, help="the model's window, in tokens")
@@ -165,6 +166,7 @@ def build_parser() -> argparse.ArgumentParser:
     adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
     _login_commands(command("login", "log in to ChatGPT or OpenRouter"), command("logout", "forget a login's tokens"))
+    _worktree_commands(command("worktree", "list, apply and remove the worktrees that --worktree made"))
     _skill_commands(command("skill", "draft a skill's checks"))
     _mcp_commands(command("mcp", "add, list, remove and log in to MCP servers"))
     _plugin_commands(command("plugin", "install and manage plugins"))
@@ -189,6 +191,28 @@ def _session_commands(parser: argparse.ArgumentParser) -> None:
         each.add_argument("id", metavar="ID", type=_session_id)
     rename.add_argument("title", metavar="TITLE")
     delete.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
+
+def _worktree_commands(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    listing, apply, undo, remove = (
+        actions.add_parser(name, help=text, description=text, allow_abbrev=False)
+        for name, text in (
+            ("list", "list this repository's, and what each holds"),
+            ("apply", "merge its changes, committed or not, into the checkout's files"),
+            ("undo", "take its last apply back out of the checkout"),
+            ("remove", "remove it and its branch, unless it holds work that is nowhere else"),
+        )
+    )
+    listing.add_argument("--json", action="store_true", help="print JSON")
+    remove.add_argument("--discard", action="store_true", help="save such work under a ref, and remove it anyway")
+    for each in (apply, undo, remove):
+        each.add_argument("name", metavar="NAME")
+        skipping = argparse.SUPPRESS if each is remove else "skip the preview, and do not ask"  # `remove` never asks
+        each.add_argument("--yes", "-y", action="store_true", help=skipping)
+    for each in (listing, apply, undo, remove):
+        each.add_argument("--dir", metavar="DIR", default=argparse.SUPPRESS, help="the checkout")
+        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="the host that has it")
 
 
 def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentParser) -> None:
@@ -293,13 +317,15 @@ def parse(argv: list[str] | None) -> CommandLine:
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
-    misplaced_host = arguments.host and arguments.subcommand not in ("login", "logout")
+    misplaced_host = arguments.host and arguments.subcommand not in ("login", "logout", "worktree")
     if arguments.subcommand and (misplaced_host or arguments.detail or arguments.theme or arguments.no_mouse):
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
     if given.get("suggest") and given.get("json"):
         parser.error("--suggest and --json exclude each other")
     if given.get("resume") == "":
         parser.error("--resume needs an id; `evener-tui sessions` lists them")
+    if "worktree" in given and ("resume" in given or arguments.subcommand not in (None, "run")):
+        parser.error("--worktree is for the TUI and `run`, and --resume returns to a session's worktree without it")
     if "fork" in given and not (given.get("latest") or "resume" in given):
         parser.error("--fork needs --continue or --resume")
 
@@ -327,6 +353,7 @@ def parse(argv: list[str] | None) -> CommandLine:
         plugin_dirs=folders("plugin_dirs"),
         allow=(*given.get("allow", ()), *given.get("more_allow", ())),
         deny=(*given.get("deny", ()), *given.get("more_deny", ())),
+        worktree=given.get("worktree"),
         trust=given.get("trust", False),
         permissions=given.get("permissions"),
         sandbox=given.get("sandbox"),

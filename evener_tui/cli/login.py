@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
-from evener_tui.appwire.server.connection import Connection
-from evener_tui.appwire.transport.ssh import Remote
+from evener_tui.cli.link import link
 from evener_tui.cli.output import say, tell
 from evener_tui.cli.pasting import showing_login
 from evener_tui.config.presets import PRESETS
@@ -28,24 +25,9 @@ def logout(arguments: argparse.Namespace) -> int:
     return 0
 
 
-@asynccontextmanager
-async def _link(host: str | None) -> AsyncIterator[wire.Client]:
-    client = Remote(host, lambda _: None, lambda: None) if host else Connection(None, lambda _: None)
-    try:
-        if isinstance(client, Remote):
-            await client.connect(may_prompt=True)
-        yield client
-    except wire.WireError as error:
-        if error.code == wire.METHOD_NOT_FOUND:
-            raise Problem(f"The evener-tui on {host} is too old for logins. Upgrade it.") from None
-        raise
-    finally:
-        await client.close()
-
-
 async def _log_in(arguments: argparse.Namespace) -> None:
     provider, preset = arguments.provider, PRESETS[arguments.provider]
-    async with _link(arguments.host) as host, _link(None) as here:
+    async with link(arguments.host, "logins") as host, link(None, "logins") as here:
         account = _chosen(arguments, (await host.call(wire.LOGIN_LIST, wire.Nothing())).known)
         if preset.is_plan:
             tell(CONTINUE_WITH_CHATGPT + (f", as {account.label}." if account.client_id else "."))
@@ -82,7 +64,7 @@ def _chosen(arguments: argparse.Namespace, known: tuple[Registration, ...]) -> R
 
 
 async def _log_out(arguments: argparse.Namespace) -> None:
-    async with _link(arguments.host) as host:
+    async with link(arguments.host, "logins") as host:
         known = (await host.call(wire.LOGIN_LIST, wire.Nothing())).known
         providers = [arguments.provider] if arguments.provider else sorted({each.provider for each in known})
         for provider in providers:

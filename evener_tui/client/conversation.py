@@ -74,6 +74,11 @@ class Conversation:
         return self.setup.options if self.follower else self.target.options
 
     @property
+    def checkout(self) -> str:
+        """`cwd` or, in a task's worktree, the folder that it stands for."""
+        return (self.follower and self.follower.thread.checkout) or self.cwd
+
+    @property
     def status(self) -> Status | None:
         return self.follower.status if self.follower else None
 
@@ -262,6 +267,9 @@ class Conversation:
                 if error.code != wire.INVALID_PARAMS or self.saved_id:
                     raise
                 # A session is stored only from its first input. This one had none, so a new one takes its place.
-                self.follower, self.target = None, wire.Target(self.cwd, self.setup.options)
+                thread, options = self.follower.thread, self.setup.options
+                if self.target.options.worktree:  # its unused worktree has gone with it
+                    self.cwd, options = thread.checkout, replace(options, worktree=thread.worktree)
+                self.follower, self.target = None, wire.Target(self.cwd, options)
         await self.open()
         await self.catch_up()

@@ -49,6 +49,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     max_cost: Dollars | None = None  # of one turn; 0 lifts the limit
     max_steps: Annotated[int, msgspec.Meta(ge=0)] | None = None  # requests in one turn
     trial: Trial | None = None
+    # The name of a new git worktree to start in, or of the one whose latest session to resume. No session keeps it.
+    worktree: str | None = None
 
     def over(self, defaults: Options) -> Options:
         """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""

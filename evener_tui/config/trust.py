@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from evener_tui.config.folders import project_levels, state_folder
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.system.files import StoredRecord, Unreadable, load_record, read_bytes
 from evener_tui.system.record_lock import changing_record
 
@@ -40,7 +41,7 @@ def _path() -> Path:
 
 
 def _root(cwd: Path) -> Path:
-    return project_levels(cwd)[0].resolve()
+    return project_levels(checkout_of(cwd))[0].resolve()
 
 
 def repository_of(cwd: Path) -> Path:

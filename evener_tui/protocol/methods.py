@@ -35,6 +35,7 @@ from evener_tui.protocol.reports import (
 )
 from evener_tui.protocol.review import ImportReport, Review, Scope
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
+from evener_tui.protocol.worktrees import ApplyOutcome, ApplyPreview, Worktrees
 
 PROTOCOL_VERSION = 2
 MESSAGE_LIMIT = 32 << 20
@@ -124,6 +125,8 @@ class Thread(Message, frozen=True):
     state: str = ""  # in a list: working, waiting (for the user), idle or ended
     headless: bool = False
     passage: str = ""  # in a search: where the words were found
+    worktree: str = ""  # its name, if `cwd` is in a task's worktree
+    checkout: str = ""  # then, the folder of the checkout that `cwd` stands for
 
 
 class Update(Message, frozen=True, omit_defaults=True):
@@ -450,6 +453,21 @@ class Progress(Message, frozen=True):
     cancel: bool = False
 
 
+class InFolder(Message, frozen=True):
+    cwd: str = "."  # in a checkout, or in one of its worktrees
+
+
+class ApplyWorktree(InFolder, frozen=True, kw_only=True):
+    name: str
+    undo: bool = False  # take its last apply back instead
+    digest: str = ""  # of a preview: if the apply would now be another, it fails
+
+
+class RemoveWorktree(InFolder, frozen=True, kw_only=True):
+    name: str
+    discard: bool = False  # save what is nowhere else under a ref, and do not refuse
+
+
 class Preview(Message, frozen=True):
     cwd: str
     model: str
@@ -489,6 +507,10 @@ PLUGIN_LIST = Method("plugin/list", Nothing, PluginList, slow=True)
 PLUGIN_REVIEW = Method("plugin/review", ReviewPlugin, PluginReview, slow=True)
 PLUGIN_CHANGE = Method("plugin/change", ChangePlugins, Lines, slow=True)
 PLUGIN_PROGRESS = Method("plugin/progress", Progress, Lines)
+WORKTREE_LIST = Method("worktree/list", InFolder, Worktrees, slow=True)
+WORKTREE_PREVIEW = Method("worktree/preview", ApplyWorktree, ApplyPreview, slow=True)
+WORKTREE_APPLY = Method("worktree/apply", ApplyWorktree, ApplyOutcome, slow=True)
+WORKTREE_REMOVE = Method("worktree/remove", RemoveWorktree, Lines, slow=True)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)

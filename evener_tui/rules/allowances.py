@@ -75,7 +75,9 @@ def is_protected(path: Path, rules: Rules) -> bool:
     named = any(part.casefold() in PROTECTED_NAMES for part in inside.parts)
     makes_repository = path.name.casefold() == "head"  # git then obeys the `config` beside it, which can name programs
     is_credential = rules.credentials.holding([str(path)]) is not None
-    return named or makes_repository or is_credential or any(map(path.is_relative_to, rules.protected))
+    # A task's worktree lies in the state folder, of which all the rest stays protected.
+    places = (each for each in rules.protected if inside.is_absolute() or each not in rules.project.parents)
+    return named or makes_repository or is_credential or any(map(path.is_relative_to, places))
 
 
 def _by(*rules: Rule | None) -> Allowance | None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from evener_tui.config.worktrees import worktree_at
 from evener_tui.problem import Problem
 from evener_tui.rules.language.path_patterns import PathPattern
 from evener_tui.rules.language.rule import Rule
@@ -40,6 +41,7 @@ class PathRules:
     def __init__(self, rules: Iterable[Rule], cwd: Path, project: Path) -> None:
         self._by_folder: dict[str, list[tuple[PathPattern, Rule]]] = defaultdict(list)  # each key ends in a slash
         self._project = project
+        worktree = worktree_at(project)
 
         @cache
         def resolved(path: str) -> str:
@@ -53,14 +55,19 @@ class PathRules:
             if (pattern := rule.path) is None:
                 continue
             restricts = rule.action != "allow"
-            folders = set()
-            for start in _starts(pattern, rule.base or project, cwd, project if restricts else cwd):
+            folders, base = set(), rule.base or project
+            for start in _starts(
+                pattern, worktree.in_worktree(base) if worktree else base, cwd, project if restricts else cwd
+            ):
                 written = os.path.normpath(os.path.join(start, *pattern.plain))
                 # A link that a rule names takes a restriction along to its target, but never a permission.
                 followed = os.path.normpath(os.path.join(resolved(start), *pattern.plain))
                 folders |= {written, followed, resolved(followed) if restricts else followed}
                 if restricts and pattern.lone_name and os.path.islink(link := os.path.join(start, pattern.lone_name)):
                     self._by_folder[resolved(link).rstrip("/") + "/"].append((PathPattern("root", ()), rule))
+            if worktree and restricts:  # it holds in both, for whichever it was written
+                moves = (worktree.in_checkout, worktree.in_worktree)
+                folders |= {str(move(Path(folder))) for folder in folders for move in moves}
             for folder in folders:
                 self._by_folder[folder.rstrip("/") + "/"].append((pattern, rule))
 

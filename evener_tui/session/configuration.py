@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -68,7 +69,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         permissions=settings.permissions,
         sandbox=settings.sandbox,
         network=options.sandbox_net is not False,
-        readable_roots=(*settings.readable_roots, BUNDLED),
+        readable_roots=(*settings.readable_roots, BUNDLED, *_skills_in_checkout(environment)),
         skill_roots=(shared_skills_folder(), *settings.user_skills_dirs),
         hidden_variables=secret_variables(),
         temp_folder=temp_folder,
@@ -78,6 +79,15 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         variables=settings.variables,
         scans_commands=settings.scan_commands,
     )
+
+
+def _skills_in_checkout(environment: Environment) -> list[Path]:
+    """A session in a worktree reads their files as its project's own. So none may be a link that leads elsewhere."""
+    if environment.checkout == environment.cwd:
+        return []
+    checkout = project_levels(environment.checkout)[0]
+    roots = (root.path for root in environment.catalog.skill_roots)
+    return [path for path in roots if checkout in path.parents and path.is_dir() and checkout in path.resolve().parents]
 
 
 class Configuration:

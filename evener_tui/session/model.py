@@ -9,6 +9,7 @@ import msgspec
 from evener_tui.config.choices import load_choices
 from evener_tui.config.gateway import Gateway
 from evener_tui.config.options import Options
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.environment.settings import Settings, load_settings
 from evener_tui.problem import Problem
 from evener_tui.protocol.logins import Account
@@ -34,7 +35,7 @@ def wanted_model(options: Options, settings: Settings) -> tuple[str, str | None]
 
 def require_choice(cwd: Path, options: Options, *, trusted: bool) -> None:
     """For a session that has `preview`: raises `Problem` if that only stands in for a model that is not set up."""
-    if not _chosen_model(options, load_settings(cwd, options, trusted=trusted))[0]:
+    if not _chosen_model(options, load_settings(checkout_of(cwd), options, trusted=trusted))[0]:
         raise Problem(f"No model is set up. {set_up_advice()}\nTo see only what would be sent, pass --model preview.")
 
 

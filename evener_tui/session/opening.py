@@ -14,6 +14,7 @@ from evener_tui.config.folders import project_levels, torn_writes_folder
 from evener_tui.config.options import Effort, Options
 from evener_tui.config.providers_file import without_credentials
 from evener_tui.config.secrets import add_secrets, find_secrets
+from evener_tui.config.worktrees import worktree_at
 from evener_tui.extensions.claude.gateway import gateway_secrets
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
 from evener_tui.extensions.environment.settings import AutoOffer
@@ -48,6 +49,9 @@ async def start(
 
 
 def folder_of(header: ev.SessionStarted) -> Path:
+    if not os.path.isdir(header.cwd) and (place := worktree_at(header.cwd)):
+        advice = f"To go on in the checkout: evener-tui --resume {header.session_id} --dir {place.checkout}"
+        raise Problem(f"The session's worktree {place.name} has been removed or deleted. {advice}")
     if not os.path.isdir(header.cwd):
         advice = f"If it has moved, say where to: evener-tui --resume {header.session_id} --dir FOLDER"
         raise Problem(f"The session's folder {header.cwd} is not a directory any more. {advice}")

@@ -20,20 +20,21 @@ from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
 from evener_tui.appwire.server.skill_methods import SKILL_METHODS
-from evener_tui.appwire.server.stored_methods import STORED_METHODS
+from evener_tui.appwire.server.stored_methods import STORED_METHODS, folder_meant
 from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
 from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options, Permissions
-from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.methods import P, R
 from evener_tui.session import opening
+from evener_tui.session.configuration import Configuration
 from evener_tui.session.session import Conflict
 from evener_tui.session.store.journal import SessionBusy
 from evener_tui.session.store.listing import find_session, latest_session, started_with
+from evener_tui.session.store.store import Store
 
 if TYPE_CHECKING:
     from evener_tui.appwire.server.login_methods import Attempts
@@ -54,6 +55,15 @@ def _source(params: wire.Target) -> str:
     if isinstance(params, wire.Start):
         return "clear" if params.clearing else "startup"
     return "fork" if isinstance(params, wire.Fork) else "resume"
+
+
+async def _new_session(params: wire.Start) -> tuple[Store, Configuration]:
+    start = partial(opening.start, headless=params.headless, prefers_auto=params.prefers_auto)
+    if params.options.worktree is None:
+        return await start(params.cwd, params.options)
+    from evener_tui.appwire.server.worktree_methods import start_in_worktree
+
+    return await start_in_worktree(start, params)
 
 
 def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
@@ -126,6 +136,10 @@ class Connection:
             from evener_tui.appwire.server.login_methods import LOGIN_METHODS
 
             return await LOGIN_METHODS.call(self._logins, method, params)
+        if method.name.startswith("worktree/"):
+            from evener_tui.appwire.server.worktree_methods import WORKTREE_METHODS
+
+            return await WORKTREE_METHODS.call(None, method, params)
         if method in STORED_METHODS:
             return await STORED_METHODS.call(None, method, params)
         if method in _FOLLOWING_METHODS:
@@ -176,16 +190,13 @@ class Connection:
     async def _start(self, params: wire.Start) -> wire.Opened:
         self._client_id, self._prefers_auto = params.client_id, params.prefers_auto
         if not is_blank(params.input):
-            cwd = project_folder(params.cwd)
+            cwd = folder_meant(params)
             if earlier := await asyncio.to_thread(started_with, cwd, params.client_mutation_id, params.input):
                 return await self._resume(
                     wire.Resume(params.cwd, params.options, earlier, self._client_id, prefers_auto=params.prefers_auto)
                 )
         empty = msgspec.structs.replace(params, input=())
-        here = partial(
-            opening.start, params.cwd, params.options, headless=params.headless, prefers_auto=params.prefers_auto
-        )
-        opened = await self._open(wire.THREAD_START, empty, here)
+        opened = await self._open(wire.THREAD_START, empty, partial(_new_session, empty))
         self._permissions[opened.thread.id] = params.options.permissions
         if is_blank(params.input):
             return opened
@@ -212,7 +223,7 @@ class Connection:
     async def _wanted(self, params: wire.Resume) -> str:
         try:
             session_id = params.ref or await asyncio.to_thread(
-                latest_session, project_folder(params.cwd), for_person=bool(params.client_id)
+                latest_session, folder_meant(params), for_person=bool(params.client_id)
             )
         except Problem as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
@@ -222,6 +233,7 @@ class Connection:
     async def _resume(self, params: wire.Resume) -> wire.Opened:
         self._client_id, self._prefers_auto = params.client_id, params.prefers_auto
         session_id = await self._wanted(params)
+        params = msgspec.structs.replace(params, options=msgspec.structs.replace(params.options, worktree=None))
         here = partial(
             opening.resume,
             session_id,

@@ -10,6 +10,7 @@ _NAMES = (
     "jobs",
     "network",  # after the jobs, which must have ended before it closes
     "mcp",
-    "rewind",  # last, so that it closes once all that can change files has stopped
+    "rewind",  # late, so that it closes once all that can change files has stopped
+    "worktrees",  # after that, since it may remove the session's folder
 )
 FEATURES = [import_module(f"evener_tui.features.{name}").feature_for for name in _NAMES]

@@ -30,6 +30,11 @@ HOST_METHODS = Handlers[Paths]()
 
 def read_catalog(folder: str, options: Options) -> wire.Preview:
     environment = load_environment(project_folder(folder), options)
+    if options.worktree is not None:
+        from evener_tui.features.worktrees.creating import check_name
+        from evener_tui.features.worktrees.repository import Repository
+
+        check_name(Repository(environment.cwd), options.worktree)
     model = wanted_model(options, environment.settings)[0]
     return wire.Preview(str(environment.cwd), model, setup_of(environment, options, environment.notices))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from evener_tui.appwire.server.features import FEATURES
 from evener_tui.appwire.server.presence import Presence
 from evener_tui.appwire.server.skill_watch import SkillWatch
 from evener_tui.config.options import Options
+from evener_tui.config.worktrees import worktree_at
 from evener_tui.extensions.environment.loading import Environment
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -43,6 +45,11 @@ def setup_of(environment: Environment, options: Options, notices: Iterable[ev.No
     return wire.Setup(
         CAPABILITIES, catalog.inventory(), tuple(notices), tuple(plugins), options, environment.settings.hints
     )
+
+
+def with_worktree(thread: wire.Thread) -> wire.Thread:
+    place = worktree_at(thread.cwd)
+    return replace(thread, worktree=place.name, checkout=str(place.in_checkout(Path(thread.cwd)))) if place else thread
 
 
 def page_of(thread: wire.Thread, events: Sequence[ev.Event], params: wire.Read) -> wire.Page:
@@ -129,9 +136,8 @@ class Hosted:
     def thread(self) -> wire.Thread:
         header, setup = self.runtime.store.header, self._current_setup()
         state = wire.ThreadState(**msgspec.structs.asdict(setup), status=self._status(), queue=self.session.queue())
-        return wire.Thread(
-            self.ref, header.session_id, header.cwd, header.title, header.created, live=True, evener=state
-        )
+        thread = wire.Thread(self.ref, header.session_id, header.cwd, header.title, header.created, live=True)
+        return with_worktree(replace(thread, evener=state))
 
     def read(self, params: wire.Read) -> wire.Page:
         self.flush()

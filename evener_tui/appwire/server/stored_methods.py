@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.hosted import with_worktree
 from evener_tui.appwire.server.presence import state_of
 from evener_tui.appwire.transport.sockets import is_live, live_sessions
+from evener_tui.config.worktrees import WorktreePlace
 from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.session.store.journal import SessionBusy, journal_path, read_tail
@@ -20,19 +23,26 @@ STORED_METHODS = Handlers[None]()
 _MESSAGES_IN_GLIMPSE = 4
 
 
+def folder_meant(params: wire.Target) -> Path:
+    """With a worktree's name, the folder there."""
+    cwd = project_folder(params.cwd)
+    if params.options.worktree is None:
+        return cwd
+    return WorktreePlace.planned(cwd, params.options.worktree).folder_for(cwd)
+
+
 def threads() -> wire.Threads:
     """A listed thread claims no capability: that is only ever learned from the session itself."""
     states = {each: state_of(each) for each in live_sessions()}
-    return wire.Threads(
-        tuple(
-            wire.Thread(
-                *(wire.ref_of(s.id), s.id, s.cwd, s.title, s.created, s.updated, s.id in states, s.problem),
-                state=states.get(s.id, "ended"),
-                headless=s.headless,
-            )
-            for s in list_sessions()
+    listed = (
+        wire.Thread(
+            *(wire.ref_of(s.id), s.id, s.cwd, s.title, s.created, s.updated, s.id in states, s.problem),
+            state=states.get(s.id, "ended"),
+            headless=s.headless,
         )
+        for s in list_sessions()
     )
+    return wire.Threads(tuple(map(with_worktree, listed)))
 
 
 def search(text: str) -> wire.Threads:
@@ -52,7 +62,7 @@ def tail(params: wire.Resume) -> wire.Tail:
     if params.ref:
         session_id = find_session(wire.id_of(params.ref))
     else:
-        session_id = latest_session(project_folder(params.cwd), for_person=True)  # only a screen shows a tail
+        session_id = latest_session(folder_meant(params), for_person=True)  # only a screen shows a tail
     return wire.Tail(tuple(read_tail(journal_path(session_id))))
 
 

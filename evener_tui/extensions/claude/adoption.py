@@ -16,6 +16,7 @@ from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.keys import hide_keys
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Adopted, Trust, adoption_in, change_users_trust, confirm_users, set_trust, trust_of
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.claude.setup import ClaudeSetup, claude_state_file, users_claude_folder
 from evener_tui.extensions.environment.loading import Environment, hook_findings, load_environment
 from evener_tui.extensions.environment.review import project_review, users_review
@@ -36,7 +37,7 @@ class Proposal:
     """It reads files and runs nothing: make it in a thread."""
 
     def __init__(self, cwd: Path, options: Options) -> None:
-        self._cwd = cwd
+        self._cwd = cwd = checkout_of(cwd)
         setups = load_settings(cwd, options, trusted=False).setups
         if not setups:
             raise Problem(f"Claude Code set-ups are ignored: `claude_setup` is false in {config_folder()}/launch.toml.")

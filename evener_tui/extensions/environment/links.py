@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.diagnostics import NotAgreed
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.protocol.review import Runnable
@@ -25,11 +26,11 @@ class LinkGuard:
 
     def __init__(self, cwd: Path, settings: Settings, is_confirmed: Callable[[str], bool]) -> None:
         """`is_confirmed` is asked about the digest of a line of the review."""
-        self._project = project_levels(cwd)[0]
+        self._project = project_levels(checkout_of(cwd))[0]
         self._real_project = real(self._project)
         self._is_confirmed = is_confirmed
         denying = (rule for rule in settings.rules if rule.action == "deny" and rule.kind == "read")
-        self._denied = PathRules(denying, cwd, self._project)
+        self._denied = PathRules(denying, cwd, project_levels(cwd)[0])
         self.offered: list[Runnable] = []  # for each read that needed the user's yes, given or not
 
     def read(self, path: Path, importer: Path | None = None) -> bytes:
@@ -40,11 +41,11 @@ class LinkGuard:
         """The file that `path` leads to. Raises `Unreadable` if that may not be sent."""
         target, name = real(path), self._name(path)
         # Without an importer, a path outside the project is in a plugin's folder that the user has confirmed.
-        is_linked = not name.is_absolute() and target != self._real_project / name
+        is_linked = not name.is_absolute() and checkout_of(target) != self._real_project / name
         if (is_linked or importer) and os.path.exists(target):
             self.require_open(path)
-            if self._is_private(target):
-                self._require_yes(self._name(importer or path), target)
+            if self._is_private(checkout_of(target)):
+                self._require_yes(self._name(importer or path), checkout_of(target))
         return target
 
     def require_open(self, path: Path) -> None:
@@ -54,6 +55,7 @@ class LinkGuard:
 
     def _name(self, path: Path) -> Path:
         """Relative to the project if it is written as inside it, so that worktrees agree."""
+        path = checkout_of(path)
         roots = filter(path.is_relative_to, (self._project, self._real_project))
         return next((path.relative_to(root) for root in roots), path)
 

@@ -14,6 +14,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.launch_file import project_launch_files
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Adopted, trust_of
+from evener_tui.config.worktrees import checkout_of, worktree_at
 from evener_tui.extensions.catalog import Catalog, discover
 from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.review import Reviewed, apply_review, from_home
@@ -34,7 +35,7 @@ from evener_tui.extensions.skills.advertisement import advertised
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
-from evener_tui.text import printable
+from evener_tui.text import listed, printable
 
 _FOLD_FROM = 3
 
@@ -52,7 +53,15 @@ class Environment(Struct, dict=True):
     @cached_property
     def hooks(self) -> dict[Hook, bool]:
         """Each, with whether it is confirmed."""
-        return dict.fromkeys(self.reviewed.waiting(Hook), False) | dict.fromkeys(self.reviewed.confirmed(Hook), True)
+        hooks = dict.fromkeys(self.reviewed.waiting(Hook), False) | dict.fromkeys(self.reviewed.confirmed(Hook), True)
+        if place := worktree_at(self.cwd):
+            return {hook.moved_to(place, self.cwd): is_confirmed for hook, is_confirmed in hooks.items()}
+        return hooks
+
+    @property
+    def checkout(self) -> Path:
+        """Where the project's part of all this was found: `cwd`, unless that is in a task's worktree."""
+        return checkout_of(self.cwd)
 
     @property
     def guard_files(self) -> frozenset[Path]:
@@ -63,7 +72,7 @@ class Environment(Struct, dict=True):
         return LinkGuard(self.cwd, self.settings, self.reviewed.has_confirmed)
 
     def standing(self) -> Standing:
-        return Standing(self.cwd, self.settings, self.links())
+        return Standing(self.checkout, self.settings, self.links())
 
     @property
     def trusted(self) -> bool:
@@ -85,6 +94,7 @@ def project_folder(name: str) -> Path:
 
 def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None) -> Environment:
     """Reads many files: call it in a thread. See `load_settings` for `adopted`."""
+    working_folder, cwd = cwd, checkout_of(cwd)
     trust = trust_of(cwd)
     trusted = options.trust or trust is not None
     settings = load_settings(
@@ -108,7 +118,7 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in options.disabled_plugins]
     reviewed.keep_only(plugins)
 
-    environment = Environment(cwd, settings, catalog, reviewed=reviewed)
+    environment = Environment(working_folder, settings, catalog, reviewed=reviewed)
     environment.servers = find_servers(cwd, plugins, reviewed, settings)
     _read_instructions(environment)
     notices = environment.notices
@@ -119,6 +129,7 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
         notices.append(Notice("untrusted_project", message))
     notices += _setups_found(settings)
     notices += reviewed.notices()
+    notices += _hooks_left_behind(environment)
     notices += environment.servers.notices
     notices += diagnostic_notices("hook_diagnostic", hook_findings(environment))
     notices += diagnostic_notices("skill_diagnostic", catalog.skill_diagnostics)
@@ -155,10 +166,18 @@ def _read_instructions(environment: Environment) -> None:
 def hook_findings(environment: Environment) -> list[Diagnostic]:
     """What is wrong with the hooks of all that is loaded, and what of them is not acted on."""
     settings, found = environment.settings, list[Diagnostic]()
-    sources = [own_source(), *adopted_sources(settings, "user"), *project_sources(settings, environment.cwd)]
+    sources = [own_source(), *adopted_sources(settings, "user"), *project_sources(settings, environment.checkout)]
     for source in (*sources, *(each for plugin in environment.catalog.plugins for each in plugin_sources(plugin))):
         read_hooks(source, None, found)
     return found
+
+
+def _hooks_left_behind(environment: Environment) -> Iterator[Notice]:
+    place = worktree_at(environment.cwd)
+    hooks = [hook for hook, is_confirmed in environment.hooks.items() if is_confirmed] if place else []
+    if names := [hook.name for hook in hooks if hook.project and not worktree_at(hook.project)]:
+        message = f"Hooks run in the checkout, since their scripts are missing or differ here: {listed(names)}."
+        yield Notice("hooks_in_checkout", f"{message} Commit those, or name them in .worktreeinclude.")
 
 
 def _setups_found(settings: Settings) -> Iterator[Notice]:
@@ -173,7 +192,7 @@ def _setups_found(settings: Settings) -> Iterator[Notice]:
 
 
 def _withheld(environment: Environment) -> str:
-    cwd = environment.cwd
+    cwd = environment.checkout
     described = advertised(environment.catalog.skills.values()) if environment.settings.model_invoked else []
     skills = sum(skill.root.scope == "project" for skill in described)
     parts = {

@@ -29,6 +29,7 @@ from evener_tui.config.trust import (
     trust_of,
     users_trust,
 )
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.catalog import discover
 from evener_tui.extensions.claude.gateway import confirmed_gateway, gateway_offers
 from evener_tui.extensions.claude.setup import SETTINGS_FILES
@@ -242,6 +243,7 @@ def apply_review(
 
 
 def _as_if_trusted(cwd: Path, adopted: Adopted | None = None) -> _Proposal:
+    cwd = checkout_of(cwd)
     settings = load_settings(cwd, Options(), trusted=True, adopted=adopted)
     proposal = _proposal(cwd, settings)
     return replace(proposal, offers=proposal.offers + _link_offers(cwd, settings))
@@ -268,6 +270,7 @@ def trust_project(cwd: Path, *, review_digest: str = "") -> None:
 
 def users_review(cwd: Path, options: Options, adopted: Adopted | None = None) -> Review:
     """What goes with the user to every project, as a session in `cwd` with these options would find it."""
+    cwd = checkout_of(cwd)
     settings = load_settings(cwd, options, trusted=False, adopted=adopted)
     offers = _users_offers(cwd, settings, enabled_plugin_folders([]))
     return review_of(marked(dict.fromkeys(each.runnable for each in offers), users_trust().confirmed))

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.secrets import hide
+from evener_tui.config.worktrees import WorktreePlace
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.hooks.scripts import HookScript, scripts_named
@@ -107,6 +108,14 @@ class Hook(Struct, frozen=True):
             return ()
         in_project = cwd and not Path.home().is_relative_to(project_levels(cwd)[0])  # the home folder is none
         return scripts_named(self.line, self.project or (cwd if in_project else None), self.plugin_root)
+
+    def moved_to(self, place: WorktreePlace, cwd: Path) -> Hook:
+        """It runs in the worktree if that has the very scripts that were reviewed, and otherwise in the checkout."""
+        moved = replace(self, project=self.project and place.in_worktree(self.project))
+        scripts = moved.scripts_now(cwd)
+        if not self.is_reviewed or [each[:2] for each in scripts] == [each[:2] for each in self.scripts]:
+            return replace(moved, scripts=scripts)
+        return replace(self, project=self.project or place.in_checkout(cwd))
 
     def matches(self, *names: str) -> bool:
         """With no `names`, the event has nothing to match."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
@@ -57,7 +58,7 @@ def _root(cwd: Path, scope: Scope) -> Path:
     """A project's goes beside those that it has."""
     if scope == "user":
         return user_skills_folder()
-    project = project_levels(cwd)[0]
+    project = project_levels(checkout_of(cwd))[0]
     shared = project / ".agents" / "skills"
     return shared if shared.is_dir() and not (project / "skills").is_dir() else project / "skills"
 

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from evener_tui.changes.contents import Contents
+from evener_tui.changes.patch import readable
 from evener_tui.changes.project import Project
-from evener_tui.features.rewind.diffs import patch_from, readable
+from evener_tui.features.rewind.diffs import patch_from
 from evener_tui.features.rewind.planning import Planned, plan_rewind
 from evener_tui.features.rewind.restoring import carry_out, secure
 from evener_tui.features.rewind.timeline import RecordedCall, Timeline, timeline_of

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from evener_tui.config.folders import project_levels
 from evener_tui.config.secrets import hide
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.environment.standing import ScopedRule, Standing, StandingFile
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -41,7 +42,7 @@ async def folder_instructions(state: State, config: Configuration, cause: str) -
     held = [each.instruction for each in state.context.held() if each.instruction.kind == "standing_file"]
     standing = await asyncio.to_thread(environment.standing)
     standing.taken = {real(each.source) for each in (*held, *(file.instruction for file in environment.instructions))}
-    project, touched = real(config.workspace.project), sorted(map(path_of, state.touched_files))
+    project, touched = checkout_of(real(config.workspace.project)), sorted(map(path_of, state.touched_files))
     events: list[ev.Event] = []
     taken: list[UserMessage] = []
     for place, file in await asyncio.to_thread(_called_for, standing, touched, config):
@@ -61,8 +62,9 @@ async def folder_instructions(state: State, config: Configuration, cause: str) -
 
 def _called_for(standing: Standing, touched: list[Path], config: Configuration) -> list[tuple[str, StandingFile]]:
     """Each file, after the place that it is about. Outer folders come first."""
-    environment, project = config.environment, real(config.workspace.project)
-    in_prompt = set(map(real, project_levels(environment.cwd)))
+    environment, project = config.environment, checkout_of(real(config.workspace.project))
+    touched = list(map(checkout_of, touched))
+    in_prompt = set(map(real, project_levels(environment.checkout)))
     folders = {folder for path in touched for folder in path.parents if folder.is_relative_to(project)} - in_prompt
     places: list[str] = []
     for folder in sorted(folders) if environment.trusted else ():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import InputAccepted
 from evener_tui.protocol.items import Items
@@ -57,13 +58,18 @@ def latest_session(cwd: Path, *, for_person: bool = False) -> str:
         # An unreadable one may be the one that is meant: going on with an older one would hide that.
         if summary.problem and _mentions(summary.id, cwd):
             raise Problem(summary.problem)
-        if summary.cwd and os.path.realpath(summary.cwd) == os.path.realpath(cwd):
+        if summary.cwd and _is_in(Path(summary.cwd), cwd):
             if not (for_person and summary.headless):
                 return summary.id
             headless.append(summary.id)
     if headless:
         return headless[0]
     raise Problem(f"There is no session to continue in {cwd}. Start one without --continue.")
+
+
+def _is_in(folder: Path, cwd: Path) -> bool:
+    """A checkout's sessions include those of its worktrees, for as long as each is there."""
+    return os.path.realpath(cwd) in (os.path.realpath(folder), str(checkout_of(folder))) and os.path.isdir(folder)
 
 
 def _mentions(session_id: str, cwd: Path) -> bool:

@@ -30,11 +30,10 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     project, cwd = real(workspace.project), workspace.cwd
     every = (*workspace.rules, *_usable_saved_rules(project), *session_rules(grants))
     protected = (level / name for level in {project, cwd} for name in PROTECTED_NAMES)
-    ours = [folder for folder in map(real, (config_folder(), state_folder())) if folder not in project.parents]
     return Rules(
         project,
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
-        protected=tuple(map(real, (*protected, *ours, *workspace.guard_files))),
+        protected=tuple(map(real, (*protected, config_folder(), state_folder(), *workspace.guard_files))),
         credentials=credentials(),
         temp=workspace.temp if workspace.is_confined else None,
         grants=grants,
