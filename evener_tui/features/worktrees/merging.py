@@ -40,9 +40,8 @@ class CheckoutMerge:
         for path, chain in half_made.items():
             with suppress(MergeConflict):
                 ours[path] = without(chain, now[path], self.contents, self.project.git)
-        bases = {
-            path: _base(ours[path], versions[base].get(path), versions[applied or base].get(path)) for path in paths
-        }
+        first, last = versions[base], versions[applied or base]
+        bases = {path: _base(ours[path], first.get(path), last.get(path)) for path in paths}
         for new, old in compared[applied or base][1].items():
             if not bases[new] and bool(ours[old]) != bool(ours[new]):  # the user's edits go along with the file
                 ours[new], bases[new] = ours[new] or ours[old], bases[old]
