@@ -275,6 +275,7 @@ class CallStarted(_Event, frozen=True):
 class DelegateStarted(_Event, frozen=True):
     call_id: str
     session_id: str
+    position: int = 0  # in its journal, where this task begins: later than the start if it was given another
 
 
 class JobStarted(_Event, frozen=True):
@@ -285,6 +286,7 @@ class JobStarted(_Event, frozen=True):
     by_user: bool = False  # typed after `!`
     private: bool = False  # typed after `!!`: the model hears nothing of it
     left_behind: bool = False  # the command has ended, and this is what it left running, such as a daemon
+    delegate: str = ""  # the id of its session, if it is one. That alone does go on in the next run.
 
 
 class JobEnded(_Event, frozen=True):
@@ -292,7 +294,7 @@ class JobEnded(_Event, frozen=True):
     outcome: str  # "exit 0", "stopped", or that it was lost
     exit_code: int | None = None
     seconds: float = 0.0
-    output: str = ""  # only of the user's own
+    output: str = ""  # of the user's own command, or a delegate's report
     cut: str = ""  # what `output` lacks
     parts: tuple[CommandPart, ...] = ()  # as in `Result`. A job that was left behind has none: its call has them.
 

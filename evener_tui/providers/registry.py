@@ -107,8 +107,25 @@ def _claude_model(gateway: Gateway) -> str:
         return wanted
     if pinned := gateway.get(ALIASES[family]).value:
         return pinned.removesuffix("[1m]")
-    if family == "sonnet":
-        return ""
+    return "" if family == "sonnet" else _newest_claude(family)
+
+
+def sibling_model(model: str, base_url: str | None, family: str, gateway: Gateway) -> str | None:
+    """The Claude of this family that the provider of `model` has. A gateway has only those that a variable names."""
+    name = provider_of(model)
+    if family not in ALIASES or name == PREVIEW:
+        return None
+    endpoint = resolve(name, base_url, read_providers(), gateway)
+    if endpoint.preset == "anthropic" and (pinned := gateway.get(ALIASES[family]).value):
+        return f"{name}/{pinned.removesuffix('[1m]')}"
+    if f"claude-{family}" in model:
+        return model
+    if endpoint.preset == "anthropic" and endpoint.at_vendor:
+        return f"{name}/{_newest_claude(family)}"
+    return next((f"{name}/{each}" for each in endpoint.models if f"claude-{family}" in each), None)
+
+
+def _newest_claude(family: str) -> str:
     from evener_tui.providers.model_table import model_table
 
     pattern = re.compile(rf"anthropic/claude-{family}(-\d)+")

@@ -16,6 +16,7 @@ from evener_tui.protocol.jobs import GONE, JobReport
 from evener_tui.sandbox.command import Command
 from evener_tui.sandbox.output import Output
 from evener_tui.sandbox.output_files import OutputFile, OutputFiles
+from evener_tui.sandbox.running import Running
 from evener_tui.sandbox.workspace import TempFolder
 
 RUNNING_LIMIT = 16
@@ -29,18 +30,23 @@ class Jobs:
 
     def __init__(self, recorded: Recorded, commit: Callable[..., None], folder: TempFolder) -> None:
         self.recorded = recorded
-        self.commands: dict[str, Command] = {}  # by job id: those of this run
+        self.commands: dict[str, Running] = {}  # by job id: those of this run
         self._commit = commit
         self.files = OutputFiles(folder)
         self._foreground: dict[str, tuple[Command, asyncio.Event]] = {}
         self._serials = count(1)
         self._final_output: dict[str, Callable[[], tuple[str, str]]] = {}
         self._closed = False
-        self.on_kept: Callable[[ev.JobStarted, Command], None] = lambda *_: None
+        self.on_kept: Callable[[ev.JobStarted, Running], None] = lambda *_: None
 
     @property
     def running(self) -> list[str]:
         return [job_id for job_id in self.commands if not self._has_ended(job_id)]
+
+    @property
+    def delegates(self) -> list[Running]:
+        """Those at work in the background."""
+        return [self.commands[job_id] for job_id in self.running if self.recorded[job_id][0].delegate]
 
     def _has_ended(self, job_id: str) -> bool:
         """The user's own command has once it exits, so that no daemon of it holds its output back."""
@@ -52,17 +58,23 @@ class Jobs:
         return Output(limit, OutputFile(self.files, limit - 1) if kept else None)
 
     def announce(
-        self, line: str, *along: ev.Event, by_user: bool = False, private: bool = False, left_behind: bool = False
+        self,
+        line: str,
+        *along: ev.Event,
+        by_user: bool = False,
+        private: bool = False,
+        left_behind: bool = False,
+        delegate: str = "",
     ) -> str:
         """Journals a new job, which `keep` must then be given. The model's are 1, 2, …, and the user's !1, !2, …"""
         if len(self.running) >= RUNNING_LIMIT:
             raise Problem(f"{RUNNING_LIMIT} jobs are running, which is the limit. Stop one first.")
         number = 1 + sum(started.by_user == by_user for started, _ in self.recorded.values())
         job_id = f"!{number}" if by_user else str(number)
-        self._commit(*along, ev.JobStarted(job_id, line, by_user, private, left_behind))
+        self._commit(*along, ev.JobStarted(job_id, line, by_user, private, left_behind, delegate))
         return job_id
 
-    def keep(self, job_id: str, command: Command, final_output: Callable[[], tuple[str, str]] | None = None) -> None:
+    def keep(self, job_id: str, command: Running, final_output: Callable[[], tuple[str, str]] | None = None) -> None:
         """`final_output` gives the `output` and `cut` that are journalled with its end."""
         self.commands[job_id] = command
         if final_output:
@@ -84,7 +96,7 @@ class Jobs:
         endings = []
         for job_id, (started, ended) in self.recorded.items():
             command = self.commands.get(job_id)
-            if not ended and command is None:
+            if not ended and command is None and not started.delegate:  # a delegate goes on from its journal
                 endings.append(ev.JobEnded(job_id, LOST))
             elif not ended and command and self._has_ended(job_id):
                 output, cut = self._final_output[job_id]() if job_id in self._final_output else ("", "")
@@ -126,7 +138,7 @@ class Jobs:
     def id_of(self, command: Command) -> str:
         return next(job_id for job_id, each in self.commands.items() if each is command)
 
-    def find(self, job_id: str) -> Command | None:
+    def find(self, job_id: str) -> Running | None:
         """Also by the id that `reports` gives a command in the foreground. None for a job of an earlier run."""
         if job_id in self._foreground:
             return self._foreground[job_id][0]

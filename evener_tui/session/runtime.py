@@ -55,6 +55,7 @@ class Runtime:
         self.features: Features[Runtime] = within.features if isinstance(within, Runtime) else within
         self.questions: Questions = parent.questions if parent else Questions(observer.changed, self.features.waiting)
         self.jobs: Jobs = parent.jobs if parent else Jobs(self.state.jobs, self.commit, config.workspace.temp_folder)
+        self.can_be_woken = True  # not while only a script follows it, which expects no turn that it did not begin
         self.setup_revision = 0
         self.started_turn: ev.TurnStarted | None = None  # the latest that the features were told of
         self.sources = SourceWatch()

@@ -107,6 +107,8 @@ class Session:
             async with self._stopping:
                 if self.busy:
                     raise Conflict("A turn is running. Let it finish, or interrupt it, first.")
+                if self.runtime.jobs.delegates:
+                    raise Conflict("A delegate is at work in the background. Let it finish, or stop it in /jobs.")
                 yield
         finally:
             self.wake()

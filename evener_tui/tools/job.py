@@ -51,9 +51,11 @@ async def _run(arguments: Job, call: Call) -> Result:
 
 def job_result(job_id: str, call: Call, lead: str = "") -> Result:
     """What is new from a job, and how it stands. `details` tells the session what the model now knows."""
-    command = call.jobs.find(job_id)
+    command, (started, ended) = call.jobs.find(job_id), call.jobs.recorded[job_id]
+    if started.delegate and ended:
+        text = with_notes(ended.output, [f"Job {job_id} has ended: {ended.outcome}."])
+        return Result(text, bool(ended.exit_code), ended.outcome, details={"job": job_id, "ended": True})
     if command is None:
-        ended = call.jobs.recorded[job_id][1]
         outcome = ended.outcome if ended else "lost"
         text = f"[Job {job_id} is from before a restart: {outcome}. Its output is gone, and it was not started again.]"
         return Result(text, brief=outcome, details={"job": job_id, "ended": True})
@@ -61,10 +63,11 @@ def job_result(job_id: str, call: Call, lead: str = "") -> Result:
     notes += command.contacts.new_notes()
     if command.contacts.undecided:
         notes.append("It waits for the user to allow a network host.")
-    outcome, left_behind = call.jobs.outcome_of(job_id), call.jobs.recorded[job_id][0].left_behind
+    outcome, left_behind = call.jobs.outcome_of(job_id), started.left_behind
     failed = bool(command.exit and command.exit.code and not (command.running or left_behind))
     if not command.running:
-        notes += [] if left_behind else exit_notes(command)
+        if isinstance(command, Command) and not left_behind:
+            notes += exit_notes(command)
         notes.append(f"{lead}Job {job_id} has ended: {outcome}.")
     elif text or lead:
         notes.append(f"{lead}Job {job_id} is running.")

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from evener_tui.sandbox.command import Command
+from evener_tui.sandbox.running import Running
 from evener_tui.system.capture import capture
 from evener_tui.tools.tool import ToolError
 
@@ -21,7 +21,7 @@ _SEARCH = (
 )
 
 
-async def wait_for_pattern(command: Command, pattern: str, seconds: float) -> bool:
+async def wait_for_pattern(command: Running, pattern: str, seconds: float) -> bool:
     """What the call that started the job showed counts too: the model may have made both calls at once."""
     try:
         re.compile(pattern)

@@ -18,12 +18,15 @@ def read_output(output: Output, workspace: Workspace) -> tuple[str, list[str]]:
 
 def fitted(text: str, call: Call) -> str:
     """As a command's output: what a result has no room for goes to a file."""
-    output = call.jobs.output(call.output_limit)
+    return fitted_through(call.jobs.output(call.output_limit), text, call.workspace)
+
+
+def fitted_through(output: Output, text: str, workspace: Workspace) -> str:
     data = text.encode(errors="replace")
     for start in range(0, len(data), _PIECE):
         output.add(data[start : start + _PIECE])
     output.close()
-    return with_notes(*read_output(output, call.workspace))
+    return with_notes(*read_output(output, workspace))
 
 
 def _where_the_rest_is(output: Output, workspace: Workspace) -> str:

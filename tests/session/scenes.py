@@ -1,6 +1,7 @@
 """Inputs, replies and readings that the tests of the runtime share."""
 
 import json
+import re
 import threading
 
 from evener_tui.protocol import events as ev
@@ -48,7 +49,11 @@ def endings(events):
 
 
 def results(events):
-    return [event.result.text for event in of(ev.ToolFinished, events)]
+    return [without_delegates_id(event.result.text) for event in of(ev.ToolFinished, events)]
+
+
+def without_delegates_id(report):
+    return re.sub(r"\n\[To give it more to do: resume d\d+\]", "", report)
 
 
 def names_in(request):

@@ -18,6 +18,7 @@ from tests.session.scenes import (
     outcomes,
     prose,
     results,
+    without_delegates_id,
     write_plugin,
 )
 from tests.support.agent import calls, running, skills_in, text_in, texts_in, tools_in
@@ -215,7 +216,7 @@ async def test_a_report_beside_a_last_call_reaches_the_parent(project, call, las
         agent.replies(calls("delegate", task="find it"))
         agent.replies(Reply("The bug is in a.py:3.", calls=(call,)), last, to="delegate")
         await agent.send("go")
-    assert texts_in(agent.request)[-1] == f"The bug is in a.py:3.\n\n{last}"
+    assert without_delegates_id(texts_in(agent.request)[-1]) == f"The bug is in a.py:3.\n\n{last}"
 
 
 async def test_a_finding_before_the_limit_on_steps_reaches_the_parent(project, config):
@@ -225,7 +226,7 @@ async def test_a_finding_before_the_limit_on_steps_reaches_the_parent(project, c
         finding = Reply("The bug is in a.py:3.", calls=(("glob", {"pattern": "b"}),))
         agent.replies(calls("glob", pattern="a"), finding, calls("glob", pattern="c"), to="delegate")
         await agent.send("go")
-    assert texts_in(agent.request)[-1].endswith("What it had said:\nThe bug is in a.py:3.")
+    assert "What it had said:\nThe bug is in a.py:3.\n[To give" in texts_in(agent.request)[-1]
     assert ["your last step" in text_in(each) for each in agent.requests("delegate")] == [False, False, True]
 
 

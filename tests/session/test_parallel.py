@@ -48,7 +48,7 @@ async def test_delegates_work_together_and_their_results_keep_the_order_asked(pr
         await agent.until(lambda: any("finished" in getattr(live, "text", "") for live in agent.live))
         last_answered.set()
         await agent.idle()
-    assert texts_in(agent.request)[-3:] == ["did a", "did b", "did c"]
+    assert [text.splitlines()[0] for text in texts_in(agent.request)[-3:]] == ["did a", "did b", "did c"]
 
 
 async def test_no_more_than_the_limit_run_at_once(project):

@@ -5,9 +5,9 @@ from importlib import import_module
 # Each is a folder of `features/`, whose `__init__.py` has `feature_for`.
 _NAMES = (
     "confinement",
+    "jobs",  # before those that judge an answer, which is not the last while a delegate has yet to report
     "hooks",
     "checks",  # after the hooks, which can still send the model back
-    "jobs",
     "network",  # after the jobs, which must have ended before it closes
     "mcp",
     "rewind",  # late, so that it closes once all that can change files has stopped

@@ -114,9 +114,7 @@ class Hosted:
         self._events += events
         if self._is_attended and any(isinstance(each, ev.TurnStarted | ev.TurnFinished) for each in events):
             self.skill_watch.look()
-        # A feature may start a turn for these. A script that follows the session expects only those that it began.
-        may_be_woken = self._is_attended or not self.listeners
-        if may_be_woken and any(isinstance(each, ev.JobEnded | ev.TurnFinished) for each in events):
+        if self.runtime.can_be_woken and any(isinstance(each, ev.JobEnded | ev.TurnFinished) for each in events):
             asyncio.get_running_loop().call_soon(self._wake)
         self.changed()
 
@@ -149,6 +147,7 @@ class Hosted:
         """A client that is back takes the place of its old connection, which may not know yet that it is dead."""
         others = {each: known for each, known in self.listeners.items() if not (known and known == client_id)}
         self.listeners = {**others, listener: client_id}
+        self.runtime.can_be_woken = self._is_attended
         self._told.setdefault("setup", self._current_setup())
         if client_id and self.runtime.store.header.headless:
             asyncio.get_running_loop().call_soon(self._tell_of_the_user)
@@ -164,6 +163,7 @@ class Hosted:
     def leave(self, listener: wire.Listener) -> None:
         self.flush()  # so that it knows whether it leaves a turn running
         self.listeners.pop(listener, None)
+        self.runtime.can_be_woken = self._is_attended or not self.listeners
         self.flush()
 
     def unreachable(self, error: OSError) -> None:

@@ -22,7 +22,7 @@ _THEIR_FIELDS = {
     "grep": {"ignore_case": "-i", "context": "-C"},
     "use_skill": {"skill_name": "skill"},
     "skill": {"name": "skill"},
-    "delegate": {"task": "prompt", "agent_type": "subagent_type"},
+    "delegate": {"task": "prompt", "agent_type": "subagent_type", "background": "run_in_background"},
     "todo": {"items": "todos"},
 }
 _ALSO_MATCHED = {"delegate": ("Task",)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import shutil
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
 from evener_tui.providers.tokens import estimate
+from evener_tui.session.delegates.work import resume_in_background
 from evener_tui.session.feature import Feature
 from evener_tui.session.instructions import ledger
 from evener_tui.session.runtime import Runtime
@@ -47,8 +49,13 @@ def _untold(runtime: Runtime) -> dict[str, ev.JobEnded]:
 def _notice(runtime: Runtime, endings: dict[str, ev.JobEnded]) -> ev.ContextAdded:
     lines = []
     for job_id, ended in endings.items():
+        started = runtime.jobs.recorded[job_id][0]
+        if started.delegate:
+            report = render_document("file", {"name": "report"}, ended.output)
+            lines.append(f"[Job {job_id} ({one_line(started.command, 80)}) has ended: {ended.outcome}.]\n{report}")
+            continue
         rest = "Its last output is there to read." if job_id in runtime.jobs.commands else "It was not restarted."
-        command = one_line(runtime.jobs.recorded[job_id][0].command, 80)
+        command = one_line(started.command, 80)
         lines.append(f"[Job {job_id} (`{command}`) has ended: {ended.outcome}. {rest}]")
     return ev.ContextAdded("notice", "\n".join(lines), jobs=tuple(endings))
 
@@ -72,11 +79,31 @@ class JobsFeature(Feature[Runtime]):
 
     def woken(self) -> None:
         """Starts a turn for a job that has exited in this run. A daemon has no exit code, and so starts none."""
+        with suppress(Problem):  # the disk is full, and this comes again
+            resume_in_background(self.session)
         session, untold = self.session, _untold(self.session)
         is_news = any(each.exit_code is not None and each.job_id in session.jobs.commands for each in untold.values())
         if is_news and may_wake(session):
             with suppress(Problem):  # the model is told with the next message
                 session.commit(replace(_notice(session, untold), prolongs=True), ev.TurnStarted(None))
+
+    async def interrupted(self) -> None:
+        """No agent goes on working after the user has said stop. The model can resume it."""
+        await asyncio.gather(*(each.stop("stopped by the user") for each in self.session.jobs.delegates))
+
+    async def turn_ending(self, runtime: Runtime) -> list[ev.Event]:
+        """Where a job's end cannot wake the session, the turn lasts until its delegates have reported."""
+        jobs = runtime.jobs
+        if runtime.depth or (runtime.can_be_woken and runtime.config.environment.settings.jobs_wake):
+            return []
+
+        def has_report() -> bool:
+            return any(jobs.recorded[job_id][0].delegate for job_id in _untold(runtime))
+
+        if jobs.delegates and not has_report():
+            with runtime.showing("waiting for a delegate"):
+                await asyncio.wait([each.task for each in jobs.delegates], return_when=asyncio.FIRST_COMPLETED)
+        return [replace(_notice(runtime, _untold(runtime)), prolongs=True)] if has_report() else []
 
     def reason_to_stop(self) -> ev.TurnFinished | None:
         has_jobs = bool(self.session.state.jobs)

@@ -9,10 +9,10 @@ from evener_tui.config.secrets import find_secrets
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.command import Command
+from evener_tui.session.compaction.budget import OUTPUT_LIMIT
 from evener_tui.session.runtime import Runtime
 from evener_tui.tools.long_output import read_output, with_notes
 
-_OUTPUT_LIMIT = 30_000
 _ANSWER_SECONDS = 0.3  # so that a message typed straight after a quick command takes its output along
 _LEFT_RUNNING = "What it left running goes on until the session ends."
 
@@ -26,7 +26,7 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
     if mutation_id in runtime.state.mutations:  # a client sent it again
         return
     job_id = jobs.announce(line, ev.MutationApplied(mutation_id), by_user=True, private=private)
-    limit = _OUTPUT_LIMIT if private else max(1000, min(_OUTPUT_LIMIT, runtime.config.budget.usable // 2))
+    limit = OUTPUT_LIMIT if private else runtime.config.budget.output_limit
     output = jobs.output(limit, kept=not private)  # the model could read a file
     command = Command(line, workspace.outside_auto(), output)
     # Not `runtime.announce`, which is for the step under way.

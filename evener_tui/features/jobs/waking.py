@@ -31,6 +31,7 @@ class SinceTheUser(Slice):
             case ev.TurnStarted():
                 self.tally, self.wakings, self.was_rewound = Tally(), 0, False
             case ev.ModelReplied() | ev.UsageRecorded():
+                self._is_waking = False
                 self.tally.spent.add(event.usage)
                 if isinstance(event, ev.ModelReplied) or (event.purpose == "turn" and not event.failed):
                     self.tally.steps += 1

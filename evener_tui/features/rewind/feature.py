@@ -15,6 +15,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.results import Result
 from evener_tui.rules.effects import Calls, Effect, Footprint, Runs, Writes
 from evener_tui.sandbox.command import Command
+from evener_tui.sandbox.running import Running
 from evener_tui.session.feature import CallWatcher, Feature
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import OpenCall
@@ -41,7 +42,9 @@ class RewindFeature(Feature[Runtime]):
     def watch_call(self, runtime: Runtime, call: OpenCall) -> CallWatcher | None:
         return _RecordedCall(self.session) if self.session.store.kept else None
 
-    def _job_began(self, job: ev.JobStarted, command: Command) -> None:
+    def _job_began(self, job: ev.JobStarted, command: Running) -> None:
+        if not isinstance(command, Command):  # a delegate's calls are recorded one by one
+            return
         from evener_tui.tools.commands.effect import running
 
         session, name = self.session, _name_of(command.line)

@@ -78,7 +78,7 @@ def timeline_of(events: Sequence[ev.Event]) -> Timeline:
                         each.calls.append(RecordedCall(began, event))
                     if not event.goes_on:
                         each.unfinished.pop(began, None)
-            case ev.JobStarted(by_user=False):
+            case ev.JobStarted(by_user=False, delegate=""):
                 line.jobs[event.job_id] = (position, event.command)
                 line.running.add(event.job_id)
             case ev.JobEnded():

@@ -16,6 +16,7 @@ from evener_tui.text import short_number
 ASSUMED_WINDOW = 128_000
 NUDGE_AT = 0.75
 COMPACT_AT = 0.85
+OUTPUT_LIMIT = 30_000  # bytes of one result
 
 _LARGEST_RESERVE = 32_000
 _MESSAGE_TOKENS = 4
@@ -68,6 +69,10 @@ class Budget:
             images = 0 if isinstance(message, AssistantMessage) else len(message.images)
             total += _MESSAGE_TOKENS + images * self._model.image_tokens + sum(map(self.tokens, _texts(message)))
         return total
+
+    @property
+    def output_limit(self) -> int:
+        return max(1000, min(OUTPUT_LIMIT, self.usable // 2))
 
     def used(self) -> int:
         running = self.running_totals()

@@ -1,16 +1,14 @@
-"""The `delegate` tool: the same loop over a journal of its own, with a frozen role."""
+"""The `delegate` tool: giving a task to a new delegate with a frozen role, or to an earlier one."""
 
 from __future__ import annotations
 
 import asyncio
 import re
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from evener_tui.config.error_log import explain
 from evener_tui.config.options import Options
 from evener_tui.config.secrets import hide
 from evener_tui.extensions.catalog import Catalog
@@ -24,22 +22,20 @@ from evener_tui.protocol.results import Result
 from evener_tui.providers.tokens import estimate
 from evener_tui.rules.effects import Uses
 from evener_tui.rules.language.tool_names import names_of_role
-from evener_tui.session.configuration import Configuration, Toolbox
+from evener_tui.session.delegates.assignments import Assignment, Assignments, names_of_delegates
+from evener_tui.session.delegates.models import chosen_model, model_of_role
 from evener_tui.session.delegates.trace import Trace
+from evener_tui.session.delegates.work import BackgroundDelegate, reopened, work
 from evener_tui.session.instructions import activation
-from evener_tui.session.model import open_model
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.store import Store
-from evener_tui.session.turn.loop import run_until_idle
+from evener_tui.session.turn.pipeline import abandoned
 from evener_tui.session.turn.session_tool import Consequences, SessionCall, SessionResult, session_tool
 from evener_tui.text import one_line
 from evener_tui.tools.tool import Arguments, Tool, ToolError
 
-DEPTH_LIMIT = 2
 _GENERAL = Role("general", "", "")
 _ROLES_LISTED = 40
-# A role's `tools` limits what a delegate can do to the project; these act only on its own context.
-_ALWAYS_IN_A_ROLE = ("use_skill", "compact_context")
 
 
 class Delegate(Arguments):
@@ -47,6 +43,9 @@ class Delegate(Arguments):
         str, Meta(min_length=1, description="All that it sees: the goal, the paths, the limits, and what to report.")
     ]
     agent_type: str | None = None
+    background: Annotated[bool, Meta(description="Return at once, as a job. You get its report when it ends.")] = False
+    resume: Annotated[str | None, Meta(description="An earlier delegate's id: it keeps its context.")] = None
+    model: Annotated[str | None, Meta(description="Only if the user asks for one.")] = None
 
 
 def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
@@ -66,72 +65,101 @@ def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
 def _uses(arguments: Delegate, call: SessionCall) -> tuple[Uses, ...]:
     if call.runtime.state.open_calls[call.id].delegate:  # it has started, and its role is frozen
         return ()
+    if arguments.resume:
+        role = Store.read(_earlier(call.runtime, arguments.resume)).state.role
+        return (Uses("agent", role.name),) if role else ()
     return (Uses("agent", _role(call.runtime.config.environment.catalog, arguments.agent_type).name),)
+
+
+def _earlier(parent: Runtime, name: str) -> str:
+    known = names_of_delegates(parent.events) if parent.store.kept else {}
+    if name not in known:
+        others = f"The latest are: {', '.join(list(known)[-10:])}." if known else "Leave it out."
+        raise ToolError(f"`{name}` is no delegate that you can resume. {others}")
+    return known[name]
 
 
 async def _delegate(arguments: Delegate, call: SessionCall) -> Result:
     parent = call.runtime
-    open_call, config = parent.state.open_calls[call.id], parent.config
+    assignments, begun = parent.store.slice(Assignments).latest, parent.state.open_calls[call.id].delegate
+    if begun and assignments[begun].job_id:  # a crash came before this result, and the job goes on by itself
+        return _in_background(assignments[begun])
+    if arguments.background and parent.depth:
+        raise ToolError("A delegate cannot start one in the background. Leave `background` out.")
     try:
-        store = _resumed(open_call.delegate) if open_call.delegate else _started(parent, arguments, call.id)
+        store = _opened(parent, begun) if begun else _assigned(parent, arguments, call.id)
     except _PreloadFailed as error:
         return SessionResult(error.offer.text, True, "not started", consequences=Consequences((error.offer.outcome,)))
-    trace = Trace(call, parent.commit, open_call.usages)
-    model = config.model
+    assignment = assignments[store.header.session_id]
+    if assignment.job_id:
+        BackgroundDelegate(parent, assignment, store)
+        return _in_background(assignment)
+    trace = Trace(parent, assignment, call.progress)
     try:
-        if (wanted := store.state.options.model) and wanted != model.info.id:
-            base_url = config.options.switched_to(wanted).base_url
-            model = await open_model(wanted, base_url, None, config.environment.settings.gateway)
-        elif parent.state.learned_window and not store.state.learned_window:
-            store.commit([parent.state.learned_window])
-        tools = _tools_for(store.state.role, config.tools, parent.depth + 1)
-        own = Configuration(store.state, config.environment, config.workspace, tools, model, config.options)
-        trace.committed(store.events)
-        await run_until_idle(Runtime(store, trace, own, parent))
+        return await work(parent, store, assignment, trace)
     except asyncio.CancelledError:
         call.progress(trace.so_far("The delegate was stopped."))  # an interrupted call keeps its latest
         raise
-    except SaveFailed:
-        raise
-    except Exception as error:
-        return trace.result(store, explain(error, "this delegate"))
     finally:
         store.journal.close()
-        if model is not config.model and model.provider:
-            await model.provider.close()
-    return trace.result(store)
 
 
-def _tools_for(role: ev.RoleFrozen | None, parents: Toolbox, depth: int) -> Toolbox:
-    """A delegate never has a tool that its parent lacks."""
-
-    def has(name: str) -> bool:
-        name = "shell" if name == "job" else name  # whoever can start a job can read and stop it
-        name = "edit_file" if name == "apply_patch" else name
-        in_role = role is None or (
-            (role.tools is None or _among(name, (*role.tools, *_ALWAYS_IN_A_ROLE)))
-            and not _among(name, role.disallowed_tools)
-        )
-        return in_role and name != "present_plan" and (name != "delegate" or depth < DEPTH_LIMIT)
-
-    offered = {name: tool for name, tool in parents.offered.items() if has(name)}
-    added = {feature: tools.only(has) for feature, tools in parents.added.items()}
-    return Toolbox(offered, {}, added, parents.web_search and has("web_search"))
+def _in_background(assignment: Assignment) -> Result:
+    job_id = assignment.job_id
+    text = f"[The delegate is at work as job {job_id}. You get its report when it ends, so go on or end your turn.]"
+    details = {"job": job_id, "ended": False, "session_id": assignment.delegate}
+    return Result(text, brief=f"job {job_id}, running", details=details)
 
 
-def _among(tool: str, names: tuple[str, ...]) -> bool:
-    """As in a rule, a name also stands for all that are below it, as a server's does for its tools."""
-    return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"{name}__*") for name in names)
-
-
-def _resumed(session_id: str) -> Store:
+def _opened(parent: Runtime, delegate: str) -> Store:
     try:
-        return Store.open(session_id)
+        return reopened(parent, delegate)
     except Problem as error:
         raise ToolError(f"The delegate was interrupted, outcome unknown, and cannot go on: {error}") from None
 
 
-def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
+def _assigned(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
+    """The delegate's journal gets the task first. If a crash then keeps it from the parent's, it is never begun."""
+    store, events = _another(parent, arguments) if arguments.resume else _new(parent, arguments, call_id)
+    # A leading space keeps a task that starts with `/name` from passing for a user's invocation.
+    task = TextItem(re.sub("^/", " /", arguments.task))
+    position = len(store.events) + len(events) if arguments.resume else 0
+    started = ev.DelegateStarted(call_id, store.header.session_id, position)
+    try:
+        store.commit([*events, ev.InputAccepted(f"task-{position}" if position else "task", "start", (task,))])
+        if arguments.background:
+            label = f"delegate: {one_line(hide(arguments.task), 200)}"
+            parent.jobs.announce(label, started, delegate=started.session_id)
+        else:
+            parent.commit(started)
+    except Problem as error:
+        store.journal.close()
+        lead = "save_failed: the" if isinstance(error, SaveFailed) else "The"
+        raise ToolError(f"{lead} delegate did not start. {error}") from None
+    return store
+
+
+def _another(parent: Runtime, arguments: Delegate) -> tuple[Store, list[ev.Event]]:
+    """An earlier delegate, and what ends the task that it may have been stopped in."""
+    earlier = parent.store.slice(Assignments).latest[_earlier(parent, arguments.resume or "")]
+    if earlier.job_id and not parent.jobs.recorded[earlier.job_id][1]:
+        raise ToolError(f"That delegate is still at work, as job {earlier.job_id}. Wait for it, or stop it.")
+    model = chosen_model(arguments.model, parent.config) if arguments.model else None
+    try:
+        store = reopened(parent, earlier.delegate)
+    except Problem as error:
+        raise ToolError(f"That delegate cannot be resumed. {error}") from None
+    state = store.state
+    events = abandoned(state, "The delegate was stopped before this call ran.")
+    events += map(ev.InputCancelled, state.inputs)
+    if state.turn:
+        events.append(ev.TurnFinished("interrupted"))
+    if model:
+        events.append(ev.OptionsChosen(Options(model)))
+    return store, events
+
+
+def _new(parent: Runtime, arguments: Delegate, call_id: str) -> tuple[Store, list[ev.Event]]:
     environment = parent.config.environment
     role = _role(environment.catalog, arguments.agent_type)
     loaded = (_preload(environment, role, name, f"{parent.fresh_id('call')}/{call_id}") for name in role.skills)
@@ -149,28 +177,12 @@ def _started(parent: Runtime, arguments: Delegate, call_id: str) -> Store:
         )
         for name, each in preloads.items()
     ]
-    # Other agents' short names, such as `sonnet` and `inherit`, name no provider.
-    model = role.model if "/" in role.model else None
-    # A leading space keeps a task that starts with `/name` from passing for a user's invocation.
-    task = TextItem(re.sub("^/", " /", arguments.task))
-    try:
-        title = one_line(hide(arguments.task), 40)
-        frozen = ev.RoleFrozen(
-            role.name, role.prompt, role.tools, tuple(preloads.values()), role.disallowed_tools, role.max_steps, title
-        )
-        store.commit(
-            [
-                ev.OptionsChosen(Options(model)),
-                frozen,
-                *obligations,
-                ev.InputAccepted("task", "start", (task,)),
-            ]
-        )
-        parent.commit(ev.DelegateStarted(call_id, store.header.session_id))
-    except SaveFailed as error:
-        store.journal.close()
-        raise ToolError(f"save_failed: the delegate did not start. {error}") from None
-    return store
+    model = chosen_model(arguments.model, parent.config) if arguments.model else model_of_role(role, parent.config)
+    title = one_line(hide(arguments.task), 40)
+    frozen = ev.RoleFrozen(
+        role.name, role.prompt, role.tools, tuple(preloads.values()), role.disallowed_tools, role.max_steps, title
+    )
+    return store, [ev.OptionsChosen(Options(model)), frozen, *obligations]
 
 
 def _role(catalog: Catalog, name: str | None) -> Role:

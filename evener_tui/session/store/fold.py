@@ -252,14 +252,13 @@ def _call_started(state: State, event: ev.CallStarted) -> None:
 
 @_fold
 def _usage_recorded(state: State, event: ev.UsageRecorded) -> None:
-    if event.call_id:
-        state.open_calls[event.call_id].usages += 1
-    if event.failed:
+    is_in_background = event.call_id and event.call_id not in state.open_calls
+    if event.failed or is_in_background:  # neither says whether the turn is getting anywhere
         state.spent.add(event.usage)
         state.tally.spent.add(event.usage)
-        return
-    _spend(state, event.usage)
-    if event.purpose == "turn":
+    else:
+        _spend(state, event.usage)
+    if event.purpose == "turn" and not event.failed:
         state.tally.steps += 1
         state.tally.discarded += not event.call_id
 

@@ -35,7 +35,6 @@ class OpenCall(Struct):
     approval: Approval | None = None  # asked for, and not answered
     started: bool = False  # it may have had an effect, so it is never run again
     delegate: str | None = None  # the id of the session that works on it
-    usages: int = 0  # how many of that session's requests this journal has recorded
 
 
 class Loaded(Struct, frozen=True):

@@ -41,8 +41,9 @@ def when_stuck(state: State) -> list[ev.Event]:
     tally = state.tally
     if state.role and tally.steps >= (limit := state.role.max_steps or _DELEGATE_STEPS):
         return [ev.TurnFinished("failed", f"It stopped at its limit of {counted(limit, 'step')}.", "step_limit")]
-    if state.role and tally.steps and tally.steps == limit - 1 and "last_step" not in state.told:
-        told = ev.Notice("last_step", "The delegate was asked for its report.", "info", subject="last_step")
+    subject = f"last step of turn {state.turns}"
+    if state.role and tally.steps and tally.steps == limit - 1 and subject not in state.told:
+        told = ev.Notice("last_step", "The delegate was asked for its report.", "info", subject=subject)
         return [ev.ContextAdded("notice", _LAST_STEP), told]
     if tally.cut_calls >= _CUT_CALLS_LIMIT:
         why = f"{tally.cut_calls} tool calls in a row were cut by the model's output limit. Ask for smaller pieces."

@@ -32,7 +32,6 @@ from evener_tui.tools.tool import Plan, ToolError
 
 _Moment = Callable[[CallWatcher], Callable[[Sequence[Effect]], Awaitable[Result | None]]]
 
-_OUTPUT_LIMIT = 30_000
 
 _UNKNOWN = Result(
     "The call was interrupted, outcome unknown: it may or may not have taken effect. It was not run again.",
@@ -181,7 +180,7 @@ class Pipeline:
             runtime.state.seen_files,
             allows=lambda effect: decide([effect], rules, workspace.permissions).allowed,
             progress=lambda text: runtime.announce(ev.ToolOutput(call.id, text)),
-            output_limit=max(1000, min(_OUTPUT_LIMIT, config.budget.usable // 2)),
+            output_limit=config.budget.output_limit,
             jobs=runtime.jobs,
             uncovered=runtime.uncovered,
             runtime=runtime,

@@ -32,7 +32,7 @@ class JobRows:
             case ev.JobEnded():
                 about = one_line(self._commands.get(event.job_id, ""), 80)
                 said = f"Job {event.job_id} ended · {event.outcome}" + (f" · {about}" if about else "")
-                expected = event.outcome in ("exit 0", GONE) or event.outcome.startswith("stopped")
+                expected = event.outcome in ("exit 0", "finished", GONE) or event.outcome.startswith("stopped")
                 self._add(Note(ev.Notice("job_ended", said, "info" if expected else "warning")))
             case ev.ContextAdded():
                 for row in filter(None, map(self._own.get, event.jobs)):
