@@ -36,6 +36,11 @@ def _has_bubblewrap():
     needs("bwrap")
 
 
+@pytest.fixture(autouse=True)
+def _only_the_test_starts_turns(config):
+    write(config / "launch.toml", "[jobs]\nwake = false\n")
+
+
 @pytest.fixture
 def repository(project):
     write(project / "a.py", "one\n")
