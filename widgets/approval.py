@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
-from evener_tui.protocol.results import Approval
-from evener_tui.rules.language.rule import READ_ONLY_RULE
-from evener_tui.view.approvals import approval_parts, who_asks
+from evener_tui.view.approvals import allowances, approval_parts, who_asks
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import Text, exact, lines_of
 from evener_tui.view.styled import Line, window
@@ -18,11 +16,6 @@ from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Field
 _RULE = "Rule: "
 _MOST_RULE_ROWS = 3
 _STEPS = STEPS | {"tab": 1, "shift+tab": -1}
-
-
-def offered_rules(approval: Approval) -> tuple[str, ...]:
-    """For a command that only reads, the read-only set: a rule for its exact words would hardly be met again."""
-    return (READ_ONLY_RULE,) if approval.offers_read_only else approval.rules
 
 
 class ApprovalDialog(ChoiceDialog):
@@ -40,27 +33,8 @@ class ApprovalDialog(ChoiceDialog):
         self._editing: int | None = None
 
     def choices(self) -> list[Choice]:
-        approval, rules = self._approval, self._written_rules()
-        named = "by these rules" if len(rules) > 1 else "by this rule"
-        by_rules = partial(ApprovalAnswer, "session", rules=rules)
-        if rules == (READ_ONLY_RULE,) and approval.offers_read_only:
-            named = "read-only commands (git diff, ls, grep…)"
-            by_rules = partial(ApprovalAnswer, "session", read_only=True)
-
-        answers = [("y", "once", ApprovalAnswer("once"))]
-        if rules and self._session_goes_by_rules():
-            answers.append(("a", f"{named} for this session", by_rules()))
-        elif approval.grant:
-            answers.append(("a", f"{approval.grant_label} for this session", ApprovalAnswer("session")))
-        if rules:
-            answers.append(("p", f"{named} always in this project", by_rules(always=True)))
-        return [Choice(key, f"Allow {label}", partial(self._answer, answer)) for key, label, answer in answers]
-
-    def _session_goes_by_rules(self) -> bool:
-        """Rather than by the grant. That is the wider of the two for a file, and the narrower for a command."""
-        approval = self._approval
-        is_edited = self._written_rules() != offered_rules(approval)
-        return is_edited or (approval.grant.startswith("shell:") and not approval.reason)
+        answers = allowances(self._approval, self._written_rules())
+        return [Choice(key, label, partial(self._answer, answer)) for key, label, answer in answers]
 
     def refuse(self, reason: str) -> None:
         self._answer(ApprovalAnswer("deny", reason))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from evener_tui.client.draft import Draft
 from evener_tui.protocol.reports import AskAnswer, AskQuestion, Option, Query, Response
-from evener_tui.view.approvals import who_asks
+from evener_tui.view.approvals import ask_title
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import INDENT, Part, Text
 from evener_tui.view.styled import Line, fit, highlighted, window, wrap
@@ -15,10 +15,6 @@ from evener_tui.widgets.pager import Scrolled
 
 _LEAST_TEXT_ROWS = 2
 _MARGIN: Line = (("   ", ""),)
-
-
-def title_of(question: AskQuestion) -> str:
-    return f"The MCP server {question.server} asks" if question.server else who_asks(question) or "The model asks"
 
 
 def query_parts(query: Query) -> list[Part]:
@@ -115,7 +111,7 @@ class AskDialog(Dialog):
     def _begin(self, earlier: Response) -> None:
         queries, number = self._question.queries, len(self._responses)
         self._query = query = queries[number]
-        self.title = title_of(self._question) + (f" ({number + 1} of {len(queries)})" if len(queries) > 1 else "")
+        self.title = ask_title(self._question) + (f" ({number + 1} of {len(queries)})" if len(queries) > 1 else "")
         self._text = Scrolled(_text(query))
         self._at, self._moved = len(query.options), False  # the first Down goes to the first option
         self._ticked = {at for at, each in enumerate(query.options) if query.multiple and each.label in earlier.chosen}

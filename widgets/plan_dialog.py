@@ -6,15 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from evener_tui.protocol.reports import PlanAnswer, PlanQuestion
+from evener_tui.view.approvals import WAYS_ON
 from evener_tui.view.prose.blocks import Block, Blocks
 from evener_tui.widgets.choices import Choice, ChoiceDialog
-
-_WAYS_ON = {
-    "ask": ("y", "Go ahead, asking before each edit and command"),
-    "accept-edits": ("e", "Go ahead, accepting edits"),
-    "auto": ("o", "Go ahead in auto, with commands in the sandbox"),
-    "allow-all": ("a", "Go ahead, allowing everything"),
-}
 
 
 class PlanDialog(ChoiceDialog):
@@ -27,8 +21,8 @@ class PlanDialog(ChoiceDialog):
         self._modes, self._answered = question.modes, answered
 
     def choices(self) -> list[Choice]:
-        modes = (mode for mode in self._modes if mode in _WAYS_ON)
-        return [Choice(*_WAYS_ON[mode], partial(self._answer, PlanAnswer(mode))) for mode in modes]
+        modes = (mode for mode in self._modes if mode in WAYS_ON)
+        return [Choice(*WAYS_ON[mode], partial(self._answer, PlanAnswer(mode))) for mode in modes]
 
     def refuse(self, reason: str) -> None:
         self._answer(PlanAnswer(None, reason))

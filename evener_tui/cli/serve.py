@@ -6,9 +6,6 @@ import argparse
 import asyncio
 import os
 import signal
-import socket
-import threading
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,12 +14,10 @@ import msgspec
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.appwire.server.host import Host
 from evener_tui.appwire.transport import stream_server
+from evener_tui.appwire.transport.stdio import standard_streams
 from evener_tui.cli.output import print_json
 from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
-
-_CHUNK = 1 << 16
-_FLUSH_SECONDS = 5  # for what is still on its way to stdout
 
 
 def serve(arguments: argparse.Namespace) -> int:
@@ -49,32 +44,9 @@ async def _on_stdio(host: Host | None, arguments: argparse.Namespace) -> None:
     keeper = Connection(host, lambda _: None, arguments.options)
     if arguments.ref is not None:
         await keeper.call(wire.THREAD_RESUME, wire.Resume(ref=arguments.ref))
-    # Threads copy, because the standard streams may be files, which asyncio cannot wait on.
-    ours, theirs = socket.socketpair()
-    threading.Thread(target=_copy_in, args=(theirs,), daemon=True).start()
-    output = threading.Thread(target=_copy_out, args=(theirs,), daemon=True)
-    output.start()
-    reader, writer = await asyncio.open_unix_connection(sock=ours, limit=wire.MESSAGE_LIMIT)
-    await stream_server.serve(reader, writer, partial(Connection, host, defaults=arguments.options))
-    await keeper.close()
-    await asyncio.to_thread(output.join, _FLUSH_SECONDS)
-
-
-def _copy_in(bridge: socket.socket) -> None:
-    with suppress(OSError):
-        while data := os.read(0, _CHUNK):
-            bridge.sendall(data)
-    with suppress(OSError):
-        bridge.shutdown(socket.SHUT_WR)
-
-
-def _copy_out(bridge: socket.socket) -> None:
-    with suppress(OSError):
-        while data := bridge.recv(_CHUNK):
-            while data:
-                data = data[os.write(1, data) :]
-    with suppress(OSError):
-        bridge.shutdown(socket.SHUT_RDWR)
+    async with standard_streams() as (reader, writer):
+        await stream_server.serve(reader, writer, partial(Connection, host, defaults=arguments.options))
+        await keeper.close()
 
 
 def schema(arguments: argparse.Namespace) -> int:

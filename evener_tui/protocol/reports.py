@@ -163,6 +163,7 @@ class Status(Report, frozen=True):
     skill_names: tuple[str, ...] = ()  # those in the context, or that the next request brings back
     others_waiting: int = 0  # how many other sessions on this host wait for an answer
     todos: tuple[Todo, ...] = ()
+    modes: tuple[Permissions, ...] = ()  # those that `thread/mode/set` takes
 
 
 class ContextPart(Report, frozen=True):

@@ -12,6 +12,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import Items
 from evener_tui.protocol.reports import Answer, CompactionChoice, QueuedInput, Status
 from evener_tui.session.compaction import compactor, reloads
+from evener_tui.session.modes import within_reach
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.turn import loop, overflow
 
@@ -172,6 +173,7 @@ class Session:
             takes_effort=config.model.info.takes_effort,
             jobs=tuple(runtime.jobs.running),
             todos=state.todos,
+            modes=within_reach(config.environment.settings),
             skill_names=(*state.context.present, *reloads.coming(state)),
         )
 

@@ -20,7 +20,7 @@ from evener_tui.protocol.reports import (
     Response,
 )
 from evener_tui.text import short_number
-from evener_tui.view.approvals import approval_parts, who_asks
+from evener_tui.view.approvals import approval_parts, ask_title, offered_rules, who_asks
 from evener_tui.view.parts import INDENT, Part, Text
 from evener_tui.widgets.dialog import Dialog, Field
 
@@ -66,7 +66,7 @@ class _Approval(QuestionKind):
         self.denial = lambda reason: ApprovalAnswer("deny", reason)
 
     def dialog(self, answered: Answered) -> Dialog:
-        from evener_tui.widgets.approval import ApprovalDialog, offered_rules
+        from evener_tui.widgets.approval import ApprovalDialog
 
         self._rules = self._rules or [Field(rule) for rule in offered_rules(self._question.approval)]
         return ApprovalDialog(self._question, self._rules, lambda answer: answered(answer, answer.message))
@@ -112,11 +112,11 @@ class _Ask(QuestionKind):
     denied = "Answered"
 
     def __init__(self, question: AskQuestion) -> None:
-        from evener_tui.widgets.ask_dialog import query_parts, title_of
+        from evener_tui.widgets.ask_dialog import query_parts
 
         self._question, count = question, len(question.queries)
         self._responses: list[Response] = []
-        self.headline = title_of(question) + (f" {count} questions" if count > 1 else "")
+        self.headline = ask_title(question) + (f" {count} questions" if count > 1 else "")
         self.body = [part for query in question.queries for part in query_parts(query)]
         self.denial = lambda words: AskAnswer(tuple(self._responses), words)
 

@@ -13,7 +13,7 @@ from evener_tui.view.styled import Line
 
 # Its group is the new name, or the old one of a file that is deleted.
 FILE_NAMES = re.compile(r"--- (?:.*\n\+\+\+ (?!/dev/null\n)(?:b/)?|(?:a/)?)(.*)\n(?:\+\+\+ /dev/null\n)?(?=@@|\Z)")
-_NEXT_FILE = re.compile(r"(?<=\n)\n(?=--- )")
+NEXT_FILE = re.compile(r"(?<=\n)\n(?=--- )")
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 _WORD = re.compile(r"\w+|\s+|.")
 _ROLES = {"+": "added", "-": "removed", " ": ""}
@@ -82,7 +82,7 @@ def short_diff(diff: str, lead: Line) -> list[Part]:
 
 def without_file_names(diff: str) -> str:
     """If there are several files, whose diffs an empty line sets apart, each keeps a line with its name."""
-    files = [(FILE_NAMES.match(each), each) for each in _NEXT_FILE.split(diff)]
+    files = [(FILE_NAMES.match(each), each) for each in NEXT_FILE.split(diff)]
     heading = "{}:\n" if len(files) > 1 else ""
     return "\n".join(heading.format(names[1]) + each[names.end() :] if names else each for names, each in files)
 

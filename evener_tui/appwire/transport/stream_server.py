@@ -36,7 +36,7 @@ async def serve(
     peer = _Peer(writer, connect)
     try:
         with suppress(OSError):
-            while (line := await _read_line(reader)) != b"":
+            while (line := await read_line(reader)) != b"":
                 await peer.take(line)
         await asyncio.gather(*peer.slow_calls)
     finally:
@@ -48,7 +48,7 @@ async def serve(
             await asyncio.wait_for(writer.wait_closed(), _GOODBYE_SECONDS)
 
 
-async def _read_line(reader: asyncio.StreamReader) -> bytes | None:
+async def read_line(reader: asyncio.StreamReader) -> bytes | None:
     """The next line; `None` for one that was too long, which is skipped in bounded memory."""
     too_long = False
     while True:

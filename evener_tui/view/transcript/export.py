@@ -32,7 +32,7 @@ def as_markdown(events: Sequence[ev.Event]) -> str:
     return printable_with_tabs("\n\n".join(text.rstrip("\n") for text in paragraphs) + "\n")
 
 
-def _fenced(text: str, language: str = "") -> str:
+def fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}" if text.strip() else ""
 
@@ -45,14 +45,14 @@ def _paragraphs(entry: en.Entry) -> Iterator[str]:
     match entry:
         case en.RequestEntry():
             for expansion in entry.expansions:
-                yield from (f"/{expansion.name} expanded to:", _fenced(expansion.text))
+                yield from (f"/{expansion.name} expanded to:", fenced(expansion.text))
         case en.Receipt() if entry.expansion:
-            yield from (f"/{entry.expansion.name} expanded to:", _fenced(entry.expansion.text))
+            yield from (f"/{entry.expansion.name} expanded to:", fenced(entry.expansion.text))
         case en.Answer() if not entry.reasoning and entry.blocks.text:
             yield from ("## Agent" + (", taken back" if entry.taken_back else ""), entry.blocks.text)
         case en.CallEntry() if entry.finished and not entry.finished.carrier:
-            yield _fenced(source(entry), "diff" if entry.finished.result.diff else "")
+            yield fenced(source(entry), "diff" if entry.finished.result.diff else "")
         case en.CallEntry() if not entry.finished:
             yield f"▸ {entry.call.name} {subject(entry)} · no result yet"
         case en.Compaction() | en.OwnCommand():
-            yield _fenced(source(entry))
+            yield fenced(source(entry))
