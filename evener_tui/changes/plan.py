@@ -229,6 +229,8 @@ class Planner:
         gone = {}
         for each in (change for recording in self._recordings for change in recording.changes):
             step = steps.get(each.path)
+            if step and step.acts and same_content(step.then, each.before):  # a job's change is foreign to a command
+                continue
             is_left = step and step.left_because and step.earlier and not same_content(step.then, each.before)
             if each.before and is_file(each.before) and (is_left or (each.standing == "foreign" and not each.after)):
                 gone[each.before.digest] = each.path
