@@ -9,6 +9,12 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]*m")
 # C0 and C1 controls but newline, the bidirectional overrides, and lone surrogates.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# For a character class: letters, marks and symbols that fonts draw as nothing.
+DRAWN_AS_NOTHING = (
+    "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U00016fe4\U0001d159"
+    "\U000e0000-\U000e0fff"
+)
+
 
 def printable(text: str) -> str:
     """`text` with nothing left that a terminal would obey. Newlines stay; tabs become spaces.
@@ -29,6 +35,13 @@ def printable_with_tabs(text: str) -> str:
 def without_colour(output: str) -> str:
     """For a program's output only: in a command, what looks like a colour code can hide a `;`."""
     return _COLOUR_CODE.sub("", output)
+
+
+def without_credentials(text: str) -> str:
+    """Each address in `text` loses its password and query, and its user too unless ssh needs that."""
+    text = re.sub(r"(?<=ssh://)([^/\s:@]*):[^/\s]*@", r"\1@", text)
+    text = re.sub(r"(?<!ssh)://(?:[^/\s]*|[^/\s:]*:(?!\d+/)\S{0,500})@", "://", text)
+    return re.sub(r"(://[^\s?]{1,2000})\?[^\s'#]*", r"\1", text)
 
 
 def one_line(text: str, limit: int) -> str:

@@ -167,7 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
     _login_commands(command("login", "log in to ChatGPT or OpenRouter"), command("logout", "forget a login's tokens"))
     _worktree_commands(command("worktree", "list, apply and remove the worktrees that --worktree made"))
-    _skill_commands(command("skill", "draft a skill's checks"))
+    _skill_commands(command("skill", "add, update, sync, list and remove skills; draft a skill's checks"))
     _mcp_commands(command("mcp", "add, list, remove and log in to MCP servers"))
     _plugin_commands(command("plugin", "install and manage plugins"))
     for name, text in (
@@ -228,6 +228,31 @@ def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentPar
 
 def _skill_commands(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    parser.set_defaults(source="", keep_files=False)
+    add, update, sync, remove, listing = (
+        actions.add_parser(name, help=text, description=text)
+        for name, text in (
+            ("add", "show the skills in a repository or folder, ask, and copy them into the project"),
+            ("update", "show what is new in one added skill, or in all, and ask"),
+            ("sync", "restore exactly what skills.lock records"),
+            ("remove", "remove an added skill, unless it was changed here"),
+            ("list", "list the added skills, with their sources and whether they were changed here"),
+        )
+    )
+    source = "owner/repo, a git URL, a link to a folder in one, or a path; #REF picks a branch, tag or commit"
+    add.add_argument("source", metavar="SOURCE", help=source)
+    add.add_argument("--skill", metavar="NAME", action="append", default=[], dest="names", help="only this; repeats")
+    for each, how_many in ((update, "*"), (sync, "*"), (remove, "+")):
+        each.add_argument("names", metavar="NAME", nargs=how_many, default=[])
+    remove.add_argument("--keep-files", action="store_true", help="only take it out of the lock, to make it your own")
+    listing.add_argument("--json", action="store_true", help="print JSON")
+    for each in (add, update, sync, remove):
+        asks = each in (add, update)
+        each.add_argument("--yes", "-y", action="store_true", help="do not ask" if asks else argparse.SUPPRESS)
+    for each in (add, update, sync, remove, listing):
+        each.add_argument("--user", action="store_true", help="your own skills, not the project's")
+        each.add_argument("--dir", metavar="DIR", default=argparse.SUPPRESS, help="the working directory")
+        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="do it there")
     text = "have the model draft checks of whether the skill is followed"
     draft = actions.add_parser("draft-checks", help=text, description=text)
     draft.add_argument("name", metavar="NAME")
@@ -317,7 +342,10 @@ def parse(argv: list[str] | None) -> CommandLine:
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
-    misplaced_host = arguments.host and arguments.subcommand not in ("login", "logout", "worktree")
+    takes_host = ("login", "logout", "worktree", "skill")
+    misplaced_host = arguments.host and (
+        arguments.subcommand not in takes_host or given.get("action") == "draft-checks"
+    )
     if arguments.subcommand and (misplaced_host or arguments.detail or arguments.theme or arguments.no_mouse):
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
     if given.get("suggest") and given.get("json"):

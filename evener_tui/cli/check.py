@@ -18,8 +18,10 @@ from evener_tui.extensions.environment.loading import hook_findings, load_enviro
 from evener_tui.extensions.lint.adopted import not_honoured
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.lint.targets import survey_path
+from evener_tui.extensions.skill_store.writing import finish_interrupted
 from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.lock import lint_lock, shelves
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.problem import BadFile
 from evener_tui.protocol.catalog import Diagnostic
@@ -36,6 +38,7 @@ class _Cost(msgspec.Struct, rename="camel"):
 
 def check(arguments: argparse.Namespace) -> int:
     cwd = project_folder(arguments.cwd)
+    finish_interrupted()
     survey = Survey()
     for path in arguments.paths:
         survey_path(survey, Path(os.path.abspath(cwd / os.path.expanduser(path))))
@@ -53,8 +56,10 @@ def check(arguments: argparse.Namespace) -> int:
 
 
 def _survey_session(survey: Survey, cwd: Path, options: Options) -> None:
-    survey.cwd = cwd
     """Nothing is run or sent, so the project is read as if it were trusted."""
+    survey.cwd = cwd
+    for shelf in shelves(cwd):
+        lint_lock(shelf, Findings(shelf.lock, items=survey.found))
     for path in (config_folder() / "launch.toml", *project_launch_files(cwd)):
         survey.add_settings(path)
     if any(not each.advisory for each in survey.diagnostics()):

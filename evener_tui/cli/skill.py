@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.cli.confirm import confirm
 from evener_tui.cli.output import say, tell
+from evener_tui.cli.skill_store import act
 from evener_tui.client.turn import TurnDriver
 from evener_tui.config.options import Trial
 from evener_tui.protocol import methods as wire
 
 
 def skill(arguments: argparse.Namespace) -> int:
-    return asyncio.run(_draft_checks(arguments))
+    return asyncio.run(_draft_checks(arguments) if arguments.action == "draft-checks" else act(arguments))
 
 
 async def _draft_checks(arguments: argparse.Namespace) -> int:

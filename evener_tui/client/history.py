@@ -14,6 +14,7 @@ from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
 from evener_tui.protocol.items import ImageItem
 from evener_tui.system.files import StoredRecord, load_record, save_record
+from evener_tui.text import without_credentials
 
 _STORED_INPUTS = 100
 _STORED_CHARACTERS = 20_000
@@ -34,6 +35,8 @@ class InputHistory:
         self._unstored: list[tuple[str, Draft]] = []  # each with its project's key
 
     def add(self, draft: Draft) -> None:
+        if draft.text.startswith("/") and without_credentials(draft.expanded()) != draft.expanded():
+            return  # such as the source of a skill or a plugin, with a token in it
         if not (draft.is_blank() or self._keys.holds_key(draft)) and self._inputs[-1:] != [draft]:
             self._inputs.append(draft)
             self._unstored.append((self._conversation().project_key, draft))

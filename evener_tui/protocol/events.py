@@ -169,6 +169,7 @@ class SkillOutcome(_Event, frozen=True):
     skill: SkillVersion | None = None
     previous: SkillVersion | None = None  # what was loaded before, if it differs
     tokens: int = 0  # an estimate
+    unlike_lock: str = ""  # how its files differ from those in `skills.lock`
 
 
 class InstructionOutcome(_Event, frozen=True):

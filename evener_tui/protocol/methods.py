@@ -35,6 +35,7 @@ from evener_tui.protocol.reports import (
 )
 from evener_tui.protocol.review import ImportReport, Review, Scope
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
+from evener_tui.protocol.skill_store import AddedSkills, SkillAction, SkillsReview
 from evener_tui.protocol.worktrees import ApplyOutcome, ApplyPreview, Worktrees
 
 PROTOCOL_VERSION = 2
@@ -448,6 +449,25 @@ class ChangePlugins(Message, frozen=True):
     operation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
 
 
+class ReviewSkills(Message, frozen=True):
+    action: SkillAction
+    cwd: str = "."
+    scope: Scope | None = None  # none: the project's, unless only the user's lock has something to act on
+    source: Annotated[str, msgspec.Meta(max_length=4096)] = ""  # to add from
+    names: tuple[str, ...] = ()  # none: all
+    operation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+
+    def __repr__(self) -> str:
+        """Without the source, which may hold a token."""
+        return f"ReviewSkills({self.action!r})"
+
+
+class ChangeSkills(Message, frozen=True):
+    review_id: str  # the `operationId` of this connection's latest review
+    names: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]  # those of its offers that the user agreed to
+    operation_id: MutationId = msgspec.field(default_factory=new_mutation_id)
+
+
 class Progress(Message, frozen=True):
     operation_id: str
     cancel: bool = False
@@ -511,6 +531,9 @@ WORKTREE_LIST = Method("worktree/list", InFolder, Worktrees, slow=True)
 WORKTREE_PREVIEW = Method("worktree/preview", ApplyWorktree, ApplyPreview, slow=True)
 WORKTREE_APPLY = Method("worktree/apply", ApplyWorktree, ApplyOutcome, slow=True)
 WORKTREE_REMOVE = Method("worktree/remove", RemoveWorktree, Lines, slow=True)
+SKILLS_ADDED = Method("skillStore/list", Target, AddedSkills, slow=True)
+SKILLS_REVIEW = Method("skillStore/review", ReviewSkills, SkillsReview, slow=True)
+SKILLS_CHANGE = Method("skillStore/change", ChangeSkills, Lines, slow=True)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)

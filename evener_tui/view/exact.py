@@ -9,14 +9,11 @@ from unicodedata import category
 
 from rich.cells import cell_len
 
+from evener_tui.text import DRAWN_AS_NOTHING
 from evener_tui.view.styled import Line, Span, StandIn
 
 _TAB, _SPACE = StandIn("⇥   ", "\t"), StandIn("␣", " ")
-# Letters, marks and symbols that fonts draw as nothing, and then the characters that our own marks are made of.
-_DECEPTIVE = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U00016fe4\U0001d159"
-    "\U000e0000-\U000e0fff\u21e5\u2400-\u2426]"
-)
+_DECEPTIVE = re.compile(f"[{DRAWN_AS_NOTHING}\u21e5\u2400-\u2426]")  # with those that our own marks are made of
 
 
 def revealed(spans: Iterable[Span]) -> Line:

@@ -38,7 +38,8 @@ from evener_tui.session.store.store import Store
 
 if TYPE_CHECKING:
     from evener_tui.appwire.server.login_methods import Attempts
-    from evener_tui.appwire.server.plugin_methods import Operations
+    from evener_tui.appwire.server.skill_store_methods import SkillReviews
+    from evener_tui.appwire.server.store_operations import Operations
 
 # A process holds the journal a little before it listens, and a little after it has stopped.
 HANDOVER_SECONDS = 3.0
@@ -102,7 +103,8 @@ class Connection:
         self._permissions: dict[str, Permissions | None] = {}  # no journal keeps them
         self._paths = Paths()
         self._ended = EndedThreads()
-        self._plugin_work: Operations = {}
+        self._store_work: Operations = {}
+        self._skill_reviews: SkillReviews | None = None
         self._logins: Attempts = {}
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
@@ -116,6 +118,8 @@ class Connection:
             raise wire.WireError(wire.INTERNAL_ERROR, explain(error, method.name)) from error
 
     async def close(self) -> None:
+        if self._skill_reviews:
+            await asyncio.to_thread(self._skill_reviews.forget)
         for login in self._logins.values():
             login.cancel()
         for session_id in list(self._followed):
@@ -131,7 +135,12 @@ class Connection:
         if method.name.startswith("plugin/"):
             from evener_tui.appwire.server.plugin_methods import PLUGIN_METHODS
 
-            return await PLUGIN_METHODS.call(self._plugin_work, method, params)
+            return await PLUGIN_METHODS.call(self._store_work, method, params)
+        if method.name.startswith("skillStore/"):
+            from evener_tui.appwire.server.skill_store_methods import SKILL_STORE_METHODS, SkillReviews
+
+            self._skill_reviews = self._skill_reviews or SkillReviews(self._store_work)
+            return await SKILL_STORE_METHODS.call(self._skill_reviews, method, params)
         if method.name.startswith("login/"):
             from evener_tui.appwire.server.login_methods import LOGIN_METHODS
 

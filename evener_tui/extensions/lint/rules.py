@@ -17,6 +17,7 @@ from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
 from evener_tui.extensions.skills.checks_file import CHECKS_FILE, checks_path, read_checks
 from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.extensions.skills.lock import lint_lock, locked_shelf
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.controls import RESERVED_NAMES
@@ -35,6 +36,8 @@ _AWK_PROGRAM = re.compile(r"\b[gmn]?awk\b(?: +-[Fv] ?(?:'[^'\n]*'|\S+))* +'([^']
 
 def lint_skill(skill: Skill, cwd: Path | None = None) -> list[Diagnostic]:
     findings = Findings(skill.source.path, skill.info.name)
+    if shelf := locked_shelf(skill.source.path):
+        lint_lock(shelf, findings, only=Path(skill.source.path).parent.name)
     markdown = read_skill(skill.source.path).markdown
     if markdown is not None:
         folder = Path(skill.source.path).parent

@@ -18,12 +18,13 @@ from evener_tui.extensions.plugins.listing import read_listing
 from evener_tui.extensions.plugins.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
 from evener_tui.extensions.roots import Root, plugin_roots
 from evener_tui.extensions.skills.discovery import skill_file_in
+from evener_tui.extensions.skills.lock import LOCK_FILE, lint_lock, shelf_at, user_shelf
 from evener_tui.extensions.undiscovered import mention
 from evener_tui.protocol.catalog import Diagnostic
 
 _KINDS = ("skills", "commands", "agents")
 _AGENT_FOLDERS = (".evener", ".agents", ".arcturn", CLAUDE_FOLDER)
-_SETTINGS = {".evener": ("launch.toml", "hooks.json"), CLAUDE_FOLDER: SETTINGS_FILES}
+_SETTINGS = {".evener": ("launch.toml", "hooks.json", LOCK_FILE), CLAUDE_FOLDER: SETTINGS_FILES}
 
 
 def survey_path(survey: Survey, path: Path) -> None:
@@ -67,6 +68,10 @@ def _file(survey: Survey, path: Path) -> bool:
     folder, is_skill = path.parent, skill_file_in([path.name]) is not None
     if path.name == "launch.toml":
         survey.add_settings(path)
+    elif path.name == LOCK_FILE:
+        lint_lock(
+            user_shelf() if path == user_shelf().lock else shelf_at(folder.parent), Findings(path, items=survey.found)
+        )
     elif path.name == "hooks.json":
         survey.add_hooks([HookSource(path)])
     elif folder.name == CLAUDE_FOLDER and path.name in SETTINGS_FILES:

@@ -12,6 +12,7 @@ from pathlib import Path
 from evener_tui.extensions.plugins.sources import Source
 from evener_tui.problem import Problem
 from evener_tui.system.git import Git
+from evener_tui.text import without_credentials
 
 # Inside a hook these are set, and would point our commands at the user's own repository.
 _OF_ANOTHER_REPOSITORY = frozenset(
@@ -27,6 +28,7 @@ _SETTINGS = (
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=60",
 )
+_AS_STORED = "* -text -filter -ident -working-tree-encoding\n"  # outranks the commit's own `.gitattributes`
 _EVERYTHING = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
 
 
@@ -43,18 +45,25 @@ class StoreGit:
     # With this git has no terminal, and a process group of its own. It gets that group's id, and None at its end.
     watch: Callable[[int | None], None] | None = None
 
-    def check_out(self, source: Source, folder: Path) -> str:
-        """Fills the new `folder`, and returns the commit's id."""
+    def check_out(self, source: Source, folder: Path, *, as_stored: bool = False) -> str:
+        """Fills the new `folder`, and returns the commit's id.
+
+        `as_stored` gives the same bytes on every machine: no filter such as LFS, no new line ends, no submodule.
+        """
         self.announce(f"Fetching {source}")
         folder.mkdir()
         try:
             self._run(folder, "init", "--quiet", "--template=")
+            if as_stored:
+                (folder / ".git/info").mkdir(exist_ok=True)
+                (folder / ".git/info/attributes").write_text(_AS_STORED)
             self._run(folder, "remote", "add", "--", "origin", source.url)
             self._run(folder, "checkout", "--quiet", "--detach", self._fetch(source, folder), "--")
             commit = self.head(folder)
             if not commit.startswith(source.sha):
                 raise Problem(f"{source} gave the commit {commit}, which is not the pinned one.")
-            self._fetch_submodules(source, folder)
+            if not as_stored:
+                self._fetch_submodules(source, folder)
         except _Failed as failure:
             raise Problem(f"git could not fetch {source}: {failure}\nCheck the address, and your access.") from None
         finally:
@@ -144,5 +153,5 @@ class StoreGit:
         if self.watch:
             self.watch(None)
         if process.returncode:
-            raise _Failed("\n".join(last))
+            raise _Failed(without_credentials("\n".join(last)))
         return list(last)

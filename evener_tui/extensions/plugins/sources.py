@@ -11,7 +11,7 @@ import msgspec
 
 from evener_tui.extensions.plugins.installed import Json
 from evener_tui.problem import Problem
-from evener_tui.text import printable
+from evener_tui.text import printable, without_credentials
 
 _REPO = re.compile(r"\w[\w.-]*/(?!\.+$)[\w.-]+", re.A)
 _URL = re.compile(r"(?:https?|ssh|git)://\w\S*|file:///.+|/.+|(?:\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)\S+")
@@ -36,7 +36,7 @@ class Source:
     sha: str = ""
 
     def __str__(self) -> str:
-        url = re.sub(r"^(https?://)[^/]*@", r"\1", self.url)  # a token may stand before the host
+        url = without_credentials(self.url)
         pin = self.sha[:12] or self.ref
         path = f"in {self.path}" if url and self.path else self.path
         return " ".join(filter(None, (url, pin and f"at {pin}", path)))
@@ -73,7 +73,7 @@ def _address(given: _WrittenSource) -> str:
     if given.source == "github":
         raise Problem(f"The `repo` {address!r} is not of the form owner/repo.")
     if not _URL.fullmatch(address) or printable(address) != address:
-        raise Problem(f"The `url` {address!r} is not an https, http, ssh, git or file address.")
+        raise Problem(f"The `url` {without_credentials(address)!r} is not an https, http, ssh, git or file address.")
     return address
 
 
@@ -82,8 +82,7 @@ def typed_source(text: str, cwd: Path) -> Json:
     folder = Path(os.path.abspath(cwd / os.path.expanduser(text)))
     if folder.name == "marketplace.json" and folder.is_file():
         folder = folder.parent.parent
-    is_bare_repository = os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
-    if os.path.isdir(folder) and not is_bare_repository:
+    if os.path.isdir(folder) and not is_bare_repository(folder):
         return {"source": "directory", "path": str(folder)}
     address, _, ref = text.partition("#")
     pinned = {"ref": ref} if ref else {}
@@ -94,7 +93,12 @@ def typed_source(text: str, cwd: Path) -> Json:
         return {"source": "github", "repo": address, **pinned}
     if _URL.fullmatch(address) and not address.startswith("/"):
         return {"source": "url", "url": address, **pinned}
-    raise Problem(f"{text!r} is not an existing folder, a git URL or owner/repo. Give one of those.")
+    shown = without_credentials(text)
+    raise Problem(f"{shown!r} is not an existing folder, a git URL or owner/repo. Give one of those.")
+
+
+def is_bare_repository(folder: Path) -> bool:
+    return os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
 
 
 def folder_inside(tree: Path, relative: str) -> Path:

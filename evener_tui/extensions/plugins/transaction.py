@@ -51,8 +51,9 @@ class StoreTransaction:
 
 
 @contextmanager
-def transaction(announce: Callable[[str], None]) -> Iterator[StoreTransaction]:
-    current = StoreTransaction(make_private(plugin_store()))
+def transaction(announce: Callable[[str], None], store: Path | None = None) -> Iterator[StoreTransaction]:
+    """On the plugin store, unless another is given."""
+    current = StoreTransaction(make_private(store or plugin_store()))
     with open(current.store / ".lock", "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

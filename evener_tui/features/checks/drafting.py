@@ -21,6 +21,7 @@ from evener_tui.extensions.skills.checks_file import (
 )
 from evener_tui.extensions.skills.discovery import Skill
 from evener_tui.extensions.skills.editing import is_own
+from evener_tui.extensions.skills.lock import is_locked
 from evener_tui.features.checks.loading import body_of
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -84,7 +85,7 @@ Write at most six. If nothing can be checked, answer: none."""
 
 
 def _skill_and_place(environment: Environment, name: str) -> tuple[Skill, Path]:
-    """An upgrade would replace a file beside an installed skill."""
+    """An upgrade would replace a file beside an installed skill, and a locked one would differ from its lock."""
     catalog = environment.catalog
     if len(found := catalog.skills_called(name.removeprefix("/"))) != 1:
         near = "".join(f" Did you mean {each}?" for each in near_misses(name, catalog.skills)[:1])
@@ -92,9 +93,9 @@ def _skill_and_place(environment: Environment, name: str) -> tuple[Skill, Path]:
     skill = found[0]
     if existing := checks_path(skill.source, environment.cwd if environment.trusted else None):
         raise Problem(f"{skill.info.name} already has checks, in {existing}. They are left as they are.")
-    return skill, Path(skill.source.path).with_name(CHECKS_FILE) if is_own(skill) else users_checks_path(
-        skill.info.name
-    )
+    if is_own(skill) and not is_locked(skill.source.path):
+        return skill, Path(skill.source.path).with_name(CHECKS_FILE)
+    return skill, users_checks_path(skill.info.name)
 
 
 async def draft(session: Runtime, name: str) -> ChecksDraft:

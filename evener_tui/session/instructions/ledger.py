@@ -5,10 +5,12 @@ Only a skill can be had again once it has left the context, so only skills have 
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from evener_tui.extensions.skills.lock import locked_shelf, unlike_lock
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import Image
@@ -59,6 +61,17 @@ def audit(state: State) -> Iterator[list[ev.Event]]:
                 yield offer.events()
         elif outcome.invocation not in state.context.positions:
             yield [failed(outcome, "context_budget", "It left the context before any model had read it.")]
+
+
+async def held_to_locks(state: State) -> list[ev.Event]:
+    """Adds to each owed skill that differs from its lock how it does, so that its receipt says so."""
+    events = []
+    for outcome in state.owed_skills:
+        if outcome.skill and locked_shelf(path := outcome.skill.source.path):
+            unlike = await asyncio.to_thread(unlike_lock, path)
+            if unlike != outcome.unlike_lock:
+                events.append(replace(outcome, unlike_lock=unlike))
+    return [event for event in events if event.invocation in state.obligations]  # one may have been withdrawn
 
 
 def receipts(state: State, doubt: str = "") -> list[ev.Event]:

@@ -58,6 +58,7 @@ async def dispatch(runtime: Runtime) -> None:
     if not await budget.fits():
         runtime.commit(*overflow.failure(state, budget, "The request does not fit the context budget."))
         return
+    runtime.commit(*await ledger.held_to_locks(state))
     await _look_at_sources(runtime)
     runtime.commit(*await _pressure(state, config))
     try:

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from evener_tui.client.draft import Draft
 from evener_tui.client.tasks import Work
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.plugins import MarketplaceRow, PluginList, PluginReview, PluginRow, matching
-from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.project import ProjectControls, listing
+from evener_tui.ui.controls.store_progress import StoreControls
 from evener_tui.view.parts import Part, Text
 from evener_tui.view.plugin_rows import ADD_ROW, about_marketplace, about_plugin, plugin_rows, review_parts
 from evener_tui.widgets.dialog import Dialog, Field
 from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.pager import Choice, Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
-from evener_tui.widgets.progress import ProgressDialog
 
-P = TypeVar("P", wire.ReviewPlugin, wire.ChangePlugins)
-R = TypeVar("R")
-
-_POLL_SECONDS = 0.2
 _OTHER_WORDS = {"update": "upgrade", "uninstall": "remove"}  # Claude Code's, which plugins' READMEs use
 
 
-class PluginControls(ControlGroup):
+class PluginControls(StoreControls):
     project: ProjectControls
     _picker: Picker | None = None
     _found: PluginList = PluginList()
@@ -205,23 +198,6 @@ class PluginControls(ControlGroup):
             await conversation.preview()
         else:
             await self.project.reload(Draft(), only_news=True)
-
-    async def _watching(self, title: str, method: wire.Method[P, R], params: P) -> R:
-        """Makes the call, and shows its progress until it is answered."""
-        conversation, dialog = self.conversation, ProgressDialog(title)
-        self.dialogs.open(dialog)
-        call = asyncio.create_task(conversation.call(method, params))
-        try:
-            while not (await asyncio.wait([call], timeout=_POLL_SECONDS))[0]:
-                asking = wire.Progress(params.operation_id, cancel=dialog.cancelled)
-                dialog.steps = (await conversation.call(wire.PLUGIN_PROGRESS, asking)).lines
-                self.remarks.redraw()
-            if dialog.cancelled and (call.exception() or isinstance(params, wire.ReviewPlugin)):
-                raise asyncio.CancelledError  # as the user asked, so there is nothing to report
-            return call.result()
-        finally:
-            call.cancel()
-            dialog.closed = True
 
 
 def _review_parts(review: PluginReview) -> list[Part]:

@@ -43,6 +43,10 @@ def _picks(rows: dict[Switch, tuple[str, str]] | dict[Scope, tuple[str, str]]) -
     return [Pick(value, ((f"{label:19}", ""), (about, "muted")), label) for value, (label, about) in rows.items()]
 
 
+def scope_picks() -> list[Pick]:
+    return _picks(_SCOPES)
+
+
 class SkillEditing(ControlGroup):
     external_editor: ExternalEditor
     project: ProjectControls
@@ -81,7 +85,7 @@ class SkillEditing(ControlGroup):
         def ask(scope: str) -> None:
             self._ask_for_name("user" if scope == "user" else "project", changed)
 
-        self.dialogs.open(Picker("A new skill, for", _picks(_SCOPES), {"enter": Action("choose", ask)}))
+        self.dialogs.open(Picker("A new skill, for", scope_picks(), {"enter": Action("choose", ask)}))
 
     def _ask_for_name(self, scope: Scope, changed: Changed) -> None:
         async def create() -> None:

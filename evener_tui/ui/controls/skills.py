@@ -15,6 +15,7 @@ from evener_tui.protocol.reports import SkillReport
 from evener_tui.text import counted, one_line, short_number
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.skill_editing import SkillEditing
+from evener_tui.ui.controls.skill_store import SkillStoreControls
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.parts import GAP, Part, Text, verbatim
 from evener_tui.view.styled import Line, padded
@@ -28,7 +29,10 @@ class SkillList(ControlGroup):
     editor: Editor
     editing: SkillEditing
 
-    async def show(self, _: Draft) -> None:
+    async def show(self, arguments: Draft) -> None:
+        if not arguments.is_blank():
+            await SkillStoreControls(*self.common, self.editing.project).run(arguments.expanded())
+            return
         conversation = self.conversation
         ref, rows = conversation.ref, _Rows()
 
@@ -68,12 +72,16 @@ class SkillList(ControlGroup):
         def switch(name: str) -> None:
             self.editing.choose_switch(name, rows.report(name).switch, refresh)
 
+        store = SkillStoreControls(*self.common, self.editing.project, refresh)
         actions = {
             "enter": self.action("read", read, stays=True),
             "tab": Action("invoke", invoke),
             "ctrl+x": Action("pin or unpin", lambda name: self.tasks.start(pin(name)), stays=True),
             "ctrl+g": self.action("edit", lambda name: self.editing.edit(name, refresh), stays=True),
             "ctrl+o": Action("new", lambda _: self.editing.create(refresh), stays=True, needs_row=False),
+            "ctrl+s": Action(
+                "add, update", lambda _: self.typeahead.hold_keys_during(store.show()), stays=True, needs_row=False
+            ),
             "ctrl+r": Action("draft checks", draft_checks, stays=True),
             "ctrl+t": Action("turn on or off", switch, stays=True),
         }

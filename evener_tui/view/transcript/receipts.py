@@ -21,7 +21,8 @@ def receipt(entry: Receipt) -> Line:
     outcome = entry.outcome
     if isinstance(outcome, ev.SkillOutcome):
         label, tokens, cut, how = outcome.name, outcome.tokens, "", _ROUTES[outcome.route]
-        changed = ((" · changed since it was loaded", "warning"),) if outcome.previous else ()
+        remarks = ("changed since it was loaded" if outcome.previous else "", outcome.unlike_lock)
+        changed = tuple((f" · {remark}", "warning") for remark in remarks if remark)
     else:
         instruction, changed = outcome.instruction, ()
         label, tokens, cut = instruction.label, instruction.tokens, instruction.cut

@@ -1,0 +1,1 @@
+"""Adding skills from other places, and keeping them as their lock says."""
