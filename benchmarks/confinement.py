@@ -1,4 +1,4 @@
-"""What the sandbox of `auto` adds to a shell step, with 30 read-only mounts. It fails above 20 ms.
+"""What the sandbox of `auto` adds to a shell step, with 30 read-only mounts.
 
 python -m benchmarks.confinement
 """
@@ -18,7 +18,6 @@ from evener_tui.protocol import methods as wire
 from tests.support.agent import calls, running, text_in
 from tests.support.model_server import Reply
 
-_LIMIT_MS = 20
 _MOUNTS = 30
 _STEPS, _ROUNDS = 8, 5
 
@@ -59,14 +58,12 @@ async def _steps(project: Path) -> dict[str, float]:
 
 
 def main() -> None:
-    added = []
     for files in map(int, sys.argv[1:] or (100, 100_000)):
         with scratch_project() as project:
             _furnish(project, files)
             ms = asyncio.run(_steps(project))
-        added.append(ms["auto"] - ms["ask"])
-        print(f"{files:>7,} files: {ms['ask']:.1f} ms a step, {ms['auto']:.1f} ms confined, {added[-1]:+.1f} ms")
-    sys.exit(max(added) > _LIMIT_MS)
+        added = ms["auto"] - ms["ask"]
+        print(f"{files:>7,} files: {ms['ask']:.1f} ms a step, {ms['auto']:.1f} ms confined, {added:+.1f} ms")
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@ def _project(folder: str, options: Options) -> Iterator[Finding]:
     temp = TempFolder()
     try:
         workspace = workspace_of(environment, options, temp)
+        workspace.cache_root = temp.path
         yield _git(workspace)
         yield _sandbox(workspace)
     finally:

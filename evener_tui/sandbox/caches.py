@@ -44,7 +44,7 @@ def private_folder(workspace: Workspace) -> Path:
     """For all that is made for this project's sandbox. No command can write the folder itself."""
     repository = repository_of(real(workspace.project))
     digest = hashlib.sha256(bytes(repository)).hexdigest()[:16]
-    return real(cache_folder()) / "sandbox" / f"{repository.name[:40]}-{digest}"
+    return real(workspace.cache_root or cache_folder()) / "sandbox" / f"{repository.name[:40]}-{digest}"
 
 
 def private_caches(workspace: Workspace) -> Caches:

@@ -60,6 +60,7 @@ class Workspace(Struct):
     scans_commands: bool = True  # what commands change is recorded for undo
     # The session's private network, for as long as one command runs.
     enter_network: Callable[[str, Workspace, Contacts], AbstractAsyncContextManager[NetworkEntry]] | None = None
+    cache_root: Path | None = None  # in place of the user's cache folder, for a try that must leave nothing
     # For one command in `auto`:
     uncovered: tuple[Path, ...] | None = None  # where undo could not take a change back; none stands for everywhere
     writes_git: bool = False  # it may change the repository
