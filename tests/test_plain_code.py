@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-STILL_SHARED = {"Uses"}  # an effect, and a report whose name is in the published schema
 GIVE_A_BOOL = {"bool", "any", "all", "isinstance", "startswith", "endswith"}
 
 
@@ -39,7 +38,7 @@ def looks_like_a_bool(node):
 def test_no_two_classes_have_one_name(nodes):
     places = defaultdict(list)
     for node, place in nodes:
-        if isinstance(node, ast.ClassDef) and node.name not in STILL_SHARED:
+        if isinstance(node, ast.ClassDef):
             places[node.name].append(place)
     assert {name: found for name, found in places.items() if len(found) > 1} == {}
 

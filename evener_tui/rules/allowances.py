@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.options import Permissions
-from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.rules.effects import Calls, Effect, Fetches, Invokes, Part, Reads, Runs, Writes
 from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.path_rules import PathRules
 from evener_tui.rules.rule_lists import PROTECTED_NAMES, Rules
@@ -23,7 +23,7 @@ class Allowance(Struct, frozen=True):
 
 def allowance(effect: Effect, rules: Rules, mode: Permissions) -> Allowance | None:
     match effect:
-        case Uses():
+        case Invokes():
             return Allowance()
         case Reads() | Writes() | Runs() | Fetches() | Calls() if mode == "allow-all":
             return Allowance()

@@ -24,7 +24,7 @@ from evener_tui.rules.allowances import (
     other_work,
     part_allowance,
 )
-from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.rules.effects import Calls, Effect, Fetches, Invokes, Part, Reads, Runs, Writes
 from evener_tui.rules.language.path_patterns import escaped_path
 from evener_tui.rules.language.rule import READ_ONLY_RULE, as_outside_rule, parse_rule
 from evener_tui.rules.rule_lists import Rules
@@ -67,7 +67,7 @@ def approval_for(effect: Effect, rules: Rules, mode: Permissions) -> Approval:
             approval = Approval(f"Call {tool}?", "command", arguments, grant, "this tool", _valid([tool]))
             planning = "In plan mode a server's tool always asks, since it may change things."
             return every_time(effect, approval, planning) if mode == "plan" else approval
-        case Uses(kind, name):
+        case Invokes(kind, name):
             return Approval(f"Use this {kind}?", "path", name, grant, "exactly this")
     return Approval("Allow this?", "command", str(effect), grant, "exactly this")
 

@@ -15,7 +15,7 @@ from evener_tui.config.options import Permissions
 from evener_tui.protocol.results import DENIED_BY, Approval, Result
 from evener_tui.rules.allowances import allowance, is_protected, leaves_sandbox
 from evener_tui.rules.approvals import approval_for, every_time, shown
-from evener_tui.rules.effects import Effect, Runs, Uses, Writes
+from evener_tui.rules.effects import Effect, Invokes, Runs, Writes
 from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.rule_lists import Rules
 
@@ -58,7 +58,7 @@ def decide(
     effects: Iterable[Effect], rules: Rules, mode: Permissions, tool: str = "", hook: Opinion | None = None
 ) -> Verdict:
     """`tool` is the tool's name, for the rules that are about all its calls."""
-    effects = tuple(effects) or (Uses("tool", tool),)
+    effects = tuple(effects) or (Invokes("tool", tool),)
     if rule := rules.deny.on_tool(tool) or next(filter(None, map(rules.deny.restricting, effects)), None):
         return _denial(rule, rules, "Do not try another way to do the same; tell the user if you need it.")
     if found := next(filter(None, map(rules.deny.on_shown, effects)), None):

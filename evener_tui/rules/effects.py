@@ -43,7 +43,7 @@ class Writes(OnPath):
 
 
 @dataclass(frozen=True)
-class Uses(Effect):
+class Invokes(Effect):
     """Changes nothing outside the journal, so it is free unless a rule says otherwise."""
 
     kind: Literal["skill", "agent", "tool"]
@@ -146,4 +146,4 @@ class Runs(Effect):
 
 def change_nothing(effects: Iterable[Effect]) -> bool:
     """Whether a call with these effects leaves all as it was, so that doing it twice is harmless."""
-    return all(isinstance(effect, Reads | Uses | Fetches) for effect in effects)
+    return all(isinstance(effect, Reads | Invokes | Fetches) for effect in effects)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evener_tui.config.options import Action
-from evener_tui.rules.effects import Calls, Effect, Fetches, Part, Reads, Runs, Uses, Writes
+from evener_tui.rules.effects import Calls, Effect, Fetches, Invokes, Part, Reads, Runs, Writes
 from evener_tui.rules.language.command_patterns import GAP, fits
 from evener_tui.rules.language.rule import Kind, Rule
 from evener_tui.rules.language.tool_names import names_of_role
@@ -60,7 +60,7 @@ class RuleList:
             case Writes():  # a change shows what the file holds, so what closes reading closes writing
                 found = (each.first(effect.names, is_folder=effect.is_folder) for each in (self.writes, self.reads))
                 return next(filter(None, found), None)
-            case Uses(kind, name):
+            case Invokes(kind, name):
                 names, rules = names_of_role(name) if kind == "agent" else (name,), self._by_kind.get(kind, ())
                 return next((rule for rule in rules for each in names if _names(rule.specifier, each)), None)
             case Fetches():

@@ -20,7 +20,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.results import Result
 from evener_tui.providers.tokens import estimate
-from evener_tui.rules.effects import Uses
+from evener_tui.rules.effects import Invokes
 from evener_tui.rules.language.tool_names import names_of_role
 from evener_tui.session.delegates.assignments import Assignment, Assignments, names_of_delegates
 from evener_tui.session.delegates.models import chosen_model, model_of_role
@@ -62,13 +62,13 @@ def delegate_tool(catalog: Catalog) -> Tool[Delegate, SessionCall]:
     )
 
 
-def _uses(arguments: Delegate, call: SessionCall) -> tuple[Uses, ...]:
+def _uses(arguments: Delegate, call: SessionCall) -> tuple[Invokes, ...]:
     if call.runtime.state.open_calls[call.id].delegate:  # it has started, and its role is frozen
         return ()
     if arguments.resume:
         role = Store.read(_earlier(call.runtime, arguments.resume)).state.role
-        return (Uses("agent", role.name),) if role else ()
-    return (Uses("agent", _role(call.runtime.config.environment.catalog, arguments.agent_type).name),)
+        return (Invokes("agent", role.name),) if role else ()
+    return (Invokes("agent", _role(call.runtime.config.environment.catalog, arguments.agent_type).name),)
 
 
 def _earlier(parent: Runtime, name: str) -> str:

@@ -15,7 +15,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.messages import UserMessage
 from evener_tui.protocol.results import Result
-from evener_tui.rules.effects import Uses
+from evener_tui.rules.effects import Invokes
 from evener_tui.session.compaction import reload_selection
 from evener_tui.session.instructions import activation, ledger
 from evener_tui.session.instructions.command_effects import expanded
@@ -53,11 +53,11 @@ def template_tool(catalog: Catalog) -> Tool[TemplateSkill, SessionCall]:
     )
 
 
-def _uses(name: str, call: SessionCall) -> tuple[Uses, ...]:
+def _uses(name: str, call: SessionCall) -> tuple[Invokes, ...]:
     """Rules see the catalog's name, however the model shortened it."""
     name = name.strip().removeprefix("/")
     found = call.runtime.config.environment.catalog.skills_called(name)
-    return (Uses("skill", found[0].info.name if len(found) == 1 else name),)
+    return (Invokes("skill", found[0].info.name if len(found) == 1 else name),)
 
 
 def _did_you_mean(name: str, names: list[str]) -> str:

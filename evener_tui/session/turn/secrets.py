@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evener_tui.config.keys import holds_key
 from evener_tui.config.secrets import find_secrets_in, known_secrets
 from evener_tui.protocol.results import Approval
-from evener_tui.rules.effects import Calls, Effect, Fetches, Reads, Runs, Uses
+from evener_tui.rules.effects import Calls, Effect, Fetches, Invokes, Reads, Runs
 from evener_tui.system.secrets import MARK
 from evener_tui.tools.files.secret_marks import WAY_ROUND
 from evener_tui.tools.tool import ToolError
@@ -33,7 +33,7 @@ def check_call(arguments: str, effects: Sequence[Effect]) -> None:
 
 def may_bring_more(effects: Sequence[Effect]) -> bool:
     """Whether new secrets may be in the project after the call. One with no effects may have waited for a job."""
-    return not effects or not all(isinstance(each, Reads | Fetches | Uses) for each in effects)
+    return not effects or not all(isinstance(each, Reads | Fetches | Invokes) for each in effects)
 
 
 def hidden_in(approval: Approval, arguments: str) -> Approval:

@@ -8,7 +8,7 @@ from functools import partial
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.messages import Value
 from evener_tui.protocol.results import Result
-from evener_tui.rules.effects import Uses
+from evener_tui.rules.effects import Invokes
 from evener_tui.session.runtime import Runtime
 from evener_tui.tools.tool import A, Call, Plan, Tool
 
@@ -34,7 +34,7 @@ def session_tool(
     description: str,
     arguments: type[A],
     run: Callable[[A, SessionCall], Awaitable[Result]],
-    uses: Callable[[A, SessionCall], tuple[Uses, ...]] = lambda *_: (),
+    uses: Callable[[A, SessionCall], tuple[Invokes, ...]] = lambda *_: (),
 ) -> Tool[A, SessionCall]:
     """Its calls have no effect outside the journal, so one that a crash cut short is simply run again."""
     return Tool(name, description, arguments, lambda given, call: Plan(uses(given, call), partial(run, given, call)))
