@@ -178,6 +178,22 @@ def test_nothing_is_run_and_nothing_leads_out(run, source, tmp_path, monkeypatch
     assert not (tmp_path / "ran").exists()
 
 
+def test_what_cannot_be_brought_is_named(run, source, tmp_path):
+    write_skill(source / ".claude/skills", "mid", "Another.\n")
+    write(source / "skills/mid/model.bin", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    write(source / "skills/mid/library/file", "text")
+    commit(source / "skills/mid/library")
+    write(source / ".gitmodules", '[submodule "a"]\npath = skills/mid/library\nurl = ./skills/mid/library\n')
+    (source / "linked").mkdir()
+    (source / "linked/SKILL.md").symlink_to(write_skill(tmp_path, "private"))
+    commit(source)
+    ran = run("skill", "add", f"{source}#main", "--yes", code=1)
+    for words in ("Others have its name: .claude/skills/mid", "only pointers: model.bin", "library is left out"):
+        assert words in ran.out
+    assert "linked: Its SKILL.md cannot be copied" in ran.err
+    assert tree(SKILLS / "mid").keys() == {"SKILL.md", "model.bin"}
+
+
 def test_a_token_in_an_address_is_used_and_never_kept(run, source, monkeypatch):
     address = "https://me:hunter2@git.invalid/team/"
     rewriting = {"COUNT": "1", "KEY_0": f"url.file://{source.parent}/.insteadOf", "VALUE_0": address}

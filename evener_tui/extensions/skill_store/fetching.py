@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from evener_tui.extensions.plugins.sources import Source, folder_inside, is_bare
 from evener_tui.extensions.plugins.transaction import StoreTransaction
 from evener_tui.extensions.skills.contents import SkillContents, is_ignored, list_contents
 from evener_tui.extensions.skills.discovery import skill_file_in
-from evener_tui.extensions.skills.lock import LockEntry, SkillShelf, changed_files, exact_digest, file_digests
+from evener_tui.extensions.skills.lock import LockEntry, SkillShelf, changed_files, exact_digest, file_digests, files_in
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.problem import Problem
 from evener_tui.system.paths import real
@@ -109,11 +110,19 @@ class SkillFetcher:
         if not found:
             raise Problem(f"There is no SKILL.md in {source}.")
         wanted = [folder_name(name) for name in names]
-        by_folder = {folder.name: name for name, folder in found.items()} | {name: name for name in found}
+        by_folder = {folders[0].name: name for name, folders in found.items()} | {name: name for name in found}
         if unknown := [name for name in wanted if name not in by_folder]:
             raise Problem(f"{source} has no skill called {listed(unknown)}. It has {listed(sorted(found), 30)}.")
         chosen = sorted({by_folder[name] for name in wanted} or found)
-        return [self._skill(name, source, tree, found[name], commit) for name in chosen]
+        skills = []
+        for name in chosen:
+            first, *others = found[name]
+            skill = self._skill(name, source, tree, first, commit)
+            if rivals := [str(each.relative_to(tree)) for each in others if files_in(each) != files_in(first)]:
+                passed = f"Others have its name: {listed(rivals)}. To add one of those, give its folder as the source."
+                skill = replace(skill, warnings=(*skill.warnings, passed))
+            skills.append(skill)
+        return skills
 
     def fetch_again(self, name: str, entry: LockEntry, *, pinned: bool) -> FetchedSkill:
         source, tree, commit = self._first_of(_locked_sources(entry, self.shelf, pinned=pinned))
@@ -147,18 +156,21 @@ class SkillFetcher:
             raise result
         return result
 
-    def _find(self, top: Path) -> dict[str, Path]:
-        """Repositories keep copies for each agent. Of several with one name, the one that is least hidden counts."""
+    def _find(self, top: Path) -> dict[str, list[Path]]:
+        """The folders that have each name. Repositories keep a copy for each agent, so the least hidden is first."""
         found, shelf = [], real(self.shelf.folder)
         for count, (parent, folders, files) in enumerate(os.walk(top)):
             if count > _MOST_FOLDERS:
                 raise Problem(f"The source has over {_MOST_FOLDERS:,} folders. Give the one that holds the skills.")
             file = skill_file_in(files)
-            if file and real(Path(parent, file)).is_relative_to(parent) and not Path(parent).is_relative_to(shelf):
+            if file and not Path(parent).is_relative_to(shelf):
                 found.append(Path(parent, file))
             folders[:] = [name for name in folders if not file and not is_ignored(name)]
-        found.sort(key=lambda path: ("/." in f"/{path.relative_to(top)}", len(path.parts), path), reverse=True)
-        return {folder_name(read_skill(str(path)).info.name): path.parent for path in found}
+        by_name = defaultdict(list)
+        for path in sorted(found, key=lambda path: ("/." in f"/{path.relative_to(top)}", len(path.parts), path)):
+            declared = read_skill(str(path)).info.name if real(path).is_relative_to(path.parent) else path.parent.name
+            by_name[folder_name(declared)].append(path.parent)
+        return by_name
 
     def _skill(self, name: str, source: Source, tree: Path, folder: Path, commit: str) -> FetchedSkill:
         path, copy = folder.relative_to(tree), self.copies / name
@@ -169,6 +181,8 @@ class SkillFetcher:
             if real(self.shelf.folder).is_relative_to(folder):
                 raise Problem("It would be copied into itself. Move the skill into a folder of its own.")
             contents = list_contents(folder, "It")
+            if file_name := skill_file_in(list(contents.left_out)):
+                raise Problem(f"Its {file_name} cannot be copied: {contents.left_out[file_name]}.")
             if not commit:
                 contents, commit = self._as_committed(source, path, contents, warnings)
             else:

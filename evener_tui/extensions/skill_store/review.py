@@ -67,7 +67,7 @@ def review(plan: SkillPlan, cwd: Path, tokens: Callable[[str], int], differ: Dif
         survey.add_roots("skills", [Root(step.new.copy, holds_one=True)])
         (skill,) = survey.skills.values()
         size = f"~{short_number(tokens(load_skill(skill.source).document))} tokens · {counted(len(files), 'file')}"
-        warnings = [*step.new.warnings, *_findings(survey, step.new.copy), *_invisible(files)]
+        warnings = [*_invisible(files), *step.new.warnings, *_findings(survey, step.new.copy)]
         if step.old and step.old.source != step.new.entry.source:
             warnings.append(f"It replaces the one from {_origin(step.old)}.")
         if rival := others.get(skill.info.name):
@@ -79,7 +79,7 @@ def review(plan: SkillPlan, cwd: Path, tokens: Callable[[str], int], differ: Dif
         offer = SkillOffer(
             step.name,
             _origin(step.new.entry),
-            one_line(hide(skill.info.description), 400),
+            one_line(hide(skill.info.description), 220),
             size,
             tuple(each.name for each in files if _is_script(each)),
             tuple(one_line(hide(each), 600) for each in warnings),

@@ -102,7 +102,9 @@ class SkillStoreControls(StoreControls):
             )
         about = "From a git repository or a folder, such as anthropics/skills. You see them before anything is copied."
         picker.offer([Pick(_ADD_ROW, (("+ Add skills", "accent"),), detail=((about, "muted"),)), *picks])
-        picker.remark = " ".join(found.problems)
+        has_both = len({each.scope for each in found.skills}) > 1
+        which = "On a `user` row, update all and sync act on your own skills." if has_both else ""
+        picker.remark = " ".join(found.problems) or which
 
     def _read(self, skill: AddedSkill) -> None:
         def choice(label: str, action: SkillAction) -> Choice:
@@ -128,7 +130,7 @@ class SkillStoreControls(StoreControls):
 
         source, host = Field(), self.conversation.host
         row = FormRow("Source", source, "owner/repo, a git URL, or a folder" + (f" on {host}" if host else ""))
-        remark = "Add #REF for a branch, tag or commit. Nothing is copied until you have seen it."
+        remark = "Add #REF for a branch, tag or commit. You see it all before you agree."
         form = Form("Add skills", [row], remark, submit, "look")
         self.dialogs.open(form)
 
