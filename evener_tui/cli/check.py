@@ -21,7 +21,8 @@ from evener_tui.extensions.lint.targets import survey_path
 from evener_tui.extensions.skill_store.writing import finish_interrupted
 from evener_tui.extensions.skills.advertisement import DESCRIPTION_LIMIT
 from evener_tui.extensions.skills.discovery import Skill
-from evener_tui.extensions.skills.lock import lint_lock, shelves
+from evener_tui.extensions.skills.lock import lint_lock
+from evener_tui.extensions.skills.shelves import shelves
 from evener_tui.extensions.skills.skill_file import SkillError, load_skill
 from evener_tui.problem import BadFile
 from evener_tui.protocol.catalog import Diagnostic

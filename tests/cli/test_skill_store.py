@@ -12,12 +12,14 @@ import pytest
 from evener_tui.cli.main import main
 from evener_tui.config.folders import state_folder
 from evener_tui.extensions.skill_store.fetching import typed_sources
-from evener_tui.extensions.skills.lock import lock_text, read_lock, user_shelf
+from evener_tui.extensions.skills.lock import lock_text, read_lock
+from evener_tui.extensions.skills.shelves import user_shelf
 from tests.extensions.authoring import commit, git, runner
 from tests.features.checks.careful import write_careful
 from tests.features.checks.test_authoring import DRAFT
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
+from tests.support.sshd import Sshd
 from tests.support.tui import model_flags
 
 LOCK, SKILLS = Path(".evener/skills.lock"), Path(".agents/skills")
@@ -318,3 +320,11 @@ def test_drafted_checks_are_saved_outside_a_locked_skill(run, tmp_path, config):
         run("skill", "draft-checks", "careful", "--yes", *model_flags(stub))
     assert (config / "checks/careful.toml").exists()
     assert states(run) == {"careful": "unchanged"}
+
+
+def test_over_ssh_the_hosts_project_gets_the_skill(run, source, tmp_path, monkeypatch):
+    with Sshd(tmp_path / "sshd") as sshd:
+        monkeypatch.setenv("PATH", f"{sshd.bin}:{os.environ['PATH']}")
+        assert "Scripts: scripts/run" in run("skill", "add", f"{source}/skills/alpha", "--host", "box", "--yes").out
+        assert tree(sshd.home / SKILLS / "alpha") == tree(source / "skills/alpha")
+    assert tree(".") == {}

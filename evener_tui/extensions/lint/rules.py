@@ -17,7 +17,8 @@ from evener_tui.extensions.frontmatter import Markdown, parse_optional
 from evener_tui.extensions.lint.standard import lint_standard
 from evener_tui.extensions.skills.checks_file import CHECKS_FILE, checks_path, read_checks
 from evener_tui.extensions.skills.discovery import Skill
-from evener_tui.extensions.skills.lock import lint_lock, locked_shelf
+from evener_tui.extensions.skills.lock import lint_lock
+from evener_tui.extensions.skills.shelves import locked_shelf
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.controls import RESERVED_NAMES

@@ -18,7 +18,8 @@ from evener_tui.extensions.plugins.listing import read_listing
 from evener_tui.extensions.plugins.manifest import MANIFESTS, MARKETPLACE, Plugin, PluginFolder, load_plugin
 from evener_tui.extensions.roots import Root, plugin_roots
 from evener_tui.extensions.skills.discovery import skill_file_in
-from evener_tui.extensions.skills.lock import LOCK_FILE, lint_lock, shelf_at, user_shelf
+from evener_tui.extensions.skills.lock import lint_lock
+from evener_tui.extensions.skills.shelves import LOCK_FILE, shelf_at, user_shelf
 from evener_tui.extensions.undiscovered import mention
 from evener_tui.protocol.catalog import Diagnostic
 

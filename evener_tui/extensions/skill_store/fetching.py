@@ -16,7 +16,8 @@ from evener_tui.extensions.plugins.sources import Source, folder_inside, is_bare
 from evener_tui.extensions.plugins.transaction import StoreTransaction
 from evener_tui.extensions.skills.contents import SkillContents, is_ignored, list_contents
 from evener_tui.extensions.skills.discovery import skill_file_in
-from evener_tui.extensions.skills.lock import LockEntry, SkillShelf, changed_files, exact_digest, file_digests, files_in
+from evener_tui.extensions.skills.lock import LockEntry, changed_files, exact_digest, file_digests, files_in
+from evener_tui.extensions.skills.shelves import SkillShelf
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.problem import Problem
 from evener_tui.system.paths import real

@@ -22,7 +22,8 @@ from evener_tui.extensions.skill_store.writing import (
     last_installed,
     require_inside,
 )
-from evener_tui.extensions.skills.lock import LockEntry, SkillShelf, changed_files, files_in, read_lock, shelves
+from evener_tui.extensions.skills.lock import LockEntry, changed_files, files_in, read_lock
+from evener_tui.extensions.skills.shelves import SkillShelf, shelves
 from evener_tui.problem import Problem
 from evener_tui.protocol.methods import ReviewSkills
 from evener_tui.protocol.skill_store import SkillAction, SkillState

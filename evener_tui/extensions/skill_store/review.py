@@ -15,7 +15,8 @@ from evener_tui.extensions.roots import Root, skill_roots
 from evener_tui.extensions.skill_store.planning import SkillPlan, state_of
 from evener_tui.extensions.skills.contents import ContentFile, list_contents
 from evener_tui.extensions.skills.discovery import read_skills
-from evener_tui.extensions.skills.lock import LockEntry, changed_files, files_in, read_lock, shelves
+from evener_tui.extensions.skills.lock import LockEntry, changed_files, files_in, read_lock
+from evener_tui.extensions.skills.shelves import shelves
 from evener_tui.extensions.skills.skill_file import load_skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.changes import FileDiff

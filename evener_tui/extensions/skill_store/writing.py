@@ -20,7 +20,8 @@ from evener_tui.config.folders import state_folder
 from evener_tui.extensions.plugins.transaction import StoreTransaction, transaction
 from evener_tui.extensions.skill_store.fetching import FetchedSkill, copy_files
 from evener_tui.extensions.skills.contents import list_contents
-from evener_tui.extensions.skills.lock import LockEntry, SkillShelf, exact_digest, files_in, lock_text, read_lock
+from evener_tui.extensions.skills.lock import LockEntry, exact_digest, files_in, lock_text, read_lock
+from evener_tui.extensions.skills.shelves import SkillShelf
 from evener_tui.problem import Problem
 from evener_tui.system.files import FILE_LIMIT, StoredRecord, load_record, save_record
 from evener_tui.system.paths import real

@@ -12,15 +12,13 @@ from typing import Annotated
 
 import msgspec
 
-from evener_tui.config.folders import config_folder, project_levels, user_skills_folder
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.skills.contents import SkillContents, list_contents
+from evener_tui.extensions.skills.shelves import LOCK_FILE, SkillShelf, locked_shelf
 from evener_tui.problem import Problem
-from evener_tui.protocol.review import Scope
 from evener_tui.system.files import read_optional_text, read_toml
 from evener_tui.text import listed
 
-LOCK_FILE = "skills.lock"
 LOCK_VERSION = 1
 FOLDER_NAME = re.compile(r"(?=.{1,128}\Z)\w[\w.-]*")
 _HEADER = "# Written by `evener-tui skill`. If two branches add skills, keep the lines of both."
@@ -34,38 +32,6 @@ class LockEntry(msgspec.Struct, frozen=True, kw_only=True):
     path: str = ""  # within the source
     ref: str = ""  # what an update follows
     source: str  # a git address or a folder; a relative one starts at the project
-
-
-class SkillShelf(msgspec.Struct, frozen=True):
-    """A folder that skills are added to, with its lock."""
-
-    scope: Scope
-    top: Path  # the project, or the config folder
-    folder: Path
-    lock: Path
-
-    def command(self, words: str) -> str:
-        return f"`evener-tui skill {words}{' --user' if self.scope == 'user' else ''}`"
-
-
-def user_shelf() -> SkillShelf:
-    return SkillShelf("user", config_folder(), user_skills_folder(), config_folder() / LOCK_FILE)
-
-
-def shelf_at(top: Path) -> SkillShelf:
-    return SkillShelf("project", top, top / ".agents" / "skills", top / ".evener" / LOCK_FILE)
-
-
-def shelves(cwd: Path) -> tuple[SkillShelf, SkillShelf]:
-    """The project's, and the user's."""
-    return shelf_at(project_levels(cwd)[0]), user_shelf()
-
-
-def locked_shelf(skill_file: str) -> SkillShelf | None:
-    """The shelf that the file's skill stands on, if that has a lock. It costs one `stat` at most."""
-    root = Path(skill_file).parent.parent
-    shelf = user_shelf() if root == user_skills_folder() else shelf_at(root.parent.parent)
-    return shelf if shelf.folder == root and os.path.lexists(shelf.lock) else None
 
 
 def read_lock(path: Path) -> dict[str, LockEntry]:

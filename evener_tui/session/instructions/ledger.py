@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from evener_tui.extensions.skills.lock import locked_shelf, unlike_lock
+from evener_tui.extensions.skills.shelves import locked_shelf
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.instructions import Instruction
 from evener_tui.protocol.messages import Image
@@ -68,6 +68,8 @@ async def held_to_locks(state: State) -> list[ev.Event]:
     events = []
     for outcome in state.owed_skills:
         if outcome.skill and locked_shelf(path := outcome.skill.source.path):
+            from evener_tui.extensions.skills.lock import unlike_lock
+
             unlike = await asyncio.to_thread(unlike_lock, path)
             if unlike != outcome.unlike_lock:
                 events.append(replace(outcome, unlike_lock=unlike))
