@@ -17,8 +17,9 @@ _MODE_LOOKS = {"ask": (3, "muted"), "auto": (0, "muted")}
 class StatusLine(LinesWidget):
     _drawn: object = None
 
-    def draw(self, status: Status | None, place: str, detail: str, width: int, height: int) -> None:
-        if self._drawn == (drawn := (status, place, detail, width, height)):
+    def draw(self, status: Status | None, place: str, waiting: int, detail: str, width: int, height: int) -> None:
+        """`waiting` is how many other tasks wait for the user."""
+        if self._drawn == (drawn := (status, place, waiting, detail, width, height)):
             return
         self._drawn = drawn
         # With each item, how soon it goes when the row is too narrow.
@@ -36,9 +37,6 @@ class StatusLine(LinesWidget):
             items.append((0, (fill, "warning" if share > _PRESSURE else "muted")))
             if status.cost_usd:
                 items.append((1, (dollars(status.cost_usd) + ("+" if status.cost_partial else ""), "muted")))
-            if waiting := status.others_waiting:
-                verb = "waits" if waiting == 1 else "wait"
-                items.append((0, (f"{counted(waiting, 'session')} {verb}: /resume", "bold warning")))
             if status.jobs:
                 items.append((0, (counted(len(status.jobs), "job"), "accent")))
             if status.effort and status.takes_effort:
@@ -47,11 +45,17 @@ class StatusLine(LinesWidget):
                 items.append((3, (counted(status.skills_present, "skill"), "muted")))
             if status.sandbox != "off":
                 items.append((4, (f"sandbox {status.sandbox}", "muted")))
+        if waiting:
+            items.append((-1, (f"{tasks_wait(waiting)}: /tasks", "bold warning")))
         items += [(6 if detail == "tools" else 1, (f"detail: {detail} (^T)", "muted")), (5, ("F1 help", "muted"))]
         while len(items) > 1 and width_of(span for _, span in items) + 3 * len(items) - 2 > width:
             items.remove(max(items, key=lambda item: item[0]))
         spans = [part for _, span in items for part in ((" · ", "muted"), span)]
         self.show([fit([(" ", ""), *spans[1:]], width)][:height])
+
+
+def tasks_wait(count: int) -> str:
+    return f"{counted(count, 'task')} {'waits' if count == 1 else 'wait'}"
 
 
 def _shortened(model: str, room: int) -> str:

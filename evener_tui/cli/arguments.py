@@ -133,6 +133,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--resource", metavar="SERVER:URI", action="append", default=[], help=resource)
     run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
     run.add_argument("--require-checks", action="store_true", help="fail if a check of a skill is not met")
+    run.add_argument("--detach", action="store_true", help="print its id and leave it running; its questions wait")
     catalog = command("catalog", "the skills and commands that a session here would find", json=True)
     catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
     check = command("check", "lint skills, commands and plugins", json=True)
@@ -145,6 +146,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--init", action="store_true", help="have the model draft trigger queries")
     command("doctor", "check the model, the terminal, git, the sandbox and the folders", json=True)
     _session_commands(command("sessions", "list, search, rename and delete sessions", json=True))
+    command("tasks", "list live and recent sessions, here and on your hosts; those that wait come first", json=True)
     diff = command("diff", "print what a session changed, as a patch for `git apply`")
     rewind = command("rewind", "take back a session's last turn: its files and its conversation")
     for each, default in ((diff, "all"), (rewind, "1")):

@@ -54,7 +54,13 @@ def run(arguments: argparse.Namespace) -> int:
     if is_blank(items) and arguments.ref is None:
         tell("evener-tui run: give a prompt, as an argument or on stdin, or select a --skill or --command.")
         return 2
-    code = asyncio.run(_Run(arguments).main(() if is_blank(items) else items, watch_stdin=found == "silent"))
+    items = () if is_blank(items) else items
+    if arguments.detach:
+        from evener_tui.cli.run_detached import run_detached
+
+        code = asyncio.run(run_detached(arguments, lambda cwd: tuple(_named_from(cwd, each) for each in items)))
+    else:
+        code = asyncio.run(_Run(arguments).main(items, watch_stdin=found == "silent"))
     if found == "silent" and stdin.holds_data():
         tell(f"evener-tui run: {_STDIN_LATE}\n{_SAY_WHOSE}")
         return 1
@@ -68,6 +74,8 @@ def _misuse(arguments: argparse.Namespace) -> str:
         return "write --resource SERVER:URI."
     if [arguments.prompt, *arguments.file].count("-") > 1:
         return "stdin can be read only once: as the prompt, or as one --file."
+    if arguments.detach and (arguments.withdraw or arguments.require_checks):
+        return "--detach does not wait for the turn, so it takes neither --withdraw nor --require-checks."
     return "--withdraw needs --continue or --resume." if arguments.withdraw and arguments.ref is None else ""
 
 

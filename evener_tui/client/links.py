@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 from evener_tui.appwire.transport.in_process import InProcess
@@ -24,8 +25,7 @@ class Links:
         return self._clients[host]
 
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        await asyncio.gather(*(client.close() for client in self._clients.values()))
 
     def _tell(self, host: str, update: wire.Update | None) -> None:
         for followed, follow in list(self.followers):

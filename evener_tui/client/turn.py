@@ -80,14 +80,18 @@ class TurnDriver:
                 answered, answer = question.id, await self._answer(question)
                 with suppress(wire.WireError):  # another client was first, or the turn has ended
                     await self.client.call(wire.THREAD_ANSWER, wire.Reply(self.ref, question.id, answer))
-            update = await self._updates.get()
-            if update.lost:
-                raise SessionLost("The session's process ended.")
-            self._watch(update)
+            update = await self.next_update()
             failed |= any(map(_is_failure, (*update.events, *update.live)))
             if update.status and update.serial > page.serial:
                 status = update.status
         return not failed
+
+    async def next_update(self) -> wire.Update:
+        update = await self._updates.get()
+        if update.lost:
+            raise SessionLost("The session's process ended.")
+        self._watch(update)
+        return update
 
     def catch_up(self) -> None:
         """Passes on the updates that have come since the session was idle."""

@@ -61,6 +61,7 @@ class LaunchFile(msgspec.Struct):
     plugin_dirs: tuple[_Name, ...] = ()
     readable_roots: tuple[_Name, ...] = ()
     disabled_tools: tuple[str, ...] = ()
+    hosts: tuple[_Name, ...] = ()  # only the user's own are read
     permissions: Permissions | None = None
     sandbox: SandboxMode | None = None
     max_cost: Annotated[float, msgspec.Meta(gt=0, lt=1e9)] | None = None

@@ -41,6 +41,7 @@ CONTROLS = (
     Control("new", "", "Set up a new session.", "anywhere", reserved=True),
     Control("clear", "", "Start a new session with the same settings.", "anywhere"),
     Control("resume", "[id]", "Go on with another session.", "anywhere", reserved=True),
+    Control("tasks", "", "Every task, here and on your hosts: open, answer, stop or start one.", "anywhere"),
     Control("fork", "", "Go on in a copy of this session."),
     Control("rename", "name", "Give this session a name."),
     Control("diff", "[session]", "What the last turn, or the whole session, changed."),

@@ -36,6 +36,7 @@ from evener_tui.protocol.reports import (
 from evener_tui.protocol.review import ImportReport, Review, Scope
 from evener_tui.protocol.servers import LoginAddress, ResourceList, ServerList
 from evener_tui.protocol.skill_store import AddedSkills, SkillAction, SkillsReview
+from evener_tui.protocol.tasks import TaskList
 from evener_tui.protocol.worktrees import ApplyOutcome, ApplyPreview, Worktrees
 
 PROTOCOL_VERSION = 2
@@ -142,6 +143,7 @@ class Update(Message, frozen=True, omit_defaults=True):
     setup: Setup | None = None
     lost: bool = False  # no more updates will come: resume the thread, and read on
     cursor: int = 0  # of the first of `events`, so that a gap shows
+    tasks: TaskList | None = None  # with no `ref`, for a client that watches `task/list`
 
 
 class Nothing(Message, frozen=True):
@@ -190,6 +192,10 @@ class Opened(Message, frozen=True):
 
 class Threads(Message, frozen=True):
     threads: tuple[Thread, ...]
+
+
+class ListTasks(Message, frozen=True):
+    watch: bool = False  # changes follow as updates, for as long as the connection lasts
 
 
 class OnThread(Message, frozen=True):
@@ -536,6 +542,7 @@ SKILLS_REVIEW = Method("skillStore/review", ReviewSkills, SkillsReview, slow=Tru
 SKILLS_CHANGE = Method("skillStore/change", ChangeSkills, Lines, slow=True)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
+TASK_LIST = Method("task/list", ListTasks, TaskList, slow=True)
 THREAD_LIST = Method("thread/list", Nothing, Threads)
 THREAD_START = Method("thread/start", Start, Opened)
 THREAD_RESUME = Method("thread/resume", Resume, Opened)
@@ -547,6 +554,7 @@ THREAD_RENAME = Method("thread/rename", Named, Nothing)
 THREAD_DELETE = Method("thread/delete", OnThread, Nothing)
 THREAD_READ = Method("thread/read", Read, Page)
 THREAD_LEAVE = Method("thread/leave", Leave, Nothing)
+THREAD_DETACH = Method("thread/detach", OnThread, Nothing)
 THREAD_ANSWER = Method("thread/answer", Reply, Nothing)
 THREAD_RELOAD = Method("thread/reload", OnThread, Lines)
 CONTEXT_READ = Method("thread/context/read", ReadContext, ContextReport)

@@ -12,7 +12,7 @@ import msgspec
 from evener_tui.changes import writers
 from evener_tui.changes.contents import Contents, store_path
 from evener_tui.changes.pruning import prune
-from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, under_way_path
+from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, sockets_folder, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.session.store.journal import (
@@ -23,6 +23,7 @@ from evener_tui.session.store.journal import (
     sessions_folder,
 )
 from evener_tui.session.store.labels import label_path, labelled, relabel
+from evener_tui.session.store.progress import progress_path
 from evener_tui.session.store.store import TITLE_LIMIT, Store
 from evener_tui.session.turn.pipeline import abandoned
 from evener_tui.system.safe_write import write_atomically
@@ -110,6 +111,9 @@ def delete(session_id: str) -> None:
             journal_path(delegate).unlink(missing_ok=True)
         journal.path.unlink()
     label_path(session_id).unlink(missing_ok=True)
+    progress_path(session_id).unlink(missing_ok=True)
+    for note in sockets_folder().glob(f"{session_id}.*"):  # of a turn that it left unfinished
+        note.unlink(missing_ok=True)
     exports_path(session_id).unlink(missing_ok=True)
     under_way_path(session_id).unlink(missing_ok=True)
     writers.tidy(session_id)

@@ -37,9 +37,16 @@ class SessionActivity:
         self._bell, self._redraw, self._clock = bell, redraw, clock
         self._turn: tuple[Conversation, float] | None = None  # whose turn is running, and when we first saw it
         self._tick: asyncio.TimerHandle | None = None
+        self._tasks_waiting = 0
 
     def update(self) -> None:
-        """Times the running turn, and rings when a long one ends. No timer runs unless the session is at work."""
+        """Times the running turn, and rings when a long one ends or one more task waits.
+
+        No timer runs unless the session is at work.
+        """
+        before, self._tasks_waiting = self._tasks_waiting, self._current.tasks_waiting
+        if self._tasks_waiting > before:
+            self._bell()
         conversation, now = self._current.conversation, self._clock()
         began = self._turn[1] if self._turn and self._turn[0] is conversation else now
         if not conversation.busy and now - began > _LONG_TURN_SECONDS:

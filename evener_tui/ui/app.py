@@ -99,7 +99,16 @@ class EvenerApp(TerminalApp):
         permissions = PermissionControls(*common, outbox, lifetime)
         external_editor = ExternalEditor(current, editor, unsent, disk, lifetime, self.terminal_lent)
         table = control_table(
-            common, appearance, queue, permissions, switcher, external_editor, clipboard, keys, lifetime.leave
+            common,
+            appearance,
+            queue,
+            permissions,
+            switcher,
+            external_editor,
+            clipboard,
+            keys,
+            questions,
+            lifetime.leave,
         )
         self.controls = controls = Controls(table, current, lifetime)
 
@@ -187,6 +196,8 @@ class EvenerApp(TerminalApp):
         self._tasks.cancel_all()
         if self.ending is None:  # an internal error
             await self._unsent.put_away()
+        if self.current.overview:
+            await self.current.overview.close()
         await self.links.close()
         self._disk.close()
 
@@ -228,6 +239,6 @@ class EvenerApp(TerminalApp):
         if not self.paints:
             self._main.present(palette)
         shown = self._main.question
-        in_sight = bool(shown.lines) and not self.typeahead.is_waiting  # $EDITOR may have the terminal
-        self._questions.note_drawn(in_sight=in_sight, whole=shown.is_whole)
+        in_sight = not self.typeahead.is_waiting  # $EDITOR may have the terminal
+        self._questions.note_drawn(in_sight=in_sight, whole=shown.is_whole, has_rows=bool(shown.lines))
         self._unsent.save_soon_if_changed()

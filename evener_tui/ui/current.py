@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,6 +17,9 @@ from evener_tui.view.transcript.entries import Banner
 from evener_tui.view.transcript.fold import Transcript
 from evener_tui.view.transcript.reading import TranscriptReading
 from evener_tui.view.transcript.setup_notices import folded
+
+if TYPE_CHECKING:
+    from evener_tui.client.overview import Overview
 
 
 class ConversationPage:
@@ -69,6 +73,7 @@ class Current(Struct):
 
     page: ConversationPage
     before_launcher: ConversationPage | None = None  # the session that the launcher was opened from, and Esc returns to
+    overview: Overview | None = None  # once the user has opened it
 
     @property
     def conversation(self) -> Conversation:
@@ -86,3 +91,12 @@ class Current(Struct):
     def last_session(self) -> Conversation:
         """The conversation on the screen or, in the launcher, the one that it was opened from."""
         return (self.before_launcher or self.page).conversation
+
+    @property
+    def tasks_waiting(self) -> int:
+        """Those that are not on the screen. Until the overview is opened, only this session's host is known."""
+        overview, own = self.overview, self.last_session
+        listed = overview.waiting(but=(self.conversation.host, self.conversation.saved_id)) if overview else 0
+        if own.status is None or (overview and overview.has_list_of(own.host)):
+            return listed
+        return listed + own.status.others_waiting

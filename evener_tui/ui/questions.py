@@ -14,10 +14,10 @@ from msgspec import Struct
 
 from evener_tui.client.outbox import Outbox
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.reports import Answer
+from evener_tui.protocol.reports import Answer, Question
 from evener_tui.ui.current import Current
 from evener_tui.ui.modes.dialogs import Dialogs
-from evener_tui.ui.question_kinds import QuestionKind, kind_of
+from evener_tui.ui.question_kinds import Answered, QuestionKind, kind_of
 from evener_tui.ui.remarks import Remarks
 from evener_tui.view.composer.editor import Editor
 from evener_tui.widgets.dialog import Dialog
@@ -51,6 +51,7 @@ class QuestionPrompt:
         self._current, self._editor, self._dialogs, self._outbox = current, editor, dialogs, outbox
         self._remarks, self._bell, self._clock = remarks, bell, clock
         self._open: _Open | None = None
+        self._other: _Open | None = None  # another session's, which the user has opened from the overview
         self._last_input = float("-inf")
 
     @property
@@ -72,14 +73,22 @@ class QuestionPrompt:
         question = status.question if status else None
         ended = (question and question.id) != (old and old.id)
         if old and old.dialog and (ended or old.dialog.closed):
-            dialog, old.dialog = old.dialog, None
-            dialog.closed = True
-            if dialog.unsent:
-                self._editor.set(self._editor.draft.merged(dialog.unsent))
+            self._close_dialog(old)
+        if self._other and self._other.dialog and self._other.dialog.closed:
+            self._close_dialog(self._other)
+            self._other = None
         if ended:
             self._open = _Open(question.id, kind_of(question)) if question else None
             if question:
                 self._bell()
+
+    def _close_dialog(self, question: _Open) -> None:
+        """What was being written in it goes to the composer."""
+        dialog, question.dialog = question.dialog, None
+        assert dialog
+        dialog.closed = True
+        if dialog.unsent:
+            self._editor.set(self._editor.draft.merged(dialog.unsent))
 
     def asked(self) -> Asked | None:
         """What to show above the composer, or above a dialog that is about something else."""
@@ -98,10 +107,18 @@ class QuestionPrompt:
             kind.remark,
         )
 
-    def note_drawn(self, *, in_sight: bool, whole: bool) -> None:
-        """The pause begins when the question comes into sight, and again when more or less of it does."""
+    def note_drawn(self, *, in_sight: bool, whole: bool, has_rows: bool = True) -> None:
+        """The pause begins when the question comes into sight, and again when more or less of it does.
+
+        `in_sight` is of the screen, and the others are of the question above the composer.
+        """
+        if other := self._other:
+            if not in_sight or self._dialogs.top is not other.dialog:
+                other.in_sight_since = None
+            elif other.in_sight_since is None:
+                other.in_sight_since = self._clock()
         if question := self._open:
-            if not (in_sight and self.is_waiting) or self._dialogs.top:
+            if not (in_sight and has_rows and self.is_waiting) or self._dialogs.top:
                 question.in_sight_since = None
             elif question.in_sight_since is None or whole != question.is_whole:
                 question.in_sight_since = self._clock()
@@ -110,7 +127,7 @@ class QuestionPrompt:
     def note_input(self, *, blind: bool) -> None:
         """Called as each key or paste arrives. `blind`: the user cannot have seen the screen that it will act on."""
         now = self._clock()
-        if question := self._open:
+        for question in filter(None, (self._open, self._other)):
             since = None if blind else question.in_sight_since
             question.paused = since is not None and now - max(since, self._last_input) >= PAUSE_SECONDS
         self._last_input = now
@@ -134,6 +151,20 @@ class QuestionPrompt:
             self._dialogs.open(waiting.dialog)
         else:
             self._remarks.say("No question is waiting.")
+
+    def open_other(self, question: Question, whose: tuple[str, str], answered: Answered) -> None:
+        """Opens another session's question. It was not in sight before, so its keys count only after the pause."""
+        from evener_tui.widgets.other_question import OtherQuestion
+
+        def is_seen() -> bool:
+            if not other.paused:
+                self._remarks.say("Not answered: a key counts only after a short pause. Press it again.")
+            return other.paused
+
+        self.update()
+        other = self._other = _Open(question.id, kind_of(question))
+        other.dialog = OtherQuestion(other.kind.dialog(answered), whose, is_seen)
+        self._dialogs.open(other.dialog)
 
     def deny(self, reason: str, *, restore: bool) -> None:
         """With `restore`, the reason returns to the composer if the denial cannot be delivered."""

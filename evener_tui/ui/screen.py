@@ -77,7 +77,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """Lays out from the bottom up; the transcript gets what is left."""
         conversation, activity = self._current.conversation, self._activity
         reading, dialog = self._current.reading, self._dialogs.top
-        self._status.draw(conversation.status, conversation.host, DETAIL_LEVELS[reading.level], width, height // 5)
+        waiting, detail = self._current.tasks_waiting, DETAIL_LEVELS[reading.level]
+        self._status.draw(conversation.status, conversation.host, waiting, detail, width, height // 5)
         room = height - len(self._status.lines)
         self._panel.draw(dialog, width, room - _KEPT_ROWS if room > 16 else room)
         shell = self._shell_line

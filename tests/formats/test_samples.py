@@ -26,6 +26,7 @@ SAMPLES = {
     "_ExportsFile": ["exports-{}/sample.json"],
     "_HistoryFile": ["history-{}.json", "history-{}-files.json"],
     "_Logins": ["mcp-{}/mcp-logins.json"],
+    "_ProgressFile": ["progress-{}.json"],
     "_SavedRules": ["rules-{}/rules.json"],
     "_ShownFile": ["warnings-{}.json"],
     "_SkillSwitches": ["skill-switches-{}/skill-switches.json"],

@@ -182,7 +182,7 @@ async def test_the_status_line_and_the_list_say_that_another_session_waits(proje
     async with opened(project, stub=stub) as tui, running(project, permissions="ask") as other:
         other.replies(shell("touch a"))
         await other.send("the other one")
-        await tui.shows("1 session waits")
+        await tui.shows("1 task waits")
         await tui.type("/resume\n")
         await tui.shows("waiting for you the other one")
 

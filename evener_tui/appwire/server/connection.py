@@ -29,6 +29,7 @@ from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.methods import P, R
+from evener_tui.protocol.tasks import TaskList
 from evener_tui.session import opening
 from evener_tui.session.configuration import Configuration
 from evener_tui.session.session import Conflict
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from evener_tui.appwire.server.login_methods import Attempts
     from evener_tui.appwire.server.skill_store_methods import SkillReviews
     from evener_tui.appwire.server.store_operations import Operations
+    from evener_tui.appwire.server.task_watch import TaskWatch
 
 # A process holds the journal a little before it listens, and a little after it has stopped.
 HANDOVER_SECONDS = 3.0
@@ -106,6 +108,7 @@ class Connection:
         self._store_work: Operations = {}
         self._skill_reviews: SkillReviews | None = None
         self._logins: Attempts = {}
+        self._task_watch: TaskWatch | None = None
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         try:
@@ -122,6 +125,8 @@ class Connection:
             await asyncio.to_thread(self._skill_reviews.forget)
         for login in self._logins.values():
             login.cancel()
+        if self._task_watch:
+            self._task_watch.close()
         for session_id in list(self._followed):
             await self._leave(session_id)
 
@@ -189,6 +194,13 @@ class Connection:
             return session_id if live else find_session(session_id)
         except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
+
+    @_FOLLOWING_METHODS.answers(wire.TASK_LIST)
+    async def _list_tasks(self, params: wire.ListTasks) -> TaskList:
+        from evener_tui.appwire.server.task_watch import TaskWatch
+
+        self._task_watch = self._task_watch or TaskWatch(self._listener)
+        return await self._task_watch.answer(params)
 
     @_FOLLOWING_METHODS.answers(wire.THREAD_LEAVE)
     async def _answer_leave(self, params: wire.Leave) -> wire.Nothing:

@@ -85,7 +85,7 @@ class Host:
         if server := self._sockets.pop(session.id, None):
             server.close()
             sockets.socket_path(session.id).unlink(missing_ok=True)
-        task = asyncio.create_task(session.close())
+        task = asyncio.create_task(hosted.close())
         self._closing.add(task)
         task.add_done_callback(self._closed)
 

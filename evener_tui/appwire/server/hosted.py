@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from evener_tui.appwire.server.features import FEATURES
 from evener_tui.appwire.server.presence import Presence
+from evener_tui.appwire.server.progress import ProgressNote
 from evener_tui.appwire.server.skill_watch import SkillWatch
 from evener_tui.config.options import Options
 from evener_tui.config.worktrees import worktree_at
@@ -95,6 +96,8 @@ class Hosted:
         self._unattended: asyncio.TimerHandle | None = None
         self._presence = Presence(self.session.id, self.changed)
         self.skill_watch = SkillWatch(lambda: self.runtime.config.environment.catalog, self.announced)
+        self._progress = ProgressNote(self.session)
+        self.keeps_asking = False  # a question waits for as long as it takes, also with nobody attached
         self.closed = False
 
     @property
@@ -208,13 +211,15 @@ class Hosted:
             self._serial += 1
             for listener in list(self.listeners):
                 listener(update)
-        self._presence.show(
-            "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
-        )
+        if not (self.session.paused and self.runtime.state.turn):  # then it stands where it stood
+            self._progress.update()
+            self._presence.show(
+                "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
+            )
         self._end_if_unneeded()
 
     def _end_if_unneeded(self) -> None:
-        unheard = not self.listeners and self.runtime.questions.question is not None
+        unheard = not (self.listeners or self.keeps_asking) and self.runtime.questions.question is not None
         if unheard and self._give_up is None:
             self._give_up = asyncio.get_running_loop().call_later(UNANSWERED_SECONDS, self.end)
         elif self._give_up and not unheard:
@@ -236,8 +241,14 @@ class Hosted:
     def end(self) -> None:
         if not self.closed:
             self.closed = True
-            self._presence.end()
+            self._presence.end(unfinished=self.runtime.state.turn is not None)
             self.skill_watch.close()
             for listener in list(self.listeners):
                 listener(wire.Update(self.ref, self._serial + 1, lost=True))
             self._ended(self)
+
+    async def close(self) -> None:
+        """After `end`. What the last command changed may be recorded only now."""
+        await self.session.close()
+        if self.runtime.state.turn is None:
+            self._progress.update()

@@ -33,9 +33,11 @@ class Presence:
                 if state in _STATES:
                     (sockets_folder() / f"{self._id}.{state}").touch(0o600)
 
-    def end(self) -> None:
+    def end(self, *, unfinished: bool) -> None:
+        """The file of an unfinished turn stays, as after a kill, and keeps the session in the overview."""
         self._timer.cancel()
-        self.show("idle")
+        if not unfinished:
+            self.show("idle")
 
     def _look(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY_SECONDS, self._look)

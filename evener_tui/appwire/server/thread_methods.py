@@ -53,6 +53,11 @@ def _submit(session: Session, params: wire.Input, lane: Lane, promoted: Sequence
     session.submit(params.client_mutation_id, lane, items, promoted)
 
 
+@THREAD_METHODS.does(wire.THREAD_DETACH)
+async def _detach(hosted: Hosted, _: wire.OnThread) -> None:
+    hosted.keeps_asking = True
+
+
 @_mutation(wire.TURN_START)
 async def _start(session: Session, params: wire.Input) -> None:
     _submit(session, params, "start")

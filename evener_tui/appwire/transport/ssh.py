@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -79,6 +80,14 @@ class Remote:
         client = StreamClient(ssh.stdout, ssh.stdin, self._listener, lambda: self._lost() if self._client else None)
         try:
             hello = await client.call(wire.INITIALIZE, wire.GREETING)
+        except asyncio.CancelledError:  # an ssh that is still connecting does not notice that its input has ended
+            with suppress(ProcessLookupError):
+                if may_prompt:
+                    ssh.kill()
+                else:
+                    os.killpg(ssh.pid, signal.SIGKILL)  # with its ProxyCommand
+            await client.close()
+            raise
         except wire.WireError:
             await client.close()
             await self.close()

@@ -239,6 +239,8 @@ def _tighten(settings: Settings, project: LaunchFile, path: Path) -> None:
     refused = []
     if project.readable_roots:
         refused.append("readable_roots")
+    if project.hosts:
+        refused.append("hosts")
     if project.web_search and not settings.web_search:
         refused.append("web_search")
     settings.web_search &= project.web_search is not False

@@ -26,29 +26,44 @@ from evener_tui.session.store.labels import labelled, labelled_sessions
 from evener_tui.session.store.store import title_of
 
 
-def _journals() -> list[tuple[float, Path]]:
+def _journals() -> list[tuple[float, str]]:
+    """The time and the id of each, latest first. There may be thousands, so no `Path` is made."""
     found = []
-    for path in sessions_folder().glob("*.jsonl"):
-        with suppress(FileNotFoundError):  # deleted just now, or a broken link
-            if SESSION_ID.fullmatch(path.stem):
-                found.append((path.stat().st_mtime, path))
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(sessions_folder()) as entries:
+        for entry in entries:
+            session_id, _, suffix = entry.name.partition(".")
+            if suffix == "jsonl" and SESSION_ID.fullmatch(session_id):
+                with suppress(FileNotFoundError):  # deleted just now, or a broken link
+                    found.append((entry.stat().st_mtime, session_id))
     return sorted(found, reverse=True)
 
 
 def list_sessions() -> Iterator[SessionSummary]:
     """Most recently used first. Delegates are part of their parents."""
     with_label = labelled_sessions()
-    for updated, path in _journals():
-        try:
-            header = read_header(path)
-        except NeverSaved:
-            continue
-        except (Problem, OSError) as error:
-            yield SessionSummary(path.stem, "", "", updated, updated, str(error))
-        else:
-            if header.parent is None:
-                header = labelled(header) if path.stem in with_label else header
-                yield SessionSummary(path.stem, header.cwd, header.title, header.created, updated, "", header.headless)
+    for updated, session_id in _journals():
+        if summary := _summary(session_id, updated, has_label=session_id in with_label):
+            yield summary
+
+
+def summary_of(session_id: str) -> SessionSummary | None:
+    """As `list_sessions` has it, if it does."""
+    with suppress(FileNotFoundError):
+        return _summary(session_id, journal_path(session_id).stat().st_mtime, has_label=True)
+    return None
+
+
+def _summary(session_id: str, updated: float, *, has_label: bool) -> SessionSummary | None:
+    try:
+        header = read_header(journal_path(session_id))
+    except NeverSaved:
+        return None
+    except (Problem, OSError) as error:
+        return SessionSummary(session_id, "", "", updated, updated, str(error))
+    if header.parent is not None:
+        return None
+    header = labelled(header) if has_label else header
+    return SessionSummary(session_id, header.cwd, header.title, header.created, updated, "", header.headless)
 
 
 def latest_session(cwd: Path, *, for_person: bool = False) -> str:
@@ -93,7 +108,7 @@ def find_session(prefix: str) -> str:
     """The id that is, or alone starts with, `prefix`."""
     if journal_path(prefix).exists():
         return prefix
-    found = [path.stem for _, path in _journals() if path.stem.startswith(prefix)]
+    found = [session_id for _, session_id in _journals() if session_id.startswith(prefix)]
     if len(found) != 1:
         raise Problem(f"{len(found) or 'No'} sessions have an id like `{prefix}`. `evener-tui sessions` lists them.")
     return found[0]

@@ -25,10 +25,8 @@ class Launcher(ControlGroup):
         conversation = self.conversation
 
         async def choose(name: str) -> None:
-            folder = name if name.startswith("~") else posixpath.join(conversation.cwd, name)
-            # `--trust` was given for one project.
-            await self.switcher.open_launcher(
-                conversation.host, wire.Target(folder, replace(conversation.target.options, trust=False))
+            await self.open_at(
+                conversation.host, name if name.startswith("~") else posixpath.join(conversation.cwd, name)
             )
 
         if not typed.is_blank():
@@ -41,10 +39,27 @@ class Launcher(ControlGroup):
         self.dialogs.open(Picker("Directory", picks, actions, remark="Or type a path.", takes_typed=True))
 
     async def choose_host(self, typed: Draft) -> None:
-        """With no target, this machine. Folders and trust mean nothing on another, so they are left behind."""
-        host, options = typed.expanded().strip(), self.conversation.target.options
+        """With no target, this machine."""
+        host = typed.expanded().strip()
         self.remarks.say(f"Connecting to {host}…" if host else "")
-        await self.switcher.open_launcher(host, wire.Target(".", replace(limits_of(options), sandbox=options.sandbox)))
+        await self._open_on(host, ".")
+
+    async def open_at(self, host: str, folder: str) -> None:
+        conversation = self.conversation
+        if host != conversation.host:
+            await self._open_on(host, folder)
+        elif folder == conversation.cwd:
+            await self._with_options(conversation.options)
+        else:  # `--trust` was given for one project
+            options = replace(conversation.target.options, trust=False)
+            await self.switcher.open_launcher(host, wire.Target(folder, options))
+
+    async def _open_on(self, host: str, folder: str) -> None:
+        """Folders and trust mean nothing on another machine, so they are left behind."""
+        options = self.conversation.target.options
+        await self.switcher.open_launcher(
+            host, wire.Target(folder, replace(limits_of(options), sandbox=options.sandbox))
+        )
 
     async def choose_plugins(self, _: Draft) -> None:
         def picks() -> list[Pick]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import TYPE_CHECKING
 
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.ui.controls.appearance import Appearance
@@ -25,8 +27,12 @@ from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.status import StatusControls
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Ending
+from evener_tui.ui.questions import QuestionPrompt
 from evener_tui.ui.remarks import Clipboard
 from evener_tui.ui.switcher import Switcher
+
+if TYPE_CHECKING:
+    from evener_tui.ui.controls.overview import OverviewControls
 
 
 def control_table(
@@ -38,6 +44,7 @@ def control_table(
     external_editor: ExternalEditor,
     clipboard: Clipboard,
     keys: KeyGuard,
+    questions: QuestionPrompt,
     leave: Callable[[Ending], Awaitable[None]],
 ) -> dict[str, RunControl]:
     """The groups that keys also use are given. The others are made here."""
@@ -48,6 +55,13 @@ def control_table(
     )
     launcher, sessions = Launcher(*common, switcher), SessionControls(*common, switcher)
     rewind = RewindControls(*common, queue.editor, queue.unsent)
+
+    @cache
+    def overview() -> OverviewControls:
+        from evener_tui.ui.controls.overview import OverviewControls
+
+        return OverviewControls(*common, switcher, launcher, questions)
+
     return {
         "help": lambda _: show_help(status.dialogs),
         "status": status.show,
@@ -62,6 +76,7 @@ def control_table(
         "new": launcher.open,
         "clear": sessions.clear,
         "resume": sessions.resume,
+        "tasks": lambda _: overview().show(),
         "fork": sessions.fork,
         "rename": sessions.rename,
         "diff": rewind.diff,

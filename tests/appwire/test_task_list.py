@@ -1,0 +1,97 @@
+"""`task/list`: what a row says, and that changes follow."""
+
+import asyncio
+import os
+
+import pytest
+
+from benchmarks.sessions import write_session
+from evener_tui.appwire.server import task_watch
+from evener_tui.appwire.server.connection import Connection
+from evener_tui.appwire.server.task_watch import list_tasks
+from evener_tui.config.folders import sockets_folder
+from evener_tui.protocol import methods as wire
+from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.session.store.journal import journal_path
+from evener_tui.session.store.progress import progress_path
+from tests.support.agent import calls, running
+from tests.support.model_server import Reply
+from tests.support.program import until
+
+pytestmark = pytest.mark.anyio
+
+
+def only_row():
+    (row,) = list_tasks()
+    return row
+
+
+async def test_a_row_follows_the_turn_its_files_and_a_rewind(project):
+    async with running(project) as agent:
+        assert list_tasks() == []
+        agent.replies(*(calls("write_file", file_path=name, content="x") for name in "ab"), "Wrote\nboth.")
+        await agent.send("write two")
+        row = only_row()
+        assert (row.title, row.state, row.step, row.files_changed) == ("write two", "done", "Wrote both.", 2)
+        await agent.do(wire.REWIND_START, choice=wire.RewindChoice(conversation=False))
+        assert only_row().files_changed == 0
+        await agent.do(wire.REWIND_START, choice=wire.RewindChoice(redo=True))
+        agent.replies(Reply(status=401, error="bad key"))
+        await agent.send("again")
+    row = only_row()
+    assert (row.state, row.live, row.files_changed, "bad key" in row.step) == ("failed", False, 2, True)
+
+
+async def test_a_secret_is_hidden_before_the_step_is_cut(project, monkeypatch):
+    secret = "sk-proj-" + "q7Zx" * 12
+    monkeypatch.setenv("OPENAI_API_KEY", secret)
+    async with running(project) as agent:
+        agent.replies("x" * 170 + " " + secret)
+        await agent.send("go")
+        assert secret[:16] not in progress_path(wire.id_of(agent.ref)).read_text()
+
+
+async def test_an_unfinished_task_stays_listed_behind_many_newer_ones_until_it_is_deleted(project):
+    async with running(project, permissions="ask") as agent:
+        agent.replies(calls("shell", command="touch made"))
+        await agent.send("go")
+    task_id, newer = wire.id_of(agent.ref), [write_session(project, 4) for _ in range(22)]
+    os.utime(journal_path(newer[0]), (0, 0))
+    rows = {row.id: row for row in list_tasks()}
+    assert (len(rows), newer[0] in rows, rows[newer[-1]].state) == (21, False, "ended")
+    assert (rows[task_id].state, rows[task_id].live) == ("waiting", False)
+    await Connection(None, lambda _: None).call(wire.THREAD_DELETE, wire.OnThread(task_id))
+    assert not progress_path(task_id).exists()
+    assert os.listdir(sockets_folder()) == []
+
+
+@pytest.mark.parametrize("content", [b"", b"\0\0\0", b'{"version": 99}', b'{"progress": {"state": 3}}'])
+async def test_a_row_whose_file_cannot_be_read_still_shows(project, content):
+    async with running(project) as agent:
+        await agent.send("go")
+    progress_path(wire.id_of(agent.ref)).write_bytes(content)
+    assert (only_row().title, only_row().state) == ("go", "ended")
+
+
+async def test_a_watcher_hears_each_change_and_nothing_else(project, monkeypatch):
+    monkeypatch.setattr(task_watch, "LOOK_EVERY_SECONDS", 0.005)
+    heard = []
+    watcher = Connection(None, lambda update: heard.append(update.tasks))
+
+    def latest():
+        return heard and heard[-1].tasks and (heard[-1].tasks[0].state, heard[-1].tasks[0].step)
+
+    assert (await watcher.call(wire.TASK_LIST, wire.ListTasks(watch=True))).tasks == ()
+    async with running(project, permissions="ask") as agent:
+        agent.replies(calls("shell", command="sleep 30; touch a"))
+        await agent.send("go")
+        await until(lambda: latest() == ("waiting", "Run this command? sleep 30; touch a"))
+        so_far = len(heard)
+        await asyncio.sleep(0.1)
+        assert len(heard) == so_far
+        await agent.call(wire.THREAD_ANSWER, question_id=agent.status.question.id, answer=ApprovalAnswer("once"))
+        await until(lambda: latest() == ("working", "shell sleep 30; touch a"))
+    await until(lambda: latest()[0] == "paused")
+    await watcher.call(wire.THREAD_DELETE, wire.OnThread(agent.ref))
+    await until(lambda: heard[-1].gone == (wire.id_of(agent.ref),))
+    await watcher.close()

@@ -1,0 +1,73 @@
+"""The overview's list. Each task takes two lines."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping, Sequence
+
+from evener_tui.client.overview import HostTrouble, PlacedTask
+from evener_tui.view.keys import spelled
+from evener_tui.view.styled import Line, fit, highlighted, padded, width_of, window, wrap
+from evener_tui.view.task_rows import STATE_WIDTH, place, state_label, task_facts
+from evener_tui.widgets.picker import Action, Pick, Picker
+
+Listed = PlacedTask | HostTrouble
+_ROOM_FOR_INDENT = 60  # columns
+
+
+class TaskPicker(Picker):
+    def __init__(self, own: tuple[str, str], actions: Mapping[str, Action]) -> None:
+        """`own` is the host and id of the session on the screen."""
+        super().__init__("Tasks", (), actions)
+        self._own = own
+        self.rows: dict[str, Listed] = {}  # by the value that an action is given
+
+    def show(self, rows: Sequence[Listed]) -> None:
+        self.rows, picks = {}, []
+        for row in rows:
+            value, words = f"{row.host} host", row.host
+            if isinstance(row, PlacedTask):
+                task = row.task
+                value, words = f"{row.host} {task.id or task.cwd}", f"{task.title} {row.host} {task.cwd} {task.state}"
+            self.rows[value] = row
+            picks.append(Pick(value, (), words))
+        self.offer(picks)
+
+    def keys(self) -> str:
+        return " · ".join(f"{spelled(key)} {action.label}" for key, action in self._actions.items()) + " · Esc close"
+
+    def body(self, width: int, height: int) -> list[Line]:
+        self._page = room = max(1, min(len(self._picks), (height - 1) // 2))
+        shown = window(len(self._found), self._at, room)
+        beyond = len(self._found) - shown.stop
+        search, column = self._field.row("Search: ", width, "type to filter")
+        self.caret = (column, 0)
+        lines = [_spread(search, ((f"↓ {beyond} more" if beyond else "", "muted"),), width)]
+        for at in shown:
+            first, second = self._lines(self.rows[self._found[at].value], width - 3)
+            lines += [highlighted(first, width) if at == self._at else (("   ", ""), *first), (("   ", ""), *second)]
+        if not self._found:
+            lines.append((("   Nothing matches." if self._picks else "   There are no recent tasks.", "muted"),))
+        return [*lines, *[()] * (1 + 2 * room - len(lines))][:height]
+
+    def _lines(self, row: Listed, width: int) -> tuple[Line, Line]:
+        indent = (" " * (STATE_WIDTH if width >= _ROOM_FOR_INDENT else 2), "")
+        if isinstance(row, HostTrouble):
+            said = [(row.host or "this machine", "bold"), (f"  {row.reason or 'Connecting…'}", "muted")]
+            first, *rest = wrap(said, width - STATE_WIDTH)
+            remainder = [span for line in rest for span in (*line, (" ", ""))]
+            return (state_label(row.state), *first), fit([indent, *remainder], width)
+        host, task = row
+        own = ("(this one) " if (host, task.id) == self._own else "", "accent")
+        where = place(host, posixpath.basename(task.cwd))
+        return (
+            _spread((state_label(task.state), own, (task.title, "")), fit([(where, "accent")], width // 3), width),
+            _spread((indent, (task.step, "" if task.state == "waiting" else "muted")), task_facts(task), width),
+        )
+
+
+def _spread(left: Line, right: Line, width: int) -> Line:
+    """`right` at the right edge, and as much of `left` as there is room for."""
+    right = fit(right, width * 3 // 5)
+    gap = "  " if width_of(right) else ""
+    return (*padded(left, width - width_of(right) - len(gap)), (gap, ""), *right)
