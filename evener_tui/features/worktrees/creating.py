@@ -34,10 +34,10 @@ def check_name(repository: Repository, name: str) -> None:
         )
     if not repository.commit_at("HEAD"):
         raise Problem(f"{repository.checkout} has no commit yet, and a worktree starts from one. Commit first.")
-    if not Worktree(repository, name).is_missing:
+    if not (worktree := Worktree(repository, name)).is_missing:
         raise Problem(
-            f"The worktree {name} exists already. Go on in it with `--worktree {name} --continue`, remove it with "
-            f"`evener-tui worktree remove {name}`, or choose another name."
+            f"The worktree {name} exists already. Choose another name, go on in it with --worktree {name} --continue, "
+            f"or start a new session there with --dir {worktree.place.root}"
         )
     wanted, ours = f"evener/{name}/", name in repository.names()
     for branch in answer(repository.git, "for-each-ref", "--format=%(refname:lstrip=2)/", "refs/heads/").split():
