@@ -10,6 +10,7 @@ from evener_tui.cli.output import say
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import hide_keys
 from evener_tui.config.trust import change_users_trust, repository_of, set_trust, trust_of
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.extensions.environment.review import confirm_users_review, project_review, trust_project, users_review
 from evener_tui.problem import Problem
@@ -17,7 +18,7 @@ from evener_tui.protocol.review import review_lines
 
 
 def trust(arguments: argparse.Namespace) -> int:
-    cwd = project_folder(arguments.cwd)
+    cwd = checkout_of(project_folder(arguments.cwd))
     if arguments.user:
         return _confirm_own(cwd, arguments)
     project, trusted = project_levels(cwd)[0], trust_of(cwd) is not None

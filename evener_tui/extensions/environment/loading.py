@@ -174,7 +174,7 @@ def hook_findings(environment: Environment) -> list[Diagnostic]:
 
 def _hooks_left_behind(environment: Environment) -> Iterator[Notice]:
     place = worktree_at(environment.cwd)
-    hooks = [hook for hook, is_confirmed in environment.hooks.items() if is_confirmed] if place else []
+    hooks = [hook.moved_to(place, environment.cwd) for hook in environment.reviewed.confirmed(Hook)] if place else []
     if names := [hook.name for hook in hooks if hook.project and not worktree_at(hook.project)]:
         message = f"Hooks run in the checkout, since their scripts are missing or differ here: {listed(names)}."
         yield Notice("hooks_in_checkout", f"{message} Commit those, or name them in .worktreeinclude.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evener_tui.config.folders import config_folder, project_levels
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.problem import Problem, Unreadable
 from evener_tui.protocol.catalog import SkillSource
@@ -41,7 +42,7 @@ def _file_name(skill_name: str) -> str:
 
 def checks_path(skill: SkillSource, trusted_cwd: Path | None) -> Path | None:
     """A trusted project's, else the user's, else the skill's own."""
-    levels = project_levels(trusted_cwd) if trusted_cwd else []
+    levels = project_levels(checkout_of(trusted_cwd)) if trusted_cwd else []
     places = [level / ".evener" / "checks" / _file_name(skill.name) for level in reversed(levels)]
     places += [users_checks_path(skill.name), Path(skill.path).with_name(CHECKS_FILE)]
     return next(filter(os.path.lexists, places), None)

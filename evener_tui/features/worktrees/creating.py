@@ -112,9 +112,11 @@ def _copy(path: Path, place: WorktreePlace) -> bool:
 
 
 def _notices(worktree: Worktree, head: str, copied: int, skipped: list[str]) -> list[Notice]:
-    made = f"This session has the worktree {worktree.name}, on the branch {worktree.branch} from {head[:7]}"
+    made = f"A new worktree, on the branch {worktree.branch} from {head[:7]}"
     copies = f", with {counted(copied, 'ignored file')} copied" if copied else ""
-    notices = [Notice("worktree_created", f"{made}{copies}. /worktrees applies it to the checkout.", "info")]
+    notices = [
+        Notice("worktree_created", f"{made}{copies}. Apply it with /worktrees or `evener-tui worktree`.", "info")
+    ]
     status = ("status", "-z", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "--untracked-files=normal")
     if rows := worktree.repository.git.run("--no-optional-locks", *status).stdout.split(b"\0")[:-1]:
         names = listed([name_of(row[3:]) for row in rows])

@@ -135,6 +135,10 @@ async def test_what_is_not_committed_configures_it_and_what_it_writes_does_not(c
         assert "ship" in [each.name for each in agent.setup.diagnostics.commands]
         await work.turn(calls("read_file", file_path=str(notes)), calls("write_file", file_path="lib/new", content="x"))
         await work.run("touch made")
+        assert "lib/new" in await work.run("git status --short")
+        await work.turn(calls("grep", pattern="a.txt"), calls("glob", pattern="**/c.txt"))
+        assert "lib/c.txt" in work.told
+        assert "a.txt:1" in text_in(agent.request)
         for said in ("the user's instructions", "the skill's notes", "about the library"):
             assert said in text_in(agent.request)
         for folder in (task, checkout):
