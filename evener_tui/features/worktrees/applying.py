@@ -100,6 +100,8 @@ class _Application:
         names = (name_of(each.path) for each in self._merge.changes)
         if protected := [name for name in names if not set(name.split("/")).isdisjoint(PROTECTED_NAMES)]:
             remarks.append(f"This changes what sessions are set up with: {listed(protected)}.")
+        if snapshot.is_unmerged:
+            remarks.append("The worktree has unresolved conflicts of its own, so files may hold git's markers.")
         if self._worktree.is_missing:
             remarks.append("The worktree's folder was deleted, so this is only what had been committed or staged.")
         if ignored := snapshot.ignored:

@@ -26,7 +26,6 @@ from evener_tui.features.worktrees.repository import (
     project_at,
     with_variables,
 )
-from evener_tui.system.git import GitFailed
 from evener_tui.system.paths import ALWAYS_DISPOSABLE
 from evener_tui.system.safe_write import make_private
 
@@ -55,10 +54,8 @@ class WorktreeSnapshot:
             shutil.copy2(entry / "index", index)  # with its time, by which git knows whether to trust it
         else:
             self._git.run("read-tree", self.tips[0])
-        try:
-            self.staged = self._write_tree()
-        except GitFailed:  # a merge is under way, and both its sides are in commits
-            self.staged = f"{self.tips[0]}^{{tree}}"
+        self.is_unmerged = bool(paths_from(self._git, "ls-files", "--unmerged"))  # no tree can hold such an index
+        self.staged = f"{self.tips[0]}^{{tree}}" if self.is_unmerged else self._write_tree()
         self.ignored: list[bytes] = []  # without caches, build output, and copies of the checkout's
         self.repositories = [b"its submodules"] if entry and (entry / "modules").exists() else []
         self.tree = self.staged if worktree.is_missing else self._read_files()

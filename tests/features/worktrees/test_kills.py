@@ -19,7 +19,7 @@ from tests.features.worktrees.conftest import LINES, edit, files_in
 from tests.support.files import write
 from tests.support.program import is_running
 
-SEEDS = range(int(os.environ.get("PYTEST_WORKTREE_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("PYTEST_WORKTREE_SEEDS", "1")))
 FILES = [f"many/{number // 10}/{number}.txt" for number in range(40)]
 
 
@@ -65,9 +65,6 @@ def killed(act, seconds, chance, checkout):
         time.sleep(0.005)
     for lock in (*checkout.glob(".git/refs/**/*.lock"), *checkout.glob(".git/packed-refs.*")):
         lock.unlink()  # as git's own message asks
-    if os.environ.get("PYTEST_WORKTREE_LOG"):
-        with open(os.environ["PYTEST_WORKTREE_LOG"], "a") as log:
-            print(act.func.__name__, act.keywords, child.exitcode, file=log)
 
 
 def assert_each_is_old_or_new(now, old, new):

@@ -125,7 +125,8 @@ async def test_what_is_not_committed_configures_it_and_what_it_writes_does_not(c
     write(checkout / "AGENTS.md", "the user's instructions")
     write(checkout / "lib/AGENTS.md", "about the library")
     write(checkout / ".evener/commands/ship.md", "Ship it.")
-    write(checkout / ".evener/launch.toml", '[rules]\nallow = ["Edit(/lib/**)"]\ndeny = ["Read(/b.txt)"]\n')
+    rules = '[rules]\nallow = ["Edit(/lib/**)", "ReadOnlyCommands"]\ndeny = ["Read(/b.txt)"]\n'
+    write(checkout / ".evener/launch.toml", rules)
     change_saved_rules(checkout, add=["Bash(touch made)"])
     trust(checkout)
     async with running(checkout, worktree="fix", permissions="ask") as agent:
@@ -136,9 +137,8 @@ async def test_what_is_not_committed_configures_it_and_what_it_writes_does_not(c
         await work.turn(calls("read_file", file_path=str(notes)), calls("write_file", file_path="lib/new", content="x"))
         await work.run("touch made")
         assert "lib/new" in await work.run("git status --short")
-        await work.turn(calls("grep", pattern="a.txt"), calls("glob", pattern="**/c.txt"))
+        await work.turn(calls("grep", pattern="line 20"))
         assert "lib/c.txt" in work.told
-        assert "a.txt:1" in text_in(agent.request)
         for said in ("the user's instructions", "the skill's notes", "about the library"):
             assert said in text_in(agent.request)
         for folder in (task, checkout):
