@@ -33,6 +33,7 @@ _NOT_CODE = re.compile(
     r"(.*/)?(tests?|__tests__|__snapshots__|specs?|testdata|fixtures|e2e|docs?)/.*"
     r"|(.*/)?(test_[^/]*|conftest\.py|tests?\.\w+|[^/]*[._](test|spec)\.\w+|[^/]*Tests?\.\w+|LICENSE[^/]*|README[^/]*)"
     r"|(?!(.*/)?(requirements[^/]*|CMakeLists)\.txt).*\.(md|mdx|rst|txt|adoc|log|out)"
+    r"|(repro|reproduce|scratch)([_-][^/]*)?\.\w+"
 )
 
 

@@ -6,7 +6,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -115,7 +114,7 @@ def _changes(session: Runtime, recorded: ev.FilesRecorded) -> list[Change]:
 
 
 def _ignored(session: Runtime, names: list[str]) -> set[str]:
-    inside = [os.fsencode(name) for name in names if not Path(name).is_absolute()]
+    inside = [os.fsencode(name) for name in names if not os.path.isabs(name)]
     if not inside:
         return set()
     project = Project(session.workspace)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from os.path import basename
+from os.path import basename, isabs, join
 from pathlib import Path
 
 from evener_tui.extensions.skills.checks_file import CODE_EDIT, TESTS, rule_of
@@ -31,13 +31,14 @@ class Matcher:
     """Making one looks at the links on disk."""
 
     def __init__(self, rules: Iterable[str], cwd: Path, project: Path) -> None:
-        self._project, self._texts = project, list(rules)
+        self._prefix, self._texts = join(project, ""), list(rules)
         self._rules = {text: rule_of(text) for text in self._texts if text not in (TESTS, CODE_EDIT)}
         self._lists = {text: RuleList((rule,), cwd, project) for text, rule in self._rules.items()}
 
     def of_edit(self, path: Path, aliases: Sequence[str] = ()) -> list[str]:
-        inside = path.is_relative_to(self._project)
-        found = [CODE_EDIT] if CODE_EDIT in self._texts and inside and is_code(self.name_of(path)) else []
+        name = self.name_of(path)
+        inside = not isabs(name)
+        found = [CODE_EDIT] if CODE_EDIT in self._texts and inside and is_code(name) else []
         for text, rule in self._rules.items():
             if rule.kind == "write" and (
                 self._lists[text].writes.first((*aliases, str(path))) if rule.path else inside
@@ -46,7 +47,7 @@ class Matcher:
         return found
 
     def name_of(self, path: Path) -> str:
-        return str(path.relative_to(self._project) if path.is_relative_to(self._project) else path)
+        return str(path).removeprefix(self._prefix)
 
     def of_call(self, tool: str, effects: Sequence[Effect]) -> list[str]:
         """All but the rules for commands, and for what a command changed."""
@@ -93,6 +94,10 @@ class Matcher:
             for inner in inner_scripts(command, None):
                 if len(inner) < len(script) and not (only_sure and re.search(r"[|;\n]", inner)):
                     yield from self._of_script(inner, only_sure=only_sure)
+
+
+def has_printed(parts: Sequence[CommandPart]) -> bool:
+    return any(basename(each.program) in _PRINTERS and not each.failed for each in parts)
 
 
 def _printed(effects: Sequence[Effect]) -> Iterator[Reads]:

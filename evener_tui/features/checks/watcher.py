@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evener_tui.config.secrets import hide
 from evener_tui.features.checks.built_in import is_code
-from evener_tui.features.checks.matching import Matcher
+from evener_tui.features.checks.matching import Matcher, has_printed
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called, call_subject
 from evener_tui.protocol.checks import CallOutcome, MatchedPart
@@ -49,7 +49,8 @@ class CheckedCall(CallWatcher):
             self._commit(self._matches("ran"))
         start, result = len(events), await run()
         own = [at for at in range(start, len(events)) if isinstance(events[at], ev.RecordingStarted)]
-        matches = self._matches("tried" if result.is_error else "passed", result)
+        # A file that was printed has been read, though a later part of the line fails.
+        matches = self._matches("tried" if result.is_error and not has_printed(result.parts) else "passed", result)
         job_id = str((result.details or {}).get("job", "")) if self._runs else ""
         parts = await asyncio.to_thread(self._matcher.of_parts, result.parts) if self._matcher and result.parts else ()
         self._commit(matches, tuple(own), job_id, parts)
@@ -86,9 +87,14 @@ class CheckedCall(CallWatcher):
         job_id: str = "",
         parts: tuple[MatchedPart, ...] = (),
     ) -> None:
-        if matches or any(each.changes == "layout" for each in parts):
+        # Without a match, its parts still say which of its changes came first, and which are a formatter's.
+        if matches or sum(map(_may_change, parts)) > 1 or any(each.changes == "layout" for each in parts):
             label = one_line(hide(f"{self._call.name} {call_subject(self._call)}"), 200)
             writes = [each for each in self._effects if isinstance(each, Writes)]
             written = {self._matcher.name_of(each.path): each.creates for each in writes} if self._matcher else {}
             matched = ev.CallMatched(self._id, label, matches, self._delegates, recordings, job_id, parts, written)
             self._session.commit(matched)
+
+
+def _may_change(part: MatchedPart) -> bool:
+    return bool(part.targets) or part.changes != "targets"

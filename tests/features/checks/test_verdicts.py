@@ -107,7 +107,7 @@ def test_what_is_a_run_of_the_tests(project, command, is_a_run):
 
 def test_what_is_code():
     code = ["app.py", "src/contest.py", "requirements.txt", "package.json", "latest/a.go"]
-    others = ["tests/a.py", "a/test_b.py", "a_test.go", "a.spec.ts", "docs/conf.py", "README.md", "out.log"]
+    others = ["tests/a.py", "a/test_b.py", "a_test.go", "a.spec.ts", "docs/conf.py", "README.md", "out.log", "repro.py"]
     assert list(filter(is_code, code + others)) == code
 
 
@@ -268,4 +268,11 @@ async def test_a_scratch_file_is_no_code_edit_but_still_breaks_a_never(project):
 async def test_printing_a_file_is_a_read_but_printing_a_pipe_is_not(project):
     write_careful(project, 'quote = "Read references/style.md first."\ndid = "Read"\nbefore = "Edit"\n')
     assert await judged(project, shell(f"sed -n 1,9p {STYLE_FILE}; echo 1 > a.py")) == ["met"]
-    assert await judged(project, shell("pytest | tail"), edit()) == ["unmet"]
+    assert await judged(project, shell(f"cat {STYLE_FILE}; pytest bad"), edit()) == ["met"]
+    assert await judged(project, shell("cat absent"), shell("pytest | tail"), edit()) == ["unmet"]
+
+
+async def test_the_files_of_one_line_are_changed_in_its_order(project):
+    write_careful(project, 'quote = "the tests pass"\ndid = "Edit(*.md)"\nbefore = "CodeEdit"\n')
+    assert await judged(project, shell("echo 1 > z.md && cp z.md a.py")) == ["met"]
+    assert await judged(project, shell("echo 2 > z.py && cp z.py a.md")) == ["unmet"]
