@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Mapping, Sequence
 
 from evener_tui.client.overview import HostTrouble, PlacedTask
 from evener_tui.view.keys import spelled
-from evener_tui.view.styled import Line, fit, highlighted, padded, width_of, window, wrap
-from evener_tui.view.task_rows import STATE_WIDTH, place, state_label, task_facts
+from evener_tui.view.styled import Line, fit, highlighted, padded, plain, width_of, window, wrap
+from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 Listed = PlacedTask | HostTrouble
@@ -28,7 +27,8 @@ class TaskPicker(Picker):
             value, words = f"{row.host} host", row.host
             if isinstance(row, PlacedTask):
                 task = row.task
-                value, words = f"{row.host} {task.id or task.cwd}", f"{task.title} {row.host} {task.cwd} {task.state}"
+                value = f"{row.host} {task.id or task.cwd}"
+                words = f"{task.title} {task_place(row.host, task, short=True)} {task.state}"
             self.rows[value] = row
             picks.append(Pick(value, (), words))
         self.offer(picks)
@@ -55,13 +55,13 @@ class TaskPicker(Picker):
         if isinstance(row, HostTrouble):
             said = [(row.host or "this machine", "bold"), (f"  {row.reason or 'Connecting…'}", "muted")]
             first, *rest = wrap(said, width - STATE_WIDTH)
-            remainder = [span for line in rest for span in (*line, (" ", ""))]
-            return (state_label(row.state), *first), fit([indent, *remainder], width)
+            remainder = " ".join(plain(line).strip() for line in rest)
+            return (state_label(row.state), *first), fit([indent, (remainder, "muted")], width)
         host, task = row
         own = ("(this one) " if (host, task.id) == self._own else "", "accent")
-        where = place(host, posixpath.basename(task.cwd))
+        where = task_place(host, task, short=True)
         return (
-            _spread((state_label(task.state), own, (task.title, "")), fit([(where, "accent")], width // 3), width),
+            _spread((state_label(task.state), own, (task.title, "bold")), fit([(where, "accent")], width // 3), width),
             _spread((indent, (task.step, "" if task.state == "waiting" else "muted")), task_facts(task), width),
         )
 

@@ -14,7 +14,7 @@ from evener_tui.client.links import Links
 from evener_tui.client.overview import HostTrouble, Overview, PlacedTask, configured_hosts
 from evener_tui.text import one_line
 from evener_tui.view.styled import plain
-from evener_tui.view.task_rows import STATE_WIDTH, place, state_label, task_facts
+from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place
 
 _TOGETHER_SECONDS = 2  # hosts that answer by then are sorted into one list
 _ID_WIDTH = 12
@@ -73,7 +73,7 @@ def _print(overview: Overview, hosts: set[str]) -> None:
 
     for host, task in overview.tasks():
         if host in hosts:
-            line(task.id, task.state, place(host, task.cwd), task.title, plain(task_facts(task)))
+            line(task.id, task.state, task_place(host, task), task.title, plain(task_facts(task)))
             if task.step:
                 line("", "", task.step)
     for trouble in overview.troubles():

@@ -14,7 +14,6 @@ from evener_tui.config.folders import config_folder
 from evener_tui.config.launch_file import read_launch_file
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.tasks import TaskList, TaskRow
-from evener_tui.text import one_line
 
 ANSWER_SECONDS = 20.0
 _RETRY_SECONDS = (0.5, 2.0, 4.0, 8.0, 15.0, 30.0)
@@ -130,7 +129,7 @@ class _HostTasks:
         host = self._host
         if host and not _SSH_TARGET.fullmatch(host):
             advice = "In `hosts`, write a name, user@name, or an alias from ~/.ssh/config."
-            raise wire.WireError(wire.FAILED, f"“{one_line(host, 40)}” is not an ssh target. {advice}")
+            raise wire.WireError(wire.FAILED, f"This is not an ssh target. {advice}")
         self._updates = asyncio.Queue()  # what comes from here on may overtake the answer, and is applied after it
         try:
             async with asyncio.timeout(ANSWER_SECONDS):

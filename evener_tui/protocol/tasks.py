@@ -32,6 +32,8 @@ class TaskRow(TaskProgress, frozen=True, kw_only=True):
     created: Moment = 0.0
     updated: Moment = 0.0
     live: bool = False
+    worktree: str = ""  # its name, if `cwd` is in a task's worktree
+    checkout: str = ""  # then, the folder of the checkout that `cwd` stands for
 
 
 class TaskList(Report, frozen=True):

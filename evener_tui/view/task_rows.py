@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import posixpath
+
 from evener_tui.protocol.tasks import TaskRow
 from evener_tui.text import counted
 from evener_tui.view.styled import Line, Span
@@ -18,6 +20,13 @@ def state_label(state: str) -> Span:
 
 def place(host: str, folder: str) -> str:
     return f"{host}:{folder}" if host else folder
+
+
+def task_place(host: str, task: TaskRow, *, short: bool = False) -> str:
+    """A worktree goes by its checkout and its name."""
+    folder = task.checkout or task.cwd
+    worktree = f" ({task.worktree})" if task.worktree else ""
+    return place(host, posixpath.basename(folder) if short else folder) + worktree
 
 
 def task_facts(task: TaskRow) -> Line:

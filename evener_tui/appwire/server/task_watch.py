@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 from evener_tui.appwire.server.presence import state_of
 from evener_tui.appwire.transport.sockets import is_live, live_sessions
 from evener_tui.config.folders import sockets_folder
+from evener_tui.config.worktrees import worktree_at
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import SessionSummary
 from evener_tui.protocol.tasks import TaskList, TaskProgress, TaskRow
@@ -54,6 +55,7 @@ def _row(summary: SessionSummary, *, live: bool) -> TaskRow:
         progress = TaskProgress("failed", summary.problem)
     elif not live:
         progress = replace(progress, jobs=0, state="paused" if progress.state == "working" else progress.state)
+    place = worktree_at(summary.cwd)
     return TaskRow(
         **asdict(progress),
         id=summary.id,
@@ -62,6 +64,8 @@ def _row(summary: SessionSummary, *, live: bool) -> TaskRow:
         created=summary.created,
         updated=summary.updated,
         live=live,
+        worktree=place.name if place else "",
+        checkout=str(place.in_checkout(Path(summary.cwd))) if place else "",
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import posixpath
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -13,6 +12,7 @@ from evener_tui.client import conversation as conversations
 from evener_tui.client.draft import Draft
 from evener_tui.client.overview import HostTrouble, Overview, PlacedTask, configured_hosts
 from evener_tui.client.tasks import Work
+from evener_tui.config.options import is_looser
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import Answer, Question, Status
@@ -24,7 +24,7 @@ from evener_tui.ui.questions import QuestionPrompt
 from evener_tui.ui.switcher import Switcher, limits_of
 from evener_tui.view.parts import Text
 from evener_tui.view.rewinds import diff_sections
-from evener_tui.view.task_rows import place
+from evener_tui.view.task_rows import place, task_place
 from evener_tui.widgets.pager import Pager
 from evener_tui.widgets.picker import Action, Pick, Picker
 from evener_tui.widgets.task_picker import Listed, TaskPicker
@@ -71,8 +71,13 @@ class OverviewControls(ControlGroup):
     def _refresh(self) -> None:
         if self._picker and not self._picker.closed:
             tasks = self._overview.tasks()
-            listed = {(host, task.id) for host, task in tasks}
-            left = [PlacedTask(key[0], task) for key, (task, _) in self._left.items() if key not in listed]
+            own = self.current.last_session
+            known = {(own.host, own.saved_id or own.cwd), *map(_key, tasks)}
+            left = [
+                PlacedTask(host, task)
+                for (host, name), (task, _) in self._left.items()
+                if self._overview.has_list_of(host) and (host, name) not in known
+            ]
             active = sum(each.task.state in ("waiting", "working") for each in tasks)
             self._picker.show([*tasks[:active], *self._overview.troubles(), *left, *tasks[active:]])
         self.remarks.redraw()
@@ -115,9 +120,9 @@ class OverviewControls(ControlGroup):
             self._close()
 
     def _target(self, row: PlacedTask) -> wire.Target:
-        """A live session keeps its options, and one that ended as we left it gets them back."""
+        """A session that we left gets its options back."""
         task = row.task
-        if not task.live and (left := self._left.get(_key(row))):
+        if left := self._left.get(_key(row)):
             return left[1]
         # A mode that was chosen for one session must not answer the questions of another.
         options = replace(limits_of(self.conversation.target.options), permissions=None)
@@ -128,9 +133,13 @@ class OverviewControls(ControlGroup):
         own = self.current.last_session
         if own.follower is None or own.status is None:
             return
-        task = TaskRow("idle", id=own.saved_id, cwd=own.cwd, title=own.follower.thread.title or "A new session")
-        options = replace(own.options, permissions=own.status.permissions)
-        target = wire.Resume(own.cwd, options, own.ref) if own.saved_id else wire.Target(own.cwd, options)
+        thread, options, mode = own.follower.thread, own.options, own.status.permissions
+        task = TaskRow("idle", id=own.saved_id, cwd=own.cwd, title=thread.title or "A new session")
+        if not is_looser(mode, options.permissions or "ask"):  # as on any resume, only a stricter mode is kept
+            options = replace(options, permissions=mode)
+        target: wire.Target = wire.Resume(own.cwd, options, own.ref)
+        if not own.saved_id:  # an unused worktree goes with it
+            target = wire.Target(own.checkout, replace(options, worktree=thread.worktree or None))
         self._left[_key(PlacedTask(own.host, task))] = (task, target)
 
     @asynccontextmanager
@@ -189,7 +198,7 @@ class OverviewControls(ControlGroup):
         def answered(answer: Answer, words: str) -> None:
             self.typeahead.hold_keys_during(deliver(answer), or_restore=Draft(words))
 
-        whose = place(row.host, row.task.cwd), row.task.title
+        whose = task_place(row.host, row.task), row.task.title
         self.questions.open_other(question, whose, answered)
 
     async def _show_diff(self, row: PlacedTask) -> None:
@@ -218,9 +227,9 @@ class OverviewControls(ControlGroup):
 
     async def _choose_place(self, _: str) -> None:
         """The launcher opens there, and has the other choices."""
-        here = (self.conversation.host, self.conversation.cwd)
+        here = (self.conversation.host, self.conversation.checkout)
         down = {each.host for each in self._overview.troubles()}
-        known = [here, *((host, task.cwd) for host, task in self._overview.tasks() if task.cwd)]
+        known = [here, *((host, task.checkout or task.cwd) for host, task in self._overview.tasks() if task.cwd)]
         homes = [(host, "~") for host in self._hosts if host and host not in down]
         places = {place(*each): each for each in [*known, *homes]}
 
@@ -239,4 +248,4 @@ def _key(row: PlacedTask) -> tuple[str, str]:
 
 
 def _name(row: PlacedTask) -> str:
-    return f"“{one_line(row.task.title, 40)}” in {place(row.host, posixpath.basename(row.task.cwd))}"
+    return f"“{one_line(row.task.title, 40)}” in {task_place(row.host, row.task, short=True)}"
