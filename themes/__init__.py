@@ -80,7 +80,7 @@ _ROLES = {
 _ATTRIBUTES = ("bold", "dim", "italic", "underline", "reverse", "strike")
 
 # The Linux console's fonts have few symbols. Each stand-in is as wide as what it replaces.
-_CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾▰▱◆▌…→“”↓↑↪⋮⇥␣‹›", '>+x>v#-*|~>""v^>:»·<>')
+_CONSOLE_GLYPHS = str.maketrans("❯✓✗▸▾■◆▌…→“”↓↑↪⋮⇥␣‹›", '>+x>v#*|~>""v^>:»·<>')
 
 
 class Palette(NamedTuple):

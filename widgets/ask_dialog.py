@@ -9,22 +9,28 @@ from evener_tui.protocol.reports import AskAnswer, AskQuestion, Option, Query, R
 from evener_tui.view.approvals import ask_title
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import INDENT, Part, Text
-from evener_tui.view.styled import Line, fit, highlighted, window, wrap
+from evener_tui.view.styled import Line, Span, fit, highlighted, window, wrap
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
 from evener_tui.widgets.pager import Scrolled
 
 _LEAST_TEXT_ROWS = 2
+_DIGITS = tuple("123456789")
 _MARGIN: Line = (("   ", ""),)
 
 
 def query_parts(query: Query) -> list[Part]:
     """The question and its options, to be read before the dialog is opened."""
-    options = (Text(_spans(option), (*INDENT, ("· ", "muted"))) for option in query.options)
+    options = (Text(_spans(option), (*INDENT, _number(at))) for at, option in enumerate(query.options))
     return [*_text(query, INDENT), *options]
 
 
 def _text(query: Query, lead: Line = ()) -> list[Part]:
     return [Text(((line, ""),), lead) for line in query.text.strip().splitlines()]
+
+
+def _number(at: int) -> Span:
+    """Only one digit can be pressed."""
+    return f"{at + 1}  " if at < len(_DIGITS) else "   ", "key"
 
 
 def _spans(option: Option) -> Line:
@@ -38,6 +44,7 @@ class AskDialog(Dialog):
     _at: int
     _moved: bool
     _ticked: set[int]
+    _digits: str  # those that have just chosen options. If other text follows, they were its start.
 
     def __init__(
         self, question: AskQuestion, responses: list[Response], answered: Callable[[AskAnswer], object]
@@ -76,11 +83,21 @@ class AskDialog(Dialog):
     def keys(self) -> str:
         ticking = ["Space tick"] if self._query.multiple and self._query.options else []
         back = ["⇧Tab back"] if self._responses else []
-        return " · ".join(["↑↓ choose", *ticking, "Enter answer", *back, "Esc close"])
+        count = min(len(self._query.options), len(_DIGITS))
+        choosing = f"1-{count} or ↑↓ choose" if count > 1 else "↑↓ choose"
+        return " · ".join([choosing, *ticking, "Enter answer", *back, "Esc close"])
 
     def press(self, key: Key) -> None:
-        count = len(self._query.options)
-        if key.name in CLOSING_KEYS:
+        count, digits, self._digits = len(self._query.options), self._digits, ""
+        is_number = key.text in _DIGITS[:count] and not self._field.draft and (self._query.multiple or not digits)
+        if is_number:
+            self._digits, self._at, self._moved = digits + key.text, int(key.text) - 1, True
+            self._tick(self._at)
+        elif digits and key.text:
+            for digit in digits:
+                self._tick(int(digit) - 1)
+            self.paste(digits + key.text)
+        elif key.name in CLOSING_KEYS:
             self.closed = True
         elif key.name in PAGES:
             self._text.press(key)
@@ -94,8 +111,7 @@ class AskDialog(Dialog):
             if self._responses:
                 self._begin(self._responses.pop())
         elif key.name == "space" and self._at < count:
-            if self._query.multiple:
-                self._ticked ^= {self._at}
+            self._tick(self._at)
         elif key.text or self._in_field:
             self._at = count
             self._field.press(key)
@@ -108,6 +124,10 @@ class AskDialog(Dialog):
     def _in_field(self) -> bool:
         return self._at == len(self._query.options)
 
+    def _tick(self, at: int) -> None:
+        if self._query.multiple:
+            self._ticked ^= {at}
+
     def _begin(self, earlier: Response) -> None:
         queries, number = self._question.queries, len(self._responses)
         self._query = query = queries[number]
@@ -116,10 +136,11 @@ class AskDialog(Dialog):
         self._at, self._moved = len(query.options), False  # the first Down goes to the first option
         self._ticked = {at for at, each in enumerate(query.options) if query.multiple and each.label in earlier.chosen}
         self._field.set(Draft(earlier.text))
+        self._digits = ""
 
     def _option_rows(self, at: int, width: int) -> list[Line]:
         box = "" if not self._query.multiple else "[x] " if at in self._ticked else "[ ] "
-        first, *rest = wrap(_spans(self._query.options[at]), width - 3, ((box, "key"),))
+        first, *rest = wrap(_spans(self._query.options[at]), width - 3, (_number(at), (box, "key")))
         return [highlighted(first, width) if at == self._at else (*_MARGIN, *first), *((*_MARGIN, *r) for r in rest)]
 
     def _enter(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from evener_tui.protocol.reports import Carriable, CompactionChoice, CompactionPlan, SkillReport
 from evener_tui.text import one_line, short_number
 from evener_tui.view.keys import Key
-from evener_tui.view.styled import Line, fit, highlighted, meter, padded, window, wrap
+from evener_tui.view.styled import Line, fit, highlighted, padded, window, wrap
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
 
 _MOVES = {"K": -1, "shift+up": -1, "J": 1, "shift+down": 1}
@@ -153,6 +153,6 @@ class ReloadDialog(Dialog):
         carried = (each for each in plan.carriable if each.invocation in self._carried and not each.stays)
         after = plan.tokens_without_reloads + reloads + sum(each.instruction.tokens for each in carried)
         sizes = f"{short_number(plan.tokens_now)} now → about {short_number(after)}"
-        fill = f"   {meter(after / plan.window, 12)} {after / plan.window:.0%} of {short_number(plan.window)}"
+        fill = f" · {after / plan.window:.0%} of {short_number(plan.window)}"
         doubt = "  it gains no room" if after >= plan.tokens_now else ""
         return (sizes, "bold"), (fill, ""), ("  not all will fit" if after > plan.usable else doubt, "warning")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from evener_tui.protocol.logins import USING_PLAN
 from evener_tui.protocol.reports import Status
 from evener_tui.text import counted, one_line, short_number
-from evener_tui.view.styled import Span, fit, meter, width_of
+from evener_tui.view.styled import Span, fit, width_of
 from evener_tui.view.transcript.phrases import dollars
 from evener_tui.widgets.lines import LinesWidget
 
@@ -27,7 +27,7 @@ class StatusLine(LinesWidget):
         if status:
             share = status.tokens / status.window
             window = short_number(status.window) + (" assumed" if status.window_assumed else "")
-            fill = f"{meter(share, 6)} {'~' if status.tokens_estimated else ''}{share:.0%} of {window}"
+            fill = f"{'~' if status.tokens_estimated else ''}{share:.0%} of {window}"
             items.append((2, (_shortened(status.model, max(min(22, width - 26), width - 58)), "")))
             if status.account and status.account.is_plan:
                 items.append((1, (USING_PLAN, "muted")))

@@ -18,6 +18,7 @@ from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import title_of
 from evener_tui.protocol.methods import P, R
 from evener_tui.protocol.reports import QueuedInput, Status
 
@@ -59,6 +60,7 @@ class Conversation:
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
         self.jobs_stopped = 0  # by `close`
+        self.name = ""  # the one that it was given, or else the start of its first input
         self.links, self._display = links, display
         self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
@@ -161,6 +163,7 @@ class Conversation:
             key = project_key(self.host, thread.cwd)
             shown_before = await asyncio.to_thread(record_shown, key, thread.evener.notices)
             self.launching, self.cwd, self._noticed = False, thread.cwd, set()
+            self.name = thread.title
             self._display.opened(self.host, thread)
             if isinstance(self.target, wire.Resume):  # old warnings go above its history, and only new ones below
                 self._notice(shown_before)
@@ -198,6 +201,12 @@ class Conversation:
         self._display.forget_streamed()
         await self.follower.catch_up()
 
+    async def rename(self, ref: str, name: str) -> None:
+        """This session, or another of its host."""
+        await self.call(wire.THREAD_RENAME, wire.Named(ref, name))
+        if self.follower and ref == self.ref:
+            self.name = name
+
     def retry_now(self) -> None:
         self._hurry.set()
 
@@ -230,6 +239,8 @@ class Conversation:
             self._reconnecting = self._reconnecting or asyncio.create_task(self._reconnect())
         for event in update.events:
             self._display.show(event)
+            if isinstance(event, ev.InputAccepted) and not self.name:
+                self.name = title_of(event.items)
         if update.setup:
             self._set_up(update.setup)
         for live in update.live:

@@ -8,6 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from evener_tui.protocol.images import MediaType
+from evener_tui.text import one_line
+
+TITLE_LIMIT = 100
 
 Kind = Literal["skill", "command"]
 
@@ -88,3 +91,9 @@ def text_of(items: Items) -> str:
 def selected(items: Items, kind: type[SkillItem] | type[CommandItem]) -> list[str]:
     """The selected names of one kind, each once, in order."""
     return list(dict.fromkeys(item.name for item in items if isinstance(item, kind)))
+
+
+def title_of(items: Items) -> str:
+    names = [f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem)]
+    chips = " ".join([*names, *(f"@{item.name}" for item in items if isinstance(item, FileItem))])
+    return one_line((text_of(items).lstrip() or chips)[: 4 * TITLE_LIMIT], TITLE_LIMIT)

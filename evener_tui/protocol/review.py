@@ -105,7 +105,12 @@ def review_lines(items: Iterable[Runnable], *, mark_new: bool = True, with_sourc
         yield KINDS[kind].heading if kind in KINDS else f"{kind}:"
         for each in alike:
             new = "(new) " if mark_new and not each.confirmed else ""
-            yield f"  {new}{each.text}" + (f"  (from {each.source})" if with_sources else "")
+            source = f"  (from {each.source})" if with_sources else ""
+            first, *others = each.text.split("\n")
+            yield f"  {new}{first}{'' if others else source}"
+            yield from (f"  │ {line}" for line in others)  # so that no line of a script can pass for another item
+            if others and source:
+                yield source
 
 
 def _digest(*texts: str) -> str:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import title_of
 from evener_tui.protocol.messages import ModelInfo
 from evener_tui.protocol.reports import CostReport, Spending
-from evener_tui.session.store.store import title_of
 
 _Request = ev.UsageRecorded | ev.ModelReplied
 _Requests = defaultdict[str, list[_Request]]

@@ -15,6 +15,7 @@ from evener_tui.changes.pruning import prune
 from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, sockets_folder, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.items import TITLE_LIMIT
 from evener_tui.session.store.journal import (
     Journal,
     journal_path,
@@ -24,7 +25,7 @@ from evener_tui.session.store.journal import (
 )
 from evener_tui.session.store.labels import label_path, labelled, relabel
 from evener_tui.session.store.progress import progress_path
-from evener_tui.session.store.store import TITLE_LIMIT, Store
+from evener_tui.session.store.store import Store
 from evener_tui.session.turn.pipeline import abandoned
 from evener_tui.system.safe_write import write_atomically
 from evener_tui.text import counted, one_line

@@ -53,6 +53,10 @@ class TerminalApp(App[None], inherit_bindings=False):
             self.cursor_position = caret
             self.screen.refresh()
 
+    def show_title(self, title: str) -> None:
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.set_title(title)
+
     def copy_to_clipboard(self, text: str) -> None:
         request = f"\x1b]52;c;{b64encode(text.encode(errors='replace')).decode()}\x07"
         if "STY" in os.environ and "TMUX" not in os.environ:  # GNU screen passes on short device control strings

@@ -22,7 +22,10 @@ from evener_tui.terminal.head_start import HeadStart
 from evener_tui.terminal.keyboard import Keyboard
 from evener_tui.terminal.modes import INPUT, OUTPUT, entering, leaving, make_raw, screen_size
 from evener_tui.terminal.output import TerminalOutput
+from evener_tui.text import one_line
 
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"  # a terminal that keeps no titles is left with its default
 _PARTING_SECONDS = 2.0
 _SAME_STOP_SECONDS = 0.2  # a stop sent to the whole job comes twice: the shell's process passes its own on
 
@@ -51,6 +54,7 @@ class TerminalDriver(Driver):
         self._decode = getincrementaldecoder("utf-8")("replace").decode
         self._timeout: asyncio.TimerHandle | None = None
         self._head_start = head_start
+        self._title = ""  # ours, while the terminal has it
         self._before = head_start.before if head_start else termios.tcgetattr(INPUT)
         listen = self._loop.add_signal_handler
         listen(signal.SIGHUP, lambda: self._post([Ended(hung_up=True)]))
@@ -66,6 +70,16 @@ class TerminalDriver(Driver):
     def write(self, data: str) -> None:
         if self.output and data:
             self.output.write(data)
+
+    def set_title(self, title: str) -> None:
+        """It is given back with the terminal. The Linux console has none, and would print the request."""
+        if title and title != self._title and self.output and os.environ.get("TERM") != "linux":
+            self.write(f"{'' if self._title else _SAVE_TITLE}\x1b]2;{one_line(title, 200)}\x07")
+            self._title = title
+
+    def _giving_title_back(self) -> str:
+        title, self._title = self._title, ""
+        return _RESTORE_TITLE if title else ""
 
     def start_application_mode(self) -> None:
         head_start, self._head_start = self._head_start, None
@@ -97,7 +111,7 @@ class TerminalDriver(Driver):
         output, self.output = self.output, None
         if output is None:
             return
-        output.write(leaving(self._mouse), ask=False)
+        output.write(self._giving_title_back() + leaving(self._mouse), ask=False)
         output.close(_PARTING_SECONDS)
         with suppress(OSError, termios.error):
             self._await_answers(output.unanswered)
@@ -122,7 +136,7 @@ class TerminalDriver(Driver):
         if self.output and time.monotonic() - self._continued_at >= _SAME_STOP_SECONDS:
             with suppress(termios.error):
                 make_raw()
-            self.write(leaving(mouse=False) + entering(self._mouse))
+            self.write(self._giving_title_back() + leaving(mouse=False) + entering(self._mouse))
             self._measure()
 
     def _await_answers(self, count: int) -> None:

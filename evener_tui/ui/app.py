@@ -45,6 +45,7 @@ from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
 from evener_tui.ui.sending import Sender
 from evener_tui.ui.switcher import Switcher
+from evener_tui.ui.title import terminal_title
 from evener_tui.ui.typeahead import Input, Typeahead
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.keys import Key
@@ -236,6 +237,7 @@ class EvenerApp(TerminalApp):
         palette, (width, height) = self._appearance.palette, self._area
         self._main.draw(width, height)
         self.show(Frame(self._main.lines(height), width, self._main.caret, palette))
+        self.show_title(terminal_title(self.current))
         if not self.paints:
             self._main.present(palette)
         shown = self._main.question

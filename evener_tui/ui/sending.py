@@ -54,8 +54,8 @@ class Sender:
             self._history.add(self._editor.take())
             secret = invoked[0].asks_for_secret and invoked[1].is_blank()
             self._typeahead.hold_keys_during(self._run(*invoked), or_restore=draft, secret=secret)
-        elif suggestion := self._first_suggestion(draft):
-            self._remarks.say(f"Did you mean /{suggestion}? Nothing was sent. Enter again sends it as text.")
+        elif doubt := self._first_doubt(draft):
+            self._remarks.say(f"{doubt} Nothing was sent. Enter again sends it as text.")
         elif _TYPED_IMAGE.search(draft.text):
             self._typeahead.hold_keys_during(self._send_with_typed_images(steering))
         else:
@@ -101,12 +101,14 @@ class Sender:
         finally:
             self._outbox.store_history()
 
-    def _first_suggestion(self, draft: Draft) -> str:
-        """A mistyped name on its own is hardly a message, so it is held back once, with the name that is near it."""
-        alone = len(draft.text.split(maxsplit=1)) == 1
-        near = self._controls.offers.near_name(draft) if alone and draft != self._held_back else ""
-        self._held_back = draft if near else None
-        return near
+    def _first_doubt(self, draft: Draft) -> str:
+        """An unknown name on its own is hardly a message, so it is held back once."""
+        offers, is_alone = self._controls.offers, len(draft.text.split(maxsplit=1)) == 1
+        word = offers.unknown_name(draft) if is_alone and draft != self._held_back else ""
+        self._held_back = draft if word else None
+        if near := word and offers.near_name(draft):
+            return f"Did you mean /{near}?"
+        return word and f"There is no /{word}."
 
     async def _submit_once_decided(self, steering: bool) -> None:
         await self.started()

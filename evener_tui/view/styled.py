@@ -104,8 +104,8 @@ def window(count: int, current: int, size: int) -> range:
 
 
 def meter(share: float, cells: int) -> str:
-    filled = min(cells, max(share > 0.005, round(share * cells)))
-    return "▰" * filled + "▱" * (cells - filled)
+    """A bar that is `cells` long when it is full."""
+    return "■" * min(cells, max(1, round(share * cells))) if share > 0.005 else ""
 
 
 def fit(spans: Iterable[Span], width: int) -> Line:

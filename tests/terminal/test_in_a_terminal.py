@@ -85,7 +85,7 @@ def test_outside_text_is_shown_and_never_commands_the_terminal(project, stub):
         terminal.send("\r\r")
         terminal.wait_for("said [/tmp/x] rows[i and ␛]52;c;aGk=␇ END")
         assert "read_file [tmpx] rows[i and" in terminal.text
-        assert b"\x1b]" not in terminal.output
+        assert not re.search(rb"\x1b\](?!2;)", terminal.output)  # but for the title
 
 
 def test_a_draft_and_its_chip_survive_any_size(project, stub):

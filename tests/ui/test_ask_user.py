@@ -30,7 +30,7 @@ async def test_questions_are_answered_in_turn_and_closing_loses_no_answer(projec
     ask(stub, *QUESTIONS)
     async with opened(project, stub=stub) as tui:
         await tui.type("go\n")
-        await tui.shows("? The model asks 3 questions Which store? · SQLite · Postgres Needs a server.")
+        await tui.shows("? The model asks 3 questions Which store? 1 SQLite 2 Postgres Needs a server.")
         await tui.press("ctrl+x", "enter", "enter")
         await tui.shows("(1 of 3)")
         await tui.press("down", "enter", "shift+tab", "up", "enter", "escape", "ctrl+x")
@@ -43,6 +43,17 @@ async def test_questions_are_answered_in_turn_and_closing_loses_no_answer(projec
             "Q: Which systems?\nA: Linux\nA: BSD\nA: and Plan 9",
             "Q: Its name?\nA: 2 cents",
         ]
+
+
+async def test_numbers_choose_options_unless_they_begin_other_words(project, stub):
+    ask(stub, *QUESTIONS[:2], QUESTIONS[0], QUESTIONS[1])
+    async with opened(project, stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("? The model asks")
+        await tui.press("ctrl+x")
+        await tui.type("2\n13\n2 of each\n12 more\n")
+        answers = [each.partition("\n")[2] for each in (await told(tui, stub)).split("\n\n")]
+        assert answers == ["A: Postgres", "A: Linux\nA: BSD", "A: 2 of each", "A: 12 more"]
 
 
 async def test_typing_answers_nothing_until_it_is_sent_as_the_answer(project, stub):
@@ -78,7 +89,8 @@ async def test_long_and_odd_text_stays_text_and_every_option_can_be_reached(proj
         await tui.press("ctrl+x")
         for at in range(20):
             await tui.press("down")
-            assert (f"❯ n{at} " in tui.text, "[bold]Which?" in tui.text, "\x1b" in tui.text) == (True, True, False)
+            row = f"❯ {at + 1 if at < 9 else ' '}  n{at} "
+            assert (row in tui.text, "[bold]Which?" in tui.text, "\x1b" in tui.text) == (True, True, False)
         await tui.press("enter")
         await tui.until(lambda: len(stub.requests) == 2)
     assert texts_in(stub.requests[1])[-1].endswith(f"A: {options[19]}")

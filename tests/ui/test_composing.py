@@ -139,7 +139,9 @@ async def test_keys_that_outrun_the_menu_and_typed_images_still_do_what_was_mean
     [
         ("use /tidy here", "/tidy went as text", ""),
         ("/tiddy up", "Did you mean /tidy?", ""),
-        ("/etc", "❯ /etc preview", ""),
+        ("/etc", "There is no /etc. Nothing was sent.", "/etc"),
+        ("/etc\n", "❯ /etc preview", ""),
+        ("/etc/hosts", "❯ /etc/hosts preview", ""),
         ("/help me fix this", "/help takes no arguments", "/help me fix this"),
     ],
 )

@@ -25,8 +25,8 @@ async def test_start_up_warnings_are_one_row_and_only_new_ones_follow_a_resumed_
     write(project / "AGENTS.md", "Always hum.")
     write(project / "skills/broken/SKILL.md", "---\nname: broken\n---\n")
     async with opened(project, stub=stub) as tui:
-        await tui.shows("! 2 warnings: This project is not trusted; skills/broken/SKILL.md")
-        assert tui.text.count(" ! ") == 1
+        await tui.shows("! 2 warnings: This project is not trusted → /trust; skills/broken/SKILL.md")
+        assert tui.text.count("\n   ! ") == 1
         await tui.press("ctrl+o", "enter")
         await tui.shows("`description` is missing")
         await tui.press("escape")

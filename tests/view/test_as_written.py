@@ -28,7 +28,7 @@ def copied(*events, width=40, level=en.TOOLS):
 WRITTEN = st.sampled_from(
     [
         *("pkg/__init__.py:3", "__name__", "_private_", "a_b_c", "__dunder__()", "_", "MAX_*", "*_test.go"),
-        *("*args", "**kwargs", "f(*a, **k)", "a*b*c", "2**8", "x ** y", "*foo*", "*ptr", "a * b", "***"),
+        *("*args", "**kwargs", "f(*a, **k)", "a*b*c", "2**8", "x ** y", "*ptr", "a * b", "***"),
         *("src/**/*.py", "**/build/**", "**/*.js", "*.py", "foo.*", "~/a/~b", "~5", "a~~b", "rows[i][j]"),
         *(r"C:\a\_b\.c\d", r"\\host\share", r"\d+\.\d*", r"\(x\)", r"$\{P_0\}$", "&amp;", "&#27;", "&copy=1"),
         *("handlers[i](a.b)", "[x](y)", "[1]:", "List<T>", "<div>", "<a@b.c>", "<!--x-->", ">=3.11", ">/dev/null"),
@@ -107,6 +107,8 @@ def test_these_are_shown_as_written(text):
         ("|a|b|\n|-|-|\n| `int | None` | x \\| y |", ["a           b", "──────────  ─────", "int | None  x | y"]),
         ("a | b\n--|--\nx<br>y | `<br>`\nafter", ["a   b", "──  ────", "x   <br>", "y", "after"]),
         ("これは**「重要」**な点", ["これは「重要」な点"]),
+        ("is *not* for 2*3*4 in src/*.py or lib/*.py.", ["is not for 2*3*4 in src/*.py or lib/*.py."]),
+        ("*Mind this.* Not *args and foo.* though", ["Mind this. Not *args and foo.* though"]),
         ("**src/** and **/help**, ~~gone~~", ["src/ and /help, gone"]),
         ("[my file](<file:///my work/é.md>)", ["my file (file:///my work/é.md)"]),
         ("```12:15:src/a.py\nx\n```", ["  12:15:src/a.py", "  x"]),

@@ -147,7 +147,7 @@ def test_long_output_says_how_much_is_hidden_and_opens_whole():
     reading.toggle()
     assert shown(reading)[-1].endswith("line 99")
     reading.toggle()
-    assert len(shown(reading)) == 1
+    assert len(shown(reading)) == 4
 
 
 def called(name, result, *between):
@@ -173,11 +173,14 @@ def test_a_long_diff_says_how_much_is_hidden_and_opens_whole():
     assert shown(reading)[-1].endswith("50 + line 50")
 
 
-def test_only_a_command_that_failed_shows_its_last_lines():
+def test_a_command_shows_its_last_lines():
     output = "".join(f"line {n}\n\n" for n in range(50))
     failed = reading_of(*called("shell", Result(output + "[Exit code 1.]", True, "exit 1")))
     assert shown(failed) == ["   ✗ shell it · exit 1", *(f"   │ line {n}" for n in range(46, 50))]
-    assert shown(reading_of(*called("shell", Result(output, brief="exit 0")))) == ["   ▸ shell it · exit 0"]
+    passed = reading_of(*called("shell", Result(output + "[What it left running goes on.]", brief="exit 0")))
+    assert shown(passed) == ["   ▸ shell it · exit 0", *(f"   │ line {n}" for n in range(47, 50))]
+    silent = reading_of(*called("shell", Result("[No output. Exit code 0.]", brief="exit 0")))
+    assert shown(silent) == ["   ▸ shell it · exit 0"]
 
 
 @pytest.mark.parametrize(("decision", "word"), [("once", "allowed"), ("deny", "denied")])

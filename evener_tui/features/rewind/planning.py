@@ -19,7 +19,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import FileFate, RewindPreview
-from evener_tui.session.store.store import title_of
+from evener_tui.protocol.items import title_of
 from evener_tui.text import counted, listed, one_line
 
 _FORMAT_1 = "Some of these turns are from a release that did not record files, so their files cannot be restored."

@@ -18,8 +18,8 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoint, RewindPoints, RewindPreview
+from evener_tui.protocol.items import title_of
 from evener_tui.session.session import Conflict, Session
-from evener_tui.session.store.store import title_of
 from evener_tui.session.turn import loop
 
 T = TypeVar("T")

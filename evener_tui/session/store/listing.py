@@ -12,7 +12,7 @@ import msgspec
 from evener_tui.config.worktrees import checkout_of
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import InputAccepted
-from evener_tui.protocol.items import Items
+from evener_tui.protocol.items import Items, title_of
 from evener_tui.protocol.reports import SessionSummary
 from evener_tui.session.store.journal import (
     SESSION_ID,
@@ -23,7 +23,6 @@ from evener_tui.session.store.journal import (
     sessions_folder,
 )
 from evener_tui.session.store.labels import labelled, labelled_sessions
-from evener_tui.session.store.store import title_of
 
 
 def _journals() -> list[tuple[float, str]]:

@@ -14,7 +14,7 @@ import msgspec
 from evener_tui.config.folders import project_levels
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
-from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, text_of
+from evener_tui.protocol.items import title_of
 from evener_tui.session.store.conversation import Conversation, conversation_of, put_back
 from evener_tui.session.store.fold import apply
 from evener_tui.session.store.journal import Journal, NoJournal, Transaction, read_transactions
@@ -26,14 +26,6 @@ from evener_tui.system.git import git_folders
 from evener_tui.text import one_line
 
 S = TypeVar("S", bound=Slice)
-
-TITLE_LIMIT = 100
-
-
-def title_of(items: Items) -> str:
-    names = [f"/{item.name}" for item in items if isinstance(item, SkillItem | CommandItem)]
-    chips = " ".join([*names, *(f"@{item.name}" for item in items if isinstance(item, FileItem))])
-    return one_line((text_of(items).lstrip() or chips)[: 4 * TITLE_LIMIT], TITLE_LIMIT)
 
 
 def _branch(cwd: str) -> str:

@@ -24,7 +24,7 @@ class SessionList:
 
     def __init__(self, group: ControlGroup, own_id: str, resume: Callable[[str], Work]) -> None:
         self._call, self._dialogs, self._hold = group.conversation.call, group.dialogs, group.typeahead.hold_keys_during
-        self._tasks, self._remarks = group.tasks, group.remarks
+        self._tasks, self._remarks, self._rename = group.tasks, group.remarks, group.conversation.rename
         self._asking: asyncio.Task[bool] | None = None
         actions = {
             "enter": group.action("resume", resume),
@@ -67,7 +67,7 @@ class SessionList:
         field = Field()
 
         async def rename() -> None:
-            await self._call(wire.THREAD_RENAME, wire.Named(ref, field.draft.text))
+            await self._rename(ref, field.draft.text)
             form.closed = True
             await self._refresh()
 

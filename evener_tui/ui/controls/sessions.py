@@ -56,7 +56,7 @@ class SessionControls(ControlGroup):
     async def rename(self, typed: Draft) -> None:
         if typed.is_blank():
             raise Problem("Give the name after it, as in /rename Retry loop.")
-        await self.conversation.call(wire.THREAD_RENAME, wire.Named(self._stored_ref(), typed.expanded()))
+        await self.conversation.rename(self._stored_ref(), typed.expanded())
         self.remarks.say(f"This session is now called “{one_line(typed.expanded(), 100)}”.")
 
     def _stored_ref(self) -> str:

@@ -117,14 +117,21 @@ class Offers:
         near = self.near_name(draft)
         return f"Did you mean /{near}? {draft.text.split(maxsplit=1)[0]} is sent as text." if near else ""
 
-    def near_name(self, draft: Draft) -> str:
-        """Empty unless `draft` starts with an unknown `/word` that is near a known name."""
+    def unknown_name(self, draft: Draft) -> str:
+        """The `/word` that `draft` starts with, if that is no path and names nothing."""
         found = _LEADING.match(draft.text)
         if found is None or "/" in found[1] or found[1] in self._by_name:
             return ""
-        initial = found[1][0].lower()
+        skills = (each.name for each in self.inventory.skills)  # the session says why one cannot be used
+        return "" if any(found[1] in (name, name.rpartition(":")[2]) for name in skills) else found[1]
+
+    def near_name(self, draft: Draft) -> str:
+        """Empty unless `draft` starts with an unknown `/word` that is near a known name."""
+        if not (word := self.unknown_name(draft)):
+            return ""
+        initial = word[0].lower()
         alike = [name for name in self._by_name if name[:1].lower() == initial][:_SUGGESTED_FROM]
-        return next(iter(near_misses(found[1], alike)), "")
+        return next(iter(near_misses(word, alike)), "")
 
 
 @dataclass

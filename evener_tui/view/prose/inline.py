@@ -1,7 +1,7 @@
 """Markdown within a line. Models write paths and code outside backticks, so a mark is hidden only where it is sure.
 
-Hidden: the backticks around code, the `**` and `~~` around whole words, and a link's brackets. Backslashes, entities,
-underscores and single stars always stay.
+Hidden: the backticks around code, the `**` and `~~` around whole words, a `*` around plain prose, and a link's
+brackets. Backslashes, entities and underscores always stay.
 """
 
 from __future__ import annotations
@@ -23,6 +23,9 @@ _MARKED = re.compile(
     """,
     re.VERBOSE | re.ASCII | re.DOTALL,  # ASCII, since Chinese and Japanese put no space beside a mark
 )
+# Words, or a whole sentence. With anything else between them, the stars may be a glob's or a pointer's.
+_WORDS = r"[^\W\d_][^\W_]*+(?:(?:,? |['’-])[^\W_]++)*+"
+_STRESSED = re.compile(rf"\*(?:{_WORDS}|(?![a-z]){_WORDS}[.!?:])\*")
 _PAIRS = {"**": "bold", "~~": "strike"}
 
 
@@ -49,7 +52,7 @@ def _marked(text: str, found: re.Match[str], roles: str) -> Iterator[Span]:
         may_be_code = pair in inner or inner[0] == inner[-1] == "/"  # as in f(**a, **b) and **/build/**
         yield from _with_code(group(0), roles) if may_be_code else inline(group("inner"), f"{roles} {_PAIRS[pair]}")
     elif found["single"]:
-        yield from _with_code(group(0), f"{roles} italic")
+        yield from _with_code(group(0)[1:-1] if _STRESSED.fullmatch(group(0)) else group(0), f"{roles} italic")
     else:
         label, target = list(inline(group("label"), f"{roles} link")), group("spaced") or group("target")
         yield from label

@@ -11,8 +11,8 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import Approval
+from evener_tui.view.parts import Part
 from evener_tui.view.prose.blocks import Blocks
-from evener_tui.view.styled import Line
 from evener_tui.view.transcript.turn_work import TurnWork
 
 CHAT, INTENT, TOOLS, ACTIVITY, FULL = range(len(DETAIL_LEVELS))
@@ -111,4 +111,4 @@ class Note(Entry):
 
 
 class Banner(Entry):
-    lines: tuple[Line, ...]
+    parts: tuple[Part, ...]

@@ -29,8 +29,11 @@ _REQUEST_LINES = 12
 _OUTPUT_LINES = 20
 _RUNNING_LINES = 5
 _FAILURE_LINES = 4
+_SUCCESS_LINES = 3
+_TAIL_CHARACTERS = 8000
 _REASON_CHARACTERS = 300
 _EXIT_NOTE = re.compile(r"^\[(Exit code|.*` exited with) -?\d+\.\]$", re.M)  # the row says that already
+_NOTES = re.compile(r"(?:^\[.*\.\]\n?)+\Z", re.M)  # for the model, after the output
 _UNDER = margin((("     ", ""),))
 _QUOTED = margin((*INDENT, ("│ ", "muted")))
 
@@ -64,7 +67,7 @@ def _parts(entry: en.Entry, revision: int, opened: bool | None, level: int) -> l
         case en.Answer():
             return verbatim(entry.blocks.text.strip(), _QUOTED, role="italic muted")
         case en.Banner():
-            return [Text(line, ((" ", ""),)) for line in entry.lines]
+            return list(entry.parts)
         case en.TurnSummary():
             offer = ((" · /diff /undo", "muted"),) if entry.is_latest and entry.work.recorded else ()
             return [marked(line + offer)] if (line := phrases.facts(entry)) else []
@@ -159,7 +162,7 @@ def _call(entry: en.CallEntry, level: int) -> Iterator[Part]:
 
 
 def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
-    """What shows under a closed row: the work going on, a change made, or why a command failed."""
+    """What shows under a closed row: the work going on, a change made, or how a command ended."""
     finished = entry.finished
     if finished is None:
         return _last_lines(entry.output, 1 if entry.call.name == "delegate" else _RUNNING_LINES)
@@ -171,6 +174,8 @@ def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
     # With no brief, the row itself has the error. So has a rule's denial, and a hook's words have a row of their own.
     if result.has_failure and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
         return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
+    if entry.call.name == "shell" and not result.has_failure:
+        return _last_lines(_NOTES.sub("", result.text[-_TAIL_CHARACTERS:]), _SUCCESS_LINES)
     return ()
 
 

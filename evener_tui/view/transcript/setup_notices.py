@@ -11,6 +11,7 @@ from evener_tui.protocol.events import Notice
 from evener_tui.text import one_line
 
 _NAMED = 4
+_REMEDY = re.compile(r"(?<= )/(?:trust(?: user)?|import|model)\b")
 _CLAUSE_END = re.compile(r"[:,.;] ")
 
 
@@ -37,7 +38,9 @@ def folded(notices: Sequence[Notice], cwd: str, home: str) -> list[Notice]:
 
 
 def _first_clause(notice: Notice) -> str:
-    """Its first clause, which for a diagnostic is the file."""
+    """Its first clause, which for a diagnostic is the file, and the control that settles it."""
     clause = one_line(_CLAUSE_END.split(notice.message, maxsplit=1)[0], 100)
+    if remedy := _REMEDY.search(notice.message, len(clause)):
+        clause += f" → {remedy[0]}"
     others = f" and {len(notice.details) - 1} more" if len(notice.details) > 1 else ""
     return f"{clause}{others} ({notice.category.replace('_', ' ')})" if notice.category else clause
