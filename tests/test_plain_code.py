@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from evener_tui import api
+
 ROOT = Path(__file__).parent.parent
 GIVE_A_BOOL = {"bool", "any", "all", "isinstance", "startswith", "endswith"}
 
@@ -38,7 +40,7 @@ def looks_like_a_bool(node):
 def test_no_two_classes_have_one_name(nodes):
     places = defaultdict(list)
     for node, place in nodes:
-        if isinstance(node, ast.ClassDef):
+        if isinstance(node, ast.ClassDef) and node.name not in api.__all__:  # those are named for their users
             places[node.name].append(place)
     assert {name: found for name, found in places.items() if len(found) > 1} == {}
 

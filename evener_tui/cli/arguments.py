@@ -134,6 +134,13 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--withdraw", action="store_true", help="on resuming, take back the input that keeps failing")
     run.add_argument("--require-checks", action="store_true", help="fail if a check of a skill is not met")
     run.add_argument("--detach", action="store_true", help="print its id and leave it running; its questions wait")
+    for flag, text in (
+        ("--result", "write what came of the run there, as JSON; - is stdout, in place of the answer"),
+        ("--output-schema", "make the answer a JSON value that is valid by this JSON Schema"),
+    ):
+        run.add_argument(flag, metavar="FILE", help=text)
+    standing = "add standing instructions, which stay with the session; repeats"
+    run.add_argument("--instructions", metavar="FILE", action="append", default=[], help=standing)
     catalog = command("catalog", "the skills and commands that a session here would find", json=True)
     catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
     check = command("check", "lint skills, commands and plugins", json=True)
@@ -177,7 +184,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("hub", "relay AppWire to all of this host's sessions"),
     ):
         command(name, text).add_argument("--stdio", action="store_true", required=True, help="on stdin and stdout")
-    command("schema", "print AppWire's JSON Schema")
+    command("schema", "print the JSON Schema of AppWire, and of `run --result`")
     command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
     return parser
 

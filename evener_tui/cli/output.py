@@ -22,8 +22,12 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def print_json(value: object, *, indent: int = 2) -> None:
+def json_bytes(value: object, *, indent: int) -> bytes:
     encoded = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1)
+    return _OBEYED.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded) + b"\n"
+
+
+def print_json(value: object, *, indent: int = 2) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(_OBEYED.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded) + b"\n")
+    sys.stdout.buffer.write(json_bytes(value, indent=indent))
     sys.stdout.buffer.flush()

@@ -8,9 +8,11 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,17 +20,17 @@ from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.appwire.server.host_methods import read_image
 from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli import stdin
-from evener_tui.cli.output import tell
-from evener_tui.cli.run_report import RunReport
-from evener_tui.client.turn import SessionLost, TurnDriver
-from evener_tui.config.presets import PREVIEW
+from evener_tui.cli.output import print_json, tell
+from evener_tui.cli.run_report import RunReport, tell_of_denials
+from evener_tui.client.script import NO_OUTPUT, Script
+from evener_tui.client.turn import SessionLost
+from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.session.instructions.attachments import attached_text
-from evener_tui.session.model import require_choice
 from evener_tui.system.files import Unreadable, decode_text
 from evener_tui.text import printable
 
@@ -39,32 +41,67 @@ _WAYS_ON = {
     "provider_error": "`--continue` tries again. If the input is at fault, `--continue --withdraw` takes it back.",
     "refusal": "`--continue --withdraw` takes the input back.",
     **dict.fromkeys(("cost_limit", "step_limit", "output_limit"), "`--continue` goes on."),
+    "invalid_output": "`--continue` tries again.",
 }
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Misuse(Problem):
+    """Wrong usage that the parser cannot see."""
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if misuse := _misuse(arguments):
-        tell(f"evener-tui run: {misuse}")
+    this = _Run(arguments)
+    try:
+        with _writing_result(this.script, arguments.result):
+            return this.exit_code()
+    except _Misuse as error:
+        tell(f"evener-tui run: {error}")
         return 2
-    found = _settle_stdin(arguments)
-    if found == "ambiguous":
-        tell(f"evener-tui run: {_STDIN_SHARED}\n{_SAY_WHOSE}")
-        return 2
-    items = _input(arguments)
-    if is_blank(items) and arguments.ref is None:
-        tell("evener-tui run: give a prompt, as an argument or on stdin, or select a --skill or --command.")
-        return 2
-    items = () if is_blank(items) else items
-    if arguments.detach:
-        from evener_tui.cli.run_detached import run_detached
 
-        code = asyncio.run(run_detached(arguments, lambda cwd: tuple(_named_from(cwd, each) for each in items)))
-    else:
-        code = asyncio.run(_Run(arguments).main(items, watch_stdin=found == "silent"))
-    if found == "silent" and stdin.holds_data():
-        tell(f"evener-tui run: {_STDIN_LATE}\n{_SAY_WHOSE}")
-        return 1
-    return code
+
+@contextmanager
+def _writing_result(script: Script, written: str | None) -> Iterator[None]:
+    """However the block ends."""
+    if written is None:
+        yield
+        return
+    from evener_tui.cli.run_files import ResultFile
+
+    try:
+        file = ResultFile(written)
+    except Problem as error:
+        raise _Misuse(error) from None
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _SIGNALS}
+    try:
+        yield
+    except Exception as error:
+        if script.ending.status != "failed":
+            code = "usage" if isinstance(error, _Misuse) else "not_started" if isinstance(error, Problem) else ""
+            script.fail(code or "internal_error", hide(printable(str(error))))
+        raise
+    finally:
+        try:
+            for number in _SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
+            file.write(script.result())
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def _read_files(arguments: argparse.Namespace) -> dict[str, Any] | None:
+    """Adds the instructions to the options, and gives the output schema."""
+    if not arguments.instructions and arguments.output_schema is None:
+        return None
+    from evener_tui.cli.run_files import read_instructions, read_schema
+
+    try:
+        instructions = {os.path.normpath(each): read_instructions(each) for each in arguments.instructions}
+        arguments.options = replace(arguments.options, instructions=instructions)
+        return None if arguments.output_schema is None else read_schema(arguments.output_schema)
+    except Problem as error:
+        raise _Misuse(error) from None
 
 
 def _misuse(arguments: argparse.Namespace) -> str:
@@ -74,8 +111,9 @@ def _misuse(arguments: argparse.Namespace) -> str:
         return "write --resource SERVER:URI."
     if [arguments.prompt, *arguments.file].count("-") > 1:
         return "stdin can be read only once: as the prompt, or as one --file."
-    if arguments.detach and (arguments.withdraw or arguments.require_checks):
-        return "--detach does not wait for the turn, so it takes neither --withdraw nor --require-checks."
+    about_the_end = (arguments.withdraw, arguments.require_checks, arguments.result, arguments.output_schema)
+    if arguments.detach and any(about_the_end):
+        return "--detach does not wait, so it takes none of --withdraw, --require-checks, --result and --output-schema."
     return "--withdraw needs --continue or --resume." if arguments.withdraw and arguments.ref is None else ""
 
 
@@ -144,72 +182,78 @@ class _Run:
         self._arguments = arguments
         self._report = RunReport(as_json=arguments.json)
         self._host = new_host()
-        self._driver = TurnDriver(partial(Connection, self._host), self._watch)
-        self._jobs: list[str] = []  # those that began during this run
-        self._stopped_by = ""  # the error code of the latest turn
+        self.script = Script(partial(Connection, self._host), self._report.update)
 
-    async def main(self, items: Items, *, watch_stdin: bool) -> int:
-        driver, task = self._driver, asyncio.current_task()
+    def exit_code(self) -> int:
+        arguments, script = self._arguments, self.script
+        if misuse := _misuse(arguments):
+            raise _Misuse(misuse)
+        schema, found = _read_files(arguments), _settle_stdin(arguments)
+        if found == "ambiguous":
+            raise _Misuse(f"{_STDIN_SHARED}\n{_SAY_WHOSE}")
+        items = _input(arguments)
+        if is_blank(items) and arguments.ref is None:
+            raise _Misuse("give a prompt, as an argument or on stdin, or select a --skill or --command.")
+        items = () if is_blank(items) else items
+        if arguments.detach:
+            from evener_tui.cli.run_detached import run_detached
+
+            code = asyncio.run(run_detached(arguments, lambda cwd: tuple(_named_from(cwd, each) for each in items)))
+        else:
+            asyncio.run(self._main(items, schema, watch_stdin=found == "silent"))
+            code = 0 if script.ending.status == "completed" else 1
+        if found == "silent" and stdin.holds_data():
+            tell(f"evener-tui run: {_STDIN_LATE}\n{_SAY_WHOSE}")
+            script.fail("stdin_late", _STDIN_LATE.capitalize())
+            code = 1
+        tell_of_denials([each for each in script.events if isinstance(each, ev.CallDenied)])
+        return code
+
+    async def _main(self, items: Items, schema: dict[str, Any] | None, *, watch_stdin: bool) -> None:
+        script, task = self.script, asyncio.current_task()
         assert task
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         if watch_stdin:
             stdin.when_text_comes(task.cancel)
         try:
-            succeeded = await self._converse(await self._open(), items)
-            for job_id in self._jobs:
-                await driver.client.call(wire.JOB_STOP, wire.OnJob(driver.ref, job_id))
-            if self._jobs:
-                driver.catch_up()
-            await driver.client.close()
+            thread = await script.open(_target(self._arguments), require_checks=self._arguments.require_checks)
+            self._report.opened(thread)
+            await self._converse(tuple(_named_from(thread.cwd, each) for each in items), schema)
+            await script.stop_jobs()
+            if self._arguments.result:
+                await script.find_changes()
+            await script.driver.client.close()
             await self._host.until_empty()  # someone may have attached
-            return 0 if succeeded else 1
         except SessionLost as error:
+            script.fail_with(error)
             raise Problem(f"{error} `--continue` goes on from its journal.") from None
         except asyncio.CancelledError:  # before the turn or after it, or a second signal
-            return 1
+            script.ending = ev.TurnFinished("interrupted")
         finally:
             await self._host.close()
 
-    async def _open(self) -> wire.Thread:
-        arguments, driver = self._arguments, self._driver
-        cwd, options, ref, moved = arguments.cwd, arguments.options, arguments.ref, arguments.moved
-        if ref is None:
-            thread, status = await driver.open(wire.THREAD_START, wire.Start(cwd, options, headless=True))
-        elif arguments.fork:
-            thread, status = await driver.open(wire.THREAD_FORK, wire.Fork(cwd, options, ref, moved=moved))
-        else:
-            thread, status = await driver.open(wire.THREAD_RESUME, wire.Resume(cwd, options, ref, moved=moved))
-        if status.model == PREVIEW:
-            require_choice(Path(thread.cwd), thread.evener.options, trusted=status.trusted)
-        await driver.client.call(wire.CHECKS_SET, wire.SetChecks(thread.ref, True, arguments.require_checks))
-        self._report.opened(thread)
-        return thread
-
-    async def _converse(self, thread: wire.Thread, items: Items) -> bool:
-        driver = self._driver
+    async def _converse(self, items: Items, schema: dict[str, Any] | None) -> None:
+        arguments, script = self._arguments, self.script
+        wants_output = script.wants_output(items, schema)
+        self._report.prints_answers = not wants_output and arguments.result != "-"
         try:
-            succeeded = await driver.until_idle()
-            if self._arguments.withdraw:
-                await driver.request(wire.TURN_WITHDRAW)
-                succeeded = True
-            # A failed turn's input is still in the context, so a new prompt takes it along.
-            state = (await driver.client.call(wire.THREAD_READ, wire.Read(driver.ref, limit=0))).thread.evener
-            if state.status and state.status.can_continue and succeeded and (state.queue or not items):
-                succeeded = await driver.request(wire.TURN_CONTINUE)
-            if items:
-                succeeded = await driver.send(tuple(_named_from(thread.cwd, each) for each in items))
-            if advice := _WAYS_ON.get(self._stopped_by):
-                tell(advice)
-            return succeeded
+            await script.converse(items, schema, withdraw=arguments.withdraw)
         except asyncio.CancelledError:
-            await driver.request(wire.TURN_INTERRUPT)
-            return False
+            await script.interrupt()
+        except Problem as error:
+            script.fail_with(error)
+            raise
+        if wants_output and script.has_output and not (arguments.json or arguments.result == "-"):
+            print_json(script.result().output, indent=0)
+        if script.ending is NO_OUTPUT:
+            tell(NO_OUTPUT.message)
+        elif advice := _WAYS_ON.get(script.ending.error_code or ""):
+            tell(advice)
 
-    def _watch(self, update: wire.Update) -> None:
-        self._report.update(update)
-        for event in update.events:
-            if isinstance(event, ev.TurnFinished):
-                self._stopped_by = event.error_code or ""
-            elif isinstance(event, ev.JobStarted) and not event.by_user:
-                self._jobs.append(event.job_id)
+
+def _target(arguments: argparse.Namespace) -> wire.Target:
+    if arguments.ref is None:
+        return wire.Start(arguments.cwd, arguments.options, headless=True)
+    kind = wire.Fork if arguments.fork else wire.Resume
+    return kind(arguments.cwd, arguments.options, arguments.ref, moved=arguments.moved)

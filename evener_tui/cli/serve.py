@@ -50,15 +50,18 @@ async def _on_stdio(host: Host | None, arguments: argparse.Namespace) -> None:
 
 
 def schema(arguments: argparse.Namespace) -> int:
+    from evener_tui.client.result import RunResult
+
     methods = list(wire.METHODS.values())
     types: list[Any] = [kind for method in methods for kind in (method.params, method.result)]
-    (*schemas, update), definitions = msgspec.json.schema_components([*types, wire.Update])
+    (*schemas, update, result), definitions = msgspec.json.schema_components([*types, wire.Update, RunResult])
     pairs = zip(methods, schemas[::2], schemas[1::2], strict=True)
     print_json(
         {
             "protocolVersion": wire.PROTOCOL_VERSION,
             "methods": {method.name: {"params": params, "result": result} for method, params, result in pairs},
             "notifications": {wire.UPDATE: update},
+            "runResult": result,
             "$defs": definitions,
         }
     )

@@ -48,15 +48,17 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     effort: Effort | None = None
     max_cost: Dollars | None = None  # of one turn; 0 lifts the limit
     max_steps: Annotated[int, msgspec.Meta(ge=0)] | None = None  # requests in one turn
+    instructions: dict[str, str] = {}  # standing ones, which stay with the session: each text, by its name
     trial: Trial | None = None
     # The name of a new git worktree to start in, or of the one whose latest session to resume. No session keeps it.
     worktree: str | None = None
 
     def over(self, defaults: Options) -> Options:
-        """`defaults`, with whatever is given here in their place. Deny rules add up: none is ever dropped."""
+        """`defaults`, with whatever is given here in their place. Deny rules and instructions add up."""
         blank = Options()
         given = {key: value for key, value in msgspec.structs.asdict(self).items() if value != getattr(blank, key)}
         given["deny"] = tuple(dict.fromkeys((*defaults.deny, *self.deny)))
+        given["instructions"] = defaults.instructions | self.instructions
         return msgspec.structs.replace(defaults, **given)
 
     def base_urls(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ Journals store these and released clients decode them. So a field is never renam
 from __future__ import annotations
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -363,6 +363,19 @@ class SkillChecked(_Event, frozen=True):
         return sum(each.status == "unmet" for each in self.checks)
 
 
+class OutputRequested(_Event, frozen=True):
+    """The answer to this input must be a JSON value that is valid by this schema."""
+
+    input_id: str
+    schema: dict[str, Any]
+
+
+class OutputAccepted(_Event, frozen=True):
+    """The latest reply, as such a value. A hook or a check may still send the model back."""
+
+    value: Any
+
+
 class TodosSet(_Event, frozen=True):
     todos: tuple[Todo, ...]  # the whole list
 
@@ -549,6 +562,8 @@ Event = (
     | ChecksLoaded
     | CallMatched
     | SkillChecked
+    | OutputRequested
+    | OutputAccepted
     | TodosSet
     | NotePinned
     | CompactionRequested
@@ -571,5 +586,14 @@ class ToolOutput(_Event, frozen=True):
     text: str
 
 
+class CallDenied(_Event, frozen=True):
+    """A call, a delegate's too, or a command's connection to a host."""
+
+    tool: str
+    subject: str
+    reason: str
+    allow: tuple[str, ...] = ()  # the rules that, given together as --allow, would have let it run
+
+
 # What clients see as it happens and no journal keeps.
-Live = TextDelta | ReasoningDelta | Retrying | ToolOutput | Notice
+Live = TextDelta | ReasoningDelta | Retrying | ToolOutput | CallDenied | Notice

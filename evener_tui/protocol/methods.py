@@ -107,6 +107,7 @@ class Setup(Message, frozen=True):
     options: Options = Options()
     hints: bool = False  # whether a client should offer the skill that a draft seems to be for
     resource_servers: tuple[str, ...] = ()  # the MCP servers that have resources
+    output_due: bool = False  # unfinished work has an output schema; it is up to date when the session opens
 
 
 class ThreadState(Setup, frozen=True):
@@ -307,6 +308,11 @@ class SaveChecks(Named, frozen=True):
 class SetChecks(OnThread, frozen=True):
     is_last_turn: bool = False  # every verdict is reported, and a check that is pending is unmet
     required: bool = False  # a check that is unmet or unreadable fails the turn
+
+
+class SetOutput(OnThread, frozen=True):
+    schema: dict[str, Any]
+    input_id: str = ""  # the `clientMutationId` of an input that is yet to be sent; if empty, the latest input
 
 
 class ReadContext(OnThread, frozen=True):
@@ -577,6 +583,8 @@ SKILL_SAVE = Method("thread/skill/save", SaveSkill, Nothing)
 CHECKS_DRAFT = Method("thread/checks/draft", Named, ChecksDraft, slow=True)
 CHECKS_SAVE = Method("thread/checks/save", SaveChecks, Nothing)
 CHECKS_SET = Method("thread/checks/set", SetChecks, Nothing)
+MODEL_REQUIRE = Method("thread/script/requireModel", OnThread, Nothing)
+OUTPUT_SET = Method("thread/script/setOutput", SetOutput, Nothing)
 PERMISSIONS_READ = Method("thread/permissions/read", OnThread, PermissionsReport)
 PERMISSIONS_REMOVE = Method("thread/permissions/remove", Named, Nothing)
 PERMISSIONS_EXPLAIN = Method("thread/permissions/explain", Named, Lines, slow=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from evener_tui.protocol.messages import Image, Value
 
 DENIED_BY = "denied by "  # starts the brief of a call that a rule denied
+NEEDS_APPROVAL = "it needs approval"  # why a call was denied, where there is no other reason
 
 
 class Approval(Value, frozen=True):

@@ -74,7 +74,7 @@ def _ledger(state: State, config: Configuration) -> Iterator[LedgerRow]:
         )
     held, coming = state.context.held(), reloads.coming(state)
     rows = [(each.instruction, "pending" if each.invocation in state.obligations else "present") for each in held]
-    present = {(instruction.kind, instruction.name) for instruction, _ in rows}
+    present = {(instruction.kind, instruction.name) for instruction, _ in (*rows, *config.environment.instructions)}
     rows += [(instruction, "dropped") for key, instruction in state.instructions.items() if key not in present]
     for instruction, where in rows:
         if instruction.kind == "skill" and instruction.name in state.pinned:

@@ -13,7 +13,7 @@ from evener_tui.config.choices import ModelChoice, remember
 from evener_tui.config.folders import project_levels, torn_writes_folder
 from evener_tui.config.options import Effort, Options
 from evener_tui.config.providers_file import without_credentials
-from evener_tui.config.secrets import add_secrets, find_secrets
+from evener_tui.config.secrets import add_secrets, find_secrets, hide
 from evener_tui.config.worktrees import worktree_at
 from evener_tui.extensions.claude.gateway import gateway_secrets
 from evener_tui.extensions.environment.loading import Environment, load_environment, project_folder
@@ -108,6 +108,10 @@ def _look_around(
     for variables in (environment.settings.variables, *environment.settings.plugin_options.values()):
         add_secrets(each for name, value in variables.items() for each in secrets_in_variable(name, value))
     add_secrets(gateway_secrets(environment.settings.setups))
+    if options.instructions:
+        from evener_tui.session.instructions.given import given_files
+
+        environment.instructions += given_files(options)
     if options.trial:
         fit_environment(environment, options.trial, options)
     workspace = workspace_of(environment, options, temp_folder)
@@ -147,6 +151,7 @@ def _options_to_record(state: State, config: Configuration) -> list[ev.Event]:
     base_url = options.base_url and without_credentials(options.base_url)
     others = {provider: without_credentials(url) for provider, url in options.other_base_urls.items()}
     lasting = replace(options, trust=False, permissions=None, allow=(), base_url=base_url, other_base_urls=others)
+    lasting = replace(lasting, instructions={name: hide(text) for name, text in options.instructions.items()})
     return [] if lasting == state.options or config.model.problem else [ev.OptionsChosen(lasting)]
 
 

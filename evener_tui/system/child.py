@@ -36,6 +36,7 @@ class Program(Struct, frozen=True):
     lingers: bool = False  # what it leaves running is not killed when it ends, but when the block does
     grace: float = 0  # seconds in which it may end by itself before SIGTERM
     clearing: float = 0  # seconds between SIGTERM and SIGKILL, for all its processes. With none, there is no SIGTERM.
+    keeps_supervisor: bool = True  # for the next program; otherwise the block's end leaves no process and no thread
 
 
 class Exit(Struct, frozen=True):
@@ -49,7 +50,7 @@ async def supervised(program: Program) -> AsyncIterator[Child]:
     """Leaving the block kills all of the program's processes, and so does our own death. Raises `OSError`."""
     with ExitStack() as closing:
         order = _order(program)
-        child = Child(closing, piped=program.piped)
+        child = Child(closing, piped=program.piped, keeps_supervisor=program.keeps_supervisor)
         try:
             await child.begin(order)
             yield child
@@ -67,10 +68,10 @@ def _order(program: Program) -> bytes:
 class Child:
     """Made by `supervised`. `stdout`, `stderr` and `notes` are our ends of its pipes, which close with the block."""
 
-    def __init__(self, closing: ExitStack, *, piped: bool) -> None:
+    def __init__(self, closing: ExitStack, *, piped: bool, keeps_supervisor: bool) -> None:
         self._loop, self._closing = asyncio.get_running_loop(), closing
-        self._supervisor = _Supervisor.idle_or_new()
-        closing.callback(self._supervisor.release)
+        self._supervisor = _Supervisor.idle_or_new() if keeps_supervisor else _Supervisor()
+        closing.callback(self._supervisor.release if keeps_supervisor else self._supervisor.end)
         self.pid = self._supervisor.process.pid  # of the process above all of its own
         with ExitStack() as theirs:
             self._lifeline, lifeline = socket.socketpair()
@@ -112,9 +113,9 @@ class Child:
         self._closing.callback(read_some)
         return read_some
 
-    async def stream(self, pipe: io.FileIO) -> asyncio.StreamReader:
+    async def stream(self, pipe: io.FileIO, longest_line: int = 1 << 16) -> asyncio.StreamReader:
         """In place of `read`, for a reader that sets the pace."""
-        reader = asyncio.StreamReader()
+        reader = asyncio.StreamReader(longest_line)
         transport, _ = await self._loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
         self._closing.callback(transport.close)
         return reader
@@ -210,6 +211,11 @@ class _Supervisor:
         self.is_reusable = False
         with suppress(OSError):  # if it has just died, the lifeline ends at once
             socket.send_fds(self._socket, [b"."], descriptors)
+
+    def end(self) -> None:
+        """Blocks for the few milliseconds in which it clears up and exits."""
+        self._socket.close()
+        self.process.wait()
 
     def release(self) -> None:
         if self.is_reusable and len(self._idle) < _IDLE_LIMIT:

@@ -60,6 +60,8 @@ def model(request):
         calls += [("present_plan", {"plan": "The plan."})]
     if "make room" in asked:
         calls += [("compact_context", {"note_to_self": "A note.", "reload_skills": ["rules"]})]
+    if "JSON Schema" in asked:
+        return Reply("[]" if "is not valid" in asked else "Not JSON yet.")
     return Reply("", tuple(calls)) if calls else Reply("Done. " * 20)
 
 
@@ -102,6 +104,8 @@ class Player:
         await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
         await self.send(wire.TURN_QUEUE, "serving", TextItem("work in parallel"))
         await self.settle()
+        await self.client.call(wire.OUTPUT_SET, wire.SetOutput(self.ref, {"type": "array"}, "structured"))
+        await self.send(wire.TURN_QUEUE, "structured", TextItem("give a list"))
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
         await self.settle()
         write_skill(Path(cwd, "skills"), "rules", f"{BODIES['rules']}\nEdited.\n")

@@ -177,6 +177,10 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
+            if method.name.startswith("thread/script/"):
+                from evener_tui.appwire.server.script_methods import SCRIPT_METHODS
+
+                return await SCRIPT_METHODS.call(target, method, params)
             table = next(
                 (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS, MCP_METHODS) if method in each),
                 THREAD_METHODS,

@@ -7,6 +7,7 @@ _NAMES = (
     "confinement",
     "jobs",  # before those that judge an answer, which is not the last while a delegate has yet to report
     "hooks",
+    "output_schema",  # before the checks, so that a turn which they fail still has its output
     "checks",  # after the hooks, which can still send the model back
     "network",  # after the jobs, which must have ended before it closes
     "mcp",

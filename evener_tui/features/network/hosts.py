@@ -11,7 +11,7 @@ from evener_tui.config.secrets import hide, known_secrets
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
-from evener_tui.protocol.results import Approval
+from evener_tui.protocol.results import DENIED_BY, NEEDS_APPROVAL, Approval
 from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.rule_lists import RULE_GRANT, Rules
 from evener_tui.sandbox.network.destination import Destination
@@ -59,6 +59,8 @@ class Hosts:
         if known_secrets().occurs_in_any_case(to.host):
             return "Its name holds a key or another secret, which is never sent."
         rule = _deciding_rule(to, await asyncio.to_thread(self._rules))
+        if rule and rule.action == "deny":
+            self._session.announce(ev.CallDenied("network", str(to), f"{DENIED_BY}{rule.text}"))
         if rule and rule.action != "ask":
             return _refusal_by(rule)
         self._asking.add(asking := asyncio.create_task(self._ask(command, answered, to)))
@@ -84,6 +86,7 @@ class Hosts:
             answered[str(to)] = ""
             if answer.decision == "deny":
                 answered[str(to)] = f"It was denied. {answer.message or _ADVICE}"
+                session.announce(ev.CallDenied("network", str(to), approval.reason or NEEDS_APPROVAL, approval.rules))
             else:
                 with suppress(Problem):  # it then holds for this command only
                     kept = remember(approval, answer, session.workspace.project) if answer.decision == "session" else []

@@ -38,6 +38,15 @@ def added(
     ]
 
 
+def given_anew(state: State, standing: Iterable[Instruction]) -> list[ev.Event]:
+    """Makes those owed that came as an option and have had no receipt. The files that are found get none."""
+    return [
+        owed(Delivery(f"standing/{each.name}", each))
+        for each in standing
+        if not each.source and state.instructions.get((each.kind, each.name)) != each
+    ]
+
+
 def failed(outcome: ev.Outcome, code: str, message: str) -> ev.Outcome:
     if isinstance(outcome, ev.SkillOutcome):
         return ev.SkillOutcome(outcome.invocation, outcome.name, outcome.route, "failed", code, message)
@@ -59,7 +68,7 @@ def audit(state: State) -> Iterator[list[ev.Event]]:
         if isinstance(outcome, ev.SkillOutcome):
             if offer := activation.repair(state, outcome):
                 yield offer.events()
-        elif outcome.invocation not in state.context.positions:
+        elif outcome.invocation not in state.context.positions and outcome.instruction.lifetime != "permanent":
             yield [failed(outcome, "context_budget", "It left the context before any model had read it.")]
 
 

@@ -166,7 +166,9 @@ def _instruction_outcome(state: State, event: ev.InstructionOutcome) -> None:
     state.obligations[event.invocation] = event
     if event.instruction.kind == "plan":
         state.plan_to_deliver = ""
-    if event.invocation not in state.context.positions:
+    if event.instruction.lifetime == "permanent":  # it is in the system prompt
+        _enter(state, event.instruction)
+    elif event.invocation not in state.context.positions:
         state.context.mark_last(Delivery(event.invocation, event.instruction))
         _enter(state, event.instruction)
 

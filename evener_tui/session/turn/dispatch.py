@@ -46,6 +46,8 @@ async def dispatch(runtime: Runtime) -> None:
         runtime.commit(*await feature.before_request(runtime))
     mode, can_present = runtime.root.config.workspace.permissions, "present_plan" in config.tools.offered
     runtime.commit(*modes.briefing(state, mode, runtime.fresh_id("plan"), can_present=can_present))
+    if not runtime.depth:
+        runtime.commit(*ledger.given_anew(state, (each.instruction for each in config.environment.instructions)))
     # What was asked for explicitly takes its room before any reload does, and tool results give way to both.
     for events in ledger.audit(state):
         runtime.commit(*events)
@@ -80,7 +82,7 @@ async def _look_at_sources(runtime: Runtime) -> None:
     state = runtime.state
     if state.tally.steps or runtime.depth:
         return
-    standing = [each.instruction for each in runtime.config.environment.instructions]
+    standing = [each.instruction for each in runtime.config.environment.instructions if each.instruction.source]
     instructions, skills = [*standing, *sources.in_use(state)], sources.skills_in_use(state)
 
     def look() -> list[ev.Notice]:

@@ -71,9 +71,8 @@ def failure(state: State, budget: Budget, cause: str) -> list[ev.Event]:
 def _not_of_an_input(state: State) -> list[ev.InstructionOutcome]:
     """The templates, notes, plans and folders' instructions that are owed."""
     theirs = ledger.owed_to(state, state.unanswered)
-    return [
-        each for each in state.obligations.values() if isinstance(each, ev.InstructionOutcome) and each not in theirs
-    ]
+    owed = (each for each in state.obligations.values() if isinstance(each, ev.InstructionOutcome))
+    return [each for each in owed if each not in theirs and each.instruction.lifetime != "permanent"]
 
 
 def withdrawal(state: State) -> list[ev.Event]:

@@ -19,6 +19,7 @@ from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion
 from evener_tui.protocol.results import Approval, Result
 from evener_tui.rules.decide import Opinion, Verdict, decide
 from evener_tui.rules.effects import Calls, Effect, change_nothing
+from evener_tui.rules.language.rule import Rule
 from evener_tui.rules.rule_lists import Rules
 from evener_tui.session.feature import CallWatcher
 from evener_tui.session.runtime import Runtime
@@ -103,6 +104,10 @@ class Pipeline:
         if verdict.approvals and not refusal:
             plan, verdict, refusal = await self._consult(plan, verdict, lambda each: each.asking)
         if refusal := refusal or await self._admit(plan, verdict):
+            from evener_tui.session.turn.denials import denial
+
+            judge = partial(self._decide, plan)
+            self._runtime.root.announce(await asyncio.to_thread(denial, self._call, plan.effects, refusal, judge))
             return reduce(lambda result, each: each.refused(result), watchers, refusal)
         result = await self._carry_out(plan)
         for at, watcher in enumerate(watchers):
@@ -159,11 +164,15 @@ class Pipeline:
         opinions = filter(None, (each.opinion for each in self._watchers))
         return max(opinions, key=lambda each: each.action == "ask", default=None)
 
-    def _rules(self) -> Rules:
-        return rules_of(self._runtime.workspace, frozenset(self._runtime.root.state.grants))
+    def _rules(self, more: Sequence[Rule] = ()) -> Rules:
+        workspace = self._runtime.workspace
+        if more:
+            workspace = replace(workspace, rules=(*workspace.rules, *more))
+        return rules_of(workspace, frozenset(self._runtime.root.state.grants))
 
-    def _decide(self, plan: Plan) -> Verdict:
-        return decide(plan.effects, self._rules(), self._runtime.workspace.permissions, self._call.name, self._opinion)
+    def _decide(self, plan: Plan, more: Sequence[Rule] = ()) -> Verdict:
+        mode = self._runtime.workspace.permissions
+        return decide(plan.effects, self._rules(more), mode, self._call.name, self._opinion)
 
     def _prepare(self) -> tuple[Plan, Verdict]:
         runtime, config, call = self._runtime, self._config, self._call
