@@ -14,6 +14,7 @@ Follow = Callable[[wire.Update | None], None]  # `None`: the link has dropped
 class Links:
     def __init__(self) -> None:
         self.local = InProcess(lambda update: self._tell("", update))
+        self.carries_to: set[str] = set()  # for this run, whatever is remembered
         self.followers: list[tuple[str, Follow]] = []
         self._clients: dict[str, wire.Client] = {"": self.local}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from evener_tui.extensions.carried import Carried
 from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.commands.discovery import SlashCommand, discover_commands
 from evener_tui.extensions.diagnostics import Reader
@@ -29,6 +30,7 @@ class Catalog(Struct):
     skill_diagnostics: list[Diagnostic] = []
     command_diagnostics: list[Diagnostic] = []
     skill_roots: list[Root] = []
+    carried: list[Carried] = []  # as they were just before it was made
 
     def skills_on_disk(self) -> dict[str, Skill]:
         """What `skills` would be if the same roots were read now."""
@@ -83,21 +85,22 @@ def discover(
     trusted: bool = False,
     setups: Sequence[ClaudeSetup] = (),
     read: Reader = read_bytes,
+    carried: Sequence[Carried] = (),
 ) -> Catalog:
     """`read` is for the project's commands and roles. A skill may be linked from anywhere: only a valid one loads."""
-    catalog = Catalog()
+    catalog = Catalog(carried=list(carried))
     catalog.plugins = load_plugins(plugin_folders, catalog.skill_diagnostics) + adopted_plugins(setups)
     plugins = [plugin for plugin in catalog.plugins if plugin.name not in disabled_plugins]
-    roots = skill_roots(cwd, skills_dirs, plugins, setups)
+    roots = skill_roots(cwd, skills_dirs, plugins, setups, carried)
     catalog.skill_roots, catalog.skills = roots, switched(discover_skills(roots, catalog.skill_diagnostics))
     catalog.skill_diagnostics += undiscovered("skills", setups, roots, (s.source.path for s in catalog.skills.values()))
-    roots = command_roots(cwd, plugins)
+    roots = command_roots(cwd, plugins, carried)
     commands = discover_commands(roots, catalog.command_diagnostics, read)
     catalog.command_diagnostics += undiscovered("commands", setups, roots, (command.path for command in commands))
     commands.sort(key=lambda command: command.info.name)
     catalog.commands = {command.info.name: command for command in commands}
     templates = {command.info.name: command for command in commands if command.info.template}
     catalog.templates = {name: each for name, each in templates.items() if not (each.problem or each.user_only)}
-    roots = role_roots(cwd if trusted else None, plugins, setups)
+    roots = role_roots(cwd if trusted else None, plugins, setups, carried)
     catalog.roles = discover_roles(roots, catalog.command_diagnostics, read)
     return catalog

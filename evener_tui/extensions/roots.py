@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder, project_levels, shared_skills_folder, user_skills_folder
+from evener_tui.extensions.carried import Carried
 from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.plugins.manifest import Plugin
@@ -29,6 +30,7 @@ class Root(Struct, frozen=True):
     holds_one: bool = False  # it may be one skill's folder, or one file
     templates: bool = False
     adopted: bool = False  # it is Claude Code's, so sub-folders count and a skill needs no `name`
+    machine: str = ""  # the laptop that carried it here. That has judged whether a skill needs a `name`.
 
     @property
     def is_projects(self) -> bool:
@@ -52,13 +54,22 @@ def _adopted_roots(setups: Sequence[ClaudeSetup], scope: str, kind: str) -> list
     ]
 
 
+def _carried_roots(carried: Sequence[Carried], kind: str) -> list[Root]:
+    return [Root(each.folder / kind, templates=kind == "templates", machine=each.machine) for each in carried]
+
+
 def skill_roots(
-    cwd: Path | None, skills_dirs: Sequence[Path], plugins: Sequence[Plugin], setups: Sequence[ClaudeSetup] = ()
+    cwd: Path | None,
+    skills_dirs: Sequence[Path],
+    plugins: Sequence[Plugin],
+    setups: Sequence[ClaudeSetup] = (),
+    carried: Sequence[Carried] = (),
 ) -> list[Root]:
     levels = project_levels(cwd) if cwd else []
     return _each_once(
         [
             Root(BUNDLED / "skills"),
+            *_carried_roots(carried, "skills"),
             *_adopted_roots(setups, "user", "skills"),
             Root(shared_skills_folder()),
             Root(user_skills_folder()),
@@ -70,21 +81,28 @@ def skill_roots(
     )
 
 
-def command_roots(cwd: Path | None, plugins: Sequence[Plugin]) -> list[Root]:
+def command_roots(cwd: Path | None, plugins: Sequence[Plugin], carried: Sequence[Carried] = ()) -> list[Root]:
     project = []
     if cwd:
         project.append(Root(cwd / ".arcturn" / "skills", "project", templates=True))
         project += [Root(level / ".evener" / "commands", "project") for level in project_levels(cwd)]
     user = [Root(Path.home() / ".arcturn" / "skills", templates=True), Root(config_folder() / "commands")]
-    return _each_once([*plugin_roots(plugins, "commands"), *user, *project])
+    laptops = [*_carried_roots(carried, "templates"), *_carried_roots(carried, "commands")]
+    return _each_once([*plugin_roots(plugins, "commands"), *laptops, *user, *project])
 
 
-def role_roots(trusted_cwd: Path | None, plugins: Sequence[Plugin], setups: Sequence[ClaudeSetup] = ()) -> list[Root]:
+def role_roots(
+    trusted_cwd: Path | None,
+    plugins: Sequence[Plugin],
+    setups: Sequence[ClaudeSetup] = (),
+    carried: Sequence[Carried] = (),
+) -> list[Root]:
     levels = project_levels(trusted_cwd) if trusted_cwd else []
     project = [Root(level / ".evener" / "agents", "project") for level in levels]
     return [
         Root(BUNDLED / "agents"),
         *plugin_roots(plugins, "agents"),
+        *_carried_roots(carried, "agents"),
         *_adopted_roots(setups, "user", "agents"),
         Root(config_folder() / "agents"),
         *_adopted_roots(setups, "project", "agents"),

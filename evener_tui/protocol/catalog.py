@@ -27,7 +27,7 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
         return f"{place}: {self.message} {self.fix}"
 
 
-class SkillInfo(msgspec.Struct, frozen=True, rename="camel"):
+class SkillInfo(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
     name: str
     declared_name: str
     description: str
@@ -35,6 +35,7 @@ class SkillInfo(msgspec.Struct, frozen=True, rename="camel"):
     user_invocable: bool
     disable_model_invocation: bool
     allowed_tools: tuple[str, ...]
+    machine: str = ""  # the laptop that carried it here, if one did
 
 
 Switch = Literal["on", "user_only", "off"]  # how far the user has turned a skill off, whatever its file says
@@ -52,6 +53,7 @@ class CommandInfo(msgspec.Struct, frozen=True, rename="camel"):
     plugin_name: str | None
     template: bool = False  # a template skill: the model may call it too
     takes_arguments: bool = False  # its body has a placeholder for them
+    machine: str = ""  # as for a skill
 
 
 class Inventory(msgspec.Struct, frozen=True, rename="camel"):
@@ -71,6 +73,7 @@ class SkillSource(msgspec.Struct, frozen=True, omit_defaults=True):
     path: str  # as configured: links are not resolved
     plugin_root: str | None = None
     needs_name: bool = True  # otherwise its folder's name will do
+    machine: str = ""  # as in `SkillInfo`
 
 
 class SkillVersion(msgspec.Struct, frozen=True):

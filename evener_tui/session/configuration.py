@@ -63,13 +63,14 @@ class Toolbox(Struct, frozen=True):
 
 def workspace_of(environment: Environment, options: Options, temp_folder: TempFolder) -> Workspace:
     settings = environment.settings
+    carried = (each.folder for each in environment.catalog.carried)
     return Workspace(
         cwd=environment.cwd,
         project=environment.cwd if options.trial else project_levels(environment.cwd)[0],
         permissions=settings.permissions,
         sandbox=settings.sandbox,
         network=options.sandbox_net is not False,
-        readable_roots=(*settings.readable_roots, BUNDLED, *_skills_in_checkout(environment)),
+        readable_roots=(*settings.readable_roots, BUNDLED, *_skills_in_checkout(environment), *carried),
         skill_roots=(shared_skills_folder(), *settings.user_skills_dirs),
         hidden_variables=secret_variables(),
         temp_folder=temp_folder,

@@ -21,6 +21,7 @@ class Sshd:
         self.bin = folder / "bin"  # for the client's PATH
         self.down = False  # new connections are refused
         self.deaf = False  # what the server says is lost
+        self.bytes_up = self.bytes_down = 0  # to the server, and from it
         self._links = []
 
     def __enter__(self):
@@ -91,6 +92,10 @@ class Sshd:
     def _copy(self, source, target, from_server):
         with suppress(OSError):
             while data := source.recv(1 << 16):
+                if from_server:
+                    self.bytes_down += len(data)
+                else:
+                    self.bytes_up += len(data)
                 if not (from_server and self.deaf):
                     target.sendall(data)
             target.shutdown(socket.SHUT_WR)

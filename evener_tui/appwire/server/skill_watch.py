@@ -51,7 +51,12 @@ class SkillWatch:
         if self._alike and self._alike[0] is catalog and self._alike[1] == stamps:
             return []
         self._alike = (catalog, stamps)
-        return [each.lstrip() for each in differences("", catalog.skills, catalog.skills_on_disk())]
+        # A laptop has the session take up what it carries.
+        old, new = (
+            {name: skill for name, skill in skills.items() if not skill.root.machine}
+            for skills in (catalog.skills, catalog.skills_on_disk())
+        )
+        return [each.lstrip() for each in differences("", old, new)]
 
 
 def _skill_file_stats(catalog: Catalog) -> Iterator[object]:

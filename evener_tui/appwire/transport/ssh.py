@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -104,12 +105,19 @@ class Remote:
             return wire.WireError(wire.UNREACHABLE, f"ssh cannot reach {host}: {said} Check that `ssh {host}` works.")
         if exit_code == _NOT_FOUND:
             advice = (
-                "Install it there, or set EVENER_HUB_COMMAND here to the command that runs `evener-tui hub --stdio`."
+                f"Install it there: in a copy of its repository here, run\n  {_install_command(host)}\n"
+                "If it is there already, set EVENER_HUB_COMMAND here to the command that runs `evener-tui hub --stdio`."
             )
             return wire.WireError(wire.FAILED, f"evener-tui was not found on {host}. {advice}")
         if exit_code == _WRONG_USAGE:
             return wire.WireError(wire.FAILED, f"The evener-tui on {host} is too old. Upgrade it to {__version__}.")
         return wire.WireError(wire.UNREACHABLE, f"The hub on {host} ended at once. {said}")
+
+
+def _install_command(host: str) -> str:
+    """It is installed from its source, and no package index is known to have it."""
+    there = "mkdir -p evener-tui-source && cd evener-tui-source && tar x && pipx install --force ."
+    return f"git archive HEAD | ssh {shlex.quote(host)} '{there}'"
 
 
 async def _last_line(stream: asyncio.StreamReader) -> str:

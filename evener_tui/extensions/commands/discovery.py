@@ -63,7 +63,8 @@ def discover_commands(
         for path in _files(root, diagnostics):
             if command := _read_command(path, root, diagnostics, read):
                 name = command.info.name
-                if hidden := winners.get(name):
+                hidden = winners.get(name)
+                if hidden and not (hidden.info.machine and hidden.digest == command.digest):
                     message = f"`/{name}` hides {hidden.path}."
                     fix = "Rename one of them if you need both."
                     Findings(path, name, diagnostics).add(
@@ -121,7 +122,7 @@ def _command(markdown: Markdown, declared: str, root: Root, problem: str, findin
     description = markdown.text("description")
     body = markdown.body.lstrip("\n")
     hint, takes = markdown.argument_hint, takes_arguments(body)
-    info = CommandInfo(findings.name, description, hint, root.scope, plugin_name, root.templates, takes)
+    info = CommandInfo(findings.name, description, hint, root.scope, plugin_name, root.templates, takes, root.machine)
     body_line = markdown.body_line + len(markdown.body) - len(body)
     command = SlashCommand(info, path, body.rstrip("\n"), body_line, root.plugin, problem, user_only)
     _note_spans(command, findings)

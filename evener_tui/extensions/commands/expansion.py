@@ -53,6 +53,8 @@ async def expand(command: SlashCommand, arguments: str, cwd: Path, effects: Effe
     cuts = [f"the output of `{run.command}` was cut" for run in ran if run.cut]
     cuts += [f"{file.name} was cut" for file in inlined if file.cut]
     remark = "with no arguments" if command.info.takes_arguments and not arguments else ""
+    if command.info.machine:
+        remark = f"from {command.info.machine} {remark}".strip()
     itself = Instruction(
         "command", command.info.name, "turn", str(command.path), command.digest, remark=remark, cut=", ".join(cuts)
     )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.secrets import hide
+from evener_tui.extensions.carried import Carried
 from evener_tui.extensions.claude.setup import ClaudeSetup
 from evener_tui.extensions.commands.template import INLINE_CODE, lines_with_fences
 from evener_tui.extensions.diagnostics import NotAgreed
@@ -63,10 +65,16 @@ class Standing(Struct):
     waiting: list[str] = []  # as `problems`, for files that only need the user's yes
     _followed: set[Path] = set()
 
-    def gather(self) -> Standing:
+    def gather(self, carried: Sequence[Carried] = ()) -> Standing:
         """All that goes in the system prompt."""
         own = config_folder() / STANDING_FILE
-        self._take(own, self._read(own, None))
+        own_file = self._read(own, None)
+        for laptop in carried:
+            file = self._read(laptop.folder / STANDING_FILE, None)
+            if file and all(each.text != file.text for each in (own_file, *self.files) if each):
+                named = replace(file.instruction, name=STANDING_FILE, remark=f"from {laptop.machine}")
+                self.files.append(StandingFile(named, file.text))
+        self._take(own, own_file)
         setups = {each.base: each for each in self.settings.setups if each.adopted}
         levels = project_levels(self.cwd) if self.settings.trusted else []
         for level in dict.fromkeys([Path.home(), *levels]):

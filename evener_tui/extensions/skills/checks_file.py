@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.worktrees import checkout_of
+from evener_tui.extensions.carried import Carried
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.problem import Problem, Unreadable
 from evener_tui.protocol.catalog import SkillSource
@@ -40,11 +41,12 @@ def _file_name(skill_name: str) -> str:
     return skill_name.replace("%", "%25").replace("/", "%2F") + ".toml"
 
 
-def checks_path(skill: SkillSource, trusted_cwd: Path | None) -> Path | None:
-    """A trusted project's, else the user's, else the skill's own."""
+def checks_path(skill: SkillSource, trusted_cwd: Path | None, carried: Sequence[Carried] = ()) -> Path | None:
+    """A trusted project's, else the user's, else one that was carried here, else the skill's own."""
     levels = project_levels(checkout_of(trusted_cwd)) if trusted_cwd else []
     places = [level / ".evener" / "checks" / _file_name(skill.name) for level in reversed(levels)]
-    places += [users_checks_path(skill.name), Path(skill.path).with_name(CHECKS_FILE)]
+    laptops = (each.folder / "checks" / _file_name(skill.name) for each in reversed(carried))
+    places += [users_checks_path(skill.name), *laptops, Path(skill.path).with_name(CHECKS_FILE)]
     return next(filter(os.path.lexists, places), None)
 
 

@@ -9,11 +9,13 @@ from glob import iglob
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.roots import Root, children
 from evener_tui.extensions.skills.skill_file import read_skill
 from evener_tui.protocol.catalog import Diagnostic, SkillInfo, SkillSource, Switch
+from evener_tui.system.files import bytes_or_empty
 
 SKILL_FILE = "SKILL.md"
 
@@ -40,13 +42,14 @@ def read_skills(roots: Sequence[Root], diagnostics: list[Diagnostic]) -> list[Sk
     for root in roots:
         prefix = f"{root.plugin.name}:" if root.plugin else ""
         plugin_root = str(root.plugin.root) if root.plugin else None
+        needs_name = not (root.adopted or root.machine)
         for path in _skill_files(root, root_paths, diagnostics):
-            file = read_skill(path, prefix, needs_name=not root.adopted)
+            file = read_skill(path, prefix, needs_name=needs_name)
             diagnostics += file.diagnostics
             if name := file.info.name:
                 problem = next((str(item) for item in file.diagnostics if not item.advisory), "")
-                source = SkillSource(name, file.info.declared_name, path, plugin_root, needs_name=not root.adopted)
-                rivals[name].append(Skill(file.info, source, root, problem))
+                source = SkillSource(name, file.info.declared_name, path, plugin_root, needs_name, root.machine)
+                rivals[name].append(Skill(replace(file.info, machine=root.machine), source, root, problem))
     for *displaced, winner in rivals.values():
         diagnostics += [item for loser in displaced for item in _collision(winner.source, loser.source)]
     return [skill for skills in rivals.values() for skill in skills]
@@ -96,7 +99,8 @@ def _deeper_root(folder: str, root_paths: set[Path]) -> Path | None:
 
 def _collision(winner: SkillSource, loser: SkillSource) -> list[Diagnostic]:
     findings = Findings(winner.path, winner.name)
-    if os.path.realpath(winner.path) == os.path.realpath(loser.path):
+    is_copy = loser.machine and bytes_or_empty(Path(winner.path)) == bytes_or_empty(Path(loser.path))
+    if is_copy or os.path.realpath(winner.path) == os.path.realpath(loser.path):
         message = f"`{winner.name}` is the same file as {loser.path}."
         findings.add("collision", message, "Nothing needs to change.", other_source=loser.path, advisory=True)
     else:

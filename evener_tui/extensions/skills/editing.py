@@ -26,7 +26,9 @@ _BODY = "Replace this with what the model should do: the steps, the exact comman
 
 
 def is_own(skill: Skill) -> bool:
-    """An upgrade replaces the others, and whatever was put beside them."""
+    """An upgrade, or the laptop that carried them, replaces the others and whatever was put beside them."""
+    if skill.root.machine:
+        return False
     return not any(Path(skill.source.path).is_relative_to(each) for each in (BUNDLED, plugin_store()))
 
 
@@ -66,6 +68,8 @@ def _root(cwd: Path, scope: Scope) -> Path:
 def open_skill(catalog: Catalog, name: str, *, with_text: bool) -> SkillText:
     if (skill := catalog.skills.get(name)) is None:
         raise Problem(f"There is no skill called {name}.")
+    if skill.root.machine:
+        raise Problem(f"{name} is a copy from {skill.root.machine}. Edit its file there: your next message brings it.")
     if not is_own(skill):
         whose = "an installed plugin's" if skill.root.plugin else "bundled"
         raise Problem(f"{name} is {whose}, so an upgrade would undo an edit. Create your own, and turn this one off.")

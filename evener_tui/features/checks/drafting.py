@@ -91,7 +91,8 @@ def _skill_and_place(environment: Environment, name: str) -> tuple[Skill, Path]:
         near = "".join(f" Did you mean {each}?" for each in near_misses(name, catalog.skills)[:1])
         raise Problem(f"No one skill is called `{name}`.{near}")
     skill = found[0]
-    if existing := checks_path(skill.source, environment.cwd if environment.trusted else None):
+    trusted_cwd = environment.cwd if environment.trusted else None
+    if existing := checks_path(skill.source, trusted_cwd, catalog.carried):
         raise Problem(f"{skill.info.name} already has checks, in {existing}. They are left as they are.")
     if is_own(skill) and not is_locked(skill.source.path):
         return skill, Path(skill.source.path).with_name(CHECKS_FILE)

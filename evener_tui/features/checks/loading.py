@@ -34,7 +34,7 @@ def newly_loaded(
 def checks_of(skill: SkillSource, environment: Environment) -> ev.ChecksLoaded:
     """With any fault there are none: "all met" would otherwise hide the check that was lost."""
     loaded = ev.ChecksLoaded(skill.name, lasting_name(skill))
-    if not (path := checks_path(skill, environment.cwd if environment.trusted else None)):
+    if not (path := checks_path(skill, environment.cwd if environment.trusted else None, environment.catalog.carried)):
         return loaded
     findings = Findings(path)
     checks = read_checks(path, body_of(skill), findings)

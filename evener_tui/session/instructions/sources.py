@@ -16,7 +16,7 @@ from evener_tui.protocol.items import split_lines
 from evener_tui.protocol.results import Seen
 from evener_tui.session.store.items import skill_instruction
 from evener_tui.session.store.state import State
-from evener_tui.system.files import Unreadable, read_bytes
+from evener_tui.system.files import FILE_LIMIT, Unreadable, read_bytes
 from evener_tui.system.paths import real
 
 _WAYS_TO_TAKE_IT = {
@@ -45,14 +45,15 @@ def in_use(state: State) -> list[Instruction]:
 class SourceWatch:
     """It keeps each file's digest, so that one which has not changed costs a `stat`. Its methods block."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = FILE_LIMIT) -> None:
+        self._limit = limit
         self._digests: dict[str, tuple[tuple[int, ...], str]] = {}
 
     def changes(self, instructions: Iterable[Instruction], seen: Mapping[str, Seen], told: Set[str]) -> list[Notice]:
         """A notice for each change that was not `told`. One that the model made or has `seen` is no news."""
         notices = []
         for each in instructions:
-            now = self._digest(each.source)
+            now = self.digest(each.source)
             by_tools = seen.get(real(each.source).as_uri()) if each.kind in ("file", "inlined_file") else None
             known = by_tools.digest if by_tools else "?"
             subject = f"{each.source} {each.digest} {now}"
@@ -60,20 +61,21 @@ class SourceWatch:
                 notices.append(_changed(each, subject) if now else _vanished(each, subject))
         return notices
 
-    def _digest(self, path: str) -> str:
+    def digest(self, path: str) -> str:
+        """Empty if it cannot be read."""
         try:
             status = os.stat(path)
         except OSError:
             return ""
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if path not in self._digests or self._digests[path][0] != stamp:
-            self._digests[path] = (stamp, _digest_on_disk(path))
+            self._digests[path] = (stamp, _digest_on_disk(path, self._limit))
         return self._digests[path][1]
 
 
-def _digest_on_disk(path: str) -> str:
+def _digest_on_disk(path: str, limit: int = FILE_LIMIT) -> str:
     try:
-        return digest_of(read_bytes(path))
+        return digest_of(read_bytes(path, limit))
     except (FileNotFoundError, Unreadable):
         return ""
 

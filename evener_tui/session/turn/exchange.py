@@ -13,6 +13,7 @@ from evener_tui.protocol.results import Result
 from evener_tui.providers.provider import ProviderError
 from evener_tui.session.compaction.budget import Budget
 from evener_tui.session.instructions import ledger
+from evener_tui.session.instructions.standing_receipts import standing_receipts
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import State
 from evener_tui.session.turn.asking import Answering, ask
@@ -38,11 +39,14 @@ async def exchange(runtime: Runtime) -> None:
     state, config = runtime.state, runtime.config
     request, model = config.next_request(), config.model.info.id
 
+    def receipts(doubt: str = "") -> list[ev.Event]:
+        return [*standing_receipts(runtime.store, config.environment, doubt), *ledger.receipts(state, doubt)]
+
     def hear(signal: Answering) -> None:
         if isinstance(signal, Accepted):
             runtime.doing("answering")
             if config.budget.running_totals()[-1] <= _SHORT_CONVERSATION:
-                runtime.commit(*ledger.receipts(state))  # those of a longer one wait for the count
+                runtime.commit(*receipts())  # those of a longer one wait for the count
         else:
             runtime.announce(signal)
 
@@ -79,7 +83,7 @@ async def exchange(runtime: Runtime) -> None:
     searched = reply.usage and reply.usage.searches  # then the count is of several readings of the prompt
     counted_prompt = config.prompt.digest if counted and not (doubt or searched) else ""
     replied = ev.ModelReplied(reply.message, reply.usage, reply.stop, counted_prompt, model)
-    events = [*ledger.receipts(state, doubt), replied]
+    events = [*receipts(doubt), replied]
     if doubt:
         events.append(ev.Notice("prompt_cut", doubt))
     if empty:

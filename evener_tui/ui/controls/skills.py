@@ -151,6 +151,7 @@ def _skill(
         ("reloads with the next message", "good"): report.reloading,
         ("changed", "warning"): report.changed,
         ("pinned", "accent"): report.pinned,
+        (f"from {info and info.machine}", "muted"): bool(info and info.machine),
         ("user only", "muted"): bool(info and info.disable_model_invocation),
         ("model only", "muted"): bool(info and not info.user_invocable),
         (counted(len(findings), "finding"), "warning" if problems else "muted"): bool(findings),

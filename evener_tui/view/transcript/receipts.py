@@ -23,6 +23,8 @@ def receipt(entry: Receipt) -> Line:
         label, tokens, cut, how = outcome.name, outcome.tokens, "", _ROUTES[outcome.route]
         remarks = ("changed since it was loaded" if outcome.previous else "", outcome.unlike_lock)
         changed = tuple((f" · {remark}", "warning") for remark in remarks if remark)
+        if outcome.skill and outcome.skill.source.machine:
+            how += f" · from {outcome.skill.source.machine}"
     else:
         instruction, changed = outcome.instruction, ()
         label, tokens, cut = instruction.label, instruction.tokens, instruction.cut
