@@ -22,6 +22,7 @@ SAMPLES = {
     "Choices": ["state-{}/choices.json"],
     "SavedAccounts": ["logins-{}/accounts.json"],
     "Label": ["changes-{}/labels/sample.json"],
+    "_AddedSkills": ["skills-lock-{}/added.json"],
     "_DraftFile": ["draft-{}/draft.json", "draft-{}-files/draft.json"],
     "_ExportsFile": ["exports-{}/sample.json"],
     "_HistoryFile": ["history-{}.json", "history-{}-files.json"],
