@@ -39,6 +39,8 @@ CONTROLS = (
     Control("detail", "[level]", "Choose how much the transcript shows.", "anywhere", reserved=True),
     Control("theme", "[name]", "Choose the colours.", "anywhere", reserved=True),
     Control("new", "", "Set up a new session.", "anywhere", reserved=True),
+    Control("worktree", "[name]", "Set up a new session in a git worktree of its own.", "anywhere"),
+    Control("worktrees", "[action name]", "Apply a worktree to the checkout, undo that, or remove one.", "anywhere"),
     Control("clear", "", "Start a new session with the same settings.", "anywhere"),
     Control("resume", "[id]", "Go on with another session.", "anywhere", reserved=True),
     Control("tasks", "", "Every task, here and on your hosts: open, answer, stop or start one.", "anywhere"),

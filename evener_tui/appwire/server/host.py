@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from evener_tui.appwire.server.hosted import Hosted
+from evener_tui.appwire.server.neighbours import neighbour_notices
 from evener_tui.appwire.transport import sockets, stream_server
 from evener_tui.protocol.methods import Client, Listener
 from evener_tui.session.configuration import Configuration
@@ -35,7 +36,11 @@ class Host:
         source: str = "startup",
     ) -> Hosted:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
-        hosted = Hosted(*await opening(), self._ended)
+        store, config = await opening()
+        if source in ("startup", "clear") and store.kept:
+            idle = {key for key, each in self.sessions.items() if not each.session.busy}
+            config.environment.notices += neighbour_notices(config.environment.cwd, idle)
+        hosted = Hosted(store, config, self._ended)
         session = hosted.session
         session.paused = paused
         self.sessions[session.id] = hosted

@@ -12,6 +12,8 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.switcher import Switcher, limits_of
+from evener_tui.widgets.dialog import Field
+from evener_tui.widgets.form import Form, FormRow
 from evener_tui.widgets.picker import Pick, Picker
 
 
@@ -33,7 +35,9 @@ class Launcher(ControlGroup):
             await choose(typed.expanded().strip().removeprefix("@"))
             return
         threads = (await conversation.call(wire.THREAD_LIST, wire.Nothing())).threads
-        folders = dict.fromkeys([conversation.cwd, *(thread.cwd for thread in threads if thread.cwd)])
+        folders = dict.fromkeys(
+            [conversation.cwd, *(thread.checkout or thread.cwd for thread in threads if thread.cwd)]
+        )
         actions = {"enter": self.action("choose", choose)}
         picks = [Pick(folder, ((folder, ""),)) for folder in folders]
         self.dialogs.open(Picker("Directory", picks, actions, remark="Or type a path.", takes_typed=True))
@@ -61,6 +65,22 @@ class Launcher(ControlGroup):
             host, wire.Target(folder, replace(limits_of(options), sandbox=options.sandbox))
         )
 
+    async def choose_worktree(self, typed: Draft) -> None:
+        """With no name it asks for one, or takes back the one that was chosen."""
+        options, field = self.conversation.options, Field()
+
+        async def choose() -> None:
+            await self._with_options(replace(options, worktree=field.draft.text.strip()))
+            form.closed = True
+
+        if not typed.is_blank() or options.worktree:
+            await self._with_options(replace(options, worktree=typed.expanded().strip() or None))
+            return
+        remark = "The session gets its own copy of the files, on the branch evener/NAME, from the last commit."
+        rows = [FormRow("Name", field, "such as fix-retry")]
+        form = Form("New worktree", rows, remark, lambda: self.typeahead.hold_keys_during(choose()), "choose")
+        self.dialogs.open(form)
+
     async def choose_plugins(self, _: Draft) -> None:
         def picks() -> list[Pick]:
             return [
@@ -85,4 +105,4 @@ class Launcher(ControlGroup):
 
     async def _with_options(self, options: Options) -> None:
         conversation = self.conversation
-        await self.switcher.open_launcher(conversation.host, wire.Target(conversation.cwd, options))
+        await self.switcher.open_launcher(conversation.host, wire.Target(conversation.checkout, options))

@@ -25,6 +25,7 @@ from evener_tui.ui.controls.sessions import SessionControls
 from evener_tui.ui.controls.skill_editing import SkillEditing
 from evener_tui.ui.controls.skills import SkillList
 from evener_tui.ui.controls.status import StatusControls
+from evener_tui.ui.controls.worktrees import WorktreeControls
 from evener_tui.ui.external_editor import ExternalEditor
 from evener_tui.ui.lifetime import Ending
 from evener_tui.ui.questions import QuestionPrompt
@@ -74,6 +75,8 @@ def control_table(
         "detail": appearance.choose_detail,
         "theme": appearance.choose_theme,
         "new": launcher.open,
+        "worktree": launcher.choose_worktree,
+        "worktrees": WorktreeControls(*common).show,
         "clear": sessions.clear,
         "resume": sessions.resume,
         "tasks": lambda _: overview().show(),
