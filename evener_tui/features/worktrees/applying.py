@@ -63,7 +63,7 @@ class _Application:
             merge.take_back(self._recorded(self._pending or self._applied))
         else:
             raise Problem(f"The worktree {worktree.name} has not been applied, so there is nothing to undo.")
-        self._steps = merge.with_folders()
+        self._steps = merge.with_folders(self._unfinished)
         self.digest = digest_of(msgspec.msgpack.encode(merge.changes)).decode()
 
     def _recorded(self, commit: str) -> list[Change]:

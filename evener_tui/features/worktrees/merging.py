@@ -77,12 +77,15 @@ class CheckoutMerge:
             if not same_content(then, wanted):
                 self.merged.add(path)
 
-    def with_folders(self) -> list[Change]:
+    def with_folders(self, unfinished: Sequence[Change]) -> list[Change]:
         """`changes`, and the folders that come and go with them. One that is in the way is added to `conflicts`."""
         steps = {each.path: each for each in self.changes}
         needed = {folder for each in self.changes if each.after for folder in parents_of(each.path)}
-        emptied = {folder for each in self.changes if not each.after for folder in parents_of(each.path)} - needed
+        emptied = {folder for each in self.changes if not each.after for folder in parents_of(each.path)}
+        emptied |= (visited := {folder for each in unfinished for folder in parents_of(each.path)})
         with closing(Tree(self.project)) as tree:
+            for folder in (b"", *visited) if unfinished else ():
+                tree.tidy(folder)
             for path in sorted({*needed, *emptied, *steps}, reverse=True):  # a folder after what is in it
                 there, step = tree.read(path, 0).version, steps.get(path)
                 if path in needed and not is_folder(there):

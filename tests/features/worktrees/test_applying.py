@@ -132,6 +132,22 @@ def test_a_file_that_cannot_be_written_takes_the_others_back(checkout, task, wor
     assert "nothing to undo" in worktree("undo", "fix", "-y")[1]
 
 
+def test_an_undo_after_a_kill_leaves_no_scratch_file_and_no_new_folder(checkout, task, worktree, monkeypatch):
+    def dying(tree, path, *more, original=Tree.write):
+        if path == b"new/file":
+            write(checkout / "new/.evener-restoring", "half")
+            raise KeyboardInterrupt
+        original(tree, path, *more)
+
+    write(task / "new/file", "x")
+    before = files_in(checkout)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Tree, "write", dying)
+        applying.apply(checkout, "fix", undo=False)
+    assert worktree("undo", "fix", "-y")[0] == 0
+    assert files_in(checkout) == before
+
+
 def test_line_ends_that_git_converts_are_no_conflict(checkout, worktree):
     git(checkout, "config", "core.autocrlf", "true")
     (checkout / "a.txt").unlink()
