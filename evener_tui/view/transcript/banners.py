@@ -50,6 +50,7 @@ def launcher_banner(host: str, preview: wire.Preview) -> tuple[Part, ...]:
     choices = {
         "host": host or "this machine",
         "dir": preview.cwd,
+        "worktree": preview.setup.options.worktree or "none: it works in that directory",
         "model": preview.model,
         "plugins": enabled + (f" ({off} switched off)" if off else ""),
     }
