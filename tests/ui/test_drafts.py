@@ -152,7 +152,7 @@ async def test_switching_keeps_each_sessions_draft_and_replaces_the_menu(project
         await tui.shows("New session")
         assert tui.draft == Draft()
         await tui.type("/dir ../other\n")
-        await tui.shows("other /model")
+        await tui.shows("other /worktree")
         assert len(list(sessions_folder().iterdir())) == 1
         await tui.type("so /")
         await tui.shows("/elsewhere")
