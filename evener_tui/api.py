@@ -19,7 +19,7 @@ from evener_tui.appwire.transport.child_process import served
 from evener_tui.appwire.transport.ssh import Remote
 from evener_tui.client.result import RunResult, result_of
 from evener_tui.client.script import Script
-from evener_tui.client.turn import unattended
+from evener_tui.client.turn import SessionLost, unattended
 from evener_tui.config.options import Effort, Options, Permissions, SandboxMode
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -108,12 +108,12 @@ def run(
     try:
         return loop.run_until_complete(turn)
     finally:
-        try:
-            if turn.cancel():
-                loop.run_until_complete(asyncio.wait([turn]))
-            loop.run_until_complete(loop.shutdown_default_executor())
-        finally:
-            loop.close()
+        while turn.cancel():  # after a `KeyboardInterrupt`; a second one cuts the tidying short
+            with suppress(BaseException):
+                loop.run_until_complete(turn)
+        if not turn.cancelled():
+            turn.exception()  # or asyncio would log it
+        loop.close()
 
 
 class Session:
@@ -127,7 +127,8 @@ class Session:
         self._script: Script | None = None
         self._turn: asyncio.Task[None] | None = None
         self._sending = asyncio.Lock()
-        self._was_interrupted = False
+        self._turn_ended = asyncio.Event()
+        self._was_interrupted = self._is_lost = False
         self.id = ""  # for `resume`, once the session has opened
 
     async def __aenter__(self) -> Self:
@@ -135,6 +136,7 @@ class Session:
         listeners: list[wire.Listener] = []
 
         def hear(update: wire.Update) -> None:
+            self._is_lost |= update.lost
             for listener in listeners:
                 listener(update)
 
@@ -162,10 +164,10 @@ class Session:
 
     async def __aexit__(self, *_: object) -> None:
         async with self._closing:
-            await self.interrupt()
             script, self._script = self._script, None
-            with suppress(Problem):  # the link is lost
-                if script:
+            await self.interrupt()
+            with suppress(Problem):
+                if script and not self._is_lost:
                     await script.driver.client.call(wire.THREAD_LEAVE, wire.Leave(script.driver.ref, interrupt=True))
 
     async def send(
@@ -189,6 +191,8 @@ class Session:
                 raise _refusal("usage", "Give a prompt, or select a skill or a command.")
             script.begin()
             try:
+                if self._is_lost:  # a new link would reopen it without the options that are for one run
+                    raise SessionLost("The session's process or link has ended. Go on with `resume`.")
                 await self._converse(script, items, schema)
                 await script.find_changes()
             except Problem as error:
@@ -202,11 +206,11 @@ class Session:
         """Ends the turn that is under way, if any. Its `send` returns a result whose status is `interrupted`."""
         if self._turn and self._turn.cancel():
             self._was_interrupted = True
-            async with self._sending:  # until that `send` has ended
-                pass
+            await self._turn_ended.wait()
 
     async def _converse(self, script: Script, items: Items, schema: dict[str, Any] | None) -> None:
         self._turn, self._was_interrupted = asyncio.create_task(script.converse(items, schema)), False
+        self._turn_ended.clear()
         try:
             await self._turn
         except Problem:
@@ -217,6 +221,8 @@ class Session:
             task = asyncio.current_task()
             if not self._was_interrupted or (task and task.cancelling()):
                 raise
+        finally:
+            self._turn_ended.set()
 
     def _watch(self, update: wire.Update) -> None:
         if on_event := self._arguments.get("on_event"):

@@ -110,6 +110,7 @@ class Script:
             with suppress(wire.WireError):  # the events' names are then all that is known
                 diffs = await self.driver.client.call(wire.DIFF_READ, wire.ReadDiff(self.driver.ref))
                 self._files = [*_recorded(self.events[:start]), *(each.path for each in diffs.files)]
+                self.driver.catch_up()  # or the records that this has settled would count for the next turn
                 return
         self._files = _recorded(self.events)
 
@@ -134,8 +135,8 @@ class Script:
                     self.fail(event.code, event.message)
                 case ev.TurnFinished(status="interrupted"):
                     self.ending = event
-                case ev.TurnFinished(status="failed") if event.message:  # or an `InputFailed` has said why
-                    self.ending = event
+                case ev.TurnFinished(status="failed") if event.message or event.error_code != self.ending.error_code:
+                    self.ending = event  # otherwise an `InputFailed` has said why
         self._watch(update)
 
 

@@ -100,7 +100,7 @@ def build_prompt(environment: Environment, state: State, tools: Sequence[ToolSpe
             catalog.text,
         ]
     instructions = "\n\n".join(
-        f"# Standing instructions from {each.name}\n{text}" for each, text in environment.instructions
+        f"# Standing instructions from {each.source or each.name}\n{text}" for each, text in environment.instructions
     )
     sections.append(instructions)
     if role:

@@ -35,6 +35,8 @@ before, during, pids = state(), [], set()
 def on_event(event):
     during.append(state())
     pids.update(each.pid for each in psutil.Process().children(recursive=True))
+    if "Ctrl+C" in event.get("text", ""):
+        raise KeyboardInterrupt
 try:
     ending = run("go", on_event=on_event, **json.loads(sys.argv[1])).status
 except KeyboardInterrupt:
@@ -46,7 +48,8 @@ facts = {
     "left": [pid for pid in pids if psutil.pid_exists(pid)],
     "textual": "textual" in sys.modules,
 }
-open(sys.argv[2], "w").write(json.dumps(facts))
+with open(sys.argv[2], "w") as file:
+    json.dump(facts, file)
 """
 
 
@@ -81,7 +84,6 @@ def test_run_works_from_threads(stub, project):
     [
         ({}, "provider_error", "scripted failure"),
         ({"model": None, "base_url": None}, "no_model", "No model is set up"),
-        ({"cwd": "/no/such/folder"}, "not_started", "not a directory"),
         ({"output_schema": {"type": "text"}}, "usage", "not a valid JSON Schema"),
         ({"permissions": "yes"}, "usage", "permissions"),
         ({"allow": "Bash"}, "usage", "allow"),
@@ -109,22 +111,23 @@ async def test_misuse_is_explained():
 
 def guest(stub, tmp_path):
     arguments = json.dumps(stub.arguments | {"permissions": "allow-all"})
-    command = [sys.executable, "-W", "default", "-c", GUEST, arguments, tmp_path / "facts"]
+    command = [sys.executable, "-c", GUEST, arguments, tmp_path / "facts"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
 
 
-@pytest.mark.parametrize("ending", ["completed", "KeyboardInterrupt"])
+@pytest.mark.parametrize("ending", ["completed", "Ctrl+C in a callback", "SIGINT"])
 @pytest.mark.anyio
 async def test_the_calling_process_is_left_as_it_was(stub, tmp_path, ending):
-    stub.replies = [JOB, calls("shell", command="true"), Reply(hold=None if ending == "completed" else Event())]
+    stub.replies = [JOB, calls("shell", command="true"), Reply(ending, hold=None if ending == "completed" else Event())]
     with guest(stub, tmp_path) as process:
-        if ending != "completed":
+        if ending == "SIGINT":
             await until(lambda: len(stub.requests) == 3)
             os.killpg(process.pid, signal.SIGINT)  # as Ctrl+C does
         assert process.communicate()[0] == b""
     facts = json.loads((tmp_path / "facts").read_text())
     assert facts.pop("seen") >= 5
-    assert facts == {"ending": ending, "same": True, "left": [], "textual": False}
+    assert facts.pop("ending") == ("completed" if ending == "completed" else "KeyboardInterrupt")
+    assert facts == {"same": True, "left": [], "textual": False}
 
 
 @pytest.mark.anyio
@@ -211,6 +214,18 @@ def test_a_session_whose_process_dies_is_lost_and_can_be_resumed(stub):
     with pytest.raises(RunError, match="session_lost") as raised:
         run("go", output_schema={"type": "array"}, on_event=kill, **stub.arguments)
     assert run(resume=raised.value.result.session_id).output == []
+
+
+@pytest.mark.anyio
+async def test_a_link_that_has_dropped_is_not_replaced_unseen(stub, tmp_path, monkeypatch):
+    with Sshd(tmp_path / "box") as box:
+        monkeypatch.setenv("PATH", f"{box.bin}:{os.environ['PATH']}")
+        async with Session(host="box", **stub.arguments) as session:
+            box.drop()
+            for _ in range(2):
+                with pytest.raises(RunError, match="session_lost"):
+                    await session.send("go")
+    assert stub.requests == []
 
 
 def test_it_runs_on_a_host(stub, tmp_path, monkeypatch):

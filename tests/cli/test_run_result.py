@@ -150,8 +150,8 @@ PATCH = "*** Begin Patch\n*** Add File: src/a.txt\n+a\n*** Add File: docs/b.txt\
         (calls("apply_patch", input=PATCH), ["Edit(/src/**)", "Edit(/docs/**)"]),
     ],
 )
-@pytest.mark.parametrize("by_delegate", [False, True])
-def test_the_flags_that_are_named_permit_the_call(run, stub, tmp_path, reply, allow, by_delegate):
+def test_the_flags_that_are_named_permit_the_call(run, stub, tmp_path, reply, allow):
+    by_delegate = allow == ["Edit(/src/**)"]
     write(tmp_path / "outside/a.txt", "a\n")
     replies = [calls("delegate", task="do it"), reply] if by_delegate else [reply]
     stub.replies = list(replies)

@@ -71,8 +71,9 @@ class StreamClient:
         if answer.error and "Invalid enum value 'auto'" in answer.error.message:
             message = "The session's evener-tui is too old for the auto mode. Upgrade it, or pass --permissions ask."
             raise wire.WireError(answer.error.code, message)
-        if answer.error and "unknown field `worktree`" in answer.error.message:
-            raise wire.WireError(answer.error.code, "The host's evener-tui is too old for worktrees. Upgrade it.")
+        for option, what in (("worktree", "worktrees"), ("instructions", "standing instructions")):
+            if answer.error and f"unknown field `{option}`" in answer.error.message:
+                raise wire.WireError(answer.error.code, f"The host's evener-tui is too old for {what}. Upgrade it.")
         if answer.error:
             raise wire.WireError(answer.error.code, answer.error.message)
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import os
 import shlex
 import socket
@@ -17,6 +18,7 @@ from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.sandbox.network import network
 from tests.support.agent import MODEL, calls, running
 from tests.support.files import needs, write
+from tests.support.hooks import run_headless
 from tests.support.model_server import ModelStub, Reply
 from tests.support.program import is_running, started, until
 from tests.support.web import SocksHandler, free_port, serving
@@ -275,6 +277,15 @@ async def test_a_headless_run_refuses_at_once_and_says_how_to_allow_it(project, 
         await asyncio.wait_for(process.communicate(), 20)
     assert "--allow" in stub.requests[-1]["messages"][-1]["content"]
     assert proxy.seen == []
+
+
+def test_the_rule_that_a_headless_run_names_opens_the_host(project, proxy, capsys):
+    reply, flags = calls("shell", command=f"{CURL} http://a.test"), ("--permissions", "auto", "--result", "-")
+    run_headless(project, reply, *flags)
+    (denied,) = json.loads(capsys.readouterr().out)["denied"]
+    assert (denied["tool"], proxy.seen) == ("network", [])
+    run_headless(project, reply, *flags, "--allow", *denied["allow"])
+    assert (json.loads(capsys.readouterr().out)["denied"], len(proxy.seen)) == ([], 1)
 
 
 async def test_nothing_outlives_a_kill(project):
