@@ -66,6 +66,14 @@ async def test_a_task_is_started_from_the_launcher_applied_undone_and_discarded(
     assert (task.exists(), (checkout / "a.txt").read_text()) == (False, "mine\n")
 
 
+async def test_a_taken_name_can_be_changed_without_leaving(checkout):
+    git(checkout, "branch", "evener/fix")
+    async with opened(checkout, "--worktree", "fix") as tui:
+        await tui.shows("taken by the branch evener/fix")
+        await tui.type("/worktree other\ngo\n")
+        await tui.shows("· worktree other")
+
+
 async def test_only_a_session_that_starts_beside_another_is_told_and_offered_a_worktree(checkout):
     def told(agent):
         return [each.message for each in agent.setup.notices if each.code == "shared_folder"]
@@ -87,6 +95,11 @@ async def test_a_task_on_another_host_is_started_and_applied_there(tmp_path, mon
         write(sshd.home / "shop/a.txt", "old\n")
         commit_all(sshd.home / "shop")
         async with opened("shop", "--host", "box", "--worktree", "fix") as tui:
+            await tui.shows("worktree fix")
+            conversation = tui.app.current.conversation
+            unused = conversation.ref
+            sshd.drop()  # a session that has had no input ends with the link, and its worktree goes
+            await tui.until(lambda: conversation.follower and conversation.ref != unused and not conversation.outage)
             await tui.shows("worktree fix")
             await tui.type("!echo new > a.txt\n")
             await tui.shows("exit 0")
