@@ -42,6 +42,12 @@ class SessionPicker(Picker):
         self.threads = {each.ref: each for each in ordered}
         self._offer()
 
+    def begin_with(self, search: str) -> None:
+        """The user has named a session, which may be a script's."""
+        self._with_headless = True
+        self._offer()
+        self.paste(search)
+
     def searched(self, text: str, found: Sequence[wire.Thread]) -> None:
         self._searched, self._passages = text, {each.ref: each.passage for each in found}
         self._offer()
@@ -100,7 +106,7 @@ class SessionPicker(Picker):
         )
 
     def _preview(self) -> list[Line]:
-        lines: list[Line] = [(("Searching what was said…", "muted"),)] if self.unsearched else []
+        lines: list[Line] = [(("Searching messages, files and commands…", "muted"),)] if self.unsearched else []
         if thread := self.threads.get(self._ref):
             passage = self._passages.get(thread.ref, "") if self._text and not self.unsearched else ""
             said = [thread.problem or passage] if thread.problem or passage else self.glimpses.get(thread.ref, ())

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
@@ -25,6 +25,7 @@ SHELLS = ("bash", "zsh", "fish")
 _EXAMPLES = """\
 examples:
   evener-tui                          open the TUI here; with no model set up, `preview` answers
+  evener-tui "fix the retry loop"     the same, starting with that message
   evener-tui --continue               go on with this directory's latest session
   evener-tui run --skill NAME "..."   one turn without the TUI
   git diff | evener-tui run "review"  the same, with the piped text attached
@@ -68,6 +69,7 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--max-steps", metavar="N", type=_or_none(_positive), help="stop a turn after this many requests, or `none`")
     add("--skills-dir", metavar="DIR", action="append", dest=f"{repeated}skills_dirs", help="a skills root; repeats")
     add("--plugin-dir", metavar="DIR", action="append", dest=f"{repeated}plugin_dirs", help="a plugin; repeats")
+    add("--add-dir", metavar="DIR", action="append", dest=f"{repeated}added_dirs", help="work there too; repeats")
     add("--trust", action="store_true", help="trust the project for this run")
     add("--permissions", choices=get_args(Permissions), help="what tools may do without asking")
     add("--allow", metavar="RULE", action="append", dest=f"{repeated}allow", help="allow it for this run; repeats")
@@ -75,27 +77,21 @@ def _session_flags(parser: argparse.ArgumentParser, *, repeated: str) -> None:
     add("--sandbox", choices=get_args(SandboxMode), help="what tools can reach at all")
     add("--sandbox-net", choices=("on", "off"), help="whether commands have a network")
     add("--continue", "-c", action="store_true", dest="latest", help="resume this directory's latest session")
-    add("--resume", "-r", metavar="ID", help="resume that session; if its folder has moved, add --dir")
+    resuming = "resume the session with this id, name, branch or words of its title; alone, choose from a list"
+    add("--resume", "-r", metavar="SESSION", nargs="?", help=resuming)
     add("--fork", action="store_true", help="with --continue or --resume: go on in a copy of the session")
-
-
-_ADVICE = {  # by a part of argparse's message
-    "argument COMMAND: invalid choice": 'For one turn with a prompt, use `evener-tui run "PROMPT"`.',
-    "argument --resume/-r: expected": "To choose from a list, start `evener-tui` and type /resume.",
-}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        advice = next((said for part, said in _ADVICE.items() if part in message), f"See `{self.prog} --help`.")
-        self.exit(2, f"{self.prog}: {printable(message)}\n{advice}\n")
+        self.exit(2, f"{self.prog}: {printable(message)}\nSee `{self.prog} --help`.\n")
 
 
 def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:
     width = None if add_help else 80  # to find the terminal's, argparse imports `shutil` and its compressors
     parser = _Parser(
         prog="evener-tui",
-        usage="%(prog)s [flags] [COMMAND ...]",
+        usage="%(prog)s [flags] [PROMPT | COMMAND ...]",
         description="A terminal coding agent that delivers the skills you select whole, or says why not.",
         epilog=_EXAMPLES,
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=width),
@@ -190,7 +186,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _session_commands(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--search", metavar="TEXT", help="only those in which this was said")
+    parser.add_argument("--search", metavar="TEXT", help="look in names, branches, messages, files and commands")
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
     rename, delete = (
         actions.add_parser(name, help=text, description=text)
@@ -341,13 +337,48 @@ class CommandLine(argparse.Namespace):
         return Options(**self.option_values)
 
 
+def _is_prompt(word: str, built: Callable[[], argparse.ArgumentParser]) -> bool:
+    """Whether the first word that is no flag is a message. One that is nearly a subcommand is wrong usage."""
+    if not word.replace("-", "").isalpha():
+        return True
+    parser = built()
+    commands = next(each.choices for each in parser._actions if each.dest == "subcommand") or ()
+    if word in commands:
+        return False
+    from difflib import get_close_matches
+
+    flags = ("help", "version", "resume", "continue")  # commands, in other programs
+    known = {name: name for name in commands} | {name: f"--{name}" for name in flags}
+    shuffled = [name for name in known if sorted(name) == sorted(word.lower())]
+    if near := shuffled or get_close_matches(word.lower(), known, n=1, cutoff=0.75):
+        sending = f"To send the word as a message: evener-tui -- {word}"
+        parser.error(f"`{word}` is not a command. Did you mean `evener-tui {known[near[0]]}`? {sending}")
+    return True
+
+
+def _with_prompt(words: list[str]) -> CommandLine:
+    parser = _main_flags(add_help=False)
+    parser.add_argument("prompt", nargs="?")
+    arguments, others = parser.parse_known_args(words, CommandLine(subcommand=None))
+    if {"-h", "--help"} & set(others):
+        build_parser().parse_args(["--help"])
+    if others := [each for each in others if each != "--"]:
+        parser.error(f"unrecognized arguments: {' '.join(others)}. A prompt of several words needs quotes.")
+    arguments.prompt = os.fsencode(arguments.prompt or "").decode(errors="replace").strip()
+    return arguments
+
+
 def parse(argv: list[str] | None) -> CommandLine:
+    words = sys.argv[1:] if argv is None else argv
     parser = _main_flags(add_help=False)  # all that the TUI needs, and far quicker to build than the subcommands
     parser.add_argument("rest", nargs=argparse.REMAINDER)
-    arguments, unknown = parser.parse_known_args(argv, CommandLine(subcommand=None))
-    if arguments.rest or unknown:
-        ours, theirs = _server_command(sys.argv[1:] if argv is None else argv)
-        arguments = build_parser().parse_args(ours, CommandLine(server_command=theirs))
+    arguments, unknown = parser.parse_known_args(words, CommandLine(subcommand=None, prompt=None))
+    built = cache(build_parser)
+    if arguments.rest and not unknown and _is_prompt(arguments.rest[0], built):
+        arguments = _with_prompt(words)
+    elif arguments.rest or unknown:
+        ours, theirs = _server_command(words)
+        arguments = built().parse_args(ours, CommandLine(server_command=theirs))
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
@@ -359,8 +390,9 @@ def parse(argv: list[str] | None) -> CommandLine:
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
     if given.get("suggest") and given.get("json"):
         parser.error("--suggest and --json exclude each other")
-    if given.get("resume") == "":
-        parser.error("--resume needs an id; `evener-tui sessions` lists them")
+    arguments.lists_sessions = given.get("resume", "") is None
+    if given.get("resume") == "" or (arguments.lists_sessions and arguments.subcommand):
+        parser.error("--resume needs a session's id or name; `evener-tui sessions` lists them")
     if "worktree" in given and ("resume" in given or arguments.subcommand not in (None, "run")):
         parser.error("--worktree is for the TUI and `run`, and --resume returns to a session's worktree without it")
     if "fork" in given and not (given.get("latest") or "resume" in given):
@@ -388,6 +420,7 @@ def parse(argv: list[str] | None) -> CommandLine:
         max_steps=given.get("max_steps"),
         skills_dirs=folders("skills_dirs"),
         plugin_dirs=folders("plugin_dirs"),
+        added_dirs=folders("added_dirs"),
         allow=(*given.get("allow", ()), *given.get("more_allow", ())),
         deny=(*given.get("deny", ()), *given.get("more_deny", ())),
         worktree=given.get("worktree"),

@@ -57,7 +57,7 @@ def _delete(arguments: argparse.Namespace) -> int:
 def export(arguments: argparse.Namespace) -> int:
     from evener_tui.view.transcript.export import as_markdown
 
-    events = read_events(journal_path(find_session(id_of(arguments.id))))
+    events = read_events(journal_path(find_session(id_of(arguments.id), Path(arguments.cwd))))
     if isinstance(events[0], ev.SessionStarted):  # what the user typed is whole in the journal
         find_secrets(project_levels(Path(events[0].cwd))[0])
     sys.stdout.write(hide(as_markdown(events)))

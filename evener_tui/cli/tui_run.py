@@ -52,13 +52,13 @@ def build_app(
     with suppress(Problem):
         choices = load_choices()
         detail, theme = detail or choices.detail, theme or choices.theme
-    target = wire.Target(arguments.cwd, arguments.options)
-    if arguments.ref is not None:
-        kind = wire.Fork if arguments.fork else wire.Resume
-        target = kind(arguments.cwd, arguments.options, arguments.ref, moved=arguments.moved)
+    kind = wire.Fork if arguments.fork else wire.Resume
+    stored = kind(arguments.cwd, arguments.options, arguments.ref or "", moved=arguments.moved)
+    target = wire.Target(arguments.cwd, arguments.options) if arguments.ref is None else stored
     detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
     app = EvenerApp(Links(), arguments.host or "", target, detail, theme, clock, head_start)
-    app.uses_frame_writer = frame_writer
+    app.uses_frame_writer, app.prompt = frame_writer, arguments.prompt or ""
+    app.lifetime.undecided = stored if arguments.lists_sessions else None
     return app
 
 

@@ -201,6 +201,12 @@ class Conversation:
         self._display.forget_streamed()
         await self.follower.catch_up()
 
+    async def has_candidates(self, name: str, error: Problem) -> bool:
+        """Whether resuming `name` failed with `error` although a search for it finds sessions."""
+        if not (name and isinstance(error, wire.WireError) and error.code == wire.INVALID_PARAMS):
+            return False
+        return bool((await self.call(wire.THREAD_SEARCH, wire.Search(name[:1000]))).threads)
+
     async def rename(self, ref: str, name: str) -> None:
         """This session, or another of its host."""
         await self.call(wire.THREAD_RENAME, wire.Named(ref, name))

@@ -37,6 +37,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     context_window: Annotated[int, msgspec.Meta(gt=0)] | None = None
     skills_dirs: tuple[str, ...] = ()
     plugin_dirs: tuple[str, ...] = ()
+    added_dirs: tuple[str, ...] = ()  # the model works in these as in the project
     disabled_plugins: tuple[str, ...] = ()
     trust: bool = False
     permissions: Permissions | None = None
@@ -54,11 +55,12 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     worktree: str | None = None
 
     def over(self, defaults: Options) -> Options:
-        """`defaults`, with whatever is given here in their place. Deny rules and instructions add up."""
+        """`defaults`, with whatever is given here in their place. Deny rules, folders and instructions add up."""
         blank = Options()
         given = {key: value for key, value in msgspec.structs.asdict(self).items() if value != getattr(blank, key)}
         given["deny"] = tuple(dict.fromkeys((*defaults.deny, *self.deny)))
         given["instructions"] = defaults.instructions | self.instructions
+        given["added_dirs"] = tuple(dict.fromkeys((*defaults.added_dirs, *self.added_dirs)))
         return msgspec.structs.replace(defaults, **given)
 
     def base_urls(self) -> dict[str, str]:

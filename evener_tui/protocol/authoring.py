@@ -1,6 +1,8 @@
-"""What `/skills` tells an author about each skill, beyond its state in the session."""
+"""What `/skills` tells an author about each skill, beyond its state in the session, and the files that they edit."""
 
 from __future__ import annotations
+
+from typing import Literal
 
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.checks import CheckHistory
@@ -18,6 +20,19 @@ class SkillSurvey(Report, frozen=True):
     findings: tuple[Diagnostic, ...] = ()  # those of `check`, beyond the loader's
     uses: dict[str, Uses] = {}  # by name
     checks: dict[str, tuple[CheckHistory, ...]] = {}  # likewise
+
+
+class MemoryFile(Report, frozen=True):
+    """A standing file."""
+
+    path: str
+    is_users: bool  # it goes with them to every project
+    state: Literal["given", "scoped", "new", "untrusted", "unused"]
+    tokens: int = 0
+
+
+class MemoryFiles(Report, frozen=True):
+    files: tuple[MemoryFile, ...]
 
 
 class SkillText(Report, frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 
 from evener_tui.config.options import Effort, Options, Permissions
 from evener_tui.problem import Problem
-from evener_tui.protocol.authoring import SkillSurvey, SkillText
+from evener_tui.protocol.authoring import MemoryFiles, SkillSurvey, SkillText
 from evener_tui.protocol.catalog import Inventory, Switch
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.checks import ChecksDraft
@@ -176,7 +176,7 @@ class Start(Target, frozen=True):
 
 
 class Resume(Target, frozen=True):
-    ref: str = ""  # or a session id, or the start of one; empty means the latest in `cwd`
+    ref: str = ""  # or what `--resume` takes; empty means the latest in `cwd`
     client_id: str = ""
     moved: bool = False  # if the session's folder is gone, `cwd` is where it is now
     paused: bool = False  # unfinished work does not go on until something is sent
@@ -580,6 +580,11 @@ SKILL_SWITCH = Method("thread/skill/switch", SwitchSkill, Nothing)
 SKILL_CREATE = Method("thread/skill/create", CreateSkill, SkillText)
 SKILL_OPEN = Method("thread/skill/open", OpenSkill, SkillText)
 SKILL_SAVE = Method("thread/skill/save", SaveSkill, Nothing)
+MEMORY_LIST = Method("thread/memory/list", OnThread, MemoryFiles)
+MEMORY_OPEN = Method("thread/memory/open", OpenSkill, SkillText)
+MEMORY_SAVE = Method("thread/memory/save", SaveSkill, Nothing)
+FOLDER_ADD = Method("thread/folder/add", Named, Lines)
+FOLDER_REMOVE = Method("thread/folder/remove", Named, Nothing)
 CHECKS_DRAFT = Method("thread/checks/draft", Named, ChecksDraft, slow=True)
 CHECKS_SAVE = Method("thread/checks/save", SaveChecks, Nothing)
 CHECKS_SET = Method("thread/checks/set", SetChecks, Nothing)

@@ -224,3 +224,4 @@ class SessionSummary(Report, frozen=True):
     updated: float
     problem: str = ""  # why it cannot be opened
     headless: bool = False
+    branch: str = ""  # git's, when it began

@@ -65,7 +65,7 @@ def caution(path: Path, rules: Rules) -> str:
     """Why writing `path` is no ordinary edit, or nothing."""
     if rules.in_temp(path):
         return ""
-    if not path.is_relative_to(rules.project):
+    if not any(map(path.is_relative_to, (rules.project, *rules.added))):
         return "outside the project"
     return "a protected path" if is_protected(path, rules) else ""
 

@@ -160,6 +160,7 @@ class Rules(Struct, frozen=True):
     ask: RuleList
     allow: RuleList
     outside: RuleList  # the commands that may leave the sandbox of `auto`
+    added: tuple[Path, ...] = ()  # folders in which an edit is as ordinary as in the project
 
     def in_temp(self, path: Path) -> bool:
         return self.temp is not None and path.is_relative_to(self.temp)

@@ -64,7 +64,7 @@ def standing_roots(workspace: Workspace) -> list[Path]:
     project = real(workspace.project)
     # One in the project is readable as it is, and a clone could make it a link to anywhere.
     skills = [root for root in workspace.skill_roots if project not in map(real, root.parents)]
-    always = [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots]
+    always = [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots, *workspace.open_folders]
     return always if workspace.sandbox == "restricted" else [*always, *skills]
 
 
@@ -74,7 +74,8 @@ def policy_of(workspace: Workspace) -> Policy:
         return command_policy(workspace.outside_auto(), Provisions())
     policy = Policy({ROOT: "write"})
     if workspace.is_auto:
-        places = (TMP, workspace.temp, *map(_top_in_tmp, (real(workspace.project), real(Path.home()))))
+        shown = (real(workspace.project), real(Path.home()), *workspace.open_folders)
+        places = (TMP, workspace.temp, *map(_top_in_tmp, shown))
         policy.rules.update(dict.fromkeys(filter(None, places), "write"))
     return policy
 
@@ -89,6 +90,7 @@ def policy_inputs(workspace: Workspace, provisions: Provisions) -> Hashable:
         git.files,
         git.hook_folders,
         git.users,
+        workspace.open_folders,
     )
     return (
         *(workspace.cwd, workspace.project, workspace.temp, workspace.sandbox, workspace.is_auto, workspace.writes_git),
@@ -123,6 +125,8 @@ def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
     policy.rules.update(dict.fromkeys(provisions.stand_ins, "read"))
     policy.rules.update(dict.fromkeys(provisions.writable, "write"))
 
+    if policy.access(project) == "write" and not workspace.is_auto:  # no scan covers them, so neither does undo
+        _open_added_folders(policy, workspace)
     entry = worktree_entry(project)
     if entry and not entry.is_relative_to(workspace.temp):  # a command could have made one there
         _open_repository(policy, project, entry)
@@ -138,6 +142,15 @@ def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
         policy.rules.setdefault(top, "none")
     policy.rules[workspace.temp] = "write"
     return policy
+
+
+def _open_added_folders(policy: Policy, workspace: Workspace) -> None:
+    for folder in workspace.open_folders:
+        if policy.rules.get(folder) == "none":  # such as /run
+            continue
+        policy.rules[folder] = "write"
+        policy.followed += (protected := [folder / name for name in PROTECTED_NAMES])
+        policy.rules.update({path: "read" for path in map(real, protected) if policy.access(path) == "write"})
 
 
 def _top_in_tmp(path: Path) -> Path | None:
@@ -179,7 +192,8 @@ def _listening_sockets(workspace: Workspace) -> frozenset[str]:
     with suppress(OSError):
         lines = os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
     names = {fields[7] for line in lines if len(fields := line.split(maxsplit=7)) == 8 and fields[7][0] == "/"}
-    shown = tuple(map(str, (workspace.project, real(workspace.project), Path.home(), *workspace.readable_roots)))
+    roots = (*workspace.readable_roots, *workspace.added_folders)
+    shown = tuple(map(str, (workspace.project, real(workspace.project), Path.home(), *roots)))
     return frozenset(name for name in names if name.startswith(shown) or not name.startswith(("/run/", "/tmp/")))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
@@ -49,6 +50,7 @@ class Workspace(Struct):
     sandbox: SandboxMode = "off"
     network: bool = True
     readable_roots: tuple[Path, ...] = ()  # the setting, and the bundled skills
+    added_folders: tuple[Path, ...] = ()  # by the user, to read and edit as the project
     skill_roots: tuple[Path, ...] = ()  # those that the user's own home, settings or flags give
     hidden_variables: frozenset[str] = frozenset()  # they hold keys, so no child process gets them
     variables: Mapping[str, str] = {}  # commands and hooks get them on top of our own; a hidden one stays hidden
@@ -76,6 +78,11 @@ class Workspace(Struct):
     @property
     def has_private_network(self) -> bool:
         return self.is_auto or not self.network
+
+    @property
+    def open_folders(self) -> list[Path]:
+        """The added folders that are still where they were, and have not been swapped for a link."""
+        return [each for each in self.added_folders if os.path.realpath(each) == str(each) and os.path.isdir(each)]
 
     def outside_auto(self) -> Workspace:
         """For what the user runs, or lets out. A sandbox that they chose still holds."""

@@ -71,6 +71,7 @@ def workspace_of(environment: Environment, options: Options, temp_folder: TempFo
         sandbox=settings.sandbox,
         network=options.sandbox_net is not False,
         readable_roots=(*settings.readable_roots, BUNDLED, *_skills_in_checkout(environment), *carried),
+        added_folders=tuple(settings.added_folders),
         skill_roots=(shared_skills_folder(), *settings.user_skills_dirs),
         hidden_variables=secret_variables(),
         temp_folder=temp_folder,

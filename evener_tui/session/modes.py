@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from evener_tui.config.options import Permissions, is_looser
 from evener_tui.config.secrets import hide
+from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -44,10 +45,18 @@ def choose(runtime: Runtime, mode: Permissions | None) -> None:
         runtime.commit(ev.ModeChosen(mode))
 
 
-def on_resuming(state: State, settings: Settings) -> Permissions:
-    """Without a flag, a mode that was chosen earlier still holds if it is the stricter."""
+def on_resuming(state: State, environment: Environment) -> Permissions:
+    """Without a flag, a mode that was chosen earlier still holds if it is no looser than a new session's would be."""
+    settings = environment.settings
     chosen = state.mode or settings.permissions
-    return settings.permissions if is_looser(chosen, settings.permissions) else chosen
+    usual = "auto" if settings.can_be_auto and not settings.is_mode_set else settings.permissions
+    if not is_looser(chosen, usual):
+        return chosen
+    can_switch = settings.auto_offer != "none" and chosen in within_reach(settings)
+    way_back = "Shift+Tab gets it back" if can_switch else f"Resume it with --permissions {chosen} to keep that"
+    said = f"This session was in {chosen}, and is now in {settings.permissions}. {way_back}."
+    environment.notices.append(ev.Notice("mode_dropped", said, "info"))
+    return settings.permissions
 
 
 def briefing(state: State, mode: Permissions, cause: str, *, can_present: bool) -> list[ev.Event]:

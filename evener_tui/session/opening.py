@@ -24,7 +24,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.sandbox.bubblewrap import try_out
 from evener_tui.sandbox.workspace import TempFolder, Workspace
-from evener_tui.session import auto, modes
+from evener_tui.session import added_folders, auto, modes
 from evener_tui.session.configuration import Configuration, workspace_of
 from evener_tui.session.model import open_model, wanted_model
 from evener_tui.session.runtime import Runtime
@@ -45,7 +45,7 @@ async def start(
     cwd: str, options: Options, *, headless: bool = False, prefers_auto: bool = False
 ) -> tuple[Store, Configuration]:
     store = Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial)
-    return await _open(store, options, "default" if prefers_auto else "none")
+    return await _open(store, _with_real_folders(options, store), "default" if prefers_auto else "none")
 
 
 def folder_of(header: ev.SessionStarted) -> Path:
@@ -73,7 +73,8 @@ async def resume(
             _move(store, project_folder(moved_to))
         folder_of(store.header)
         offer: AutoOffer = "default" if store.state.mode == "auto" else "choice"  # no session falls into it
-        return await _open(store, _inherited(store.state.options, options), offer if prefers_auto else "none")
+        options = _inherited(store.state.options, _with_real_folders(options, store))
+        return await _open(store, options, offer if prefers_auto else "none")
     except BaseException:
         await asyncio.wait([reading])  # a thread cannot be cancelled, and may yet take the lock
         if reading.exception() is None:
@@ -88,6 +89,12 @@ def _move(store: Store, folder: Path) -> None:
     store.commit([ev.Notice("moved", f"The session's folder is now {folder}. It was {old}.", "info")])
     if not store.state.open_calls:  # nothing may come between a call and its result
         store.commit([ev.ContextAdded("notice", f"[The working directory has moved from {old} to {folder}.]")])
+
+
+def _with_real_folders(given: Options, store: Store) -> Options:
+    """One that the session has already need not exist any more."""
+    new = (each for each in given.added_dirs if each not in store.state.options.added_dirs)
+    return replace(given, added_dirs=added_folders.checked(Path(store.header.cwd), new))
 
 
 def _inherited(earlier: Options, given: Options) -> Options:
@@ -132,7 +139,7 @@ async def _open(store: Store, options: Options, offer: AutoOffer) -> tuple[Store
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.
     options = replace(options, model=options.model or (None if name == "preview" else name), base_url=base_url)
     if options.permissions is None:
-        workspace.permissions = modes.on_resuming(store.state, environment.settings)
+        workspace.permissions = modes.on_resuming(store.state, environment)
     config = Configuration(store.state, environment, workspace, toolbox_of(environment, options.trial), model, options)
     events = _options_to_record(store.state, config)
     if workspace.permissions != store.state.mode and (
@@ -186,6 +193,15 @@ async def _reopen_model(runtime: Runtime) -> None:
         await old.provider.close()
 
 
+async def set_added_folders(runtime: Runtime, folders: tuple[str, ...]) -> None:
+    """They hold from the next call on."""
+    config = runtime.config
+    config = config.with_model(config.model, replace(config.options, added_dirs=tuple(dict.fromkeys(folders))))
+    runtime.commit(*_options_to_record(runtime.state, config))
+    runtime.config = config
+    await rediscover(runtime)
+
+
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:
     config = runtime.config
     if effort and not config.model.info.takes_effort:
@@ -228,7 +244,7 @@ def standing_notices(config: Configuration) -> Iterator[ev.Notice]:
         cuts = [f"{counted(catalog.shortened, 'description')} shortened"] if catalog.shortened else []
         if catalog.dropped:
             cuts.append(f"{counted(catalog.dropped, 'skill')} left out")
-        message = f"To fit its budget, the model's catalog has {' and '.join(cuts)}. You can still select every skill."
+        message = f"The model's list of skills is over its budget: {' and '.join(cuts)}. You can still select each."
         yield ev.Notice("catalog_budget", message)
     if "skill" in config.tools.offered and (
         dropped := template_index(config.environment.catalog.templates.values()).dropped

@@ -51,6 +51,10 @@ new host asks. git can change the repository only if the command names it plainl
 put nothing else in that call. For what needs more, such as git push or docker, set outside_sandbox and give a \
 reason; the user is asked."""
 
+_ADDED_FOLDERS = """\
+The user added these folders: read and edit them as the project. In the auto mode, commands can only read them, so \
+change them with the file tools."""
+
 _MENTIONS = """\
 When a task matches a skill below, or the user's text holds a whitespace-bounded /name that is exactly a skill's \
 name, {how} before acting, unless its text is already in this conversation. Ignore a /name that is in a quotation, \
@@ -89,6 +93,8 @@ def build_prompt(environment: Environment, state: State, tools: Sequence[ToolSpe
         sections[1] = _DOCUMENTS.replace("edit_file", "apply_patch")
     if environment.settings.permissions == "auto" and "shell" in names:  # a later switch is told in a message
         sections.insert(1, AUTO_MODE)
+    if folders := environment.settings.added_folders:
+        sections.append(_ADDED_FOLDERS + "".join(f"\n- {each}" for each in folders))
     catalog = Advertisement()
     if environment.settings.model_invoked and names & {"use_skill", "read_file"}:
         budget = min(CATALOG_LIMIT, int(window * _CATALOG_CHARACTERS_PER_WINDOW_TOKEN))

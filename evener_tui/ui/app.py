@@ -33,6 +33,7 @@ from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.table import control_table
 from evener_tui.ui.current import ConversationPage, Current
 from evener_tui.ui.external_editor import ExternalEditor
+from evener_tui.ui.launch import Launch
 from evener_tui.ui.lifetime import Ending, Lifetime
 from evener_tui.ui.modes.browsing import Browsing
 from evener_tui.ui.modes.composing import Composing
@@ -140,6 +141,8 @@ class EvenerApp(TerminalApp):
         self._main = MainScreen(
             current, editor, dialogs, self.composing, shell_line, questions, self._activity, remarks, clipboard
         )
+        self.prompt = ""  # from the command line
+        self._launch = Launch(*common, lifetime, switcher, sender, history)
         self._area = (0, 0)
         self._drawing = False
 
@@ -159,6 +162,9 @@ class EvenerApp(TerminalApp):
 
         def start() -> None:  # if it returned the task, Textual would draw nothing until that ended
             self._tasks.start(self.lifetime.start())
+            finishing = self._tasks.start(self._launch.finish(self.prompt))
+            if self.prompt or self.lifetime.undecided:
+                self.typeahead.hold_keys_until(finishing)
 
         self.call_later(start)
 

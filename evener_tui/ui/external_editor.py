@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import shlex
-from collections.abc import Callable
+import shutil
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -13,7 +14,11 @@ from evener_tui.client.draft import Draft
 from evener_tui.client.rewriting import rewritten
 from evener_tui.client.tasks import Disk
 from evener_tui.client.unsent import Unsent
+from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
+from evener_tui.protocol.authoring import SkillText
+from evener_tui.system.files import read_optional_text
+from evener_tui.system.safe_write import write_atomically
 from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.view.composer.editor import Editor
@@ -46,7 +51,30 @@ class ExternalEditor:
                 editor.set(editor.draft.merged(draft), _ONE_UNDO_STEP)
                 self._unsent.lent = None
 
-    async def open(self, path: Path) -> tuple[str, int]:
+    async def edit_file(self, file: SkillText, save: Callable[[str], Awaitable[None]]) -> None:
+        """A file of the session's host. If that is another machine, a copy is edited here, and given to `save`."""
+        if self._current.conversation.host:
+            command, code = await self._edit_copy(file, save)
+        else:
+            command, code = await self._open(Path(file.path))
+        if code:
+            raise Problem(f"`{command}` ended with exit code {code}. Check $EDITOR.")
+
+    async def _edit_copy(self, file: SkillText, save: Callable[[str], Awaitable[None]]) -> tuple[str, int]:
+        """The copy stays until the host has what was saved in it."""
+        copy = state_folder() / "edited-skills" / os.urandom(4).hex() / Path(file.path).name
+        await asyncio.to_thread(write_atomically, copy, file.text.encode())
+        ending = await self._open(copy)
+        try:
+            if (edited := await asyncio.to_thread(read_optional_text, copy)) not in (None, file.text):
+                await save(edited or "")
+        except Problem as error:
+            self._current.transcript.note("edit", f"{file.path} was not saved on the host. Your edit is in {copy}")
+            raise Problem(f"{error} Your edit is in {copy}") from None
+        await asyncio.to_thread(shutil.rmtree, copy.parent, ignore_errors=True)
+        return ending
+
+    async def _open(self, path: Path) -> tuple[str, int]:
         """Lends the terminal to the editor until it ends. Returns its command and its exit code."""
         from evener_tui.config.keys import secret_variables
 
@@ -63,7 +91,7 @@ class ExternalEditor:
         store = self._unsent.store
         await self._unsent.save()
         path = await self._disk.run(store.begin_edit, self._current.conversation.draft_key, draft.expanded())
-        command, code = await self.open(path)
+        command, code = await self._open(path)
         text = await self._disk.run(store.read_edit, path)
         edited = draft if text is None else await asyncio.to_thread(rewritten, draft, text)
         if code == 0 or self._lifetime.ending or not os.isatty(0):  # a hang-up is not the user's wish to discard it

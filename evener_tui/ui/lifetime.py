@@ -34,6 +34,7 @@ class Lifetime:
     ) -> None:
         self.ending: Ending | None = None
         self.refusal: Problem | None = None  # the session that was asked for does not exist
+        self.undecided: wire.Resume | None = None  # the user has yet to say which session; a new one is open meanwhile
         self.unsaved = ""  # a draft that could not be stored, for the caller to print
         self._current, self._switcher, self._unsent, self._outbox = current, switcher, unsent, outbox
         self._typeahead, self._tasks, self._close_screen = typeahead, tasks, close_screen
@@ -47,7 +48,7 @@ class Lifetime:
         if isinstance(self._current.conversation.target, wire.Resume):  # its answers will show at once
             await asyncio.to_thread(_warm_up)
         try:
-            await self._current.conversation.open_from_its_end()
+            await self._open()
         except Problem as error:
             self._current.transcript.note("not_opened", f"{error}\nThen Enter tries again.", error=True)
             if isinstance(error, wire.WireError) and error.code == wire.INVALID_PARAMS:
@@ -59,6 +60,17 @@ class Lifetime:
             self._started.set()
         await asyncio.sleep(_WARM_UP_AFTER_SECONDS)
         await asyncio.to_thread(_warm_up)
+
+    async def _open(self) -> None:
+        conversation = self._current.conversation
+        target = conversation.target
+        try:
+            await conversation.open_from_its_end()
+        except Problem as error:
+            if not (isinstance(target, wire.Resume) and await conversation.has_candidates(target.ref, error)):
+                raise
+            self.undecided, conversation.target = target, wire.Target(target.cwd, target.options)
+            await conversation.open()
 
     async def settled(self) -> None:
         """Returns once the start-up is over, and what was sent so far has been acknowledged."""

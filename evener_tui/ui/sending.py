@@ -61,6 +61,20 @@ class Sender:
         else:
             self._send(steering)
 
+    async def submit_text(self, text: str) -> None:
+        """As if it had been typed. The draft that is in the composer stays, unsent."""
+        editor, kept = self._editor, self._editor.draft
+        editor.reset(Draft())
+        editor.type(text)
+        try:
+            if _TYPED_IMAGE.search(text) and not self._controls.invoked_by(editor.draft):
+                self._keys.check(editor.draft)
+                await self._send_with_typed_images(steering=False)
+            else:
+                self.submit()
+        finally:
+            editor.set(editor.draft.merged(kept))
+
     async def started(self) -> None:
         """Waits out the start-up. Raises if that brought a saved draft back, which a key held since must not send."""
         typed = self._editor.draft

@@ -32,7 +32,11 @@ def test_with_a_host_paths_are_left_for_it_to_resolve():
 @pytest.mark.parametrize(
     "line",
     [
-        "frobnicate",
+        "sesions",
+        "rnu hello",
+        "help",
+        "fix the bug",
+        "run --resume",
         "--continue run --resume a",
         "--resume=",
         "--host box run",
@@ -45,6 +49,21 @@ def test_wrong_usage_exits_with_2(line):
     with pytest.raises(SystemExit) as caught:
         main(line.split())
     assert caught.value.code == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "prompt"),
+    [
+        (["run the tests", "--trust"], "run the tests"),
+        (["--host", "box", "-c", "/tidy"], "/tidy"),
+        (["hello"], "hello"),
+        (["--", "sesions"], "sesions"),
+        (["--resume", "billing", "go on"], "go on"),
+    ],
+)
+def test_a_word_that_is_no_subcommand_is_a_prompt(words, prompt):
+    arguments = parse(words)
+    assert (arguments.subcommand, arguments.prompt) == (None, prompt)
 
 
 def test_version():

@@ -20,7 +20,7 @@ from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
 from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
 from evener_tui.appwire.server.skill_methods import SKILL_METHODS
-from evener_tui.appwire.server.stored_methods import STORED_METHODS, folder_meant
+from evener_tui.appwire.server.stored_methods import STORED_METHODS, folder_meant, session_meant
 from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
 from evener_tui.config.error_log import explain
@@ -34,7 +34,7 @@ from evener_tui.session import opening
 from evener_tui.session.configuration import Configuration
 from evener_tui.session.session import Conflict
 from evener_tui.session.store.journal import SessionBusy
-from evener_tui.session.store.listing import find_session, latest_session, started_with
+from evener_tui.session.store.listing import find_session, started_with
 from evener_tui.session.store.store import Store
 
 if TYPE_CHECKING:
@@ -181,6 +181,10 @@ class Connection:
                 from evener_tui.appwire.server.script_methods import SCRIPT_METHODS
 
                 return await SCRIPT_METHODS.call(target, method, params)
+            if method.name.startswith("thread/memory/"):
+                from evener_tui.appwire.server.memory_methods import MEMORY_METHODS
+
+                return await MEMORY_METHODS.call(target, method, params)
             table = next(
                 (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS, MCP_METHODS) if method in each),
                 THREAD_METHODS,
@@ -189,13 +193,15 @@ class Connection:
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer
 
+    def _is_live(self, session_id: str) -> bool:
+        """A session that has had no input yet is live, but has no journal."""
+        target = self._followed.get(session_id)
+        return bool(target and not target.closed) or (session_id.isalnum() and sockets.is_live(session_id))
+
     def _known(self, ref: str) -> str:
         session_id = wire.id_of(ref)
         try:
-            # A session that has had no input yet is live, but has no journal.
-            target = self._followed.get(session_id)
-            live = (target and not target.closed) or (session_id.isalnum() and sockets.is_live(session_id))
-            return session_id if live else find_session(session_id)
+            return session_id if self._is_live(session_id) else find_session(session_id)
         except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
 
@@ -247,12 +253,11 @@ class Connection:
 
     async def _wanted(self, params: wire.Resume) -> str:
         try:
-            session_id = params.ref or await asyncio.to_thread(
-                latest_session, folder_meant(params), for_person=bool(params.client_id)
-            )
-        except Problem as error:
+            if self._is_live(session_id := wire.id_of(params.ref)):
+                return session_id
+            return await asyncio.to_thread(session_meant, params, for_person=bool(params.client_id))
+        except (Problem, OSError) as error:
             raise wire.WireError(wire.INVALID_PARAMS, str(error)) from None
-        return self._known(session_id)
 
     @_FOLLOWING_METHODS.answers(wire.THREAD_RESUME)
     async def _resume(self, params: wire.Resume) -> wire.Opened:

@@ -15,7 +15,7 @@ from evener_tui.config.worktrees import WorktreePlace
 from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.session.store.journal import SessionBusy, journal_path, read_tail
-from evener_tui.session.store.listing import find_session, latest_session, list_sessions
+from evener_tui.session.store.listing import find_session, is_known_by, latest_session, list_sessions
 from evener_tui.session.store.search import last_said, passage_with
 
 STORED_METHODS = Handlers[None]()
@@ -46,9 +46,10 @@ def threads() -> wire.Threads:
 
 
 def search(text: str) -> wire.Threads:
-    """Those that have `text` in their title or in what was said."""
+    """Those that are known by `text`, or have it in what was said or done."""
+    known = {each.id for each in list_sessions() if is_known_by(each, text)}
     found = (replace(each, passage=passage_with(each.id, text)) for each in threads().threads)
-    return wire.Threads(tuple(each for each in found if each.passage or text.lower() in each.title.lower()))
+    return wire.Threads(tuple(each for each in found if each.passage or each.id in known))
 
 
 def glimpse(ref: str) -> wire.Glimpse:
@@ -58,11 +59,14 @@ def glimpse(ref: str) -> wire.Glimpse:
     return wire.Glimpse(tuple(last_said(session_id, _MESSAGES_IN_GLIMPSE)), managing.saved_copies(session_id))
 
 
-def tail(params: wire.Resume) -> wire.Tail:
+def session_meant(params: wire.Resume, *, for_person: bool) -> str:
     if params.ref:
-        session_id = find_session(wire.id_of(params.ref))
-    else:
-        session_id = latest_session(folder_meant(params), for_person=True)  # only a screen shows a tail
+        return find_session(wire.id_of(params.ref), Path(params.cwd).expanduser())
+    return latest_session(folder_meant(params), for_person=for_person)
+
+
+def tail(params: wire.Resume) -> wire.Tail:
+    session_id = session_meant(params, for_person=True)  # only a screen shows a tail
     return wire.Tail(tuple(read_tail(journal_path(session_id))))
 
 

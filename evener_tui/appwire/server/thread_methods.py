@@ -19,7 +19,7 @@ from evener_tui.protocol.items import text_of
 from evener_tui.protocol.permissions import PermissionsReport
 from evener_tui.protocol.reports import CompactionChoice, CompactionPlan, ContextReport, CostReport
 from evener_tui.protocol.review import ImportReport, Review
-from evener_tui.session import inspection, modes, opening, permissions
+from evener_tui.session import added_folders, inspection, modes, opening, permissions
 from evener_tui.session.compaction import compactor
 from evener_tui.session.costs import cost_report
 from evener_tui.session.instructions import sources
@@ -159,6 +159,22 @@ async def _set_model(hosted: Hosted, params: wire.Named) -> None:
 @THREAD_METHODS.does(wire.EFFORT_SET)
 async def _set_effort(hosted: Hosted, params: wire.SetEffort) -> None:
     opening.set_effort(hosted.runtime, params.effort)
+
+
+@THREAD_METHODS.answers(wire.FOLDER_ADD)
+async def _add_folder(hosted: Hosted, params: wire.Named) -> wire.Lines:
+    config = hosted.runtime.config
+    added = await asyncio.to_thread(added_folders.checked, config.environment.cwd, [params.name])
+    await opening.set_added_folders(hosted.runtime, (*config.options.added_dirs, *added))
+    return wire.Lines(added)
+
+
+@THREAD_METHODS.does(wire.FOLDER_REMOVE)
+async def _remove_folder(hosted: Hosted, params: wire.Named) -> None:
+    folders = hosted.runtime.config.options.added_dirs
+    if params.name not in folders:
+        raise wire.WireError(wire.INVALID_PARAMS, f"{params.name} is not an added folder.")
+    await opening.set_added_folders(hosted.runtime, tuple(each for each in folders if each != params.name))
 
 
 @THREAD_METHODS.does(wire.MODE_SET)

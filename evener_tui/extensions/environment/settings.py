@@ -47,6 +47,7 @@ class Settings(msgspec.Struct):
     plugin_dirs: list[Path] = []
     project_plugin_dirs: list[Path] = []  # loaded only once confirmed
     readable_roots: list[Path] = []
+    added_folders: list[Path] = []
     disabled_tools: set[str] = set()
     permissions: Permissions = "ask"
     loosest_mode: Permissions = "allow-all"  # what a project tightened to, unless a flag overrode it
@@ -91,6 +92,7 @@ def load_settings(
     settings.plugin_dirs = _paths(cwd, options.plugin_dirs) + _paths(config_folder(), user.plugin_dirs)
     settings.user_skills_dirs = settings.skills_dirs + _paths(cwd, options.skills_dirs)
     settings.readable_roots = _paths(config_folder(), user.readable_roots)
+    settings.added_folders = list(map(Path, options.added_dirs))
     settings.permissions = user.permissions or settings.permissions
     settings.is_mode_set = bool(user.permissions or options.permissions)
     settings.sandbox = user.sandbox or settings.sandbox

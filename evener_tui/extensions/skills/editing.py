@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 import re
 from pathlib import Path
 
@@ -12,14 +10,13 @@ import yaml
 from evener_tui.config.folders import plugin_store, project_levels, user_skills_folder
 from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.editable import open_for_editing, save_edited
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.protocol.review import Scope
-from evener_tui.system.files import Unreadable, decode_text, read_bytes
-from evener_tui.system.safe_write import write_atomically
 
 _NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
 _BODY = "Replace this with what the model should do: the steps, the exact commands, and how to tell that it is done.\n"
@@ -73,25 +70,8 @@ def open_skill(catalog: Catalog, name: str, *, with_text: bool) -> SkillText:
     if not is_own(skill):
         whose = "an installed plugin's" if skill.root.plugin else "bundled"
         raise Problem(f"{name} is {whose}, so an upgrade would undo an edit. Create your own, and turn this one off.")
-    path = skill.source.path
-    try:
-        data = read_bytes(path) if with_text else b""
-        return SkillText(path, decode_text(data), hashlib.sha256(data).hexdigest())
-    except FileNotFoundError:
-        raise Problem(f"{path} does not exist any more.") from None
-    except Unreadable as error:
-        raise Problem(f"{path} {error}.") from None
+    return open_for_editing(skill.source.path, with_text=with_text)
 
 
 def save_skill(catalog: Catalog, name: str, text: str, digest: str) -> None:
-    """A link stays a link, and the file keeps its permissions."""
-    now = open_skill(catalog, name, with_text=True)
-    if now.digest != digest and now.text != text:
-        raise Problem(f"{now.path} was changed by something else meanwhile, so it was not replaced.")
-    path = Path(os.path.realpath(now.path))
-    try:
-        mode = path.stat().st_mode
-        write_atomically(path, text.encode())
-        path.chmod(mode)
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    save_edited(open_skill(catalog, name, with_text=True), text, digest)

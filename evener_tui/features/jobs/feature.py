@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from evener_tui.config.folders import outputs_folder
+from evener_tui.features.jobs.aliases import Aliases
 from evener_tui.features.jobs.waking import SinceTheUser, may_wake, shared_limit
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -61,6 +62,10 @@ def _notice(runtime: Runtime, endings: dict[str, ev.JobEnded]) -> ev.ContextAdde
 
 
 class JobsFeature(Feature[Runtime]):
+    def __init__(self, session: Runtime) -> None:
+        super().__init__(session)
+        self.aliases = Aliases()
+
     async def opened(self, source: str) -> None:
         self.session.jobs.record_endings()  # of those that an earlier run left
         self.reloaded()
@@ -73,7 +78,7 @@ class JobsFeature(Feature[Runtime]):
 
     async def closed(self) -> None:
         jobs = self.session.jobs
-        await jobs.close()
+        await asyncio.gather(jobs.close(), self.aliases.close())
         if jobs.files.kept_in and not self.session.store.journal.exists:
             shutil.rmtree(jobs.files.kept_in, ignore_errors=True)
 

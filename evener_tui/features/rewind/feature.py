@@ -47,7 +47,7 @@ class RewindFeature(Feature[Runtime]):
             return
         from evener_tui.tools.commands.effect import running
 
-        session, name = self.session, _name_of(command.line)
+        session, name = self.session, _name_of(job.command)
         runs = running(replace(session.workspace, rules=()), command.line)  # a deny rule would have it ask git
         if runs.only_reads:
             return

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from evener_tui.config.worktrees import checkout_of
+from evener_tui.config.worktrees import checkout_of, worktree_at
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import InputAccepted
 from evener_tui.protocol.items import Items, title_of
@@ -23,6 +24,11 @@ from evener_tui.session.store.journal import (
     sessions_folder,
 )
 from evener_tui.session.store.labels import labelled, labelled_sessions
+from evener_tui.text import counted, one_line
+
+_WHOLE_ID = re.compile("[0-9a-f]{10}")  # one that is gone never stands for a session whose title mentions it
+_LONGER_THAN_A_WORD = 5  # of hexadecimal digits
+_MOST_LISTED = 10
 
 
 def _journals() -> list[tuple[float, str]]:
@@ -62,7 +68,9 @@ def _summary(session_id: str, updated: float, *, has_label: bool) -> SessionSumm
     if header.parent is not None:
         return None
     header = labelled(header) if has_label else header
-    return SessionSummary(session_id, header.cwd, header.title, header.created, updated, "", header.headless)
+    return SessionSummary(
+        session_id, header.cwd, header.title, header.created, updated, "", header.headless, header.branch
+    )
 
 
 def latest_session(cwd: Path, *, for_person: bool = False) -> str:
@@ -103,11 +111,44 @@ def started_with(cwd: Path, input_id: str, items: Items) -> str | None:
     return None
 
 
-def find_session(prefix: str) -> str:
-    """The id that is, or alone starts with, `prefix`."""
-    if journal_path(prefix).exists():
-        return prefix
-    found = [session_id for _, session_id in _journals() if session_id.startswith(prefix)]
-    if len(found) != 1:
-        raise Problem(f"{len(found) or 'No'} sessions have an id like `{prefix}`. `evener-tui sessions` lists them.")
-    return found[0]
+def find_session(name: str, cwd: Path | None = None) -> str:
+    """The one session with this id, whole name or start of an id.
+
+    With `cwd`, also the one there that `is_known_by` it. What deletes or rewinds gives none, and so takes no guess.
+    """
+    is_id = bool(SESSION_ID.fullmatch(name))
+    if is_id and journal_path(name).exists():
+        return name
+    by_id = [session_id for _, session_id in _journals() if session_id.startswith(name)] if is_id else []
+    sessions = [] if _WHOLE_ID.fullmatch(name) else list(list_sessions())
+    named = [each for each in sessions if _words(each.title) == _words(name) != []]
+    found = named or [each for each in sessions if is_known_by(each, name)]
+    may_be_word = cwd and len(name) < _LONGER_THAN_A_WORD and len(found) > 1  # such as `db` or `add`
+    if len(by_id) == 1 and not (named or may_be_word):
+        return by_id[0]
+    here = [each for each in found if cwd and each.cwd and _is_in(Path(each.cwd), cwd)]
+    if len(here) == 1 or len(named) == 1:
+        return (here or named)[0].id
+    raise Problem(_not_one(name, here or found))
+
+
+def is_known_by(session: SessionSummary, text: str) -> bool:
+    """Whether `text` starts its id, or each word of it is in its title, its branch or its worktree's name."""
+    place = worktree_at(session.cwd) if session.cwd else None
+    names = f"{session.title} {session.branch} {place.name if place else ''}".casefold()
+    words = _words(text)
+    return bool(words) and (session.id.startswith(text) or all(word in names for word in words))
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().split()
+
+
+def _not_one(name: str, found: list[SessionSummary]) -> str:
+    name = one_line(name, 80)
+    if not found:
+        return f"No sessions have an id or a name like `{name}`. `evener-tui sessions` lists them."
+    rows = [f"  {each.id}  {each.cwd}  {each.title}" for each in found[:_MOST_LISTED]]
+    if len(found) > _MOST_LISTED:
+        rows.append(f"  and {len(found) - _MOST_LISTED:,} more")
+    return "\n".join([f"`{name}` could mean {counted(len(found), 'session')}. Give the id:", *rows])

@@ -1,4 +1,4 @@
-"""Searching what the user and the model said in a session, without decoding the rest of its journal."""
+"""Searching what was said and done in a session, without decoding the rest of its journal."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import msgspec
 
+from evener_tui.protocol.call_subject import call_subject
+from evener_tui.protocol.messages import ToolCall
 from evener_tui.session.store.journal import journal_path
 from evener_tui.text import one_line
 
@@ -15,6 +17,10 @@ from evener_tui.text import one_line
 _SAID = re.compile(
     rb'xt":(?:(?<="type":"text","text":)|(?<=_replied","message":\{"text":))("[^"\\]*+(?:\\.[^"\\]*+)*+")'
 )
+_STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_CALL = re.compile(rb'"name":(%s),"arguments":(%s)' % (_STRING, _STRING))
+# A job's command, an attached file, and the files that a command changed.
+_NAMED = re.compile(rb'"(?:command|file","path)":(%s)|"files":\[((?:%s,?)++)\]' % (_STRING, _STRING))
 _PLAIN = re.compile(r"[ !#-\[\]-~]+")  # what JSON writes as it is, and `bytes.lower` understands
 _BEFORE, _LENGTH = 40, 240
 _TAIL_BYTES = 256 << 10
@@ -23,6 +29,16 @@ _TAIL_BYTES = 256 << 10
 def _said(data: bytes) -> list[str]:
     with suppress(ValueError):  # a damaged journal is reported when it is opened
         return msgspec.json.decode(b"[%s]" % b",".join(_SAID.findall(data)), type=list[str])
+    return []
+
+
+def _done(data: bytes) -> list[str]:
+    """The files, commands and other subjects of its calls."""
+    with suppress(ValueError):
+        calls = (msgspec.json.decode(b"[%s,%s]" % each, type=tuple[str, str]) for each in _CALL.findall(data))
+        subjects = [call_subject(ToolCall("", name, arguments)) for name, arguments in calls]
+        names = b",".join(one or several for one, several in _NAMED.findall(data))
+        return subjects + msgspec.json.decode(b"[%s]" % names, type=list[str])
     return []
 
 
@@ -37,15 +53,17 @@ def _read(session_id: str, *, last_bytes: int | None = None) -> bytes:
 def passage_with(session_id: str, wanted: str) -> str:
     """The first passage that holds `wanted`, in any letter case; empty if there is none."""
     data, wanted = _read(session_id), wanted.lower()
-    first = data.lower().find(max(_PLAIN.findall(wanted), key=len, default="").encode())
-    if first < 0:
-        return ""
-    start, end = data.rfind(b"\n", 0, first) + 1, data.find(b"\n", first) + 1
-    return _passage(data[start:end], wanted) or _passage(data[end:], wanted)  # mostly it is in that first line
+    lowered, needle = data.lower(), max(_PLAIN.findall(wanted), key=len, default="").encode()
+    end = 0
+    while end < len(data) and (at := lowered.find(needle, end)) >= 0:
+        start, end = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at) + 1 or len(data)
+        if passage := _passage(data[start:end], wanted):
+            return passage
+    return ""
 
 
-def _passage(lines: bytes, wanted: str) -> str:
-    said = "\0".join(_said(lines))
+def _passage(line: bytes, wanted: str) -> str:
+    said = "\0".join(_said(line) + _done(line))
     if (at := said.lower().find(wanted)) < 0:
         return ""
     _, began, before = said[max(0, at - _BEFORE) : at].rpartition("\0")

@@ -29,7 +29,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     """Follows links and reads saved rules as they are now, so it is called afresh for each call."""
     project, cwd = real(workspace.project), workspace.cwd
     every = (*workspace.rules, *_usable_saved_rules(project), *session_rules(grants))
-    protected = (level / name for level in {project, cwd} for name in PROTECTED_NAMES)
+    protected = (level / name for level in {project, cwd, *workspace.added_folders} for name in PROTECTED_NAMES)
     return Rules(
         project,
         readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
@@ -41,6 +41,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
         ask=rule_list("ask", every, cwd, workspace.project),
         allow=rule_list("allow", (rule for rule in every if not rule.is_outside), cwd, workspace.project),
         outside=rule_list("allow", (rule for rule in every if rule.is_outside), cwd, workspace.project),
+        added=tuple(workspace.open_folders),
     )
 
 

@@ -33,10 +33,12 @@ class SessionList:
         }
         self._picker = SessionPicker(group.conversation.cwd, own_id, actions, self._ask_soon)
 
-    async def open(self) -> None:
+    async def open(self, search: str = "") -> None:
         await self._refresh()
         if not self._picker.threads:
             raise Problem("There are no stored sessions yet.")
+        if search:
+            self._picker.begin_with(search)
         self._dialogs.open(self._picker)
 
     async def _refresh(self) -> None:

@@ -41,12 +41,16 @@ class SessionControls(ControlGroup):
                 options = limits_of(conversation.target.options)
                 await self.switcher.open_session(conversation.host, wire.Resume(conversation.cwd, options, ref))
 
-        if not typed.is_blank():
-            await choose(typed.expanded().strip())
-            return
+        if name := typed.expanded().strip():
+            try:
+                await choose(name)
+                return
+            except Problem as error:
+                if not await conversation.has_candidates(name, error):
+                    raise
         from evener_tui.ui.controls.session_list import SessionList
 
-        await SessionList(self, current.saved_id, choose).open()
+        await SessionList(self, current.saved_id, choose).open(name)
 
     async def fork(self, _: Draft) -> None:
         conversation = self.conversation

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
-import os
-import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from evener_tui.client.draft import Draft
-from evener_tui.config.folders import state_folder
-from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.review import Scope
-from evener_tui.system.files import read_optional_text
-from evener_tui.system.safe_write import write_atomically
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.controls.project import ProjectControls
 from evener_tui.ui.external_editor import ExternalEditor
@@ -110,28 +103,14 @@ class SkillEditing(ControlGroup):
     async def edit(self, name: str, changed: Changed) -> None:
         conversation = self.conversation
         file = await conversation.call(wire.SKILL_OPEN, wire.OpenSkill(conversation.ref, name, bool(conversation.host)))
-        if conversation.host:
-            command, code = await self._edit_copy(name, file.text, file.digest)
-        else:
-            command, code = await self.external_editor.open(Path(file.path))
-        await self._reload(name, changed)
-        if code:
-            raise Problem(f"`{command}` ended with exit code {code}. Check $EDITOR.")
 
-    async def _edit_copy(self, name: str, text: str, digest: str) -> tuple[str, int]:
-        """The file is on the host, and the editor is here. The copy stays until the host has what was saved in it."""
-        conversation = self.conversation
-        copy = state_folder() / "edited-skills" / os.urandom(4).hex() / "SKILL.md"
-        await asyncio.to_thread(write_atomically, copy, text.encode())
-        ending = await self.external_editor.open(copy)
+        async def save(text: str) -> None:
+            await conversation.call(wire.SKILL_SAVE, wire.SaveSkill(conversation.ref, name, text, file.digest))
+
         try:
-            if (edited := await asyncio.to_thread(read_optional_text, copy)) not in (None, text):
-                await conversation.call(wire.SKILL_SAVE, wire.SaveSkill(conversation.ref, name, edited or "", digest))
-        except Problem as error:
-            self.current.transcript.note("skills", f"Your edit of {name} was not saved on the host. It is in {copy}")
-            raise Problem(f"{error} Your edit is in {copy}") from None
-        await asyncio.to_thread(shutil.rmtree, copy.parent, ignore_errors=True)
-        return ending
+            await self.external_editor.edit_file(file, save)
+        finally:
+            await self._reload(name, changed)
 
     async def _reload(self, name: str, changed: Changed) -> None:
         await self.project.reload(Draft(), only_news=True)
