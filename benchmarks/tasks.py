@@ -52,12 +52,12 @@ def _medians(project: Path, shown: str) -> tuple[float, float]:
     )
 
 
-async def _stop_all() -> None:
+async def _stop(started: list[str]) -> None:
     hub = Connection(None, lambda _: None)
-    for session_id in live_sessions():
+    for session_id in started:
         await hub.call(wire.TURN_INTERRUPT, wire.Mutation(session_id))
     await hub.close()
-    while live_sessions():
+    while live_sessions().intersection(started):
         await asyncio.sleep(0.1)
 
 
@@ -66,15 +66,16 @@ def main() -> None:
         empty = _medians(project, "no recent tasks")
         for _ in range(_STORED):
             save_progress(write_session(project, 400), TaskProgress("done", "The loop now stops at its deadline."))
+        started: list[str] = []
         try:
             for number in range(_LIVE):
                 flags = ("--detach", "--permissions", "ask", *model_flags(stub), f"Task {number}")
-                subprocess.run([*PROGRAM, "run", *flags], cwd=project, input=b"", capture_output=True, check=True)
+                started += subprocess.check_output([*PROGRAM, "run", *flags], cwd=project, input="", text=True).split()
             full = _medians(project, "touch made")
             _, written, cpu = _opening(project, "touch made", _IDLE_SECONDS)
-            assert len(live_sessions()) >= _LIVE
+            assert live_sessions().issuperset(started)
         finally:
-            asyncio.run(_stop_all())
+            asyncio.run(_stop(started))
     for name, without, with_all in zip(("/tasks", "evener-tui tasks"), empty, full, strict=True):
         print(f"{name}: empty {without:.0f} ms, full {with_all:.0f} ms, {with_all / without:.1f} times")
     print(f"open and idle for {_IDLE_SECONDS} s: {written} bytes, {cpu / _IDLE_SECONDS:.1%} of a core")
