@@ -4,7 +4,6 @@ python -m benchmarks.tasks
 """
 
 import asyncio
-import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -45,11 +44,8 @@ def _command() -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def _medians(project: Path, shown: str) -> tuple[float, float]:
-    return (
-        statistics.median(_opening(project, shown)[0] for _ in range(_TRIES)),
-        statistics.median(_command() for _ in range(_TRIES)),
-    )
+def _best(project: Path, shown: str) -> tuple[float, float]:
+    return min(_opening(project, shown)[0] for _ in range(_TRIES)), min(_command() for _ in range(_TRIES))
 
 
 async def _stop(started: list[str]) -> None:
@@ -63,7 +59,7 @@ async def _stop(started: list[str]) -> None:
 
 def main() -> None:
     with scratch_project() as project, ModelStub(lambda _: calls("shell", command="touch made")) as stub:
-        empty = _medians(project, "no recent tasks")
+        empty = _best(project, "no recent tasks")
         for _ in range(_STORED):
             save_progress(write_session(project, 400), TaskProgress("done", "The loop now stops at its deadline."))
         started: list[str] = []
@@ -71,13 +67,15 @@ def main() -> None:
             for number in range(_LIVE):
                 flags = ("--detach", "--permissions", "ask", *model_flags(stub), f"Task {number}")
                 started += subprocess.check_output([*PROGRAM, "run", *flags], cwd=project, input="", text=True).split()
-            full = _medians(project, "touch made")
+            full = _best(project, "touch made")
             _, written, cpu = _opening(project, "touch made", _IDLE_SECONDS)
             assert live_sessions().issuperset(started)
         finally:
             asyncio.run(_stop(started))
     for name, without, with_all in zip(("/tasks", "evener-tui tasks"), empty, full, strict=True):
-        print(f"{name}: empty {without:.0f} ms, full {with_all:.0f} ms, {with_all / without:.1f} times")
+        print(
+            f"{name}: empty {without:.0f} ms, full {with_all:.0f} ms, {with_all / without:.1f} times (best of {_TRIES})"
+        )
     print(f"open and idle for {_IDLE_SECONDS} s: {written} bytes, {cpu / _IDLE_SECONDS:.1%} of a core")
 
 

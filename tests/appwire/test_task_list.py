@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 
 import pytest
 
@@ -12,8 +13,10 @@ from evener_tui.appwire.server.task_watch import list_tasks
 from evener_tui.config.folders import sockets_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
+from evener_tui.protocol.tasks import TaskProgress
 from evener_tui.session.store.journal import journal_path
-from evener_tui.session.store.progress import progress_path
+from evener_tui.session.store.progress import progress_path, save_progress
+from evener_tui.system.safe_write import make_private
 from tests.support.agent import calls, running
 from tests.support.model_server import Reply
 from tests.support.program import until
@@ -94,4 +97,18 @@ async def test_a_watcher_hears_each_change_and_nothing_else(project, monkeypatch
     await until(lambda: latest()[0] == "paused")
     await watcher.call(wire.THREAD_DELETE, wire.OnThread(agent.ref))
     await until(lambda: heard[-1].gone == (wire.id_of(agent.ref),))
+    await watcher.close()
+
+
+async def test_a_task_that_was_killed_is_not_shown_as_working(project, monkeypatch):
+    monkeypatch.setattr(task_watch, "LOOK_EVERY_SECONDS", 0.005)
+    task_id, heard = write_session(project, 4), []
+    save_progress(task_id, TaskProgress("working", jobs=1))
+    with socket.socket(socket.AF_UNIX) as left_behind:
+        monkeypatch.chdir(make_private(sockets_folder()))
+        left_behind.bind(f"{task_id}.sock")
+    watcher = Connection(None, heard.append)
+    await watcher.call(wire.TASK_LIST, wire.ListTasks(watch=True))
+    (row,) = (await until(lambda: heard))[0].tasks.tasks
+    assert (row.state, row.live, row.jobs) == ("paused", False, 0)
     await watcher.close()

@@ -94,7 +94,7 @@ class Hosted:
         self._flush_soon: asyncio.TimerHandle | None = None
         self._give_up: asyncio.TimerHandle | None = None
         self._unattended: asyncio.TimerHandle | None = None
-        self._presence = Presence(self.session.id, self.changed)
+        self._presence = Presence(self.session.id, self.changed, lambda: bool(self.listeners))
         self.skill_watch = SkillWatch(lambda: self.runtime.config.environment.catalog, self.announced)
         self._progress = ProgressNote(self.session)
         self.keeps_asking = False  # a question waits for as long as it takes, also with nobody attached

@@ -18,8 +18,8 @@ def state_of(live_id: str) -> str:
 
 
 class Presence:
-    def __init__(self, session_id: str, changed: Callable[[], None]) -> None:
-        self._id, self._changed = session_id, changed
+    def __init__(self, session_id: str, changed: Callable[[], None], is_followed: Callable[[], bool]) -> None:
+        self._id, self._changed, self._is_followed = session_id, changed, is_followed
         self._state = ""
         self.others_waiting = 0
         self._timer = asyncio.get_running_loop().call_later(0, self._look)
@@ -41,6 +41,8 @@ class Presence:
 
     def _look(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY_SECONDS, self._look)
+        if not self._is_followed():  # or many detached tasks would each keep waking all the others
+            return
         waiting = sum(path.stem != self._id and is_live(path.stem) for path in sockets_folder().glob("*.waiting"))
         if waiting != self.others_waiting:
             self.others_waiting = waiting

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from evener_tui.appwire.server.presence import state_of
-from evener_tui.appwire.transport.sockets import is_live, live_sessions
+from evener_tui.appwire.transport.sockets import is_live
 from evener_tui.config.folders import sockets_folder
 from evener_tui.config.worktrees import worktree_at
 from evener_tui.protocol import methods as wire
@@ -28,10 +28,13 @@ _LOOKS_BETWEEN_DIALS = 6  # only dialling shows that a process was killed, but i
 _RECENT_SECONDS, _MOST_RECENT = 7 * 24 * 3600, 20
 
 
-def list_tasks() -> list[TaskRow]:
-    """All that are live, all that lately left a turn unfinished, and the latest of the others. It blocks."""
-    live, since = live_sessions(), time.time() - _RECENT_SECONDS
-    present = _present()
+def list_tasks(*, dialling: bool = True) -> list[TaskRow]:
+    """All that are live, all that lately left a turn unfinished, and the latest of the others. It blocks.
+
+    Without `dialling`, the socket that a killed process has left passes for live.
+    """
+    present, since = _present(), time.time() - _RECENT_SECONDS
+    live = {each for each, has_socket in present.items() if has_socket and (not dialling or is_live(each))}
     recent = takewhile(lambda each: each.updated > since, list_sessions())
     summaries = [
         *(each for each in map(summary_of, present) if each and (each.id in live or each.updated > since)),
@@ -84,7 +87,7 @@ class TaskWatch:
         self._watching: asyncio.Task[None] | None = None
 
     async def answer(self, params: wire.ListTasks) -> TaskList:
-        rows = await asyncio.to_thread(list_tasks)
+        rows = await asyncio.to_thread(list_tasks, dialling=not params.watch)  # the first look corrects it
         if params.watch:
             self.close()
             self._watching = asyncio.create_task(self._watch(_Told(rows)))
@@ -95,7 +98,7 @@ class TaskWatch:
             self._watching.cancel()
 
     async def _watch(self, told: _Told) -> None:
-        for look in count(1):
+        for look in count():
             await asyncio.sleep(LOOK_EVERY_SECONDS)
             with suppress(OSError):  # the next look tries again
                 changes = await asyncio.to_thread(told.changes, dialling=look % _LOOKS_BETWEEN_DIALS == 0)
@@ -114,7 +117,8 @@ class _Told:
         changed, gone, present = [], [], _present()
         for task_id in {*self._rows, *(each for each, has_socket in present.items() if has_socket)}:
             old, live = self._rows.get(task_id), present.get(task_id, False)
-            if live and dialling and old and old.state in ("working", "waiting"):
+            is_active = old and old.state in ("working", "waiting")
+            if live and dialling and (is_active or task_id not in self._stamps):
                 live = is_live(task_id)
             stamp = (live, *(_stamp(path(task_id)) for path in (journal_path, progress_path, label_path)))
             if stamp == self._stamps.get(task_id):
