@@ -14,7 +14,7 @@ from evener_tui.appwire.server.connection import Connection
 from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.tasks import TaskProgress
-from evener_tui.session.store.progress import save_progress
+from evener_tui.session.store.progress import forget_old_progress, save_progress
 from tests.support.agent import calls
 from tests.support.model_server import ModelStub
 from tests.support.program import PROGRAM
@@ -62,6 +62,7 @@ def main() -> None:
         empty = _best(project, "no recent tasks")
         for _ in range(_STORED):
             save_progress(write_session(project, 400), TaskProgress("done", "The loop now stops at its deadline."))
+        forget_old_progress(())  # as each session does when it ends
         started: list[str] = []
         try:
             for number in range(_LIVE):

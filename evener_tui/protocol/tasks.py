@@ -38,4 +38,4 @@ class TaskRow(TaskProgress, frozen=True, kw_only=True):
 
 class TaskList(Report, frozen=True):
     tasks: tuple[TaskRow, ...] = ()  # in an update, only those that are new or have changed
-    gone: tuple[str, ...] = ()  # in an update, the ids of deleted sessions
+    gone: tuple[str, ...] = ()  # in an update, the ids of those that are no longer listed

@@ -12,7 +12,7 @@ import msgspec
 from evener_tui.changes import writers
 from evener_tui.changes.contents import Contents, store_path
 from evener_tui.changes.pruning import prune
-from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, sockets_folder, under_way_path
+from evener_tui.config.folders import copies_folder, exports_path, outputs_folder, under_way_path
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import TITLE_LIMIT
@@ -113,8 +113,6 @@ def delete(session_id: str) -> None:
         journal.path.unlink()
     label_path(session_id).unlink(missing_ok=True)
     progress_path(session_id).unlink(missing_ok=True)
-    for note in sockets_folder().glob(f"{session_id}.*"):  # of a turn that it left unfinished
-        note.unlink(missing_ok=True)
     exports_path(session_id).unlink(missing_ok=True)
     under_way_path(session_id).unlink(missing_ok=True)
     writers.tidy(session_id)

@@ -9,12 +9,10 @@ import pytest
 from benchmarks.sessions import write_session
 from evener_tui.appwire.server import task_watch
 from evener_tui.appwire.server.connection import Connection
-from evener_tui.appwire.server.task_watch import list_tasks
 from evener_tui.config.folders import sockets_folder
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.protocol.tasks import TaskProgress
-from evener_tui.session.store.journal import journal_path
 from evener_tui.session.store.progress import progress_path, save_progress
 from evener_tui.system.safe_write import make_private
 from tests.support.agent import calls, running
@@ -24,24 +22,28 @@ from tests.support.program import until
 pytestmark = pytest.mark.anyio
 
 
-def only_row():
-    (row,) = list_tasks()
+async def list_tasks():
+    return (await Connection(None, lambda _: None).call(wire.TASK_LIST, wire.ListTasks())).tasks
+
+
+async def only_row():
+    (row,) = await list_tasks()
     return row
 
 
 async def test_a_row_follows_the_turn_its_files_and_a_rewind(project):
     async with running(project) as agent:
-        assert list_tasks() == []
+        assert await list_tasks() == ()
         agent.replies(*(calls("write_file", file_path=name, content="x") for name in "ab"), "Wrote\nboth.")
         await agent.send("write two")
-        row = only_row()
+        row = await only_row()
         assert (row.title, row.state, row.step, row.files_changed) == ("write two", "done", "Wrote both.", 2)
         await agent.do(wire.REWIND_START, choice=wire.RewindChoice(conversation=False))
-        assert only_row().files_changed == 0
+        assert (await only_row()).files_changed == 0
         await agent.do(wire.REWIND_START, choice=wire.RewindChoice(redo=True))
         agent.replies(Reply(status=401, error="bad key"))
         await agent.send("again")
-    row = only_row()
+    row = await only_row()
     assert (row.state, row.live, row.files_changed, "bad key" in row.step) == ("failed", False, 2, True)
 
 
@@ -59,13 +61,16 @@ async def test_an_unfinished_task_stays_listed_behind_many_newer_ones_until_it_i
         agent.replies(calls("shell", command="touch made"))
         await agent.send("go")
     task_id, newer = wire.id_of(agent.ref), [write_session(project, 4) for _ in range(22)]
-    os.utime(journal_path(newer[0]), (0, 0))
-    rows = {row.id: row for row in list_tasks()}
-    assert (len(rows), newer[0] in rows, rows[newer[-1]].state) == (21, False, "ended")
+    for each in newer:
+        save_progress(each, TaskProgress("done"))
+    os.utime(progress_path(newer[0]), (0, 0))
+    async with running(project) as latest:
+        await latest.send("the latest")
+    rows = {row.id: row for row in await list_tasks()}
+    assert (len(rows), newer[0] in rows, wire.id_of(latest.ref) in rows) == (21, False, True)
     assert (rows[task_id].state, rows[task_id].live) == ("waiting", False)
     await Connection(None, lambda _: None).call(wire.THREAD_DELETE, wire.OnThread(task_id))
     assert not progress_path(task_id).exists()
-    assert os.listdir(sockets_folder()) == []
 
 
 @pytest.mark.parametrize("content", [b"", b"\0\0\0", b'{"version": 99}', b'{"progress": {"state": 3}}'])
@@ -73,7 +78,8 @@ async def test_a_row_whose_file_cannot_be_read_still_shows(project, content):
     async with running(project) as agent:
         await agent.send("go")
     progress_path(wire.id_of(agent.ref)).write_bytes(content)
-    assert (only_row().title, only_row().state) == ("go", "ended")
+    row = await only_row()
+    assert (row.title, row.state) == ("go", "ended")
 
 
 async def test_a_watcher_hears_each_change_and_nothing_else(project, monkeypatch):

@@ -211,11 +211,10 @@ class Hosted:
             self._serial += 1
             for listener in list(self.listeners):
                 listener(update)
-        if not (self.session.paused and self.runtime.state.turn):  # then it stands where it stood
-            self._progress.update()
-            self._presence.show(
-                "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
-            )
+        self._progress.update()
+        self._presence.show(
+            "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
+        )
         self._end_if_unneeded()
 
     def _end_if_unneeded(self) -> None:
@@ -241,7 +240,7 @@ class Hosted:
     def end(self) -> None:
         if not self.closed:
             self.closed = True
-            self._presence.end(unfinished=self.runtime.state.turn is not None)
+            self._presence.end()
             self.skill_watch.close()
             for listener in list(self.listeners):
                 listener(wire.Update(self.ref, self._serial + 1, lost=True))
@@ -250,5 +249,4 @@ class Hosted:
     async def close(self) -> None:
         """After `end`. What the last command changed may be recorded only now."""
         await self.session.close()
-        if self.runtime.state.turn is None:
-            self._progress.update()
+        self._progress.close()

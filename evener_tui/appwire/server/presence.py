@@ -33,11 +33,9 @@ class Presence:
                 if state in _STATES:
                     (sockets_folder() / f"{self._id}.{state}").touch(0o600)
 
-    def end(self, *, unfinished: bool) -> None:
-        """The file of an unfinished turn stays, as after a kill, and keeps the session in the overview."""
+    def end(self) -> None:
         self._timer.cancel()
-        if not unfinished:
-            self.show("idle")
+        self.show("idle")
 
     def _look(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY_SECONDS, self._look)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from evener_tui.appwire.transport.sockets import sessions_with_sockets
 from evener_tui.config.secrets import hide
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import as_called, call_subject
@@ -12,7 +13,7 @@ from evener_tui.protocol.reports import ApprovalQuestion, AskQuestion, PlanQuest
 from evener_tui.protocol.tasks import TaskProgress
 from evener_tui.session.session import Session
 from evener_tui.session.store.journal import journal_path
-from evener_tui.session.store.progress import save_progress
+from evener_tui.session.store.progress import forget_old_progress, save_progress
 from evener_tui.session.store.slices import Slice
 from evener_tui.text import one_line
 
@@ -75,12 +76,21 @@ class ProgressNote:
     def update(self) -> None:
         """It is called for every piece of a streamed answer, and does nothing for those."""
         session, runtime = self._session, self._session.runtime
+        if session.paused and runtime.state.turn:  # it was opened only to be looked at, and stands where it stood
+            return
         before, self._looked_at = self._looked_at, (len(runtime.events), session.busy, runtime.questions.question)
         if before != self._looked_at and journal_path(session.id).exists():
             progress = _progress_of(session)
             if progress != self._saved:
                 self._saved = progress
                 save_progress(session.id, progress)
+
+    def close(self) -> None:
+        """A turn that is left unfinished goes on showing as it last did."""
+        if self._session.runtime.state.turn is None:
+            self.update()
+        if self._saved:
+            forget_old_progress(sessions_with_sockets())
 
 
 def _progress_of(session: Session) -> TaskProgress:

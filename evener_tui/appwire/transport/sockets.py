@@ -85,5 +85,10 @@ def is_live(session_id: str) -> bool:
     return connection is not None
 
 
+def sessions_with_sockets() -> set[str]:
+    """It wakes no process, and so counts one that was killed until somebody dials it."""
+    return {path.stem for path in sockets_folder().glob("*.sock")}
+
+
 def live_sessions() -> set[str]:
-    return {path.stem for path in sockets_folder().glob("*.sock") if is_live(path.stem)}
+    return set(filter(is_live, sessions_with_sockets()))
