@@ -18,7 +18,7 @@ import msgspec
 from evener_tui.appwire.transport.child_process import served
 from evener_tui.appwire.transport.ssh import Remote
 from evener_tui.client.result import RunResult, result_of
-from evener_tui.client.script import Script
+from evener_tui.client.script import ScriptedSession
 from evener_tui.client.turn import SessionLost, unattended
 from evener_tui.config.options import Effort, Options, Permissions, SandboxMode
 from evener_tui.problem import Problem
@@ -124,7 +124,7 @@ class Session:
             raise TypeError(f"There is no argument called {', '.join(sorted(unknown))}.")
         self._arguments = arguments
         self._closing = AsyncExitStack()
-        self._script: Script | None = None
+        self._script: ScriptedSession | None = None
         self._turn: asyncio.Task[None] | None = None
         self._sending = asyncio.Lock()
         self._turn_ended = asyncio.Event()
@@ -153,7 +153,7 @@ class Session:
             except (Problem, OSError) as error:
                 raise _refusal("not_started", str(error)) from None
             closing.push_async_callback(client.close)
-            script = Script(connect, self._watch, self._answer)
+            script = ScriptedSession(connect, self._watch, self._answer)
             with suppress(Problem):  # its result says why
                 thread = await script.open(target, require_checks=self._arguments.get("require_checks", False))
                 self.id = thread.id
@@ -208,7 +208,7 @@ class Session:
             self._was_interrupted = True
             await self._turn_ended.wait()
 
-    async def _converse(self, script: Script, items: Items, schema: dict[str, Any] | None) -> None:
+    async def _converse(self, script: ScriptedSession, items: Items, schema: dict[str, Any] | None) -> None:
         self._turn, self._was_interrupted = asyncio.create_task(script.converse(items, schema)), False
         self._turn_ended.clear()
         try:

@@ -22,7 +22,7 @@ from evener_tui.appwire.server.input_limits import is_blank
 from evener_tui.cli import stdin
 from evener_tui.cli.output import print_json, tell
 from evener_tui.cli.run_report import RunReport, tell_of_denials
-from evener_tui.client.script import NO_OUTPUT, Script
+from evener_tui.client.script import NO_OUTPUT, ScriptedSession
 from evener_tui.client.turn import SessionLost
 from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
@@ -46,7 +46,7 @@ _WAYS_ON = {
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-class _Misuse(Problem):
+class _WrongUsage(Problem):
     """Wrong usage that the parser cannot see."""
 
 
@@ -55,13 +55,13 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         with _writing_result(this.script, arguments.result):
             return this.exit_code()
-    except _Misuse as error:
+    except _WrongUsage as error:
         tell(f"evener-tui run: {error}")
         return 2
 
 
 @contextmanager
-def _writing_result(script: Script, written: str | None) -> Iterator[None]:
+def _writing_result(script: ScriptedSession, written: str | None) -> Iterator[None]:
     """However the block ends."""
     if written is None:
         yield
@@ -71,13 +71,13 @@ def _writing_result(script: Script, written: str | None) -> Iterator[None]:
     try:
         file = ResultFile(written)
     except Problem as error:
-        raise _Misuse(error) from None
+        raise _WrongUsage(error) from None
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in _SIGNALS}
     try:
         yield
     except Exception as error:
         if script.ending.status != "failed":
-            code = "usage" if isinstance(error, _Misuse) else "not_started" if isinstance(error, Problem) else ""
+            code = "usage" if isinstance(error, _WrongUsage) else "not_started" if isinstance(error, Problem) else ""
             script.fail(code or "internal_error", hide(printable(str(error))))
         raise
     finally:
@@ -101,7 +101,7 @@ def _read_files(arguments: argparse.Namespace) -> dict[str, Any] | None:
         arguments.options = replace(arguments.options, instructions=instructions)
         return None if arguments.output_schema is None else read_schema(arguments.output_schema)
     except Problem as error:
-        raise _Misuse(error) from None
+        raise _WrongUsage(error) from None
 
 
 def _misuse(arguments: argparse.Namespace) -> str:
@@ -182,18 +182,18 @@ class _Run:
         self._arguments = arguments
         self._report = RunReport(as_json=arguments.json)
         self._host = new_host()
-        self.script = Script(partial(Connection, self._host), self._report.update)
+        self.script = ScriptedSession(partial(Connection, self._host), self._report.update)
 
     def exit_code(self) -> int:
         arguments, script = self._arguments, self.script
         if misuse := _misuse(arguments):
-            raise _Misuse(misuse)
+            raise _WrongUsage(misuse)
         schema, found = _read_files(arguments), _settle_stdin(arguments)
         if found == "ambiguous":
-            raise _Misuse(f"{_STDIN_SHARED}\n{_SAY_WHOSE}")
+            raise _WrongUsage(f"{_STDIN_SHARED}\n{_SAY_WHOSE}")
         items = _input(arguments)
         if is_blank(items) and arguments.ref is None:
-            raise _Misuse("give a prompt, as an argument or on stdin, or select a --skill or --command.")
+            raise _WrongUsage("give a prompt, as an argument or on stdin, or select a --skill or --command.")
         items = () if is_blank(items) else items
         if arguments.detach:
             from evener_tui.cli.run_detached import run_detached

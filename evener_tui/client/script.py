@@ -25,7 +25,7 @@ _ERROR_CODES: dict[int | None, str] = {
 }
 
 
-class Script:
+class ScriptedSession:
     def __init__(self, connect: Connect, watch: wire.Listener, answer: Answerer = unattended) -> None:
         self.driver = TurnDriver(connect, self._take, answer)
         self._watch = watch

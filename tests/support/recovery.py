@@ -104,7 +104,7 @@ class Player:
         await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
         await self.send(wire.TURN_QUEUE, "serving", TextItem("work in parallel"))
         await self.settle()
-        await self.client.call(wire.OUTPUT_SET, wire.SetOutput(self.ref, {"type": "array"}, "structured"))
+        await self.attempt(wire.OUTPUT_SET, wire.SetOutput(self.ref, {"type": "array"}, "structured"))
         await self.send(wire.TURN_QUEUE, "structured", TextItem("give a list"))
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
         await self.settle()
