@@ -180,6 +180,8 @@ def build_parser() -> argparse.ArgumentParser:
         ("hub", "relay AppWire to all of this host's sessions"),
     ):
         command(name, text).add_argument("--stdio", action="store_true", required=True, help="on stdin and stdout")
+    editors = command("acp", "speak the Agent Client Protocol to an editor, on stdin and stdout")
+    editors.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="run the sessions there")
     command("schema", "print the JSON Schema of AppWire, and of `run --result`")
     command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
     return parser
@@ -382,7 +384,7 @@ def parse(argv: list[str] | None) -> CommandLine:
     given = vars(arguments)
     if given.get("latest") and "resume" in given:
         parser.error("--continue and --resume exclude each other")
-    takes_host = ("login", "logout", "worktree", "skill")
+    takes_host = ("acp", "login", "logout", "worktree", "skill")
     misplaced_host = arguments.host and (
         arguments.subcommand not in takes_host or given.get("action") == "draft-checks"
     )

@@ -52,7 +52,9 @@ class Display(Protocol):
 
 
 class Conversation:
-    def __init__(self, links: Links, host: str, target: wire.Target, display: Display) -> None:
+    def __init__(
+        self, links: Links, host: str, target: wire.Target, display: Display, *, may_start_in_auto: bool = True
+    ) -> None:
         self.host, self.target, self.cwd = host, target, target.cwd
         self.client = links.to(host)
         self.setup = wire.Setup()
@@ -62,6 +64,7 @@ class Conversation:
         self.jobs_stopped = 0  # by `close`
         self.name = ""  # the one that it was given, or else the start of its first input
         self.links, self._display = links, display
+        self._may_start_in_auto = may_start_in_auto
         self._client_id = wire.new_mutation_id()
         self._opening = asyncio.Lock()
         self._reconnecting: asyncio.Task[None] | None = None
@@ -157,7 +160,8 @@ class Conversation:
                     self.target.options,
                     client_id=self._client_id,
                     clearing=clearing,
-                    prefers_auto=PREFERS_AUTO,
+                    prefers_auto=PREFERS_AUTO and self._may_start_in_auto,
+                    offers_auto=not self._may_start_in_auto,
                 )
                 thread = (await self.client.call(wire.THREAD_START, start)).thread
             key = project_key(self.host, thread.cwd)

@@ -173,6 +173,7 @@ class Start(Target, frozen=True):
     headless: bool = False
     clearing: bool = False  # it takes the place of another session, as after `/clear`
     prefers_auto: bool = False  # that mode, if none is set and the host can enforce it
+    offers_auto: bool = False  # it can be switched to, though the session does not start in it
 
 
 class Resume(Target, frozen=True):
@@ -269,6 +270,14 @@ ServerChange = Literal["on", "off", "restart", "logout", "cancel login"]
 
 class ChangeServer(Named, frozen=True):
     change: ServerChange
+
+
+class AddServers(OnThread, frozen=True):
+    servers: dict[str, Any]  # as `mcpServers` in mcp.json, but with no variables to fill in
+
+    def __repr__(self) -> str:
+        """Without the entries, which hold keys."""
+        return f"AddServers({list(self.servers)})"
 
 
 class LoginRedirect(Named, frozen=True):
@@ -608,6 +617,7 @@ JOB_STOP = Method("thread/job/stop", OnJob, Nothing)
 JOB_BACKGROUND = Method("thread/job/background", OnJob, Nothing)
 SHELL_RUN = Method("thread/shell/run", RunShell, Applied)
 MCP_LIST = Method("thread/mcp/list", OnThread, ServerList)
+MCP_ADD = Method("thread/mcp/add", AddServers, Nothing)
 MCP_CHANGE = Method("thread/mcp/change", ChangeServer, Nothing, slow=True)
 MCP_LOGIN = Method("thread/mcp/login/start", Named, LoginAddress, slow=True)
 MCP_LOGIN_PASTE = Method("thread/mcp/login/paste", LoginRedirect, Nothing)

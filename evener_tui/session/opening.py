@@ -42,10 +42,12 @@ _NO_EFFORT = "{model} is not known to take an effort. If it does, set takes_effo
 
 
 async def start(
-    cwd: str, options: Options, *, headless: bool = False, prefers_auto: bool = False
+    cwd: str, options: Options, *, headless: bool = False, prefers_auto: bool = False, offers_auto: bool = False
 ) -> tuple[Store, Configuration]:
     store = Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial)
-    return await _open(store, _with_real_folders(options, store), "default" if prefers_auto else "none")
+    return await _open(
+        store, _with_real_folders(options, store), "default" if prefers_auto else "choice" if offers_auto else "none"
+    )
 
 
 def folder_of(header: ev.SessionStarted) -> Path:

@@ -61,7 +61,9 @@ def _source(params: wire.Target) -> str:
 
 
 async def _new_session(params: wire.Start) -> tuple[Store, Configuration]:
-    start = partial(opening.start, headless=params.headless, prefers_auto=params.prefers_auto)
+    start = partial(
+        opening.start, headless=params.headless, prefers_auto=params.prefers_auto, offers_auto=params.offers_auto
+    )
     if params.options.worktree is None:
         return await start(params.cwd, params.options)
     from evener_tui.appwire.server.worktree_methods import start_in_worktree

@@ -32,6 +32,11 @@ async def _list(hosted: Hosted, _: wire.OnThread) -> ServerList:
     return ServerList(reports, served.tokens, served.is_indexed) if served else ServerList(reports)
 
 
+@MCP_METHODS.does(wire.MCP_ADD)
+async def _add(hosted: Hosted, params: wire.AddServers) -> None:
+    hosted.runtime.features.get(McpFeature).add(params.servers)
+
+
 @MCP_METHODS.does(wire.MCP_CHANGE)
 async def _change(hosted: Hosted, params: wire.ChangeServer) -> None:
     server = _server(hosted, params.name)

@@ -104,6 +104,7 @@ class ServerEntry(msgspec.Struct, frozen=True):
     held: bool = False  # it waits for the review of what can run
     options: dict[str, str] = {}  # those of its plugin's that it names and that have a value
     session_variables: dict[str, str] = {}  # see `Settings.variables`
+    is_literal: bool = False  # an editor gave it, with its variables filled in already
 
     def filled_in(self, project: Path) -> Definition:
         """Raises `NotSetUp` for a missing variable or an empty address, and `Problem` for a wrong address."""
@@ -119,7 +120,7 @@ class ServerEntry(msgspec.Struct, frozen=True):
                 raise NotSetUp(f"It needs the environment variable {name}. Set that, and start evener-tui again.")
             return known[name]
 
-        filled = self.definition.with_each_text(lambda text: _VARIABLE.sub(value, text))
+        filled = self.definition.with_each_text(lambda text: text if self.is_literal else _VARIABLE.sub(value, text))
         filled = replace(filled, type=self.definition.type or ("stdio" if self.definition.command else ""))
         if not (filled.command if filled.transport == "stdio" else filled.url):
             raise NotSetUp("")

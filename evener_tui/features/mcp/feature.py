@@ -5,13 +5,17 @@ It is there with no server too, to refuse an input that names one. It then impor
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from evener_tui.extensions.catalog import Catalog
+from evener_tui.extensions.mcp.entries import ServerEntry, parse_servers
 from evener_tui.features.mcp import selections
 from evener_tui.features.mcp.servers import Servers
+from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Expansion
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.items import FileItem, Items
@@ -20,6 +24,7 @@ from evener_tui.session.feature import Attachment, Feature
 from evener_tui.session.instructions.resolution import CommandUse
 from evener_tui.session.runtime import Runtime
 from evener_tui.session.store.state import PendingInput
+from evener_tui.system.files import Unreadable
 from evener_tui.text import listed
 
 if TYPE_CHECKING:
@@ -33,6 +38,17 @@ class McpFeature(Feature[Runtime]):
         super().__init__(session)
         self.servers = Servers(self._servers_changed, session.questions.ask)
         self.served: Served | None = None  # what the prompt has
+        self._added: list[ServerEntry] = []
+
+    def add(self, table: Mapping[str, Any]) -> None:
+        """An editor's servers, in place of any given before. Nothing stores them, and they need no review."""
+        try:
+            entries = parse_servers(table, Path("your editor"), "user")
+        except Unreadable as error:
+            raise Problem(f"The editor {error}.") from None
+        self._added = [replace(each, is_literal=True) for each in entries]
+        self._configure()
+        self.servers.start()
 
     async def opened(self, source: str) -> None:
         if self.session.config.environment.servers.entries:
@@ -48,7 +64,8 @@ class McpFeature(Feature[Runtime]):
 
         environment, workspace = self.session.config.environment, self.session.workspace
         place = SessionPlace(workspace.cwd, workspace.project, environment.trusted)
-        self.servers.configure(environment.servers.entries, place, environment.servers.switches)
+        entries = {each.name: each for each in (*environment.servers.entries, *self._added)}
+        self.servers.configure(list(entries.values()), place, environment.servers.switches)
 
     def woken(self) -> None:
         self.servers.start()
@@ -59,7 +76,11 @@ class McpFeature(Feature[Runtime]):
     def setup(self, setup: Setup) -> Setup:
         if not self.servers:
             return setup
-        notices = list(setup.notices)
+        notices, added = list(setup.notices), {each.name for each in self._added}
+        for entry in self.session.config.environment.servers.entries:
+            if entry.name in added:
+                message = f"The editor's MCP server {entry.name} hides that of {entry.source}."
+                notices.append(Notice("mcp_settings", message, "info"))
         for server in self.servers:  # one that has failed in a call says so in that call's result
             needs_care = server.state in ("failed", "not set up") and server.detail and not server.listing.tools
             if needs_care or server.state == "needs login":

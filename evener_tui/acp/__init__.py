@@ -1,0 +1,1 @@
+"""The client of AppWire that editors talk to, in the Agent Client Protocol (ACP)."""
