@@ -67,7 +67,9 @@ def main() -> None:
         try:
             for number in range(_LIVE):
                 flags = ("--detach", "--permissions", "ask", *model_flags(stub), f"Task {number}")
-                started += subprocess.check_output([*PROGRAM, "run", *flags], cwd=project, input="", text=True).split()
+                started += subprocess.check_output(
+                    [*PROGRAM, "run", *flags], cwd=project, input="", text=True, stderr=subprocess.DEVNULL
+                ).split()
             full = _best(project, "touch made")
             _, written, cpu = _opening(project, "touch made", _IDLE_SECONDS)
             assert live_sessions().issuperset(started)

@@ -11,11 +11,18 @@ from evener_tui.appwire.server import task_watch
 from evener_tui.appwire.server.connection import Connection
 from evener_tui.config.folders import sockets_folder
 from evener_tui.protocol import methods as wire
+from evener_tui.protocol.items import SkillItem
 from evener_tui.protocol.reports import ApprovalAnswer
 from evener_tui.protocol.tasks import TaskProgress
 from evener_tui.session.store.progress import progress_path, save_progress
 from evener_tui.system.safe_write import make_private
+from evener_tui.view.styled import plain
+from evener_tui.view.task_rows import task_facts
+from evener_tui.view.transcript.phrases import dollars
+from tests.features.checks.careful import FINISH, write_careful
+from tests.session.test_costs import PRICES
 from tests.support.agent import calls, running
+from tests.support.files import write
 from tests.support.model_server import Reply
 from tests.support.program import until
 
@@ -118,3 +125,13 @@ async def test_a_task_that_was_killed_is_not_shown_as_working(project, monkeypat
     (row,) = (await until(lambda: heard))[0].tasks.tasks
     assert (row.state, row.live, row.jobs) == ("paused", False, 0)
     await watcher.close()
+
+
+async def test_a_row_has_the_verdicts_of_checks_and_the_cost(project, config):
+    write_careful(project, FINISH)
+    write(config / "providers.toml", PRICES)
+    async with running(project) as agent:
+        agent.replies(calls("write_file", file_path="client.py", content="x = 1\n"), "Fixed.")
+        await agent.send("fix it", SkillItem("careful"))
+        cost = dollars(agent.status.cost_usd)
+    assert plain(task_facts(await only_row())) == f"1 file · ✗ 0/1 check · {cost}"

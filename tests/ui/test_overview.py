@@ -10,6 +10,7 @@ from evener_tui.appwire.transport.sockets import live_sessions
 from evener_tui.client.draft import Draft
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
+from evener_tui.ui.title import terminal_title
 from tests.support.agent import calls, running, text_in
 from tests.support.files import write
 from tests.support.model_server import Reply
@@ -68,7 +69,7 @@ async def test_a_question_is_answered_only_by_a_key_that_comes_after_it_was_seen
         assert "waits" not in tui.text
 
 
-async def test_the_bell_rings_once_for_a_task_that_begins_to_wait(project, stub, monkeypatch):
+async def test_the_bell_rings_once_and_the_title_changes_for_a_task_that_begins_to_wait(project, stub, monkeypatch):
     rung = []
     monkeypatch.setattr("evener_tui.ui.app.EvenerApp.bell", lambda _: rung.append(True))
     async with opened(project, stub=stub) as tui, running(project, permissions="ask") as agent:
@@ -76,7 +77,7 @@ async def test_the_bell_rings_once_for_a_task_that_begins_to_wait(project, stub,
         await agent.send("go")
         await tui.shows("1 task waits")
         await show_tasks(tui, "waiting go")
-        assert rung == [True]
+        assert (rung, terminal_title(tui.app.current)) == ([True], "? project · 1 task waits")
 
 
 async def test_a_reason_reaches_the_task_that_asked_also_after_its_process_ended(project, stub, other):

@@ -52,10 +52,10 @@ class Launcher(ControlGroup):
         conversation = self.conversation
         if host != conversation.host:
             await self._open_on(host, folder)
-        elif folder == conversation.cwd:
+        elif folder == conversation.checkout:
             await self._with_options(conversation.options)
         else:  # `--trust` was given for one project
-            options = replace(conversation.target.options, trust=False)
+            options = replace(conversation.target.options, trust=False, worktree=conversation.options.worktree)
             await self.switcher.open_launcher(host, wire.Target(folder, options))
 
     async def _open_on(self, host: str, folder: str) -> None:
