@@ -11,7 +11,7 @@ import json
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 import msgspec
 
@@ -26,6 +26,9 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol import reports
 from evener_tui.protocol.items import CommandItem, FileItem, Items, SkillItem, TextItem
+
+if TYPE_CHECKING:
+    from evener_tui.client.carry.courier import Courier
 
 __all__ = ["Question", "RunError", "RunResult", "Session", "run"]
 
@@ -63,6 +66,7 @@ class _SessionArguments(TypedDict, total=False):
 
     cwd: _Path
     host: str | None  # an ssh target; every path is then the host's
+    carry: bool  # bring your own skills to that host
     resume: str | None  # a session's id
     model: str | None
     base_url: str | None
@@ -125,6 +129,7 @@ class Session:
         self._arguments = arguments
         self._closing = AsyncExitStack()
         self._script: ScriptedSession | None = None
+        self._courier: Courier | None = None
         self._turn: asyncio.Task[None] | None = None
         self._sending = asyncio.Lock()
         self._turn_ended = asyncio.Event()
@@ -157,6 +162,12 @@ class Session:
             with suppress(Problem):  # its result says why
                 thread = await script.open(target, require_checks=self._arguments.get("require_checks", False))
                 self.id = thread.id
+                if host:
+                    from evener_tui.client.carry.courier import Courier
+
+                    self._courier = Courier(client, host, for_this_run=self._arguments.get("carry", False))
+                    self._courier.ref = thread.ref
+                    closing.callback(self._courier.stop)
                 self._watch(wire.Update(thread.ref, 0, live=thread.evener.notices))
                 self._script, self._closing = script, closing.pop_all()
                 return self
@@ -209,7 +220,16 @@ class Session:
             await self._turn_ended.wait()
 
     async def _converse(self, script: ScriptedSession, items: Items, schema: dict[str, Any] | None) -> None:
-        self._turn, self._was_interrupted = asyncio.create_task(script.converse(items, schema)), False
+        async def turn() -> None:
+            if courier := self._courier:
+                told = courier.notices
+                await courier.bring()  # all of it, so that the result does not depend on the link's speed
+                await courier.bring(items)
+                news = (each for each in courier.notices if each.level == "warning" and each not in told)
+                self._watch(wire.Update(courier.ref, 0, live=tuple(news)))
+            await script.converse(items, schema)
+
+        self._turn, self._was_interrupted = asyncio.create_task(turn()), False
         self._turn_ended.clear()
         try:
             await self._turn

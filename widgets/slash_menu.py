@@ -70,4 +70,5 @@ def _name(menu: Menu, offer: MenuOffer) -> Line:
 
 def _kind(offer: MenuOffer) -> Line:
     hint = one_line(offer.hint, 40) + "  " if offer.hint else ""
-    return () if offer.kind in ("path", "resource") else ((f"  {offer.kind:9}", "muted"), (hint, "code"))
+    kind, machine = (f"  {offer.kind:9}", "muted"), f"from {offer.machine}  " if offer.machine else ""
+    return () if offer.kind in ("path", "resource") else (kind, (machine, "accent"), (hint, "code"))

@@ -134,6 +134,8 @@ class EditorSession:
 
     async def cancel(self) -> None:
         conversation = self._conversation
+        if conversation.courier and conversation.courier.waiting_for:
+            conversation.courier.stop()
         async with self._sending:
             try:
                 if self._status.busy:
@@ -187,6 +189,8 @@ class EditorSession:
         elif isinstance(question, reports.AskQuestion) and text.strip() and not (has_attachments or is_selection):
             await call(wire.THREAD_ANSWER, wire.Reply(ref, question.id, reports.AskAnswer(message=text)))
         else:
+            if conversation.courier and not conversation.outage:
+                await conversation.courier.bring(items)
             sent = wire.Input(ref, input=items)
             self._thread.own_inputs.add(sent.client_mutation_id)
             if isinstance(question, reports.AskQuestion):  # an answer can hold only words
@@ -201,6 +205,8 @@ class EditorSession:
         if name == "compact":
             await call(wire.COMPACT_START, wire.Compact(ref, instructions=arguments))
         elif name == "reload":
+            if courier := self._conversation.courier:
+                await courier.bring(to_session=False)
             changes = await call(wire.THREAD_RELOAD, wire.OnThread(ref))
             self._thread.say("\n".join(("· Reloaded.", *changes.lines)))
         elif name == "continue" and isinstance(question := self._status.question, reports.AskQuestion):

@@ -19,6 +19,8 @@ def acp(arguments: argparse.Namespace) -> int:
         tell("evener-tui acp: the editor chooses the session, so --continue and --resume do not apply.")
         return 2
     links = Links()
+    if arguments.carry:
+        links.carries_to.add(arguments.host)
     signal.signal(signal.SIGHUP, lambda *_: None)  # the input ends too; a handler is not inherited by tools
     was_stopped = asyncio.run(_serve(links, arguments))
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -105,6 +105,7 @@ def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:
     tui.add_argument("--theme", choices=THEMES, help="`terminal` uses your own colours")
     tui.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal")
     tui.add_argument("--host", metavar="SSH_TARGET", help="run the session there, and the TUI here")
+    tui.add_argument("--carry", action="store_true", help="with --host: bring your own skills there, for this run")
     return parser
 
 
@@ -182,6 +183,7 @@ def build_parser() -> argparse.ArgumentParser:
         command(name, text).add_argument("--stdio", action="store_true", required=True, help="on stdin and stdout")
     editors = command("acp", "speak the Agent Client Protocol to an editor, on stdin and stdout")
     editors.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="run the sessions there")
+    editors.add_argument("--carry", action="store_true", default=argparse.SUPPRESS, help="bring your own skills there")
     command("schema", "print the JSON Schema of AppWire, and of `run --result`")
     command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
     return parser
@@ -390,6 +392,8 @@ def parse(argv: list[str] | None) -> CommandLine:
     )
     if arguments.subcommand and (misplaced_host or arguments.detail or arguments.theme or arguments.no_mouse):
         parser.error("--host, --detail, --theme and --no-mouse are for the TUI only")
+    if arguments.carry and not (arguments.host and arguments.subcommand in (None, "acp")):
+        parser.error("--carry is for the TUI and `acp`, with --host")
     if given.get("suggest") and given.get("json"):
         parser.error("--suggest and --json exclude each other")
     arguments.lists_sessions = given.get("resume", "") is None

@@ -58,6 +58,8 @@ def build_app(
     detail, theme = detail if detail in DETAIL_LEVELS else "tools", theme if theme in THEMES else THEMES[0]
     app = EvenerApp(Links(), arguments.host or "", target, detail, theme, clock, head_start)
     app.uses_frame_writer, app.prompt = frame_writer, arguments.prompt or ""
+    if arguments.carry:
+        app.links.carries_to.add(arguments.host)
     app.lifetime.undecided = stored if arguments.lists_sessions else None
     return app
 

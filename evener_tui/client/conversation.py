@@ -6,7 +6,8 @@ import asyncio
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
@@ -18,9 +19,12 @@ from evener_tui.config.options import Options
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import title_of
+from evener_tui.protocol.items import Items, title_of
 from evener_tui.protocol.methods import P, R
 from evener_tui.protocol.reports import QueuedInput, Status
+
+if TYPE_CHECKING:
+    from evener_tui.client.carry.courier import Courier
 
 PREFERS_AUTO = True  # the mode where none is set, since the user is there to see it and to undo
 _RETRY_SECONDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
@@ -57,7 +61,8 @@ class Conversation:
     ) -> None:
         self.host, self.target, self.cwd = host, target, target.cwd
         self.client = links.to(host)
-        self.setup = wire.Setup()
+        self.setup = self._hosts_setup = wire.Setup()
+        self.courier: Courier | None = None  # for another host, once it has been previewed or opened
         self.follower: Follower | None = None
         self.launching = False  # nothing is created until the first input
         self.outage = ""  # why the session is out of reach
@@ -135,6 +140,7 @@ class Conversation:
         self.launching, self.cwd = True, preview.cwd
         self._display.previewed(self.host, preview)
         self._set_up(preview.setup)
+        await self._start_carrying()
 
     async def open_from_its_end(self) -> None:
         """As `open`, but a long session's end is shown first."""
@@ -176,6 +182,19 @@ class Conversation:
                 await self.follower.catch_up()
             except wire.WireError:
                 self._take(None)
+            await self._start_carrying()
+
+    async def carry_for(self, items: Items) -> None:
+        """Returns once the host has what this input needs from this machine, however long the link is down."""
+        while self.host:
+            await self.reachable()
+            assert self.courier
+            try:
+                await self.courier.bring(items)
+                return
+            except wire.WireError as error:
+                if not (error.code == wire.UNREACHABLE and self.outage):
+                    raise
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
         """Fails at once while the link is down. What must wait for the link goes through the outbox."""
@@ -230,6 +249,8 @@ class Conversation:
                 self.jobs_stopped = len(jobs.difference(self.jobs))
         finally:
             self.links.followers.remove(self._following)
+            if self.courier:
+                self.courier.stop()
             if self._reconnecting:
                 self._reconnecting.cancel()
 
@@ -258,9 +279,24 @@ class Conversation:
         if update.lost or update.status or not self._opening.locked():  # history is not shown page by page
             self._display.redraw()
 
+    async def _start_carrying(self) -> None:
+        if self.host and self.courier is None:
+            await asyncio.to_thread(import_module, "evener_tui.client.carry.courier")  # or it would stall a key
+            from evener_tui.client.carry.courier import Courier
+
+            agreed = self.host in self.links.carries_to
+            self.courier = Courier(self.client, self.host, self._carrying_changed, for_this_run=agreed)
+        if self.courier:
+            self.courier.start(self.ref if self.follower else "")
+
+    def _carrying_changed(self) -> None:
+        self._set_up(self._hosts_setup)
+        self._display.redraw()
+
     def _set_up(self, setup: wire.Setup) -> None:
-        self.setup = setup
-        self._notice(setup.notices)
+        self._hosts_setup = setup
+        self.setup = self.courier.with_mine(setup) if self.courier else setup
+        self._notice(self.setup.notices)
 
     def _notice(self, notices: Sequence[ev.Notice]) -> None:
         self._display.show_notices([notice for notice in notices if notice not in self._noticed])
@@ -294,3 +330,4 @@ class Conversation:
                 self.follower, self.target = None, wire.Target(self.cwd, options)
         await self.open()
         await self.catch_up()
+        await self._start_carrying()

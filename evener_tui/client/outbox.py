@@ -86,6 +86,12 @@ class Outbox:
         return self._tasks.start(deliver(), or_restore=draft)
 
     def interrupt(self) -> None:
+        """If an input waits for its skills to be carried, this only brings that back."""
+        courier = self._conversation().courier
+        if courier and courier.waiting_for:
+            courier.stop()
+            return
+
         async def interrupt() -> None:
             try:
                 await self.drained()  # or an input that was typed first would start a turn afterwards
@@ -132,6 +138,7 @@ class Outbox:
     async def _until_acknowledged(self, outgoing: OutgoingInput, steering: bool, refuse_keys: bool) -> None:
         """Every try has the same mutation id, so the input is applied once however many arrive."""
         conversation, items = self._conversation(), to_items(outgoing.draft)
+        await conversation.carry_for(items)
         method = wire.TURN_DRAIN if steering else wire.TURN_QUEUE if conversation.busy else wire.TURN_START
         while True:
             await conversation.reachable()

@@ -51,6 +51,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", f
     max_steps: Annotated[int, msgspec.Meta(ge=0)] | None = None  # requests in one turn
     instructions: dict[str, str] = {}  # standing ones, which stay with the session: each text, by its name
     trial: Trial | None = None
+    carried: tuple[str, ...] = ()  # the laptops whose carried files it has, the highest in rank last
     # The name of a new git worktree to start in, or of the one whose latest session to resume. No session keeps it.
     worktree: str | None = None
 

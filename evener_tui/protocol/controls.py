@@ -59,6 +59,7 @@ CONTROLS = (
     Control("trust", "[user]", "Review what this project, or your own plugins, can run.", reserved=True),
     Control("plugin", "[search or action]", "Find, install and manage plugins.", "anywhere"),
     Control("import", "", "Load your Claude Code set-up and this project's, where they are."),
+    Control("carry", "", "Bring your own skills and AGENTS.md to this session's host.", "anywhere"),
     Control("hooks", "", "Every hook, with its source and last result."),
     Control("init", "[wishes]", "Have the model draft an AGENTS.md for this project."),
     Control("reload", "", "Discover skills, commands and settings again.", reserved=True),

@@ -12,6 +12,7 @@ import msgspec
 from evener_tui.config.options import Effort, Options, Permissions
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import MemoryFiles, SkillSurvey, SkillText
+from evener_tui.protocol.carry import FilePiece, Parcel
 from evener_tui.protocol.catalog import Inventory, Switch
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoints, RewindPreview
 from evener_tui.protocol.checks import ChecksDraft
@@ -509,6 +510,37 @@ class RemoveWorktree(InFolder, frozen=True, kw_only=True):
     discard: bool = False  # save what is nowhere else under a ref, and do not refuse
 
 
+class FromLaptop(Message, frozen=True):
+    laptop: str  # 12 random hexadecimal digits, a hyphen and its name
+
+
+class CompareParcels(FromLaptop, frozen=True):
+    digest: str  # of all that the laptop would have there
+
+
+class HeldParcels(Message, frozen=True):
+    digests: dict[str, str] | None  # by place; none if there is no difference
+
+
+class UpdateParcels(FromLaptop, frozen=True):
+    parcels: dict[str, Parcel] = {}  # by place
+    removed: tuple[str, ...] = ()
+
+
+class MissingFiles(Message, frozen=True):
+    received: dict[str, int]  # by digest: how many of its bytes are there
+
+
+class SendPieces(FromLaptop, frozen=True):
+    pieces: tuple[FilePiece, ...]
+
+
+class UseCarried(OnThread, frozen=True):
+    laptop: str
+    selections: dict[str, Items] = {}  # by name: the answer lists those that would not get this laptop's
+    used: bool = True
+
+
 class Preview(Message, frozen=True):
     cwd: str
     model: str
@@ -555,6 +587,11 @@ WORKTREE_REMOVE = Method("worktree/remove", RemoveWorktree, Lines, slow=True)
 SKILLS_ADDED = Method("skillStore/list", Target, AddedSkills, slow=True)
 SKILLS_REVIEW = Method("skillStore/review", ReviewSkills, SkillsReview, slow=True)
 SKILLS_CHANGE = Method("skillStore/change", ChangeSkills, Lines, slow=True)
+CARRY_COMPARE = Method("carry/compare", CompareParcels, HeldParcels, slow=True)
+CARRY_UPDATE = Method("carry/update", UpdateParcels, MissingFiles, slow=True)
+CARRY_SEND = Method("carry/send", SendPieces, Nothing, slow=True)
+CARRY_DELETE = Method("carry/delete", FromLaptop, Nothing, slow=True)
+CARRY_USE = Method("thread/carry/use", UseCarried, Lines)
 PATH_COMPLETE = Method("path/complete", PathQuery, Lines, slow=True)
 IMAGE_READ = Method("image/read", PathQuery, ImageItem, slow=True)
 TASK_LIST = Method("task/list", ListTasks, TaskList, slow=True)

@@ -182,6 +182,13 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     await runtime.features.reload(runtime)
 
 
+async def set_carried(runtime: Runtime, laptops: tuple[str, ...]) -> None:
+    config = runtime.config.with_model(runtime.config.model, replace(runtime.config.options, carried=laptops))
+    runtime.commit(*_options_to_record(runtime.state, config))
+    runtime.config = config
+    await rediscover(runtime)
+
+
 async def _reopen_model(runtime: Runtime) -> None:
     """For a gateway that was confirmed or withdrawn. A request that is under way ends where it began."""
     old, options, settings = runtime.config.model, runtime.config.options, runtime.config.environment.settings

@@ -79,6 +79,9 @@ class SessionActivity:
             state, keys = "one moment", ["your keys are kept", "Ctrl+C stops waiting"]
         elif conversation.outage:
             state, keys = "reconnecting", ["Enter on an empty draft tries now"]
+        elif conversation.courier and conversation.courier.waiting_for:
+            state = f"carrying {conversation.courier.waiting_for} to {conversation.host}"
+            keys = ["your message waits", "Esc takes it back"]
         elif conversation.launching:
             state, keys = "new session", ["Esc goes back"] if self._current.before_launcher else []
         elif status and status.question:

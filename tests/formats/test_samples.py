@@ -19,6 +19,8 @@ from evener_tui.tools.files import together
 HERE = Path(__file__).parent
 # By the class of the record. `{}` is the version.
 SAMPLES = {
+    "CarryAnswers": ["carry-{}/carry.json"],
+    "_ParcelRecord": ["carry-{}/parcel.json"],
     "Choices": ["state-{}/choices.json"],
     "SavedAccounts": ["logins-{}/accounts.json"],
     "Label": ["changes-{}/labels/sample.json"],

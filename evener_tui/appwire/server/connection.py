@@ -84,7 +84,7 @@ def _noting_unapplied(opened: wire.Opened, given: Options) -> wire.Opened:
         sandbox_net=state.options.sandbox_net is not False,
         trust=status.trusted,
     )
-    wanted = given.over(actual)
+    wanted = replace(given, carried=()).over(actual)  # a laptop sets that once it has joined
     names = [
         name.replace("_", "-") for name in actual.__struct_fields__ if getattr(wanted, name) != getattr(actual, name)
     ]
@@ -110,6 +110,7 @@ class Connection:
         self._store_work: Operations = {}
         self._skill_reviews: SkillReviews | None = None
         self._logins: Attempts = {}
+        self._carrying = asyncio.Lock()
         self._task_watch: TaskWatch | None = None
 
     async def call(self, method: wire.Method[P, R], params: P) -> R:
@@ -148,6 +149,10 @@ class Connection:
 
             self._skill_reviews = self._skill_reviews or SkillReviews(self._store_work)
             return await SKILL_STORE_METHODS.call(self._skill_reviews, method, params)
+        if method.name.startswith("carry/"):
+            from evener_tui.appwire.server.carry_methods import CARRY_METHODS
+
+            return await CARRY_METHODS.call(self._carrying, method, params)
         if method.name.startswith("login/"):
             from evener_tui.appwire.server.login_methods import LOGIN_METHODS
 

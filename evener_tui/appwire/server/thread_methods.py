@@ -131,6 +131,13 @@ async def _reload(hosted: Hosted, _: wire.OnThread) -> wire.Lines:
     return wire.Lines((*said, *changes(before, after)))
 
 
+@THREAD_METHODS.answers(wire.CARRY_USE)
+async def _use_carried(hosted: Hosted, params: wire.UseCarried) -> wire.Lines:
+    from evener_tui.appwire.server.carry_methods import use_carried
+
+    return await use_carried(hosted, params)
+
+
 @THREAD_METHODS.does(wire.WEB_SEARCH_SET)
 async def _set_web_search(hosted: Hosted, params: wire.SetWebSearch) -> None:
     await switch_web_search(hosted.runtime, params.on)

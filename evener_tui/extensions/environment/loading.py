@@ -15,6 +15,7 @@ from evener_tui.config.launch_file import project_launch_files
 from evener_tui.config.options import Options
 from evener_tui.config.trust import Adopted, trust_of
 from evener_tui.config.worktrees import checkout_of, worktree_at
+from evener_tui.extensions.carried import all_carried
 from evener_tui.extensions.catalog import Catalog, discover
 from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.review import Reviewed, apply_review, from_home
@@ -112,6 +113,7 @@ def load_environment(cwd: Path, options: Options, adopted: Adopted | None = None
         disabled_plugins=options.disabled_plugins,
         trusted=trusted,
         setups=settings.setups,
+        carried=all_carried(options.carried),
         read=LinkGuard(cwd, settings, reviewed.has_confirmed).read,
     )
     catalog.skill_diagnostics += store_problems
@@ -158,7 +160,7 @@ def diagnostic_notices(code: str, diagnostics: Iterable[Diagnostic]) -> list[Not
 
 
 def _read_instructions(environment: Environment) -> None:
-    standing = environment.standing().gather()
+    standing = environment.standing().gather(environment.catalog.carried)
     environment.instructions, environment.scoped_rules = standing.files, standing.scoped
     environment.notices += standing.notices()
 

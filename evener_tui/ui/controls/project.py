@@ -106,6 +106,8 @@ class ProjectControls(ControlGroup):
 
     async def reload(self, _: Draft, *, only_news: bool = False) -> None:
         conversation = self.conversation
+        if conversation.courier and not conversation.outage:
+            await conversation.courier.bring(to_session=False)  # so that the reload names what is new
         changes = (await conversation.call(wire.THREAD_RELOAD, wire.OnThread(conversation.ref))).lines
         if only_news and not changes:
             return

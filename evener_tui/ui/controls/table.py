@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.ui.controls.appearance import Appearance
+from evener_tui.ui.controls.carry import CarryControls
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import RunControl
 from evener_tui.ui.controls.group import Common
@@ -95,6 +96,7 @@ def control_table(
         "trust": project.trust,
         "plugin": PluginControls(*common, project).show,
         "import": project.adopt,
+        "carry": CarryControls(*common).show,
         "hooks": project.show_hooks,
         "init": queue.draft_agents_file,
         "reload": project.reload,

@@ -34,6 +34,7 @@ class MenuOffer(NamedTuple):
     hint: str = ""
     description: str = ""
     short_name: str = ""  # an adopted command's name without its plugin, if nothing else answers to that
+    machine: str = ""  # the laptop that carried it to the session's host
 
     @property
     def typed(self) -> str:
@@ -59,7 +60,7 @@ class Offers:
     def __init__(self, inventory: Inventory, builtins: Iterable[MenuOffer], yielding: Set[str] = frozenset()) -> None:
         """The built-ins named in `yielding` give their name up to any skill or command that has it, usable or not."""
         usable = (skill for skill in inventory.skills if skill.available and skill.user_invocable)
-        skills = [MenuOffer(skill.name, "skill", "", skill.description) for skill in usable]
+        skills = [MenuOffer(skill.name, "skill", "", skill.description, machine=skill.machine) for skill in usable]
         self.inventory = inventory
         names = [*(each.name for each in inventory.skills), *(each.name for each in inventory.commands)]
         self.yielded = yielding & {name.rpartition(":")[2] for name in names}
@@ -67,7 +68,14 @@ class Offers:
         self.builtins = [each for each in self.every_builtin if each.name not in self.yielded]  # these can be typed
         endings = Counter(name.rpartition(":")[2] for name in (*names, *(each.name for each in self.builtins)))
         commands = [
-            MenuOffer(each.name, "command", each.argument_hint, each.description, _short_name(each.name, endings))
+            MenuOffer(
+                each.name,
+                "command",
+                each.argument_hint,
+                each.description,
+                _short_name(each.name, endings),
+                each.machine,
+            )
             for each in inventory.commands
         ]
         self.inline = sorted(skills + commands, key=lambda offer: offer.typed)
