@@ -24,7 +24,7 @@ CONTROLS = (
     Control("help", "", "Keys and built-in controls.", "anywhere", reserved=True),
     Control("status", "", "This session's model, permissions and usage.", reserved=True),
     Control("cost", "", "What this session has cost, by model, purpose and turn."),
-    Control("skills", "", "Every skill: read, invoke, pin, edit, create or turn off one.", reserved=True),
+    Control("skills", "[action]", "Every skill: read, invoke, pin, edit, add or turn off one.", reserved=True),
     Control("context", "", "What fills the window, every instruction, and the next request.", reserved=True),
     Control("compact", "[instructions]", "Summarise, and choose what the model keeps.", reserved=True),
     Control(

@@ -49,6 +49,8 @@ async def test_typed_words_update_and_remove(project, source):
             ("remove neat", "Remove neat?", "skill neat removed"),
         ):
             await tui.type(f"/skills {words}\n")
+            await tui.shows(f"y {words.split()[0]}")
+            await tui.press("end")
             await tui.shows(asked)
             await tui.type("y")
             await tui.shows(done)
