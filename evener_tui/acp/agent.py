@@ -25,7 +25,7 @@ _HELLO = {
         "loadSession": True,
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "mcpCapabilities": {"http": True, "sse": True},
-        "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+        "sessionCapabilities": {"list": {}, "resume": {}, "additionalDirectories": {}, "close": {}},
     },
 }
 _PARAMS: dict[str, type] = {
@@ -62,7 +62,7 @@ class EditorAgent:
             case params.LoadSession():
                 return await self._load(given, replays=method == "session/load")
             case params.NewSession():
-                session = await self._open(wire.Target(self._folder or given.cwd, self._options), given)
+                session = await self._open(wire.Target(self._folder or given.cwd, self._options_for(given)), given)
                 return {"sessionId": session.id, **await session.begin(given.mcp_servers)}
             case params.ListSessions():
                 return {"sessions": await self._list(given.cwd)}
@@ -87,6 +87,14 @@ class EditorAgent:
             raise Rejected(NOT_FOUND, f"The session {given.session_id[:100]} is not open. Load it, or start one.")
         return self._sessions[given.session_id]
 
+    def _options_for(self, given: params.NewSession) -> Options:
+        if given.additional_directories and self._host:
+            message = (
+                f"The editor's other folders are not on {self._host}. Open one folder, and pass --add-dir for more."
+            )
+            raise Rejected(wire.INVALID_PARAMS, message)
+        return Options(added_dirs=given.additional_directories or ()).over(self._options)
+
     async def _open(self, target: wire.Target, given: params.NewSession) -> EditorSession:
         session = EditorSession(self._editor, self._links, self._host, target, given.cwd)
         await session.open()
@@ -95,7 +103,7 @@ class EditorAgent:
 
     async def _load(self, given: params.LoadSession, *, replays: bool) -> Json:
         # Paused, since editors reopen threads unasked: work that a crash cut short waits for the user.
-        target = wire.Resume(self._folder or given.cwd, self._options, given.session_id, paused=True)
+        target = wire.Resume(self._folder or given.cwd, self._options_for(given), given.session_id, paused=True)
         async with self._loading:
             try:
                 session = self._sessions.get(given.session_id) or await self._open(target, given)
@@ -116,5 +124,5 @@ class EditorAgent:
                 "updatedAt": datetime.fromtimestamp(each.updated, UTC).isoformat(timespec="seconds"),
             }
             for each in (await client.call(wire.THREAD_LIST, wire.Nothing())).threads
-            if not each.problem and (names is None or each.cwd in names)
+            if not each.problem and (names is None or names & {each.cwd, each.checkout})
         ]

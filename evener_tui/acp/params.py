@@ -37,8 +37,12 @@ class EditorsServer(_Params, frozen=True):
         return msgspec.structs.asdict(self) | {"env": env, "headers": headers}
 
 
+_Folder = Annotated[str, msgspec.Meta(pattern="^/")]
+
+
 class NewSession(_Params, frozen=True):
-    cwd: Annotated[str, msgspec.Meta(pattern="^/")]
+    cwd: _Folder
+    additional_directories: tuple[_Folder, ...] | None = None
     mcp_servers: tuple[EditorsServer, ...] = ()
 
 

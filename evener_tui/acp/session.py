@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from evener_tui.acp import menus, params
+from evener_tui.acp import menus, params, sending
+from evener_tui.acp.asker import Asker
 from evener_tui.acp.prompts import PromptReader
-from evener_tui.acp.questions import asked_in_thread, permission_request
 from evener_tui.acp.rpc import EditorLink, Json, Rejected
 from evener_tui.acp.thread import EditorThread
 from evener_tui.client.conversation import Conversation
@@ -21,8 +21,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol import reports
-from evener_tui.protocol.controls import CONTROLS
-from evener_tui.protocol.items import Items, TextItem, text_of
+from evener_tui.protocol.items import Items
 from evener_tui.text import listed
 
 _MODELS_SECONDS = 1.0  # a list that takes longer follows as an update
@@ -43,8 +42,7 @@ class EditorSession:
         self._listing: asyncio.Task[None] | None = None
         self._servers: dict[str, Any] = {}  # the editor's
         self._has_servers = True  # the session's process has been given them
-        self._question_id = ""
-        self._asking: asyncio.Task[None] | None = None
+        self._asker = Asker(editor, self._conversation)
         self._sending = asyncio.Lock()  # so that a cancel never overtakes its prompt
         self._changed = asyncio.Event()
         self._cancels = 0
@@ -88,7 +86,7 @@ class EditorSession:
         elif self._status.can_continue:
             self._thread.say("· The last turn is unfinished. /continue goes on with it.")
         self._is_shown = self._is_begun = True
-        self._question_id = ""
+        self._asker.withdraw()
         modes, options = menus.modes(self._status), self._options()
         self._told = {
             "current_mode_update": {"currentModeId": self._status.permissions},
@@ -103,8 +101,9 @@ class EditorSession:
         self._is_shown = self._is_begun = False
         self._cancels += 1
         self._changed.set()
-        for task in filter(None, (self._asking, self._listing)):
-            task.cancel()
+        self._asker.withdraw()
+        if self._listing:
+            self._listing.cancel()
         await self._conversation.close(interrupt=True)
 
     async def prompt(self, blocks: Sequence[params.PromptBlock]) -> str:
@@ -117,11 +116,12 @@ class EditorSession:
                     self._thread.show(event)
                 self._held = None
                 self._told.pop("available_commands_update", None)  # an editor may not have been ready for it
-            self._failure, self._was_interrupted = None, False
+            self._failure, self._was_interrupted, was_out = None, False, bool(conversation.outage)
             try:
-                await self._send(await self._read(blocks))
+                await sending.send(conversation, self._thread, await self._read(blocks))
             except Problem as error:
-                self._thread.say(f"✗ Not sent. {error}")
+                is_unsure = isinstance(error, wire.WireError) and error.code == wire.UNREACHABLE and not was_out
+                self._thread.say(f"✗ {'It may not have arrived' if is_unsure else 'Not sent'}. {error}")
                 raise
         while self._cancels == cancels and (self._status.busy or conversation.outage):
             if isinstance(self._status.question, reports.AskQuestion):
@@ -129,7 +129,7 @@ class EditorSession:
             self._changed.clear()
             await self._changed.wait()
         if self._is_begun and not (self._status.busy or conversation.outage):
-            await self._take_back_queued()
+            await sending.take_back_queued(conversation, self._thread)
         return "cancelled" if self._cancels != cancels or self._was_interrupted else await self._stop_reason()
 
     async def cancel(self) -> None:
@@ -171,61 +171,6 @@ class EditorSession:
             self._thread.say(f"! {remark}")
         return items
 
-    async def _send(self, items: Items) -> None:
-        conversation, question = self._conversation, self._status.question
-        call, ref, text = conversation.call, conversation.ref, text_of(items)
-        word, *rest = text.split(maxsplit=1) or [""]
-        name = word[1:] if word.startswith("/") else ""
-        names = menus.selectable(conversation.setup.diagnostics)
-        is_selection = name in names or any(each.endswith(f":{name}") for each in names)
-        has_attachments = not all(isinstance(each, TextItem) for each in items)
-        if name in menus.OWN_COMMANDS and not is_selection:
-            if has_attachments or (rest and name != "compact"):
-                raise Problem(f"/{name} takes nothing more. Send the rest as a message of its own.")
-            await self._run_own_command(name, "".join(rest))
-        elif not is_selection and any(each.name == name for each in CONTROLS):
-            where = conversation.resume_command if conversation.saved_id else "evener-tui"
-            raise Problem(f"/{name} is a control of the TUI. To use it, run `{where}` in a terminal.")
-        elif isinstance(question, reports.AskQuestion) and text.strip() and not (has_attachments or is_selection):
-            await call(wire.THREAD_ANSWER, wire.Reply(ref, question.id, reports.AskAnswer(message=text)))
-        else:
-            if conversation.courier and not conversation.outage:
-                await conversation.courier.bring(items)
-            sent = wire.Input(ref, input=items)
-            self._thread.own_inputs.add(sent.client_mutation_id)
-            if isinstance(question, reports.AskQuestion):  # an answer can hold only words
-                await call(wire.TURN_STEER, sent)
-                answer = reports.AskAnswer(message="See my next message.", declined=True)
-                await call(wire.THREAD_ANSWER, wire.Reply(ref, question.id, answer))
-            else:
-                await call(wire.TURN_QUEUE if self._status.busy else wire.TURN_START, sent)
-
-    async def _run_own_command(self, name: str, arguments: str) -> None:
-        call, ref = self._conversation.call, self._conversation.ref
-        if name == "compact":
-            await call(wire.COMPACT_START, wire.Compact(ref, instructions=arguments))
-        elif name == "reload":
-            if courier := self._conversation.courier:
-                await courier.bring(to_session=False)
-            changes = await call(wire.THREAD_RELOAD, wire.OnThread(ref))
-            self._thread.say("\n".join(("· Reloaded.", *changes.lines)))
-        elif name == "continue" and isinstance(question := self._status.question, reports.AskQuestion):
-            await call(wire.THREAD_ANSWER, wire.Reply(ref, question.id, reports.AskAnswer(declined=True)))
-        elif name == "continue":
-            await call(wire.TURN_CONTINUE, wire.Mutation(ref))
-        else:
-            await call(wire.TURN_WITHDRAW, wire.Mutation(ref))
-            self._failure = None  # that its input has failed is what was asked for
-
-    async def _take_back_queued(self) -> None:
-        """The turn ahead of it has failed or been stopped. Left in the queue, it would run when nobody expects it."""
-        conversation = self._conversation
-        for each in conversation.queue:
-            if each.id in self._thread.own_inputs and each.lane == "queue":
-                self._thread.own_inputs.remove(each.id)
-                await conversation.call(wire.TURN_CANCEL, wire.OnQueued(conversation.ref, input_id=each.id))
-                self._thread.say("✗ Not sent. Your message waited for a turn that did not finish. Send it again.")
-
     async def _stop_reason(self) -> str:
         if self._failure is None:
             return "end_turn"
@@ -239,31 +184,6 @@ class EditorSession:
         if code not in _STOP_REASONS:
             raise Problem(message)
         return _STOP_REASONS[code]
-
-    async def _ask(self, question: reports.Question) -> None:
-        conversation, request = self._conversation, permission_request(question, self._conversation.cwd)
-        asking = self._thread.call_asking(question.approval) if isinstance(question, reports.ApprovalQuestion) else None
-        call_id, answer = asking or f"question-{question.id}", None
-        call = {"toolCallId": call_id, "status": "pending", **request.call}
-        self._update("tool_call_update" if asking else "tool_call", call)
-        try:
-            asked = {"sessionId": self.id, "toolCall": call, "options": request.options()}
-            answer = request.answer(await self._editor.request("session/request_permission", asked))
-        finally:
-            if not asking:
-                status = "failed" if answer == request.refusal else "completed"
-                self._update("tool_call_update", {"toolCallId": call_id, "status": status})
-        self._asking = None  # from here on, the end of the question does not cancel this
-        try:
-            if answer is None:
-                await conversation.call(wire.TURN_INTERRUPT, wire.Mutation(conversation.ref))
-            else:
-                await conversation.call(wire.THREAD_ANSWER, wire.Reply(conversation.ref, question.id, answer))
-        except wire.WireError as error:
-            if self._status.question == question:  # otherwise another client was first, or the turn has ended
-                self._thread.say(f"! The answer was not taken. {error}")
-                self._question_id = ""
-                self.redraw()
 
     async def _list_models(self) -> None:
         conversation = self._conversation
@@ -300,7 +220,7 @@ class EditorSession:
         match event:
             case ev.TurnStarted():
                 self._failure, self._was_interrupted = None, False
-            case ev.InputFailed():
+            case ev.InputFailed() if event.error_code != "withdrawn":
                 self._failure = (event.error_code, event.message)
             case ev.TurnFinished(status="failed") if event.message:
                 self._failure = (event.error_code or "", event.message)
@@ -333,15 +253,7 @@ class EditorSession:
             if self._told.get(kind) != fields:
                 self._told[kind] = fields
                 self._update(kind, fields)
-        question = None if conversation.outage else status.question
-        if (question.id if question else "") != self._question_id:
-            self._question_id = question.id if question else ""
-            if self._asking:
-                self._asking.cancel()
-            if isinstance(question, reports.AskQuestion):
-                self._thread.write_paragraph(asked_in_thread(question))
-            elif question:
-                self._asking = asyncio.create_task(self._ask(question))
+        self._asker.follow(self.id, self._thread)
 
     def opened(self, host: str, thread: wire.Thread) -> None:
         if host:

@@ -25,30 +25,29 @@ class EditorThread:
 
     def __init__(self, send: Send, cwd: str, *, is_local: bool) -> None:
         self.own_inputs: set[str] = set()  # the editor already shows these
-        self._send, self._cwd, self._is_local = send, cwd, is_local
+        self.send, self._cwd, self._is_local = send, cwd, is_local
         self._transcript = Transcript()
         self._said: dict[int, str] = {}  # by entry
         self._calls: dict[str, Json] = {}  # as last sent, by the model's id, until they have ended
         self._asked: dict[str, Approval] = {}
         self._sent = {_THOUGHT: "", _ANSWER: ""}  # of the reply under way
-        self._heard = dict.fromkeys(self._sent, 0)  # how much of that has come since the link was last down
+        self._heard = dict(self._sent)  # of that reply, since the link was last down
         self._held: list[str] = []  # remarks that would land in the middle of that reply
         self._gap = ""  # parts the next paragraph from the last
 
     def show(self, event: ev.Event | ev.Live) -> None:
         match event:
             case TextDelta() | ReasoningDelta():
-                self._stream(_ANSWER if isinstance(event, TextDelta) else _THOUGHT, event.text)
+                kind = _ANSWER if isinstance(event, TextDelta) else _THOUGHT
+                self._stream(kind, self._heard[kind] + event.text)
                 return
             case ev.ModelReplied():
                 for kind, whole in ((_THOUGHT, event.message.reasoning), (_ANSWER, event.message.text)):
-                    if whole.startswith(self._sent[kind]):
-                        self._write(kind, whole.removeprefix(self._sent[kind]))
+                    if whole.strip() != self._sent[kind].strip():
+                        self._stream(kind, whole)
                 self._end_reply()
             case Retrying() | ev.TurnFinished():
-                if self._sent[_ANSWER]:
-                    self._held.append("! The answer above was cut off, and is not kept.")
-                self._end_reply()
+                self._drop_reply()
             case ev.ApprovalRequested():
                 self._asked[event.call_id] = event.approval
             case ev.CallStarted() if call := self._calls.get(event.call_id):
@@ -65,28 +64,34 @@ class EditorThread:
 
     def write_paragraph(self, markdown: str) -> None:
         for text in (self._gap or "\n", f"{markdown}\n\n"):  # Toad loses a first chunk that is a whole paragraph
-            self._send(_ANSWER, {"content": text_block(text)})
+            self.send(_ANSWER, {"content": text_block(text)})
         self._gap = ""
 
     def forget_streamed(self) -> None:
         """The reply under way is about to be told again from its beginning."""
-        self._heard = dict.fromkeys(self._sent, 0)
+        self._heard = dict.fromkeys(self._sent, "")
 
     def call_asking(self, approval: Approval) -> str | None:
         """The id of the call that waits for this, unless it is a delegate's or a host's."""
         waiting = (call for key, call in self._calls.items() if self._asked.get(key) == approval)
         return next((str(call["toolCallId"]) for call in waiting), None)
 
-    def _stream(self, kind: str, text: str) -> None:
-        known = len(self._sent[kind]) - self._heard[kind]
-        self._heard[kind] += len(text)
-        self._write(kind, text[known:])
-
-    def _write(self, kind: str, text: str) -> None:
-        if text:
+    def _stream(self, kind: str, so_far: str) -> None:
+        """Sends what the editor lacks of it. After a crash the reply may be another than the one that it has."""
+        if not (so_far.startswith(self._sent[kind]) or self._sent[kind].startswith(so_far)):
+            if kind == _ANSWER:
+                self._drop_reply()
+            self._sent[kind] = ""
+        self._heard[kind] = so_far
+        if new := so_far[len(self._sent[kind]) :]:
             gap = self._gap if kind == _ANSWER and not self._sent[kind] else ""
-            self._sent[kind] += text
-            self._send(kind, {"content": text_block(gap + text)})
+            self._sent[kind] = so_far
+            self.send(kind, {"content": text_block(gap + new)})
+
+    def _drop_reply(self) -> None:
+        if self._sent[_ANSWER]:
+            self._held.append("! The answer above is not kept.")
+        self._end_reply()
 
     def _end_reply(self) -> None:
         if answer := self._sent[_ANSWER]:
@@ -114,19 +119,19 @@ class EditorThread:
                 self.say(line)
 
     def _show_input(self, items: Items) -> None:
-        self._send("user_message_chunk", {"content": text_block(from_items(items).expanded())})
+        self.send("user_message_chunk", {"content": text_block(from_items(items).expanded())})
         for each in items:
             if isinstance(each, ImageItem):
                 image = {"type": "image", "mimeType": each.media_type, "data": each.data}
-                self._send("user_message_chunk", {"content": image})
+                self.send("user_message_chunk", {"content": image})
 
     def _show_call(self, call_id: str, call: Json) -> None:
         before = self._calls.get(call_id)
         self._calls[call_id] = call
         if before is None or before["toolCallId"] != call["toolCallId"]:
-            self._send("tool_call", call)
+            self.send("tool_call", call)
             self._gap = self._gap and "\n\n"
         elif changed := {key: value for key, value in call.items() if value != before[key]}:
             if call["status"] in ("completed", "failed"):  # a permission request may have replaced any of it
                 changed = call
-            self._send("tool_call_update", {"toolCallId": call["toolCallId"], **changed})
+            self.send("tool_call_update", {"toolCallId": call["toolCallId"], **changed})

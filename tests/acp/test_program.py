@@ -177,3 +177,20 @@ async def test_over_ssh_paths_are_the_hosts_and_a_dropped_link_loses_nothing(pro
             assert (listed.session_id, listed.cwd) == (editor.id, str(project))
             editor.process.stdin.close()
             assert await editor.process.wait() == 0
+
+
+async def test_after_a_crash_of_the_sessions_process_the_new_answer_is_not_spliced_into_the_old(project, stub):
+    stub.replies = [
+        Reply("Ready."),
+        Reply("The first try, which ends early.", hold=threading.Event()),
+        Reply("Another."),
+    ]
+    async with editing_by_program(project, stub) as owner, editing(project, stub) as editor:
+        await owner.new()
+        await owner.prompt("Hello")
+        await editor.load(owner.id)
+        prompt = asyncio.create_task(editor.prompt("Go"))
+        await editor.shows("The first try")
+        owner.process.kill()
+        assert await prompt == "end_turn"
+        assert "Another." in editor.text().partition("The answer above is not kept.")[2]

@@ -111,6 +111,10 @@ async def test_a_turn_that_fails_says_so_and_can_go_on(project, stub):
         with pytest.raises(acp.RequestError, match="out of order"):
             await editor.prompt("Hello")
         assert "/continue goes on" in editor.text()
+        assert await editor.prompt("/withdraw") == "end_turn"
+        stub.replies = [Reply(status=400)]
+        with pytest.raises(acp.RequestError):
+            await editor.prompt("Hello again")
         stub.replies = [calls("glob", pattern="*")]
         assert await editor.prompt("/continue") == "max_turn_requests"
         assert await editor.prompt("/continue") == "end_turn"

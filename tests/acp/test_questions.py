@@ -93,6 +93,15 @@ async def test_a_delegates_request_has_a_row_of_its_own(project, stub, tmp_path)
         assert "Outside." in text_in(stub.requests[2])
 
 
+async def test_the_editors_other_folders_are_read_without_a_question(project, stub, tmp_path):
+    other = write(tmp_path / "library/a.txt", "In the library.")
+    stub.replies = [calls("read_file", file_path=str(other))]
+    async with editing(project, stub) as editor:
+        await editor.new(additional_directories=[str(other.parent)])
+        await editor.prompt("Go")
+        assert ("In the library." in text_in(stub.requests[-1]), editor.asked) == (True, [])
+
+
 async def test_the_models_question_is_answered_by_the_next_prompt(project, stub):
     write_skill(project / "skills", "careful")
     asking = calls("ask_user", questions=[{"question": "Which colour?", "options": ["Red", "Blue"]}])
