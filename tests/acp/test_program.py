@@ -3,13 +3,17 @@
 import asyncio
 import json
 import os
+import re
+import shlex
 import sys
 import threading
+from pathlib import Path
 
 import acp
 import pytest
 from acp import schema
 
+from evener_tui.cli.arguments import parse
 from tests.acp.editor import editing, editing_by_program
 from tests.support.agent import calls, skills_in, text_in
 from tests.support.files import write, write_skill
@@ -64,7 +68,8 @@ async def test_bad_messages_get_errors_and_stdout_holds_only_the_protocol(projec
     assert process.returncode == 0
 
 
-async def test_the_end_of_the_input_stops_the_turn_and_the_session_loads_again(project, stub):
+@pytest.mark.parametrize("by_signal", [False, True])
+async def test_its_end_stops_the_turn_and_the_session_loads_again(project, stub, by_signal):
     write_skill(project / "skills", "careful")
     pid = project / "pid"
     stub.replies = [Reply("First answer."), calls("shell", command="echo $$ > pid; exec sleep 100")]
@@ -73,7 +78,8 @@ async def test_the_end_of_the_input_stops_the_turn_and_the_session_loads_again(p
         await editor.prompt("/careful first")
         prompt = asyncio.create_task(editor.prompt("second"))
         await until(lambda: pid.exists() and pid.read_text())
-        editor.process.stdin.close()
+        end = editor.process.terminate if by_signal else editor.process.stdin.close
+        end()
         assert await editor.process.wait() == 0
         await asyncio.gather(prompt, return_exceptions=True)
     assert not is_running(int(pid.read_text()))
@@ -194,3 +200,10 @@ async def test_after_a_crash_of_the_sessions_process_the_new_answer_is_not_splic
         owner.process.kill()
         assert await prompt == "end_turn"
         assert "Another." in editor.text().partition("The answer above is not kept.")[2]
+
+
+def test_the_manuals_settings_and_commands_start_it():
+    manual = (Path(__file__).parents[2] / "docs/editors.md").read_text()
+    settings = [json.loads(each)["agent_servers"]["Evener"] for each in re.findall(r"```json\n(.*?)```", manual, re.S)]
+    typed = [shlex.split(each)[1:] for each in re.findall(r"```sh\n(.*?)```", manual, re.S)]
+    assert [parse(words).subcommand for words in (*(each["args"] for each in settings), *typed)] == ["acp"] * 3
