@@ -21,7 +21,7 @@ test-live: .venv/.dev
 	$(BIN)/pytest -q -m live $(ARGS)
 
 bench: .venv/.dev
-	for name in targets delegates history discovery sessions tasks long_turn cache decisions confinement questions rewind jobs mcp_servers claude_setup hints carry secrets checks; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in targets delegates history discovery sessions tasks long_turn cache decisions confinement questions rewind jobs mcp_servers editors claude_setup hints carry secrets checks; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 # Needs Node.js 22. The suite listens on every interface, so it gets a network of its own.
 conformance: .venv/.dev

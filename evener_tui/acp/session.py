@@ -122,6 +122,8 @@ class EditorSession:
             except Problem as error:
                 is_unsure = isinstance(error, wire.WireError) and error.code == wire.UNREACHABLE and not was_out
                 self._thread.say(f"✗ {'It may not have arrived' if is_unsure else 'Not sent'}. {error}")
+                if self._was_interrupted:
+                    return "cancelled"
                 raise
         while self._cancels == cancels and (self._status.busy or conversation.outage):
             if isinstance(self._status.question, reports.AskQuestion):
@@ -133,7 +135,7 @@ class EditorSession:
         return "cancelled" if self._cancels != cancels or self._was_interrupted else await self._stop_reason()
 
     async def cancel(self) -> None:
-        conversation = self._conversation
+        conversation, self._was_interrupted = self._conversation, True
         if conversation.courier and conversation.courier.waiting_for:
             conversation.courier.stop()
         async with self._sending:
