@@ -202,8 +202,7 @@ class Session:
                 raise _refusal("usage", "Give a prompt, or select a skill or a command.")
             script.begin()
             try:
-                if self._is_lost:  # a new link would reopen it without the options that are for one run
-                    raise SessionLost("The session's process or link has ended. Go on with `resume`.")
+                self._require_link()
                 await self._converse(script, items, schema)
                 await script.find_changes()
             except Problem as error:
@@ -219,12 +218,17 @@ class Session:
             self._was_interrupted = True
             await self._turn_ended.wait()
 
+    def _require_link(self) -> None:
+        if self._is_lost:  # a new link would reopen it without the options that are for one run
+            raise SessionLost("The session's process or link has ended. Go on with `resume`.")
+
     async def _converse(self, script: ScriptedSession, items: Items, schema: dict[str, Any] | None) -> None:
         async def turn() -> None:
             if courier := self._courier:
                 told = courier.notices
                 await courier.bring()  # all of it, so that the result does not depend on the link's speed
                 await courier.bring(items)
+                self._require_link()
                 news = (each for each in courier.notices if each.level == "warning" and each not in told)
                 self._watch(wire.Update(courier.ref, 0, live=tuple(news)))
             await script.converse(items, schema)
