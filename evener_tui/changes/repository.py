@@ -43,7 +43,7 @@ class RepositoryState(msgspec.Struct, frozen=True):
         return self.refs.get(self.head, b"") if self.head.startswith(b"refs/") else self.head
 
 
-class Repository:
+class ScannedRepository:
     def __init__(self, project: Project, top: bytes) -> None:
         self._git, self._top = project.git, top
         self._own, self._common = git_folders(Path(os.fsdecode(project.absolute(top))))

@@ -13,7 +13,7 @@ from evener_tui.changes.contents import Contents
 from evener_tui.changes.hard_links import has_several_names
 from evener_tui.changes.ignoring import Ignoring
 from evener_tui.changes.project import Project
-from evener_tui.changes.repository import Repository
+from evener_tui.changes.repository import ScannedRepository
 from evener_tui.changes.snapshot import Folder, Snapshot, signature_of, signature_to_keep
 from evener_tui.changes.tree import read_known
 from evener_tui.changes.versions import IN_GIT, Version, is_unwatched, merely_there, unrecorded
@@ -222,7 +222,7 @@ class Scan:
                 for path in self._unread
                 if path.startswith(inside) and self.statuses[path].st_size <= coverage.FILE_LIMIT
             }
-            for name, blob in Repository(self._project, top).clean_blobs(candidates).items():
+            for name, blob in ScannedRepository(self._project, top).clean_blobs(candidates).items():
                 folder = self._unread.pop(inside + name)
                 folder.files[name.rpartition(b"/")[2]] = Version(candidates[name].st_mode, IN_GIT + blob)
                 covered.append(inside + name)

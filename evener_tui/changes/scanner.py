@@ -16,7 +16,7 @@ from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.ignoring import Ignoring
 from evener_tui.changes.named import Capture, Captured, beyond, named_differences
 from evener_tui.changes.project import Project
-from evener_tui.changes.repository import Repository, RepositoryState, blob_ids
+from evener_tui.changes.repository import RepositoryState, ScannedRepository, blob_ids
 from evener_tui.changes.scan import Scan
 from evener_tui.changes.snapshot import Folder, Snapshot, differences
 from evener_tui.changes.stat_index import WORTH_IT_FROM, StatIndex
@@ -117,7 +117,7 @@ class Scanner:
         statuses = capture.statuses | scan.statuses
         seen = Observation(project, old, self.snapshot, changes, statuses, scan.changed_again)
         for top, state in self.aside.repositories.items():
-            repository, before = Repository(project, top), was.repositories.get(top)
+            repository, before = ScannedRepository(project, top), was.repositories.get(top)
             seen.in_git += repository.differences(before, state) if before else []
             if state.commit != (old_commit := before.commit if before else b""):
                 seen.with_head.update(
@@ -133,7 +133,7 @@ class Scanner:
             self.snapshot = scan.run(untouched, None if self.snapshot.folders else contents.latest_snapshot())
         capture = Capture(aside.followed, project, contents)
         tops = self.snapshot.repositories()
-        states = {top: Repository(project, top).state(aside.repositories.get(top)) for top in tops}
+        states = {top: ScannedRepository(project, top).state(aside.repositories.get(top)) for top in tops}
         self.aside, self._ignoring, self._written = Aside(aside.followed, capture.found, states), scan.ignoring, {}
         return scan, capture
 
@@ -151,7 +151,7 @@ class Scanner:
         digests = {
             IN_GIT + blob: self._contents.put(data)
             for top, blobs in wanted.items()
-            for blob, data in Repository(project, top).objects(blobs).items()
+            for blob, data in ScannedRepository(project, top).objects(blobs).items()
         }
 
         def copied(version: Version | None) -> Version | None:

@@ -32,14 +32,14 @@ class SessionPlace:
 
 
 @dataclass(frozen=True)
-class Launch:
+class ServerLaunch:
     definition: Definition  # with its variables filled in
     folder: Path
     variables: dict[str, str]
     remark: str = ""  # why it starts in another folder than the session's
 
 
-def launch_of(entry: ServerEntry, place: SessionPlace) -> Launch:
+def launch_of(entry: ServerEntry, place: SessionPlace) -> ServerLaunch:
     """Raises as `ServerEntry.filled_in` does."""
     definition = entry.filled_in(place.project)
     hidden = secret_variables()
@@ -56,10 +56,12 @@ def launch_of(entry: ServerEntry, place: SessionPlace) -> Launch:
         raise Problem(f"Its program `{definition.command}` {where}.")
     words = " ".join([os.path.basename(definition.command), *definition.args])
     if place.trusted or definition.cwd or not re.match(rf"({_LAUNCHER.pattern})( |$)", words):
-        return Launch(definition, _folder(entry, place) / os.path.expanduser(definition.cwd), variables)
+        return ServerLaunch(definition, _folder(entry, place) / os.path.expanduser(definition.cwd), variables)
     args = (os.path.normpath(place.cwd / each) if _RELATIVE.match(each) else each for each in definition.args)
     remark = "It runs in an empty folder, since it could load code from a project that you have not trusted (/trust)."
-    return Launch(replace(definition, args=tuple(args)), make_private(state_folder() / "empty"), variables, remark)
+    return ServerLaunch(
+        replace(definition, args=tuple(args)), make_private(state_folder() / "empty"), variables, remark
+    )
 
 
 def _folder(entry: ServerEntry, place: SessionPlace) -> Path:

@@ -17,7 +17,7 @@ from evener_tui.extensions.mcp.logins import logins_stamp
 from evener_tui.extensions.mcp.secrets import add_secrets_of
 from evener_tui.extensions.mcp.sources import scripts_of
 from evener_tui.features.mcp.forms import Ask, fill_in
-from evener_tui.features.mcp.launch import Launch, SessionPlace, launch_of
+from evener_tui.features.mcp.launch import ServerLaunch, SessionPlace, launch_of
 from evener_tui.features.mcp.under_way import OpenRequests, OutOfTime
 from evener_tui.features.mcp.values import NeedsLogin, Progress, ServerError, ServerFault, ServerListing, SessionExpired
 from evener_tui.problem import Problem
@@ -52,7 +52,7 @@ class Server:
         self.listing = ServerListing()  # it outlasts a fault, so that the next call can restart the server
         self.errors: deque[str] = deque(maxlen=5)
         self.login: Login[None] | None = None  # one that the user has begun
-        self.launch: Launch | None = None  # none if it cannot be started as it is written
+        self.launch: ServerLaunch | None = None  # none if it cannot be started as it is written
         self.was_waited_for = False  # by a turn, since it last began to start
         self.after: asyncio.Task[None] | None = None  # the end of the server that this one replaces
         self._changed = changed

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from evener_tui import __version__
 from evener_tui.config.secrets import hide
 from evener_tui.features.mcp import values
-from evener_tui.features.mcp.launch import Launch, host_of
+from evener_tui.features.mcp.launch import ServerLaunch, host_of
 from evener_tui.features.mcp.names import real_names
 from evener_tui.features.mcp.sdk import content, screening
 from evener_tui.features.mcp.sdk.http import Http
@@ -46,7 +46,7 @@ _CHANGES = (
 
 @asynccontextmanager
 async def connected(
-    name: str, launch: Launch, stderr: Callable[[bytes], None], elicit: values.Elicit
+    name: str, launch: ServerLaunch, stderr: Callable[[bytes], None], elicit: values.Elicit
 ) -> AsyncIterator[ServerConnection]:
     """A program is greeted in the older way first: some older ones exit or fall silent on any other first message."""
     modes = {"stdio": ("legacy", "auto"), "sse": ("legacy",), "http": ("auto",)}[launch.definition.transport]
@@ -67,7 +67,7 @@ class ServerConnection:
     def __init__(
         self,
         name: str,
-        launch: Launch,
+        launch: ServerLaunch,
         mode: str,
         stderr: Callable[[bytes], None],
         elicit: values.Elicit,

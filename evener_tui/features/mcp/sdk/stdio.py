@@ -18,7 +18,7 @@ import mcp_types
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 
-from evener_tui.features.mcp.launch import Launch
+from evener_tui.features.mcp.launch import ServerLaunch
 from evener_tui.features.mcp.values import MESSAGE_LIMIT, ServerFault
 from evener_tui.system.child import Child, Program, supervised
 
@@ -33,7 +33,7 @@ Incoming = SessionMessage | Exception
 
 @asynccontextmanager
 async def stdio(
-    launch: Launch, stderr: Callable[[bytes], None], broke: Callable[[ServerFault], None]
+    launch: ServerLaunch, stderr: Callable[[bytes], None], broke: Callable[[ServerFault], None]
 ) -> AsyncIterator[Any]:
     """`stderr` also gets each line of stdout that is no message. `broke` hears why, before the streams end."""
     command = launch.definition.command
