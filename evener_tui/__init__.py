@@ -3,4 +3,4 @@
 The public Python surface is `__version__`, `evener_tui.api` and `evener_tui.cli.main.main`. The rest may change.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
