@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -52,7 +53,10 @@ async def test_a_released_client_follows_every_event_one_for_one(project, last_r
     """The released hub decodes all that it relays, with the very code that the released TUI uses."""
     with ModelStub(recovery.model) as stub:
         session_id, heard = await play(project, stub, PROGRAM, program(last_release))
-    assert list(map(type, heard)) == list(map(type, read_events(journal_path(session_id))))
+    samples = (Path(__file__).parents[1] / "formats/journal-2").iterdir()  # they have every kind of that release
+    known = {type(event) for path in samples for event in read_events(path)}
+    written = map(type, read_events(journal_path(session_id)))
+    assert list(map(type, heard)) == [kind if kind in known else type(SKIPPED) for kind in written]
 
 
 async def test_this_client_drives_a_released_session_and_then_takes_its_journal_over(project, last_release):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.events import FORMAT_VERSION
-from evener_tui.session.store.journal import sessions_folder
+from evener_tui.protocol.events import FORMAT_VERSION, DelegateStarted
+from evener_tui.session.store.journal import journal_path, read_events
 from tests.support import recovery
 from tests.support.files import write
 from tests.support.model_server import ModelStub
@@ -26,10 +26,15 @@ async def play(project):
         ).thread
         await recovery.Player(client, thread.ref, set()).play()
         await host.close()
-    for path in sessions_folder().iterdir():
-        name = "session" if path.stem == thread.id else "delegate"
-        text = path.read_text().replace(str(project), "/project").replace(path.stem, name)
-        write(Path(__file__).parent / f"journal-{FORMAT_VERSION}/{name}.jsonl", text)
+    with_role = recovery.of_kind(read_events(journal_path(thread.id)), DelegateStarted)[0].session_id
+    for name, path in (("session", journal_path(thread.id)), ("delegate", journal_path(with_role))):
+        text = (
+            path.read_text()
+            .replace(str(project), "/project")
+            .replace(str(project.parent), "/state")
+            .replace(path.stem, name)
+        )
+        write(Path(__file__).parent / f"journal-{FORMAT_VERSION}/{name}.jsonl", text.replace(path.stem, name))
 
 
 if __name__ == "__main__":

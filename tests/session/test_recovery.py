@@ -73,6 +73,8 @@ async def test_a_restart_from_every_prefix_loses_and_repeats_nothing(project, mo
         written = [event for path in sessions_folder().iterdir() for event in read_events(path)]
         assert {type(event) for event in written} == set(get_args(ev.Event))
         assert "compaction_reload" in {event.route for event in of_kind(written, ev.SkillActivated)}
+        assert any(event.delegate for event in of_kind(written, ev.JobStarted)), "no delegate in the background"
+        assert any(event.position for event in of_kind(written, ev.DelegateStarted)), "no delegate was resumed"
         assert len(effects.read_text().split()) == 8
 
         for crash, tear in zip(crashes, cycle(TEARS)):

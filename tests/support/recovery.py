@@ -1,6 +1,7 @@
 """A scenario that writes every kind of event, and what must hold however often it is cut short."""
 
 import asyncio
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Mention, SkillItem, TextItem, text_of
 from evener_tui.protocol.reports import ApprovalAnswer, ApprovalQuestion, PlanAnswer
+from evener_tui.session.store.journal import journal_path, read_events
 from tests.support.files import write, write_skill
 from tests.support.hooks import hook, write_hooks
 from tests.support.model_server import Reply
@@ -36,10 +38,10 @@ def prepare(project, url):
 def model(request):
     """Answers from the request alone, so that it behaves the same after any restart."""
     messages = request["messages"]
-    if not request.get("tools"):
+    if is_compaction(request):
         return Reply(status=400) if "Also: refuse" in str(messages[-1]) else Reply("A summary.")
     answered = max((at for at, message in enumerate(messages) if message["role"] == "assistant"), default=0)
-    asked = str(messages[answered + 1 :])
+    asked = re.sub(r"\(delegate: .*?\)", "", str(messages[answered + 1 :]))  # a report names its task
     if asked.count("A line of the big file") > 100:
         return Reply(status=400, error="This model's maximum context length is 60000 tokens")
     calls = [("read_file", {"file_path": "big.txt"})] * ("read too much" in asked and answered != _read_at(messages))
@@ -56,6 +58,10 @@ def model(request):
         calls += [("read_file", {"file_path": "big.txt", "limit": 1}), ("glob", {"pattern": "*.log"})]
     if "hand it over" in asked:
         calls += [("delegate", {"task": "read along", "agent_type": "reader"})]
+    if "leave it running" in asked:
+        calls += [("delegate", {"task": "look around", "background": True})]
+        calls += [("delegate", {"task": "read on", "resume": "d1"})]
+        calls += [("write_file", {"file_path": "checked.txt", "content": "x\n"})]
     if "think it over" in asked:
         calls += [("present_plan", {"plan": "The plan."})]
     if "make room" in asked:
@@ -65,6 +71,10 @@ def model(request):
     return Reply("", tuple(calls)) if calls else Reply("Done. " * 20)
 
 
+def is_compaction(request):
+    return not request.get("tools") or "Your context is being compacted" in str(request["messages"][-1])
+
+
 def _read_at(messages):
     return next((at for at, message in enumerate(messages) if "big.txt" in str(message.get("tool_calls"))), None)
 
@@ -72,8 +82,8 @@ def _read_at(messages):
 class Player:
     """Every mutation has a fixed id, so playing again after a crash is what a careful client would do."""
 
-    def __init__(self, client, ref, acknowledged):
-        self.client, self.ref, self.acknowledged = client, ref, acknowledged
+    def __init__(self, client, ref, acknowledged, poll_seconds=0.005):
+        self.client, self.ref, self.acknowledged, self.poll_seconds = client, ref, acknowledged, poll_seconds
 
     async def play(self):
         first = TextItem("/rules and use the tools", (Mention("skill", "rules", 0),))
@@ -104,6 +114,8 @@ class Player:
         await self.client.call(wire.SHELL_RUN, wire.RunShell(self.ref, "own", command=f"echo own >> {EFFECTS}"))
         await self.send(wire.TURN_QUEUE, "serving", TextItem("work in parallel"))
         await self.settle()
+        await self.send(wire.TURN_QUEUE, "backgrounding", TextItem("leave it running"))
+        await self.settle()
         await self.attempt(wire.OUTPUT_SET, wire.SetOutput(self.ref, {"type": "array"}, "structured"))
         await self.send(wire.TURN_QUEUE, "structured", TextItem("give a list"))
         await self.send(wire.TURN_QUEUE, "attaching", TextItem("see this file"), FileItem("big.txt", (1, 2)))
@@ -117,6 +129,9 @@ class Player:
         await self.settle()
         await self.send(wire.TURN_QUEUE, "overflowing", TextItem("read too much"))
         await self.settle()
+        await self.undo_and_redo()
+
+    async def undo_and_redo(self):
         for redo in (False, True):
             choice = wire.RewindChoice(redo=redo)
             await self.client.call(wire.REWIND_START, wire.StartRewind(self.ref, f"rewind-{redo}", choice))
@@ -130,15 +145,15 @@ class Player:
             await self.client.call(method, params)
 
     async def pause(self):
-        """Waits until the session is idle or asks something. Returns the question."""
+        """Waits until the session and its jobs are idle, or it asks something. Returns the question."""
         async with asyncio.timeout(60):
             while True:
                 status = (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.evener.status
                 if status is None:
                     raise wire.WireError(wire.UNREACHABLE, "The session has ended.")
-                if status.question or not status.busy:
+                if status.question or not (status.busy or status.jobs):
                     return status.question
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(self.poll_seconds)
 
     async def settle(self):
         while question := await self.pause():
@@ -171,6 +186,8 @@ def check_recovery(events, acknowledged, effects, requests):
     started, over = ([event.job_id for event in of_kind(events, kind)] for kind in (ev.JobStarted, ev.JobEnded))
     assert_once(started, "job")
     assert sorted(over) == sorted(started)
+    assert_once((job for event in of_kind(events, ev.ContextAdded) for job in event.jobs), "news of a job")
+    _check_usage(events)
 
     activated = [event.invocation for event in of_kind(events, ev.SkillActivated)]
     assert_once(activated, "activation")
@@ -185,6 +202,15 @@ def check_recovery(events, acknowledged, effects, requests):
     assert_once((each for event in of_kind(events, ev.HandoffDelivered) for each in event.request_ids), "reload")
     for request in requests:
         check_request(request)
+
+
+def _check_usage(events):
+    """The session has recorded each request of its delegates, and none twice."""
+    delegates = {event.session_id for event in of_kind(events, ev.DelegateStarted)}
+    theirs = [event for each in delegates for event in read_events(journal_path(each))]
+    spent = Counter(event.usage for event in of_kind(theirs, ev.ModelReplied | ev.UsageRecorded))
+    recorded = Counter(event.usage for event in of_kind(events, ev.UsageRecorded) if event.call_id)
+    assert recorded == spent, f"usage counted twice: {recorded - spent}; not counted: {spent - recorded}"
 
 
 def _check_inputs(events, acknowledged, sent):
