@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import random
 import re
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from uuid import uuid4
 
 from evener_tui.config.folders import config_folder
@@ -27,7 +29,6 @@ from tests.support.hooks import write_hooks
 from tests.support.model_server import ModelStub, Reply
 
 _HOOKED = ("PreToolUse", "PostToolUse")
-_MOST_IN_A_SESSION = 80  # then it is left alone, so that one that is stuck fails
 _SERVED = "mcp__plain__echo"
 _COUNTED = {
     "inputs accepted": ev.InputAccepted,
@@ -37,6 +38,14 @@ _COUNTED = {
     "hook runs": ev.HookStarted,
     "compactions": ev.CompactionPublished,
     "rewinds": ev.Rewound,
+    "verdicts of checks": ev.SkillChecked,
+}
+# What begins each, and what ends it.
+_SPANS: dict[str, tuple[Any, Any]] = {
+    "a turn": (ev.TurnStarted, ev.TurnFinished),
+    "a hook": (ev.HookStarted, ev.HookFinished),
+    "a compaction": (ev.CompactionRequested, ev.CompactionPublished | ev.CompactionCancelled),
+    "a rewind": (ev.RewindStarted, ev.Rewound),
 }
 
 
@@ -52,6 +61,10 @@ class Scenario(ABC):
         # Beside the project, where no rewind takes a line out of them.
         self._hook_log, self._server_log = project.with_suffix(".hooks"), project.with_suffix(".mcp")
         self._add_hooks_and_server()
+        self.prepare()
+
+    def prepare(self) -> None:  # noqa: B027
+        """What this kind of session needs besides."""
 
     @abstractmethod
     def attempt(self, is_time: Callable[[], bool]) -> bool:
@@ -69,22 +82,37 @@ class Scenario(ABC):
 
         return is_time
 
+    def after_kill(self) -> list[str]:
+        """What was under way. Raises if the kill itself broke a guarantee."""
+        events = self.events()
+        under_way = []
+        for name, (begins, ends) in _SPANS.items():
+            if any(isinstance(each, begins) for each in recovery.of_kind(events, begins | ends)[-1:]):
+                under_way.append(name)
+        recorded = {each.began for each in recovery.of_kind(events, ev.FilesRecorded) if not each.goes_on}
+        if any(isinstance(each, ev.RecordingStarted) and at not in recorded for at, each in enumerate(events)):
+            under_way.append("a command")
+        ended = {each.job_id for each in recovery.of_kind(events, ev.JobEnded)}
+        if any(each.delegate and each.job_id not in ended for each in recovery.of_kind(events, ev.JobStarted)):
+            under_way.append("a background delegate")
+        return under_way
+
     def _journal_size(self) -> int:
         return journal_path(self.session_id()).stat().st_size if self.session_id() else 0
 
     def _add_hooks_and_server(self) -> None:
-        """Only every third session has the server, since connecting doubles the time that a start takes."""
+        """Only about every third session has the server, since connecting doubles the time that a start takes."""
         noting = f"""grep -o '"tool_use_id":"[^"]*"' | sed s/^/{{}}/ >> {write(self._hook_log, "")}"""
         write_hooks(config_folder() / "hooks.json", **{each: noting.format(each) for each in _HOOKED})
         settings = {"log": str(write(self._server_log, "")), "tools": [{"name": "echo", "inputSchema": TEXT}]}
         server = {"command": sys.executable, "args": ["-S", SCRIPT, json.dumps(settings)]}
-        configure(**({"plain": server} if int(self.project.name.rpartition("-")[2]) % 3 == 0 else {}))
+        configure(**({"plain": server} if self.chance.random() < 1 / 3 else {}))
 
     def session_id(self) -> str:
         """Empty until the session is stored."""
         if not self._session_id and (stored := set(sessions_folder().glob("*.jsonl"))) != self._stored:
             self._stored = stored
-            self._session_id = next((each.id for each in list_sessions() if each.cwd == str(self.project)), "")
+            self._session_id = next((each.id for each in list_sessions()), "")
         return self._session_id
 
     def events(self) -> list[ev.Event]:
@@ -104,6 +132,8 @@ class Scenario(ABC):
         counts = {
             "sessions": 1,
             **{name: len(recovery.of_kind(events, kind)) for name, kind in _COUNTED.items()},
+            "background delegates": sum(bool(each.delegate) for each in recovery.of_kind(events, ev.JobStarted)),
+            "resumed delegates": sum(bool(each.position) for each in recovery.of_kind(events, ev.DelegateStarted)),
             "MCP calls": len(served),
             "effects": len(effects.split()),
             "model requests": len(self.stub.requests),
@@ -122,16 +152,16 @@ def _model(chance: random.Random, request: dict[str, Any]) -> Reply:
     return reply
 
 
-def soak(kind: type[Scenario], folder: Path, kills: int, chance: random.Random) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    while totals["kills"] < kills:
-        with ModelStub(partial(_model, chance)) as stub:
-            scenario = kind(folder / f"project-{totals['sessions']}", stub, chance)
-            for _ in range(min(_MOST_IN_A_SESSION, kills - totals["kills"])):
-                if scenario.attempt(scenario.random_moment()):
-                    break
-                totals["kills"] += 1
-            else:
-                scenario.attempt(lambda: False)
-            totals += scenario.check()
-    return totals
+def play(kind: type[Scenario], folder: Path, most_kills: int, chance: random.Random, counts: Counter[str]) -> None:
+    """One session, with its home and project in `folder`. It adds to `counts` as it goes, and raises if it fails."""
+    (home := folder / "home").mkdir()
+    with patch.dict(os.environ, HOME=str(home)), ModelStub(partial(_model, chance)) as stub:
+        scenario = kind(folder / "project", stub, chance)
+        for _ in range(most_kills):
+            if scenario.attempt(scenario.random_moment()):
+                break
+            counts["kills"] += 1
+            counts.update(f"kills during {each}" for each in scenario.after_kill())
+        else:
+            scenario.attempt(lambda: False)
+        counts.update(scenario.check())

@@ -60,6 +60,9 @@ class Typed(Scenario):
         except _TimeIsUp:
             self._end(terminal, self.chance.choice(_ENDINGS))
             return False
+        except Exception:
+            terminal.hang_up()
+            raise
         terminal.is_time = None
         self._family += tuple(terminal.family())
         terminal.send(_CLEAR + "/quit\r")
