@@ -7,9 +7,10 @@ import socket
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 
-from evener_tui.sandbox.network.connections import LOOPBACK, NewSocket, connect, is_served, is_this_machine
+from evener_tui.sandbox.network.connections import LOOPBACK, NewSocket, connect, is_this_machine
 from evener_tui.sandbox.network.contacts import Contacts
 from evener_tui.sandbox.network.destination import Destination, destination_of
+from evener_tui.sandbox.network.ports import Ports
 from evener_tui.sandbox.network.proxy import Refused, Route, reason_of
 from evener_tui.sandbox.network.users_proxy import users_proxy
 
@@ -19,8 +20,8 @@ Judge = Callable[[Destination], Awaitable[str]]  # gives why it may not connect,
 
 
 class Gate:
-    def __init__(self, inside: NewSocket, judge: Judge, contacts: Contacts) -> None:
-        self._inside, self._judge, self._contacts = inside, judge, contacts
+    def __init__(self, inside: NewSocket, ports: Ports, judge: Judge, contacts: Contacts) -> None:
+        self._inside, self._ports, self._judge, self._contacts = inside, ports, judge, contacts
         self._verdicts: dict[Destination, asyncio.Task[str]] = {}  # each holds until the command ends
         self._has_ended = False
 
@@ -44,7 +45,7 @@ class Gate:
         try:
             return Route(await connect(self._inside, addresses, to.port))
         except OSError:
-            if not is_served(socket.socket, to.port):
+            if not await self._ports.is_this_machines(to.port):
                 self._say(f"Nothing served {to} when the proxy tried. To connect directly, set no_proxy={to.host}.")
                 raise
         await self._admit(to)

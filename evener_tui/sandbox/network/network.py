@@ -52,7 +52,7 @@ class Network:
             yield NetworkEntry(namespace.entry, {})
             return
         await ports.let_in(await asyncio.to_thread(self._owner.local_ports))
-        gate = Gate(namespace.new_socket, self._owner.judge_for(command), contacts)
+        gate = Gate(namespace.new_socket, ports, self._owner.judge_for(command), contacts)
         async with AsyncExitStack() as closing:
             closing.push_async_callback(gate.close)
             # A port for each command, so that a question can say whose it is.

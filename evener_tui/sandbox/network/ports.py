@@ -54,6 +54,11 @@ class Ports:
             self._told[port] = code
             self._tell(code, text)
 
+    async def is_this_machines(self, port: int) -> bool:
+        """Whether a service outside holds it. A job's port stays published for a moment after its server has gone."""
+        async with self._changing:
+            return port not in self.published and is_served(socket.socket, port)
+
     async def let_in(self, allowed: Set[int]) -> None:
         """Only while this machine serves them, since a command may want such a port for a server of its own."""
         async with self._changing:

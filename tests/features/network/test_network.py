@@ -220,6 +220,17 @@ async def test_a_jobs_server_is_reached_by_commands_and_on_the_users_loopback(se
     assert not is_open(port)
 
 
+async def test_a_jobs_server_that_has_just_gone_is_no_service_of_this_machine_to_ask_about(session, monkeypatch):
+    port = free_port()
+    async with session() as agent:
+        await serve_inside(agent, port)
+        await agent.until(lambda: any(each.code == "port_open" for each in agent.of(ev.Notice)))
+        monkeypatch.setattr(network, "_LOOK_SECONDS", 600)
+        agent.replies(calls("job", id=1, wait_ms=200), calls("job", id=1, action="stop"))
+        await agent.send("stop it")
+        assert f"Nothing served localhost:{port}" in await run(agent, f"{CURL} localhost:{port}")
+
+
 async def test_a_taken_port_is_reported_and_opened_once_it_is_free(session):
     async with session() as agent:
         with serving() as users:
