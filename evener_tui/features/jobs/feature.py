@@ -24,6 +24,8 @@ from evener_tui.session.store.slices import Slice
 from evener_tui.session.store.state import PendingInput
 from evener_tui.text import one_line
 
+_LAST_OUTPUT = 1500  # bytes: enough for a traceback or a summary of tests, which saves the model a request
+
 
 class JobsTold(Slice):
     is_conversation = True
@@ -55,9 +57,15 @@ def _notice(runtime: Runtime, endings: dict[str, ev.JobEnded]) -> ev.ContextAdde
             report = render_document("file", {"name": "report"}, ended.output)
             lines.append(f"[Job {job_id} ({one_line(started.command, 80)}) has ended: {ended.outcome}.]\n{report}")
             continue
-        rest = "Its last output is there to read." if job_id in runtime.jobs.commands else "It was not restarted."
-        command = one_line(started.command, 80)
-        lines.append(f"[Job {job_id} (`{command}`) has ended: {ended.outcome}. {rest}]")
+        ending = f"Job {job_id} (`{one_line(started.command, 80)}`) has ended: {ended.outcome}."
+        command = runtime.jobs.commands.get(job_id)
+        if command is None:
+            lines.append(f"[{ending} It was not restarted.]")
+        elif last := command.output.latest(_LAST_OUTPUT):
+            rest = " This is only the end of its output: job reads more." if command.output.size > _LAST_OUTPUT else ""
+            lines.append(f"[{ending}{rest}]\n{render_document('file', {'name': 'output'}, last)}")
+        else:
+            lines.append(f"[{ending} It printed nothing.]")
     return ev.ContextAdded("notice", "\n".join(lines), jobs=tuple(endings))
 
 

@@ -40,6 +40,20 @@ async def test_the_model_is_woken_once_with_the_ending(project):
         assert (len(agent.requests()), text_in(agent.request).count("has ended")) == (4, 1)
 
 
+@pytest.mark.parametrize("lines", [1, 5000])
+async def test_the_ending_brings_the_end_of_the_output(project, lines):
+    command = f"until [ -e go ]; do sleep 0.01; done; seq {lines}; echo cause $((6 * 7)); exit 1"
+    async with running(project) as agent:
+        await as_the_tui(agent)
+        agent.replies(calls("shell", command=command, background=True), "it is building", "the build failed")
+        await agent.send("build")
+        await end_the_build(agent)
+        told = texts_in(agent.request)[-1]
+    assert f"{lines}\ncause 42" in told
+    assert ("only the end" in told) == (lines > 1)
+    assert len(told) < 2000
+
+
 async def test_a_job_that_ends_during_the_last_answer_wakes_it_too(project):
     hold = threading.Event()
     async with running(project) as agent:
