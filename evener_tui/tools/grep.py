@@ -23,9 +23,11 @@ from evener_tui.rules.path_rules import spellings
 from evener_tui.system.paths import real
 from evener_tui.system.secret_files import is_secrets_file
 from evener_tui.text import counted
+from evener_tui.tools.converters.pdf import NO_TEXT, is_pdf, pdf_pages
+from evener_tui.tools.converters.running import NotConverted
 from evener_tui.tools.files.access import credentials, read_rules, reading
-from evener_tui.tools.files.contents import NotText, contents_of
-from evener_tui.tools.files.disk import explained, missing, open_regular
+from evener_tui.tools.files.contents import CONVERSION_LIMIT, NotText, contents_of
+from evener_tui.tools.files.disk import SNIFF_SIZE, explained, missing, open_regular
 from evener_tui.tools.files.listing import list_files
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.files.threads import in_thread
@@ -92,16 +94,42 @@ async def _run(
     if not os.path.exists(place.path):
         raise missing(place)
 
-    files: Iterable[tuple[str, Path]]
+    files: Iterable[tuple[str, Path | str]]
     if os.path.isdir(place.path):
         listing = await list_files(call.workspace, place, wanted)
         files, notes = ((listing.name(file), place.path / file) for file in listing.files), listing.notes
         if not listing.files:
             notes.append("There was no file to search: check path and glob.")
     else:
-        with explained(place, "searched"), open_regular(place.path):
+        with explained(place, "searched"), open_regular(place.path) as file:
             files, notes = [(place.name, place.path)], []
+            has_pages = is_pdf(file.read(SNIFF_SIZE))
+        if has_pages:
+            files, notes = await _pages(place, call)
     return await in_thread(partial(_search, arguments, call, place, pattern, files, notes))
+
+
+async def _pages(place: Place, call: Call) -> tuple[list[tuple[str, str]], list[str]]:
+    """The name and text of each page of a PDF, with the line numbers that read_file gives that page; and notes."""
+
+    def read(_: threading.Event) -> bytes:
+        with explained(place, "searched"), open_regular(place.path) as file:
+            return file.read(CONVERSION_LIMIT + 1)
+
+    data = await in_thread(read)
+    if len(data) > CONVERSION_LIMIT:
+        raise ToolError(f"{place.name} is over the limit of {CONVERSION_LIMIT >> 20} MiB. Use pdftotext.")
+    try:
+        total, texts = await pdf_pages(data, call.workspace, CONVERSION_LIMIT)
+    except NotConverted as reason:
+        raise ToolError(f"{place.name} cannot be searched as a PDF: {reason}.") from None
+    pages = [
+        (f"{place.name}, page {number}", text[text.index("\n") :])  # its heading's line is left blank
+        for number, text in enumerate(texts, 1)
+        if NO_TEXT not in text
+    ]
+    left_out = total - len(pages)
+    return pages, [f"Not searched: {counted(left_out, 'page')} of {total}, such as scans."] if left_out else []
 
 
 def _compile(pattern: str, *, ignore_case: bool = False, dot_all: bool = False) -> regex.Pattern[str]:
@@ -126,7 +154,7 @@ def _search(
     call: Call,
     place: Place,
     pattern: regex.Pattern[str],
-    files: Iterable[tuple[str, Path]],
+    files: Iterable[tuple[str, Path | str]],
     notes: list[str],
     abandoned: threading.Event,
 ) -> Result:
@@ -135,12 +163,12 @@ def _search(
     names: set[str] = set()  # of the files that match
     count, shown, cut_in, stopped = 0, 0, "", ""
     context = 0 if arguments.files_only else arguments.context
-    for name, path in files:
+    for name, source in files:
         try:
             wanted_context = 0 if page.full else context
-            lines = _lines(
-                _permitted(call, place, path), pattern, wanted_context, arguments.spans_lines, deadline, abandoned
-            )
+            spans = arguments.spans_lines
+            blocks = [(1, source)] if isinstance(source, str) else _blocks(_permitted(call, place, source), whole=spans)
+            lines = _lines(blocks, pattern, wanted_context, spans, deadline, abandoned)
             for line in islice(lines, 1 if arguments.files_only else None):
                 starts = 1 if arguments.files_only else line.starts
                 if page.full or not page.add(_row(name, line, arguments, is_first=name not in names)):
@@ -173,7 +201,8 @@ def _search(
             0, f"{total}; {shown:,} shown. The rest is left out, from {cut_in} on. Narrow {ways}, path or glob."
         )
     if not count and not stopped:
-        notes.insert(0, "No matches. Ignored folders are searched only when named in path.")
+        hint = " Ignored folders are searched only when named in path." if os.path.isdir(place.path) else ""
+        notes.insert(0, f"No matches.{hint}")
     if skipped:
         kinds = (f"{counted(number, 'file')} ({why})" for why, number in sorted(skipped.items()))
         notes.append(f"Skipped: {', '.join(kinds)}.")
@@ -204,7 +233,12 @@ def _permitted(call: Call, place: Place, path: Path) -> Path:
 
 
 def _lines(
-    path: Path, pattern: regex.Pattern[str], context: int, spans: bool, deadline: float, abandoned: threading.Event
+    blocks: Iterable[tuple[int, str]],
+    pattern: regex.Pattern[str],
+    context: int,
+    spans: bool,
+    deadline: float,
+    abandoned: threading.Event,
 ) -> Iterator[_Line]:
     """The lines that match and those within `context` of one, in order and each once."""
     given = wanted = 0  # the number of the last line given, and of the last that the latest match wants
@@ -213,7 +247,7 @@ def _lines(
     def between(after: int, before: int) -> Iterator[_Line]:
         return (_Line(n, _around(near[n], 0), matches=False) for n in range(after + 1, before))
 
-    for first, block in _blocks(path, whole=spans):
+    for first, block in blocks:
         if abandoned.is_set() or time.monotonic() > deadline:
             raise TimeoutError
         ended, block = block, block.removesuffix("\n")
@@ -237,6 +271,9 @@ def _blocks(path: Path, *, whole: bool) -> Iterator[tuple[int, str]]:
     if is_secrets_file(path.name):
         find_secrets_in(path)
     with open_regular(path) as stored:
+        if is_pdf(stored.read(SNIFF_SIZE)):
+            raise _Skipped("PDF, searched only when named in path")
+        stored.seek(0)
         file, number = contents_of(stored, path).file, 1
         while data := file.read(_BLOCK):
             rest = file.read(_LONGEST_LINE) if whole and len(data) == _BLOCK else file.readline(_LONGEST_LINE)
@@ -288,7 +325,7 @@ def _around(line: str, column: int) -> str:
 
 GREP = Tool(
     "grep",
-    "Search files for a regular expression; get line:text under each path. Honours .gitignore.",
+    "Search files, or one PDF, for a regular expression; get line:text under each path. Honours .gitignore.",
     Grep,
     _prepare,
     side_by_side=True,

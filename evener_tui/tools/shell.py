@@ -113,6 +113,7 @@ async def _run(command: Command, seconds: float, call: Call) -> Result:
 
 
 def _result(command: Command, workspace: Workspace, remark: str = "", job_id: str = "") -> Result:
+    from evener_tui.tools.commands.installed import installed_notes
     from evener_tui.tools.commands.interactive import terminal_notes
 
     text, notes = read_output(command.output, workspace)
@@ -125,7 +126,8 @@ def _result(command: Command, workspace: Workspace, remark: str = "", job_id: st
         notes.append(f"Exit code {code}.")
     if remark:
         notes.append(remark)
-    notes += terminal_notes(text) if code or failures else []
+    if code or failures:
+        notes += terminal_notes(text) + installed_notes(command.line, text, workspace.cwd)
     if (code != 0 or failures) and (workspace.sandbox != "off" or not workspace.network):
         notes.append(f"Sandbox: {workspace.sandbox}. Network: {'on' if workspace.network else 'off'}.")
     return Result(

@@ -13,7 +13,7 @@ from evener_tui.tools.converters.running import converted
 
 LAST_PAGE = 10**9
 _SECONDS = 30
-_NO_TEXT = "[No text; it may be a scan. To look at it, make an image with pdftoppm.]"
+NO_TEXT = "[No text; it may be a scan. To look at it, make an image with pdftoppm.]"
 
 
 class Pages(NamedTuple):
@@ -35,4 +35,4 @@ def _pages(printed: str, first: int) -> Pages:
     total, texts = msgspec.json.decode(printed, type=tuple[int, dict[int, str]])
     secrets = known_secrets("\n".join(texts.values()))
     wanted = ((number, secrets.hide(text).strip()) for number, text in texts.items() if number >= first)
-    return Pages(total, [f"--- page {number} of {total} ---\n{text or _NO_TEXT}\n" for number, text in wanted])
+    return Pages(total, [f"--- page {number} of {total} ---\n{text or NO_TEXT}\n" for number, text in wanted])
