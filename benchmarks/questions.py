@@ -23,6 +23,7 @@ from evener_tui.protocol.reports import ApprovalAnswer
 from tests.support.agent import calls, running
 from tests.support.model_server import Reply
 from tests.support.released import COMMITS
+from tests.support.web import free_port
 
 _LIMIT = 2
 
@@ -88,6 +89,11 @@ def _node(project: Path) -> list[Reply]:
         "test('numbers in a prerelease compare as numbers', () => {\n"
         "  assert.ok(semver.gt('1.0.0-beta.10', '1.0.0-beta.9'))\n})\n"
     )
+    port = free_port()
+    server = (
+        "require('http').createServer((_, reply) => reply.end(require('./').valid('1.0.0')))"
+        f".listen({port}, '127.0.0.1', () => console.log('ready'))"
+    )
     return [
         _shell("git log --oneline | head -3; ls; npm pkg get scripts"),
         _shell("""node -e "console.log(require('./').sort(['1.0.0-beta.10', '1.0.0-beta.9']))\""""),
@@ -100,6 +106,10 @@ def _node(project: Path) -> list[Reply]:
         _shell('for f in $(git diff --name-only) test/*.js; do node --check "$f" || exit 1; done'),
         _shell("node bin/semver.js 1.0.0-beta.{10,9,2} && npm pack --dry-run 2>&1 | tail -3"),
         _shell("node --test test/prerelease.js 2>&1 | tail -8"),
+        calls("shell", command=f'node -e "{server}"', background=True),
+        calls("job", id=1, wait_for="ready", wait_ms=3000),
+        _shell(f"curl -fsS localhost:{port}/"),
+        calls("job", id=1, action="stop"),
         _shell("git diff; git status --short"),
         _commit("Compare numbers in a prerelease as numbers", "beta.10 sorted before beta.9."),
     ]

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support.agent import calls, running, text_in, texts_in
+from tests.support.agent import MODEL, calls, running, text_in, texts_in
+from tests.support.files import needs
 from tests.support.model_server import ModelStub
 from tests.support.program import PROGRAM
 from tests.support.tui import model_flags, opened
@@ -24,14 +25,19 @@ def prefix_of(request):
     return json.dumps([request["messages"][0], request["tools"]], ensure_ascii=False, separators=(",", ":")).encode()
 
 
-async def test_it_is_at_most_12_kb_and_never_changes(project):
-    async with running(project) as agent:
+@pytest.mark.parametrize("model", [MODEL, "openai-compatible/gpt-5"])
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+async def test_it_is_at_most_12_kb_and_never_changes(project, mode, model):
+    if mode == "auto":
+        needs("bwrap")
+    async with running(project, permissions=mode, model=model, allow=("Bash",)) as agent:
         agent.replies(calls("shell", command="touch a; seq 100000 &"), calls("todo", items=[]), "done")
         await agent.send("one")
         await agent.restart()
         await agent.send("two")
         [prefix] = set(map(prefix_of, agent.requests()))
     assert len(prefix) <= 12_000
+    assert (b"in a sandbox" in prefix, b"apply_patch" in prefix) == (mode == "auto", model != MODEL)
     assert b"Make independent tool calls together" in prefix
     assert b"may hold the user's own changes" in prefix
     assert b"nobody can answer" not in prefix
