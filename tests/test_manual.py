@@ -45,4 +45,5 @@ def test_the_documented_keys_and_controls_are_the_real_ones():
     documented = {key for row in re.findall(r"^\| (.+?) \|", table, re.M)[1:] for key in row.split(", ")}
     real = {key for bindings in HELP.values() for each in bindings for key in spelled(each.keys).split(", ")}
     assert documented <= real
-    assert set(re.findall(r"`/(\w+)`", page.partition("## Built-in")[2])) == set(build_app(parse([])).controls.by_name)
+    controls = set(re.findall(r"`/([\w-]+)`", page.partition("## Built-in")[2]))
+    assert controls == set(build_app(parse([])).controls.by_name)

@@ -30,12 +30,12 @@ def _text(query: Query, lead: Line = ()) -> list[Part]:
 
 def _number(at: int) -> Span:
     """Only one digit can be pressed."""
-    return f"{at + 1}  " if at < len(_DIGITS) else "   ", "key"
+    return f"{at + 1}. " if at < len(_DIGITS) else "   ", "key"
 
 
 def _spans(option: Option) -> Line:
     description = " ".join(option.description.split())
-    return (" ".join(option.label.split()), ""), (description and f"  {description}", "muted")
+    return (" ".join(option.label.split()), ""), (description and f" · {description}", "muted")
 
 
 class AskDialog(Dialog):

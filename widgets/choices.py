@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,17 +10,25 @@ from evener_tui.client.draft import Draft
 from evener_tui.view.exact import revealed
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import Part
-from evener_tui.view.styled import Line, fit, highlighted, window
+from evener_tui.view.styled import Line, fit, highlighted, width_of, window
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
 from evener_tui.widgets.pager import Scrolled
 
 _LEAST_TEXT_ROWS = 2
+_LASTING = re.compile(r"( for this session| always in this project)\Z")
 
 
 class Choice(NamedTuple):
     key: str
     label: str
     run: Callable[[], object]
+
+
+def _row(choice: Choice, width: int) -> Line:
+    """How long a choice lasts is what tells it from the next, so that is the last to be cut."""
+    what, *lasting = _LASTING.split(choice.label)
+    end = fit([("".join(lasting), "")], width - len("a  Al…"))
+    return fit([(choice.key, "key"), *revealed([(f"  {what}", "")])], width - width_of(end)) + end
 
 
 class ChoiceDialog(Dialog):
@@ -61,7 +70,7 @@ class ChoiceDialog(Dialog):
         choices, rows = self._all_choices(), []
         self._choices_overflow = len(choices) > height
         for at in window(len(choices), self._at or 0, height):
-            line = fit([(choices[at].key, "key"), *revealed([(f"  {choices[at].label}", "")])], width - 3)
+            line = _row(choices[at], width - 3)
             rows.append(highlighted(line, width) if at == self._at else (("   ", ""), *line))
         return rows, None
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from evener_tui.client.draft import Draft
 from evener_tui.view.composer.editor import Editor
 from evener_tui.view.composer.wrapping import rows_around
+from evener_tui.view.key_hints import key_rows
 from evener_tui.view.keys import EDITING_ACTIONS, Key
-from evener_tui.view.styled import Line, fit, padded, rule, width_of, wrap
+from evener_tui.view.styled import Line, fit, padded, rule, width_of
 from evener_tui.widgets.lines import LinesWidget
 
 CLOSING_KEYS = ("escape", "ctrl+c")
@@ -68,13 +69,14 @@ class Panel(LinesWidget):
             self.show(())
             return
         inner = max(4, width - 4)
-        keys = [(dialog.keys().replace(" ", "\xa0").replace("\xa0·\xa0", " · "), "muted")]
-        footer = [] if width_of(keys) <= inner - 2 else wrap(keys, inner)[: max(0, height - 7)]
+        rows = key_rows(dialog.keys(), inner)
+        keys = rows[0] if rows else ()
+        footer = [] if len(rows) == 1 and width_of(keys) <= inner - 2 else rows[: max(0, height - 7)]
         body = dialog.body(inner, max(1, height - 2 - len(footer))) + footer
         top = (("┌", "rule"), *rule([(dialog.title, "bold")], width - 2), ("┐", "rule"))
         bottom = (("└", "rule"), *rule([] if footer else keys, width - 2), ("┘", "rule"))
         framed = ((("│ ", "rule"), *padded(line, inner), (" │", "rule")) for line in body)
         lines = [top, *framed, bottom][:height]
-        self.show([tuple((text.replace("\xa0", " "), role) for text, role in line) for line in lines])
+        self.show(lines)
         if dialog.caret and dialog.caret[1] + 1 < len(lines):
             self.caret = (min(width - 1, dialog.caret[0] + 2), dialog.caret[1] + 1)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from evener_tui.view.key_hints import key_rows
 from evener_tui.view.parts import INDENT, Exact, Part, Text, lines_of
 from evener_tui.view.styled import Line, fit, width_of
 from evener_tui.widgets.lines import LinesWidget
@@ -52,13 +53,4 @@ def _rows(asked: Asked, width: int) -> chain[Line]:
 
 
 def _keys(keys: str, width: int) -> list[Line]:
-    """Each key stands out from what it does. Rows break between two keys."""
-    rows: list[Line] = []
-    for each in keys.split(" · ") if keys else ():
-        key, _, does = each.partition(" ")
-        spans = ((key, "key"), (f" {does}", "muted"))
-        if rows and width_of(joined := (*rows[-1], (" · ", "muted"), *spans)) <= width:
-            rows[-1] = joined
-        else:
-            rows.append(fit([*INDENT, *spans], width))
-    return rows
+    return [INDENT + row for row in key_rows(keys, width - width_of(INDENT))]

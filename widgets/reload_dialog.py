@@ -154,5 +154,5 @@ class ReloadDialog(Dialog):
         after = plan.tokens_without_reloads + reloads + sum(each.instruction.tokens for each in carried)
         sizes = f"{short_number(plan.tokens_now)} now → about {short_number(after)}"
         fill = f" · {after / plan.window:.0%} of {short_number(plan.window)}"
-        doubt = "  it gains no room" if after >= plan.tokens_now else ""
-        return (sizes, "bold"), (fill, ""), ("  not all will fit" if after > plan.usable else doubt, "warning")
+        doubt = " · it gains no room" if after >= plan.tokens_now else ""
+        return (sizes, "bold"), (fill, ""), (" · not all will fit" if after > plan.usable else doubt, "warning")

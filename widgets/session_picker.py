@@ -15,6 +15,7 @@ from evener_tui.widgets.picker import Action, Pick, Picker
 
 _STATES = {"working": ("working", "good"), "waiting": ("waiting for you", "bold warning"), "idle": ("open", "good")}
 _PREVIEW_ROWS = 5
+_ROOM_FOR_TIMES = 56  # columns
 
 
 class SessionPicker(Picker):
@@ -25,7 +26,7 @@ class SessionPicker(Picker):
         self.threads: dict[str, wire.Thread] = {}  # by ref
         self.glimpses: dict[str, Sequence[str]] = {}  # by ref
         self._searched, self._passages = "", dict[str, str]()
-        self._with_headless = False
+        self._with_headless = self._is_narrow = False
 
     @property
     def unsearched(self) -> str:
@@ -53,6 +54,9 @@ class SessionPicker(Picker):
         self._offer()
 
     def body(self, width: int, height: int) -> list[Line]:
+        if self._is_narrow != (width < _ROOM_FOR_TIMES):
+            self._is_narrow = not self._is_narrow
+            self._offer()
         preview = self._preview()[: max(0, height - 6)]
         return [*super().body(width, height - len(preview)), *(fit(line, width) for line in preview)]
 
@@ -97,9 +101,12 @@ class SessionPicker(Picker):
     def _line(self, thread: wire.Thread) -> Line:
         state, role = _STATES.get(thread.state, ("ended", "muted"))
         state, role = ("this one", "accent") if thread.id == self._own_id else (state, role)
+        when, state = "%b %d %H:%M  ", f"{state:8}  "
+        if self._is_narrow:
+            when, state = "%b %d ", "" if thread.state == "ended" else f"{state.rstrip()} · "
         return (
-            (time.strftime("%b %d %H:%M  ", time.localtime(thread.updated)), "muted"),
-            (f"{state:8}  ", role),
+            (time.strftime(when, time.localtime(thread.updated)), "muted"),
+            (state, role),
             ("headless  " if thread.headless else "", "muted"),
             (f"{thread.worktree or posixpath.basename(thread.cwd)}: " if thread.cwd != self._cwd else "", "accent"),
             (thread.title or thread.problem, "error" if thread.problem else ""),

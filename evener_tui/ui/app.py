@@ -33,7 +33,6 @@ from evener_tui.ui.controls.queue import QueueControls
 from evener_tui.ui.controls.table import control_table
 from evener_tui.ui.current import ConversationPage, Current
 from evener_tui.ui.external_editor import ExternalEditor
-from evener_tui.ui.launch import Launch
 from evener_tui.ui.lifetime import Ending, Lifetime
 from evener_tui.ui.modes.browsing import Browsing
 from evener_tui.ui.modes.composing import Composing
@@ -45,6 +44,7 @@ from evener_tui.ui.recovery import return_rejected
 from evener_tui.ui.remarks import Clipboard, Remarks
 from evener_tui.ui.screen import MainScreen
 from evener_tui.ui.sending import Sender
+from evener_tui.ui.start_up import StartUp
 from evener_tui.ui.switcher import Switcher
 from evener_tui.ui.title import terminal_title
 from evener_tui.ui.typeahead import Input, Typeahead
@@ -142,7 +142,7 @@ class EvenerApp(TerminalApp):
             current, editor, dialogs, self.composing, shell_line, questions, self._activity, remarks, clipboard
         )
         self.prompt = ""  # from the command line
-        self._launch = Launch(*common, lifetime, switcher, sender, history)
+        self._start_up = StartUp(*common, lifetime, switcher, sender, history)
         self._area = (0, 0)
         self._drawing = False
 
@@ -162,7 +162,7 @@ class EvenerApp(TerminalApp):
 
         def start() -> None:  # if it returned the task, Textual would draw nothing until that ended
             self._tasks.start(self.lifetime.start())
-            finishing = self._tasks.start(self._launch.finish(self.prompt))
+            finishing = self._tasks.start(self._start_up.finish(self.prompt))
             if self.prompt or self.lifetime.undecided:
                 self.typeahead.hold_keys_until(finishing)
 

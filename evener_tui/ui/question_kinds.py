@@ -37,6 +37,7 @@ class QuestionKind:
     beside = ""  # `body` as one line, to show on the headline's row if it fits
     remark = ""  # under it, and not a part of what is asked about
     choices = "more choices"  # what its dialog adds to the allowance
+    numbers: Sequence[str] = ()  # of the options that its dialog would show first
     denying = "denies with it"
     denied = "Denied"
     allowance: Answer | None = None  # what Enter answers, once all of the question has been in sight for the pause
@@ -119,6 +120,8 @@ class _Ask(QuestionKind):
         self.headline = ask_title(question) + (f" {count} questions" if count > 1 else "")
         self.body = [part for query in question.queries for part in query_parts(query)]
         self.denial = lambda words: AskAnswer(tuple(self._responses), words)
+        if count == 1:
+            self.numbers = tuple("123456789"[: len(question.queries[0].options)])
 
     def dialog(self, answered: Answered) -> Dialog:
         from evener_tui.widgets.ask_dialog import AskDialog

@@ -20,6 +20,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.ui.question_kinds import Answered, QuestionKind, kind_of
 from evener_tui.ui.remarks import Remarks
 from evener_tui.view.composer.editor import Editor
+from evener_tui.view.keys import Key
 from evener_tui.widgets.dialog import Dialog
 from evener_tui.widgets.question import Asked
 
@@ -34,6 +35,7 @@ class _Open(Struct):
     answered: bool = False  # our answer is on its way
     in_sight_since: float | None = None
     is_whole: bool = False  # none of it was cut when it was last drawn
+    was_seen_before_typing: bool = False  # the draft was begun after the pause
     paused: bool = False  # the latest input came after the pause
 
 
@@ -130,6 +132,8 @@ class QuestionPrompt:
         for question in filter(None, (self._open, self._other)):
             since = None if blind else question.in_sight_since
             question.paused = since is not None and now - max(since, self._last_input) >= PAUSE_SECONDS
+            if not self._editor.draft:
+                question.was_seen_before_typing = question.paused
         self._last_input = now
 
     def enter(self) -> None:
@@ -143,6 +147,22 @@ class QuestionPrompt:
             self._answer(waiting, waiting.kind.allowance, "")
         else:
             self.open_dialog()
+
+    def choose_by_number(self) -> bool:
+        """Enter on a draft. True if that was only an option's number, and so is no message.
+
+        A number that may have been typed before the question was in sight only opens the dialog at that option.
+        """
+        waiting, number = self._waiting, self._editor.draft.text.strip()
+        if waiting is None or number not in waiting.kind.numbers:
+            return False
+        self._editor.take()
+        self.open_dialog()
+        assert waiting.dialog
+        waiting.dialog.press(Key(number, number))
+        if waiting.was_seen_before_typing and waiting.is_whole:
+            waiting.dialog.press(Key("enter"))
+        return True
 
     def open_dialog(self) -> None:
         if waiting := self._waiting:
@@ -184,12 +204,16 @@ class QuestionPrompt:
         draft = self._editor.draft
         if self._current.reading.current:
             return "Ctrl+X answers it"
+        if draft.text.strip() in kind.numbers:
+            return f"Enter chooses option {draft.text.strip()} · Ctrl+X choices · Esc stops"
         if draft:
             denying = f"Ctrl+S {kind.denying} · " if kind.denial else ""
             sending = "" if draft.is_blank() else f"Enter queues the draft · {denying}"
             return f"{sending}Ctrl+X choices · Esc stops"
         if kind.allowance:
             return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X {kind.choices} · Esc stops"
+        if len(kind.numbers) > 1:
+            return f"1-{kind.numbers[-1]} then Enter answers · Enter opens it · Esc stops"
         return "Enter opens it · Esc stops"
 
     def _answer(self, question: _Open, answer: Answer, words: str) -> None:

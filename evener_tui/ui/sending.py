@@ -46,6 +46,8 @@ class Sender:
         self._held_back: Draft | None = None
 
     def submit(self, *, steering: bool = False) -> None:
+        if self._questions.choose_by_number():
+            return
         draft = self._editor.draft
         self._keys.check(draft)
         if self._controls.is_undecided(draft):

@@ -10,13 +10,16 @@ from evener_tui.view.styled import padded
 from evener_tui.view.transcript.phrases import dollars
 
 _FIGURES = "{:>9} {:>6} {:>7} {:>7} {:>9}"
+_FEWER_FIGURES = "{1:>6} {3:>6} {4:>8}"
+_ROOM_FOR_ALL = 56  # columns
 
 
 def cost_parts(report: CostReport, width: int) -> list[Part]:
     total = report.total
     if not total.requests:
         return [Text((("Nothing has been sent to a model yet.", ""),))]
-    heads = _FIGURES.format("requests", "input", "cached", "output", "cost")
+    pattern = _FIGURES if width >= _ROOM_FOR_ALL else _FEWER_FIGURES
+    heads = pattern.format("requests", "input", "cached", "output", "cost")
     column = max(8, min(60, width - len(heads)))
     hits = f"{_hit_rate(total)} of the {short_number(total.input_tokens)} input tokens came from the cache."
     parts: list[Part] = [Text(((hits, ""),)), *(Text(((each, "muted"),)) for each in _caveats(report))]
@@ -24,7 +27,7 @@ def cost_parts(report: CostReport, width: int) -> list[Part]:
         parts += [GAP, Clipped((*padded([(title, "heading")], column), (heads, "muted")))]
         for each in rows:
             tokens = (short_number(each.input_tokens), _hit_rate(each), short_number(each.output_tokens))
-            figures = _FIGURES.format(each.requests, *tokens, cost_of(each))
+            figures = pattern.format(each.requests, *tokens, cost_of(each))
             parts.append(Clipped((*padded([(each.label, "")], column), (figures, ""))))
     return parts
 

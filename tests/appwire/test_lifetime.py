@@ -127,7 +127,7 @@ async def test_a_killed_session_that_had_no_input_is_unknown(links):
     client = await links.start()
     kill_sessions(client.hub)
     await until(lambda: client.updates[-1].lost and not sessions_of(client.hub))
-    with refused(wire.INVALID_PARAMS, "No sessions have an id like"):
+    with refused(wire.INVALID_PARAMS, "No sessions have an id or a name like"):
         await client.call(wire.THREAD_RESUME, wire.Resume(ref=client.ref))
 
 

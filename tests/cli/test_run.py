@@ -174,7 +174,7 @@ def test_an_unreachable_server_is_named_and_the_prompt_is_kept(run):
         (["--dir", "gone", "go"], b"", 1, "not a directory"),
         (["--model", "nobody/x", "go"], b"", 1, "nobody"),
         (["--continue"], b"", 1, "no session to continue"),
-        (["--resume", "../x"], b"", 1, "not a session id"),
+        (["--resume", "../x"], b"", 1, "No sessions have an id or a name like"),
     ],
 )
 def test_bad_input_is_explained_and_leaves_nothing(run, stub, arguments, stdin, code, why):

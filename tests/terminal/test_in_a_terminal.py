@@ -92,7 +92,7 @@ def test_a_draft_and_its_chip_survive_any_size(project, stub):
     write_skill(project / "skills", "tidy", "Tidy.\n")
     with in_terminal(project, stub=stub) as terminal:
         terminal.send("東京🙂 /tidy\t/")
-        terminal.wait_for("/root-cause")
+        terminal.wait_for("About tidy")
         for size in ((3, 24), (1, 1), (40, 3), (40, 10), (80, 24)):
             terminal.resize(*size)
             terminal.pump(0.1)
@@ -117,10 +117,11 @@ def test_chips_prose_and_the_chosen_row_differ_by_more_than_colour(project, flag
     write(project / ".evener/commands/greet.md", "Hello")
     with in_terminal(project, *flags, **env) as terminal:
         terminal.send("prose /tidy\t/greet\t/r")
-        terminal.wait_for("/root-cause")
+        terminal.wait_for("/greet /r")
+        terminal.wait_for("Find why something fails")
+        assert terminal.look_of("/review-changes").reverse != terminal.look_of("/root-cause").reverse
         looks = [terminal.look_of(text)._replace(fg="", bg="") for text in ("prose", "/tidy", "/greet /r")]
         assert len(set(looks)) == 3
-        assert terminal.look_of("/review-changes").reverse != terminal.look_of("/root-cause").reverse
         assert absent not in terminal.output
 
 

@@ -30,7 +30,7 @@ async def test_questions_are_answered_in_turn_and_closing_loses_no_answer(projec
     ask(stub, *QUESTIONS)
     async with opened(project, stub=stub) as tui:
         await tui.type("go\n")
-        await tui.shows("? The model asks 3 questions Which store? 1 SQLite 2 Postgres Needs a server.")
+        await tui.shows("? The model asks 3 questions Which store? 1. SQLite 2. Postgres · Needs a server.")
         await tui.press("ctrl+x", "enter", "enter")
         await tui.shows("(1 of 3)")
         await tui.press("down", "enter", "shift+tab", "up", "enter", "escape", "ctrl+x")
@@ -54,6 +54,21 @@ async def test_numbers_choose_options_unless_they_begin_other_words(project, stu
         await tui.type("2\n13\n2 of each\n12 more\n")
         answers = [each.partition("\n")[2] for each in (await told(tui, stub)).split("\n\n")]
         assert answers == ["A: Postgres", "A: Linux\nA: BSD", "A: 2 of each", "A: 12 more"]
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+async def test_a_number_in_the_composer_answers_only_a_question_that_was_in_sight(project, stub, was_seen):
+    ask(stub, QUESTIONS[0])
+    async with opened(project, stub=stub) as tui:
+        await tui.type("go\n")
+        await tui.shows("1-2 then Enter answers")
+        tui.wait(1 if was_seen else 0)
+        await tui.type("2\n")
+        if not was_seen:
+            await tui.shows("❯ 2. Postgres")
+            assert len(stub.requests) == 1
+            await tui.press("enter")
+        assert (await told(tui, stub), tui.draft) == ("Q: Which store?\nA: Postgres", Draft())
 
 
 async def test_typing_answers_nothing_until_it_is_sent_as_the_answer(project, stub):
@@ -89,7 +104,7 @@ async def test_long_and_odd_text_stays_text_and_every_option_can_be_reached(proj
         await tui.press("ctrl+x")
         for at in range(20):
             await tui.press("down")
-            row = f"❯ {at + 1 if at < 9 else ' '}  n{at} "
+            row = f"❯ {at + 1}. n{at} " if at < 9 else f"❯    n{at} "
             assert (row in tui.text, "[bold]Which?" in tui.text, "\x1b" in tui.text) == (True, True, False)
         await tui.press("enter")
         await tui.until(lambda: len(stub.requests) == 2)

@@ -238,7 +238,7 @@ def test_it_can_be_quit_while_its_session_does_not_answer(project):
 def test_a_session_that_does_not_exist_is_an_error_and_not_a_screen(project):
     with in_terminal(project, "--resume", "zzz", ready="") as terminal:
         assert terminal.wait_for_exit() == 1
-        assert b"evener-tui: No sessions have an id like" in terminal.output
+        assert b"evener-tui: No sessions have an id or a name like" in terminal.output
 
 
 @anyio

@@ -15,7 +15,7 @@ from evener_tui.ui.modes.dialogs import Dialogs
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 _LEVELS = (
-    "messages, receipts and errors, and a line for each run of tool calls",
+    "messages, receipts, errors, and a line for each run of calls",
     "what each call is for, and the runtime's own notices",
     "a row for each call, with its result in brief",
     "rows open: diffs and output",

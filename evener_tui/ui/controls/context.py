@@ -12,9 +12,13 @@ from evener_tui.protocol.reports import CompactionChoice, ContextPart
 from evener_tui.text import short_number
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.ui.remarks import Clipboard
-from evener_tui.view.parts import Clipped, Part, Text, verbatim
+from evener_tui.view.parts import GAP, Clipped, Part, Text, verbatim
 from evener_tui.view.styled import meter, padded
 from evener_tui.widgets.pager import Pager
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
 class ContextControls(ControlGroup):
@@ -45,7 +49,7 @@ class ContextControls(ControlGroup):
             Clipped(
                 (
                     *padded([(part.label, "")], column),
-                    (f" {short_number(part.tokens):>5} {part.tokens / report.window:4.0%}  ", ""),
+                    (f" {short_number(part.tokens):>5} {_percent(part.tokens / report.window):>4}  ", ""),
                     (meter(part.tokens / report.window, cells), "muted" if part in rest else "accent"),
                 )
             )
@@ -57,7 +61,7 @@ class ContextControls(ControlGroup):
         ledger = ledger_parts(report.ledger, conversation.cwd, home, self.dialogs.width - 4)
         title = f"Context: {short_number(used)} of {short_number(report.window)} tokens"
         choices = {"r": ("show the next request", lambda: self.typeahead.hold_keys_during(show_request()))}
-        self.dialogs.open(Pager(title, [*parts, Text(((method, "muted"),)), *ledger], choices))
+        self.dialogs.open(Pager(title, [*parts, GAP, Text(((method, "muted"),)), *ledger], choices))
 
     async def compact(self, instructions: Draft) -> None:
         from evener_tui.widgets.reload_dialog import ReloadDialog

@@ -13,7 +13,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.view.composer.completion import MenuOffer, Offers
 
-_INVOCATION = re.compile(r"/([a-z]+)(?:\s+|\Z)")
+_INVOCATION = re.compile(r"/([a-z-]+)(?:\s+|\Z)")
 RunControl = Callable[[Draft], Awaitable[None]]  # given what was typed after the name
 
 

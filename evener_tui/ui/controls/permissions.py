@@ -18,7 +18,7 @@ _MODES = {
     "plan": "the model reads and proposes a plan, and edits are refused",
     "ask": "edits and commands ask first",
     "accept-edits": "edits in the project go ahead, and commands ask first",
-    "auto": "edits and commands go ahead, in a sandbox and within reach of /undo",
+    "auto": "edits and sandboxed commands go ahead; /undo reverts them",
     "allow-all": "nothing asks, unless a rule says so",
 }
 _ACTION_ROLES = {"deny": "error", "ask": "warning", "allow": "good"}

@@ -59,8 +59,8 @@ class RewindControls(ControlGroup):
             Pick(
                 each.input_id,
                 (
-                    (f"{counted(each.files, 'file') if each.files else '':>9}", "muted"),
-                    (" » " if each.steering else " ❯ ", "prompt"),
+                    (f"{counted(each.files, 'file') if each.files else 'no files':9} ", "muted"),
+                    ("» " if each.steering else "", "prompt"),
                     (each.title, ""),
                 ),
                 each.title,

@@ -28,9 +28,14 @@ class StatusControls(ControlGroup):
         usages = [event.usage for event in follower.events if isinstance(event, ModelReplied) and event.usage]
         sent, cached = sum(each.input_tokens for each in usages), sum(each.cached_tokens for each in usages)
         window = f"{status.window:,}" + (" (assumed: set it with --context-window)" if status.window_assumed else "")
+        sandbox: str = status.sandbox
+        if status.permissions == "auto" and sandbox == "off":
+            sandbox = "on for the model's commands, since the mode is auto"
+        added = conversation.options.added_dirs
         rows = {
             "Session": session_id + ("" if status.saved else " (nothing is stored until the first message)"),
             "Directory": f"{conversation.host}:{conversation.cwd}".removeprefix(":"),
+            **({"Added": ", ".join(added)} if added else {}),
             "Model": f"{status.model} {status.problem}",
             **_account_rows(status.account),
             "Effort": status.effort or "the model's default",
@@ -39,7 +44,7 @@ class StatusControls(ControlGroup):
             "Skills": f"{status.skills_present} in context, of {len(conversation.setup.diagnostics.skills)} known",
             "Plugins": ", ".join(each.name for each in conversation.setup.plugins if each.enabled) or "none",
             "Permissions": status.permissions,
-            "Sandbox": status.sandbox + (", no network" if conversation.setup.options.sandbox_net is False else ""),
+            "Sandbox": sandbox + (", no network" if conversation.setup.options.sandbox_net is False else ""),
             "Project": "trusted" if status.trusted else "not trusted (/trust)",
             "Version": __version__,
         }

@@ -11,6 +11,7 @@ from evener_tui.ui.controls.appearance import Appearance
 from evener_tui.ui.controls.carry import CarryControls
 from evener_tui.ui.controls.context import ContextControls
 from evener_tui.ui.controls.control import RunControl
+from evener_tui.ui.controls.copying import copy_last_answer
 from evener_tui.ui.controls.group import Common
 from evener_tui.ui.controls.help import show_help
 from evener_tui.ui.controls.jobs import JobControls
@@ -34,6 +35,7 @@ from evener_tui.ui.remarks import Clipboard
 from evener_tui.ui.switcher import Switcher
 
 if TYPE_CHECKING:
+    from evener_tui.ui.controls.folders import FolderControls
     from evener_tui.ui.controls.overview import OverviewControls
 
 
@@ -64,6 +66,11 @@ def control_table(
 
         return OverviewControls(*common, switcher, launcher, questions)
 
+    def folders() -> FolderControls:
+        from evener_tui.ui.controls.folders import FolderControls
+
+        return FolderControls(*common, external_editor, project)
+
     return {
         "help": lambda _: show_help(status.dialogs),
         "status": status.show,
@@ -83,6 +90,7 @@ def control_table(
         "tasks": lambda _: overview().show(),
         "fork": sessions.fork,
         "rename": sessions.rename,
+        "copy": lambda _: copy_last_answer(status.current.transcript, clipboard),
         "diff": rewind.diff,
         "undo": rewind.undo,
         "redo": rewind.redo,
@@ -93,11 +101,13 @@ def control_table(
         "mcp": ServerControls(*common, clipboard).show,
         "plan": permissions.plan,
         "permissions": permissions.show,
+        "add-dir": lambda typed: folders().add(typed),
         "trust": project.trust,
         "plugin": PluginControls(*common, project).show,
         "import": project.adopt,
         "carry": CarryControls(*common).show,
         "hooks": project.show_hooks,
+        "memory": lambda typed: folders().show_memory(typed),
         "init": queue.draft_agents_file,
         "reload": project.reload,
         "export": sessions.export,

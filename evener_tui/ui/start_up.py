@@ -13,7 +13,7 @@ from evener_tui.ui.sending import Sender
 from evener_tui.ui.switcher import Switcher
 
 
-class Launch(ControlGroup):
+class StartUp(ControlGroup):
     lifetime: Lifetime
     switcher: Switcher
     sender: Sender
