@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]*m")
+from evener_tui.lazy_regex import lazy_regex
+
+_COLOUR_CODE = lazy_regex(r"\x1b\[[0-9;:]*m")
 # C0 and C1 controls but newline, the bidirectional overrides, and lone surrogates.
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = lazy_regex("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 # For a character class: letters, marks and symbols that fonts draw as nothing.
 DRAWN_AS_NOTHING = (

@@ -109,7 +109,8 @@ def _main_flags(*, add_help: bool) -> argparse.ArgumentParser:
     return parser
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(*, only_run: bool = False) -> argparse.ArgumentParser:
+    """`only_run` leaves out the other subcommands, so that a script's every call does not wait for them."""
     parser = _main_flags(add_help=True)
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands", prog="evener-tui")
 
@@ -138,6 +139,8 @@ def build_parser() -> argparse.ArgumentParser:
         run.add_argument(flag, metavar="FILE", help=text)
     standing = "add standing instructions, which stay with the session; repeats"
     run.add_argument("--instructions", metavar="FILE", action="append", default=[], help=standing)
+    if only_run:
+        return parser
     catalog = command("catalog", "the skills and commands that a session here would find", json=True)
     catalog.add_argument("--suggest", action="store_true", help="for each line of stdin, print the skill it hints at")
     check = command("check", "lint skills, commands and plugins", json=True)
@@ -377,7 +380,7 @@ def parse(argv: list[str] | None) -> CommandLine:
     parser = _main_flags(add_help=False)  # all that the TUI needs, and far quicker to build than the subcommands
     parser.add_argument("rest", nargs=argparse.REMAINDER)
     arguments, unknown = parser.parse_known_args(words, CommandLine(subcommand=None, prompt=None))
-    built = cache(build_parser)
+    built = cache(partial(build_parser, only_run=arguments.rest[:1] == ["run"] and not unknown))
     if arguments.rest and not unknown and _is_prompt(arguments.rest[0], built):
         arguments = _with_prompt(words)
     elif arguments.rest or unknown:

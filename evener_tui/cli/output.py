@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import sys
 
 import msgspec
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import printable
 
 # JSON allows these bare, but a terminal obeys them and some readers split lines at them: DEL, C1, U+2028 and the like.
-_OBEYED = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+_OBEYED = lazy_regex(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
 
 
 def say(text: str = "") -> None:

@@ -5,10 +5,10 @@ The first frame waits for this file, so it imports neither `dataclasses` nor `ms
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import counted
 
 if TYPE_CHECKING:
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 ATOM = "\0"
 
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
-_NOT_TEXT = re.compile(_ESCAPE + r"|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_NOT_TEXT = lazy_regex(_ESCAPE + r"|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # What would be read as part of a name if it touched one. Punctuation already bounds a reference.
-JOINS_BEFORE = re.compile(r"[\w/-]")
-JOINS_AFTER = re.compile(r"[\w/-]|:\w")
+JOINS_BEFORE = lazy_regex(r"[\w/-]")
+JOINS_AFTER = lazy_regex(r"[\w/-]|:\w")
 
 
 class Chip(NamedTuple):

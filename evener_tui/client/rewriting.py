@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from itertools import accumulate, takewhile
 
 from evener_tui.client.draft import Atom, Draft, typed
 from evener_tui.client.draft_items import Placed, assembled, occurrences
+from evener_tui.lazy_regex import lazy_regex
 
-_TOKEN = re.compile(r"\s+|[\w/-]+|.")
+_TOKEN = lazy_regex(r"\s+|[\w/-]+|.")
 _COMPARED_TOKENS = 20_000  # the comparison is quadratic at worst
 
 

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 import traceback
 from pathlib import Path
 
 from evener_tui import __version__
 from evener_tui.config.folders import state_folder
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.system.safe_write import make_private
 from evener_tui.text import one_line, printable
 
 FILE_LIMIT = 256 << 10  # bytes; one older file of this size is kept beside the current one
 _ENTRY_LIMIT = 16_000  # characters
-_QUERY = re.compile(r"\?[\w.-]+=[^\s'\"]*")  # of an address: a --base-url can carry a key there
+_QUERY = lazy_regex(r"\?[\w.-]+=[^\s'\"]*")  # of an address: a --base-url can carry a key there
 
 
 def error_log_path() -> Path:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 
 from evener_tui.config.folders import accounts_path, logins_path
 from evener_tui.config.gateway import AUTH_TOKEN, CUSTOM_HEADERS
 from evener_tui.config.presets import PRESETS
 from evener_tui.config.providers_file import ProviderTable, providers_path, variables_in
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.system.files import read_toml
 from evener_tui.system.secret_patterns import Secret, is_plain
 from evener_tui.system.secrets import Secrets
 
-_LOGIN_SECRET = re.compile(
+_LOGIN_SECRET = lazy_regex(
     r'"(?:(?:access|refresh|id)(?:_t|T)oken|client_secret|registration_access_token)\\?":\s*\\?"([^"\\]+)'
 )
 

@@ -11,6 +11,7 @@ import msgspec
 
 from evener_tui.config.folders import config_folder
 from evener_tui.config.presets import PRESETS, PREVIEW
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.system.files import read_toml
 from evener_tui.text import one_line
@@ -18,8 +19,8 @@ from evener_tui.text import one_line
 NAME_RULE = f"letters, digits, `.`, `_` and `-`, and not `{PREVIEW}`"
 
 # A bare `$NAME` only starts a word, so that a dollar sign inside a literal key stays.
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+_VARIABLE = lazy_regex(r"\$\{([A-Za-z_]\w*)\}|(?<!\S)\$([A-Za-z_]\w*)")
+_SECRET_NAME = lazy_regex(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 _Tokens = Annotated[int, msgspec.Meta(gt=0)]
 _Price = Annotated[float, msgspec.Meta(ge=0, le=1e6)]  # dollars a million tokens
 

@@ -1,62 +1,22 @@
-"""The YAML block at the top of a skill, command or role, and the repairs that it is allowed."""
+"""Splitting a skill, command or role into its frontmatter and its body."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
-import yaml
 from msgspec import Struct
-from yaml.constructor import SafeConstructor
 
-BLOCK_LIMIT = 64 << 10
-DEPTH_LIMIT = 32
+from evener_tui.extensions.frontmatter_fields import BLOCK_LIMIT, COMMENT, FrontmatterField
+from evener_tui.extensions.frontmatter_fields import FrontmatterError as FrontmatterError
+from evener_tui.lazy_regex import lazy_regex
 
-_OPENING = re.compile(r"[ \t\n]*?^---[ \t]*\n", re.M)
-_DELIMITER = re.compile(r"^---[ \t]*(?:\n|\Z)", re.M)
-_ENTRY = re.compile(r"[ \t\n]*?^(?=[A-Za-z_][\w-]*:\s)", re.M)
-_NAME_LINE = re.compile(r"^name:[ \t]*(.+)$", re.M)
-_HINT_LINE = re.compile(r"^argument-hint:[ \t]+(\S.*)$", re.M)
-_DESCRIPTION_LINE = re.compile(r"^description:[ \t]+(?![-?:]\s)([^\s\"'\[\]{}!&*|>%@`#,].*)$", re.M)
-_COMMENT = re.compile(r"[ \t]#")
-_INVISIBLE = re.compile(r"^ *(?:[\w-]+:)?\xa0|[\x00-\x08\x0b-\x1f\x7f]", re.M)
-_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
-_TAG = "tag:yaml.org,2002:"
-
-
-class FrontmatterError(Exception):
-    def __init__(self, message: str, fix: str, line: int = 1) -> None:
-        super().__init__(message)
-        self.message, self.fix, self.line = message, fix, line
-
-
-class FrontmatterField(Struct, frozen=True):
-    node: yaml.Node
-    line: int
-    raw: str  # what follows the colon on that line
-
-    @property
-    def text(self) -> str | None:
-        return _text(self.node)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it is a scalar with neither quotes nor a block marker."""
-        return isinstance(self.node, yaml.ScalarNode) and not self.node.style
-
-    @property
-    def boolean(self) -> bool | None:
-        """PyYAML also calls `yes` and `off` booleans; we do not."""
-        strict = isinstance(self.node, yaml.ScalarNode) and self.node.tag == _TAG + "bool"
-        return _BOOLEANS.get(self.node.value) if strict else None
-
-    @property
-    def texts(self) -> tuple[str, ...] | None:
-        """One string, or a list of strings."""
-        nodes = self.node.value if isinstance(self.node, yaml.SequenceNode) else [self.node]
-        texts = tuple(text for node in nodes if (text := _text(node)) is not None)
-        return texts if len(texts) == len(nodes) else None
+_OPENING = lazy_regex(r"[ \t\n]*?^---[ \t]*\n", re.M)
+_DELIMITER = lazy_regex(r"^---[ \t]*(?:\n|\Z)", re.M)
+_ENTRY = lazy_regex(r"[ \t\n]*?^(?=[A-Za-z_][\w-]*:\s)", re.M)
+_NAME_LINE = lazy_regex(r"^name:[ \t]*(.+)$", re.M)
+_PLAIN_LINE = lazy_regex(r"(?P<key>[a-z][a-z-]{,63}): (?P<text>[A-Za-z][\w ,.;'\"`()/?-]*(?<! ))", re.ASCII)
+_NOT_TEXT = ("true", "false", "null")
 
 
 class Markdown(Struct, frozen=True):
@@ -103,7 +63,7 @@ def name_despite_errors(data: bytes) -> str:
     opening = _OPENING.match(text)
     closing = _DELIMITER.search(text, opening.end() if opening else 0)
     found = _NAME_LINE.search(text, 0, closing.start() if closing and opening else BLOCK_LIMIT)
-    return _COMMENT.split(found[1])[0].strip().strip("\"'") if found else ""
+    return COMMENT.split(found[1])[0].strip().strip("\"'") if found else ""
 
 
 def _parse(text: str, start: int, *, missing_delimiter: bool = False) -> Markdown:
@@ -112,135 +72,24 @@ def _parse(text: str, start: int, *, missing_delimiter: bool = False) -> Markdow
     if closing is None:
         raise FrontmatterError("The frontmatter never ends.", "Close it with a line that is only `---`.")
     block = text[start : closing.start()]
-    if len(block.encode()) > BLOCK_LIMIT:
-        raise _too_large()
-    fields, unquoted = _recovering(block, first_line)
+    fields, unquoted = plain_fields(block, first_line), False
+    if fields is None:
+        from evener_tui.extensions.frontmatter_yaml import read_block
+
+        fields, unquoted = read_block(block, first_line)
     body_line = first_line + block.count("\n") + 1
     return Markdown(text[closing.end() :], body_line, fields, missing_delimiter, unquoted)
 
 
-def _recovering(block: str, first_line: int) -> tuple[dict[str, FrontmatterField], bool]:
-    """Tries the block as it is, then with its hint quoted, then with its description quoted too."""
-    with suppress(yaml.YAMLError):
-        return _fields(block, first_line), False
-    block = _HINT_LINE.sub(_quote_hint, block)
-    try:
-        return _fields(block, first_line), False
-    except yaml.YAMLError as error:
-        failure = error
-    found = _DESCRIPTION_LINE.search(block)
-    if found and ": " in (value := _COMMENT.split(found[1])[0].rstrip()):
-        repaired = block[: found.start(1)] + _quoted(value) + block[found.start(1) + len(value) :]
-        try:
-            fields = _fields(repaired, first_line)
-            if "description" in fields and fields["description"].text == value:
-                return fields, True
-        except yaml.YAMLError as error:
-            failure = error
-    raise _explained(failure, block, first_line)
-
-
-def _quoted(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
-
-
-def _quote_hint(line: re.Match[str]) -> str:
-    with suppress(yaml.YAMLError):
-        if _fields(line[0], 1)["argument-hint"].text is not None:
-            return line[0]
-    return f"argument-hint: {_quoted(line[1].rstrip())}"
-
-
-def _explained(error: yaml.YAMLError, block: str, first_line: int) -> FrontmatterError:
-    if "nesting depth" in str(error):  # libyaml reads ahead, and can meet its own limit before we meet ours
-        return _too_deep()
-    if found := _INVISIBLE.search(block):
-        message = f"The frontmatter is not valid YAML: it holds the invisible character U+{ord(found[0][-1]):04X}."
-        fix = "Delete it, or type a plain space in its place."
-        return FrontmatterError(message, fix, first_line + block.count("\n", 0, found.start()))
-    mark = getattr(error, "problem_mark", None)
-    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-    return FrontmatterError(
-        f"The frontmatter is not valid YAML: {problem}.",
-        "Quote the whole value if it holds `: ` or starts with punctuation, and indent with spaces.",
-        first_line + (mark.line if mark else 0),
-    )
-
-
-def _fields(block: str, first_line: int) -> dict[str, FrontmatterField]:
-    _check_size(yaml.parse(block, yaml.CSafeLoader))
-    root = yaml.compose(block, yaml.CSafeLoader)
-    if root is None:
-        return {}
-    if not isinstance(root, yaml.MappingNode):
-        raise FrontmatterError("The frontmatter is not a mapping.", "Write it as `key: value` lines.", first_line)
-    _check_duplicates(root, first_line)
-    SafeConstructor().flatten_mapping(root)
-    lines = block.split("\n")
-    fields = {}
-    for key, value in root.value:
-        if isinstance(key, yaml.ScalarNode):
-            at = min(key.start_mark.line, len(lines) - 1)  # YAML knows line ends that we do not
-            fields[key.value] = FrontmatterField(value, first_line + at, lines[at].partition(":")[2].strip())
-    return fields
-
-
-def _check_size(events: Iterator[yaml.Event]) -> None:
-    """Measures the block as if its aliases were written out, before anything recurses into it."""
-    anchors: dict[str | None, tuple[int, int]] = {}  # size and depth
-    open_nodes: list[tuple[str | None, int, int]] = []  # anchor, size before it, deepest level before it
-    size = deepest = 0
-    for event in events:
-        if isinstance(event, yaml.ScalarEvent):
-            size += len(event.value) or 1
-            anchors[event.anchor] = (len(event.value) or 1, 0)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            anchors[event.anchor] = (BLOCK_LIMIT + 1, 0)  # an alias to itself has no end
-            open_nodes.append((event.anchor, size, deepest))
-            size, deepest = size + 1, len(open_nodes)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, size_before, deepest_before = open_nodes.pop()
-            anchors[anchor] = (size - size_before, deepest - len(open_nodes))
-            deepest = max(deepest, deepest_before)
-        elif isinstance(event, yaml.AliasEvent):
-            aliased_size, aliased_depth = anchors.get(event.anchor, (0, 0))
-            size, deepest = size + aliased_size, max(deepest, len(open_nodes) + aliased_depth)
-        if size > BLOCK_LIMIT:
-            raise _too_large()
-        if deepest > DEPTH_LIMIT:
-            raise _too_deep()
-
-
-def _too_deep() -> FrontmatterError:
-    return FrontmatterError(f"The frontmatter is over the limit of {DEPTH_LIMIT} levels deep.", "Flatten it.")
-
-
-def _too_large() -> FrontmatterError:
-    return FrontmatterError(
-        f"The frontmatter, with any aliases written out, is over the limit of {BLOCK_LIMIT >> 10} KiB.",
-        "Move the long text into the body.",
-    )
-
-
-def _check_duplicates(node: yaml.Node, first_line: int) -> None:
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            _check_duplicates(item, first_line)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    line = first_line + key.start_mark.line
-                    raise FrontmatterError(f"The key `{key.value}` appears twice.", "Keep one of them.", line)
-                seen.add(key.value)
-            _check_duplicates(value, first_line)
-
-
-def _text(node: yaml.Node) -> str | None:
-    """Dates, and the words that only YAML 1.1 takes for booleans, stay text."""
-    if not isinstance(node, yaml.ScalarNode):
+def plain_fields(block: str, first_line: int) -> dict[str, FrontmatterField] | None:
+    """None unless each line is `key: some words` and can mean nothing else. Most are, and PyYAML is slow to import."""
+    if len(block) > BLOCK_LIMIT:
         return None
-    kind = node.tag.removeprefix(_TAG)
-    is_text = kind in ("str", "timestamp") or (kind == "bool" and node.value not in _BOOLEANS)
-    return str(node.value) if is_text else None
+    fields = {}
+    for line, written in enumerate(block.removesuffix("\n").split("\n"), first_line):
+        found = _PLAIN_LINE.fullmatch(written)
+        if not found or found["key"] in fields or found["text"].lower() in _NOT_TEXT:
+            return None
+        text = found["text"]
+        fields[found["key"]] = FrontmatterField(line, text, text, (text,), None, is_plain=True, is_empty=False)
+    return fields

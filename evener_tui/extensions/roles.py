@@ -99,7 +99,7 @@ def _names(markdown: Markdown, key: str, findings: Findings) -> tuple[str, ...] 
     field = markdown.fields.get(key)
     if field is None:
         return None
-    if field.texts is None and not (field.is_plain and not field.node.value):  # a key with nothing after it has none
+    if field.texts is None and not field.is_empty:  # a key with nothing after it has none
         fix = "Write a list, or names with commas between them."
         findings.add("invalid_metadata", f"`{key}` does not hold names.", fix, field=key, line=field.line)
     return tuple(name.strip() for text in field.texts or () for name in text.split(",") if name.strip())

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.messages import ToolCall
 
 CALL_TOOL = "call_tool"
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:\w+ File|Move to): *(.*\S)", re.MULTILINE)
+_PATCHED_FILE = lazy_regex(r"^\*\*\* (?:\w+ File|Move to): *(.*\S)", re.MULTILINE)
 _TELLING = ("file_path", "command", "pattern", "url", "skill_name", "name", "task", "note_to_self", "plan", "id")
 
 

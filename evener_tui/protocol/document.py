@@ -8,8 +8,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-_OPENING = re.compile(r'^<(skill|command|file)-([0-9a-f]{32}) name=("(?:[^"\\\n]|\\.)*").*>\n', re.M)
-_MARKER = re.compile(r"</?(?:skill|command|file)-[0-9a-f]{32}[^>\n]*>?")
+from evener_tui.lazy_regex import lazy_regex
+
+_OPENING = lazy_regex(r'^<(skill|command|file)-([0-9a-f]{32}) name=("(?:[^"\\\n]|\\.)*").*>\n', re.M)
+_MARKER = lazy_regex(r"</?(?:skill|command|file)-[0-9a-f]{32}[^>\n]*>?")
 
 
 class Document(NamedTuple):

@@ -19,14 +19,15 @@ from evener_tui.config.gateway import (
 from evener_tui.config.keys import header_secrets, secrets_of
 from evener_tui.config.presets import PRESETS, PREVIEW, Preset
 from evener_tui.config.providers_file import ProviderTable, expand, mistake, providers_path
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.providers.endpoint import Endpoint, checked_url
 from evener_tui.providers.key_command import CommandKey
 from evener_tui.providers.logins.saved import active_login
 from evener_tui.text import near_misses, one_line
 
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_HEADER_VALUE = re.compile(r"[ -~]*")
+_HEADER_NAME = lazy_regex(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_HEADER_VALUE = lazy_regex(r"[ -~]*")
 
 
 def resolve(

@@ -13,6 +13,7 @@ from typing import Any
 import httpx2
 
 from evener_tui.config.providers_file import ModelFacts
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.providers.endpoint import Endpoint
 from evener_tui.providers.transport.connection import TRANSPORT_ERRORS, open_client, read_at_most
 from evener_tui.providers.transport.failures import Failure, from_response, from_transport
@@ -32,7 +33,7 @@ _WINDOW_FIELDS = (
 )
 _OUTPUT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "outputTokenLimit")
 _PRICE_FIELDS = ("prompt", "completion", "input_cache_read", "input_cache_write")
-_NOT_FOR_CHAT = re.compile(
+_NOT_FOR_CHAT = lazy_regex(
     r"embed|whisper|tts|dall-e|moderation|transcribe|realtime|audio|image|sora|veo|davinci|babbage|\baqa\b"
 )
 

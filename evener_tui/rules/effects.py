@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,47 +10,44 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """One that `decide` has no case for always asks, and shows its `str`."""
 
 
-@dataclass(frozen=True)
-class OnPath(Effect):
+class _Aliased(Effect, kw_only=True, frozen=True):
+    aliases: tuple[str, ...] = ()  # a path as it was written, and at each link on the way
+
+
+class OnPath(_Aliased, frozen=True):
     path: Path  # with no links left in it
-    aliases: tuple[str, ...] = field(default=(), kw_only=True)  # as it was written, and at each link on the way
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.aliases, str(self.path))))
 
 
-@dataclass(frozen=True)
-class Reads(OnPath):
+class Reads(OnPath, frozen=True):
     is_folder: bool = False
 
 
-@dataclass(frozen=True)
-class Writes(OnPath):
+class Writes(OnPath, frozen=True):
     name: str  # as the user knows it
     diff: str = ""
     creates: bool = False
     deletes: bool = False
     is_folder: bool = False
-    content: bytes | None = field(default=None, repr=False)  # all that the file will hold, if that is known
+    content: bytes | None = None  # all that the file will hold, if that is known
     has_hard_links: bool = False  # so it changes elsewhere too
 
 
-@dataclass(frozen=True)
-class Invokes(Effect):
+class Invokes(Effect, frozen=True):
     """Changes nothing outside the journal, so it is free unless a rule says otherwise."""
 
     kind: Literal["skill", "agent", "tool"]
     name: str  # as the catalog has it
 
 
-@dataclass(frozen=True)
-class Fetches(Effect):
+class Fetches(Effect, frozen=True):
     """Sends GET requests to one host."""
 
     url: str
@@ -63,8 +59,7 @@ class Fetches(Effect):
         return address.port or (443 if address.scheme == "https" else 80)
 
 
-@dataclass(frozen=True)
-class Calls(Effect):
+class Calls(Effect, frozen=True):
     """Has an MCP server run one of its tools, which may do anything: what the server says of it counts for nothing."""
 
     tool: str  # `mcp__SERVER__TOOL`, however the model reached it
@@ -72,8 +67,7 @@ class Calls(Effect):
     is_local: bool = False  # the server runs on this machine, so it can change the project's files
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     """One simple command."""
 
     words: tuple[str, ...]  # with quotes removed and wildcards expanded
@@ -116,8 +110,7 @@ class Footprint(Struct, frozen=True):
         return Footprint(self.files - other.files, self.trees - other.trees, self.mentioned - other.mentioned)
 
 
-@dataclass(frozen=True)
-class Runs(Effect):
+class Runs(Effect, frozen=True):
     command: str
     # Allow rules are held against these, and only if there is no doubt.
     doubt: str = "not been examined"  # completes "it has ..."
@@ -129,7 +122,7 @@ class Runs(Effect):
     named: tuple[Reads | Writes, ...] = ()  # the paths that its words may mean
     cut_short: bool = False  # a limit was reached, so those are not complete
     background: bool = False  # it becomes a job, which has no timeout and outlives the turn
-    footprint: Footprint = field(default_factory=Footprint, repr=False)
+    footprint: Footprint = Footprint()
     shown: tuple[Reads, ...] = ()  # credentials, and files under a deny or ask rule, whose content it may print
     in_auto_sandbox: bool = False  # it will run there, whatever the mode is by then
     reason: str = ""  # the model's, for leaving that sandbox

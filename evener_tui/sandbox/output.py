@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import codecs
-import re
 from contextlib import suppress
 
 from evener_tui.config.secrets import hide, known_secrets
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.sandbox.output_files import OutputFile
 from evener_tui.system.secret_patterns import LONGEST_KEY_BLOCK, open_key_block
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_ESCAPE = lazy_regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_TO_LINE_START = lazy_regex(r"\x1b\[[01]?G")
 _RECENT = 64 << 10  # bytes
 _LONGEST_LINE = 64 << 10  # characters: of a longer one, only the end waits for its newline
 _HELD_BACK = LONGEST_KEY_BLOCK  # characters: no secret is longer

@@ -6,12 +6,12 @@ exit codes of the pipeline before it. Where the notes leave any doubt, a part's 
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 
 from msgspec import Struct
 
 from evener_tui.config.secrets import hide
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.results import CommandPart
 
 NOTES, SCRIPT = 199, 198  # descriptors, far from those that scripts use
@@ -19,12 +19,12 @@ _MOST_NOTES = 1000  # then a process stops writing them, so that a long loop kee
 _MOST_PARTS = 100  # that are journalled: the latest
 _LONGEST_COMMAND = 900  # characters, so that a note is written in one piece
 
-_SEVERAL_PARTS = re.compile(r"[|;\n(`!]|(?<![<>])&(?!>)")
-_ECHOES_TRAPS = re.compile(r"\bset (-[a-z]*v|-o verbose)")
-_BACKGROUND = re.compile(r"(?<![&<>|])&(?![&>])")
-_SUBSTITUTION = re.compile(r"[$<>]\(|`")
-_HAS_CONDITION = re.compile(r"(^|[\s;&|({])(if|while|until|!)\s")
-_NO_CODE_OF_ITS_OWN = re.compile(r"(for|case|select|eval|exit|return|break|continue)(\s|$)")
+_SEVERAL_PARTS = lazy_regex(r"[|;\n(`!]|(?<![<>])&(?!>)")
+_ECHOES_TRAPS = lazy_regex(r"\bset (-[a-z]*v|-o verbose)")
+_BACKGROUND = lazy_regex(r"(?<![&<>|])&(?![&>])")
+_SUBSTITUTION = lazy_regex(r"[$<>]\(|`")
+_HAS_CONDITION = lazy_regex(r"(^|[\s;&|({])(if|while|until|!)\s")
+_NO_CODE_OF_ITS_OWN = lazy_regex(r"(for|case|select|eval|exit|return|break|continue)(\s|$)")
 
 # Its last argument puts `$_` back. What is inside a function or a sourced file counts as one command.
 # While a pipeline is built, the shell holds two ends of the pipe after a part, and one of the pipe before it.

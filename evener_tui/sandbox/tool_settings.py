@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.sandbox.caches import private_folder
 from evener_tui.sandbox.toolchains import is_in_project, user_folder
 from evener_tui.sandbox.workspace import Workspace
@@ -22,12 +23,12 @@ _IN_HOME = (".pip/pip.conf", ".yarnrc", ".yarnrc.yml", ".gitignore_global")
 _IN_CONFIG = ("git/ignore", "git/attributes", "pip/pip.conf", "uv/uv.toml", "go/env", "mise/config.toml")
 _NAMED_BY = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "GOENV", "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
 
-_SECRET_SETTING = re.compile(
+_SECRET_SETTING = lazy_regex(
     rb"^[^=\n]*(token|pass|password|secret|_auth|authident|extraheader|api[-_]?key|\bkey)[\"']?[ \t]*[=:].*\n?"
     rb"|^[ \t]*helper[ \t]*=.*password=.*\n?",
     re.IGNORECASE | re.MULTILINE,
 )
-_LOGIN_IN_ADDRESS = re.compile(rb"(https?://)[^/\s\"']+@", re.IGNORECASE)
+_LOGIN_IN_ADDRESS = lazy_regex(rb"(https?://)[^/\s\"']+@", re.IGNORECASE)
 
 
 def settings_files(workspace: Workspace, git_files: Iterable[Path]) -> dict[Path, Path]:

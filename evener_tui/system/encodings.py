@@ -7,16 +7,18 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from evener_tui.lazy_regex import lazy_regex
+
 if TYPE_CHECKING:
     from webencodings import Encoding
 
 UTF8 = "utf-8"
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _DECLARED_WITHIN = 4096  # bytes
-_XML = re.compile(rb"""\s*<\?xml[^>]*?\sencoding\s*=\s*["']([\w.:-]+)""")
-_HTML = re.compile(rb"""\s*<.*?(?<=<)meta\s[^>]*?charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE | re.DOTALL)
-_CSS = re.compile(rb'@charset "([\w.:-]+)";')
-_COMMENT = re.compile(rb"(?:[ \t]*(?:#.*|\r)?\n)?[ \t]*#.*?\b(?:file)?(?:en)?coding[:=][ \t]*([\w.-]+)")  # as in Python
+_XML = lazy_regex(rb"""\s*<\?xml[^>]*?\sencoding\s*=\s*["']([\w.:-]+)""")
+_HTML = lazy_regex(rb"""\s*<.*?(?<=<)meta\s[^>]*?charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE | re.DOTALL)
+_CSS = lazy_regex(rb'@charset "([\w.:-]+)";')
+_COMMENT = lazy_regex(rb"(?:[ \t]*(?:#.*|\r)?\n)?[ \t]*#.*?\b(?:file)?(?:en)?coding[:=][ \t]*([\w.-]+)")  # as in Python
 
 
 def page_text(body: bytes, charset: str) -> str:

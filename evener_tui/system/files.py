@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -103,7 +102,10 @@ def read_optional_text(path: Path) -> str | None:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The table in a file that need not exist. An error never quotes the file, which may hold keys."""
-    text = read_optional_text(path) or ""
+    if not (text := read_optional_text(path)):
+        return {}
+    import tomllib
+
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -9,17 +9,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.system.encodings import as_utf8
 from evener_tui.system.secret_patterns import Secret, private_key_lines, secrets_in_settings, secrets_in_variable
 
 FILE_LIMIT = 1 << 20  # bytes that are read of each
-_DOTENV = re.compile(r"\.env([._-].*)?|\.envrc(\..*)?|.*\.env(\..*)?|\.dev\.vars.*|\.flaskenv", re.IGNORECASE)
-_EXAMPLE = re.compile(r"(.*[._-])?(example|sample|template|dist|tmpl)([._-].*)?", re.IGNORECASE)
-_KEY_FILE = re.compile(r".*\.(pem|key|p8)|id_(rsa|dsa|ecdsa|ed25519)[^.]*", re.IGNORECASE)
-_CREDENTIALS_FILE = re.compile(r"\.(npmrc|pypirc|netrc|pgpass|git-credentials)")
-_NOT_SEARCHED = re.compile(r"\.git|node_modules|\.?venv|site-packages|__pycache__|\.tox|\.?(\w+[-_])?cache|logs")
+_DOTENV = lazy_regex(r"\.env([._-].*)?|\.envrc(\..*)?|.*\.env(\..*)?|\.dev\.vars.*|\.flaskenv", re.IGNORECASE)
+_EXAMPLE = lazy_regex(r"(.*[._-])?(example|sample|template|dist|tmpl)([._-].*)?", re.IGNORECASE)
+_KEY_FILE = lazy_regex(r".*\.(pem|key|p8)|id_(rsa|dsa|ecdsa|ed25519)[^.]*", re.IGNORECASE)
+_CREDENTIALS_FILE = lazy_regex(r"\.(npmrc|pypirc|netrc|pgpass|git-credentials)")
+_NOT_SEARCHED = lazy_regex(r"\.git|node_modules|\.?venv|site-packages|__pycache__|\.tox|\.?(\w+[-_])?cache|logs")
 # The formats that have no NAME=value: a netrc, a pgpass, and a file that is only a token.
-_UNNAMED = re.compile(
+_UNNAMED = lazy_regex(
     r"(?:^|\s)password[ \t]+([^\s=:]\S*)|^(?:[^:\n]*:){4}(\S+)\s*$|\A\s*([^\s=:]+)\s*\Z", re.MULTILINE
 )
 

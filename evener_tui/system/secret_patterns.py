@@ -9,45 +9,47 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from evener_tui.lazy_regex import lazy_regex
+
 SHORTEST_SECRET = 8
 LONGEST_KEY_BLOCK = 16 << 10  # characters of a PEM private key, with its escapes and indentation
 
-_SECRET_WORD = re.compile(
+_SECRET_WORD = lazy_regex(
     r"\w*(token|secret|passw(or)?d|passphrase|credentials?)|(api|access|secret|private|master|license)?keys?"
     r"|secrets|cookie|authorization|auth|pass|pwd|pat|dsn|webhook|salt"
 )
 # A name that ends in one of these says something about a secret, as PASSWORD_FILE and TOKEN_TYPE do.
-_ABOUT_A_SECRET = re.compile(
+_ABOUT_A_SECRET = lazy_regex(
     r"algo(rithm)?|aud(ience)?|backend|cmd|command|dir|domain|email|endpoint|expir\w+|file(name)?|header|helper|host|issuer"
     r"|method|mode|name|path|prefix|provider|region|scopes?|sock(et)?|store|time(out)?|ttl|type|user(name)?|version"
 )
-_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}|[\d.:-]{,11}|(.)\1+")
-_PLACEHOLDER = re.compile(
+_PLAIN_WORD = lazy_regex(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}|[\d.:-]{,11}|(.)\1+")
+_PLACEHOLDER = lazy_regex(
     r"((an?y?|api|change|changeme|cpp|default|dev|development|dummy|empty|example|fake|here|in|insecure|key|llama|lm|local"
     r"|me|my|no|none|not|needed|ollama|password|placeholder|postgres|production|replace|required|secret|sk|studio|test|this"
     r"|todo|token|unused|x+|your)([-_ .]|$))+|<.*>|\$\{.*\}|\$\(.*|\$[A-Z_]+|\{\{.*\}\}",
     re.IGNORECASE,
 )
-_NAMES_A_FIELD = re.compile(r"(?i:(?!.*(api|secret|pass|token)).*key)=[a-z]{2,9}[-_.][a-z]{2,9}")  # SORT_KEY=created_at
-_PATH = re.compile(r"(~|\.\.?)/.*|/[\w.@ -]*(/[\w.@ -]*)*|[\w./-]+\.(json|key|p8|p12|pem|txt|ya?ml)")
-_BASE64 = re.compile(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])[A-Za-z\d+/]{32,}=*")
-_URL = re.compile(r"[a-z][a-z\d+.:-]*://\S*")
-_USER_IN_URL = re.compile(r"://([^/@\s:'\"]*)(?::([^/\s'\"]+))?@")
-_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]+)=([^&;\s'\"]+)")
-_SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
+_NAMES_A_FIELD = lazy_regex(r"(?i:(?!.*(api|secret|pass|token)).*key)=[a-z]{2,9}[-_.][a-z]{2,9}")  # SORT_KEY=created_at
+_PATH = lazy_regex(r"(~|\.\.?)/.*|/[\w.@ -]*(/[\w.@ -]*)*|[\w./-]+\.(json|key|p8|p12|pem|txt|ya?ml)")
+_BASE64 = lazy_regex(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])[A-Za-z\d+/]{32,}=*")
+_URL = lazy_regex(r"[a-z][a-z\d+.:-]*://\S*")
+_USER_IN_URL = lazy_regex(r"://([^/@\s:'\"]*)(?::([^/\s'\"]+))?@")
+_PARAMETER = lazy_regex(r"(?<![\w.-])([\w.-]+)=([^&;\s'\"]+)")
+_SCHEME = lazy_regex(r"(?i)^(bearer|basic|token) +")
 # As dotenv, INI, TOML, YAML and JSON have it. Looking ahead finds one that is inside another's value too.
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = lazy_regex(
     r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*"""
     r"""(?=(?:"((?:[^"\\]|\\.){,16384})"|'([^']{,16384})'|([^\s"'#][^\r\n]{,16384})))"""
 )
-_COMMENT = re.compile(r"\s+#.*")
+_COMMENT = lazy_regex(r"\s+#.*")
 
 _KEY_WORDS = "PRIVATE KEY"
-_KEY_BEGINS = re.compile(r"-----BEGIN [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----")
-_KEY_ENDS = re.compile(r"-----END [A-Z\d ]*PRIVATE KEY")
-_ESCAPED_LINE_END = re.compile(r"\\+[rn]")
-_BASE64_RUN = re.compile(r"[A-Za-z\d+/]+=*")
-_KEY_HEADER = re.compile(r"\b(Proc-Type|DEK-Info|Version|Comment): ")
+_KEY_BEGINS = lazy_regex(r"-----BEGIN [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----")
+_KEY_ENDS = lazy_regex(r"-----END [A-Z\d ]*PRIVATE KEY")
+_ESCAPED_LINE_END = lazy_regex(r"\\+[rn]")
+_BASE64_RUN = lazy_regex(r"[A-Za-z\d+/]+=*")
+_KEY_HEADER = lazy_regex(r"\b(Proc-Type|DEK-Info|Version|Comment): ")
 
 
 class Secret(NamedTuple):

@@ -10,9 +10,10 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import compress, count
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.system.secret_patterns import SHORTEST_SECRET, Secret
 
-MARK = re.compile(r"\[secret hidden: ([\w.# -]{1,120})\]")
+MARK = lazy_regex(r"\[secret hidden: ([\w.# -]{1,120})\]")
 _FEW = 32  # so many values are quicker to look for one by one
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import sys
 
 from textual import events
 from textual._keyboard_protocol import FUNCTIONAL_KEYS
 from textual.keys import _character_to_key
 
-_XTERM = re.compile(r"\x1b\[27;(\d+);(\d+)~")
-_KITTY = re.compile(
+from evener_tui.lazy_regex import lazy_regex
+
+_XTERM = lazy_regex(r"\x1b\[27;(\d+);(\d+)~")
+_KITTY = lazy_regex(
     r"\x1b\[(?P<code>\d*)(?::(?P<shifted>\d*)(?::(?P<base>\d*))?)?"
     r"(?:;(?P<modifiers>\d*)(?::(?P<event>\d))?(?:;(?P<text>[\d:]*))?)?(?P<end>[u~A-FHPQS])"
 )

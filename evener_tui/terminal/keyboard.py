@@ -10,6 +10,7 @@ from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual._xterm_parser import XTermParser
 from textual.message import Message
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.terminal.key_codes import numbered_keys
 
 ESCAPE_SECONDS = 0.05
@@ -21,21 +22,21 @@ _PASTE_LIMIT = 8 << 20  # past any draft's limit, so what is cut here is refused
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _STRING_START = r"\x1b(?:\]\d+;|P[>!01][|$+]|_G)"  # of an answer to another program's question, such as for a colour
 # Two ESCs are Alt with an arrow. Before anything else, such as a cursor report, the first is the Esc key.
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     rf"{_STRING_START}[^\x00-\x1f]*(?:\x07|\x1b\\)|\x1b\[M[^\x1b]{{3}}|\x1b\[\[[A-E]|\x1b\[\d\$|\x1b\x1b[\[O][A-D]"
     r"|\x1b\[(?![\[M])[0-?]{0,64}[ -/]{0,4}[@-~]|\x1bO[A-z]|\x1b[^\[O\x1b]|[^\x1b]"
 )
-_UNFINISHED = re.compile(
+_UNFINISHED = lazy_regex(
     rf"(?:{_STRING_START}[^\x00-\x1f]{{0,4096}}\x1b?"
     r"|\x1b(?:\x1b[\[O]?|O|\]\d{0,8}|P[>!01]?|_|\[\[|\[M[^\x1b]{0,2}|\[(?!\d\$)[0-?]{0,64}[ -/]{0,4})?)\Z"
 )
-_TEXT = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+")
+_TEXT = lazy_regex(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+")
 # Nobody types a line, Enter and more between two reads. It is a paste from a terminal that does not mark them.
-_LINES = re.compile(r"[^\r\n][\r\n]+[^\r\n]")
+_LINES = lazy_regex(r"[^\r\n][\r\n]+[^\r\n]")
 # Nobody types these, so they are the rest of a sequence whose ESC came alone.
-_ORPHAN = re.compile(r"\[(?:<\d+;|200~|\d+;\d+R)")
-_REPORT = re.compile(r"\x1b\[(\d+);(\d+)R")
-_PASTED_KEY = re.compile(r"\x1b\[(?:27;(\d+);(\d+)~|(\d+)(?:;(\d+))?u)")
+_ORPHAN = lazy_regex(r"\[(?:<\d+;|200~|\d+;\d+R)")
+_REPORT = lazy_regex(r"\x1b\[(\d+);(\d+)R")
+_PASTED_KEY = lazy_regex(r"\x1b\[(?:27;(\d+);(\d+)~|(\d+)(?:;(\d+))?u)")
 _NAMES = {"\n": "ctrl+j", "\x08": "backspace", "\x7f": "backspace", "\x1f": "ctrl+underscore"}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.tools.files.changes import plan_changes
 from evener_tui.tools.files.diffs import unified_diff
 from evener_tui.tools.files.disk import missing
@@ -19,7 +20,7 @@ from evener_tui.tools.files.patch_format import Section, parse_patch
 from evener_tui.tools.files.places import Place, locate
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
-_TRAINED_ON_PATCHES = re.compile(r"[/.](gpt-(4\.1|[5-9]|\d\d+\b(?!-turbo))|o[3-9]\b|codex)[^/]*$", re.IGNORECASE)
+_TRAINED_ON_PATCHES = lazy_regex(r"[/.](gpt-(4\.1|[5-9]|\d\d+\b(?!-turbo))|o[3-9]\b|codex)[^/]*$", re.IGNORECASE)
 
 
 class ApplyPatch(Arguments):

@@ -6,7 +6,6 @@ import asyncio
 import base64
 import io
 import os
-import re
 import threading
 from functools import partial
 from itertools import accumulate
@@ -16,6 +15,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from evener_tui.config.secrets import find_secrets_in, known_secrets
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.messages import Image
 from evener_tui.protocol.results import Result
@@ -34,7 +34,7 @@ from evener_tui.tools.page import NOTE_ROOM, OutputPage
 from evener_tui.tools.tool import Arguments, Call, Plan, Tool, ToolError
 
 _TABLES = (".csv", ".tsv", ".psv", ".jsonl", ".ndjson")
-_PAGES = re.compile(r" *(\d{1,9}) *(?:(-) *(\d{0,9}) *)?")
+_PAGES = lazy_regex(r" *(\d{1,9}) *(?:(-) *(\d{0,9}) *)?")
 
 
 class ReadFile(Arguments):

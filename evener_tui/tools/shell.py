@@ -6,7 +6,6 @@ import asyncio
 import copy
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -58,7 +57,7 @@ def _prepare(arguments: Shell, call: Call) -> Plan:
             return await _start_job(runs.command, start, call)
         return await _run(start(), arguments.timeout_ms / 1000, call)
 
-    return Plan((replace(runs, background=arguments.background, reason=arguments.reason),), run)
+    return Plan((structs.replace(runs, background=arguments.background, reason=arguments.reason),), run)
 
 
 def _folder(workdir: str, workspace: Workspace) -> str:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple, overload
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.view.parts import Clipped, Exact, Part, exact_count, exact_part, more
 from evener_tui.view.styled import Line
 
 # Its group is the new name, or the old one of a file that is deleted.
-FILE_NAMES = re.compile(r"--- (?:.*\n\+\+\+ (?!/dev/null\n)(?:b/)?|(?:a/)?)(.*)\n(?:\+\+\+ /dev/null\n)?(?=@@|\Z)")
-NEXT_FILE = re.compile(r"(?<=\n)\n(?=--- )")
-_HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
-_WORD = re.compile(r"\w+|\s+|.")
+FILE_NAMES = lazy_regex(r"--- (?:.*\n\+\+\+ (?!/dev/null\n)(?:b/)?|(?:a/)?)(.*)\n(?:\+\+\+ /dev/null\n)?(?=@@|\Z)")
+NEXT_FILE = lazy_regex(r"(?<=\n)\n(?=--- )")
+_HUNK = lazy_regex(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
+_WORD = lazy_regex(r"\w+|\s+|.")
 _ROLES = {"+": "added", "-": "removed", " ": ""}
 _SHORT_LINES = 8
 _SHORT_CHARACTERS = 200

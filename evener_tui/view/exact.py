@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from unicodedata import category
 
 from rich.cells import cell_len
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import DRAWN_AS_NOTHING
 from evener_tui.view.styled import Line, Span, StandIn
 
 _TAB, _SPACE = StandIn("⇥   ", "\t"), StandIn("␣", " ")
-_DECEPTIVE = re.compile(f"[{DRAWN_AS_NOTHING}\u21e5\u2400-\u2426]")  # with those that our own marks are made of
+_DECEPTIVE = lazy_regex(f"[{DRAWN_AS_NOTHING}\u21e5\u2400-\u2426]")  # with those that our own marks are made of
 
 
 def revealed(spans: Iterable[Span]) -> Line:

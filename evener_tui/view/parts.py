@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import counted
 from evener_tui.view.exact import exact_rows
 from evener_tui.view.prose.blocks import Block
 from evener_tui.view.styled import Line, Span, StandIn, fit, joining, margin, plain, width_of, wrap, written
 
-_PIECE = re.compile(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
+_PIECE = lazy_regex(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
 _WIDEST = 1000
 _LONGEST_PART = 2000
 INDENT = margin((("   ", ""),))

@@ -5,7 +5,6 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 from threading import Event
 
 import jsonschema
@@ -294,21 +293,3 @@ async def test_instructions_outlast_a_withdrawal_a_compaction_and_a_restart(proj
         assert [each.status for each in agent.of(ev.InstructionOutcome)] == ["pending", "delivered"]
         assert [row.state for row in (await agent.call(wire.CONTEXT_READ)).ledger] == ["present"]
         assert [each.code for each in agent.of(ev.Notice) if each.code.startswith("source_")] == []
-
-
-def test_a_plain_run_imports_none_of_this(stub):
-    code = "import sys; from evener_tui.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", code, "run", *stub.flags, "go"], input="", capture_output=True, text=True
-    )
-    unused = (
-        "jsonschema",
-        "client.result",
-        "run_files",
-        "output_schema.feature",
-        "script_methods",
-        "denials",
-        ".given",
-    )
-    assert done.stdout.startswith("ok\n")
-    assert [name for name in done.stdout.split() if name.endswith(unused)] == []

@@ -1,7 +1,6 @@
 """What every tool call goes through, and what the journal keeps of each request."""
 
 import sys
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -50,8 +49,7 @@ async def test_a_number_in_quotes_is_read_as_that_number(project):
 
 @pytest.mark.parametrize("mode", ["ask", "allow-all"])
 def test_an_effect_that_decide_does_not_know_asks(mode):
-    @dataclass(frozen=True)
-    class Launches(Effect):
+    class Launches(Effect, frozen=True):
         what: str
 
     (approval,) = decide([Launches("a rocket")], rules_of(Workspace(Path("/p"), Path("/p")), set()), mode).approvals

@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from evener_tui.appwire.server.handlers import Handlers
+from evener_tui.appwire.server.handlers import Handlers, handlers_for
 from evener_tui.appwire.server.host import Host, Opening
 from evener_tui.appwire.server.host_methods import HOST_METHODS, EndedThreads
 from evener_tui.appwire.server.hosted import Hosted
 from evener_tui.appwire.server.input_limits import check_input, is_blank
-from evener_tui.appwire.server.job_methods import JOB_METHODS
-from evener_tui.appwire.server.mcp_methods import MCP_METHODS
 from evener_tui.appwire.server.paths import Paths
 from evener_tui.appwire.server.relay import Relay, spawn_session_process
-from evener_tui.appwire.server.rewind_methods import REWIND_METHODS
-from evener_tui.appwire.server.skill_methods import SKILL_METHODS
 from evener_tui.appwire.server.stored_methods import STORED_METHODS, folder_meant, session_meant
 from evener_tui.appwire.server.thread_methods import THREAD_METHODS
 from evener_tui.appwire.transport import sockets
@@ -141,26 +137,18 @@ class Connection:
         if method in HOST_METHODS:
             return await HOST_METHODS.call(self._paths, method, params)
         if method.name.startswith("plugin/"):
-            from evener_tui.appwire.server.plugin_methods import PLUGIN_METHODS
-
-            return await PLUGIN_METHODS.call(self._store_work, method, params)
+            return await handlers_for(method).call(self._store_work, method, params)
         if method.name.startswith("skillStore/"):
             from evener_tui.appwire.server.skill_store_methods import SKILL_STORE_METHODS, SkillReviews
 
             self._skill_reviews = self._skill_reviews or SkillReviews(self._store_work)
             return await SKILL_STORE_METHODS.call(self._skill_reviews, method, params)
         if method.name.startswith("carry/"):
-            from evener_tui.appwire.server.carry_methods import CARRY_METHODS
-
-            return await CARRY_METHODS.call(self._carrying, method, params)
+            return await handlers_for(method).call(self._carrying, method, params)
         if method.name.startswith("login/"):
-            from evener_tui.appwire.server.login_methods import LOGIN_METHODS
-
-            return await LOGIN_METHODS.call(self._logins, method, params)
+            return await handlers_for(method).call(self._logins, method, params)
         if method.name.startswith("worktree/"):
-            from evener_tui.appwire.server.worktree_methods import WORKTREE_METHODS
-
-            return await WORKTREE_METHODS.call(None, method, params)
+            return await handlers_for(method).call(None, method, params)
         if method in STORED_METHODS:
             return await STORED_METHODS.call(None, method, params)
         if method in _FOLLOWING_METHODS:
@@ -184,18 +172,7 @@ class Connection:
         if isinstance(target, Relay):
             return await target.call(method, params)
         try:
-            if method.name.startswith("thread/script/"):
-                from evener_tui.appwire.server.script_methods import SCRIPT_METHODS
-
-                return await SCRIPT_METHODS.call(target, method, params)
-            if method.name.startswith("thread/memory/"):
-                from evener_tui.appwire.server.memory_methods import MEMORY_METHODS
-
-                return await MEMORY_METHODS.call(target, method, params)
-            table = next(
-                (each for each in (REWIND_METHODS, JOB_METHODS, SKILL_METHODS, MCP_METHODS) if method in each),
-                THREAD_METHODS,
-            )
+            table = THREAD_METHODS if method in THREAD_METHODS else handlers_for(method)
             return await table.call(target, method, params)
         finally:
             target.flush()  # so that a client knows the new state by the time it has its answer

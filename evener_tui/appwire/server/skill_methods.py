@@ -10,7 +10,6 @@ from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.environment.loading import Environment
 from evener_tui.extensions.skills import editing
 from evener_tui.extensions.skills.switches import lasting_name, set_switch
-from evener_tui.features.checks.feature import ChecksFeature
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillSurvey, SkillText
@@ -52,17 +51,6 @@ async def _save_checks(hosted: Hosted, params: wire.SaveChecks) -> None:
     from evener_tui.features.checks.drafting import save
 
     await asyncio.to_thread(save, hosted.runtime.config.environment, params.name, params.text)
-
-
-@SKILL_METHODS.does(wire.CHECKS_SET)
-async def _set_checks(hosted: Hosted, params: wire.SetChecks) -> None:
-    checks = hosted.runtime.features.get(ChecksFeature)
-    checks.is_last_turn, checks.are_required = params.is_last_turn, params.required
-
-
-@SKILL_METHODS.does(wire.SKILL_LOOK)
-async def _look(hosted: Hosted, _: wire.OnThread) -> None:
-    hosted.skill_watch.look()
 
 
 @SKILL_METHODS.does(wire.SKILL_SWITCH)

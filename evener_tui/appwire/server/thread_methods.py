@@ -13,6 +13,7 @@ from evener_tui.config.keys import holds_key
 from evener_tui.config.trust import change_users_trust, set_trust
 from evener_tui.extensions.environment import review
 from evener_tui.extensions.environment.differences import changes
+from evener_tui.features.checks.feature import ChecksFeature
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.events import AccessRevoked, Lane, ReloadsRequested
 from evener_tui.protocol.items import text_of
@@ -192,6 +193,17 @@ async def _set_mode(hosted: Hosted, params: wire.SetMode) -> None:
 @THREAD_METHODS.answers(wire.SKILL_LIST)
 async def _list_skills(hosted: Hosted, _: wire.OnThread) -> wire.Skills:
     return wire.Skills(inspection.all_skills(hosted.runtime.state, hosted.runtime.config.environment.catalog))
+
+
+@THREAD_METHODS.does(wire.SKILL_LOOK)
+async def _look_for_skills(hosted: Hosted, _: wire.OnThread) -> None:
+    hosted.skill_watch.look()
+
+
+@THREAD_METHODS.does(wire.CHECKS_SET)
+async def _set_checks(hosted: Hosted, params: wire.SetChecks) -> None:
+    checks = hosted.runtime.features.get(ChecksFeature)
+    checks.is_last_turn, checks.are_required = params.is_last_turn, params.required
 
 
 @THREAD_METHODS.answers(wire.SKILL_READ)

@@ -16,12 +16,13 @@ from evener_tui.extensions.plugins.manifest import Plugin
 from evener_tui.extensions.roots import Root, children, markdown_files, plugin_roots
 from evener_tui.extensions.skills.discovery import skill_file_in
 from evener_tui.extensions.skills.skill_file import NAME_LIMIT, UNSUPPORTED_CONTROLS, read_control
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.catalog import CommandInfo, Diagnostic
 from evener_tui.protocol.instructions import digest_of
 from evener_tui.system.files import read_bytes
 from evener_tui.text import printable
 
-_SHELL_BLOCK = re.compile(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
+_SHELL_BLOCK = lazy_regex(r"^[ \t]*```![ \t]*$", re.M)  # Claude Code runs these
 
 
 class SlashCommand(msgspec.Struct, frozen=True):

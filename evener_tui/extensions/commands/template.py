@@ -10,19 +10,21 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-PLUGIN_ROOT = "{CLAUDE_PLUGIN_ROOT}"
-INLINE_CODE = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
+from evener_tui.lazy_regex import lazy_regex
 
-_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_SPAN_OR_CODE = re.compile(r"!`(?P<command>[^`\n]+)`|(?<!`)(`{1,3})(?!`).*?(?<!`)\2(?!`)")
+PLUGIN_ROOT = "{CLAUDE_PLUGIN_ROOT}"
+INLINE_CODE = lazy_regex(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
+
+_FENCE = lazy_regex(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_SPAN_OR_CODE = lazy_regex(r"!`(?P<command>[^`\n]+)`|(?<!`)(`{1,3})(?!`).*?(?<!`)\2(?!`)")
 _NAME = r"ARGUMENTS\[\d\d?\]|(?:ARGUMENTS|CWD|SKILL_DIR)\b|\{CLAUDE_PLUGIN_ROOT\}|[0-9](?![^\W_]|[.,]\d)"
 _PLACEHOLDER = rf"(?P<escape>\\(?!\$0))?\$(?P<name>{_NAME})"
 # The whole word is taken at once, so that one with a placeholder in it is not half a path.
 _FILE = r"(?<![^\s(])@(?P<path>[^\s$`(]++)(?!\$)"
-_IN_FENCE = re.compile(_PLACEHOLDER)
-_OUTSIDE_FENCES = re.compile(f"{_PLACEHOLDER}|{_FILE}")
+_IN_FENCE = lazy_regex(_PLACEHOLDER)
+_OUTSIDE_FENCES = lazy_regex(f"{_PLACEHOLDER}|{_FILE}")
 _TRAILING_PUNCTUATION = ".,;:!?)]}'\"*"
-_WORD = re.compile(r"""'([^']*)'(?!\S)|((?:"[^"]*"|\S)+)""")
+_WORD = lazy_regex(r"""'([^']*)'(?!\S)|((?:"[^"]*"|\S)+)""")
 
 
 class Placeholder(NamedTuple):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.diagnostics import NotAgreed
 from evener_tui.extensions.environment.settings import Settings
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.review import Runnable
 from evener_tui.rules.path_rules import PathRules, spellings
 from evener_tui.system.credentials import credential_places
@@ -18,7 +18,7 @@ from evener_tui.system.files import Unreadable, read_bytes
 from evener_tui.system.paths import real
 from evener_tui.text import printable
 
-_DOTENV = re.compile(r"\.env(?!\.(example|sample|template)$)")
+_DOTENV = lazy_regex(r"\.env(?!\.(example|sample|template)$)")
 
 
 class LinkGuard:

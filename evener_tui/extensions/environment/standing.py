@@ -20,6 +20,7 @@ from evener_tui.extensions.diagnostics import NotAgreed
 from evener_tui.extensions.environment.links import LinkGuard
 from evener_tui.extensions.environment.settings import Settings
 from evener_tui.extensions.roots import rule_files
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.protocol.events import Notice
 from evener_tui.protocol.instructions import Instruction, digest_of
@@ -32,11 +33,11 @@ from evener_tui.text import printable
 STANDING_FILE = "AGENTS.md"
 IMPORT_DEPTH = 4
 
-_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0])++)")
+_IMPORT = lazy_regex(r"(?<![^\s(*])@((?:\\ |[^\s#\0])++)")
 # Not read as YAML, in which a pattern that starts with * or { is an error that Claude Code forgives.
-_FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
-_PATHS = re.compile(r"^paths:(.*(?:\n+[ \t#-].*)*)", re.M)
-_PATTERN = re.compile(r""""([^"]*)"|'([^']*)'|#.*|((?:\{[^}]*\}|[^\s,])+)""")
+_FRONTMATTER = lazy_regex(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+_PATHS = lazy_regex(r"^paths:(.*(?:\n+[ \t#-].*)*)", re.M)
+_PATTERN = lazy_regex(r""""([^"]*)"|'([^']*)'|#.*|((?:\{[^}]*\}|[^\s,])+)""")
 
 
 class StandingFile(NamedTuple):

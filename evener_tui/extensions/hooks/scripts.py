@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evener_tui.config.folders import project_levels
+from evener_tui.lazy_regex import lazy_regex
 
-_VARIABLE = re.compile(r"\$(?:\{[^}]*\}|\w+)")
+_VARIABLE = lazy_regex(r"\$(?:\{[^}]*\}|\w+)")
 _ONLY_WRITE = ("tee", "touch", "rm")  # a hook changes what it gives these, and runs none of it
 _LOGS = (".log", ".jsonl")
 _STARTS = 10  # the latest that are tried, so that the cost does not grow with each `cd`

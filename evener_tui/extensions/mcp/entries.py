@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder, plugin_data_folder
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.system.files import Unreadable, naming, read_json
 from evener_tui.system.safe_write import make_private
@@ -29,7 +30,7 @@ OPTION_PREFIX = "user_config."  # of a variable that is one of a plugin's option
 
 _NAME = r"\$\{([^{}:\s]+)"
 _DEFAULT = r"(?:[^{}]|\{" * 8 + r"[^{}]*+" + r"\})*+" * 8  # it may hold braces, as those of another variable
-_VARIABLE = re.compile(rf"{_NAME}(?::-({_DEFAULT}))?\}}")
+_VARIABLE = lazy_regex(rf"{_NAME}(?::-({_DEFAULT}))?\}}")
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}'
 

@@ -10,10 +10,11 @@ from itertools import pairwise
 from evener_tui.config.keys import configured_keys
 from evener_tui.config.secrets import add_secrets
 from evener_tui.extensions.mcp.entries import Definition, ServerEntry
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.system.secret_patterns import Secret, secrets_in_variable
 from evener_tui.system.secrets import Secrets
 
-_BEARER = re.compile(r"Bearer +([\w.~+/=-]+)")
+_BEARER = lazy_regex(r"Bearer +([\w.~+/=-]+)")
 
 
 def add_secrets_of(definition: Definition) -> None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.mcp.entries import as_text
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.system.files import Unreadable, read_json
 from evener_tui.system.json_text import BadJson
@@ -19,26 +20,24 @@ MANIFESTS = (".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
 MARKETPLACE = ".claude-plugin/marketplace.json"
 NAME_RULE = "Give it a `name` of letters, digits, `.`, `_` and `-`."
 
-_NAME = re.compile(r"[^\W_][\w.-]{0,127}")
+_NAME = lazy_regex(r"[^\W_][\w.-]{0,127}")
 _NOT_LOADED = {"lspServers": (".lsp.json", "Language servers"), "outputStyles": ("output-styles", "Output styles")}
 
 
-@dataclass(frozen=True)
-class PluginFolder:
+class PluginFolder(Struct, frozen=True):
     path: Path
     entry: Mapping[str, Any] | None = None  # its marketplace entry, which stands in for a missing manifest
     key: str = ""  # `name@market`, if it is installed
     of_project: bool = False  # the project named it, and not the user
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(Struct, frozen=True):
     name: str
     root: Path
     version: str
     description: str
     components: dict[str, dict[Path, bool]]  # kind, then path, then whether the manifest names it
-    manifest: Mapping[str, Any] = field(default_factory=dict)
+    manifest: Mapping[str, Any] = {}
     key: str = ""  # as in `PluginFolder`
     of_project: bool = False  # likewise
     adopted: bool = False  # it stands for the commands of a Claude Code set-up

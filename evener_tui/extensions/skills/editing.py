@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 import yaml
@@ -13,12 +12,13 @@ from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.editable import open_for_editing, save_edited
 from evener_tui.extensions.roots import BUNDLED
 from evener_tui.extensions.skills.discovery import SKILL_FILE, Skill
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.protocol.review import Scope
 
-_NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
+_NAME = lazy_regex(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
 _BODY = "Replace this with what the model should do: the steps, the exact commands, and how to tell that it is done.\n"
 
 

@@ -8,20 +8,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.results import Result
 from evener_tui.sandbox.process import run_shell
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.text import listed
 
-_READ_ONLY = re.compile(r"read-only file ?system|\bEROFS\b|device or resource busy|\bEBUSY\b|readonly database", re.I)
-_GIT_LOCK = re.compile(r"\.git/\S*\.lock|could not (lock|write) config file")
-_NO_NETWORK = re.compile(
+_READ_ONLY = lazy_regex(r"read-only file ?system|\bEROFS\b|device or resource busy|\bEBUSY\b|readonly database", re.I)
+_GIT_LOCK = lazy_regex(r"\.git/\S*\.lock|could not (lock|write) config file")
+_NO_NETWORK = lazy_regex(
     r"could not resolve (host|proxy)|failure in name resolution|network is unreachable|\bEAI_AGAIN\b|\bENETUNREACH\b"
     r"|connection refused|\bECONNREFUSED\b|(failed|couldn't|could not|cannot) (to )?connect|denied \(publickey",
     re.I,
 )
-_MISSING = re.compile(r"no such file|not found|ENOENT|does not exist|cannot (access|open|find)|can't open", re.I)
-_PATH = re.compile(r"(?<![\w./])/[^\s:'\"`,)]+")
+_MISSING = lazy_regex(r"no such file|not found|ENOENT|does not exist|cannot (access|open|find)|can't open", re.I)
+_PATH = lazy_regex(r"(?<![\w./])/[^\s:'\"`,)]+")
 _CLOSED_NETWORK = (
     "The sandbox may be the cause: only a program that uses HTTP_PROXY can reach another host (for Node's fetch, set "
     "NODE_USE_ENV_PROXY=1), and this machine's services are closed unless the user allows "

@@ -11,6 +11,7 @@ import re
 import shlex
 from contextlib import suppress
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.sandbox.process import run_shell
 from evener_tui.sandbox.workspace import Workspace
 
@@ -20,7 +21,7 @@ _MOST_BYTES = 1 << 20
 _MARK = "evener-tui-aliases"
 _NAME = r"[^\s|&;()<>'\"`$=\\/]+"
 # bash prints `alias ll='ls -l'`, zsh `ll='ls -l'`, and fish `alias ll 'ls -l'`.
-_LISTED = re.compile(rf"^(?:alias )?(?:-- )?({_NAME})[= ]((?:'[^']*'|\"[^\"]*\"|\\.|[^\s'\"\\$])+)$", re.M)
+_LISTED = lazy_regex(rf"^(?:alias )?(?:-- )?({_NAME})[= ]((?:'[^']*'|\"[^\"]*\"|\\.|[^\s'\"\\$])+)$", re.M)
 
 
 class Aliases:

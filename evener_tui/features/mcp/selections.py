@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Awaitable, Callable
 from itertools import islice
 from pathlib import Path
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.features.mcp.servers import Servers
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import CommandInfo, Expansion
 from evener_tui.protocol.document import render_document
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from evener_tui.features.mcp.server import Server
     from evener_tui.features.mcp.values import Content, ServedPrompt
 
-_MENTION = re.compile(r"(?<![\w.])@([\w-]{1,128}):\S+")
-_WORD = re.compile(r"""(?:([\w.-]+)=)?("[^"]*"(?!\S)|'[^']*'(?!\S)|\S+)""")
+_MENTION = lazy_regex(r"(?<![\w.])@([\w-]{1,128}):\S+")
+_WORD = lazy_regex(r"""(?:([\w.-]+)=)?("[^"]*"(?!\S)|'[^']*'(?!\S)|\S+)""")
 
 
 def with_prompts(catalog: Catalog, servers: Servers) -> Catalog:

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.messages import (
     AssistantMessage,
     Image,
@@ -32,7 +33,7 @@ Json = dict[str, Any]
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
-_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_PORTABLE_ID = lazy_regex(r"[A-Za-z0-9_-]{1,40}")
 _NO_RESULT = "This call has no result: it was interrupted, and its outcome is unknown."
 
 

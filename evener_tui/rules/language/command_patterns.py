@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from evener_tui.lazy_regex import lazy_regex
+
 GAP = "\0"  # parts the words of a command, since a word can hold a space but never this
 
-_PIECE = re.compile(r"""(\s+)|([|&;<>]+)|'([^']*)'?|"((?:\\.|[^"\\])*)"?|(\\.?|[^\s|&;<>'"\\]+)""", re.DOTALL)
+_PIECE = lazy_regex(r"""(\s+)|([|&;<>]+)|'([^']*)'?|"((?:\\.|[^"\\])*)"?|(\\.?|[^\s|&;<>'"\\]+)""", re.DOTALL)
 _STAR = "\1"
 
 

@@ -7,10 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evener_tui.lazy_regex import lazy_regex
+
 Start = Literal["root", "home", "base", "cwd"]
 
 _STARTS: dict[str, Start] = {"//": "root", "~/": "home", "/": "base", "./": "cwd"}
-_SPECIAL = re.compile(r"[*?\[\\]")
+_SPECIAL = lazy_regex(r"[*?\[\\]")
 
 
 class PathPattern(Struct, frozen=True):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evener_tui.config.options import Action
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.rules.language.command_patterns import CommandPattern, fits, parse_command_pattern
 from evener_tui.rules.language.host_patterns import HostPattern, parse_host_pattern
@@ -56,7 +57,7 @@ _NAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     for name in names.split()
 }
 _ONLY_BY_WILDCARD = {"present_plan": ("present_plan",), "mcp__*": ("mcp__*",)}
-_SHAPE = re.compile(r"(mcp__[\w*.-]+|[\w*]+)\s*(?:\((.*)\))?", re.ASCII)
+_SHAPE = lazy_regex(r"(mcp__[\w*.-]+|[\w*]+)\s*(?:\((.*)\))?", re.ASCII)
 
 
 class Rule(Struct, frozen=True, eq=False):

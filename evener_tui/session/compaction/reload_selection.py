@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 import msgspec
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol import events as ev
 from evener_tui.session.store.state import State
 
 OPENING, CLOSING = "<skill-reload-selection>", "</skill-reload-selection>"
-_BLOCK = re.compile(f"{OPENING}(.*){CLOSING}", re.S)
+_BLOCK = lazy_regex(f"{OPENING}(.*){CLOSING}", re.S)
 _MALFORMED = ev.Selection("invalid", error_code="invalid_selection")
 
 

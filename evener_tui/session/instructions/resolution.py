@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from itertools import islice
 
 from msgspec import Struct
@@ -10,13 +9,14 @@ from msgspec import Struct
 from evener_tui.extensions.catalog import Catalog
 from evener_tui.extensions.commands.discovery import SlashCommand
 from evener_tui.extensions.skills.discovery import Skill
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import Notice, Route
 from evener_tui.protocol.items import CommandItem, Items, SkillItem, TextItem, selected, text_of
 from evener_tui.text import near_misses
 
-_LEADING = re.compile(r"/(\S+)\s?")
-_MENTION = re.compile(r"(?<!\S)/([\w:-]{1,200})(?![\w/:-]|\.\w)")
+_LEADING = lazy_regex(r"/(\S+)\s?")
+_MENTION = lazy_regex(r"(?<!\S)/([\w:-]{1,200})(?![\w/:-]|\.\w)")
 _MENTIONS_CHECKED = 100
 
 

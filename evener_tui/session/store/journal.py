@@ -10,7 +10,6 @@ import codecs
 import errno
 import fcntl
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from evener_tui.config.folders import state_folder
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol.events import FORMAT_VERSION, Event, SessionStarted
 from evener_tui.system.safe_write import make_private
@@ -37,11 +37,11 @@ class _Time(msgspec.Struct, tag="time", gc=False):
 
 
 # How the decoder reports a type, a value or a key that it has not heard of, in a line that is otherwise sound.
-_UNHEARD_OF = re.compile(r"Invalid (enum )?value '|Object contains unknown field")
-_OLD_VERSION = re.compile(rb'"version"\s*:\s*[1-%d]' % (FORMAT_VERSION - 1))
+_UNHEARD_OF = lazy_regex(r"Invalid (enum )?value '|Object contains unknown field")
+_OLD_VERSION = lazy_regex(rb'"version"\s*:\s*[1-%d]' % (FORMAT_VERSION - 1))
 _HEADER_LIMIT = 64 << 10
 _LONG, _TAIL = 2 << 20, 256 << 10  # bytes
-SESSION_ID = re.compile(r"[\w-]{1,64}")
+SESSION_ID = lazy_regex(r"[\w-]{1,64}")
 
 
 class SessionBusy(Problem):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from evener_tui.config.worktrees import checkout_of, worktree_at
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol.events import InputAccepted
 from evener_tui.protocol.items import Items, title_of
@@ -26,7 +26,7 @@ from evener_tui.session.store.journal import (
 from evener_tui.session.store.labels import labelled, labelled_sessions
 from evener_tui.text import counted, one_line
 
-_WHOLE_ID = re.compile("[0-9a-f]{10}")  # one that is gone never stands for a session whose title mentions it
+_WHOLE_ID = lazy_regex("[0-9a-f]{10}")  # one that is gone never stands for a session whose title mentions it
 _LONGER_THAN_A_WORD = 5  # of hexadecimal digits
 _MOST_LISTED = 10
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 
 import msgspec
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.session.store.journal import journal_path
@@ -14,14 +14,14 @@ from evener_tui.text import one_line
 
 # A quote inside a JSON string is escaped, so this can only match the journal's own structure. It starts in the middle
 # of the key and looks back, because looking for a rare letter is quicker than looking for a quote.
-_SAID = re.compile(
+_SAID = lazy_regex(
     rb'xt":(?:(?<="type":"text","text":)|(?<=_replied","message":\{"text":))("[^"\\]*+(?:\\.[^"\\]*+)*+")'
 )
 _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
-_CALL = re.compile(rb'"name":(%s),"arguments":(%s)' % (_STRING, _STRING))
+_CALL = lazy_regex(rb'"name":(%s),"arguments":(%s)' % (_STRING, _STRING))
 # A job's command, an attached file, and the files that a command changed.
-_NAMED = re.compile(rb'"(?:command|file","path)":(%s)|"files":\[((?:%s,?)++)\]' % (_STRING, _STRING))
-_PLAIN = re.compile(r"[ !#-\[\]-~]+")  # what JSON writes as it is, and `bytes.lower` understands
+_NAMED = lazy_regex(rb'"(?:command|file","path)":(%s)|"files":\[((?:%s,?)++)\]' % (_STRING, _STRING))
+_PLAIN = lazy_regex(r"[ !#-\[\]-~]+")  # what JSON writes as it is, and `bytes.lower` understands
 _BEFORE, _LENGTH = 40, 240
 _TAIL_BYTES = 256 << 10
 

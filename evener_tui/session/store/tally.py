@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 
 from msgspec import Struct, field
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.messages import ToolCall, Usage
 from evener_tui.protocol.results import Result
 
-_DURATION = re.compile(r"\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|seconds)\b")  # two runs that differ only in this are the same
+_DURATION = lazy_regex(r"\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|seconds)\b")  # two runs that differ only in this are the same
 
 
 class Spent(Struct):

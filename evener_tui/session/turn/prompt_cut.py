@@ -5,12 +5,12 @@ Tokenizers differ, and a false alarm is a fault too. So a count that is only sus
 
 from __future__ import annotations
 
-import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.messages import AssistantMessage, Message, Request, UserMessage
 from evener_tui.providers.provider import ContextOverflow
 from evener_tui.session.store.context import Anchor
@@ -19,7 +19,7 @@ Verdict = Literal["whole", "cut", "miscounted"]  # the last: too low to be true,
 Recount = Callable[[Request], Awaitable[int]]  # the server's count for another request, or 0 if there is none
 
 # Tokenizers split between words, runs of punctuation and short groups of digits, so each needs a token of its own.
-_PIECE = re.compile(r"[^\s\w]?(?:[A-Za-z]{1,20}|[^\W\d_]{1,4})|\d{1,3}|[^\s\w]+")
+_PIECE = lazy_regex(r"[^\s\w]?(?:[A-Za-z]{1,20}|[^\W\d_]{1,4})|\d{1,3}|[^\s\w]+")
 _FEWEST_TOKENS_A_PIECE = 0.8
 _SURELY_WHOLE = 0.58  # of our estimate, which is six characters a token
 _SMALLEST_DOUBTED = 5500  # tokens, by our estimate

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from msgspec import Struct
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import one_line
 from evener_tui.tools.tool import ToolError
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
-_FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
-_MOVE = re.compile(r"\*\*\* Move to: *(\S.*?)\s*")
-_LINE_NUMBERS = re.compile(r"-\d+(,\d+)? \+\d+(,\d+)? @@.*")  # of a unified diff
+_FILE = lazy_regex(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
+_MOVE = lazy_regex(r"\*\*\* Move to: *(\S.*?)\s*")
+_LINE_NUMBERS = lazy_regex(r"-\d+(,\d+)? \+\d+(,\d+)? @@.*")  # of a unified diff
 
 
 class Hunk(Struct):

@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.tools.files.places import as_typed
 from evener_tui.tools.tool import ToolError
 
 _MOST_ALTERNATIVES = 256
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_NEXT_PATTERN = re.compile(r"[ ,]+(?=!|\*\.|\*\*/)")  # elsewhere, a space or a comma may be part of a name
+_BRACES = lazy_regex(r"\{([^{}]*,[^{}]*)\}")
+_NEXT_PATTERN = lazy_regex(r"[ ,]+(?=!|\*\.|\*\*/)")  # elsewhere, a space or a comma may be part of a name
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from evener_tui import fuzzy
 from evener_tui.client.draft import Atom, Chip, Draft, FileChip, Paste
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.catalog import ADOPTED_PLUGINS, Inventory
 from evener_tui.protocol.items import FileItem, split_lines
 from evener_tui.protocol.servers import Offering
@@ -20,11 +20,11 @@ from evener_tui.view.keys import MENU_ACTIONS, Key
 MENU_ROWS = 8
 # After a space or an opening bracket, or anywhere in a script without spaces: Thai, Lao, Burmese, Khmer and CJK.
 WORD_START = r"(?<![^\s(\[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef\U00020000-\U0003ffff])"
-_SIGIL = re.compile(WORD_START + "[/@]")
-_UNSPACED = re.compile(r"[^\s\0]{0,512}")
-_LEADING = re.compile(r"/([^\s\0]{1,200})(\s|\Z)")
-_RANGE = re.compile(r"(?<=.):(?:[1-9][0-9]{0,8}(?:-(?:[1-9][0-9]{0,8})?)?)?\Z")  # also one half typed
-_URI = re.compile(r"[A-Za-z][\w+.-]*:/*[^/{][^{]*")
+_SIGIL = lazy_regex(WORD_START + "[/@]")
+_UNSPACED = lazy_regex(r"[^\s\0]{0,512}")
+_LEADING = lazy_regex(r"/([^\s\0]{1,200})(\s|\Z)")
+_RANGE = lazy_regex(r"(?<=.):(?:[1-9][0-9]{0,8}(?:-(?:[1-9][0-9]{0,8})?)?)?\Z")  # also one half typed
+_URI = lazy_regex(r"[A-Za-z][\w+.-]*:/*[^/{][^{]*")
 _SUGGESTED_FROM = 500  # past this many names, looking for a near one would delay the key
 
 

@@ -6,8 +6,10 @@ import re
 import shlex
 from contextlib import suppress
 
-IMAGE_NAME = re.compile(r".*\.(?:png|jpe?g|gif|webp)", re.I)
-_FILE_URL = re.compile(r"file://[^/]*(/.*)")
+from evener_tui.lazy_regex import lazy_regex
+
+IMAGE_NAME = lazy_regex(r".*\.(?:png|jpe?g|gif|webp)", re.I)
+_FILE_URL = lazy_regex(r"file://[^/]*(/.*)")
 _LONGEST = 8192
 
 

@@ -8,6 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from evener_tui.client.draft import JOINS_AFTER, Atom, Draft, FileChip, Paste, Reference, typed
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.view.composer.wrapping import rows_around
@@ -20,9 +21,9 @@ _UNDO_CHARACTERS = 4 * DRAFT_LIMIT
 _NEARBY = 512  # no grapheme or word that is worth stepping over is longer
 
 # In Hebrew, Arabic and the scripts of South Asia, a vowel or tone mark has its own key, and its own Backspace.
-_TYPED_MARK = re.compile("[\u0590-\u109f\u1780-\u17ff]")
-_WORD_AFTER = re.compile(r"[^\w\0]*(?:\0|\w+)?")
-_SPACED_WORD_AFTER = re.compile(r"\s*(?:\0|[^\s\0]+)?")
+_TYPED_MARK = lazy_regex("[\u0590-\u109f\u1780-\u17ff]")
+_WORD_AFTER = lazy_regex(r"[^\w\0]*(?:\0|\w+)?")
+_SPACED_WORD_AFTER = lazy_regex(r"\s*(?:\0|[^\s\0]+)?")
 
 
 class _Walk:

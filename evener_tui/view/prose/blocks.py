@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-_FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})[ \t]*(\S*)")
-_LANGUAGE = re.compile(r"[\w+#-]*")
-_LINE = re.compile(r"[^\n]{0,4000}\n|[^\n]{4000}")  # a longer line is taken in pieces
-_LIST_MARKER = re.compile(r" *(?:[-+*]|\d{1,9}[.)]) +")
-TABLE_RULE = re.compile(r"(?=.*-)[\s:-]*\|[\s|:-]*")
+from evener_tui.lazy_regex import lazy_regex
+
+_FENCE = lazy_regex(r"(`{3,}(?=[^`]*$)|~{3,})[ \t]*(\S*)")
+_LANGUAGE = lazy_regex(r"[\w+#-]*")
+_LINE = lazy_regex(r"[^\n]{0,4000}\n|[^\n]{4000}")  # a longer line is taken in pieces
+_LIST_MARKER = lazy_regex(r" *(?:[-+*]|\d{1,9}[.)]) +")
+TABLE_RULE = lazy_regex(r"(?=.*-)[\s:-]*\|[\s|:-]*")
 _LONGEST = 4000
 _CODE_LINES = 60
 

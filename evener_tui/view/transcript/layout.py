@@ -10,6 +10,7 @@ from itertools import islice
 
 from evener_tui.client.draft import Draft, role_of
 from evener_tui.client.draft_items import from_items
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.catalog import Expansion, SkillVersion
@@ -32,8 +33,8 @@ _FAILURE_LINES = 4
 _SUCCESS_LINES = 3
 _TAIL_CHARACTERS = 8000
 _REASON_CHARACTERS = 300
-_EXIT_NOTE = re.compile(r"^\[(Exit code|.*` exited with) -?\d+\.\]$", re.M)  # the row says that already
-_NOTES = re.compile(r"(?:^\[.*\.\]\n?)+\Z", re.M)  # for the model, after the output
+_EXIT_NOTE = lazy_regex(r"^\[(Exit code|.*` exited with) -?\d+\.\]$", re.M)  # the row says that already
+_NOTES = lazy_regex(r"(?:^\[.*\.\]\n?)+\Z", re.M)  # for the model, after the output
 _UNDER = margin((("     ", ""),))
 _QUOTED = margin((*INDENT, ("│ ", "muted")))
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.events import Notice
 from evener_tui.text import one_line
 
 _NAMED = 4
-_REMEDY = re.compile(r"(?<= )/(?:trust(?: user)?|import|model)\b")
-_CLAUSE_END = re.compile(r"[:,.;] ")
+_REMEDY = lazy_regex(r"(?<= )/(?:trust(?: user)?|import|model)\b")
+_CLAUSE_END = lazy_regex(r"[:,.;] ")
 
 
 def folded(notices: Sequence[Notice], cwd: str, home: str) -> list[Notice]:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from msgspec import Struct, field
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.call_subject import call_subject
 from evener_tui.protocol.events import FilesRecorded
 from evener_tui.protocol.hooks import THEN_CHANGED
 from evener_tui.protocol.messages import ToolCall
 from evener_tui.protocol.results import DENIED_BY, Result
 
-_LINE_COUNTS = re.compile(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may have been shortened
+_LINE_COUNTS = lazy_regex(r"\+(\d+) -(\d+)")  # an edit's brief; its diff may have been shortened
 
 
 class TurnWork(Struct):
