@@ -212,7 +212,7 @@ class QuestionPrompt:
             return f"{sending}Ctrl+X choices · Esc stops"
         if kind.allowance:
             return f"Enter {'allows once' if whole else 'shows all of it'} · Ctrl+X {kind.choices} · Esc stops"
-        if len(kind.numbers) > 1:
+        if whole and len(kind.numbers) > 1:
             return f"1-{kind.numbers[-1]} then Enter answers · Enter opens it · Esc stops"
         return "Enter opens it · Esc stops"
 

@@ -94,7 +94,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         room -= len(self._panel.lines) + len(self._composer.lines)
         self._menu.draw(None if dialog else self._composing.menu, width, room - 1 if room > 4 else room)
         room -= len(self._menu.lines)
-        self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS if room > 3 * _KEPT_ROWS else room)
+        self.question.draw(self._questions.asked(), width, room - _KEPT_ROWS if room > 4 * _KEPT_ROWS else room)
         room -= len(self.question.lines)
         todos = conversation.status.todos if conversation.status and not dialog else ()
         remark = self._remarks.line or activity.outage()

@@ -73,7 +73,12 @@ class Switcher:
         page = ConversationPage(self._links, host, target, self._current.reading.level, self._remarks.redraw)
         try:
             await (page.conversation.preview() if launcher else page.conversation.open())
-            await self._switch_to(page)
+            new, old = page.conversation, self._current.last_session
+            if new.saved_id and (new.host, new.saved_id) == (old.host, old.saved_id):  # it was asked for by a name
+                new.follower = None  # closing either would leave the session for both
+                await self.leave_launcher()
+            else:
+                await self._switch_to(page)
         finally:
             if self._current.page is not page:
                 self._tasks.start(page.conversation.close())

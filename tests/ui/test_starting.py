@@ -72,6 +72,18 @@ async def test_a_session_is_found_by_its_name_words_or_branch_but_never_deleted_
     assert (done.returncode != 0, first in done.stderr, second in done.stderr) == (True, True, True), done.stderr
 
 
+async def test_resuming_the_open_session_by_its_name_leaves_its_turn_running(project, stub, hold):
+    async with opened(project, stub=stub) as tui:
+        await tui.type("billing\n")
+        await tui.shows("first half")
+        page = tui.app.current.page
+        await tui.type("/resume billing\n")
+        await tui.until(lambda: not tui.app.typeahead.is_waiting)
+        hold.set()
+        await tui.shows("first half second half")
+        assert tui.app.current.page is page
+
+
 async def test_a_search_finds_files_commands_and_branches(project, capsys):
     subprocess.run([needs("git"), "init", "-qb", "hotfix-7", project], check=True)
     write(project / "src/ledger.py", "x\n")
