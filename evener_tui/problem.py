@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +12,15 @@ if TYPE_CHECKING:
 
 class Problem(Exception):
     """Something the user can act on. The message names the cause and what to do next."""
+
+
+@contextmanager
+def failing_as(lead: str) -> Iterator[None]:
+    """Turns an `OSError` into a `Problem` that starts with `lead`."""
+    try:
+        yield
+    except OSError as error:
+        raise Problem(f"{lead}: {error.strerror}.") from None
 
 
 class SaveFailed(Problem):

@@ -18,7 +18,7 @@ from evener_tui.changes.moves import moved_files
 from evener_tui.changes.project import Project
 from evener_tui.changes.tree import Found, Tree
 from evener_tui.changes.versions import Change, Version, is_file, is_folder, parents_of, same_content
-from evener_tui.system.safe_write import make_private, write_at
+from evener_tui.system.safe_write import held_open, make_private, write_at
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 _SYNCED_ONE_BY_ONE = 200  # files; for more, one sync at the end is far quicker
@@ -41,11 +41,8 @@ def save_copies(folder: Path, versions: Iterable[tuple[bytes, Version | None]], 
             with suppress(FileExistsError, NotADirectoryError):
                 if (parent := copy.rpartition(b"/")[0]) not in made:
                     made.add(bytes(make_private(Path(os.fsdecode(parent)))))
-                descriptor = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-                try:
+                with held_open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
                     write_at(descriptor, 0, contents.get(version.digest))
-                finally:
-                    os.close(descriptor)
                 break
 
 

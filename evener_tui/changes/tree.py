@@ -14,7 +14,7 @@ from evener_tui.changes.project import Project
 from evener_tui.changes.versions import Version, digest_of, unrecorded
 from evener_tui.config.folders import torn_writes_folder
 from evener_tui.system.in_place import is_being_written, overwrite
-from evener_tui.system.safe_write import open_folder, replace_file
+from evener_tui.system.safe_write import held_open, open_folder, replace_file
 
 _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _SCRATCH = b".evener-restoring"
@@ -79,13 +79,9 @@ class Tree:
             data = os.readlink(name, dir_fd=folder)
             return Found(Version(stat.S_IFLNK, digest_of(data)), data, status)
         if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
-            with suppress(PermissionError):
-                descriptor = os.open(name, _READING, dir_fd=folder)
-                try:
-                    data = _read(descriptor, status.st_size)
-                    return Found(Version(status.st_mode, digest_of(data)), data, status, is_being_written(descriptor))
-                finally:
-                    os.close(descriptor)
+            with suppress(PermissionError), held_open(name, _READING, dir_fd=folder) as descriptor:
+                data = _read(descriptor, status.st_size)
+                return Found(Version(status.st_mode, digest_of(data)), data, status, is_being_written(descriptor))
         return Found(unrecorded(status), b"", status)
 
     def names_in(self, path: bytes) -> list[bytes]:
@@ -135,12 +131,8 @@ class Tree:
             os.sync()
             return
         for parent in self._visited:
-            with suppress(OSError):
-                descriptor = os.open(parent or b"/", os.O_RDONLY | os.O_DIRECTORY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+            with suppress(OSError), held_open(parent or b"/", os.O_RDONLY | os.O_DIRECTORY) as folder:
+                os.fsync(folder)
 
     def tidy(self, folder: bytes) -> None:
         """Removes what a crash while writing in `folder` may have left."""

@@ -16,7 +16,7 @@ from evener_tui.client.draft import Draft, typed
 from evener_tui.client.draft_record import DraftRecord, from_record, to_record
 from evener_tui.client.rewriting import rewritten
 from evener_tui.config.folders import state_folder
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, failing_as
 from evener_tui.protocol.items import ImageItem
 from evener_tui.system.files import StoredRecord, load_record, read_optional_text, save_record
 from evener_tui.system.safe_write import make_private, write_atomically
@@ -100,7 +100,7 @@ class DraftStore:
 
     def save(self, key: str, draft: Draft, outgoing: Sequence[OutgoingInput], lent: Draft | None = None) -> None:
         self._editing = lent is not None
-        try:
+        with failing_as(f"The draft could not be saved in {self._root}"):
             if draft or outgoing or self._editing:
                 self._write(self._folder(key), draft, outgoing, lent)
             elif self._own:
@@ -109,8 +109,6 @@ class DraftStore:
             while self._claimed:
                 path = self._claimed.pop()
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        except OSError as error:
-            raise Problem(f"The draft could not be saved in {self._root}: {error.strerror}.") from None
         if self._own is None:
             self.release()
 

@@ -117,11 +117,8 @@ def _receipt(outcome: ev.Outcome) -> ResultReceipt:
     if isinstance(outcome, ev.SkillOutcome):
         kind, name, lack = "skill", outcome.name, outcome.message
     else:
-        kind, name, lack = (
-            outcome.instruction.kind,
-            outcome.instruction.name,
-            outcome.message or outcome.instruction.cut,
-        )
+        instruction = outcome.instruction
+        kind, name, lack = instruction.kind, instruction.name, outcome.message or instruction.cut
     status = "pending" if isinstance(outcome, ev.SkillOutcome) and outcome.provisional else outcome.status
     return ResultReceipt(kind, name, status, status in ("delivered", "already_present") and not lack, lack)
 

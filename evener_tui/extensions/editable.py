@@ -6,7 +6,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, failing_as
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.system.files import Unreadable, decode_text, read_bytes
 from evener_tui.system.safe_write import write_atomically
@@ -29,9 +29,7 @@ def save_edited(now: SkillText, text: str, digest: str) -> None:
     if now.digest != digest and now.text != text:
         raise Problem(f"{now.path} was changed by something else meanwhile, so it was not replaced.")
     path = Path(os.path.realpath(now.path))
-    try:
+    with failing_as(f"{path} could not be saved"):
         mode = path.stat().st_mode if path.exists() else _NEW_FILE_MODE
         write_atomically(path, text.encode())
         path.chmod(mode)
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None

@@ -29,7 +29,7 @@ from evener_tui.providers.accounts import own_url, resolve
 from evener_tui.providers.endpoint import Endpoint, checked_url
 from evener_tui.providers.model_facts import know
 from evener_tui.system.files import read_optional_text
-from evener_tui.system.safe_write import write_atomically
+from evener_tui.system.safe_write import save_file
 
 USUAL_PORTS: Mapping[str, int] = {"ollama": 11434, "llama-server": 8080, "lm-studio": 1234}
 
@@ -118,10 +118,7 @@ def _save(name: str, fields: dict[str, str]) -> None:
     after = _edited(read_optional_text(path) or "", name, fields)
     if after is None:
         raise Problem(f"{path} is laid out in a way that cannot be edited safely. Edit [providers.{name}] by hand.")
-    try:
-        write_atomically(path, after.encode())
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    save_file(path, after.encode())
 
 
 def _edited(text: str, name: str, fields: dict[str, str]) -> str | None:

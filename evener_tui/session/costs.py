@@ -24,8 +24,8 @@ def cost_report(events: Iterable[ev.Event], model: ModelInfo) -> CostReport:
         elif isinstance(event, _Request):
             by_model[event.model or "not recorded"].append(event)
             by_purpose[_purpose(event)].append(event)
-            for _, requests in turns[-1:]:
-                requests.append(event)
+            if turns:
+                turns[-1][1].append(event)
     return CostReport(
         _added_up("total", [each for requests in by_model.values() for each in requests]),
         tuple(_added_up(*each) for each in by_model.items()),

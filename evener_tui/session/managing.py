@@ -111,10 +111,8 @@ def delete(session_id: str) -> None:
         for delegate in _delegates_of(session_id):
             journal_path(delegate).unlink(missing_ok=True)
         journal.path.unlink()
-    label_path(session_id).unlink(missing_ok=True)
-    progress_path(session_id).unlink(missing_ok=True)
-    exports_path(session_id).unlink(missing_ok=True)
-    under_way_path(session_id).unlink(missing_ok=True)
+    for path_of in (label_path, progress_path, exports_path, under_way_path):
+        path_of(session_id).unlink(missing_ok=True)
     writers.tidy(session_id)
     shutil.rmtree(copies_folder(session_id), ignore_errors=True)
     shutil.rmtree(outputs_folder(session_id), ignore_errors=True)

@@ -45,19 +45,18 @@ async def start(
     cwd: str, options: Options, *, headless: bool = False, prefers_auto: bool = False, offers_auto: bool = False
 ) -> tuple[Store, Configuration]:
     store = Store.new(str(project_folder(cwd)), headless=headless, kept=not options.trial)
-    return await _open(
-        store, _with_real_folders(options, store), "default" if prefers_auto else "choice" if offers_auto else "none"
-    )
+    offer: AutoOffer = "choice" if offers_auto else "none"
+    return await _open(store, _with_real_folders(options, store), "default" if prefers_auto else offer)
 
 
 def folder_of(header: ev.SessionStarted) -> Path:
-    if not os.path.isdir(header.cwd) and (place := worktree_at(header.cwd)):
+    if os.path.isdir(header.cwd):
+        return project_folder(header.cwd)
+    if place := worktree_at(header.cwd):
         advice = f"To go on in the checkout: evener-tui --resume {header.session_id} --dir {place.checkout}"
         raise Problem(f"The session's worktree {place.name} has been removed or deleted. {advice}")
-    if not os.path.isdir(header.cwd):
-        advice = f"If it has moved, say where to: evener-tui --resume {header.session_id} --dir FOLDER"
-        raise Problem(f"The session's folder {header.cwd} is not a directory any more. {advice}")
-    return project_folder(header.cwd)
+    advice = f"If it has moved, say where to: evener-tui --resume {header.session_id} --dir FOLDER"
+    raise Problem(f"The session's folder {header.cwd} is not a directory any more. {advice}")
 
 
 async def resume(
@@ -182,10 +181,14 @@ async def rediscover(runtime: Runtime, *, trust_flag: bool = True) -> None:
     await runtime.features.reload(runtime)
 
 
-async def set_carried(runtime: Runtime, laptops: tuple[str, ...]) -> None:
-    config = runtime.config.with_model(runtime.config.model, replace(runtime.config.options, carried=laptops))
+def _change_options(runtime: Runtime, **changes: object) -> None:
+    config = runtime.config.with_model(runtime.config.model, replace(runtime.config.options, **changes))
     runtime.commit(*_options_to_record(runtime.state, config))
     runtime.config = config
+
+
+async def set_carried(runtime: Runtime, laptops: tuple[str, ...]) -> None:
+    _change_options(runtime, carried=laptops)
     await rediscover(runtime)
 
 
@@ -204,20 +207,15 @@ async def _reopen_model(runtime: Runtime) -> None:
 
 async def set_added_folders(runtime: Runtime, folders: tuple[str, ...]) -> None:
     """They hold from the next call on."""
-    config = runtime.config
-    config = config.with_model(config.model, replace(config.options, added_dirs=tuple(dict.fromkeys(folders))))
-    runtime.commit(*_options_to_record(runtime.state, config))
-    runtime.config = config
+    _change_options(runtime, added_dirs=tuple(dict.fromkeys(folders)))
     await rediscover(runtime)
 
 
 def set_effort(runtime: Runtime, effort: Effort | None) -> None:
-    config = runtime.config
-    if effort and not config.model.info.takes_effort:
-        raise Problem(_NO_EFFORT.format(model=config.model.info.id))
-    config = config.with_model(config.model, replace(config.options, effort=effort))
-    runtime.commit(*_options_to_record(runtime.state, config))
-    runtime.config = config
+    model = runtime.config.model.info
+    if effort and not model.takes_effort:
+        raise Problem(_NO_EFFORT.format(model=model.id))
+    _change_options(runtime, effort=effort)
 
 
 async def switch_model(session: Session, name: str) -> None:

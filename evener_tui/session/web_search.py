@@ -12,7 +12,7 @@ from evener_tui.problem import Problem
 from evener_tui.session.opening import rediscover
 from evener_tui.session.runtime import Runtime
 from evener_tui.system.files import read_optional_text
-from evener_tui.system.safe_write import write_atomically
+from evener_tui.system.safe_write import save_file
 
 
 async def switch_web_search(runtime: Runtime, on: bool) -> None:
@@ -32,7 +32,4 @@ def _save(on: bool) -> None:
     launch_table(path)  # it names any mistake in the file
     document = tomlkit.parse(read_optional_text(path) or "")
     document["web_search"] = on
-    try:
-        write_atomically(path, tomlkit.dumps(document).encode())
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    save_file(path, tomlkit.dumps(document).encode())

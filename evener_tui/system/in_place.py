@@ -9,18 +9,28 @@ import fcntl
 import io
 import os
 import signal
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from evener_tui.system.safe_write import folder_at, make_private, write_at
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of every kind of note
 
 
-class _Note(msgspec.Struct):
+class WriteNote(msgspec.Struct):
+    """Its writer keeps it locked, and removes it when the write has ended."""
+
     version: int
+
+
+N = TypeVar("N", bound=WriteNote)
+
+
+class _Note(WriteNote):
     path: bytes
     inode: int
     before: bytes
@@ -62,19 +72,23 @@ def overwrite(path: Path, before: bytes, after: bytes, notes: Path) -> None:
 
 def finish_torn_writes(notes: Path) -> None:
     """A file that was not touched yet, or that someone has changed since, is left as it is."""
-    for note_path in notes.glob("*.json"):
+    finish_abandoned(notes.glob("*.json"), _Note, _finish)
+
+
+def finish_abandoned(note_paths: Iterable[Path], kind: type[N], finish: Callable[[N], None]) -> None:
+    for note_path in note_paths:
         with suppress(OSError), note_path.open("rb") as saved:  # the note stays for a later start
             fcntl.flock(saved, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            with suppress(msgspec.DecodeError, FileNotFoundError):  # the write never began, or its file is gone
-                note = msgspec.json.decode(saved.read(), type=_Note)
+            with suppress(msgspec.DecodeError):  # the kill came while the note was saved
+                note = msgspec.json.decode(saved.read(), type=kind)
                 if note.version > FORMAT_VERSION:
                     continue
-                _finish(note)
+                finish(note)
             note_path.unlink()
 
 
 def _finish(note: _Note) -> None:
-    with _opened(Path(os.fsdecode(note.path))) as file:
+    with suppress(FileNotFoundError), _opened(Path(os.fsdecode(note.path))) as file:
         now = file.readall()
         if os.fstat(file.fileno()).st_ino != note.inode or now == note.before:
             return

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evener_tui.problem import failing_as
+
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -18,6 +20,16 @@ def make_private(folder: Path) -> Path:
         make_private(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+@contextmanager
+def held_open(path: Path | str | bytes, flags: int = os.O_RDONLY, *, dir_fd: int | None = None) -> Iterator[int]:
+    """A descriptor that closes with the block. A file that it creates is the user's alone."""
+    descriptor = os.open(path, flags, 0o600, dir_fd=dir_fd)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def open_folder(path: bytes, *, create: bool = False) -> int:
@@ -49,10 +61,24 @@ def folder_at(path: Path, *, create: bool = False) -> Iterator[int]:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, sync: bool = True) -> None:
     """For the program's own files, which are the user's alone."""
     with folder_at(make_private(path.parent).resolve()) as folder:
-        replace_file(folder, os.fsencode(path.name), data, mode=0o600)
+        replace_file(folder, os.fsencode(path.name), data, mode=0o600, sync=sync)
+
+
+def save_file(path: Path, data: bytes) -> None:
+    """As `write_atomically`, but it raises `Problem`."""
+    with failing_as(f"{path} could not be saved"):
+        write_atomically(path, data)
+
+
+def create_file(path: Path, text: str) -> None:
+    """For the user to edit and share, and never over another. Raises `Problem`."""
+    with failing_as(f"{path} could not be created"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
 
 
 def replace_file(
@@ -99,12 +125,9 @@ def _inherit(new: int, folder: int, name: bytes, status: os.stat_result) -> None
         os.fchown(new, -1, status.st_gid)
         os.fchown(new, status.st_uid, -1)
     if hasattr(os, "listxattr"):  # Linux keeps an ACL as an attribute
-        with suppress(PermissionError):
-            old = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            try:
-                _copy_attributes(old, new)
-            finally:
-                os.close(old)
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with suppress(PermissionError), held_open(name, flags, dir_fd=folder) as old:
+            _copy_attributes(old, new)
     os.fchmod(new, stat.S_IMODE(status.st_mode))
 
 

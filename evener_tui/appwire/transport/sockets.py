@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evener_tui.config.folders import sockets_folder
 from evener_tui.protocol.methods import MESSAGE_LIMIT
-from evener_tui.system.safe_write import make_private
+from evener_tui.system.safe_write import held_open, make_private
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -30,11 +30,8 @@ def _address(path: Path) -> Iterator[str]:
     if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
         yield str(path)
         return
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
+    with held_open(path.parent) as folder:
         yield f"/proc/self/fd/{folder}/{path.name}"
-    finally:
-        os.close(folder)
 
 
 async def listen(

@@ -14,7 +14,7 @@ import msgspec
 from evener_tui.extensions.mcp.entries import Definition, plain_name, servers_table, user_servers_path
 from evener_tui.problem import Problem
 from evener_tui.system.files import naming, read_json
-from evener_tui.system.safe_write import write_atomically
+from evener_tui.system.safe_write import save_file
 
 
 @contextmanager
@@ -24,11 +24,8 @@ def _changing() -> Iterator[dict[str, Any]]:
         document = read_json(path) or {"mcpServers": {}}
         table = servers_table(document)
     yield table
-    try:
-        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-        write_atomically(Path(os.path.realpath(path)), text.encode())  # it may be a link into a repository of dotfiles
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    save_file(Path(os.path.realpath(path)), text.encode())  # it may be a link into a repository of dotfiles
 
 
 def add_server(name: str, definition: Definition) -> None:

@@ -29,6 +29,7 @@ from evener_tui.protocol.checks import Check, ChecksDraft
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.messages import Request, UserMessage
 from evener_tui.session.runtime import Runtime
+from evener_tui.system.safe_write import create_file
 from evener_tui.text import near_misses
 
 _HEADING = "# Whether a session did what the skill says. Drafted by a model: correct it as you like.\n"
@@ -139,10 +140,5 @@ def _as_toml(check: Check) -> str:
 def save(environment: Environment, name: str, text: str) -> Path:
     """Never over a file. Blocks."""
     _, path = _skill_and_place(environment, name)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise Problem(f"{path} could not be created: {error.strerror}.") from None
+    create_file(path, text)
     return path

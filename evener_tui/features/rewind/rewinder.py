@@ -14,7 +14,7 @@ from evener_tui.features.rewind.diffs import patch_from
 from evener_tui.features.rewind.planning import Planned, plan_rewind
 from evener_tui.features.rewind.restoring import carry_out, secure
 from evener_tui.features.rewind.timeline import RecordedCall, Timeline, timeline_of
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, failing_as
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.changes import Diffs, RewindOutcome, RewindPoint, RewindPoints, RewindPreview
@@ -95,11 +95,9 @@ class Rewinder:
         events = list(self._store.events)
 
         def in_thread() -> T:
-            try:
-                with self._recorder.records.opened() as contents:
-                    return work(timeline_of(events), contents)
-            except OSError as error:
-                raise Problem(f"The records of this session's files cannot be used: {error.strerror}.") from None
+            records = self._recorder.records
+            with failing_as("The records of this session's files cannot be used"), records.opened() as contents:
+                return work(timeline_of(events), contents)
 
         return await asyncio.to_thread(in_thread)
 

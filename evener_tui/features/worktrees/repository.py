@@ -27,6 +27,7 @@ from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.files import bytes_or_empty
 from evener_tui.system.git import Git, git_folders
 from evener_tui.system.paths import real
+from evener_tui.system.safe_write import held_open
 from evener_tui.text import listed, one_line
 
 # Under refs/evener/. `start`: the commit that it began at. `applied`: its files at the last apply, with the apply
@@ -73,16 +74,6 @@ def delete_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def occupied(place: WorktreePlace, *, alone: bool = False) -> Iterator[None]:
     """Each session in a worktree holds this, and a removal holds it `alone`. Only that raises `InUse`."""
     folder = git_folders(place.root)[0]
@@ -90,7 +81,8 @@ def occupied(place: WorktreePlace, *, alone: bool = False) -> Iterator[None]:
         yield
         return
     try:
-        with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH):
+        with held_open(folder) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
             yield
     except BlockingIOError:
         raise InUse(f"A session is open in the worktree {place.name}. End it first.") from None
@@ -111,7 +103,8 @@ class Repository:
     def locked(self) -> Iterator[Repository]:
         """One thing at a time. Whatever is in the scratch folder, before or after, is nobody's work."""
         try:
-            with _locked(self.common, fcntl.LOCK_EX):
+            with held_open(self.common) as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 self._sweep()
                 try:
                     yield self

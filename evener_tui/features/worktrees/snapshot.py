@@ -130,10 +130,8 @@ class WorktreeSnapshot:
 
     def base(self) -> str:
         """The commit after which the task's own changes begin. It moves on if the task took in the checkout's."""
-        start, git = (
-            self.worktree.commit("start"),
-            replace(self.worktree.repository.git, folder=self.worktree.place.checkout),
-        )
+        start = self.worktree.commit("start")
+        git = replace(self.worktree.repository.git, folder=self.worktree.place.checkout)
         shared = answer(git, "merge-base", "HEAD", self.tips[0])
         return shared if shared and answer(git, "merge-base", start, shared) == start else start
 

@@ -6,7 +6,6 @@ sessions have one, so the overview takes no longer however many are stored.
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Container
 from contextlib import suppress
@@ -19,7 +18,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.tasks import TaskProgress
 from evener_tui.session.store.journal import SESSION_ID
 from evener_tui.system.files import StoredRecord, load_record
-from evener_tui.system.safe_write import folder_at, make_private, replace_file
+from evener_tui.system.safe_write import write_atomically
 
 RECENT_SECONDS = 7 * 24 * 3600
 _MOST_FINISHED = 20
@@ -60,7 +59,5 @@ def load_progress(session_id: str) -> TaskProgress | None:
 
 def save_progress(session_id: str, progress: TaskProgress) -> None:
     """Never raises: a disk that is full is reported by the journal."""
-    path = progress_path(session_id)
-    with suppress(OSError), folder_at(make_private(path.parent).resolve()) as folder:
-        data = msgspec.json.encode(_ProgressFile(progress))
-        replace_file(folder, os.fsencode(path.name), data, mode=0o600, sync=False)
+    with suppress(OSError):
+        write_atomically(progress_path(session_id), msgspec.json.encode(_ProgressFile(progress)), sync=False)

@@ -19,7 +19,7 @@ from evener_tui.system.capture import TooMuchOutput, capture
 from evener_tui.system.files import bytes_or_empty, is_placeholder
 from evener_tui.system.git import Git, git_folders
 from evener_tui.system.paths import real
-from evener_tui.system.safe_write import folder_at
+from evener_tui.system.safe_write import folder_at, held_open
 from evener_tui.text import counted, one_line
 from evener_tui.tools.files.access import credentials, read_rules
 from evener_tui.tools.files.places import Place, legible_name, name_of
@@ -56,13 +56,8 @@ async def list_files(workspace: Workspace, folder: Place, wanted: Callable[[str]
 
 def list_folder(workspace: Workspace, folder: Place) -> Listing:
     """What is directly in it, ignored or not. A folder's name ends in a slash. Raises `OSError`."""
-    with folder_at(folder.path) as judged:
-        descriptor = os.open(".", os.O_RDONLY, dir_fd=judged)
-    try:
-        with os.scandir(descriptor) as entries:
-            names = [f"{each.name}/" if os.path.isdir(folder.path / each.name) else each.name for each in entries]
-    finally:
-        os.close(descriptor)
+    with folder_at(folder.path) as judged, held_open(".", dir_fd=judged) as readable, os.scandir(readable) as entries:
+        names = [f"{each.name}/" if os.path.isdir(folder.path / each.name) else each.name for each in entries]
     return _select(workspace, folder, names, lambda name: not is_placeholder(folder.path / name), [])
 
 

@@ -11,12 +11,11 @@ from pathlib import Path
 import msgspec
 
 from evener_tui.config.folders import torn_writes_folder
-from evener_tui.system.safe_write import folder_at, make_private, write_at
+from evener_tui.system.in_place import FORMAT_VERSION, WriteNote, finish_abandoned
+from evener_tui.system.safe_write import folder_at, held_open, make_private, write_at
 from evener_tui.tools.files.disk import EDIT_LIMIT, explained, open_regular, replace
 from evener_tui.tools.files.drafts import FileChange
 from evener_tui.tools.tool import ToolError
-
-FORMAT_VERSION = 1
 
 
 class _FileStep(msgspec.Struct):
@@ -26,8 +25,7 @@ class _FileStep(msgspec.Struct):
     mode: int | None
 
 
-class _PatchNote(msgspec.Struct):
-    version: int
+class _PatchNote(WriteNote):
     steps: list[_FileStep]
 
 
@@ -52,28 +50,24 @@ def write_together(changes: Sequence[FileChange]) -> None:
 
 def finish_torn_patches() -> None:
     """One that had not begun is dropped. If someone has changed one of its files since, all are left as they are."""
-    for note_path in torn_writes_folder().glob("*.patch"):
-        with suppress(OSError), note_path.open("rb") as saved:  # the note stays for a later start
-            fcntl.flock(saved, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            with suppress(msgspec.DecodeError):  # the kill came while the note was saved
-                note = msgspec.json.decode(saved.read(), type=_PatchNote)
-                if note.version > FORMAT_VERSION:
-                    continue
-                left = [step for step in note.steps if _content(step) != step.after]
-                if len(left) < len(note.steps) and all(_content(step) == step.before for step in left):
-                    for step in left:
-                        _take(step)
-            note_path.unlink()
+    finish_abandoned(torn_writes_folder().glob("*.patch"), _PatchNote, _finish)
+
+
+def _finish(note: _PatchNote) -> None:
+    left = [step for step in note.steps if _content(step) != step.after]
+    if len(left) < len(note.steps) and all(_content(step) == step.before for step in left):
+        for step in left:
+            _take(step)
 
 
 @contextmanager
 def _noted(steps: list[_FileStep]) -> Iterator[None]:
     path = make_private(torn_writes_folder()) / f"{os.urandom(8).hex()}.patch"
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", 0) as note:
+    with held_open(path, os.O_WRONLY | os.O_CREAT) as note:
         try:
             fcntl.flock(note, fcntl.LOCK_EX)
-            write_at(note.fileno(), 0, msgspec.json.encode(_PatchNote(FORMAT_VERSION, steps)))
-            os.fsync(note.fileno())
+            write_at(note, 0, msgspec.json.encode(_PatchNote(FORMAT_VERSION, steps)))
+            os.fsync(note)
             yield
         finally:
             path.unlink(missing_ok=True)
