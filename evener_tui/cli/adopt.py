@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from evener_tui.cli.confirm import confirm
+from evener_tui.cli.confirm import require_yes
 from evener_tui.cli.output import say
 from evener_tui.extensions.claude import adoption
 from evener_tui.extensions.environment.loading import project_folder
-from evener_tui.problem import Problem
 
 
 def adopt(arguments: argparse.Namespace) -> int:
@@ -27,8 +26,7 @@ def adopt(arguments: argparse.Namespace) -> int:
     if not report.waiting:
         say("It is adopted already, with nothing new.")
         return 0
-    if not (arguments.yes or confirm("Adopt it?")):
-        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+    require_yes("Adopt it?", agreed=arguments.yes)
     adoption.Proposal(cwd, arguments.options).accept(report.digest)
     say("Adopted. A running session notices after /reload.")
     return 0

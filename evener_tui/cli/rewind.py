@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -15,7 +13,7 @@ from evener_tui.appwire.server.connection import Connection, new_host
 from evener_tui.changes.project import Project
 from evener_tui.changes.records import Records
 from evener_tui.changes.versions import name_of
-from evener_tui.cli.confirm import confirm
+from evener_tui.cli.confirm import confirm, on_interrupt
 from evener_tui.cli.output import say, tell
 from evener_tui.config.secrets import hide
 from evener_tui.extensions.environment.loading import load_environment
@@ -62,17 +60,16 @@ async def _rewind(arguments: argparse.Namespace, choice: wire.RewindChoice) -> i
         if was_cut_short:  # opening the session has finished it, and taking back another turn would be a surprise
             say("The last rewind had been cut short. It is finished now, and nothing more was taken back.")
             last = next(each for each in reversed(Store.read(session_id).events) if isinstance(each, ev.Rewound))
-            return max(
-                last.failed, _report(RewindOutcome(last.message, last.left, last.rewind.copies, last.rewind.stays))
-            )
+            code = _report(RewindOutcome(last.message, last.left, last.rewind.copies, last.rewind.stays))
+            return 1 if last.failed else code
         preview = await client.call(wire.REWIND_PREVIEW, wire.PreviewRewind(ref, choice))
         say(f"{preview.summary}:")
         for row in preview_rows(preview, "Add --all to take them back too."):
             say(plain(row.line()))
-        if not arguments.yes and not _confirmed():
+        if not (arguments.yes or confirm("Go ahead?")):
             tell("Nothing was changed. To go ahead without being asked, add --yes.")
             return 1
-        with _on_interrupt(lambda *_: tell("It goes on, so that the files are not left half way.")):
+        with on_interrupt(lambda *_: tell("It goes on, so that the files are not left half way.")):
             rewound = await client.call(wire.REWIND_START, wire.StartRewind(ref, choice=choice, digest=preview.digest))
     finally:
         await client.close()
@@ -86,21 +83,6 @@ def _report(outcome: RewindOutcome) -> int:
     if any(each.unsure for each in outcome.left):
         say("To take those back too, run this again with --redo, and then with --all.")
     return int(bool(outcome.left or outcome.stays))
-
-
-def _confirmed() -> bool:
-    """Asked on this thread, with Python's own handler for Ctrl+C: asyncio's would wait for the line to end."""
-    with _on_interrupt(signal.default_int_handler):
-        return confirm("Go ahead?")
-
-
-@contextmanager
-def _on_interrupt(handler: Callable[..., object]) -> Iterator[None]:
-    previous = signal.signal(signal.SIGINT, handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def diff(arguments: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 
-from evener_tui.cli.confirm import ask, confirm
+from evener_tui.cli.confirm import NOT_AGREED, ask, confirm
 from evener_tui.cli.link import link
 from evener_tui.cli.output import print_json, say, tell
 from evener_tui.problem import Problem
@@ -47,8 +47,9 @@ async def _change(client: wire.Client, arguments: argparse.Namespace) -> int:
     review = await _reviewed(client, request)
     for line in review.unchanged:
         say(line)
-    for offer in review.offers if action not in ("remove", "unlock") else ():
-        _show(offer)
+    if action not in ("remove", "unlock"):
+        for offer in review.offers:
+            _show(offer)
     if review.note:
         say(review.note)
     for line in review.refused:
@@ -98,7 +99,7 @@ def _agreed(verb: str, names: list[str], folder: str) -> list[str]:
         answer = ask(f"{verb} {counted(len(names), 'skill')} {where}? [y/N, or some of their names]")
         words = names if answer.lower() in ("y", "yes") else answer.replace(",", " ").split()
     if not words or " ".join(words).lower() in ("n", "no"):
-        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+        raise Problem(NOT_AGREED)
     if unknown := [word for word in words if word not in names]:
         raise Problem(f"Nothing was changed: {listed(unknown)} is not among them.")
     return words

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from evener_tui.cli.confirm import confirm
+from evener_tui.cli.confirm import require_yes
 from evener_tui.cli.output import say
 from evener_tui.config.folders import project_levels
 from evener_tui.config.keys import hide_keys
@@ -13,7 +13,6 @@ from evener_tui.config.trust import change_users_trust, repository_of, set_trust
 from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.environment.loading import project_folder
 from evener_tui.extensions.environment.review import confirm_users_review, project_review, trust_project, users_review
-from evener_tui.problem import Problem
 from evener_tui.protocol.review import review_lines
 
 
@@ -34,14 +33,12 @@ def trust(arguments: argparse.Namespace) -> int:
     for problem in review.problems:
         say(problem)
     nothing_new = trusted and all(each.confirmed for each in review.items)
-    if not (nothing_new or arguments.yes or confirm("Confirm what is new?" if trusted else "Trust it?")):
-        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+    require_yes("Confirm what is new?" if trusted else "Trust it?", agreed=nothing_new or arguments.yes)
     trust_project(cwd, review_digest=review.digest)
-    say(
-        "It is trusted already, with nothing new."
-        if nothing_new
-        else "Trusted. A running session notices after /reload."
-    )
+    if nothing_new:
+        say("It is trusted already, with nothing new.")
+    else:
+        say("Trusted. A running session notices after /reload.")
     return 0
 
 
@@ -56,8 +53,7 @@ def _confirm_own(cwd: Path, arguments: argparse.Namespace) -> int:
     if all(each.confirmed for each in review.items):
         say("Nothing of your own plugins and set-up waits for a review.")
         return 0
-    if not (arguments.yes or confirm("Confirm what is new?")):
-        raise Problem("Nothing was changed. Answer y, or pass --yes, to agree.")
+    require_yes("Confirm what is new?", agreed=arguments.yes)
     confirm_users_review(cwd, arguments.options, review.digest)
     say("Confirmed. A running session notices after /reload.")
     return 0

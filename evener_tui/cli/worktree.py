@@ -22,9 +22,7 @@ def worktree(arguments: argparse.Namespace) -> int:
             action = {"list": _list, "apply": _apply, "undo": _apply, "remove": _remove}[arguments.action]
             return await action(client, arguments)
 
-    # Not `asyncio.run`, under which Ctrl+C would wait for the answer to a question.
-    with asyncio.Runner() as runner:
-        return runner.get_loop().run_until_complete(act())
+    return asyncio.run(act())
 
 
 async def _list(client: wire.Client, arguments: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import signal
+import subprocess
 from itertools import count
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tests.features.checks.careful import write_careful
 from tests.features.checks.test_authoring import DRAFT
 from tests.support.files import write, write_skill
 from tests.support.model_server import ModelStub, Reply
+from tests.support.program import PROGRAM
 from tests.support.sshd import Sshd
 from tests.support.tui import model_flags
 
@@ -328,3 +330,15 @@ def test_over_ssh_the_hosts_project_gets_the_skill(run, source, tmp_path, monkey
         assert "Scripts: scripts/run" in run("skill", "add", f"{source}/skills/alpha", "--host", "box", "--yes").out
         assert tree(sshd.home / SKILLS / "alpha") == tree(source / "skills/alpha")
     assert tree(".") == {}
+
+
+def test_ctrl_c_ends_the_question_at_once(source, project):
+    words, pipe = [*PROGRAM, "skill", "add", str(source)], subprocess.PIPE
+    with subprocess.Popen(words, cwd=project, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe) as process:
+        said = b""
+        while b"[y/N" not in said:
+            said += (piece := process.stderr.read1())
+            assert piece, said
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 1
+    assert not (project / SKILLS).exists()
