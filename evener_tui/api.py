@@ -299,7 +299,7 @@ def _texts(name: str, values: Sequence[_Path]) -> list[str]:
     return [os.fspath(each) for each in values]
 
 
-def _target(arguments: _SessionArguments) -> wire.Target:
+def _target(arguments: _SessionArguments) -> wire.Start | wire.Resume:
     def place(path: _Path) -> str:
         return os.fspath(path) if arguments.get("host") else os.path.abspath(os.path.expanduser(path))
 

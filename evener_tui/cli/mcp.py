@@ -137,9 +137,10 @@ async def _list(environment: Environment, *, as_json: bool) -> None:
         reports = [report_of(server) for server in servers]
     if as_json:
         print_json(reports)
-    elif not reports:
+        return
+    if not reports:
         say(f"There are no MCP servers. Add one with {_HOW_TO_ADD}.")
-    for report in () if as_json else reports:
+    for report in reports:
         say(f"{report.name}: {summary(report)}")
         advice = f"Run `evener-tui mcp login {report.name}`." if report.state == "needs login" else ""
         for line in filter(None, [report.target, f"from {report.source}", *report.detail.split("\n"), advice]):
@@ -149,7 +150,7 @@ async def _list(environment: Environment, *, as_json: bool) -> None:
 async def _remove(environment: Environment, name: str) -> None:
     own = [each for each in read_servers(user_servers_path(), "user") if each.name == name]
     if not own:
-        for other in (each for each in environment.servers.entries if each.name == name):
+        if other := next((each for each in environment.servers.entries if each.name == name), None):
             raise Problem(f"{name} is not your own, but comes from {other.source}. /mcp turns it off.")
         raise Problem(f"You have no MCP server called {name}. `evener-tui mcp list` shows them.")
     remove_server(name)

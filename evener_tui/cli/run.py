@@ -77,8 +77,7 @@ def _writing_result(script: ScriptedSession, written: str | None) -> Iterator[No
         yield
     except Exception as error:
         if script.ending.status != "failed":
-            code = "usage" if isinstance(error, _WrongUsage) else "not_started" if isinstance(error, Problem) else ""
-            script.fail(code or "internal_error", hide(printable(str(error))))
+            script.fail(_error_code(error), hide(printable(str(error))))
         raise
     finally:
         try:
@@ -88,6 +87,12 @@ def _writing_result(script: ScriptedSession, written: str | None) -> Iterator[No
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
+
+
+def _error_code(error: Exception) -> str:
+    if isinstance(error, _WrongUsage):
+        return "usage"
+    return "not_started" if isinstance(error, Problem) else "internal_error"
 
 
 def _read_files(arguments: argparse.Namespace) -> dict[str, Any] | None:
@@ -252,7 +257,7 @@ class _Run:
             tell(advice)
 
 
-def _target(arguments: argparse.Namespace) -> wire.Target:
+def _target(arguments: argparse.Namespace) -> wire.Start | wire.Resume:
     if arguments.ref is None:
         return wire.Start(arguments.cwd, arguments.options, headless=True)
     kind = wire.Fork if arguments.fork else wire.Resume

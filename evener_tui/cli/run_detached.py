@@ -9,8 +9,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import asdict
-
 from evener_tui.appwire.server.connection import Connection
 from evener_tui.cli.output import say
 from evener_tui.cli.run_report import RunReport
@@ -21,7 +19,6 @@ from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import Items
-from evener_tui.protocol.reports import Status
 from evener_tui.session.model import require_choice
 
 _ADMISSION_SECONDS = 10  # a slow hook or server may take longer, and a failure then shows in the overview
@@ -31,7 +28,7 @@ async def run_detached(arguments: argparse.Namespace, input_in: Callable[[str], 
     """`input_in` gives the input for the session's folder. It is empty if unfinished work is only to go on."""
     driver = TurnDriver(partial(Connection, None), lambda _: None)
     try:
-        thread, status = await _open(driver, arguments)
+        thread, status = await driver.open(_target(arguments))
         if status.model == PREVIEW:
             require_choice(Path(thread.cwd), thread.evener.options, trusted=status.trusted)
         RunReport(as_json=arguments.json).opened(thread)
@@ -55,18 +52,13 @@ async def run_detached(arguments: argparse.Namespace, input_in: Callable[[str], 
     return 0
 
 
-async def _open(driver: TurnDriver, arguments: argparse.Namespace) -> tuple[wire.Thread, Status]:
+def _target(arguments: argparse.Namespace) -> wire.Start | wire.Resume:
     """As the TUI would, since a person will answer its questions."""
     cwd, options, client_id = arguments.cwd, arguments.options, wire.new_mutation_id()
     if arguments.ref is None:
-        start = wire.Start(cwd, options, client_id=client_id, prefers_auto=conversation.PREFERS_AUTO)
-        return await driver.open(wire.THREAD_START, start)
-    resume = wire.Resume(
-        cwd, options, arguments.ref, client_id, arguments.moved, prefers_auto=conversation.PREFERS_AUTO
-    )
-    if arguments.fork:
-        return await driver.open(wire.THREAD_FORK, wire.Fork(**asdict(resume)))
-    return await driver.open(wire.THREAD_RESUME, resume)
+        return wire.Start(cwd, options, client_id=client_id, prefers_auto=conversation.PREFERS_AUTO)
+    kind = wire.Fork if arguments.fork else wire.Resume
+    return kind(cwd, options, arguments.ref, client_id, arguments.moved, prefers_auto=conversation.PREFERS_AUTO)
 
 
 async def _admission(driver: TurnDriver, input_id: str) -> None:

@@ -26,7 +26,7 @@ async def _draft_checks(arguments: argparse.Namespace) -> int:
     driver = TurnDriver(partial(Connection, host), lambda _: None)
     try:
         options = replace(arguments.options, trial=Trial("plain"))  # it is not stored, and starts no hook or server
-        await driver.open(wire.THREAD_START, wire.Start(arguments.cwd, options, headless=True))
+        await driver.open(wire.Start(arguments.cwd, options, headless=True))
         draft = await driver.client.call(wire.CHECKS_DRAFT, wire.Named(driver.ref, arguments.name))
         say(draft.text)
         for why in draft.dropped:

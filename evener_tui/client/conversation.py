@@ -256,9 +256,7 @@ class Conversation:
 
     async def _resume(self, target: wire.Resume) -> wire.Thread:
         target = replace(target, client_id=self._client_id, prefers_auto=PREFERS_AUTO)
-        if isinstance(target, wire.Fork):
-            return (await self.client.call(wire.THREAD_FORK, target)).thread
-        return (await self.client.call(wire.THREAD_RESUME, target)).thread
+        return (await self.client.call(wire.method_to_open(target), target)).thread
 
     def _take(self, update: wire.Update | None) -> None:
         if self.follower:

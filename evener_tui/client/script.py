@@ -41,14 +41,12 @@ class ScriptedSession:
         self._files: list[str] = []
         self._began = time.monotonic()
 
-    async def open(self, target: wire.Target, *, require_checks: bool) -> wire.Thread:
+    async def open(self, target: wire.Start | wire.Resume, *, require_checks: bool) -> wire.Thread:
         """Starts, resumes or forks, by the type of `target`. If it raises `Problem`, `ending` has the error code."""
-        methods: dict[type, wire.Method[Any, wire.Opened]] = {
-            each.params: each for each in (wire.THREAD_START, wire.THREAD_RESUME, wire.THREAD_FORK)
-        }
+
         error_code = "not_started"
         try:
-            thread, status = await self.driver.open(methods[type(target)], target)
+            thread, status = await self.driver.open(target)
             self.is_saved, self._output_due = status.saved, thread.evener.output_due
             await self.driver.client.call(wire.CHECKS_SET, wire.SetChecks(thread.ref, True, require_checks))
             if status.model == PREVIEW:

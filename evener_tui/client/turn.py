@@ -12,7 +12,6 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol import reports
 from evener_tui.protocol.hooks import IGNORING_FAILURES
 from evener_tui.protocol.items import Items
-from evener_tui.protocol.methods import P
 
 Connect = Callable[[wire.Listener], wire.Client]
 Answerer = Callable[[reports.Question], Awaitable[reports.Answer]]
@@ -49,9 +48,9 @@ class TurnDriver:
         self.client = connect(self._updates.put_nowait)
         self.ref = ""
 
-    async def open(self, method: wire.Method[P, wire.Opened], params: P) -> tuple[wire.Thread, reports.Status]:
+    async def open(self, target: wire.Start | wire.Resume) -> tuple[wire.Thread, reports.Status]:
         """Starts, resumes or forks the session. Raises `Problem` if it can take no input, or not with these options."""
-        thread = (await self.client.call(method, params)).thread
+        thread = (await self.client.call(wire.method_to_open(target), target)).thread
         status = thread.evener.status
         assert status
         if status.problem:

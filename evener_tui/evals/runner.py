@@ -124,7 +124,7 @@ class Runner:
             options = replace(options, max_cost=max(self._limit - self.cost, 1e-9))
         driver = TurnDriver(self._connect, partial(self._take, run), partial(_decline, run))
         try:
-            thread, status = await driver.open(wire.THREAD_START, wire.Start(self._target.cwd, options, headless=True))
+            thread, status = await driver.open(wire.Start(self._target.cwd, options, headless=True))
             yield driver, thread, status
             await driver.client.call(wire.THREAD_LEAVE, wire.Leave(thread.ref, interrupt=True))  # its jobs end with it
         finally:

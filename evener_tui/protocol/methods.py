@@ -685,6 +685,13 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
+def method_to_open(target: Target) -> Method[Any, Opened]:
+    """It starts, resumes or forks, by the type of `target`."""
+    if isinstance(target, Fork):
+        return THREAD_FORK
+    return THREAD_RESUME if isinstance(target, Resume) else THREAD_START
+
+
 def ref_of(session_id: str) -> str:
     return f"local:{session_id}"
 

@@ -63,14 +63,16 @@ def default_model(gateway: Gateway = SHELL_ONLY) -> str:
 
     Never raises: opening or listing the models reports what is wrong.
     """
-    names = _with_key_variables(gateway)
+    if names := _with_key_variables(gateway):
+        return f"{names[0]}/{_default_of(names[0], gateway)}"
     with contextlib.suppress(Problem):
         tables = read_providers()
-        for name in (name for name, table in tables.items() if table.api_key or table.api_key_command):
+        for name, table in tables.items():
             with contextlib.suppress(Problem):
-                if not names and (endpoint := resolve(name, None, tables, gateway)).at_vendor:
+                has_key = table.api_key or table.api_key_command
+                if has_key and (endpoint := resolve(name, None, tables, gateway)).at_vendor:
                     return f"{name}/{_default_of(endpoint.preset, gateway)}"
-    names = names or _with_login_or_gateway(gateway)
+    names = _with_login_or_gateway(gateway)
     return f"{names[0]}/{_default_of(names[0], gateway)}" if names else PREVIEW
 
 

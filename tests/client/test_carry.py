@@ -102,8 +102,7 @@ def connected(tmp_path, monkeypatch):
             try:
                 await host.driver.client.call(wire.INITIALIZE, wire.GREETING)
                 chosen, cwd = Options(model=MODEL, base_url=stub.url, **options), str(home / folder)
-                opening = (wire.THREAD_RESUME, wire.Resume(cwd, chosen, ref)) if ref else None
-                await host.driver.open(*(opening or (wire.THREAD_START, wire.Start(cwd, chosen))))
+                await host.driver.open(wire.Resume(cwd, chosen, ref) if ref else wire.Start(cwd, chosen))
                 host.new_courier(for_this_run=True)
                 yield host
                 host.courier.stop()

@@ -32,7 +32,8 @@ def deeds_in(session: Runtime, record: CheckRecord, calls: Calls, delegate: str)
     latest = {each.id: (at, each) for at, each in calls if isinstance(each, ev.CallMatched)}
     recorded = [(at, each) for at, each in calls if isinstance(each, ev.FilesRecorded)]
     scratch = _scratch_files(session, sorted([*latest.values(), *recorded], key=lambda each: each[0]))
-    deeds, by_recording = list[Deed](), {}
+    deeds: list[Deed] = []
+    by_recording = {}
     for at, call in latest.values():
         if (ended := record.job_endings.get(call.job_id)) and ended.parts:
             call = replace(call, parts=matcher.of_parts(ended.parts))

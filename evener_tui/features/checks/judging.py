@@ -54,8 +54,9 @@ def verdict_on(check: Check, deeds: Sequence[Deed]) -> CheckVerdict:
     ]
     if good := [each for each in in_time if each.went(check.did, *_WANTED[check.result])]:
         return CheckVerdict(check.quote, "met", call=good[-1].label)
-    when = [f"after the last {_noun(check.after)}" for _ in later]
-    when += [f"before the first {_noun(check.before)}" for _ in earlier]
+    when = [f"after the last {_noun(check.after)}"] if later else []
+    if earlier:
+        when.append(f"before the first {_noun(check.before)}")
     seen = f"{_not_done(check)} {' and '.join(when)}".strip()
     behind = [*earlier, *later, *in_time][-1:]
     return CheckVerdict(check.quote, "unmet" if when else "pending", seen, behind[0].label if behind else "")

@@ -17,23 +17,27 @@ class NetworkFeature(Feature[Runtime]):
     """Every session has it, since the mode can become `auto` at any time. The rest is imported on first use."""
 
     @cached_property
-    def _parts(self) -> tuple[Network, Hosts]:
+    def _hosts(self) -> Hosts:
         from evener_tui.features.network.hosts import Hosts
+
+        return Hosts(self.session)
+
+    @cached_property
+    def _network(self) -> Network:
         from evener_tui.sandbox.network.network import Network
 
-        hosts = Hosts(self.session)
-        return Network(hosts), hosts
+        return Network(self._hosts)
 
     async def opened(self, source: str) -> None:
         self.reloaded()
 
     def reloaded(self) -> None:
-        self.session.workspace.enter_network = lambda *arguments: self._parts[0].entered(*arguments)
+        self.session.workspace.enter_network = lambda *arguments: self._network.entered(*arguments)
 
     async def interrupted(self) -> None:
-        if "_parts" in vars(self):
-            self._parts[1].take_back_questions()
+        if "_hosts" in vars(self):
+            self._hosts.take_back_questions()
 
     async def closed(self) -> None:
-        if "_parts" in vars(self):
-            await self._parts[0].close()
+        if "_network" in vars(self):
+            await self._network.close()

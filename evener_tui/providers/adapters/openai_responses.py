@@ -229,11 +229,8 @@ class _ResponsesReader(Reader):
                     layout.append({name: value[name] for name in ("type", "id") if value.get(name)})
         while layout and layout[-1]["type"] == "reasoning":  # it has to be followed by what it led to
             layout.pop()
-        return (
-            layout
-            if any(item["type"] in ("reasoning", "web_search_call") or item.get("phase") for item in layout)
-            else []
-        )
+        is_needed = any(item["type"] in ("reasoning", "web_search_call") or item.get("phase") for item in layout)
+        return layout if is_needed else []
 
 
 OPENAI_RESPONSES = Wire("/responses", _turn, _body, _ResponsesReader)
