@@ -115,9 +115,9 @@ def build_parser(*, only_run: bool = False) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands", prog="evener-tui")
 
     def command(name: str, text: str, *, json: bool = False) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub = _action(commands, name, text, allow_abbrev=False)
         if json:
-            sub.add_argument("--json", action="store_true", help="print JSON")
+            _json_flag(sub)
         _session_flags(sub, repeated="more_")
         return sub
 
@@ -164,15 +164,15 @@ def build_parser(*, only_run: bool = False) -> argparse.ArgumentParser:
     only.add_argument("--conversation", action="store_true", help="only the conversation")
     rewind.add_argument("--redo", action="store_true", help="reverse the last rewind")
     rewind.add_argument("--all", action="store_true", help="also the changes that may not be the agent's")
-    rewind.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _yes_flag(rewind)
     command("export", "print a session as Markdown").add_argument("id", metavar="ID")
     trust = command("trust", "trust the project, and confirm what it can run")
-    trust.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _yes_flag(trust)
     trust.add_argument("--revoke", action="store_true", help="withdraw trust")
     trust.add_argument("--user", action="store_true", help="review your own plugins and set-up, not the project")
     adopt = command("import", "load your Claude Code set-up and this project's, where they are")
     adopt.set_defaults(subcommand="adopt")  # no Python function can be called `import`
-    adopt.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _yes_flag(adopt)
     adopt.add_argument("--undo", action="store_true", help="stop loading them")
     _login_commands(command("login", "log in to ChatGPT or OpenRouter"), command("logout", "forget a login's tokens"))
     _worktree_commands(command("worktree", "list, apply and remove the worktrees that --worktree made"))
@@ -185,46 +185,60 @@ def build_parser(*, only_run: bool = False) -> argparse.ArgumentParser:
     ):
         command(name, text).add_argument("--stdio", action="store_true", required=True, help="on stdin and stdout")
     editors = command("acp", "speak the Agent Client Protocol to an editor, on stdin and stdout")
-    editors.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="run the sessions there")
+    _host_flag(editors, "run the sessions there")
     editors.add_argument("--carry", action="store_true", default=argparse.SUPPRESS, help="bring your own skills there")
     command("schema", "print the JSON Schema of AppWire, and of `run --result`")
     command("completion", "print a shell's completion script").add_argument("shell", choices=SHELLS)
     return parser
 
 
+def _action(actions: Any, name: str, text: str, *, allow_abbrev: bool = True) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = actions.add_parser(name, help=text, description=text, allow_abbrev=allow_abbrev)
+    return parser
+
+
+def _yes_flag(parser: argparse.ArgumentParser, text: str = "do not ask") -> None:
+    parser.add_argument("--yes", "-y", action="store_true", help=text)
+
+
+def _json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _host_flag(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help=text)
+
+
 def _session_commands(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--search", metavar="TEXT", help="look in names, branches, messages, files and commands")
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    rename, delete = (
-        actions.add_parser(name, help=text, description=text)
-        for name, text in (("rename", "give a session a name"), ("delete", "delete a session that is not live"))
-    )
+    rename = _action(actions, "rename", "give a session a name")
+    delete = _action(actions, "delete", "delete a session that is not live")
     for each in (rename, delete):
         each.add_argument("id", metavar="ID", type=_session_id)
     rename.add_argument("title", metavar="TITLE")
-    delete.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _yes_flag(delete)
 
 
 def _worktree_commands(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    listing, apply, undo, remove = (
-        actions.add_parser(name, help=text, description=text, allow_abbrev=False)
-        for name, text in (
-            ("list", "list this repository's, and what each holds"),
-            ("apply", "merge its changes, committed or not, into the checkout's files"),
-            ("undo", "take its last apply back out of the checkout"),
-            ("remove", "remove it and its branch, unless it holds work that is nowhere else"),
-        )
+    listing = _action(actions, "list", "list this repository's, and what each holds", allow_abbrev=False)
+    apply = _action(
+        actions, "apply", "merge its changes, committed or not, into the checkout's files", allow_abbrev=False
     )
-    listing.add_argument("--json", action="store_true", help="print JSON")
+    undo = _action(actions, "undo", "take its last apply back out of the checkout", allow_abbrev=False)
+    remove = _action(
+        actions, "remove", "remove it and its branch, unless it holds work that is nowhere else", allow_abbrev=False
+    )
+    _json_flag(listing)
     remove.add_argument("--discard", action="store_true", help="save such work under a ref, and remove it anyway")
     for each in (apply, undo, remove):
         each.add_argument("name", metavar="NAME")
         skipping = argparse.SUPPRESS if each is remove else "skip the preview, and do not ask"  # `remove` never asks
-        each.add_argument("--yes", "-y", action="store_true", help=skipping)
+        _yes_flag(each, skipping)
     for each in (listing, apply, undo, remove):
         each.add_argument("--dir", metavar="DIR", default=argparse.SUPPRESS, help="the checkout")
-        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="the host that has it")
+        _host_flag(each, "the host that has it")
 
 
 def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentParser) -> None:
@@ -232,7 +246,7 @@ def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentPar
     login.add_argument("provider", choices=providers, help="no browser is needed on this machine")
     logout.add_argument("provider", choices=providers, nargs="?", help="by default, all")
     for each in (login, logout):
-        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="the host that keeps them")
+        _host_flag(each, "the host that keeps them")
     which = login.add_mutually_exclusive_group()
     which.add_argument("--new", action="store_true", help="add another ChatGPT account")
     which.add_argument("--account", metavar="TEXT", help="the saved ChatGPT account whose label has this text")
@@ -241,52 +255,41 @@ def _login_commands(login: argparse.ArgumentParser, logout: argparse.ArgumentPar
 def _skill_commands(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     parser.set_defaults(source="", keep_files=False)
-    add, update, sync, remove, listing = (
-        actions.add_parser(name, help=text, description=text)
-        for name, text in (
-            ("add", "show the skills in a repository or folder, ask, and copy them into the project"),
-            ("update", "show what is new in one added skill, or in all, and ask"),
-            ("sync", "restore exactly what skills.lock records"),
-            ("remove", "remove an added skill, unless it was changed here"),
-            ("list", "list the added skills, with their sources and whether they were changed here"),
-        )
-    )
+    add = _action(actions, "add", "show the skills in a repository or folder, ask, and copy them into the project")
+    update = _action(actions, "update", "show what is new in one added skill, or in all, and ask")
+    sync = _action(actions, "sync", "restore exactly what skills.lock records")
+    remove = _action(actions, "remove", "remove an added skill, unless it was changed here")
+    listing = _action(actions, "list", "list the added skills, with their sources and whether they were changed here")
     source = "owner/repo, a git URL, a link to a folder in one, or a path; #REF picks a branch, tag or commit"
     add.add_argument("source", metavar="SOURCE", help=source)
     add.add_argument("--skill", metavar="NAME", action="append", default=[], dest="names", help="only this; repeats")
     for each, how_many in ((update, "*"), (sync, "*"), (remove, "+")):
         each.add_argument("names", metavar="NAME", nargs=how_many, default=[])
     remove.add_argument("--keep-files", action="store_true", help="only take it out of the lock, to make it your own")
-    listing.add_argument("--json", action="store_true", help="print JSON")
+    _json_flag(listing)
     for each in (add, update, sync, remove):
         asks = each in (add, update)
-        each.add_argument("--yes", "-y", action="store_true", help="do not ask" if asks else argparse.SUPPRESS)
+        _yes_flag(each, "do not ask" if asks else argparse.SUPPRESS)
     for each in (add, update, sync, remove, listing):
         each.add_argument("--user", action="store_true", help="your own skills, not the project's")
         each.add_argument("--dir", metavar="DIR", default=argparse.SUPPRESS, help="the working directory")
-        each.add_argument("--host", metavar="SSH_TARGET", default=argparse.SUPPRESS, help="do it there")
-    text = "have the model draft checks of whether the skill is followed"
-    draft = actions.add_parser("draft-checks", help=text, description=text)
+        _host_flag(each, "do it there")
+    draft = _action(actions, "draft-checks", "have the model draft checks of whether the skill is followed")
     draft.add_argument("name", metavar="NAME")
-    draft.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    _yes_flag(draft)
     _session_flags(draft, repeated="more_")
 
 
 def _mcp_commands(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    add, listing, *others = (
-        actions.add_parser(name, help=text, description=text)
-        for name, text in (
-            ("add", "add a server of your own: NAME -- COMMAND..., or NAME --url URL"),
-            ("list", "start each server that a session here would have, and show its state"),
-            ("remove", "remove a server of your own"),
-            ("login", "log in to a server; no browser is needed on this machine"),
-            ("logout", "forget a server's tokens"),
-        )
-    )
-    for each in (add, *others):
+    add = _action(actions, "add", "add a server of your own: NAME -- COMMAND..., or NAME --url URL")
+    listing = _action(actions, "list", "start each server that a session here would have, and show its state")
+    remove = _action(actions, "remove", "remove a server of your own")
+    login = _action(actions, "login", "log in to a server; no browser is needed on this machine")
+    logout = _action(actions, "logout", "forget a server's tokens")
+    for each in (add, remove, login, logout):
         each.add_argument("name", metavar="NAME")
-    listing.add_argument("--json", action="store_true", help="print JSON")
+    _json_flag(listing)
     add.usage = "%(prog)s NAME [--env NAME=VALUE] -- COMMAND [ARGUMENT ...]\n       %(prog)s NAME --url URL [flags]"
     add.add_argument("--env", "-e", metavar="NAME=VALUE", action="append", default=[], help="for the command; repeats")
     add.add_argument("--url", help="the address of a remote server")
@@ -308,7 +311,7 @@ def _server_command(words: list[str]) -> tuple[list[str], list[str]]:
 
 def _plugin_commands(parser: argparse.ArgumentParser) -> None:
     def action(parent: Any, name: str, text: str, argument: str = "", *, optional: bool = False) -> Any:
-        sub = parent.add_parser(name, help=text, description=text)
+        sub = _action(parent, name, text)
         if argument:
             sub.add_argument("target", metavar=argument, nargs="?" if optional else None)
         return sub
@@ -317,7 +320,7 @@ def _plugin_commands(parser: argparse.ArgumentParser) -> None:
     install = action(actions, "install", "show what a plugin can run, ask, and install it", "NAME@MARKET")
     upgrade = action(actions, "upgrade", "upgrade one plugin, or all", "NAME", optional=True)
     for asking in (install, upgrade):
-        asking.add_argument("--yes", "-y", action="store_true", help="do not ask")
+        _yes_flag(asking)
     for name in ("remove", "enable", "disable"):
         action(actions, name, f"{name} an installed plugin", "NAME")
     listings = [action(actions, "list", "list installed plugins")]
@@ -332,7 +335,7 @@ def _plugin_commands(parser: argparse.ArgumentParser) -> None:
     action(markets, "refresh", "fetch one again, or all", "NAME", optional=True)
     action(markets, "remove", "forget one; its installed plugins stay", "NAME")
     for listing in listings:
-        listing.add_argument("--json", action="store_true", help="print JSON")
+        _json_flag(listing)
 
 
 class CommandLine(argparse.Namespace):

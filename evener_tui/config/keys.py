@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from evener_tui.config.folders import accounts_path, logins_path
@@ -47,6 +48,12 @@ def secret_variables() -> frozenset[str]:
     presets = (name for preset in PRESETS.values() for name in preset.key_variables)
     named = (name for value in written for name in variables_in(value))
     return frozenset({*presets, AUTH_TOKEN, CUSTOM_HEADERS, *named})
+
+
+def without_keys_in(variables: Mapping[str, str]) -> dict[str, str]:
+    """An environment for a child process that belongs to no workspace."""
+    hidden = secret_variables()
+    return {name: value for name, value in variables.items() if name not in hidden}
 
 
 def key_files() -> tuple[Path, ...]:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from evener_tui.config.gateway import KeyCommand
-from evener_tui.config.keys import secret_variables
+from evener_tui.config.keys import without_keys_in
 from evener_tui.config.secrets import add_secrets, hide
 from evener_tui.providers.provider import ProviderError
 from evener_tui.system.child import Program, supervised
@@ -65,8 +65,7 @@ async def _printed_key(command: KeyCommand) -> str:
 
 
 async def _run(command: KeyCommand) -> tuple[int, str, str]:
-    hidden = secret_variables()
-    variables = {name: value for name, value in (os.environ | command.variables).items() if name not in hidden}
+    variables = without_keys_in(os.environ | command.variables)
     program = Program(["/bin/sh", "-c", command.line], command.folder, variables, piped=True)
     printed, complaint = bytearray(), bytearray()
     async with supervised(program) as child:

@@ -78,14 +78,10 @@ async def _ask(client: httpx2.AsyncClient, endpoint: Endpoint) -> dict[str, Mode
         client.headers.pop("authorization", None)
         client.headers["x-goog-api-key"] = endpoint.key
         url = endpoint.address.removesuffix("/openai") + "/models?pageSize=1000"
-        return await _fetch(client, endpoint, url)
-    url = endpoint.url("/models")
-    if endpoint.protocol == "messages":  # 20 to a page otherwise
-        url += "&limit=1000" if "?" in url else "?limit=1000"
-    return await _fetch(client, endpoint, url)
-
-
-async def _fetch(client: httpx2.AsyncClient, endpoint: Endpoint, url: str) -> dict[str, ModelFacts]:
+    else:
+        url = endpoint.url("/models")
+        if endpoint.protocol == "messages":  # 20 to a page otherwise
+            url += "&limit=1000" if "?" in url else "?limit=1000"
     async with client.stream("GET", url) as response:
         if not response.is_success:
             raise await from_response(endpoint, response)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evener_tui.sandbox.workspace import TempFolder
-from evener_tui.system.safe_write import make_private
+from evener_tui.system.safe_write import make_private, write_at
 
 FILE_LIMIT = 8 << 20
 # Past these the oldest files are removed.
@@ -104,7 +104,5 @@ class OutputFile:
         self._write(descriptor, ending)
 
     def _write(self, descriptor: int, data: bytes | bytearray) -> None:
-        rest = memoryview(data)
-        while rest:
-            written = os.pwrite(descriptor, rest, self.size)
-            self.size, rest = self.size + written, rest[written:]
+        write_at(descriptor, self.size, bytes(data))
+        self.size += len(data)

@@ -16,7 +16,7 @@ import msgspec
 from evener_tui.problem import BadFile, Problem
 from evener_tui.problem import Unreadable as Unreadable
 from evener_tui.system.json_text import BadJson, parse_json
-from evener_tui.system.safe_write import write_atomically
+from evener_tui.system.safe_write import save_file
 
 FILE_LIMIT = 4 << 20
 PLACEHOLDER_MODE = 0o1700  # of an empty folder that the sandbox of release 0.2 put in the project
@@ -155,7 +155,4 @@ def load_record(path: Path, kind: type[R]) -> R:
 
 
 def save_record(path: Path, record: StoredRecord) -> None:
-    try:
-        write_atomically(path, msgspec.json.encode(record))
-    except OSError as error:
-        raise Problem(f"{path} could not be saved: {error.strerror}.") from None
+    save_file(path, msgspec.json.encode(record))

@@ -16,6 +16,7 @@ from evener_tui.client.tasks import Disk
 from evener_tui.client.unsent import Unsent
 from evener_tui.config.folders import state_folder
 from evener_tui.problem import Problem
+from evener_tui.protocol import methods as wire
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.system.files import read_optional_text
 from evener_tui.system.safe_write import write_atomically
@@ -51,12 +52,24 @@ class ExternalEditor:
                 editor.set(editor.draft.merged(draft), _ONE_UNDO_STEP)
                 self._unsent.lent = None
 
-    async def edit_file(self, file: SkillText, save: Callable[[str], Awaitable[None]]) -> None:
-        """A file of the session's host. If that is another machine, a copy is edited here, and given to `save`."""
-        if self._current.conversation.host:
-            command, code = await self._edit_copy(file, save)
-        else:
-            command, code = await self._open(Path(file.path))
+    async def edit_file(
+        self,
+        name: str,
+        opening: wire.Method[wire.OpenSkill, SkillText],
+        saving: wire.Method[wire.SaveSkill, wire.Nothing],
+        afterwards: Callable[[], Awaitable[None]],
+    ) -> None:
+        """A file of the session's host. If that is another machine, a copy is edited here, and sent back."""
+        conversation = self._current.conversation
+        file = await conversation.call(opening, wire.OpenSkill(conversation.ref, name, bool(conversation.host)))
+
+        async def save(text: str) -> None:
+            await conversation.call(saving, wire.SaveSkill(conversation.ref, name, text, file.digest))
+
+        try:
+            command, code = await (self._edit_copy(file, save) if conversation.host else self._open(Path(file.path)))
+        finally:
+            await afterwards()
         if code:
             raise Problem(f"`{command}` ended with exit code {code}. Check $EDITOR.")
 
@@ -76,15 +89,13 @@ class ExternalEditor:
 
     async def _open(self, path: Path) -> tuple[str, int]:
         """Lends the terminal to the editor until it ends. Returns its command and its exit code."""
-        from evener_tui.config.keys import secret_variables
+        from evener_tui.config.keys import without_keys_in
 
         command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-        hidden = await asyncio.to_thread(secret_variables)
+        variables = await asyncio.to_thread(without_keys_in, os.environ)
         with self._lend_terminal():
-            process = await asyncio.create_subprocess_shell(
-                f"{command} {shlex.quote(str(path))}",  # a command line by convention, as git takes it
-                env={name: value for name, value in os.environ.items() if name not in hidden},
-            )
+            # It is a command line by convention, as git takes it.
+            process = await asyncio.create_subprocess_shell(f"{command} {shlex.quote(str(path))}", env=variables)
             return command, await process.wait()
 
     async def _edited(self, draft: Draft) -> Draft:

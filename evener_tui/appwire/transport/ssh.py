@@ -57,9 +57,8 @@ class Remote:
                 ssh.kill()
 
     async def _dial(self, may_prompt: bool) -> StreamClient:
-        from evener_tui.config.keys import secret_variables
+        from evener_tui.config.keys import without_keys_in
 
-        hidden = secret_variables()
         options = [*_KEEP_ALIVE, *_ONLY_OUR_COMMAND, *([] if may_prompt else ["-o", "BatchMode=yes"])]
         pipe = asyncio.subprocess.PIPE
         try:
@@ -69,7 +68,7 @@ class Remote:
                 stdout=pipe,
                 stderr=pipe,
                 limit=ANSWER_LIMIT,
-                env={name: value for name, value in os.environ.items() if name not in hidden},
+                env=without_keys_in(os.environ),
                 start_new_session=not may_prompt,
             )
         except OSError as error:

@@ -17,6 +17,7 @@ from evener_tui.problem import Problem
 from evener_tui.protocol.authoring import SkillText
 from evener_tui.protocol.controls import RESERVED_NAMES
 from evener_tui.protocol.review import Scope
+from evener_tui.system.safe_write import create_file
 
 _NAME = lazy_regex(r"(?=.{1,64}$)[^\W_]+(?:-[^\W_]+)*")
 _BODY = "Replace this with what the model should do: the steps, the exact commands, and how to tell that it is done.\n"
@@ -44,12 +45,7 @@ def create_skill(catalog: Catalog, cwd: Path, scope: Scope, name: str, descripti
     fields = yaml.safe_dump(
         {"name": name, "description": description}, sort_keys=False, allow_unicode=True, width=1 << 20
     )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(f"---\n{fields}---\n{_BODY}")
-    except OSError as error:
-        raise Problem(f"{path} could not be created: {error.strerror}.") from None
+    create_file(path, f"---\n{fields}---\n{_BODY}")
     return path
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from evener_tui.config.folders import state_folder
-from evener_tui.config.keys import secret_variables
+from evener_tui.config.keys import without_keys_in
 from evener_tui.extensions.mcp.entries import Definition, ServerEntry
 from evener_tui.problem import Problem
 from evener_tui.system.safe_write import make_private
@@ -42,8 +42,7 @@ class ServerLaunch:
 def launch_of(entry: ServerEntry, place: SessionPlace) -> ServerLaunch:
     """Raises as `ServerEntry.filled_in` does."""
     definition = entry.filled_in(place.project)
-    hidden = secret_variables()
-    inherited = {name: value for name, value in os.environ.items() if name not in hidden}
+    inherited = without_keys_in(os.environ)
     if not place.trusted:
         outside = (each for each in os.get_exec_path() if os.path.isabs(each))
         inherited["PATH"] = os.pathsep.join(each for each in outside if not _is_inside(each, place.project))

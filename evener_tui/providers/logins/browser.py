@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-from evener_tui.config.keys import secret_variables
+from evener_tui.config.keys import without_keys_in
 
 
 def find_opener() -> str | None:
@@ -23,8 +23,7 @@ def find_opener() -> str | None:
 
 def open_in_browser(opener: str, url: str) -> None:
     """It may fail unseen: the address is always shown too. The browser is the user's, and outlives us."""
-    hidden, nowhere = secret_variables(), subprocess.DEVNULL
-    variables = {name: value for name, value in os.environ.items() if name not in hidden}
+    variables, nowhere = without_keys_in(os.environ), subprocess.DEVNULL
     try:
         process = subprocess.Popen(
             [opener, url], stdin=nowhere, stdout=nowhere, stderr=nowhere, env=variables, start_new_session=True

@@ -189,9 +189,9 @@ def _role(catalog: Catalog, name: str | None) -> Role:
     roles = catalog.roles
     if not name:
         return _GENERAL
-    found = (
-        [roles[name]] if name in roles else [role for role in roles.values() if role.name == f"{role.plugin}:{name}"]
-    ) or [role for role in (roles | {_GENERAL.name: _GENERAL}).values() if name in names_of_role(role.name)]
+    found = [roles[name]] if name in roles else []
+    found = found or [role for role in roles.values() if role.name == f"{role.plugin}:{name}"]
+    found = found or [role for role in (roles | {_GENERAL.name: _GENERAL}).values() if name in names_of_role(role.name)]
     if len(found) != 1:
         raise ToolError(f"`{name}` is not one agent_type. Leave it out, or use one of: {', '.join(roles)}.")
     if found[0].problem:

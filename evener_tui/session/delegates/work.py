@@ -65,7 +65,7 @@ class BackgroundDelegate(Running):
     """A job whose output is its steps. Its report is journalled with its end."""
 
     def __init__(self, parent: Runtime, assignment: Assignment, store: Store) -> None:
-        self._parent, self._result = parent, Result("")
+        self._result = Result("")
         self._trace = trace = Trace(parent, assignment, lambda _: None)
         trace.on_step = lambda line: self._take(f"{line}\n".encode())
 

@@ -23,7 +23,7 @@ from evener_tui.config.folders import state_folder
 from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem, SaveFailed
 from evener_tui.protocol.events import FORMAT_VERSION, Event, SessionStarted
-from evener_tui.system.safe_write import make_private
+from evener_tui.system.safe_write import held_open, make_private
 from evener_tui.text import one_line
 
 
@@ -230,7 +230,8 @@ class Journal:
                 self._lock(os.O_CREAT | os.O_EXCL)
             self._write(data)
             if creating:
-                _sync_folder(self.path.parent)
+                with held_open(self.path.parent) as folder:
+                    os.fsync(folder)
         except (OSError, UnicodeError) as error:
             self._undo(creating)
             cause = error.strerror if isinstance(error, OSError) else "the text is not valid Unicode"
@@ -280,11 +281,3 @@ class NoJournal(Journal):
 
     def append(self, events: Sequence[Event], header: SessionStarted | None = None) -> Transaction:
         return Transaction(events, time.time())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -67,15 +67,7 @@ class FolderControls(ControlGroup):
     async def _edit(self, path: str) -> None:
         conversation = self.conversation
         ref = conversation.ref
-        file = await conversation.call(wire.MEMORY_OPEN, wire.OpenSkill(ref, path, bool(conversation.host)))
-
-        async def save(text: str) -> None:
-            await conversation.call(wire.MEMORY_SAVE, wire.SaveSkill(ref, path, text, file.digest))
-
-        try:
-            await self.external_editor.edit_file(file, save)
-        finally:
-            await self.project.reload(Draft(), only_news=True)
+        await self.external_editor.edit_file(path, wire.MEMORY_OPEN, wire.MEMORY_SAVE, self.project.take_up_changes)
         files = (await conversation.call(wire.MEMORY_LIST, wire.OnThread(ref))).files
         if any(each.path == path and each.state == "untrusted" for each in files):
             self.remarks.say(f"The model gets {self._short(path)} once you /trust this project.")

@@ -197,7 +197,7 @@ class PluginControls(StoreControls):
         if conversation.launching:
             await conversation.preview()
         else:
-            await self.project.reload(Draft(), only_news=True)
+            await self.project.take_up_changes()
 
 
 def _review_parts(review: PluginReview) -> list[Part]:

@@ -104,7 +104,10 @@ class ProjectControls(ControlGroup):
         rows = (await conversation.call(wire.HOOK_LIST, wire.OnThread(conversation.ref))).hooks
         self.dialogs.open(Pager("Hooks", hook_parts(rows)))
 
-    async def reload(self, _: Draft, *, only_news: bool = False) -> None:
+    async def reload(self, _: Draft) -> None:
+        await self.take_up_changes(only_news=False)
+
+    async def take_up_changes(self, *, only_news: bool = True) -> None:
         conversation = self.conversation
         if conversation.courier and not conversation.outage:
             await conversation.courier.bring(to_session=False)  # so that the reload names what is new

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
-from evener_tui.client.draft import Draft
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.catalog import Switch
 from evener_tui.protocol.review import Scope
@@ -101,17 +101,9 @@ class SkillEditing(ControlGroup):
         self.dialogs.open(form)
 
     async def edit(self, name: str, changed: Changed) -> None:
-        conversation = self.conversation
-        file = await conversation.call(wire.SKILL_OPEN, wire.OpenSkill(conversation.ref, name, bool(conversation.host)))
-
-        async def save(text: str) -> None:
-            await conversation.call(wire.SKILL_SAVE, wire.SaveSkill(conversation.ref, name, text, file.digest))
-
-        try:
-            await self.external_editor.edit_file(file, save)
-        finally:
-            await self._reload(name, changed)
+        reload = partial(self._reload, name, changed)
+        await self.external_editor.edit_file(name, wire.SKILL_OPEN, wire.SKILL_SAVE, reload)
 
     async def _reload(self, name: str, changed: Changed) -> None:
-        await self.project.reload(Draft(), only_news=True)
+        await self.project.take_up_changes()
         await changed(name)

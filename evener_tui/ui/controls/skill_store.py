@@ -9,7 +9,6 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from evener_tui.client.draft import Draft
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.review import Scope
@@ -158,7 +157,9 @@ class SkillStoreControls(StoreControls):
             self._confirm(request, review)
         else:
             said = [Text(((each, ""),)) for each in review.unchanged or ["No skill has been added."]]
-            parts = [*_refusals(review), *said] if review.unchanged or not review.refused else _refusals(review)
+            parts = _refusals(review)
+            if review.unchanged or not review.refused:
+                parts += said
             self.dialogs.open(Pager(f"Nothing to {_ACTIONS[request.action][0]}", parts))
 
     def _choose(self, request: wire.ReviewSkills, review: SkillsReview) -> None:
@@ -172,7 +173,10 @@ class SkillStoreControls(StoreControls):
             picker.offer(picks())
 
         def mark_all(_: str) -> None:
-            marked.symmetric_difference_update({each.name for each in review.offers} - marked or set(marked))
+            if len(marked) == len(review.offers):
+                marked.clear()
+            else:
+                marked.update(each.name for each in review.offers)
             picker.offer(picks())
 
         def read(name: str) -> None:
@@ -197,7 +201,7 @@ class SkillStoreControls(StoreControls):
                 picker.closed = True
             done = await self._watching(title, wire.SKILLS_CHANGE, wire.ChangeSkills(request.operation_id, names))
             self.current.transcript.note("skills", " ".join(done.lines))
-            await self.project.reload(Draft(), only_news=True)
+            await self.project.take_up_changes()
             if self._picker:
                 await self._read_list(self._picker)
             if self.changed:
