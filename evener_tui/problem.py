@@ -23,6 +23,10 @@ def failing_as(lead: str) -> Iterator[None]:
         raise Problem(f"{lead}: {error.strerror}.") from None
 
 
+def too_new(path: Path) -> Problem:
+    return Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
+
+
 class SaveFailed(Problem):
     """Nothing was written to the journal, so the same thing can be tried again."""
 

@@ -52,6 +52,12 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: max(0, limit - 1)].rstrip() + "…"
 
 
+def did_you_mean(wanted: str, names: Iterable[str], mark: str = "`") -> str:
+    """A sentence to add to a message, with its leading space, or nothing."""
+    near = near_misses(wanted, names)
+    return f" Did you mean {mark}{near[0]}{mark}?" if near else ""
+
+
 def near_misses(wanted: str, names: Iterable[str]) -> list[str]:
     """Up to three names like `wanted`: substring matches first, then by edit distance."""
     import difflib

@@ -26,7 +26,7 @@ class ApprovalDialog(ChoiceDialog):
     ) -> None:
         """`rules` belong to the question, so that an edit outlives an answer that the session refuses."""
         self._approval = approval = question.approval
-        reason = [Text(((approval.reason, "muted"),))] if approval.reason else []
+        reason = [Text.of(approval.reason, "muted")] if approval.reason else []
         super().__init__(list(exact(approval.title, "bold", (), ())), approval_parts(approval, ()), reason)
         self.title = who_asks(question) or "Approval"
         self._rules, self._answered = rules, answered

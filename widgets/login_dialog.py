@@ -37,11 +37,11 @@ class LoginDialog(Dialog):
             after = "2. Log in, and paste the code that the page shows below."
         self._text = Scrolled(
             [
-                *([Text(((terms, "muted"),))] if terms else []),
-                Text((("1. Open this address in a browser, on any machine. Ctrl+Y copies it.", ""),)),
+                *([Text.of(terms, "muted")] if terms else []),
+                Text.of("1. Open this address in a browser, on any machine. Ctrl+Y copies it."),
                 *exact(url, "code", (), ()),
-                Text(((after, ""),)),
-                Text(((f"If copying fails, `{command}` prints it on one line.", "muted"),)),
+                Text.of(after),
+                Text.of(f"If copying fails, `{command}` prints it on one line.", "muted"),
             ]
         )
 

@@ -17,7 +17,7 @@ import msgspec
 from evener_tui.changes.snapshot import Folder, Snapshot
 from evener_tui.changes.versions import Change, Recording, digest_of
 from evener_tui.config.folders import state_folder
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, too_new
 from evener_tui.system.safe_write import make_private
 
 FORMAT_VERSION = 2
@@ -71,7 +71,7 @@ class Contents:
             with self.transaction() as database:
                 (version,) = database.execute("PRAGMA user_version").fetchone()
                 if version > FORMAT_VERSION:
-                    raise Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
+                    raise too_new(path)
                 if version < FORMAT_VERSION:
                     database.executescript(_SCHEMA)
         except BaseException:

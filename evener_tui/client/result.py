@@ -102,9 +102,7 @@ def result_of(
         session_id=session_id,
         cost_usd=round(sum(costs, 0.0), 8) if len(costs) == len(requests) else None,
         usage=TokenUsage(*(sum(getattr(each, name) for each in usages) for name in TokenUsage.__struct_fields__)),
-        steps=sum(
-            isinstance(each, ev.ModelReplied) or (each.purpose == "turn" and not each.failed) for each in requests
-        ),
+        steps=sum(isinstance(each, ev.ModelReplied) or each.is_step for each in requests),
         seconds=round(seconds, 1),
         denied=tuple(denied),
         files_changed=tuple(sorted(set(files_changed))),

@@ -13,7 +13,7 @@ from evener_tui.config.folders import project_levels
 from evener_tui.config.options import Permissions, SandboxMode
 from evener_tui.problem import Problem
 from evener_tui.system.files import read_toml
-from evener_tui.text import near_misses, one_line
+from evener_tui.text import did_you_mean, one_line
 
 _Size = Annotated[int, msgspec.Meta(gt=0)]
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
@@ -119,7 +119,7 @@ def _unknown_keys(path: Path, table: dict[str, Any], known: msgspec.Struct, pref
     advisories = []
     for key, value in table.items():
         if key not in known.__struct_fields__:
-            guess = "".join(f" Did you mean `{name}`?" for name in near_misses(key, known.__struct_fields__)[:1])
+            guess = did_you_mean(key, known.__struct_fields__)
             advisories.append(f"{path}: the unknown key `{prefix}{key}` is ignored.{guess}")
         elif isinstance(value, dict):
             advisories += _unknown_keys(path, value, getattr(known, key), f"{key}.")

@@ -237,6 +237,10 @@ class UsageRecorded(_Event, frozen=True):
     call_id: str | None = None  # of the `delegate` call that it was made for
     failed: bool = False  # an attempt that brought no reply: it costs money, but is no step
 
+    @property
+    def is_step(self) -> bool:
+        return self.purpose == "turn" and not self.failed
+
 
 class ApprovalRequested(_Event, frozen=True):
     call_id: str

@@ -24,7 +24,7 @@ from evener_tui.problem import Problem
 from evener_tui.providers.endpoint import Endpoint, checked_url
 from evener_tui.providers.key_command import CommandKey
 from evener_tui.providers.logins.saved import active_login
-from evener_tui.text import near_misses, one_line
+from evener_tui.text import did_you_mean, one_line
 
 _HEADER_NAME = lazy_regex(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = lazy_regex(r"[ -~]*")
@@ -195,8 +195,7 @@ def own_url(name: str, table: ProviderTable, preset: Preset) -> str | None:
 
 
 def _unknown(name: str, known: list[str]) -> Problem:
-    close = near_misses(name, known)
-    guess = f" Did you mean {close[0]}?" if close else ""
+    guess = did_you_mean(name, known, mark="")
     return Problem(
         f"There is no provider named `{one_line(name, 80)}`.{guess} A model is PROVIDER/NAME, with one of "
         f"{', '.join(dict.fromkeys(known))}, or a provider that you add to {providers_path()}."

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evener_tui.problem import BadFile, Problem
+from evener_tui.problem import BadFile, Problem, too_new
 from evener_tui.problem import Unreadable as Unreadable
 from evener_tui.system.json_text import BadJson, parse_json
 from evener_tui.system.safe_write import save_file
@@ -146,7 +146,7 @@ def load_record(path: Path, kind: type[R]) -> R:
     try:
         data = path.read_bytes()
         if msgspec.json.decode(data, type=StoredRecord).version > kind().version:
-            raise Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
+            raise too_new(path)
         return msgspec.json.decode(data, type=kind)
     except FileNotFoundError:
         return kind()

@@ -23,14 +23,14 @@ from evener_tui.view.parts import Text
 from evener_tui.widgets.login_dialog import LoginDialog
 from evener_tui.widgets.pager import Pager
 
-Choice = tuple[str, str, Callable[[], None]]  # its name, what it is, and what choosing it does
+LoginStep = tuple[str, str, Callable[[], None]]  # its name, what it is, and what choosing it does
 
 
 class ProviderLogin(ControlGroup):
     clipboard: Clipboard
     added: Callable[[str, Sequence[ModelInfo]], Awaitable[None]]  # given the provider's name and models
 
-    async def choices(self) -> list[Choice]:
+    async def choices(self) -> list[LoginStep]:
         """None on a host that is too old for logins."""
         try:
             return list(self._choices(await self.conversation.call(wire.LOGIN_LIST, wire.Nothing())))
@@ -40,7 +40,7 @@ class ProviderLogin(ControlGroup):
             self.remarks.say(f"For logins, upgrade the evener-tui on {self.conversation.host}.")
             return []
 
-    def _choices(self, logins: Logins) -> Iterator[Choice]:
+    def _choices(self, logins: Logins) -> Iterator[LoginStep]:
         accounts = [each for each in logins.known if each.provider == "chatgpt"]
         for each in accounts:
             about = each.label + (" · in use" if each in logins.active else "")
@@ -106,5 +106,5 @@ class ProviderLogin(ControlGroup):
             await choose_model()
             return
         lines = ("Requests to chatgpt/ models count towards your plan's usage.", MANAGE_USAGE)
-        got_it = ("Got it", lambda: self.typeahead.hold_keys_during(choose_model()))
-        self.dialogs.open(Pager(PLAN_WELCOME, [Text(((each, ""),)) for each in lines], {"enter": got_it}))
+        got_it = self.choice("Got it", choose_model)
+        self.dialogs.open(Pager(PLAN_WELCOME, [Text.of(each) for each in lines], {"enter": got_it}))

@@ -17,12 +17,12 @@ _ROOM_FOR_ALL = 56  # columns
 def cost_parts(report: CostReport, width: int) -> list[Part]:
     total = report.total
     if not total.requests:
-        return [Text((("Nothing has been sent to a model yet.", ""),))]
+        return [Text.of("Nothing has been sent to a model yet.")]
     pattern = _FIGURES if width >= _ROOM_FOR_ALL else _FEWER_FIGURES
     heads = pattern.format("requests", "input", "cached", "output", "cost")
     column = max(8, min(60, width - len(heads)))
     hits = f"{_hit_rate(total)} of the {short_number(total.input_tokens)} input tokens came from the cache."
-    parts: list[Part] = [Text(((hits, ""),)), *(Text(((each, "muted"),)) for each in _caveats(report))]
+    parts: list[Part] = [Text.of(hits), *(Text.of(each, "muted") for each in _caveats(report))]
     for title, rows in (("By model", report.by_model), ("By purpose", report.by_purpose), ("By turn", report.by_turn)):
         parts += [GAP, Clipped((*padded([(title, "heading")], column), (heads, "muted")))]
         for each in rows:

@@ -50,4 +50,4 @@ def hook_parts(rows: Sequence[HookRow]) -> list[Part]:
             state = (_outcome(row.last), "good" if row.last.outcome == "passed" else "warning")
         parts += [GAP, Text(((row.occasion, "bold"), (f" · {row.source}", "muted")))]
         parts += [*exact(row.command, "code", INDENT, (("↪ ", "muted"),)), Text((state,), INDENT)]
-    return parts[1:] or [Text(((_NONE, ""),))]
+    return parts[1:] or [Text.of(_NONE)]

@@ -30,6 +30,10 @@ class Text(NamedTuple):
     rest: Line | None = None
     joins: bool = False  # it is a later piece of a very long line
 
+    @classmethod
+    def of(cls, text: str, role: str = "") -> Text:
+        return cls(((text, role),))
+
 
 class Clipped(NamedTuple):
     """Stays on one line. Where it is too long, `spans` gives way to `end`."""

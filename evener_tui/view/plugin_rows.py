@@ -42,21 +42,21 @@ def plugin_rows(found: PluginList, width: int) -> Iterator[ListRow]:
 
 
 def about_plugin(plugin: PluginRow) -> list[Part]:
-    return [Text(((one_line(plugin.description, 400), ""),))]
+    return [Text.of(one_line(plugin.description, 400))]
 
 
 def about_marketplace(market: MarketplaceRow) -> list[Part]:
     held = f"{counted(market.plugins, 'plugin')} from {market.source}."
     lead = Text(((market.problem, "error") if market.problem else (held, ""),))
-    after = Text((("If you remove it, the plugins that you installed from it stay.", "muted"),))
-    return [lead, *(Text(((each, "warning"),)) for each in market.warnings), after]
+    after = Text.of("If you remove it, the plugins that you installed from it stay.", "muted")
+    return [lead, *(Text.of(each, "warning") for each in market.warnings), after]
 
 
 def review_parts(review: PluginReview, runnables: Iterable[Part]) -> list[Part]:
     """What it can run comes before what it holds, which may fill pages."""
     first, *rest = map(str.strip, review.lines)
-    parts: list[Part] = [Text(((first, "bold"),))]
-    parts += [Text(((line, "warning" if line.startswith("warning:") else ""),)) for line in rest]
+    parts: list[Part] = [Text.of(first, "bold")]
+    parts += [Text.of(line, "warning" if line.startswith("warning:") else "") for line in rest]
     parts += runnables
     if review.contents:
         parts += [GAP, Clipped(((CONTENTS_HEADING, "heading"),))]

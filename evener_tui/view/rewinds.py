@@ -26,7 +26,7 @@ def deletion_question(title: str, saved_copies: int) -> str:
 
 def diff_sections(diffs: Diffs) -> list[list[Part]]:
     """An overview, then a section for each file that has lines to show."""
-    overview: list[Part] = [Text(file_heading(file, "")) for file in diffs.files] or [Text((("No file changed.", ""),))]
+    overview: list[Part] = [Text(file_heading(file, "")) for file in diffs.files] or [Text.of("No file changed.")]
     overview += [Text(((gap, ""),), (("! ", "bold warning"),)) for gap in diffs.gaps]
     shown = (file for file in diffs.files if file.diff)
     return [overview, *([GAP, Text(file_heading(file, "bold")), *whole_diff(file.diff, ())] for file in shown)]

@@ -48,7 +48,7 @@ def server_parts(report: ServerReport) -> list[Part]:
         ("Prompts", prompts),
         ("Resources", resources),
     ):
-        parts += [Text(()), Text(((heading, "bold"),)), *section] if section else []
+        parts += [Text(()), Text.of(heading, "bold"), *section] if section else []
     return parts
 
 

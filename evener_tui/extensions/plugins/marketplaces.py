@@ -13,7 +13,7 @@ from evener_tui.extensions.plugins.sources import Source, folder_inside, parse_s
 from evener_tui.extensions.plugins.transaction import StoreTransaction
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
-from evener_tui.text import near_misses
+from evener_tui.text import did_you_mean
 
 
 def add_marketplace(transaction: StoreTransaction, git: StoreGit, written: Json) -> MarketplaceListing:
@@ -56,7 +56,7 @@ def source_of(name: str) -> Source:
 def _known(name: str) -> Json:
     index = read_marketplaces()
     if name not in index:
-        guess = "".join(f" Did you mean `{near}`?" for near in near_misses(name, index)[:1])
+        guess = did_you_mean(name, index)
         raise Problem(f"No marketplace is called `{name}`.{guess} `evener-tui plugin marketplace add SOURCE` adds one.")
     record: Json = index[name]
     return record

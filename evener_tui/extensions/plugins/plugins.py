@@ -23,7 +23,7 @@ from evener_tui.extensions.runnables import unattended_offers
 from evener_tui.problem import Problem
 from evener_tui.protocol.catalog import Diagnostic
 from evener_tui.system.safe_write import make_private
-from evener_tui.text import near_misses
+from evener_tui.text import did_you_mean
 
 _REVISION = re.compile(r"[0-9a-f]{40,64}(-\d+)?")  # any other folder is not of our making
 
@@ -115,7 +115,7 @@ def _entry(name: str, market: str) -> tuple[ListedPlugin, Path]:
         return listing.entries[name], listing.root
     if problem := next((each for each in listing.problems if each.name == name), None):
         raise Problem(str(problem))
-    guess = "".join(f" Did you mean `{near}`?" for near in near_misses(name, listing.entries)[:1])
+    guess = did_you_mean(name, listing.entries)
     raise Problem(f"`{market}` has no plugin `{name}`.{guess} `evener-tui plugin marketplace browse` lists them.")
 
 
@@ -160,7 +160,7 @@ def installed_key(name: str) -> str:
     if len(found) > 1:
         raise Problem(f"`{name}` could mean {', '.join(found)}. Give the whole name.")
     if not found:
-        guess = "".join(f" Did you mean `{near}`?" for near in near_misses(name, keys)[:1])
+        guess = did_you_mean(name, keys)
         raise Problem(f"`{name}` is not installed.{guess} `evener-tui plugin list` shows what is.")
     return str(found[0])
 

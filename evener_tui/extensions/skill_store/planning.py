@@ -27,7 +27,7 @@ from evener_tui.extensions.skills.shelves import SkillShelf, shelves
 from evener_tui.problem import Problem
 from evener_tui.protocol.methods import ReviewSkills
 from evener_tui.protocol.skill_store import SkillAction, SkillState
-from evener_tui.text import listed, near_misses
+from evener_tui.text import did_you_mean, listed
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _locked_names(given: Sequence[str], entries: dict[str, LockEntry], shelf: Sk
     names = sorted({name if name in entries else folder_name(name) for name in given} or entries)
     for name in names:
         if name not in entries:
-            near = "".join(f" Did you mean {each}?" for each in near_misses(name, entries)[:1])
+            near = did_you_mean(name, entries, mark="")
             raise Problem(f"{name} is not in {shelf.lock}, so it is left alone.{near}")
     return names
 

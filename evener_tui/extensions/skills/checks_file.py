@@ -18,7 +18,7 @@ from evener_tui.protocol.catalog import SkillSource
 from evener_tui.protocol.checks import Check
 from evener_tui.rules.language.rule import Rule, parse_rule
 from evener_tui.system.files import read_optional_text, read_toml
-from evener_tui.text import near_misses, one_line
+from evener_tui.text import did_you_mean, near_misses, one_line
 
 CHECKS_FILE = "checks.toml"
 CHECK_LIMIT = 100  # in one file
@@ -120,7 +120,7 @@ def _rules(key: str, written: Any) -> tuple[str, ...]:
             rule_of(text.replace(SKILL_DIR, "//skill"))
         except Problem as error:
             cause = str(error).partition("cannot be understood: ")[2]
-            near = "".join(f" Did you mean {each}?" for each in near_misses(text, (TESTS, CODE_EDIT))[:1])
+            near = did_you_mean(text, (TESTS, CODE_EDIT), mark="")
             raise BadCheck(key, f"The rule `{one_line(text, 80)}` is wrong: {cause}", f"Correct it.{near}") from None
     return tuple(each.strip() for each in texts)
 

@@ -15,7 +15,7 @@ import msgspec
 from evener_tui.extensions.diagnostics import Findings
 from evener_tui.extensions.skills.contents import SkillContents, list_contents
 from evener_tui.extensions.skills.shelves import LOCK_FILE, SkillShelf, locked_shelf
-from evener_tui.problem import Problem
+from evener_tui.problem import Problem, too_new
 from evener_tui.system.files import read_optional_text, read_toml
 from evener_tui.text import listed
 
@@ -48,7 +48,7 @@ def _parsed(path: Path, text: str) -> Mapping[str, LockEntry]:
         raise Problem(f"{path} has git's conflict markers, from line {line}. {advice}")
     table = read_toml(path)
     if isinstance(version := table.get("version"), int) and version > LOCK_VERSION:
-        raise Problem(f"{path} was written by a newer evener-tui. Upgrade to use it.")
+        raise too_new(path)
     if version != LOCK_VERSION or not table.keys() <= {"version", "skills"}:
         raise Problem(f"{path} must hold `version = {LOCK_VERSION}`, and then the skills under `[skills]`. Restore it.")
     entries, name = {}, "skills"

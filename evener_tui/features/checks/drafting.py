@@ -30,7 +30,7 @@ from evener_tui.protocol.document import render_document
 from evener_tui.protocol.messages import Request, UserMessage
 from evener_tui.session.runtime import Runtime
 from evener_tui.system.safe_write import create_file
-from evener_tui.text import near_misses
+from evener_tui.text import did_you_mean
 
 _HEADING = "# Whether a session did what the skill says. Drafted by a model: correct it as you like.\n"
 _SAFE_TO_REMIND = re.compile(
@@ -89,7 +89,7 @@ def _skill_and_place(environment: Environment, name: str) -> tuple[Skill, Path]:
     """An upgrade would replace a file beside an installed skill, and a locked one would differ from its lock."""
     catalog = environment.catalog
     if len(found := catalog.skills_called(name.removeprefix("/"))) != 1:
-        near = "".join(f" Did you mean {each}?" for each in near_misses(name, catalog.skills)[:1])
+        near = did_you_mean(name, catalog.skills, mark="")
         raise Problem(f"No one skill is called `{name}`.{near}")
     skill = found[0]
     trusted_cwd = environment.cwd if environment.trusted else None

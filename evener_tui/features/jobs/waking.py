@@ -33,7 +33,7 @@ class SinceTheUser(Slice):
             case ev.ModelReplied() | ev.UsageRecorded():
                 self._is_waking = False
                 self.tally.spent.add(event.usage)
-                if isinstance(event, ev.ModelReplied) or (event.purpose == "turn" and not event.failed):
+                if isinstance(event, ev.ModelReplied) or event.is_step:
                     self.tally.steps += 1
             case ev.Rewound():
                 self.was_rewound = True

@@ -260,9 +260,10 @@ def _usage_recorded(state: State, event: ev.UsageRecorded) -> None:
         state.tally.spent.add(event.usage)
     else:
         _spend(state, event.usage)
-    if event.purpose == "turn" and not event.failed:
+    if event.is_step:
         state.tally.steps += 1
-        state.tally.discarded += not event.call_id
+        if not event.call_id:
+            state.tally.discarded += 1
 
 
 @_fold

@@ -48,16 +48,16 @@ class CarryControls(ControlGroup):
 
 
 def _parts(mine: list[Belonging]) -> Iterator[Part]:
-    yield Text((("Later edits and additions follow by themselves. Keys, settings, hooks and servers never go.", ""),))
+    yield Text.of("Later edits and additions follow by themselves. Keys, settings, hooks and servers never go.")
     going = [each for each in mine if not each.stays_because]
     staying = [(each.label, each.stays_because) for each in mine if each.stays_because]
     staying += [
         (f"{name} of {each.label}", f"{why.capitalize()}.") for each in going for name, why in each.left_out.items()
     ]
     if staying:
-        yield from (GAP, Text((("Stays here", "warning"),)))
+        yield from (GAP, Text.of("Stays here", "warning"))
         yield from (Text(((label, "bold"), (f"  {why}", "")), _INDENT) for label, why in staying)
-    yield from (GAP, Text((("Goes" if going else "You have nothing here that could go.", "accent"),)))
+    yield from (GAP, Text.of("Goes" if going else "You have nothing here that could go.", "accent"))
     column = min(30, max((len(each.label) for each in going), default=0))
     for each in going:
         kind = "instructions" if each.kind == "AGENTS.md" else each.kind

@@ -60,8 +60,8 @@ class ContextControls(ControlGroup):
         home = "" if conversation.host else os.path.expanduser("~")
         ledger = ledger_parts(report.ledger, conversation.cwd, home, self.dialogs.width - 4)
         title = f"Context: {short_number(used)} of {short_number(report.window)} tokens"
-        choices = {"r": ("show the next request", lambda: self.typeahead.hold_keys_during(show_request()))}
-        self.dialogs.open(Pager(title, [*parts, GAP, Text(((method, "muted"),)), *ledger], choices))
+        choices = {"r": self.choice("show the next request", show_request)}
+        self.dialogs.open(Pager(title, [*parts, GAP, Text.of(method, "muted"), *ledger], choices))
 
     async def compact(self, instructions: Draft) -> None:
         from evener_tui.widgets.reload_dialog import ReloadDialog

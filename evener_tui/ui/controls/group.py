@@ -34,6 +34,10 @@ class ControlGroup(Struct):
     def common(self) -> Common:
         return self.current, self.dialogs, self.typeahead, self.tasks, self.remarks
 
+    def choice(self, label: str, work: Callable[[], Work]) -> tuple[str, Callable[[], None]]:
+        """For a pager. What is typed during `work` waits for it."""
+        return label, lambda: self.typeahead.hold_keys_during(work())
+
     def action(self, label: str, work: Callable[[str], Work], *, stays: bool = False) -> Action:
         """For a picker. What is typed during `work` waits for it."""
         return Action(label, lambda row: self.typeahead.hold_keys_during(work(row)), stays)

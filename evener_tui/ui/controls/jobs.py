@@ -87,4 +87,4 @@ def _pick(job: JobReport) -> Pick:
 def _parts(output: JobOutput) -> list[Part]:
     remark = output.remark or ("" if output.text else "No output.")
     lines = verbatim(output.text.removesuffix("\n"))
-    return [*lines, Text(((remark, "muted"),))] if remark else [*lines]
+    return [*lines, Text.of(remark, "muted")] if remark else [*lines]

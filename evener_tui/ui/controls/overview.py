@@ -221,8 +221,8 @@ class OverviewControls(ControlGroup):
             self.remarks.say(f"Stopped {_name(row)}.")
 
         jobs = f", with {counted(task.jobs, 'job')}" if task.jobs else ""
-        asked = Text(((f"Stop {_name(row)}{jobs}? Its changes and its conversation are kept.", ""),))
-        confirm = {"ctrl+k": ("stop it", lambda: self.typeahead.hold_keys_during(stop()))}
+        asked = Text.of(f"Stop {_name(row)}{jobs}? Its changes and its conversation are kept.")
+        confirm = {"ctrl+k": self.choice("stop it", stop)}
         self.dialogs.open(Pager("Stop", [asked], confirm))
 
     async def _choose_place(self, _: str) -> None:

@@ -103,7 +103,7 @@ class PluginControls(StoreControls):
         if review.digest:
             self._ask_to_install(review)
         else:
-            self.dialogs.open(Pager(review.id, [Text((("It is installed, and up to date.", ""),))]))
+            self.dialogs.open(Pager(review.id, [Text.of("It is installed, and up to date.")]))
 
     def _ask_to_install(self, review: PluginReview) -> None:
         async def install() -> None:
@@ -126,7 +126,7 @@ class PluginControls(StoreControls):
                     await self._watching(f"Fetching {key}", wire.PLUGIN_REVIEW, wire.ReviewPlugin(key, "upgrade"))
                 )
             except wire.WireError as error:
-                failures.append(Text(((f"{key}: {error}", "warning"),)))
+                failures.append(Text.of(f"{key}: {error}", "warning"))
         if failures:
             self.dialogs.open(Pager("Not upgraded", failures))
         for review in reversed(newer := [each for each in reviews if each.digest]):
@@ -140,7 +140,7 @@ class PluginControls(StoreControls):
             review = await self._watching(plugin.id, wire.PLUGIN_REVIEW, wire.ReviewPlugin(plugin.id, "installed"))
             parts = _review_parts(review)
         except wire.WireError as error:  # a broken one must still be removable
-            parts.append(Text(((str(error), "warning"),)))
+            parts.append(Text.of(str(error), "warning"))
         switch: wire.PluginAction = "enable" if plugin.status == "disabled" else "disable"
         choices: dict[str, Choice] = {
             "u": self._choice("upgrade", partial(self._offer, plugin.id, upgrade=True)),
@@ -152,7 +152,7 @@ class PluginControls(StoreControls):
     def _confirm_removal(self, name: str) -> None:
         text = "Its files are deleted, so no session can load its skills again. Disabling it would keep them."
         yes = self._choice("remove", partial(self._change, "remove", name))
-        self.dialogs.open(Pager(f"Remove {name}?", [Text(((text, ""),))], {"y": yes}))
+        self.dialogs.open(Pager(f"Remove {name}?", [Text.of(text)], {"y": yes}))
 
     def _read_marketplace(self, market: MarketplaceRow) -> None:
         choices: dict[str, Choice] = {
@@ -203,5 +203,5 @@ class PluginControls(StoreControls):
 def _review_parts(review: PluginReview) -> list[Part]:
     has_items = any(line.startswith(" ") for line in review.runnables)
     return review_parts(
-        review, listing(review.runnables) if has_items else (Text(((each, ""),)) for each in review.runnables)
+        review, listing(review.runnables) if has_items else (Text.of(each) for each in review.runnables)
     )

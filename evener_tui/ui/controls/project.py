@@ -47,7 +47,7 @@ class ProjectControls(ControlGroup):
 
         trusted = bool(conversation.status and conversation.status.trusted)
         state = "It is trusted." if trusted else "It is not trusted."
-        parts: list[Part] = [Text(((conversation.cwd, "bold"),)), Text(((f"{state} {_TRUST}", ""),))]
+        parts: list[Part] = [Text.of(conversation.cwd, "bold"), Text.of(f"{state} {_TRUST}")]
         parts += listing(review_lines(review.items, mark_new=trusted))
         parts += listing(review.problems)
         unconfirmed = not all(each.confirmed for each in review.items)
@@ -77,7 +77,7 @@ class ProjectControls(ControlGroup):
         if any(each.confirmed for each in review.items):
             choices["n"] = ("withdraw", lambda: self.tasks.start(set_confirmed(confirmed=False)))
         lead = "These go with you to every project." if review.items else "They run nothing that needs a review."
-        parts = [Text(((lead, ""),)), *listing(review_lines(review.items))]
+        parts = [Text.of(lead), *listing(review_lines(review.items))]
         self.dialogs.open(Pager("Your own plugins and set-up", parts, choices))
 
     async def adopt(self, _: Draft) -> None:
@@ -127,4 +127,4 @@ def listing(lines: Iterable[str]) -> Iterator[Part]:
         elif line.startswith(BULLET):
             yield Text(((line.removeprefix(BULLET), ""),), (("· ", "muted"),))
         else:
-            yield from (GAP, Text(((line, "warning"),)))
+            yield from (GAP, Text.of(line, "warning"))

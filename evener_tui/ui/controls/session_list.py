@@ -87,5 +87,5 @@ class SessionList:
             await self._refresh()
 
         copies = (await self._call(wire.THREAD_GLIMPSE, wire.OnThread(ref))).saved_copies
-        question = Text(((deletion_question(thread.title or thread.id, copies), ""),))
+        question = Text.of(deletion_question(thread.title or thread.id, copies))
         self._dialogs.open(Pager("Delete", [question], {"ctrl+x": ("delete it", lambda: self._hold(delete()))}))

@@ -69,9 +69,9 @@ class SkillEditing(ControlGroup):
             await changed(name)
 
         if not waiting.cancelled:
-            left_out = [Text(((f"Left out: {why}", "warning"),)) for why in draft.dropped]
-            parts = [*verbatim(draft.text.partition("\n\n")[2]), GAP, *left_out, Text(((draft.path, "muted"),))]
-            saving = ("save", lambda: self.typeahead.hold_keys_during(save()))
+            left_out = [Text.of(f"Left out: {why}", "warning") for why in draft.dropped]
+            parts = [*verbatim(draft.text.partition("\n\n")[2]), GAP, *left_out, Text.of(draft.path, "muted")]
+            saving = self.choice("save", save)
             self.dialogs.open(Pager(f"Checks for {name}", parts, {"enter": saving}))
 
     def create(self, changed: Changed) -> None:

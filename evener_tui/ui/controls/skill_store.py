@@ -109,7 +109,7 @@ class SkillStoreControls(StoreControls):
         def choice(label: str, action: SkillAction) -> Choice:
             return label, partial(self._start, action, skill.scope, [skill.name])
 
-        parts = [Text(((f"From {origin_of(skill)}", ""),)), Text(((state_of(skill), "warning"),))]
+        parts = [Text.of(f"From {origin_of(skill)}"), Text.of(state_of(skill), "warning")]
         choices = {"u": choice("update", "update"), "r": choice("remove", "remove")}
         choices["k"] = choice("keep as my own", "unlock")
         if skill.state in ("missing", "outdated"):
@@ -156,7 +156,7 @@ class SkillStoreControls(StoreControls):
         elif review.offers:
             self._confirm(request, review)
         else:
-            said = [Text(((each, ""),)) for each in review.unchanged or ["No skill has been added."]]
+            said = [Text.of(each) for each in review.unchanged or ["No skill has been added."]]
             parts = _refusals(review)
             if review.unchanged or not review.refused:
                 parts += said
@@ -209,7 +209,7 @@ class SkillStoreControls(StoreControls):
 
         verb, effect = _ACTIONS[request.action]
         title = f"{verb.capitalize()} {names[0] if len(names) == 1 else counted(len(names), 'skill')}"
-        parts = [Text(((f"{effect.format(review.folder)} {review.note}", "muted"),)), *_refusals(review)]
+        parts = [Text.of(f"{effect.format(review.folder)} {review.note}", "muted"), *_refusals(review)]
         parts += [part for each in review.offers for part in (GAP, *offer_parts(each))]
         self.dialogs.open(Pager(f"{title}?", parts, {"y": (verb, lambda: self.tasks.start(change()))}))
 

@@ -74,7 +74,7 @@ class WorktreeControls(ControlGroup):
             self.dialogs.open(Pager(title, _listed(advice, preview.conflicts)))
         elif preview.diffs.files:
             first, *others = await asyncio.to_thread(diff_sections, preview.diffs)
-            go = {"enter": ("undo" if undo else "apply", lambda: self.typeahead.hold_keys_during(apply()))}
+            go = {"enter": self.choice("undo" if undo else "apply", apply)}
             self.dialogs.open(Pager(preview.summary, first, go, files=others))
         else:
             await apply()
@@ -90,7 +90,7 @@ class WorktreeControls(ControlGroup):
         if not work:
             await remove()
             return
-        go = {"ctrl+d": ("save it under a ref, and remove", lambda: self.typeahead.hold_keys_during(remove()))}
+        go = {"ctrl+d": self.choice("save it under a ref, and remove", remove)}
         self.dialogs.open(Pager(f"{name} was not removed", _listed("It holds work that is nowhere else:", work), go))
 
     def _report(self, lines: Sequence[str]) -> None:
@@ -100,4 +100,4 @@ class WorktreeControls(ControlGroup):
 
 
 def _listed(lead: str, lines: Sequence[str]) -> list[Part]:
-    return [Text(((lead, ""),)), GAP, *(Text(((line, ""),), (("  ", ""),)) for line in lines)]
+    return [Text.of(lead), GAP, *(Text(((line, ""),), (("  ", ""),)) for line in lines)]
