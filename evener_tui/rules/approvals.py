@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -101,9 +102,12 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
         return replace(approval, reason=f"No rule can allow it, because it has {runs.doubt}.")
     if credential := credential_shown(runs, rules):
         return replace(approval, reason=f"It may show the credentials in {shown(credential.path)}.")
-    if barred := next((each for each in runs.redirects if not allowance(each, rules, mode)), None):
-        verb = "writes" if isinstance(barred, Writes) else "reads"
-        approval = replace(approval, reason=f"A redirect {verb} {shown(barred.path)}.")
+    if barred := [each for each in runs.redirects if not allowance(each, rules, mode)]:
+        verb = "writes" if isinstance(barred[0], Writes) else "reads"
+        approval = replace(approval, reason=f"A redirect {verb} {shown(barred[0].path)}.")
+    for_files = [approval_for(each, rules, mode).rules for each in barred]
+    if not all(for_files) or (barred and leaves_sandbox(runs, mode)):  # no rule would spare the question
+        return approval
     missing = [part for part in runs.parts if not part_allowance(part, rules, mode)]
     if word := next(filter(None, (other_work(part, rules) for part in missing)), ""):
         approval = replace(approval, reason=f"With {shown(word)}, it does more than its usual work.")
@@ -112,7 +116,9 @@ def _to_run(runs: Runs, rules: Rules, mode: Permissions) -> Approval:
     # A filter's flags differ each time, so a rule for `tail -5` would not spare the next question.
     offered = _valid(READ_ONLY_RULE if only_reads(part, rules) else _narrow_rule(part, rules) for part in missing)
     exact = [text for text in offered if text != READ_ONLY_RULE and not text.endswith(" *)")]
-    return approval if len(exact) > _MOST_EXACT_RULES else replace(approval, rules=offered)
+    if len(exact) > _MOST_EXACT_RULES or (missing and not offered):
+        return approval
+    return replace(approval, rules=_valid(chain(offered, *for_files)))
 
 
 def _narrow_rule(part: Part, rules: Rules) -> str:

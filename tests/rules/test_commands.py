@@ -188,11 +188,18 @@ def test_plan_mode_and_redirects(project):
         ("git commit -m x && git push", ("Bash(git commit *)", "Bash(git push)")),
         ("./calc '2 * \"a\"'", ('Bash(./calc "2 \\* \\"a\\"")',)),
         ("A=b npm run dev", ("Bash(A=b npm run dev *)",)),
+        ("echo x > file", ("ReadOnlyCommands", "Edit(/file)")),
+        ("pytest > logs/a 2> logs/b", ("Bash(pytest *)", "Edit(/logs/**)")),
     ],
 )
 def test_an_offered_rule_is_narrow_and_spares_the_question(project, command, offered):
     assert verdict(project, command).approvals[0].rules == offered
     assert outcome(project, command, allow=offered) == "runs"
+
+
+@pytest.mark.parametrize("command", ["echo x > ../beside", "pytest > .git/config", "python -c 1 > file"])
+def test_no_rule_is_offered_for_a_redirect_unless_it_spares_the_question(project, command):
+    assert verdict(project, command).approvals[0].rules == ()
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def _allowing(offered: list[str], effects: Sequence[Effect], judge: Judge) -> tu
 
 
 def _for_paths(effects: Sequence[Effect]) -> Iterator[str]:
-    """No question offers a rule for a redirect, a protected path or one outside the project."""
+    """No question offers a rule for a protected path, or to write outside the project."""
     for effect in effects:
         if isinstance(effect, Runs):
             yield from _for_paths([*effect.redirects, *effect.shown])
