@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from evener_tui.config.keys import configured_keys, key_files
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.system.credentials import credential_places
 from evener_tui.system.secret_files import FoundSecrets, Watch, read_secrets
 from evener_tui.system.secret_patterns import Secret, private_key_lines, secrets_in_variable
@@ -42,12 +43,13 @@ class _Known:
             self._secrets = self._secrets.with_more(secrets)
             return self._secrets
 
-    def look(self, project: Path, first_places: int | None) -> None:
+    def look(self, projects: set[Path], first_places: int | None) -> None:
         with self._looking:
             found = FoundSecrets(_in_environment(), self._examples)
-            found.examples.update(project.parts)  # or every path would be garbled
             self._credentials.look(found, first_places)
-            self._projects.setdefault(project, Watch([str(project)], PROJECT_FOLDERS)).look(found, first_places)
+            for project in sorted(projects):
+                found.examples.update(project.parts)  # or every path would be garbled
+                self._projects.setdefault(project, Watch([str(project)], PROJECT_FOLDERS)).look(found, first_places)
             self._add_unless_examples(found.secrets)
 
     def look_at(self, paths: Iterable[Path]) -> None:
@@ -96,12 +98,12 @@ def add_secrets(secrets: Iterable[Secret]) -> None:
     _the_known().add(secrets)
 
 
-def find_secrets(project: Path, *, quickly: bool = False) -> None:
-    """Takes in what is new in the environment, the user's credentials and the project. Blocks.
+def find_secrets(project: Path, added_folders: Iterable[Path] = (), *, quickly: bool = False) -> None:
+    """Takes in what is new in the environment, the user's credentials, these folders and a worktree's checkout. Blocks.
 
-    `quickly` looks only at the top of the project, and at the files that are known.
+    `quickly` looks only at the top of each folder, and at the files that are known.
     """
-    _the_known().look(project, _QUICK_LOOK if quickly else None)
+    _the_known().look({project, checkout_of(project), *added_folders}, _QUICK_LOOK if quickly else None)
 
 
 def find_secrets_in(*paths: Path) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evener_tui.config.secrets import hide
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.extensions.lint.survey import Survey
 from evener_tui.extensions.plugins.sources import Source
 from evener_tui.extensions.roots import Root, skill_roots
@@ -56,7 +57,7 @@ def added_skills(cwd: Path) -> AddedSkills:
 
 def review(plan: SkillPlan, cwd: Path, tokens: Callable[[str], int], differ: Differ) -> SkillsReview:
     """`tokens` estimates the size of a text, and `differ` makes a file's unified diff."""
-    roots = [root for root in skill_roots(cwd, (), ()) if root.path != plan.shelf.folder]
+    roots = [root for root in skill_roots(checkout_of(cwd), (), ()) if root.path != plan.shelf.folder]
     others = {each.info.name: each for each in read_skills(roots, [])} if plan.action == "add" else {}
     offers, room, note = [], _SHOWN_BYTES, ""
     for step in plan.steps:

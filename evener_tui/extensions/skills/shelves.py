@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from evener_tui.config.folders import config_folder, project_levels, user_skills_folder
+from evener_tui.config.worktrees import checkout_of
 from evener_tui.protocol.review import Scope
 
 LOCK_FILE = "skills.lock"
@@ -34,8 +35,8 @@ def shelf_at(top: Path) -> SkillShelf:
 
 
 def shelves(cwd: Path) -> tuple[SkillShelf, SkillShelf]:
-    """The project's, and the user's."""
-    return shelf_at(project_levels(cwd)[0]), user_shelf()
+    """The project's, and the user's. A session in a worktree has its checkout's skills."""
+    return shelf_at(project_levels(checkout_of(cwd))[0]), user_shelf()
 
 
 def locked_shelf(skill_file: str) -> SkillShelf | None:

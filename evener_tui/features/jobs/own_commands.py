@@ -24,7 +24,7 @@ async def run_for_user(runtime: Runtime, mutation_id: str, line: str, *, private
     if not line.strip() or "\0" in line:
         raise Problem("A command must not be empty or hold a NUL character.")
     jobs, workspace = runtime.jobs, runtime.workspace
-    await asyncio.to_thread(find_secrets, workspace.project)
+    await asyncio.to_thread(find_secrets, workspace.project, workspace.added_folders)
     aliases = runtime.features.get(JobsFeature).aliases
     if not await aliases.read(workspace.outside_auto()):
         runtime.commit(ev.Notice("aliases_late", _ALIASES_LATE, "info"))

@@ -17,7 +17,7 @@ from evener_tui.session.store.listing import list_sessions
 _FOR_THE_MODEL = (
     "[You work in a git worktree of your own. The user's checkout is {checkout}: skills and instructions may be read "
     "from there, but change nothing in it. The user will bring your changes there, committed or not. Ignored files, "
-    "such as installed dependencies, may be missing here.]"
+    "such as installed dependencies, may be missing here. Do not use `git stash`: the user and other tasks share it.]"
 )
 
 

@@ -67,7 +67,7 @@ async def _prepared(runtime: Runtime, pending: PendingInput, steering: bool) -> 
             raise InputRefused("uncertain_expansion", UNCERTAIN.format(name=name))
     # Every name resolves, and every skill and file is read, before any shell runs.
     config = runtime.config
-    await asyncio.to_thread(find_secrets, config.workspace.project)
+    await asyncio.to_thread(find_secrets, config.workspace.project, config.workspace.added_folders)
     catalog = config.environment.catalog
     for feature in runtime.features:
         catalog = await feature.catalog_for(pending.items, catalog)

@@ -155,7 +155,8 @@ class Pipeline:
             run = partial(watcher.around, plan.effects, run)
         result = await self._or_failure(run())
         if secrets.may_bring_more(plan.effects):
-            await asyncio.to_thread(find_secrets, self._runtime.workspace.project, quickly=True)
+            workspace = self._runtime.workspace
+            await asyncio.to_thread(find_secrets, workspace.project, workspace.added_folders, quickly=True)
         return replace(result, allowed_by=self._allowed_by) if self._allowed_by else result
 
     @property

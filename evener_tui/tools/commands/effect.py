@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from evener_tui.config.worktrees import worktree_at
 from evener_tui.rules.effects import Part, Reads, Runs, Writes
 from evener_tui.rules.shell.git import git_command
 from evener_tui.rules.shell.grammar import NESTING_LIMIT, WORD_LIMIT, Script, SimpleCommand, Word, parse
@@ -123,6 +124,8 @@ class _Examination:
             self._script.doubts("a cd whose folder is not known")
         if command.inputs and takes_a_script(own):
             self._script.doubts("a script in a here-document")
+        if self._changes_shared_stash(own):
+            self._script.doubts("a change to the stash, which the checkout and all its worktrees share")
         self._note_redirects(command)
         reading = None if program.variable else _reading(own)
         reads = self._reads(reading) if reading else None
@@ -153,6 +156,11 @@ class _Examination:
         if not (git and git.writes_repository):
             return False
         return any(paths.in_repository(each.path) for each in paths.reads(git.folder))
+
+    def _changes_shared_stash(self, words: Sequence[str]) -> bool:
+        """A task's `git stash pop` takes the latest entry, which may be the user's or another task's."""
+        git = git_command(words)
+        return bool(git and git.name == "stash" and self._writes_git(words) and worktree_at(self._workspace.project))
 
     def _plainly(self, words: Sequence[str], written: Sequence[str]) -> tuple[str, ...]:
         """`written`, less `--no-pager` and a `-C` that stays in the project's own repository."""

@@ -56,3 +56,9 @@ async def test_what_cannot_be_added_is_refused_with_the_reason(project, home):
             with pytest.raises(wire.WireError, match=why):
                 await agent.call(wire.FOLDER_ADD, name=name)
         assert agent.setup.options.added_dirs == ()
+
+
+async def test_its_secrets_are_hidden_like_the_projects(auto, library):
+    write(library / "deploy/.env", "LIBRARY_TOKEN=tok_9f8e7d6c5b4a39281706\n")
+    await auto.agent.call(wire.FOLDER_ADD, name=str(library))
+    assert await auto.run(f"grep -rh TOKEN {library}") == "LIBRARY_TOKEN=[secret hidden: LIBRARY_TOKEN]"

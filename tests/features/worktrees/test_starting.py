@@ -200,3 +200,25 @@ async def test_a_wide_allow_rule_does_not_open_the_state_folder_around_it(checko
         agent.replies(calls("write_file", file_path=str(state_folder() / "rules.json"), content="{}"))
         await agent.send("go")
         assert agent.status.question
+
+
+async def test_the_secrets_that_stayed_in_the_checkout_are_hidden(checkout):
+    write(checkout / ".env", "SHOP_TOKEN=tok_9f8e7d6c5b4a39281706\n")
+    async with running(checkout, worktree="fix", permissions="allow-all") as agent:
+        assert await Confined(agent).run(f"grep -rh SHOP_TOKEN {checkout}") == "SHOP_TOKEN=[secret hidden: SHOP_TOKEN]"
+
+
+async def test_a_rule_for_the_stash_does_not_let_a_task_take_the_users(checkout):
+    write(checkout / "a.txt", "mine")
+    git(checkout, "stash")
+    async with running(checkout, worktree="fix", permissions="ask", allow=("Bash(git stash *)",)) as agent:
+        assert "stash@{0}" in await Confined(agent).run("git stash list")
+        assert "worktrees share" in (await Confined(agent).asks("git stash; git stash pop")).reason
+
+
+def test_a_skill_that_is_added_there_goes_where_its_sessions_look(checkout, task, tmp_path):
+    write_skill(tmp_path / "source", "tidy", "Be tidy.\n")
+    assert main(["skill", "add", str(tmp_path / "source/tidy"), "--yes", "--dir", str(task)]) == 0
+    code, requests = run_headless(task, "done", "--skill", "tidy")
+    assert (code, skills_in(requests[0])) == (0, [("tidy", "Be tidy.\n")])
+    assert (checkout / ".evener/skills.lock").exists()
