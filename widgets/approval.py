@@ -11,11 +11,10 @@ from evener_tui.view.keys import Key
 from evener_tui.view.parts import Text, exact, lines_of
 from evener_tui.view.styled import Line, window
 from evener_tui.widgets.choices import Choice, ChoiceDialog
-from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Field
+from evener_tui.widgets.dialog import CLOSING_KEYS, FIELD_STEPS, Field
 
 _RULE = "Rule: "
 _MOST_RULE_ROWS = 3
-_STEPS = STEPS | {"tab": 1, "shift+tab": -1}
 
 
 class ApprovalDialog(ChoiceDialog):
@@ -65,8 +64,8 @@ class ApprovalDialog(ChoiceDialog):
             super().press(key)
         elif key.name in (*CLOSING_KEYS, "enter"):
             self._editing = None
-        elif key.name in _STEPS:
-            self._editing = (self._editing + _STEPS[key.name]) % len(self._rules)
+        elif key.name in FIELD_STEPS:
+            self._editing = (self._editing + FIELD_STEPS[key.name]) % len(self._rules)
         else:
             self._rules[self._editing].press(key)
 

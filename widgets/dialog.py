@@ -12,6 +12,7 @@ from evener_tui.widgets.lines import LinesWidget
 
 CLOSING_KEYS = ("escape", "ctrl+c")
 STEPS = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
+FIELD_STEPS = STEPS | {"tab": 1, "shift+tab": -1}
 PAGES = {"pageup": -1, "pagedown": 1}
 
 

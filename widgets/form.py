@@ -8,9 +8,8 @@ from typing import NamedTuple
 from evener_tui.text import counted
 from evener_tui.view.keys import EDITING_ACTIONS, Key
 from evener_tui.view.styled import Line, fit, wrap
-from evener_tui.widgets.dialog import CLOSING_KEYS, STEPS, Dialog, Field
+from evener_tui.widgets.dialog import CLOSING_KEYS, FIELD_STEPS, Dialog, Field
 
-_STEPS = STEPS | {"tab": 1, "shift+tab": -1}
 _DOTS = 24
 
 
@@ -72,8 +71,8 @@ class Form(Dialog):
             self.closed = True
         elif key.name == "enter":
             self._submit()
-        elif key.name in _STEPS:
-            self._at = (self._at + _STEPS[key.name]) % len(self._rows)
+        elif key.name in FIELD_STEPS:
+            self._at = (self._at + FIELD_STEPS[key.name]) % len(self._rows)
         else:
             self._rows[self._at].field.press(key)
 

@@ -42,7 +42,12 @@ class Scrolled:
         """To the start of the next section, or of the one before the top row."""
         if rows := self._viewport.rows():
             top = rows[0][0]
-            self._viewport.top = RowPlace(max(0, top.entry + (1 if direction > 0 else -(top == RowPlace(top.entry)))))
+            if direction > 0:
+                self._viewport.top = RowPlace(top.entry + 1)
+            elif top == RowPlace(top.entry):
+                self._viewport.top = RowPlace(max(0, top.entry - 1))
+            else:
+                self._viewport.top = RowPlace(top.entry)
 
     def press(self, key: Key) -> None:
         viewport = self._viewport

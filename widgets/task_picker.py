@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from evener_tui.client.overview import HostTrouble, PlacedTask
-from evener_tui.view.keys import spelled
 from evener_tui.view.styled import Line, fit, highlighted, padded, plain, width_of, window, wrap
 from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place
 from evener_tui.widgets.picker import Action, Pick, Picker
@@ -32,9 +31,6 @@ class TaskPicker(Picker):
             self.rows[value] = row
             picks.append(Pick(value, (), words))
         self.offer(picks)
-
-    def keys(self) -> str:
-        return " · ".join(f"{spelled(key)} {action.label}" for key, action in self._actions.items()) + " · Esc close"
 
     def body(self, width: int, height: int) -> list[Line]:
         self._page = room = max(1, min(len(self._picks), (height - 1) // 2))

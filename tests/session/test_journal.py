@@ -158,15 +158,15 @@ def test_a_journal_that_was_deleted_while_open_acknowledges_nothing():
     journal.close()
 
 
-def test_the_listing_passes_over_what_is_no_session_and_a_copy_is_a_session_of_its_own():
-    saved()
+def test_the_listing_passes_over_what_is_no_session_and_a_copy_is_a_session_of_its_own(project):
+    saved(cwd=str(project))
     path = journal_path("abc")
     os.utime(path, (1, 1))
     write(journal_path("empty"), "")
     write(journal_path("torn"), path.read_bytes().partition(b"\n")[0])
     shutil.copy(path, sessions_folder() / "abc (1).jsonl")
     journal_path("link").symlink_to("nowhere")
-    assert [each.id for each in list_sessions()] == [latest_session(Path("/project"))] == [find_session("a")] == ["abc"]
+    assert [each.id for each in list_sessions()] == [latest_session(project)] == [find_session("a")] == ["abc"]
 
     shutil.copy(path, journal_path("abc-copy"))
     assert opened("abc-copy").header.session_id == "abc-copy"

@@ -169,16 +169,14 @@ class Courier:
         if selections is not None and sum(each.parcel.size for each in stale) > SMALL:
             now = [each for each in stale if each.info is None or each.name in selections]
         if now and is_awaited:
-            self.waiting_for = (
-                listed([each.label for each in now if each.name in (selections or ())], 2) or "your files"
-            )
+            selected = [each.label for each in now if each.name in (selections or ())]
+            self.waiting_for = listed(selected, 2) or "your files"
             self._changed()
         await Transfer(self._client, self.laptop).send(now)
         others: tuple[str, ...] = ()
         if ref:
-            others = (
-                await self._client.call(wire.CARRY_USE, wire.UseCarried(ref, self.laptop, selections or {}))
-            ).lines
+            using = wire.UseCarried(ref, self.laptop, selections or {})
+            others = (await self._client.call(wire.CARRY_USE, using)).lines
         self._settled = goal if len(now) == len(stale) else None
         return others
 

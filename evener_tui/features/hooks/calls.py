@@ -203,10 +203,8 @@ def _all(by_form: Sequence[tuple[ToolForm, list[T]]]) -> list[T]:
 
 def _is_about(rule: Rule, form: ToolForm, effects: Sequence[Effect], workspace: Workspace) -> bool:
     """As for an ask rule. A command is examined again, since that goes only as far as the rules need."""
-    rules, with_rule = (
-        RuleList((rule,), workspace.cwd, workspace.project),
-        replace(workspace, rules=(rule,)),
-    )
+    rules = RuleList((rule,), workspace.cwd, workspace.project)
+    with_rule = replace(workspace, rules=(rule,))
     commands = [running(with_rule, each.command) for each in effects if isinstance(each, Runs)]
     unknown = any(each.cut_short for each in commands)
     return bool(unknown or rules.on_tool(form.call.name) or any(map(rules.restricting, commands or effects)))

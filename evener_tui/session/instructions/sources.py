@@ -113,11 +113,8 @@ def edited_skills(skills: Iterable[SkillVersion], catalog: Catalog) -> tuple[tup
     """For `/reload`: the skills to send again, and what to tell the user. A skill is never moved to another file."""
     edited, said = [], []
     for skill in skills:
-        name, winner, digest = (
-            skill.source.name,
-            catalog.skills.get(skill.source.name),
-            _digest_on_disk(skill.source.path),
-        )
+        name, digest = skill.source.name, _digest_on_disk(skill.source.path)
+        winner = catalog.skills.get(name)
         if digest and digest != skill.file_digest:
             edited.append(name)
             said.append(f"skill {name} was edited (the next request has its new text)")

@@ -47,10 +47,8 @@ class Tally(Struct):
 
     def is_progress(self, call: ToolCall, result: Result) -> bool:
         """Notes a result. A new one is progress if the call succeeded, or has given another before."""
-        earlier, digest = (
-            self._results[hash((call.name, call.arguments))],
-            hash((_DURATION.sub("", result.text), result.images)),
-        )
+        earlier = self._results[hash((call.name, call.arguments))]
+        digest = hash((_DURATION.sub("", result.text), result.images))
         progress = digest not in earlier and (bool(earlier) or not result.is_error)
         earlier.add(digest)
         if progress:

@@ -53,10 +53,8 @@ def control_table(
 ) -> dict[str, RunControl]:
     """The groups that keys also use are given. The others are made here."""
     project, status = ProjectControls(*common), StatusControls(*common)
-    context, model = (
-        ContextControls(*common, clipboard, queue.outbox),
-        ModelControls(*common, switcher, keys, clipboard),
-    )
+    context = ContextControls(*common, clipboard, queue.outbox)
+    model = ModelControls(*common, switcher, keys, clipboard)
     launcher, sessions = Launcher(*common, switcher), SessionControls(*common, switcher)
     rewind = RewindControls(*common, queue.editor, queue.unsent)
 
