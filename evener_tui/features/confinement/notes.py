@@ -16,6 +16,7 @@ from evener_tui.text import listed
 
 _READ_ONLY = lazy_regex(r"read-only file ?system|\bEROFS\b|device or resource busy|\bEBUSY\b|readonly database", re.I)
 _GIT_LOCK = lazy_regex(r"\.git/\S*\.lock|could not (lock|write) config file")
+_GIT_ON_MASK = lazy_regex(r"^error: (.+): (?:unsupported file type|can only add regular files)", re.M)
 _NO_NETWORK = lazy_regex(
     r"could not resolve (host|proxy)|failure in name resolution|network is unreachable|\bEAI_AGAIN\b|\bENETUNREACH\b"
     r"|connection refused|\bECONNREFUSED\b|(failed|couldn't|could not|cannot) (to )?connect|denied \(publickey",
@@ -33,6 +34,11 @@ _HOW_TO_ASK = "If it must, run it again with outside_sandbox: true and a reason,
 
 def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -> list[str]:
     text, found = result.text, []
+    if not left_behind and (masked := _GIT_ON_MASK.search(text)):
+        return [  # with no hint of leaving the sandbox, which would open the file
+            f"The sandbox may have closed {masked[1]}, which git then takes for changed. "
+            "Name the paths that you mean, or exclude that one with ':!PATH'."
+        ]
     if left_behind:
         found.append(
             f"The sandbox kept git from writing {listed(left_behind)}. That still has its earlier content, "

@@ -106,6 +106,19 @@ async def test_git_behind_a_script_is_told_why_it_fails_and_a_scratch_repository
     assert "first" in await auto.run("cd /tmp && git init -q && git commit --allow-empty -m first")
 
 
+async def test_git_that_trips_over_a_denied_file_is_told_a_way_round_that_works(repository):
+    write(repository / ".env", "A=1\n")
+    commit_all(repository)
+    async with running(repository, permissions="auto", allow=("Bash(git *)",), deny=("Read(.env)",)) as agent:
+        auto = Confined(agent)
+        await auto.run("echo two >> a.py")
+        for command in ("git diff", "git add -A"):
+            assert "may have closed .env" in await auto.run(command)
+        assert "+two" in await auto.run("git diff -- . ':!.env'")
+        await auto.run("git add -A -- . ':!.env' && git commit -m second")
+    assert git(repository, "show", "--format=", "--name-only") == b"a.py\n"
+
+
 async def test_a_linked_worktree_writes_its_repository_only_for_a_git_write(repository, tmp_path):
     git(repository, "worktree", "add", "-q", str(tree := tmp_path / "tree"))
     async with running(tree, permissions="auto", allow=("Bash(git commit *)",)) as agent:
