@@ -25,11 +25,18 @@ def test_the_readmes_first_skill_works_as_written(project, monkeypatch, capsys):
     assert "standup delivered whole" in capsys.readouterr().err
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere_and_every_page_is_listed(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
     targets = [target for target in re.findall(r"\]\(([^)#]+)", prose) if "://" not in target]
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    sections = re.findall(r"\]\(([^)#:]*)#([^)]+)\)", prose)
+    assert [each for file, each in sections if each not in anchors(page.parent / (file or page.name))] == []
     assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
 
 
