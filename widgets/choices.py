@@ -10,7 +10,7 @@ from evener_tui.client.draft import Draft
 from evener_tui.view.exact import revealed
 from evener_tui.view.keys import Key
 from evener_tui.view.parts import Part
-from evener_tui.view.styled import Line, fit, highlighted, width_of, window
+from evener_tui.view.styled import Line, fit, highlighted, window
 from evener_tui.widgets.dialog import CLOSING_KEYS, PAGES, STEPS, Dialog, Field
 from evener_tui.widgets.pager import Scrolled
 
@@ -27,8 +27,10 @@ class Choice(NamedTuple):
 def _row(choice: Choice, width: int) -> Line:
     """How long a choice lasts is what tells it from the next, so that is the last to be cut."""
     what, *lasting = _LASTING.split(choice.label)
-    end = fit([("".join(lasting), "")], width - len("a  Al…"))
-    return fit([(choice.key, "key"), *revealed([(f"  {what}", "")])], width - width_of(end)) + end
+    end = "".join(lasting)
+    if end and len(what) > (room := width - len(f"a  {end}")):
+        what = what[: max(room, len("Allow "))].rpartition(" ")[0] + "…"
+    return fit([(choice.key, "key"), *revealed([(f"  {what}{end}", "")])], width)
 
 
 class ChoiceDialog(Dialog):
