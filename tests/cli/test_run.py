@@ -366,5 +366,5 @@ def test_a_plan_is_never_accepted_with_nobody_there(run, stub, project):
 
 def test_resume_without_an_id_says_where_to_choose_one(capsys):
     with pytest.raises(SystemExit):
-        parse(["--resume"])
-    assert "type /resume" in capsys.readouterr().err
+        parse(["run", "--resume"])
+    assert "`evener-tui sessions` lists them" in capsys.readouterr().err

@@ -87,7 +87,8 @@ def test_with_host_a_job_outlives_the_link_and_quitting_leaves_no_process(sshd, 
         terminal.wait_for("reconnecting")
         sshd.down = False
         terminal.wait_until(lambda: "reconnecting" not in terminal.text)
-        terminal.play(("/jobs\r", "1   running"), ("\r", "│ 42"), ("q\x03!ls skills\r", "│ remote-only"))
+        terminal.play(("/jobs\r", "1   running"), ("\r", "│ 42   "))
+        terminal.play(("q\x03!ls skills\r", "│ remote-only"))
         terminal.play(("/quit\r", "Stopped 1 job."))
         assert terminal.wait_for_exit() == 0
     psutil.wait_procs(processes_of(sshd.home), 20)
