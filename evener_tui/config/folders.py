@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -17,6 +18,12 @@ def config_folder() -> Path:
 
 
 def state_folder() -> Path:
+    return _state_folder(os.environ.get("HOME"), os.environ.get("XDG_STATE_HOME"))
+
+
+@cache
+def _state_folder(*_variables: str | None) -> Path:
+    """Each step asks many times, so it is worked out once for the values that it depends on."""
     return platformdirs.user_state_path(_APP)
 
 

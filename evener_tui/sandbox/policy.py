@@ -20,7 +20,7 @@ from evener_tui.sandbox.git_settings import git_settings
 from evener_tui.sandbox.provisions import Provisions
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
-from evener_tui.system.paths import real
+from evener_tui.system.paths import real, real_names
 
 Access = Literal["none", "read", "write"]
 Denied = tuple[tuple[Access, frozenset[Path]], ...]  # what is left of access to these paths, the widest first
@@ -63,7 +63,7 @@ def standing_roots(workspace: Workspace) -> list[Path]:
     """What can be read without asking, beside the project."""
     project = real(workspace.project)
     # One in the project is readable as it is, and a clone could make it a link to anywhere.
-    skills = [root for root in workspace.skill_roots if project not in map(real, root.parents)]
+    skills = [root for root in workspace.skill_roots if str(project) not in real_names(root.parents)]
     always = [folders.user_skills_folder(), folders.plugin_store(), *workspace.readable_roots, *workspace.open_folders]
     return always if workspace.sandbox == "restricted" else [*always, *skills]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from pathlib import Path
 
 _IN_HOME = (
@@ -16,11 +17,15 @@ _IN_CONFIG = ("gh", "glab-cli", "gcloud", "op", "rclone", "sops", "git/credentia
 
 def credential_places() -> list[Path]:
     """Files and folders, which need not exist. The sandbox closes them, and the secrets in them are hidden."""
-    home = Path.home()
+    return [*_places(Path.home(), os.environ.get("XDG_CONFIG_HOME", ""), os.environ.get("CLAUDE_CONFIG_DIR", ""))]
+
+
+@cache
+def _places(home: Path, moved_config: str, claude: str) -> tuple[Path, ...]:
     places = [home / name for name in _IN_HOME]
-    for config in dict.fromkeys((str(home / ".config"), os.environ.get("XDG_CONFIG_HOME", ""))):
+    for config in dict.fromkeys((str(home / ".config"), moved_config)):
         if os.path.isabs(config):
             places += [Path(config, name) for name in _IN_CONFIG]
-    if os.path.isabs(claude := os.environ.get("CLAUDE_CONFIG_DIR", "")):
+    if os.path.isabs(claude):
         places.append(Path(claude, ".credentials.json"))
-    return places
+    return tuple(places)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import Counter
 
 from evener_tui.appwire.transport.sockets import sessions_with_sockets
@@ -18,6 +19,7 @@ from evener_tui.session.store.slices import Slice
 from evener_tui.text import one_line
 
 _STEP_CHARACTERS = 200
+_STEP_SECONDS = 0.25
 _ENDINGS = {"completed": "done", "interrupted": "stopped", "failed": "failed"}
 
 
@@ -66,12 +68,13 @@ class _StandingChanges(Slice):
 
 
 class ProgressNote:
-    """Saves where the session stands, whenever that has changed."""
+    """Saves where the session stands, whenever that has changed. Quick steps of its work are saved as one."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._looked_at: object = None
         self._saved: TaskProgress | None = None
+        self._soon: asyncio.TimerHandle | None = None
 
     def update(self) -> None:
         """It is called for every piece of a streamed answer, and does nothing for those."""
@@ -79,14 +82,28 @@ class ProgressNote:
         if session.paused and runtime.state.turn:  # it was opened only to be looked at, and stands where it stood
             return
         before, self._looked_at = self._looked_at, (len(runtime.events), session.busy, runtime.questions.question)
-        if before != self._looked_at and journal_path(session.id).exists():
-            progress = _progress_of(session)
-            if progress != self._saved:
-                self._saved = progress
-                save_progress(session.id, progress)
+        if before == self._looked_at:
+            return
+        if self._saved and self._saved.state == _state(session) == "working":
+            self._soon = self._soon or asyncio.get_running_loop().call_later(_STEP_SECONDS, self._save_step)
+        else:
+            self._save()
+
+    def _save_step(self) -> None:
+        self._soon = None
+        if _state(self._session) == "working":
+            self._save()
+
+    def _save(self) -> None:
+        session = self._session
+        if journal_path(session.id).exists() and (progress := _progress_of(session)) != self._saved:
+            self._saved = progress
+            save_progress(session.id, progress)
 
     def close(self) -> None:
         """A turn that is left unfinished goes on showing as it last did."""
+        if self._soon:
+            self._soon.cancel()
         if self._session.runtime.state.turn is None:
             self.update()
         if self._saved:

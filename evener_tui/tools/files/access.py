@@ -18,7 +18,7 @@ from evener_tui.rules.saved_rules import saved_rules
 from evener_tui.sandbox.policy import policy_of, standing_roots
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
-from evener_tui.system.paths import real
+from evener_tui.system.paths import real, real_names
 from evener_tui.tools.files.places import Place
 from evener_tui.tools.tool import ToolError
 
@@ -32,8 +32,8 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     protected = (level / name for level in {project, cwd, *workspace.added_folders} for name in PROTECTED_NAMES)
     return Rules(
         project,
-        readable=(*map(real, standing_roots(workspace)), *workspace.temp_folder.if_made),
-        protected=tuple(map(real, (*protected, config_folder(), state_folder(), *workspace.guard_files))),
+        readable=(*map(Path, real_names(standing_roots(workspace))), *workspace.temp_folder.if_made),
+        protected=tuple(map(Path, real_names((*protected, config_folder(), state_folder(), *workspace.guard_files)))),
         credentials=credentials(),
         temp=workspace.temp if workspace.is_confined else None,
         grants=grants,
@@ -47,7 +47,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
 
 def credentials() -> CredentialFiles:
     written = [str(place) for place in credential_places()]
-    return CredentialFiles(tuple(dict.fromkeys((*written, *map(os.path.realpath, written)))))
+    return CredentialFiles(tuple(dict.fromkeys((*written, *real_names(written)))))
 
 
 def _usable_saved_rules(project: Path) -> tuple[Rule, ...]:
