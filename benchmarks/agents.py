@@ -30,9 +30,10 @@ def write(path: Path, text: str) -> None:
     path.write_text(text)
 
 
-def ours(url: str, **variables: str) -> Agent:
+def ours(url: str, permissions: str = "allow-all", **variables: str) -> Agent:
+    """The TUI has its default settings. `permissions` is for `run`, whose commands are confined only in `auto`."""
     command = (_SCRIPT, "--model", "openai-compatible/stub", "--base-url", url)
-    return Agent(command, (*command, "run", "--permissions", "allow-all", "go"), variables)
+    return Agent(command, (*command, "run", "--permissions", permissions, "go"), variables)
 
 
 def ours_without_scans(url: str) -> Agent:

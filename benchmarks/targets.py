@@ -24,7 +24,7 @@ from benchmarks.terminal_meter import print_table, print_target, scratch_project
 from tests.support.model_server import ModelStub
 
 OURS, NO_SCANS, BARE, PYTHON = "evener-tui", "scans off", "bare Textual", "python -c pass"
-LAST_RELEASE = "0.2.0"
+LAST_RELEASE, CONFINED = "0.2.0", "confined"
 Figures = dict[str, dict[str, float]]  # by program, then by name
 Measure = Callable[[Agent, Path, ModelStub], dict[str, float]]
 
@@ -39,10 +39,13 @@ class Target(NamedTuple):
 
 TARGETS = (
     Target("Start, until a typed key shows, ms", "start", 4, PYTHON),
+    Target("Start, until a typed key shows, ms", "start", 1, LAST_RELEASE),
     Target("Start, until the model has a message, ms", "first message", 1, LAST_RELEASE),
     Target("A key, ms", "key", 0.6, BARE),
-    Target("Headless, until the first request, ms", "headless", 1, LAST_RELEASE),
-    Target("A shell step, ms", "shell", 1, LAST_RELEASE),
+    Target("A key, ms", "key", 1, LAST_RELEASE),
+    Target("Headless, until the first request, ms", "headless", 0.8, LAST_RELEASE),
+    Target("A shell step, not confined, ms", "shell", 1, LAST_RELEASE),
+    Target("What confining it adds, ms", "added", 20, program=CONFINED),
     Target("A read step, ms", "read", 1, LAST_RELEASE),
     Target("CPU for a 17 KB answer, ms", "answer CPU", 1, LAST_RELEASE),
     Target("Memory after it, MB", "memory", 66),
@@ -60,7 +63,7 @@ def _plan(peers: list[str]) -> list[tuple[Measure, int, list[str]]]:
         (terminal.start, 3, [BARE, *peers]),
         (terminal.first_message, 3, [OURS, LAST_RELEASE]),
         (headless.first_request, 3, [OURS, LAST_RELEASE, *peers]),
-        (headless.steps, 1, [OURS, NO_SCANS, LAST_RELEASE, *peers]),
+        (headless.steps, 1, [OURS, NO_SCANS, CONFINED, LAST_RELEASE, *peers]),
         (terminal.idle, 1, [BARE]),
         (terminal.answer, 1, [OURS, LAST_RELEASE, *peers]),
         (terminal.slow_link, 1, [OURS]),
@@ -82,6 +85,7 @@ def _measure(peers: dict[str, str], rounds: int, only: list[str] | None) -> Figu
         programs = {
             OURS: agents.ours(stub.url),
             NO_SCANS: agents.ours_without_scans(stub.url),
+            CONFINED: agents.ours(stub.url, "auto"),
             LAST_RELEASE: agents.last_release(stub.url),
             BARE: Agent(agents.BARE_TEXTUAL, ()),
             **{name: agents.PEERS[name](program, stub.url, project) for name, program in peers.items()},
@@ -117,6 +121,8 @@ def main() -> None:
     arguments = parser.parse_args()
     peers = {name: os.path.abspath(program) for name, _, program in (each.partition("=") for each in arguments.peers)}
     figures = _measure(peers, arguments.rounds, arguments.only)
+    if CONFINED in figures:
+        figures[CONFINED]["added"] = figures[CONFINED]["shell"] - figures[OURS]["shell"]
     print_table({OURS: figures[OURS], **figures})
     _print_targets(figures)
 

@@ -7,13 +7,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
 from evener_tui.config.worktrees import worktree_at
 from evener_tui.problem import Problem
 from evener_tui.rules.language.path_patterns import PathPattern
 from evener_tui.rules.language.rule import Rule
+from evener_tui.system.paths import link_resolver
 
 SEARCH_LIMIT = 500_000  # files and folders
 _MOST_LINKS = 40  # the system gives up there too
@@ -41,16 +41,7 @@ class PathRules:
     def __init__(self, rules: Iterable[Rule], cwd: Path, project: Path) -> None:
         self._by_folder: dict[str, list[tuple[PathPattern, Rule]]] = defaultdict(list)  # each key ends in a slash
         self._project = project
-        worktree = worktree_at(project)
-
-        @cache
-        def resolved(path: str) -> str:
-            parent, name = os.path.split(path)
-            if not name:
-                return path
-            inside = os.path.join(resolved(parent), name)
-            return os.path.realpath(inside) if os.path.islink(inside) else inside
-
+        worktree, resolved = worktree_at(project), link_resolver()
         for rule in rules:
             if (pattern := rule.path) is None:
                 continue

@@ -147,8 +147,9 @@ def _mounts(policy: Policy, temp: Path, stand_ins: Mapping[Path, Path]) -> Itera
         if path in replaced:
             yield replaced[path]
         elif access == "read":
-            if path == ROOT or path in stand_ins or policy.access(path.parent) != "read":  # each mount takes time
-                yield ("--ro-bind", stand_ins.get(path, path), path)
+            shown = stand_ins.get(path, path)
+            if path == ROOT or shown != path or policy.access(path.parent) != "read":  # each mount takes time
+                yield ("--ro-bind", shown, path)
         elif access == "write":
             if its_pins := [folder for folder in pins if policy.rule_for(folder) == path]:
                 yield from (("--bind", folder, folder) for folder in (path, *its_pins))

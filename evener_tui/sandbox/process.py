@@ -21,6 +21,7 @@ from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.child import Child, Exit, Program, supervised
 
 CLEARING_SECONDS = 2.0  # between SIGTERM and SIGKILL
+_TEARDOWN_SECONDS = 1.0  # bubblewrap exits a moment before the first process of its sandbox has ended
 _LEFT_RUNNING = "left "  # starts a note, which ends in the exit code
 
 # Added variables are set only here: one such as LD_PRELOAD would otherwise act on bubblewrap itself.
@@ -145,5 +146,6 @@ def _program(
         environment(workspace) | {"EVENER_START": "\n".join(steps)},
         has_notes=True,
         lingers=True,
+        settling=_TEARDOWN_SECONDS if workspace.is_confined else 0,
         clearing=CLEARING_SECONDS,
     )

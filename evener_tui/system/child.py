@@ -34,6 +34,7 @@ class Program(Struct, frozen=True):
     piped: bool = False  # it has an input and two outputs; otherwise no input, and its errors go to `stdout`
     has_notes: bool = False  # it has descriptor 3 as a further output
     lingers: bool = False  # what it leaves running is not killed when it ends, but when the block does
+    settling: float = 0  # seconds after its end in which its other processes may end, and not count as left running
     grace: float = 0  # seconds in which it may end by itself before SIGTERM
     clearing: float = 0  # seconds between SIGTERM and SIGKILL, for all its processes. With none, there is no SIGTERM.
     keeps_supervisor: bool = True  # for the next program; otherwise the block's end leaves no process and no thread
@@ -61,7 +62,7 @@ async def supervised(program: Program) -> AsyncIterator[Child]:
 def _order(program: Program) -> bytes:
     words = [os.fsencode(each) for each in program.words]
     variables = {os.fsencode(name): os.fsencode(value) for name, value in program.variables.items()}
-    manner = (program.has_notes, program.lingers, program.grace, program.clearing)
+    manner = (program.has_notes, program.lingers, program.settling, program.grace, program.clearing)
     return marshal.dumps((words, bytes(program.folder), variables, *manner))
 
 

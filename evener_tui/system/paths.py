@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 _DEEPEST = 100  # levels of a path, well below the limit of recursion
@@ -14,8 +14,8 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
-def real_names(paths: Iterable[Path | str]) -> list[str]:
-    """As `os.path.realpath` of each, but the folders that they share are looked at once."""
+def link_resolver() -> Callable[[str], str]:
+    """As `os.path.realpath`, for many paths at one moment: the folders that they share are looked at once."""
     known: dict[str, str] = {}
 
     def resolved(path: str) -> str:
@@ -27,7 +27,11 @@ def real_names(paths: Iterable[Path | str]) -> list[str]:
             known[path] = os.path.realpath(path) if os.path.islink(inside) else inside
         return known[path]
 
-    return [resolved(str(path)) for path in paths]
+    return resolved
+
+
+def real_names(paths: Iterable[Path | str]) -> list[str]:
+    return list(map(link_resolver(), map(str, paths)))
 
 
 # Tools make these again.

@@ -51,7 +51,7 @@ def _only_wake(*_: object) -> None:
 
 def _supervise(lifeline: socket.socket, streams: list[int], signals: int) -> None:
     with lifeline.makefile("rb") as order:
-        words, folder, variables, has_notes, lingers, grace, clearing = marshal.load(order)
+        words, folder, variables, has_notes, lingers, settling, grace, clearing = marshal.load(order)
     try:
         leader = _start(words, folder, variables, streams if has_notes else streams[:3])
     except (OSError, ValueError) as error:
@@ -62,6 +62,7 @@ def _supervise(lifeline: socket.socket, streams: list[int], signals: int) -> Non
             os.close(each)
     family = _Family(leader, lifeline, signals)
     family.run(grace)
+    family.settle(settling)
     left_running = family.code is not None and family.is_alive
     if lingers and left_running and not family.must_end:
         _report(lifeline, None, family.code or 0, left_running)
@@ -111,6 +112,9 @@ class _Family:
         while self.code is None and not self.must_end:
             self._wait(None)
         self._give_time(grace, lambda: self.code is None)
+
+    def settle(self, seconds: float) -> None:
+        self._give_time(seconds, lambda: self.is_alive and not self.must_end)
 
     def linger(self) -> None:
         while self.is_alive and not self.must_end:

@@ -11,7 +11,9 @@ from evener_tui.config import folders
 from evener_tui.problem import Problem
 from evener_tui.sandbox import bubblewrap
 from evener_tui.sandbox.bubblewrap import try_out
+from evener_tui.sandbox.process import run_process
 from evener_tui.sandbox.workspace import TempFolder
+from evener_tui.system.child import Exit
 from evener_tui.tools.files.access import may_read
 from tests.support.files import needs, write
 
@@ -244,3 +246,8 @@ async def test_a_read_only_worktree_can_only_look_at_its_repository(agent, repos
 async def test_claiming_another_folders_repository_opens_nothing(agent, project, home, repository):
     agent.workspace.cwd = agent.workspace.project = write(home / "clone/.git", (project / ".git").read_text()).parent
     assert await writable(agent, [repository / "refs/a", repository / "worktrees/project/a"]) == []
+
+
+async def test_the_end_of_a_sandbox_is_not_taken_for_a_process_left_running(workspace):
+    exits = [await run_process("true", workspace, bytearray().extend, {}) for _ in range(15)]
+    assert set(exits) == {Exit(0)}

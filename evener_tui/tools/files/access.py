@@ -29,7 +29,7 @@ def rules_of(workspace: Workspace, grants: Set[str]) -> Rules:
     """Follows links and reads saved rules as they are now, so it is called afresh for each call."""
     project, cwd = real(workspace.project), workspace.cwd
     every = (*workspace.rules, *_usable_saved_rules(project), *session_rules(grants))
-    protected = (level / name for level in {project, cwd, *workspace.added_folders} for name in PROTECTED_NAMES)
+    protected = (f"{level}/{name}" for level in {project, cwd, *workspace.added_folders} for name in PROTECTED_NAMES)
     return Rules(
         project,
         readable=(*map(Path, real_names(standing_roots(workspace))), *workspace.temp_folder.if_made),
