@@ -7,8 +7,8 @@ import uuid
 import psutil
 import pytest
 
-from evener_tui.sandbox.command import PROGRESS_SIZE
 from evener_tui.sandbox.process import Finished, run_shell
+from evener_tui.sandbox.running import PROGRESS_SIZE
 from tests.support.files import needs
 
 pytestmark = pytest.mark.anyio
