@@ -74,7 +74,7 @@ def main() -> int:
         return report(logged(arguments.add))
     path = os.environ["PATH"]
     os.environ.clear()
-    os.environ.update(PATH=path)
+    os.environ.update(PATH=path, PYTHONPATH=str(Path(__file__).parents[2]))  # this copy, whichever is installed
     played = sessions(arguments.kind, arguments.kills, random.Random(arguments.seed))
     return report({arguments.kind: sum(played, Counter[str]())})
 

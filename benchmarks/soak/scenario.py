@@ -57,6 +57,7 @@ class Scenario(ABC):
         self.endings: Counter[str] = Counter()
         self._session_id = ""
         self._stored: set[Path] = set()
+        self._last_kill = 0  # the number of events then
         self._read: tuple[int, list[ev.Event]] = (0, [])  # the journal's size, and its events then
         # Beside the project, where no rewind takes a line out of them.
         self._hook_log, self._server_log = project.with_suffix(".hooks"), project.with_suffix(".mcp")
@@ -84,13 +85,13 @@ class Scenario(ABC):
 
     def after_kill(self) -> list[str]:
         """What was under way. Raises if the kill itself broke a guarantee."""
-        events = self.events()
-        under_way = []
+        events, under_way = self.events(), []
+        since, self._last_kill = self._last_kill, len(events)
         for name, (begins, ends) in _SPANS.items():
             if any(isinstance(each, begins) for each in recovery.of_kind(events, begins | ends)[-1:]):
                 under_way.append(name)
         recorded = {each.began for each in recovery.of_kind(events, ev.FilesRecorded) if not each.goes_on}
-        if any(isinstance(each, ev.RecordingStarted) and at not in recorded for at, each in enumerate(events)):
+        if any(isinstance(events[at], ev.RecordingStarted) and at not in recorded for at in range(since, len(events))):
             under_way.append("a command")
         ended = {each.job_id for each in recovery.of_kind(events, ev.JobEnded)}
         if any(each.delegate and each.job_id not in ended for each in recovery.of_kind(events, ev.JobStarted)):

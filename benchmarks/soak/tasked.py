@@ -4,7 +4,6 @@ delegates in the background. Then the worktree is applied to a checkout that has
 
 from __future__ import annotations
 
-import math
 import os
 import subprocess
 import time
@@ -48,14 +47,16 @@ _DELEGATED = {
 }
 _SHARED = "".join(f"line {number}\n" for number in range(20))
 _GENERATED = {f"made/{number}": f"{number}\n" for number in range(1, 31)}
-_seconds: dict[str, float] = {}  # that each stage took when it was first played whole
+_KILLS_IN_A_STAGE = 4
+_seconds: dict[str, float] = {}  # that each stage took when it was last played whole at its first try
 
 
 class Tasked(Served):
     _stage = ""  # what is going on that the journal does not show
-    _deadline = math.inf
+    _is_time_in_stage: Callable[[], bool] | None = None
 
     def prepare(self) -> None:
+        self._tries: Counter[str] = Counter()  # by stage
         self.options = replace(self.options, permissions="auto", carried=(_LAPTOP,))
         self._guide = state_folder() / f"carried-{_LAPTOP}/skills/careful/guide.md"
         self._outside = self.project.with_name("outside")
@@ -99,19 +100,27 @@ class Tasked(Served):
 
     def random_moment(self) -> Callable[[], bool]:
         is_time = super().random_moment()
-        return lambda: time.monotonic() > self._deadline or is_time()
+        return lambda: (self._is_time_in_stage or is_time)()
 
     @contextmanager
-    def _at_stage(self, stage: str) -> Iterator[None]:
-        """It writes no line of the journal, so its kills come by the clock."""
+    def _at_stage(self, stage: str, midway: str = "") -> Iterator[None]:
+        """It writes no line of the journal, so its kills come by the clock, or once it has made the file `midway`."""
         self._stage, began = stage, time.monotonic()
-        self._deadline = began + self.chance.uniform(0, 1.4 * _seconds.get(stage, 1))
+        self._tries[stage] += 1
+        deadline = began + self.chance.uniform(0, 1.3 * _seconds.get(stage, 1))
+        if self._tries[stage] > _KILLS_IN_A_STAGE:
+            self._is_time_in_stage = lambda: False
+        elif midway and not (self.project / midway).exists() and self.chance.random() < 0.5:
+            self._is_time_in_stage = (self.project / midway).exists
+        else:
+            self._is_time_in_stage = lambda: time.monotonic() > deadline
         yield
-        _seconds.setdefault(stage, time.monotonic() - began)
-        self._stage, self._deadline = "", math.inf
+        if self._tries[stage] == 1:
+            _seconds[stage] = time.monotonic() - began
+        self._stage, self._is_time_in_stage = "", None
 
     def after_kill(self) -> list[str]:
-        stage, self._stage, self._deadline = self._stage, "", math.inf
+        stage, self._stage, self._is_time_in_stage = self._stage, "", None
         for name, text in _files(self.project).items():  # a write that was cut may leave its hidden file
             assert text in (self._before.get(name), self._after.get(name, text)), f"{name} is neither old nor new"
         assert not self._guide.parent.exists() or self._guide.read_text() == _GUIDE, "half of a skill was installed"
@@ -120,6 +129,8 @@ class Tasked(Served):
             under_way.append("work under checks")
         if "a command" in under_way:
             under_way.append("a command in the sandbox")
+        if 0 < sum((self.project / name).exists() for name in _GENERATED) < len(_GENERATED):
+            under_way.append("an apply that had written only some files")
         return [*under_way, stage] if stage else under_way
 
     async def _play(self, client: wire.Client) -> None:
@@ -141,7 +152,7 @@ class Tasked(Served):
         await player.undo_and_redo()
         await player.send(wire.TURN_QUEUE, last, TextItem(last))
         await player.settle()
-        with self._at_stage("applying a worktree"):
+        with self._at_stage("applying a worktree", midway=self.chance.choice(list(_GENERATED))):
             await client.call(wire.WORKTREE_APPLY, wire.ApplyWorktree(str(self.project), name="task"))
 
     async def _player(self, client: wire.Client) -> recovery.Player:

@@ -34,7 +34,7 @@ async def play(project):
             .replace(str(project.parent), "/state")
             .replace(path.stem, name)
         )
-        write(Path(__file__).parent / f"journal-{FORMAT_VERSION}/{name}.jsonl", text.replace(path.stem, name))
+        write(Path(__file__).parent / f"journal-{FORMAT_VERSION}/{name}.jsonl", text)
 
 
 if __name__ == "__main__":
