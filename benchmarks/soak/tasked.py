@@ -156,14 +156,15 @@ class Tasked(Served):
             await client.call(wire.WORKTREE_APPLY, wire.ApplyWorktree(str(self.project), name="task"))
 
     async def _player(self, client: wire.Client) -> recovery.Player:
-        if whole := list(state_folder().glob("worktrees/*/task")):
-            self._model.folder = whole[0]  # a resumed session asks the model at once
+        for started in of_kind(self.events(), ev.SessionStarted):
+            self._model.folder = Path(started.cwd)  # a resumed session asks the model at once
         return await super()._player(client)
 
     async def _start(self, client: wire.Client) -> wire.Opened:
         """A kill may leave the worktree whole and without a session. The user is then told to start one there."""
-        if self._model.folder != Path():
-            return await client.call(wire.THREAD_START, wire.Start(str(self._model.folder), self.options))
+        for each in (await client.call(wire.WORKTREE_LIST, wire.InFolder(str(self.project)))).worktrees:
+            if each.state != "missing":
+                return await client.call(wire.THREAD_START, wire.Start(each.path, self.options))
         with self._at_stage("making a worktree"):
             options = replace(self.options, worktree="task")
             return await client.call(wire.THREAD_START, wire.Start(str(self.project), options))

@@ -84,12 +84,12 @@ class Recorder:
             if note := await asyncio.to_thread(under_way.load, self.records.session_id):
                 later = self._session.events[note.events :]
                 recorded = {each.began for each in later if isinstance(each, ev.FilesRecorded)}
-                under_way.forget(self.records.session_id)
                 if recorded.isdisjoint(work.position for work in note.works):
                     self._jobs = [work for work in note.works if work.job_id]
                     with suppress(OSError, Problem):
                         await self._blocking(lambda project: self._books.take_up(note.aside, project))
                     await self._observe(next((work for work in note.works if not work.job_id), None))
+                under_way.forget(self.records.session_id)  # only now, since this run may be killed too
 
         self._later(finish())
 

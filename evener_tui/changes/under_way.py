@@ -13,7 +13,7 @@ import msgspec
 from evener_tui.changes.ownership import Work
 from evener_tui.changes.scanner import Aside
 from evener_tui.config.folders import under_way_path
-from evener_tui.system.safe_write import make_private
+from evener_tui.system.safe_write import folder_at, make_private, replace_file
 
 FORMAT_VERSION = 1
 HEARTBEAT_SECONDS = 1
@@ -27,13 +27,16 @@ class UnderWay(msgspec.Struct):
 
 
 def save(session_id: str, under_way: UnderWay) -> None:
+    """A kill leaves this note or the one before it, whose commands may still be running."""
+    if not under_way.works:
+        forget(session_id)
+        return
     path = under_way_path(session_id)
-    forget(session_id)
-    with suppress(OSError):
-        if under_way.works:
-            make_private(path.parent)
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                file.write(msgspec.msgpack.encode(under_way))
+    try:
+        with folder_at(make_private(path.parent).resolve()) as folder:
+            replace_file(folder, os.fsencode(path.name), msgspec.msgpack.encode(under_way), mode=0o600, sync=False)
+    except OSError:
+        forget(session_id)
 
 
 def forget(session_id: str) -> None:

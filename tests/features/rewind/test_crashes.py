@@ -7,10 +7,15 @@ import random
 import resource
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
+from evener_tui.changes import under_way
+from evener_tui.changes.ownership import Work
+from evener_tui.changes.scanner import Aside
 from evener_tui.changes.tree import Tree
+from evener_tui.rules.effects import Footprint
 from evener_tui.config.folders import state_folder
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
@@ -19,7 +24,7 @@ from tests.features.rewind.mortal import MORTAL
 from tests.features.rewind.work import commit_all, edit, numbered, put, shell, tree
 from tests.support.agent import calls
 from tests.support.files import write
-from tests.support.program import PROGRAM, until
+from tests.support.program import PROGRAM, speaking, until
 
 pytestmark = pytest.mark.anyio
 
@@ -66,6 +71,39 @@ async def test_what_a_command_did_before_a_kill_is_recorded_at_the_next_start(mo
     assert fates == {"a.txt": ("leave", "restore") if background else ("restore", ""), "b": ("leave", "delete")}
     await mortal.rewind(add_all=True)
     assert {name: data for name, (_, data) in tree(project).items()} == {"a.txt": b"whole\n"}
+
+
+async def test_a_second_kill_while_that_is_recorded_loses_none_of_it(mortal, project):
+    write(project / "a.txt", "whole\n")
+    mortal.script.replies(shell("echo half > a.txt; touch b; sleep 30"))
+    await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
+    await until((project / "b").exists)
+    await mortal.stop()
+    dying = "import os, evener_tui.changes.bookkeeper as b; b.Bookkeeper.observe = lambda *_: os.kill(os.getpid(), 9)"
+    async with speaking("serve", program=(sys.executable, "-c", f"{dying}\n{MORTAL}")) as (process, client):
+        with suppress(wire.WireError):
+            await client.call(wire.THREAD_RESUME, wire.Resume(options=mortal.script.options, ref=mortal.ref))
+        await until(lambda: process.returncode == -9)
+    await mortal.start()
+    await mortal.settle()
+    await mortal.rewind()
+    assert {name: data for name, (_, data) in tree(project).items()} == {"a.txt": b"whole\n"}
+
+
+def test_the_note_of_a_running_command_stays_until_the_next_one_is_whole(monkeypatch):
+    works, found, real_open = [Work(1, "`make`", Footprint(), 0)], [], os.open
+    under_way.save("s", under_way.UnderWay(works, Aside(), events=2))
+
+    def open_and_look(*arguments, **more):
+        descriptor = real_open(*arguments, **more)
+        found.append(under_way.load("s"))
+        return descriptor
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", open_and_look)
+        under_way.save("s", under_way.UnderWay(works, Aside(), events=3))
+    assert {note and note.events for note in found} == {2}
+    assert under_way.load("s").events == 3
 
 
 async def test_a_kill_does_not_give_a_command_what_an_earlier_one_changed(mortal, project):
