@@ -49,6 +49,9 @@ class ChoreModel:
         self.folder = Path()
         self._chores, self._current = chores, ""
         self._answered: list[tuple[str, Any]] = []
+        self._cut: dict[str, tuple[str, Any]] = {}  # by the call's id
+        # The tasks whose next step has been cut twice. A few more times, and the session would rightly end the turn.
+        self.struggling: set[str] = set()
 
     def __call__(self, request: dict[str, Any]) -> Reply:
         if recovery.is_compaction(request):
@@ -58,8 +61,12 @@ class ChoreModel:
             said = "".join(str(each["content"]) for each in request["messages"] if each["role"] == "user")
             asked = [words for words in self._chores if words in said and not words.startswith("Chore")]
             self._current = asked[-1] if asked else self._current
-        if due := [step for step in self._chores[task or self._current] if not self._is_done(step)]:
-            return Reply("", tuple((step.tool, step.arguments) for step in due[:2]))
+        self.struggling.discard(task)
+        for step in self._chores[task or self._current]:
+            if not self._is_done(step):
+                if list(self._cut.values()).count(call := (step.tool, step.arguments)) >= 2:
+                    self.struggling.add(task)
+                return Reply("", (call,))
         return Reply(report_of(task) if task else "Done.")
 
     def _note_results(self, messages: list[dict[str, Any]]) -> None:
@@ -67,8 +74,9 @@ class ChoreModel:
         for result in (each for each in messages if each["role"] == "tool"):
             call = calls[result["tool_call_id"]]
             made = call["name"], json.loads(call["arguments"])
-            was_cut = any(words in result["content"] for words in ("outcome unknown", "did not run"))
-            if not was_cut and made not in self._answered:
+            if any(words in result["content"] for words in ("outcome unknown", "did not run")):
+                self._cut[result["tool_call_id"]] = made
+            elif made not in self._answered:
                 self._answered.append(made)
 
     def _is_done(self, step: Step) -> bool:

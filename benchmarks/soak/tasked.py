@@ -100,7 +100,7 @@ class Tasked(Served):
 
     def random_moment(self) -> Callable[[], bool]:
         is_time = super().random_moment()
-        return lambda: (self._is_time_in_stage or is_time)()
+        return lambda: not self._model.struggling and (self._is_time_in_stage or is_time)()
 
     @contextmanager
     def _at_stage(self, stage: str, midway: str = "") -> Iterator[None]:
