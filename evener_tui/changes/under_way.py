@@ -13,7 +13,7 @@ import msgspec
 from evener_tui.changes.ownership import Work
 from evener_tui.changes.scanner import Aside
 from evener_tui.config.folders import under_way_path
-from evener_tui.system.safe_write import folder_at, make_private, replace_file
+from evener_tui.system.safe_write import write_atomically
 
 FORMAT_VERSION = 1
 HEARTBEAT_SECONDS = 1
@@ -31,10 +31,8 @@ def save(session_id: str, under_way: UnderWay) -> None:
     if not under_way.works:
         forget(session_id)
         return
-    path = under_way_path(session_id)
     try:
-        with folder_at(make_private(path.parent).resolve()) as folder:
-            replace_file(folder, os.fsencode(path.name), msgspec.msgpack.encode(under_way), mode=0o600, sync=False)
+        write_atomically(under_way_path(session_id), msgspec.msgpack.encode(under_way), sync=False)
     except OSError:
         forget(session_id)
 

@@ -18,6 +18,7 @@ from evener_tui.cli.main import main
 
 def count(event, arguments):
     in_project = event in ("os.rename", "os.remove", "os.rmdir") and isinstance(arguments[0], bytes)
+    in_project = in_project and "/.local/state/" not in os.path.realpath(f"/proc/self/fd/{arguments[-1]}")
     if in_project and arguments[0::2] != (b".evener-restoring",) and os.path.exists(fuse):
         left = os.path.getsize(fuse)
         os.truncate(fuse, left - 1) if left else (os.unlink(fuse), os.kill(os.getpid(), 9))

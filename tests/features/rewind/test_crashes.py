@@ -15,11 +15,11 @@ from evener_tui.changes import under_way
 from evener_tui.changes.ownership import Work
 from evener_tui.changes.scanner import Aside
 from evener_tui.changes.tree import Tree
-from evener_tui.rules.effects import Footprint
 from evener_tui.config.folders import state_folder
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import TextItem
+from evener_tui.rules.effects import Footprint
 from tests.features.rewind.mortal import MORTAL
 from tests.features.rewind.work import commit_all, edit, numbered, put, shell, tree
 from tests.support.agent import calls
