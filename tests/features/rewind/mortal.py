@@ -1,5 +1,6 @@
 """A session in a real process that can be killed at a chosen moment."""
 
+import asyncio
 import sys
 from contextlib import AsyncExitStack
 
@@ -9,7 +10,6 @@ from evener_tui.session.store.journal import journal_path, read_events
 from tests.support.agent import Agent
 from tests.support.files import write
 from tests.support.program import speaking
-from tests.support.recovery import Player
 
 # The real program, which sends itself SIGKILL at the Nth rename or removal in the project once a file says N.
 MORTAL = """
@@ -55,7 +55,9 @@ class Mortal:
         await self.settle()
 
     async def settle(self):
-        await Player(self.client, self.ref, set()).pause()
+        async with asyncio.timeout(60):  # for the turn only: a job may go on
+            while (await self.client.call(wire.THREAD_READ, wire.Read(self.ref, limit=0))).thread.evener.status.busy:
+                await asyncio.sleep(0.005)
         return (await self.client.call(wire.REWIND_LIST, wire.OnThread(self.ref))).points
 
     async def rewind(self, killed_at=None, while_dead=lambda: None, **choice):
