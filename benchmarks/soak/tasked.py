@@ -121,7 +121,7 @@ class Tasked(Served):
 
     def after_kill(self) -> list[str]:
         stage, self._stage, self._is_time_in_stage = self._stage, "", None
-        for name, text in _files(self.project).items():  # a write that was cut may leave its hidden file
+        for name, text in _files(self.project).items():  # a file that was cut has another name
             assert text in (self._before.get(name), self._after.get(name, text)), f"{name} is neither old nor new"
         assert not self._guide.parent.exists() or self._guide.read_text() == _GUIDE, "half of a skill was installed"
         under_way, events = super().after_kill(), self.events()

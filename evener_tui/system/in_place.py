@@ -1,6 +1,7 @@
 """Overwriting a file that must stay the same file, because a process has it open or it has other names.
 
 That is not atomic. So a note of the write is saved first, and the next start finishes one that a crash has torn.
+The scratch file of an atomic write among the user's files gets a note too, so that the next start removes it.
 """
 
 from __future__ import annotations
@@ -9,14 +10,14 @@ import fcntl
 import io
 import os
 import signal
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from evener_tui.system.safe_write import folder_at, make_private, write_at
+from evener_tui.system.safe_write import folder_at, held_open, make_private, write_at
 
 FORMAT_VERSION = 1  # of every kind of note
 
@@ -35,6 +36,31 @@ class _Note(WriteNote):
     inode: int
     before: bytes
     after: bytes
+
+
+class _ScratchNote(WriteNote):
+    path: bytes
+
+
+@contextmanager
+def scratch_name(folder: Path, notes: Path) -> Iterator[bytes]:
+    """For a file in `folder` that the block removes, unless it is killed. It goes on even without a note."""
+    name = f".evener-{os.urandom(6).hex()}"
+    note_path = notes / f"{name[1:]}.scratch"
+    with ExitStack() as stack:
+        with suppress(OSError):
+            make_private(notes)
+            note = stack.enter_context(held_open(note_path, os.O_WRONLY | os.O_CREAT))
+            stack.callback(note_path.unlink, missing_ok=True)
+            fcntl.flock(note, fcntl.LOCK_EX)
+            write_at(note, 0, msgspec.json.encode(_ScratchNote(FORMAT_VERSION, bytes(folder / name))))
+        yield name.encode()
+
+
+def _remove_scratch(note: _ScratchNote) -> None:
+    path = Path(os.fsdecode(note.path))
+    with suppress(FileNotFoundError), folder_at(path.parent) as folder:
+        os.unlink(path.name, dir_fd=folder)
 
 
 def is_being_written(descriptor: int) -> bool:
@@ -73,6 +99,7 @@ def overwrite(path: Path, before: bytes, after: bytes, notes: Path) -> None:
 def finish_torn_writes(notes: Path) -> None:
     """A file that was not touched yet, or that someone has changed since, is left as it is."""
     finish_abandoned(notes.glob("*.json"), _Note, _finish)
+    finish_abandoned(notes.glob("*.scratch"), _ScratchNote, _remove_scratch)
 
 
 def finish_abandoned(note_paths: Iterable[Path], kind: type[N], finish: Callable[[N], None]) -> None:

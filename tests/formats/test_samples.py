@@ -75,6 +75,7 @@ def test_each_version_of_the_other_formats_has_a_sample(name, first, newest):
     ("name", "codec", "kind"),
     [
         ("torn-write.json", msgspec.json, in_place._Note),
+        ("torn.scratch", msgspec.json, in_place._ScratchNote),
         ("torn.patch", msgspec.json, together._PatchNote),
         ("writer", msgspec.json, writers.Writer),
         ("sample.under-way", msgspec.msgpack, under_way.UnderWay),

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from evener_tui.config.folders import torn_writes_folder
-from evener_tui.system.in_place import is_being_written, overwrite
+from evener_tui.system.in_place import is_being_written, overwrite, scratch_name
 from evener_tui.system.safe_write import folder_at, replace_file
 from evener_tui.text import near_misses
 from evener_tui.tools.files.places import Place, legible_name
@@ -50,8 +50,8 @@ def replace(path: Path, before: bytes | None, after: bytes, mode: int | None = N
         if is_shared:
             overwrite(path, before, after, torn_writes_folder())
             return
-    with folder_at(path.parent, create=True) as folder:
-        replace_file(folder, os.fsencode(path.name), after, mode=mode)
+    with folder_at(path.parent, create=True) as folder, scratch_name(path.parent, torn_writes_folder()) as scratch:
+        replace_file(folder, os.fsencode(path.name), after, mode=mode, scratch=scratch)
 
 
 @contextmanager

@@ -90,6 +90,16 @@ async def test_a_second_kill_while_that_is_recorded_loses_none_of_it(mortal, pro
     assert {name: data for name, (_, data) in tree(project).items()} == {"a.txt": b"whole\n"}
 
 
+async def test_a_write_that_is_killed_leaves_no_scratch_file_in_the_project(mortal, project, home):
+    write(home / "fuse", "")
+    mortal.script.replies(calls("write_file", file_path="a.txt", content="new\n"), "done")
+    await mortal.client.call(wire.TURN_START, wire.Input(mortal.ref, input=(TextItem("go"),)))
+    await until(lambda: mortal.process.returncode)
+    assert [path.name[:8] for path in project.iterdir()] == [".evener-"]
+    await mortal.start()
+    assert list(project.iterdir()) == []
+
+
 def test_the_note_of_a_running_command_stays_until_the_next_one_is_whole(monkeypatch):
     works, found, real_open = [Work(1, "`make`", Footprint(), 0)], [], os.open
     under_way.save("s", under_way.UnderWay(works, Aside(), events=2))
