@@ -20,6 +20,7 @@ from evener_tui.sandbox.git_settings import git_settings
 from evener_tui.sandbox.provisions import Provisions
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.system.credentials import credential_places
+from evener_tui.system.git import git_folders
 from evener_tui.system.paths import real, real_names
 
 Access = Literal["none", "read", "write"]
@@ -129,7 +130,7 @@ def command_policy(workspace: Workspace, provisions: Provisions) -> Policy:
         _open_added_folders(policy, workspace)
     entry = worktree_entry(project)
     if entry and not entry.is_relative_to(workspace.temp):  # a command could have made one there
-        _open_repository(policy, project, entry)
+        _open_repository(policy, workspace, entry)
     if policy.access(project) == "write":
         _protect(policy, workspace, ours)
     if workspace.is_auto:
@@ -233,9 +234,9 @@ def _masked() -> Iterator[Path | str]:
         yield f"{path}/tmux-{os.getuid()}"
 
 
-def _open_repository(policy: Policy, project: Path, entry: Path) -> None:
+def _open_repository(policy: Policy, workspace: Workspace, entry: Path) -> None:
     """Lets a linked worktree use its repository: read it, and write the shared history and its own `entry`."""
-    shared = entry.parents[1]
+    project, shared = real(workspace.project), entry.parents[1]
     if policy.access(shared) == "none":
         policy.rules.setdefault(shared, "read")
     if policy.access(project) == "write" and policy.access(shared) == "read":
@@ -243,6 +244,12 @@ def _open_repository(policy: Policy, project: Path, entry: Path) -> None:
         policy.rules.update((path, "write") for path in (entry, *history) if real(path) == path)
         policy.needed = {entry / "config.worktree": "file", shared / "logs": "folder"}
         policy.protected += [entry / name for name in ("gitdir", *_GIT_SETTINGS)]
+        # git deletes no ref, not even CHERRY_PICK_HEAD, without making packed-refs.lock. A link cannot be protected.
+        checkouts_own = [shared / name for name in ("HEAD", "index", "info", "hooks", *_GIT_SETTINGS)]
+        if workspace.writes_git and not any(map(os.path.islink, checkouts_own)):
+            policy.rules[shared] = "write"
+            policy.protected += checkouts_own
+            policy.needed[shared / "hooks"] = "folder"
 
 
 def _protect(policy: Policy, workspace: Workspace, ours: list[Path]) -> None:
@@ -279,7 +286,7 @@ def missing_protected_paths(workspace: Workspace) -> list[Path]:
     project, settings = real(workspace.project), git_settings(workspace)
     places = [
         *_in_each_level(workspace, [name for name in PROTECTED_NAMES if name != ".git"]),
-        *(project / ".git" / name for name in ("commondir", "config.worktree")),
+        *(git_folders(project)[1] / name for name in ("commondir", "config.worktree")),
         *(
             path
             for path in (*settings.files, *settings.hook_folders, *workspace.guard_files)

@@ -150,3 +150,19 @@ async def test_the_model_is_told_what_the_sandbox_kept_git_from_writing(project,
     async with running(project, **options) as agent:
         said = await Confined(agent).run("git switch -q earlier 2>/dev/null")
     assert "The sandbox kept git from writing .claude/commands/ship.md" in said
+
+
+async def test_git_can_delete_refs_in_a_linked_worktree_and_leaves_the_checkouts_own_files(repository, tmp_path):
+    git(repository, "worktree", "add", "-q", str(tree := tmp_path / "tree"))
+    write(repository / "a.py", "two\n")
+    git(repository, "commit", "-qam", "second")
+    git(repository, "branch", "spare")
+    git(repository, "pack-refs", "--all")
+    async with running(tree, permissions="auto", allow=("Bash",)) as agent:
+        auto = Confined(agent)
+        assert "packed-refs" not in await auto.run("git cherry-pick spare && git branch -D spare")
+        assert "cherry-pick" not in await auto.run("git status")
+        names = ("HEAD", "index", "config", "hooks/x", "info/exclude", "worktrees/x")
+        attempts = "; ".join(f"touch {repository}/.git/{name}" for name in names)
+        assert (await auto.run(f"git add -A; {attempts}")).count("Read-only file system") == len(names)
+    assert not git(repository, "branch", "--list", "spare")
