@@ -23,13 +23,14 @@ from evener_tui.cli import stdin
 from evener_tui.cli.output import print_json, tell
 from evener_tui.cli.run_report import RunReport, tell_of_denials
 from evener_tui.client.script import NO_OUTPUT, ScriptedSession
-from evener_tui.client.turn import SessionLost
+from evener_tui.client.turn import SessionLost, unattended
 from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
 from evener_tui.protocol.limits import DRAFT_LIMIT
+from evener_tui.protocol.reports import Answer, Question
 from evener_tui.session.instructions.attachments import attached_text
 from evener_tui.system.files import Unreadable, decode_text
 from evener_tui.text import printable
@@ -187,7 +188,17 @@ class _Run:
         self._arguments = arguments
         self._report = RunReport(as_json=arguments.json)
         self._host = new_host()
-        self.script = ScriptedSession(partial(Connection, self._host), self._report.update)
+        self.script = ScriptedSession(partial(Connection, self._host), self._report.update, self._answer)
+
+    async def _answer(self, question: Question) -> Answer:
+        """Work that was under way in another process is not this run's to refuse."""
+        session_id = wire.id_of(self.script.driver.ref)
+        if session_id not in self._host.sessions and not self.script.has_sent:
+            raise Problem(
+                f"Session {session_id} waits for an answer, so nothing was sent. "
+                f"Answer with `evener-tui --resume {session_id}`, or add --detach to queue the input."
+            )
+        return await unattended(question)
 
     def exit_code(self) -> int:
         arguments, script = self._arguments, self.script

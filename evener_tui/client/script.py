@@ -38,6 +38,7 @@ class ScriptedSession:
         self.events: list[ev.Event | ev.Live] = []
         self.ending = ev.TurnFinished("interrupted")  # until something else is known
         self.has_output = False
+        self.has_sent = False  # until then it only follows what the session was already doing
         self._files: list[str] = []
         self._began = time.monotonic()
 
@@ -68,6 +69,7 @@ class ScriptedSession:
         if schema is not None:
             await driver.client.call(wire.OUTPUT_SET, wire.SetOutput(driver.ref, schema, input_id))
         succeeded = await driver.until_idle()
+        self.has_sent = True
         if withdraw:
             await driver.request(wire.TURN_WITHDRAW)
             succeeded = True

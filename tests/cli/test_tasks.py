@@ -50,6 +50,8 @@ async def test_a_detached_task_waits_with_its_question_goes_on_when_answered_and
         listed = subprocess.check_output([*PROGRAM, "tasks"], text=True).split()
         assert " ".join(listed) == f"{task_id} waiting {project} make it Run this command? touch made"
         assert (row.live, (project / "made").exists()) == (True, False)
+        plain = subprocess.run([*PROGRAM, "run", "-c", "more"], cwd=project, input="", capture_output=True, text=True)
+        assert (plain.returncode, "waits for an answer, so nothing was sent" in plain.stderr) == (1, True)
     finally:
         question = (await hub.call(wire.THREAD_READ, wire.Read(task_id))).thread.evener.status.question
         await hub.call(wire.THREAD_ANSWER, wire.Reply(task_id, question.id, ApprovalAnswer("once")))
