@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from evener_tui.config.folders import config_folder, project_levels
 from evener_tui.config.worktrees import checkout_of
@@ -97,7 +98,7 @@ def check_from(entry: Any, body: str) -> Check:
     quote, result, remind = entry.get("quote"), entry.get("result", "passed"), entry.get("remind", False)
     if not isinstance(quote, str) or not (quote := " ".join(quote.split())):
         raise BadCheck("", "A check has no `quote`.", "Copy the skill's sentence that it is about.")
-    if "".join(quote.split()) not in "".join(body.split()):
+    if "".join(normalize("NFC", quote).split()) not in "".join(normalize("NFC", body).split()):
         raise BadCheck("quote", f"The skill does not say “{one_line(quote, 80)}”.", "Copy its words exactly.")
     if result not in ("passed", "failed", "any"):
         raise BadCheck("result", "`result` is not passed, failed or any.", "Write one of those, in quotes.")

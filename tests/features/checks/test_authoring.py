@@ -7,6 +7,7 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.extensions.roots import BUNDLED
+from evener_tui.extensions.skills.checks_file import check_from
 from evener_tui.protocol.items import SkillItem
 from tests.features.checks.careful import FINISH, NEVER, PLAIN, as_file, edit, shell, statuses, write_careful
 from tests.support.agent import Agent, running, text_in
@@ -146,3 +147,7 @@ async def test_in_the_tui_checks_are_drafted_judged_opened_and_counted(project):
             await tui.shows("1 of 2 checks always met")
             await tui.type("careful\n")
             await tui.shows("met in 0 of 1 session “the tests pass”")
+
+
+def test_a_quote_may_compose_its_accents_otherwise_than_the_skill():
+    assert check_from({"quote": "cafe\u0301", "never": "Edit"}, "Leave the caf\u00e9 alone.").never == ("Edit",)
