@@ -81,6 +81,7 @@ def _parting(store: Store, original: str) -> list[ev.Event]:
         raise Problem("it is in the middle of a rewind. Resume it first.")
     events = abandoned(state, "The session was forked before this call ran.")
     events += [ev.InputCancelled(input_id) for input_id in state.inputs]
+    events += [ev.JobEnded(job_id, "left to the original") for job_id, (_, ended) in state.jobs.items() if not ended]
     if state.turn:
         events.append(ev.TurnFinished("interrupted"))
     queued = f" The original keeps {counted(len(state.inputs), 'queued input')}." if state.inputs else ""

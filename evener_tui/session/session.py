@@ -37,6 +37,11 @@ class Session:
     def busy(self) -> bool:
         return self._task is not None
 
+    @property
+    def is_at_work(self) -> bool:
+        """A delegate in the background goes on between turns."""
+        return self.busy or bool(self.runtime.jobs.delegates)
+
     def applied(self, mutation_id: str) -> bool:
         return mutation_id in self._state.mutations
 

@@ -13,6 +13,7 @@ from tests.session.scenes import results
 from tests.support.agent import calls, running, text_in, texts_in
 from tests.support.files import write
 from tests.support.model_server import Reply
+from tests.support.program import until
 
 pytestmark = pytest.mark.anyio
 
@@ -100,9 +101,22 @@ async def test_a_fork_leaves_it_to_the_original(project):
         fork = await agent.client.call(wire.THREAD_FORK, wire.Fork(options=agent.options, ref=original))
         page = await agent.client.call(wire.THREAD_READ, wire.Read(fork.thread.ref))
         hold.set()
-        assert [each.outcome for each in page.events if isinstance(each, ev.JobEnded)] == ["failed"]
+        assert [each.outcome for each in page.events if isinstance(each, ev.JobEnded)] == ["left to the original"]
         await woken(agent)
         assert len(agent.requests("delegate")) == 1
+
+
+async def test_its_session_counts_as_at_work_between_turns(project, monkeypatch):
+    monkeypatch.setattr("evener_tui.appwire.server.hosted.UNATTENDED_SECONDS", 0)
+    hold, report = held()
+    async with running(project) as agent:
+        await started(agent, report)
+        await agent.client.call(wire.THREAD_LEAVE, wire.Leave(agent.ref))
+        assert [each.state for each in (await agent.client.call(wire.TASK_LIST, wire.ListTasks())).tasks] == ["working"]
+        cleared = await agent.client.call(wire.THREAD_START, wire.Start(str(project), agent.options, clearing=True))
+        assert "shared_folder" in [each.code for each in cleared.thread.evener.notices]
+        hold.set()
+        await until(lambda: report.text in text_in(agent.request))
 
 
 async def test_a_scripts_turn_lasts_until_the_report_has_been_read(project):

@@ -38,7 +38,7 @@ class Host:
         await asyncio.gather(*self._closing)  # one of them may still hold this very journal
         store, config = await opening()
         if source in ("startup", "clear") and store.kept:
-            idle = {key for key, each in self.sessions.items() if not each.session.busy}
+            idle = {key for key, each in self.sessions.items() if not each.session.is_at_work}
             config.environment.notices += neighbour_notices(config.environment.cwd, idle)
         hosted = Hosted(store, config, self._ended)
         session = hosted.session

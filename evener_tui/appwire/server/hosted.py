@@ -213,7 +213,7 @@ class Hosted:
                 listener(update)
         self._progress.update()
         self._presence.show(
-            "waiting" if self.runtime.questions.question else "working" if self.session.busy else "idle"
+            "waiting" if self.runtime.questions.question else "working" if self.session.is_at_work else "idle"
         )
         self._end_if_unneeded()
 
@@ -224,7 +224,7 @@ class Hosted:
         elif self._give_up and not unheard:
             self._give_up.cancel()
             self._give_up = None
-        only_jobs = not self.listeners and not self.session.busy
+        only_jobs = not self.listeners and not self.session.is_at_work
         if only_jobs and not self.runtime.jobs.running:
             self.end()
         elif only_jobs and self._unattended is None:

@@ -133,7 +133,7 @@ def _state(session: Session) -> str:
     state = session.runtime.state
     if session.runtime.questions.question:
         return "waiting"
-    if session.busy:
+    if session.is_at_work:
         return "working"
     if state.turn:  # it has stalled
         return "failed"
