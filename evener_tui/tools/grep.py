@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import threading
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from msgspec import Meta
 
 from evener_tui.config.secrets import find_secrets_in, hide
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.results import Result
 from evener_tui.rules.effects import Reads
 from evener_tui.rules.path_rules import spellings
@@ -45,10 +45,10 @@ _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
 _SHOWN_WIDTH = 300
 _MOST_REPEATS = 100_000
-_REPEAT = re.compile(r"(\)?)\{(\d{1,20})[,}]")
+_REPEAT = lazy_regex(r"(\)?)\{(\d{1,20})[,}]")
 # Constructs that would mean something else, or take far longer, if they could see past a line's end.
-_LINE_BOUND = re.compile(r"\[\^|\\[AZz]|\(\?(?:<?[=!]|[a-z]*s)")
-_ESCAPE_OR_EXCLUSION = re.compile(r"\\.|\[\^(?:\\.|[^\]\\])*+\]|\n")
+_LINE_BOUND = lazy_regex(r"\[\^|\\[AZz]|\(\?(?:<?[=!]|[a-z]*s)")
+_ESCAPE_OR_EXCLUSION = lazy_regex(r"\\.|\[\^(?:\\.|[^\]\\])*+\]|\n")
 
 
 class Grep(Arguments):

@@ -10,6 +10,7 @@ from evener_tui.client.draft_items import to_items
 from evener_tui.client.history import InputHistory
 from evener_tui.client.key_guard import KeyGuard
 from evener_tui.client.outbox import Outbox
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.controls import Control
@@ -24,7 +25,7 @@ from evener_tui.view.composer.completion import WORD_START
 from evener_tui.view.composer.editor import Editor
 
 _REASON_CHARACTERS = 1000
-_TYPED_IMAGE = re.compile(WORD_START + r"@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?!(?a:[\w/-]))", re.I)
+_TYPED_IMAGE = lazy_regex(WORD_START + r"@([^\s\0]{1,500}\.(?:png|jpe?g|gif|webp))(?!(?a:[\w/-]))", re.I)
 
 
 class Sender:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.text import printable, printable_with_tabs
 
 Span = tuple[str, str]  # text, then roles separated by spaces; "" is plain
 Line = tuple[Span, ...]
 
-_WORD = re.compile(r"[\n\t]|[^ \n\t]+| +")
+_WORD = lazy_regex(r"[\n\t]|[^ \n\t]+| +")
 _TAB_STOP = 4
 
 

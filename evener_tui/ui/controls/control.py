@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 
 from evener_tui.client.draft import Draft
+from evener_tui.lazy_regex import lazy_regex
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.controls import CONTROLS, Control
@@ -13,7 +13,7 @@ from evener_tui.ui.current import Current
 from evener_tui.ui.lifetime import Lifetime
 from evener_tui.view.composer.completion import MenuOffer, Offers
 
-_INVOCATION = re.compile(r"/([a-z-]+)(?:\s+|\Z)")
+_INVOCATION = lazy_regex(r"/([a-z-]+)(?:\s+|\Z)")
 RunControl = Callable[[Draft], Awaitable[None]]  # given what was typed after the name
 
 
