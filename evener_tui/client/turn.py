@@ -31,7 +31,8 @@ async def unattended(question: reports.Question) -> reports.Answer:
         return reports.PlanAnswer(None, "Nobody can accept it in this run. Give the whole plan as your final answer.")
     if isinstance(question, reports.ApprovalQuestion):
         hook_failed = question.approval.grant.startswith(IGNORING_FAILURES)  # no flag would help
-        return reports.ApprovalAnswer("deny", "Nobody can approve it in this run." if hook_failed else _DENIAL)
+        why = "Nobody can approve it in this run." if hook_failed else _DENIAL
+        return reports.ApprovalAnswer("deny", why, unattended=True)
     return reports.CompactionChoice()
 
 

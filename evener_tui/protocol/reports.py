@@ -105,6 +105,7 @@ Question = ApprovalQuestion | CompactionQuestion | PlanQuestion | AskQuestion
 class ApprovalAnswer(RuleChoice, frozen=True, tag="approval"):
     decision: Decision
     message: str = ""
+    unattended: bool = False  # there is no user to ask, so a denial is not theirs
 
 
 class CompactionChoice(Report, frozen=True, tag="compaction"):

@@ -130,6 +130,7 @@ def test_a_tool_that_would_need_approval_is_denied(run, stub, project, flags, ru
     assert run(*flags, "go")[0] == 0
     assert (project / "made").exists() == runs
     assert ("--permissions" in last_said(stub)) != runs
+    assert "user denied" not in last_said(stub)
 
 
 def test_continue_and_resume_go_on_with_the_right_session(run, stub, tmp_path):

@@ -135,9 +135,8 @@ class Pipeline:
                 while approval := _first_not_given(verdict := await asyncio.to_thread(self._decide, plan), given):
                     answer = await self._ask(approval)
                     if answer.decision == "deny":
-                        return Result(
-                            f"The user denied this call. {answer.message}".strip(), is_error=True, verbatim=True
-                        )
+                        lead = "This call needs approval." if answer.unattended else "The user denied this call."
+                        return Result(f"{lead} {answer.message}".strip(), is_error=True, verbatim=True)
                     given.append((approval.title, approval.body))
         if self._open.approval and not given:  # it was asked before a restart, and the settings now decide the call
             self._answers.append(ev.ApprovalAnswered(self._call.id, "deny" if verdict.refusal else "once"))
