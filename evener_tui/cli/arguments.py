@@ -221,7 +221,8 @@ def _session_commands(parser: argparse.ArgumentParser) -> None:
 
 
 def _worktree_commands(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    parser.set_defaults(action="list", json=False)
     listing = _action(actions, "list", "list this repository's, and what each holds", allow_abbrev=False)
     apply = _action(
         actions, "apply", "merge its changes, committed or not, into the checkout's files", allow_abbrev=False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from evener_tui.protocol.changes import Diffs
 from evener_tui.protocol.reports import Report
 
+COMMITS_STAY = "It was applied, but that brings only the changes, and not the commits."
 CONFLICTS = "Nothing was changed, because of conflicts:"
 
 

@@ -22,6 +22,7 @@ from evener_tui.text import counted, listed, one_line, printable
 
 INCLUDE_FILE = ".worktreeinclude"
 _LONGEST_NAME = 100  # bytes
+_READ_IN_THE_CHECKOUT = (b".agents/", b".claude/", b".evener/")  # so a task has these, committed or not
 
 
 def check_name(repository: Repository, name: str) -> None:
@@ -114,12 +115,12 @@ def _copy(path: Path, place: WorktreePlace) -> bool:
 def _notices(worktree: Worktree, head: str, copied: int, skipped: list[str]) -> list[Notice]:
     made = f"A new worktree, on the branch {worktree.branch} from {head[:7]}"
     copies = f", with {counted(copied, 'ignored file')} copied" if copied else ""
-    notices = [
-        Notice("worktree_created", f"{made}{copies}. Apply it with /worktrees or `evener-tui worktree`.", "info")
-    ]
+    how = f"/worktrees applies it to the checkout, as does `evener-tui worktree apply {worktree.name}`."
+    notices = [Notice("worktree_created", f"{made}{copies}. {how}", "info")]
     status = ("status", "-z", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "--untracked-files=normal")
-    if rows := worktree.repository.git.run("--no-optional-locks", *status).stdout.split(b"\0")[:-1]:
-        names = listed([name_of(row[3:]) for row in rows])
+    rows = worktree.repository.git.run("--no-optional-locks", *status).stdout.split(b"\0")[:-1]
+    if behind := [row[3:] for row in rows if not row[3:].startswith(_READ_IN_THE_CHECKOUT)]:
+        names = listed(list(map(name_of, behind)))
         notices.append(Notice("uncommitted_work", f"Uncommitted work stays behind in the checkout: {names}."))
     if skipped:
         message = f"Some of {INCLUDE_FILE} was not copied: {listed(skipped)}. Links out of it, nested repositories"

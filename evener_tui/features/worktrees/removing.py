@@ -16,7 +16,7 @@ from evener_tui.features.worktrees.merging import merging
 from evener_tui.features.worktrees.repository import InUse, Repository, Worktree, answer, occupied, paths_from
 from evener_tui.features.worktrees.snapshot import WorktreeSnapshot, differences
 from evener_tui.problem import Problem
-from evener_tui.protocol.worktrees import WorktreeRow, Worktrees
+from evener_tui.protocol.worktrees import COMMITS_STAY, WorktreeRow, Worktrees
 from evener_tui.system.safe_write import make_private
 from evener_tui.text import printable
 
@@ -88,7 +88,8 @@ def remove_locked(worktree: Worktree, *, discard: bool = False) -> list[str]:
             gone = "'s folder was deleted, but it still" if worktree.is_missing else ""
             advice = f"`evener-tui worktree remove {name} --discard` saves that under a ref, and removes it."
             lead = f"The worktree {name}{gone} holds work that is nowhere else, so it was not removed:"
-            raise Problem("\n".join((lead, *(f"  {line}" for line in work), advice)))
+            why = [COMMITS_STAY] if worktree.commit("applied") and _own_commits(snapshot) else []
+            raise Problem("\n".join((lead, *(f"  {line}" for line in work), *why, advice)))
         saved = _save(snapshot) if work else []
         _delete(worktree, snapshot.tips)
     return [f"Removed the worktree {name}.", *saved]

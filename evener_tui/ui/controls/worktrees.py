@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from evener_tui.client.draft import Draft
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.worktrees import WorktreeRow
+from evener_tui.protocol.worktrees import COMMITS_STAY, WorktreeRow
 from evener_tui.ui.controls.group import ControlGroup
 from evener_tui.view.parts import GAP, Part, Text
 from evener_tui.view.rewinds import diff_sections
@@ -91,7 +91,9 @@ class WorktreeControls(ControlGroup):
             await remove()
             return
         go = {"ctrl+d": self.choice("save it under a ref, and remove", remove)}
-        self.dialogs.open(Pager(f"{name} was not removed", _listed("It holds work that is nowhere else:", work), go))
+        why = f"{COMMITS_STAY} " if row and row.can_undo and row.commits else ""
+        listing = _listed(f"{why}It holds work that is nowhere else:", work)
+        self.dialogs.open(Pager(f"{name} was not removed", listing, go))
 
     def _report(self, lines: Sequence[str]) -> None:
         """In the transcript, where a ref's name stays in sight."""

@@ -68,8 +68,10 @@ def test_each_kind_of_work_is_listed_and_discard_saves_it_all(checkout, task, wo
 def test_commits_count_until_another_branch_has_them(checkout, task, worktree):
     edit(task / "a.txt", 2, "task")
     git(task, "commit", "-qam", "fix it")
+    assert "was applied" not in worktree("remove", "fix")[1]
     worktree("apply", "fix", "-y")
-    assert "fix it" in worktree("remove", "fix")[1]
+    assert "fix it\nIt was applied, but that brings only the changes" in worktree("remove", "fix")[1]
+    assert worktree() == worktree("list")
     git(checkout, "branch", "kept", "evener/fix")
     assert worktree("remove", "fix")[0] == 0
 

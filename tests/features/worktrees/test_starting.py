@@ -36,13 +36,14 @@ def trust(checkout):
 
 def test_run_works_in_the_worktree_says_what_stays_and_returns_there(checkout, capsys):
     write(checkout / "draft.txt", "mine")
+    write(checkout / ".agents/skills/added/SKILL.md", "---\nname: added\ndescription: It comes along.\n---\nGo.\n")
     before, flags = files_in(checkout), ("--permissions", "accept-edits")
     reply = calls("write_file", file_path="new.txt", content="x")
     code, requests = run_headless(checkout / "lib", reply, "--worktree", "fix", *flags)
     task = folder_of(checkout)
     assert (code, files_in(checkout), (task / "lib/new.txt").read_text()) == (0, before, "x")
     assert git(task, "branch", "--show-current") == b"evener/fix\n"
-    assert "stays behind in the checkout: draft.txt" in capsys.readouterr().err
+    assert "stays behind in the checkout: draft.txt." in capsys.readouterr().err
     assert "worktree of your own" in text_in(requests[0])
     for number, how in enumerate([("--continue",), ("--continue", "-w", "fix")]):
         run_headless(checkout / "lib", calls("write_file", file_path=str(number), content="x"), *how, *flags)
