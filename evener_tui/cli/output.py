@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
+import textwrap
 
 import msgspec
 
@@ -15,6 +17,17 @@ _OBEYED = lazy_regex(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\
 
 def say(text: str = "") -> None:
     print(printable(text))
+
+
+def say_wrapped(text: str, indent: str = "") -> None:
+    """Prose. On a terminal its lines break between words, and all are indented; a program gets it on one line."""
+    if not sys.stdout.isatty():
+        say(indent + text)
+        return
+    width = shutil.get_terminal_size().columns
+    for line in printable(text).split("\n"):
+        rows = textwrap.wrap(line, max(1, width - len(indent)), break_long_words=False, break_on_hyphens=False)
+        print(textwrap.indent("\n".join(rows), indent))
 
 
 def tell(text: str) -> None:

@@ -26,7 +26,8 @@ async def _draft_checks(arguments: argparse.Namespace) -> int:
     driver = TurnDriver(partial(Connection, host), lambda _: None)
     try:
         options = replace(arguments.options, trial=Trial("plain"))  # it is not stored, and starts no hook or server
-        await driver.open(wire.Start(arguments.cwd, options, headless=True))
+        _, status = await driver.open(wire.Start(arguments.cwd, options, headless=True))
+        tell(f"Asking {status.model} to draft checks for {arguments.name}…")
         draft = await driver.client.call(wire.CHECKS_DRAFT, wire.Named(driver.ref, arguments.name))
         say(draft.text)
         for why in draft.dropped:

@@ -7,7 +7,7 @@ import asyncio
 
 from evener_tui.cli.confirm import NOT_AGREED, ask, confirm
 from evener_tui.cli.link import link
-from evener_tui.cli.output import print_json, say, tell
+from evener_tui.cli.output import print_json, say, say_wrapped, tell
 from evener_tui.problem import Problem
 from evener_tui.protocol import methods as wire
 from evener_tui.protocol.review import Scope
@@ -82,7 +82,7 @@ async def _reviewed(client: wire.Client, request: wire.ReviewSkills) -> SkillsRe
 def _show(offer: SkillOffer) -> None:
     say("".join(text for text, _ in offer_heading(offer)))
     for text, _ in offer_facts(offer):
-        say(f"  {text}")
+        say_wrapped(text, "  ")
     for file in offer.diffs:
         if file.remark:
             say(f"{file.path}: {file.remark}")
@@ -96,7 +96,8 @@ def _agreed(verb: str, names: list[str], folder: str) -> list[str]:
     if len(names) == 1:
         words = names if confirm(f"{verb} {names[0]} {where}?") else []
     else:
-        answer = ask(f"{verb} {counted(len(names), 'skill')} {where}? [y/N, or some of their names]")
+        say_wrapped(f"{counted(len(names), 'skill')}: {', '.join(names)}")  # most have scrolled away by now
+        answer = ask(f"{verb} them {where}? [y/N, or some of their names]")
         words = names if answer.lower() in ("y", "yes") else answer.replace(",", " ").split()
     if not words or " ".join(words).lower() in ("n", "no"):
         raise Problem(NOT_AGREED)

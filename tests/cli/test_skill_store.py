@@ -342,3 +342,13 @@ def test_ctrl_c_ends_the_question_at_once(source, project):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 1
     assert not (project / SKILLS).exists()
+
+
+def test_on_a_terminal_an_offer_breaks_between_words_and_ends_with_the_names(run, source, monkeypatch):
+    write(source / "skills/mid/SKILL.md", f"---\nname: mid\ndescription: {'lengthy ' * 8}\n---\nGo.\n")
+    commit(source)
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    shown = run("skill", "add", source, code=1).out.splitlines()
+    assert shown.count("  lengthy lengthy lengthy lengthy") == 2
+    assert shown[-1] == "3 skills: alpha, mid, zeta"

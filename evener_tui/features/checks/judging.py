@@ -76,4 +76,6 @@ def _subject(rule: str) -> str:
 def _not_done(check: Check) -> str:
     if not check.did[0].startswith(("Tests", "Bash", "shell")):
         return f"no {_noun(check.did)}"
-    return f"no {_noun(check.did)} {'ran' if check.result == 'any' else check.result}"
+    worked = "passed" if check.did[0] == "Tests" else "succeeded"
+    went = {"any": "ran", "passed": worked, "failed": "failed"}[check.result]
+    return f"no {_noun(check.did)} {went}"

@@ -92,6 +92,7 @@ def test_a_draft_keeps_what_is_valid_asks_first_and_replaces_nothing(project, ca
         assert (main(words), path.exists()) == (1, False)
         printed = capsys.readouterr()
         assert ("Finish only" in printed.out, "does not say “Always deploy.”" in printed.err) == (True, True)
+        assert "to draft checks for careful" in printed.err
         assert "Watch the new test fail\nbefore" in text_in(stub.requests[0])
         assert main([*words, "--yes"]) == 0
         assert [each.get("remind") for each in tomllib.loads(path.read_text())["check"]] == [True, None]
@@ -141,7 +142,7 @@ async def test_in_the_tui_checks_are_drafted_judged_opened_and_counted(project):
             await tui.press("escape")
             await tui.type("/careful fix it\n")
             await tui.shows("careful: 1 of 2 checks met")
-            await tui.shows("✗ “the tests pass” · no `git push` passed after the last edit")
+            await tui.shows("✗ “the tests pass” · no `git push` succeeded after the last edit")
             await tui.idle()
             await tui.type("/skills\n")
             await tui.shows("1 of 2 checks always met")
