@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from evener_tui.client.overview import HostTrouble, PlacedTask
 from evener_tui.view.styled import Line, fit, highlighted, padded, plain, width_of, window, wrap
-from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place
+from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place, task_step
 from evener_tui.widgets.picker import Action, Pick, Picker
 
 Listed = PlacedTask | HostTrouble
@@ -58,7 +58,7 @@ class TaskPicker(Picker):
         where = task_place(host, task, short=True)
         return (
             _spread((state_label(task.state), own, (task.title, "bold")), fit([(where, "accent")], width // 3), width),
-            _spread((indent, (task.step, "" if task.state == "waiting" else "muted")), task_facts(task), width),
+            _spread((indent, (task_step(task), "" if task.state == "waiting" else "muted")), task_facts(task), width),
         )
 
 

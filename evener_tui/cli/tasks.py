@@ -14,7 +14,7 @@ from evener_tui.client.links import Links
 from evener_tui.client.overview import HostTrouble, Overview, PlacedTask, configured_hosts
 from evener_tui.text import one_line
 from evener_tui.view.styled import plain
-from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place
+from evener_tui.view.task_rows import STATE_WIDTH, state_label, task_facts, task_place, task_step
 
 _TOGETHER_SECONDS = 2  # hosts that answer by then are sorted into one list
 _ID_WIDTH = 12
@@ -75,7 +75,7 @@ def _print(overview: Overview, hosts: set[str]) -> None:
         if host in hosts:
             line(task.id, task.state, task_place(host, task), task.title, plain(task_facts(task)))
             if task.step:
-                line("", "", task.step)
+                line("", "", task_step(task))
     for trouble in overview.troubles():
         if trouble.host in hosts:
             line("-", trouble.state, trouble.host, trouble.reason)

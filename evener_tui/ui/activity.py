@@ -90,7 +90,7 @@ class SessionActivity:
             seconds = int(self._clock() - self._turn[1]) if self._turn else 0
             state, keys = status.activity or "working", ["Esc interrupts", *keys]
             if seconds > 0:
-                keys.insert(0, duration(seconds))
+                keys.insert(0, f"turn: {duration(seconds)}")
         elif conversation.own_commands:
             state, keys = "running your command", ["Esc stops it", *keys]
         elif status and status.can_continue:

@@ -50,7 +50,7 @@ class Lifetime:
         try:
             await self._open()
         except Problem as error:
-            self._current.transcript.note("not_opened", f"{error}\nThen Enter tries again.", error=True)
+            self._current.transcript.note("not_opened", f"{error}\nEnter tries again here.", error=True)
             if isinstance(error, wire.WireError) and error.code == wire.INVALID_PARAMS:
                 self.refusal = error
                 self._tasks.start(self.leave("quit"))

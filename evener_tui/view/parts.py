@@ -19,6 +19,7 @@ from evener_tui.view.styled import Line, Span, StandIn, fit, joining, margin, pl
 _PIECE = lazy_regex(r"[^\n]{1,2000}|(?<![^\n])(?=\n)")
 _WIDEST = 1000
 _LONGEST_PART = 2000
+HOW_TO_OPEN = "Ctrl+O, then Enter"  # browsing starts at a row that says this
 INDENT = margin((("   ", ""),))
 
 
@@ -138,7 +139,7 @@ def labelled(rows: Iterable[tuple[str, str]], column: int) -> list[Part]:
 
 
 def more(lines: int, lead: Line) -> Part:
-    return Clipped((*lead, (f"… {counted(lines, 'more line')}: Ctrl+O, then Enter", "muted")))
+    return Clipped((*lead, (f"… {counted(lines, 'more line')}: {HOW_TO_OPEN}", "muted")))
 
 
 def paragraphs(spans: Iterable[Span], first: Line, rest: Line) -> Iterator[Text]:

@@ -25,11 +25,13 @@ def deletion_question(title: str, saved_copies: int) -> str:
 
 
 def diff_sections(diffs: Diffs) -> list[list[Part]]:
-    """An overview, then a section for each file that has lines to show."""
-    overview: list[Part] = [Text(file_heading(file, "")) for file in diffs.files] or [Text.of("No file changed.")]
-    overview += [Text(((gap, ""),), (("! ", "bold warning"),)) for gap in diffs.gaps]
-    shown = (file for file in diffs.files if file.diff)
-    return [overview, *([GAP, Text(file_heading(file, "bold")), *whole_diff(file.diff, ())] for file in shown)]
+    """An overview, then a section for each file that has lines to show. A single file needs no overview."""
+    gaps: list[Part] = [Text(((gap, ""),), (("! ", "bold warning"),)) for gap in diffs.gaps]
+    sections = [[Text(file_heading(file, "bold")), *whole_diff(file.diff, ())] for file in diffs.files if file.diff]
+    if len(diffs.files) == len(sections) == 1:
+        return [[*gaps, *sections[0]]]
+    overview = [Text(file_heading(file, "")) for file in diffs.files] or [Text.of("No file changed.")]
+    return [[*overview, *gaps], *([GAP, *section] for section in sections)]
 
 
 def file_heading(file: FileDiff, role: str) -> Line:

@@ -6,7 +6,8 @@ import posixpath
 
 from evener_tui.protocol.tasks import TaskRow
 from evener_tui.text import counted
-from evener_tui.view.styled import Line, Span
+from evener_tui.view.prose.inline import inline
+from evener_tui.view.styled import Line, Span, plain
 from evener_tui.view.transcript.phrases import dollars
 
 STATE_WIDTH = 9
@@ -27,6 +28,11 @@ def task_place(host: str, task: TaskRow, *, short: bool = False) -> str:
     folder = task.checkout or task.cwd
     worktree = f" ({task.worktree})" if task.worktree else ""
     return place(host, posixpath.basename(folder) if short else folder) + worktree
+
+
+def task_step(task: TaskRow) -> str:
+    """An answer loses its Markdown marks, as in the transcript. A call or a question stays as it is."""
+    return plain(tuple(inline(task.step))) if task.state == "done" else task.step
 
 
 def task_facts(task: TaskRow) -> Line:

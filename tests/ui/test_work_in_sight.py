@@ -15,7 +15,7 @@ async def test_a_running_turn_says_what_it_does_and_for_how_long(project, stub, 
         await tui.type("go\n")
         await tui.shows("first half")
         tui.wait(65)
-        await tui.shows("answering · 1 min 05 s")
+        await tui.shows("answering · turn: 1 min 05 s")
         hold.set()
         await tui.idle()
         assert "1 min" not in tui.text

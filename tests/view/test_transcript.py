@@ -3,17 +3,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evener_tui.protocol import events as ev
+from evener_tui.protocol.changes import Diffs, FileDiff
 from evener_tui.protocol.items import TextItem
 from evener_tui.protocol.messages import AssistantMessage, Retrying, TextDelta, ToolCall
 from evener_tui.protocol.results import Approval, Result
+from evener_tui.protocol.tasks import TaskRow
 from evener_tui.view import parts
 from evener_tui.view.prose.blocks import Blocks
 from evener_tui.view.prose.markdown import code_in
+from evener_tui.view.rewinds import diff_sections
 from evener_tui.view.styled import plain, width_of
+from evener_tui.view.task_rows import task_step
 from evener_tui.view.transcript import entries as en
 from evener_tui.view.transcript.export import as_markdown
 from evener_tui.view.transcript.fold import Transcript
 from evener_tui.view.transcript.reading import TranscriptReading
+from evener_tui.view.transcript.setup_notices import folded
+from evener_tui.view.transcript.turn_work import TurnWork
 
 
 def reading_of(*events, level=en.TOOLS, width=60, height=200):
@@ -192,3 +198,44 @@ def test_an_approval_is_said_once_at_every_level_and_in_an_export(decision, word
         assert len(rows) == 1
         assert level == en.CHAT or rows == shown(reading_of(*events, level=level))[:1]
     assert word in as_markdown([ev.SessionStarted(1, "s", "/", 0), *events])
+
+
+def shell_call(command, output="", *, fails=False):
+    yield ev.ModelReplied(AssistantMessage(calls=(ToolCall("c", "shell", f'{{"command": "{command}"}}'),)))
+    yield ev.ToolFinished("c", "shell", Result(output, brief=f"exit {int(fails)}", is_error=fails))
+
+
+def test_browsing_starts_at_the_row_that_says_to_open_it_until_the_next_turn():
+    notices = [ev.Notice("a", "One is wrong."), ev.Notice("b", "So is two."), ev.Notice("c", "A remark.", "info")]
+    reading = reading_of(*folded(notices, "", ""))
+    reading.browse()
+    reading.toggle()
+    assert "So is two." in [line.strip() for line in shown(reading)]
+    reading = reading_of(*folded(notices, "", ""), *turns(1))
+    reading.browse()
+    assert isinstance(reading.current, en.Answer)
+
+
+def test_the_end_of_an_output_spends_no_row_on_dashes():
+    reading = reading_of(*shell_call("test", f"=== 2 found ===\n{'-' * 70}\nRan 2\n\nOK"))
+    assert [line.strip(" │") for line in shown(reading)[-3:]] == ["=== 2 found ===", "Ran 2", "OK"]
+
+
+def test_a_call_that_worked_when_tried_again_is_not_counted_as_failed():
+    work = TurnWork()
+    for command, fails, count in [("test", True, 1), ("lint", True, 2), ("ls", False, 2), ("test", False, 1)]:
+        asked, ended = shell_call(command, fails=fails)
+        work.count(asked.message.calls[0], ended.result, denied=False)
+        assert work.failed == count
+
+
+@pytest.mark.parametrize(("names", "times"), [("a", 1), ("ab", 2)])
+def test_only_a_diff_of_several_files_has_an_overview(names, times):
+    diffs = Diffs(tuple(FileDiff(f"{name}.py", "@@ -1 +1 @@\n-x\n+y\n") for name in names), ("A gap.",))
+    text = "\n".join(parts.text_in(part) for section in diff_sections(diffs) for part in section)
+    assert (text.count("a.py"), text.count("A gap.")) == (times, 1)
+
+
+@pytest.mark.parametrize(("state", "step"), [("done", "Ran ls, twice"), ("waiting", "Ran `ls`, **twice**")])
+def test_a_task_shows_its_answer_without_marks_and_its_question_exactly(state, step):
+    assert task_step(TaskRow(id="t", state=state, step="Ran `ls`, **twice**")) == step

@@ -20,7 +20,7 @@ from evener_tui.protocol.results import DENIED_BY
 from evener_tui.text import counted, one_line, without_colour
 from evener_tui.view.approvals import approval_parts
 from evener_tui.view.diffs import short_diff, whole_diff, without_file_names
-from evener_tui.view.parts import GAP, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
+from evener_tui.view.parts import GAP, HOW_TO_OPEN, INDENT, Clipped, Part, Text, marked, more, paragraphs, verbatim
 from evener_tui.view.styled import Line, margin, plain
 from evener_tui.view.transcript import check_rows, phrases
 from evener_tui.view.transcript import entries as en
@@ -35,6 +35,7 @@ _TAIL_CHARACTERS = 8000
 _REASON_CHARACTERS = 300
 _EXIT_NOTE = lazy_regex(r"^\[(Exit code|.*` exited with) -?\d+\.\]$", re.M)  # the row says that already
 _NOTES = lazy_regex(r"(?:^\[.*\.\]\n?)+\Z", re.M)  # for the model, after the output
+_DIVIDERS = "-=_─━"
 _UNDER = margin((("     ", ""),))
 _QUOTED = margin((*INDENT, ("│ ", "muted")))
 
@@ -118,7 +119,7 @@ def _expansions(entry: en.RequestEntry) -> Iterator[Part]:
         what = f" expanded{'' if expansion.typed else ' with no arguments'} · " + counted(
             expansion.text.count("\n") + 1, "line"
         )
-        what += "" if entry.opened else " · Ctrl+O, then Enter"
+        what += "" if entry.opened else f" · {HOW_TO_OPEN}"
         yield marked((("▾ " if entry.opened else "▸ ", "muted"), (f"/{expansion.name}", "bold"), (what, "muted")))
         yield from (Text((("inlined ", "muted"), (path, "code")), _UNDER) for path in expansion.inlined)
         yield from _expansion(expansion, entry.opened)
@@ -199,8 +200,10 @@ def _call_in_full(entry: en.CallEntry) -> Iterator[Part]:
 
 
 def _last_lines(output: str, count: int) -> list[Part]:
+    """Those that say something: there are too few to spend one on a blank or a row of dashes."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_colour(output).split("\n"))
-    return [Clipped((*_QUOTED, (line, "muted"))) for line in deque(filter(str.strip, lines), count)]
+    telling = (line for line in lines if line.strip().strip(_DIVIDERS))
+    return [Clipped((*_QUOTED, (line, "muted"))) for line in deque(telling, count)]
 
 
 def _digests(outcome: ev.Outcome) -> Iterator[Part]:

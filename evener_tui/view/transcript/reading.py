@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from itertools import islice, takewhile
 
-from evener_tui.view.parts import text_in
+from evener_tui.view.parts import HOW_TO_OPEN, text_in
 from evener_tui.view.styled import plain
 from evener_tui.view.transcript import entries as en
 from evener_tui.view.transcript.fold import Transcript
@@ -45,10 +45,19 @@ class TranscriptReading:
         return True
 
     def browse(self) -> None:
-        """Starts at the last entry in sight."""
+        """Starts at the last entry in sight, or at one of the same turn that says that this is how to open it."""
         if rows := self.viewport.rows():
-            self.current = self.transcript.entries[rows[-1][0].entry]
+            self.current = self._offering([place for place, _ in rows]) or self.transcript.entries[rows[-1][0].entry]
             self.viewport.top = rows[0][0]
+
+    def _offering(self, places: list[RowPlace]) -> en.Entry | None:
+        for place in reversed(places):
+            entry = self.transcript.entries[place.entry]
+            if not entry.opened and HOW_TO_OPEN in text_in(parts_of(entry, self.level)[place.part]):
+                return entry
+            if isinstance(entry, en.RequestEntry) and not place.part:
+                break
+        return None
 
     def leave(self) -> None:
         if self.current:

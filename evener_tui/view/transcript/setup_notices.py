@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evener_tui.lazy_regex import lazy_regex
 from evener_tui.protocol.events import Notice
 from evener_tui.text import one_line
+from evener_tui.view.parts import HOW_TO_OPEN
 
 _NAMED = 4
 _REMEDY = lazy_regex(r"(?<= )/(?:trust(?: user)?|import|model)\b")
@@ -34,7 +35,7 @@ def folded(notices: Sequence[Notice], cwd: str, home: str) -> list[Notice]:
         return list(notices)
     details = tuple(text for each in warnings for text in each.details or [each.message])
     named = "; ".join(map(_first_clause, warnings[:_NAMED])) + ("; …" if len(warnings) > _NAMED else "")
-    message = f"{len(details)} warnings: {named} · Ctrl+O, then Enter"
+    message = f"{len(details)} warnings: {named} · {HOW_TO_OPEN}"
     return [Notice("warnings", message, details=details), *(each for each in notices if each.level != "warning")]
 
 

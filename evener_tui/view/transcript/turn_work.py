@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from msgspec import Struct, field
 
 from evener_tui.lazy_regex import lazy_regex
@@ -22,8 +24,13 @@ class TurnWork(Struct):
     added: int = 0
     removed: int = 0
     hook_changed: bool = False  # a hook changed an edited file, so those two are no longer its counts
-    failed: int = 0
+    failures: Counter[tuple[str, str]] = field(default_factory=Counter)  # by tool and subject
     denied: int = 0
+
+    @property
+    def failed(self) -> int:
+        """Without those that worked when tried again, such as a test that was run before its fix and after it."""
+        return self.failures.total()
 
     @property
     def files_changed(self) -> int:
@@ -38,7 +45,10 @@ class TurnWork(Struct):
     def count(self, call: ToolCall, result: Result, *, denied: bool) -> None:
         denied = denied or (result.is_error and result.brief.startswith(DENIED_BY))
         self.denied += denied
-        self.failed += result.is_error and not denied
+        if result.is_error and not denied:
+            self.failures[call.name, call_subject(call)] += 1
+        elif self.failures and not result.is_error:
+            self.failures.pop((call.name, call_subject(call)), None)
         if result.diff and not result.is_error:
             self.acted = True
             self.files.update(result.seen or [call_subject(call)])
