@@ -161,7 +161,9 @@ class Session:
             script = ScriptedSession(connect, self._watch, self._answer)
             with suppress(Problem):  # its result says why
                 thread = await script.open(target, require_checks=self._arguments.get("require_checks", False))
-                self.id = thread.id
+                self.id, status = thread.id, thread.evener.status
+                if status and status.question and not self._arguments.get("on_question"):  # not ours to refuse
+                    raise _refusal("not_started", f"Session {thread.id} waits for an answer. Give `on_question`.")
                 if host:
                     from evener_tui.client.carry.courier import Courier
 

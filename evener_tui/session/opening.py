@@ -135,6 +135,8 @@ def _look_around(
 
 async def _open(store: Store, options: Options, offer: AutoOffer) -> tuple[Store, Configuration]:
     environment, workspace = await asyncio.to_thread(_look_around, store.header.cwd, options, TempFolder(), offer)
+    if store.journal.exists:  # only now are the secrets known
+        store = await asyncio.to_thread(store.with_results_hidden)
     name, base_url = wanted_model(options, environment.settings)
     model = await open_model(name, base_url, options.context_window, environment.settings.gateway)
     # The stand-in is not a choice: once a model is set up, a resumed session should get it.

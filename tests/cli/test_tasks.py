@@ -8,6 +8,7 @@ import subprocess
 import psutil
 import pytest
 
+from evener_tui import api
 from evener_tui.appwire.server import hosted
 from evener_tui.appwire.server.connection import Connection
 from evener_tui.appwire.transport.sockets import live_sessions
@@ -52,6 +53,8 @@ async def test_a_detached_task_waits_with_its_question_goes_on_when_answered_and
         assert (row.live, (project / "made").exists()) == (True, False)
         plain = subprocess.run([*PROGRAM, "run", "-c", "more"], cwd=project, input="", capture_output=True, text=True)
         assert (plain.returncode, "waits for an answer, so nothing was sent" in plain.stderr) == (1, True)
+        with pytest.raises(api.RunError, match="waits for an answer"):
+            await asyncio.to_thread(api.run, "more", resume=task_id)
     finally:
         question = (await hub.call(wire.THREAD_READ, wire.Read(task_id))).thread.evener.status.question
         await hub.call(wire.THREAD_ANSWER, wire.Reply(task_id, question.id, ApprovalAnswer("once")))

@@ -15,7 +15,7 @@ from evener_tui.protocol import methods as wire
 from evener_tui.protocol.items import FileItem, SkillItem, TextItem
 from evener_tui.protocol.reports import ApprovalAnswer
 from tests.features.mcp.servers import Plain, configure
-from tests.support.agent import calls, running
+from tests.support.agent import calls, running, text_in
 from tests.support.files import write, write_skill
 from tests.support.hooks import write_hooks
 from tests.support.program import PROGRAM
@@ -247,3 +247,14 @@ async def test_no_route_and_no_split_lets_a_planted_secret_out(project, home, co
         assert [at for at in (0, 1, 5, 6, 7, 11) if "[secret hidden: " not in shown[at]] == []
         assert {each.event for each in agent.of(ev.HookFinished)} == set(hooks)
         assert leaked(agent, *values, *lines) == []
+
+
+async def test_a_result_that_was_journalled_with_a_secret_is_hidden_on_resume(agent, project):
+    write(project / "notes", f"key {OTHER}\n")
+    await results_of(agent, shell("cat notes"))
+    assert OTHER in agent.journal.read_text()
+    write(project / ".env", f"OTHER_KEY={OTHER}\n")
+    await agent.restart()
+    await agent.send("and now?")
+    assert "key [secret hidden: OTHER_KEY]" in text_in(agent.request)
+    assert OTHER not in text_in(agent.request)

@@ -12,11 +12,14 @@ from typing import TypeVar, cast
 import msgspec
 
 from evener_tui.config.folders import project_levels
+from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol.items import title_of
+from evener_tui.protocol.messages import ToolMessage
 from evener_tui.session.store.conversation import Conversation, conversation_of, put_back
 from evener_tui.session.store.fold import apply
+from evener_tui.session.store.hiding import without_secrets
 from evener_tui.session.store.journal import Journal, NoJournal, Transaction, read_transactions
 from evener_tui.session.store.labels import labelled
 from evener_tui.session.store.slices import Slice, conversation_in, rewound_to
@@ -87,6 +90,17 @@ class Store:
         """Without the lock, so only for looking at."""
         journal = Journal(session_id)
         return cls(journal, read_transactions(journal.path))
+
+    def with_results_hidden(self) -> Store:
+        """Release 0.2 journalled the secrets in results. They are hidden from here on; the file stays as it is."""
+        results = (each for each in self.state.context.entries if isinstance(each.message, ToolMessage))
+        if all(each.holds or hide(each.message.text) == each.message.text for each in results):
+            return self
+        transactions = [
+            Transaction([without_secrets(one) if isinstance(one, ev.ToolFinished) else one for one in events], when)
+            for events, when in self._transactions
+        ]
+        return Store(self.journal, transactions)
 
     def slice(self, kind: type[S]) -> S:
         if kind not in self._slices:
