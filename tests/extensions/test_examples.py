@@ -10,6 +10,7 @@ from tests.extensions.authoring import commit, runner
 EXAMPLES = Path(__file__).parents[2] / "examples"
 USES = {
     "/change-summary the diff": "skill `change-summary`",
+    "/careful-fix the bug": "skill `careful-fix`",
     "/house-style": "skill `house-style`",
     "/summarize-change the last one": "Sum up this change: the last one",
     "/release-notes 2.4.0": "version 2.4.0 of the project in /",

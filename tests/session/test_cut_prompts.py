@@ -46,7 +46,7 @@ async def test_a_conversation_that_outgrows_the_real_window_is_compacted_and_sen
     write_skill(skills, "tidy", prose(1500))
     async with running(project) as agent:
         agent.usually["turn"] = cutting_at(8192)
-        await agent.send(prose(6000, "talk"))
+        assert endings(await agent.send(prose(5000, "talk"))) == ["completed"]
         events = await agent.send("/tidy " + prose(1500, "more"))
     assert (outcomes(events), endings(events)) == ([("tidy", "user_slash", "delivered")], ["completed"])
     assert (len(of(ev.CompactionPublished, events)), agent.status.window) == (1, 8192)

@@ -16,8 +16,9 @@ def test_it_knows_which_skills_are_bundled():
 
 async def test_with_no_model_it_says_where_it_is_what_to_try_and_how_to_get_one(project):
     async with opened(project) as tui:
-        for words in (project.name, "/root-cause", "add your own in /skills", "@ attaches a file", "/model adds one"):
+        for words in ("/root-cause", "add your own in /skills", "@ attaches a file", "/model adds one"):
             await tui.shows(words)
+        assert str(project) in "".join(tui.text.split())
 
 
 async def test_the_users_skills_come_first_and_the_rest_are_counted(project, stub):
