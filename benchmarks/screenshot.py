@@ -21,7 +21,7 @@ from tests.support.terminal import Terminal
 from tests.support.tui import in_terminal
 
 _CELL, _ROW, _MARGIN = 9, 19, 10
-_ROWS = 23  # the banner, with its scratch path, has then scrolled away
+_ROWS = 25  # the banner, with its scratch path, has then scrolled away
 _ANSWER = "`retry()` now stops at its deadline, and the tests pass."
 _CLIENT = "def retry(send, late):\n    while True:\n        send()\n"
 _TEST = (

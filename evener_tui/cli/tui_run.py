@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import shlex
 import signal
 import time
 from collections.abc import Callable
@@ -91,4 +92,9 @@ def _say_goodbye(app: EvenerApp) -> None:
         running = (conversation.busy or conversation.jobs) and survives
         lead = "The session goes on. Attach to it with:" if running else "Resume this session with:"
         say(f"{lead} {conversation.resume_command}")
+        if conversation.follower and (worktree := conversation.follower.thread.worktree):
+            words = ["evener-tui", "worktree", "apply", worktree]
+            if conversation.host:
+                words += ["--host", conversation.host, "--dir", conversation.checkout]
+            say(f"Bring its changes into the checkout with: {shlex.join(words)}")
     print(end="", flush=True)  # before the fork that lets a turn go on

@@ -64,7 +64,7 @@ MAIN: tuple[Binding[Action], ...] = (
     Binding("pageup", "page_up", "Scroll up"),
     Binding("pagedown", "page_down", "Scroll down"),
     Binding("ctrl+o", "browse", "Browse the transcript: search, open, copy"),
-    Binding("f2", "palette", "Palette; so does Ctrl+K in an empty draft"),
+    Binding("f2", "palette", "Search the built-in controls, skills and commands; so does Ctrl+K in an empty draft"),
     Binding("f1", "help", "This help"),
     Binding("ctrl+l", "repaint", "Repaint the screen"),
 )

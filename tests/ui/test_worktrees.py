@@ -12,10 +12,11 @@ from evener_tui.protocol import methods as wire
 from tests.features.rewind.work import commit_all, git
 from tests.support.agent import running
 from tests.support.files import write
+from tests.support.model_server import ModelStub
 from tests.support.program import speaking
 from tests.support.released import program
 from tests.support.sshd import Sshd
-from tests.support.tui import opened
+from tests.support.tui import in_terminal, opened
 
 pytestmark = pytest.mark.anyio
 
@@ -113,3 +114,10 @@ async def test_a_released_host_is_not_left_to_work_in_the_checkout(checkout, las
     async with speaking("serve", program=program(last_release)) as (_, client):
         with pytest.raises(wire.WireError, match="too old for worktrees"):
             await client.call(wire.THREAD_START, wire.Start(str(checkout), Options(worktree="fix")))
+
+
+def test_quitting_says_how_to_apply_the_task(checkout):
+    with ModelStub() as stub, in_terminal(checkout, "--worktree", "fix", "go", stub=stub) as terminal:
+        terminal.wait_until(lambda: stub.requests)
+        terminal.send("/quit\r")
+        terminal.wait_for("checkout with: evener-tui worktree apply fix")

@@ -15,7 +15,7 @@ async def show_help(dialogs: Dialogs) -> None:
         for title, bindings in HELP.items()
     }
     sections["Composer"][:0] = [
-        ("/", "Pick a skill or command, anywhere in a sentence"),
+        ("/", "Pick a skill or command, anywhere in a sentence. At the start, also a control such as /undo"),
         ("@", "Attach a file or an image; @path:10-40 attaches those lines"),
         ("@SERVER:", "Attach a resource of an MCP server. Its prompts are /mcp__SERVER__PROMPT"),
         ("!", "In an empty draft: run a shell command. Its output goes with your next message; after !! it does not"),
