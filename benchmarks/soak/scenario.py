@@ -19,7 +19,7 @@ from uuid import uuid4
 
 from evener_tui.config.folders import config_folder
 from evener_tui.protocol import events as ev
-from evener_tui.session.store.journal import journal_path, read_events, sessions_folder
+from evener_tui.session.store.journal import journal_path, read_events
 from evener_tui.session.store.listing import list_sessions
 from tests.features.mcp.plain_server import TEXT
 from tests.features.mcp.servers import SCRIPT, configure
@@ -56,7 +56,6 @@ class Scenario(ABC):
         self.acknowledged: set[str] = set()
         self.endings: Counter[str] = Counter()
         self._session_id = ""
-        self._stored: set[Path] = set()
         self._last_kill = 0  # the number of events then
         self._read: tuple[int, list[ev.Event]] = (0, [])  # the journal's size, and its events then
         # Beside the project, where no rewind takes a line out of them.
@@ -111,9 +110,7 @@ class Scenario(ABC):
 
     def session_id(self) -> str:
         """Empty until the session is stored."""
-        if not self._session_id and (stored := set(sessions_folder().glob("*.jsonl"))) != self._stored:
-            self._stored = stored
-            self._session_id = next((each.id for each in list_sessions()), "")
+        self._session_id = self._session_id or next((each.id for each in list_sessions()), "")
         return self._session_id
 
     def events(self) -> list[ev.Event]:
