@@ -73,8 +73,10 @@ def test_the_enter_that_follows_it_sends_and_approves_nothing(project, stub, edi
         release.set()
         terminal.wait_until(lambda: any(b"approval_requested" in each.read_bytes() for each in journals()))
         terminal.send("\r\r")
-        terminal.wait_for("allows once")
-        terminal.send("\x03")
+        terminal.wait_for("❯ written")
+        terminal.send("more")
+        terminal.wait_for("more\n")
+        assert "❯ written" in terminal.text and "? Run  touch ran" in terminal.text
     assert not (project / "ran").exists()
 
 
