@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from evener_tui.changes.versions import EMPTY, ROOT, Change, Recording, is_file, is_unwatched, parents_of
 
@@ -84,6 +84,16 @@ def only_copies(recordings: Sequence[Recording], losses: Sequence[tuple[int, Cha
         if origin:
             suspects |= dict.fromkeys((path for path in _written(recording.changes) if path not in lost), origin)
     return suspects
+
+
+def later_versions(recordings: Sequence[Recording], lost: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    """`lost` has a path for each digest. This adds what such content became when it was edited under another name."""
+    origins = dict(lost)
+    for each in (change for recording in recordings for change in recording.changes):
+        origin = each.before and origins.get(each.before.digest)
+        if origin and origin != each.path and each.after and each.after.digest not in (b"", EMPTY):
+            origins.setdefault(each.after.digest, origin)
+    return origins
 
 
 def _written(changes: Sequence[Change]) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from evener_tui.changes import coverage
 from evener_tui.changes.chains import MergeConflict, by_path, joined, without
 from evener_tui.changes.contents import Contents, Pruned
 from evener_tui.changes.git_changes import dropped_stashes
-from evener_tui.changes.moves import moves_in, only_copies, takes_bytes_away
+from evener_tui.changes.moves import later_versions, moves_in, only_copies, takes_bytes_away
 from evener_tui.changes.project import Project, is_in_git_folder
 from evener_tui.changes.tree import Tree
 from evener_tui.changes.versions import (
@@ -215,14 +215,17 @@ class Planner:
                 stays = each.standing == "unlisted" or (each.path in steps and steps[each.path].left_because)
                 if existed and stays and each.standing != "foreign" and takes_bytes_away(each):
                     losses.append((at, each))
+        return only_copies(self._recordings, losses) | self._holders_of_lost_content(steps)
+
+    def _holders_of_lost_content(self, steps: dict[bytes, Step]) -> dict[bytes, bytes]:
+        """By each file that holds content which would be nowhere afterwards, where that content was."""
         gone = self._gone_for_good(steps)
-        still_there = {step.then.digest for step in steps.values() if step.then and not step.acts} if gone else set()
-        copies = {
-            path: gone[step.now.digest]
-            for path, step in steps.items()
-            if step.now and step.now.digest in gone and step.now.digest not in still_there and step.now.digest != EMPTY
-        }
-        return only_copies(self._recordings, losses) | copies
+        if not gone:
+            return {}
+        afterwards = {EMPTY, *(step.then.digest for step in steps.values() if step.then)}
+        origins = later_versions(self._recordings, {digest: gone[digest] for digest in gone.keys() - afterwards})
+        lost = origins.keys() - afterwards
+        return {path: origins[step.now.digest] for path, step in steps.items() if step.now and step.now.digest in lost}
 
     def _gone_for_good(self, steps: dict[bytes, Step]) -> dict[bytes, bytes]:
         """By digest, where content was that will not come back: its path is left alone, or another removed it."""

@@ -202,6 +202,17 @@ def test_a_moved_file_stays_if_what_took_its_place_does(evener, project):
     assert ((project / "a").read_text(), (project / "b").read_text()) == ("mine\n", "precious\nmore\n")
 
 
+@pytest.mark.parametrize(("later", "holder"), [("echo more >> b", "b"), ("echo more >> b; mv b c", "c")])
+def test_a_moved_file_stays_also_after_it_was_edited(evener, project, later, holder):
+    write(project / "a", "precious\n")
+    write(project / "b", "other\n")
+    session = evener.turn(shell("mv a b; echo new > a"), *map(shell, later.split("; ")))
+    write(project / "a", "mine\n")
+    assert evener("rewind", session, "--yes") == 1
+    assert ((project / "a").read_text(), (project / holder).read_text()) == ("mine\n", "precious\nmore\n")
+    assert f"{holder}: it may be all that is left of a" in evener.out
+
+
 def test_a_move_is_the_commands_although_a_job_names_one_of_its_files(evener, project):
     for name in "cd":
         write(project / "src" / name, name)
