@@ -76,7 +76,8 @@ def test_the_enter_that_follows_it_sends_and_approves_nothing(project, stub, edi
         terminal.wait_for("❯ written")
         terminal.send("more")
         terminal.wait_for("more\n")
-        assert "❯ written" in terminal.text and "? Run  touch ran" in terminal.text
+        assert "❯ written" in terminal.text
+        assert "? Run  touch ran" in terminal.text
     assert not (project / "ran").exists()
 
 
