@@ -15,8 +15,12 @@ from evener_tui.appwire.server.carry_store import locked_store
 from evener_tui.appwire.transport.stream_client import StreamClient
 from evener_tui.client.carry.answers import remember_answer
 from evener_tui.client.carry.courier import Courier
+from evener_tui.client.carry.packing import pack
 from evener_tui.client.turn import TurnDriver
 from evener_tui.config.options import Options
+from evener_tui.config.trust import change_users_trust
+from evener_tui.extensions.roots import Root
+from evener_tui.extensions.skills.discovery import discover_skills
 from evener_tui.extensions.skills.switches import set_switch
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
@@ -188,6 +192,34 @@ async def test_secrets_and_settings_stay_and_a_stale_copy_goes(connected, config
         with pytest.raises(Problem, match=r"run.sh holds a secret \(ANTHROPIC_API_KEY\)"):
             await host.send(SkillItem("deploy"))
         assert os.listdir(host.store / "skills") == host.files_sent() == host.stub.requests == []
+
+
+def test_a_skill_stays_if_it_holds_a_token_from_the_users_settings(config, home):
+    def servers(token):
+        return json.dumps({"mcpServers": {"issues": {"command": "true", "env": {"API_TOKEN": token}}}})
+
+    tokens = {name: f"{name}-h7Kp2mQx9Lw4" for name in ("server", "adopted", "gateway", "variable")}
+    write(config / "mcp.json", servers(tokens["server"]))
+    write(home / ".claude.json", servers(tokens["adopted"]))
+    variables = {"ANTHROPIC_AUTH_TOKEN": tokens["gateway"], "JIRA_TOKEN": tokens["variable"]}
+    write(home / ".claude/settings.json", json.dumps({"env": variables}))
+    change_users_trust(adopted=True)
+    for name, token in tokens.items():
+        write_skill(config / "skills", name, f"curl -u {token}\n")
+    assert {each.name for each in pack() if "holds a secret" in each.stays_because} == tokens.keys()
+
+
+def test_two_files_of_one_name_rename_no_skill_or_command(config, home, tmp_path):
+    write(home / ".claude/skills/pdf/SKILL.md", "---\ndescription: Named by its folder.\n---\n")
+    write(config / "skills/pdf/SKILL.md", "---\nname: my-pdf\ndescription: A changed copy.\n---\n")
+    write(home / ".claude/commands/fix.md", "Stays.")
+    write(config / "commands/fix.md", "Goes.")
+    change_users_trust(adopted=True)
+    going = {each.place: each for each in pack() if each.parcel.files}
+    assert going.pop("commands/fix.md").path.read_text() == "Goes."
+    for place, each in going.items():
+        shutil.copytree(each.path.parent, tmp_path / place)
+    assert list(discover_skills([Root(tmp_path / "skills", machine="laptop")], [])) == ["my-pdf", "pdf"]
 
 
 async def test_instructions_roles_checks_and_switches_work_and_outlast_the_process(connected, config, home):

@@ -14,13 +14,18 @@ from msgspec.structs import replace
 
 from evener_tui.config.folders import config_folder
 from evener_tui.config.options import Options
-from evener_tui.config.secrets import find_secrets, find_secrets_in, hide, known_secrets
+from evener_tui.config.secrets import add_secrets, find_secrets, find_secrets_in, hide, known_secrets
+from evener_tui.extensions.claude.gateway import gateway_secrets
+from evener_tui.extensions.claude.variables import environment_of, plugin_options_of
 from evener_tui.extensions.commands.discovery import discover_commands
-from evener_tui.extensions.environment.settings import load_settings
+from evener_tui.extensions.environment.settings import Settings, load_settings
+from evener_tui.extensions.mcp.secrets import add_secrets_of
+from evener_tui.extensions.mcp.sources import adopted_servers, users_servers
 from evener_tui.extensions.roles import discover_roles
 from evener_tui.extensions.roots import BUNDLED, Root, adopted_plugins, command_roots, role_roots, skill_roots
 from evener_tui.extensions.skills.contents import ContentFile, list_contents
 from evener_tui.extensions.skills.discovery import discover_skills, skill_file_in
+from evener_tui.extensions.skills.skill_file import catalog_name
 from evener_tui.extensions.skills.switches import TURNED_OFF, switched
 from evener_tui.problem import Problem
 from evener_tui.protocol.carry import Parcel, ParcelFile
@@ -29,7 +34,7 @@ from evener_tui.protocol.instructions import digest_of
 from evener_tui.rules.rule_lists import PROTECTED_NAMES
 from evener_tui.system.encodings import as_utf8
 from evener_tui.system.secret_files import is_secrets_file
-from evener_tui.system.secret_patterns import private_key_lines
+from evener_tui.system.secret_patterns import private_key_lines, secrets_in_variable
 from evener_tui.system.secrets import Secrets
 from evener_tui.text import counted, listed, printable
 
@@ -65,18 +70,24 @@ def summary(belongings: list[Belonging]) -> str:
     return ", ".join(kind if kind == "AGENTS.md" else counted(number, kind) for kind, number in kinds.items())
 
 
+def _users_settings() -> Settings:
+    return load_settings(config_folder(), Options(), trusted=False)
+
+
 def find_belongings() -> list[Belonging]:
     """Only each name's winner, so that a host never has one that is hidden here."""
-    found: dict[str, Belonging] = {}
-    for each in _discovered():
-        if each.place in found:  # two roots may each have a file or folder of one name
+    found = list(_discovered())
+    places = Counter(each.place for each in found)  # two roots may each have a file or folder of one name
+    for each in (each for each in found if places[each.place] > 1):
+        place = Path(each.place)
+        may_take_name_from_place = each.name == catalog_name(place.name if each.kind == "skill" else place.stem)
+        if each.stays_because or not may_take_name_from_place:
             each.place = each.place.replace("/", f"/{digest_of(each.name)[:6]}-")
-        found[each.place] = each
-    return list(found.values())
+    return found
 
 
 def _discovered() -> Iterator[Belonging]:
-    settings = load_settings(config_folder(), Options(), trusted=False)
+    settings = _users_settings()
     setups = [each for each in settings.setups if each.scope == "user"]
 
     def own(roots: list[Root]) -> list[Root]:
@@ -108,7 +119,7 @@ def pack() -> list[Belonging]:
     """Each with its parcel, or with why it stays. A file that has not changed since the last time is not read."""
     with _packing:
         belongings, contents = find_belongings(), {}
-        find_secrets(config_folder(), quickly=True)
+        _find_users_secrets()
         for each in belongings:  # all first, since one skill may hold what is in another's .env
             try:
                 contents[each.place] = [] if each.stays_because else _files_of(each)
@@ -122,6 +133,18 @@ def pack() -> list[Belonging]:
             except (Problem, OSError) as error:
                 each.stays_because = _reason(error)
         return belongings
+
+
+def _find_users_secrets() -> None:
+    """Those that a session on this machine would know. None need run here."""
+    find_secrets(config_folder(), quickly=True)
+    settings = _users_settings()
+    add_secrets(gateway_secrets(settings.setups))
+    for file in (file for each in settings.setups if each.scope == "user" for file in each.settings):
+        for variable in (*environment_of(file), *plugin_options_of(file)):
+            add_secrets(secrets_in_variable(variable.name, variable.value))
+    for server in (*users_servers([]), *(adopted_servers(config_folder(), []) if settings.adopted.user else ())):
+        add_secrets_of(server.definition)
 
 
 def _reason(error: Problem | OSError) -> str:
