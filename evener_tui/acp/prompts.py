@@ -10,7 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evener_tui.acp import params
-from evener_tui.config.secrets import find_secrets_in, hide
+from evener_tui.config.folders import project_levels
+from evener_tui.config.secrets import find_secrets, find_secrets_in, find_secrets_in_text, hide
 from evener_tui.problem import Problem
 from evener_tui.protocol.images import IMAGE_LIMIT, media_type_of
 from evener_tui.protocol.items import FileItem, ImageItem, Items, TextItem
@@ -56,13 +57,20 @@ class PromptReader:
                 name = self._file(resource.uri).name
                 if resource.blob is not None and media_type_of(resource.blob):
                     return name, _image(resource.blob, name)
-                if found := _FILE_URI.fullmatch(resource.uri):  # the session may not know that file's secrets
-                    find_secrets_in(Path(unquote(found[1])))
                 text = _text_in(resource.blob, name) if resource.text is None else resource.text
-                return name, FileItem(name, content=hide(text))
+                return name, FileItem(name, content=self._without_secrets(resource.uri, text))
             case params.LinkBlock():
                 return self._linked(block.uri)
         raise Problem("Audio cannot be delivered. Send its words as text.")
+
+    def _without_secrets(self, uri: str, text: str) -> str:
+        """The session may not know them: it may be on another machine, and the text may never have been saved."""
+        if self._host:
+            find_secrets(project_levels(Path(self._folder))[0])
+        if found := _FILE_URI.fullmatch(uri):
+            find_secrets_in(Path(unquote(found[1])))
+        find_secrets_in_text(os.path.basename(self._file(uri).path), text)
+        return hide(text)
 
     def _linked(self, uri: str) -> tuple[str, FileItem | ImageItem | None]:
         found, file = _FILE_URI.fullmatch(uri), self._file(uri)

@@ -11,7 +11,7 @@ from pathlib import Path
 from evener_tui.config.keys import configured_keys, key_files
 from evener_tui.config.worktrees import checkout_of
 from evener_tui.system.credentials import credential_places
-from evener_tui.system.secret_files import FoundSecrets, Watch, read_secrets
+from evener_tui.system.secret_files import FILE_LIMIT, FoundSecrets, Watch, read_secrets, take_secrets
 from evener_tui.system.secret_patterns import Secret, private_key_lines, secrets_in_variable
 from evener_tui.system.secrets import Secrets
 
@@ -56,6 +56,11 @@ class _Known:
         found = FoundSecrets([], self._examples)
         for path in paths:
             read_secrets(str(path), found)
+        self._add_unless_examples(found.secrets)
+
+    def look_in(self, name: str, text: str) -> None:
+        found = FoundSecrets([], self._examples)
+        take_secrets(name, text[:FILE_LIMIT], found)
         self._add_unless_examples(found.secrets)
 
     def _add_unless_examples(self, secrets: list[Secret]) -> None:
@@ -109,3 +114,8 @@ def find_secrets(project: Path, added_folders: Iterable[Path] = (), *, quickly: 
 def find_secrets_in(*paths: Path) -> None:
     """For files that are about to be read, wherever they are. Blocks."""
     _the_known().look_at(paths)
+
+
+def find_secrets_in_text(name: str, text: str) -> None:
+    """As in a file of that name, for text that may not be on the disk."""
+    _the_known().look_in(name, text)

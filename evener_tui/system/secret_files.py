@@ -35,8 +35,7 @@ def is_secrets_file(name: str) -> bool:
 
 
 def read_secrets(path: str, found: FoundSecrets, *, is_credentials: bool = False) -> None:
-    """Adds what a file has. Any file can hold a private key; for the rest, its name decides."""
-    name = os.path.basename(path)
+    """Adds what a file has, if it can be read."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return
@@ -44,6 +43,11 @@ def read_secrets(path: str, found: FoundSecrets, *, is_credentials: bool = False
             text = as_utf8(file.read(FILE_LIMIT)).decode("utf-8-sig", errors="replace")
     except (OSError, ValueError):
         return
+    take_secrets(os.path.basename(path), text, found, is_credentials=is_credentials)
+
+
+def take_secrets(name: str, text: str, found: FoundSecrets, *, is_credentials: bool = False) -> None:
+    """Any file can hold a private key; for the rest, its name decides."""
     if is_credentials or _CREDENTIALS_FILE.fullmatch(name):
         found.secrets.extend(secrets_in_settings(text))
         for values in _UNNAMED.findall(text) if name.endswith(("netrc", "pgpass", "token")) else ():

@@ -157,6 +157,8 @@ async def test_an_editor_joins_a_turn_that_runs_in_the_tui(project, stub):
 
 async def test_over_ssh_paths_are_the_hosts_and_a_dropped_link_loses_nothing(project, stub, tmp_path, monkeypatch):
     local, outside = write(project / "a.txt", "here\n"), write(tmp_path / "outside.txt", "here\n")
+    write(project / ".env", "API_TOKEN=zq81-only-on-the-laptop\n")
+    log = schema.EmbeddedResourceContentBlock(resource={"uri": "untitled:log", "text": "401: zq81-only-on-the-laptop"})
     server = schema.McpServerStdio(name="local", command="true", args=[], env=[])
     with Sshd(tmp_path / "sshd") as sshd:
         monkeypatch.setenv("PATH", f"{sshd.bin}:{os.environ['PATH']}")
@@ -169,13 +171,14 @@ async def test_over_ssh_paths_are_the_hosts_and_a_dropped_link_loses_nothing(pro
             hold = threading.Event()
             stub.replies = [Reply("The first half. And the second.", hold=hold)]
             prompt = asyncio.create_task(
-                editor.prompt("/remote ", schema.ResourceContentBlock(name="a", uri=local.as_uri()))
+                editor.prompt("/remote ", schema.ResourceContentBlock(name="a", uri=local.as_uri()), log)
             )
             await editor.shows("The first half.")
             sshd.drop()
             hold.set()
             assert await prompt == "end_turn"
-            assert skills_in(stub.requests[-1], "file") == [("a.txt", "there\n")]
+            attached = dict(skills_in(stub.requests[-1], "file"))
+            assert attached == {"a.txt": "there\n", "untitled:log": "401: [secret hidden: API_TOKEN]"}
             assert editor.text().count("The first half. And the second.") == 1
             for words in ("remote delivered whole", "box does without local", "is read there", "Reconnected"):
                 assert words in editor.text()

@@ -67,7 +67,7 @@ async def test_linked_and_embedded_files_and_images_are_attached(project, stub, 
     async with editing(project, stub) as editor:
         await editor.prompt(
             *("Compare ", link(lines, "#L2:3"), " with ", embedded((project / "new.py").as_uri(), "unsaved\n")),
-            embedded(secret.as_uri(), secret.read_text()),
+            embedded(secret.as_uri(), secret.read_text() + "DB_PASSWORD=zq81-is-not-saved-yet\n"),
             schema.ImageContentBlock(data=PNG, mime_type="image/jpeg"),
             schema.EmbeddedResourceContentBlock(resource={"uri": f"file://{project}/dot.png", "blob": PNG}),
             schema.ResourceContentBlock(name="page", uri="https://example.invalid/page"),
