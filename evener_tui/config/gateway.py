@@ -37,6 +37,7 @@ class Gateway(Struct, frozen=True):
 
     variables: dict[str, Setting] = {}
     key_helper: KeyCommand | None = None
+    waiting_address: str = ""  # where one is set that waits for the review
 
     def get(self, name: str) -> Setting:
         """Its value is empty if it is not set."""

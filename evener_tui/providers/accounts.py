@@ -116,6 +116,11 @@ def _with_vendors_key(endpoint: Endpoint, gateway: Gateway, section: str) -> End
             f"{diversion.source} names another server, so it is unclear whose key {variable} holds. "
             f'Unset it, or set api_key = "${variable}" under {section}.'
         )
+    if endpoint.preset == "anthropic" and gateway.waiting_address:
+        raise Problem(
+            f"{gateway.waiting_address} names a gateway, and nothing goes to Anthropic in its place. Confirm its "
+            f"settings with /trust user, or /trust for a project's; or set api_key under {section}."
+        )
     if found := _with_variables_key(endpoint, gateway):
         return found
     log_in = f"`evener-tui login {endpoint.preset}`"

@@ -8,8 +8,11 @@ import pytest
 
 from evener_tui.cli.main import main
 from evener_tui.config.gateway import Gateway, Setting
+from evener_tui.config.options import Options
 from evener_tui.config.trust import Trust, change_users_trust, set_trust
+from evener_tui.extensions.environment.loading import load_environment
 from evener_tui.extensions.environment.review import project_review
+from evener_tui.problem import Problem
 from evener_tui.providers.registry import account_of, default_model
 from tests.providers.streams import messages, sse, text_block, tool_block
 from tests.support.files import needs, write
@@ -159,6 +162,21 @@ def test_a_gateways_key_waits_with_its_changed_address(gateway, home, capsys):
     settings(home, env={"ANTHROPIC_BASE_URL": f"{gateway.url}/moved", "ANTHROPIC_API_KEY": TOKEN})
     main(["run", "go"])
     assert credentials(gateway) == [(None, TOKEN), (None, None)]
+
+
+def test_the_vendor_does_not_stand_in_for_a_gateway_that_waits_for_the_review(stub, home, project, monkeypatch):
+    def account():
+        return account_of("anthropic/m", None, load_environment(project, Options()).settings.gateway)
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", TOKEN)
+    settings(home, env={"ANTHROPIC_BASE_URL": stub.url})
+    main(["import", "--yes"])
+    assert account().address.startswith(stub.url)
+    settings(home, env={"ANTHROPIC_BASE_URL": stub.url, "ANTHROPIC_MODEL": "opus"})
+    with pytest.raises(Problem, match=r"ANTHROPIC_BASE_URL in ~/.claude/settings.json .* /trust user"):
+        account()
+    main(["trust", "--user", "--yes"])
+    assert account().address.startswith(stub.url)
 
 
 @pytest.mark.anyio

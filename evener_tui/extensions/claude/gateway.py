@@ -68,14 +68,15 @@ def confirmed_gateway(scopes: Iterable[list[Offer]], variables: dict[str, str]) 
     would go to the vendor.
     """
     settings: dict[str, Setting] = {}
-    helper = None
+    waiting: dict[str, Setting] = {}
+    helper, counts = None, True
     for offers in scopes:
         own = [each for each in offers if each.runnable.kind == "gateway"]
-        if not all(each.runnable.confirmed for each in own):
-            break
+        counts = counts and all(each.runnable.confirmed for each in own)
         for subject in (each.subject for each in own):
             if isinstance(subject, GatewayVariable):
-                settings[subject.name] = subject.setting
-            elif isinstance(subject, KeyCommand):
+                (settings if counts else waiting)[subject.name] = subject.setting
+            elif isinstance(subject, KeyCommand) and counts:
                 helper = replace(subject, variables=variables)
-    return Gateway(settings, helper)
+    address = waiting.get("ANTHROPIC_BASE_URL")
+    return Gateway(settings, helper, address.source if address and address.value else "")
