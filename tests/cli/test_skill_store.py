@@ -164,6 +164,27 @@ def test_a_folder_in_the_project_travels_and_sync_refuses_other_bytes(run, proje
     assert "does not have the bytes that the lock records: SKILL.md changed" in run("skill", "sync", code=1).err
 
 
+def test_a_local_sources_private_files_stay_out_of_the_project(run, source):
+    write(source / ".gitignore", "token.json\n.claude/\n")
+    head = commit(source)
+    for name in (".env", "é/token.json", "é/.claude/settings.local.json"):
+        write(source / "skills/mid" / name, "private")
+    (source / "skills/mid/settings").symlink_to(".env")
+    write(write_skill(source / ".claude/skills", "wholly-ignored").with_name("notes.md"), "Notes.")
+    shown = run("skill", "add", source, "--yes").out
+    assert tree(SKILLS / "mid").keys() == {"SKILL.md"}
+    assert ("é/token.json is left out" in shown, read_lock(LOCK)["mid"].commit) == (True, head)
+    assert tree(SKILLS / "wholly-ignored").keys() == {"SKILL.md", "notes.md"}
+
+
+def test_a_skill_that_is_a_link_in_the_source_is_added_or_named(run, source, tmp_path):
+    (links := source / ".claude/skills").mkdir(parents=True)
+    (links / "mid").symlink_to("../../skills/mid")
+    (links / "far").symlink_to(write_skill(tmp_path / "elsewhere", "far").parent)
+    assert "far: It is a link that leads out of the source" in run("skill", "add", links, "--yes", code=1).err
+    assert (os.listdir(SKILLS), read_lock(LOCK)["mid"].path) == (["mid"], "skills/mid")
+
+
 def test_nothing_is_run_and_nothing_leads_out(run, source, tmp_path, monkeypatch):
     write(source / ".gitattributes", "* filter=mine text eol=crlf\n")
     write(source / "odd/SKILL.md", "---\nname: ../../up\ndescription: Odd.\n---\n")

@@ -105,6 +105,15 @@ class StoreGit:
         except _Failed:
             return ""
 
+    def ignored(self, tree: Path, path: Path) -> list[Path]:
+        """The files and folders at `path` that the checkout `tree` has been told never to take."""
+        listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "--", str(path))
+        try:
+            rows = self._run(tree, "-c", "core.quotePath=false", "--literal-pathspecs", *listing, kept=None)
+        except _Failed:
+            return []
+        return [tree / row for row in rows]
+
     def _fetch(self, source: Source, folder: Path) -> str:
         fetch = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules")
         try:

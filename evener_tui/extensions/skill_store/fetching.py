@@ -15,7 +15,7 @@ from evener_tui.extensions.plugins.git import StoreGit
 from evener_tui.extensions.plugins.sources import Source, folder_inside, is_bare_repository, parse_source, typed_source
 from evener_tui.extensions.plugins.transaction import StoreTransaction
 from evener_tui.extensions.skills.contents import SkillContents, is_ignored, list_contents
-from evener_tui.extensions.skills.discovery import skill_file_in
+from evener_tui.extensions.skills.discovery import SKILL_FILE, skill_file_in
 from evener_tui.extensions.skills.lock import LockEntry, changed_files, exact_digest, file_digests, files_in
 from evener_tui.extensions.skills.shelves import SkillShelf
 from evener_tui.extensions.skills.skill_file import read_skill
@@ -107,7 +107,7 @@ class SkillFetcher:
     def fetch(self, sources: Sequence[Source], names: Sequence[str]) -> list[FetchedSkill]:
         """The skills that are there, or those of them that are named."""
         source, tree, commit = self._first_of(sources)
-        found = self._find(folder_inside(tree, source.path))
+        found = self._find(tree, folder_inside(tree, source.path))
         if not found:
             raise Problem(f"There is no SKILL.md in {source}.")
         wanted = [folder_name(name) for name in names]
@@ -157,21 +157,27 @@ class SkillFetcher:
             raise result
         return result
 
-    def _find(self, top: Path) -> dict[str, list[Path]]:
+    def _find(self, tree: Path, top: Path) -> dict[str, list[Path]]:
         """The folders that have each name. Repositories keep a copy for each agent, so the least hidden is first."""
-        found, shelf = [], real(self.shelf.folder)
+        found, links, shelf = set[Path](), list[Path](), real(self.shelf.folder)
         for count, (parent, folders, files) in enumerate(os.walk(top)):
             if count > _MOST_FOLDERS:
                 raise Problem(f"The source has over {_MOST_FOLDERS:,} folders. Give the one that holds the skills.")
             file = skill_file_in(files)
             if file and not Path(parent).is_relative_to(shelf):
-                found.append(Path(parent, file))
+                found.add(Path(parent, file))
             folders[:] = [name for name in folders if not file and not is_ignored(name)]
+            for link in filter(os.path.islink, (Path(parent, name) for name in folders)):
+                if os.path.isfile(link / SKILL_FILE) and not real(link).is_relative_to(shelf):
+                    try:
+                        found.add(folder_inside(tree, str(link)) / SKILL_FILE)
+                    except Problem:
+                        links.append(link)
         by_name = defaultdict(list)
-        for path in sorted(found, key=lambda path: ("/." in f"/{path.relative_to(top)}", len(path.parts), path)):
+        for path in sorted(found, key=lambda path: ("/." in f"/{os.path.relpath(path, top)}", len(path.parts), path)):
             declared = read_skill(str(path)).info.name if real(path).is_relative_to(path.parent) else path.parent.name
             by_name[folder_name(declared)].append(path.parent)
-        return by_name
+        return {folder_name(link.name): [link] for link in links} | by_name  # those are refused, by name
 
     def _skill(self, name: str, source: Source, tree: Path, folder: Path, commit: str) -> FetchedSkill:
         path, copy = folder.relative_to(tree), self.copies / name
@@ -179,6 +185,8 @@ class SkillFetcher:
         try:
             if printable(str(folder)) != str(folder):
                 raise Problem("Its path holds control characters, or is not in UTF-8.")
+            if folder.is_symlink():
+                raise Problem("It is a link that leads out of the source. Give the folder that it leads to.")
             if real(self.shelf.folder).is_relative_to(folder):
                 raise Problem("It would be copied into itself. Move the skill into a folder of its own.")
             contents = list_contents(folder, "It")
@@ -215,15 +223,20 @@ class SkillFetcher:
         self, source: Source, path: Path, contents: SkillContents, warnings: list[str]
     ) -> tuple[SkillContents, str]:
         """A local folder is taken as it lies. If that is what its repository's HEAD has, the commit is pinned."""
-        committed, commit = SkillContents([], [], {}), ""
-        if self.git.head(Path(source.url)):
+        committed, commit, top = SkillContents([], [], {}), "", real(source.url)
+        ignored: set[Path] = set()
+        if self.git.head(top):
+            ignored = set(self.git.ignored(top, path))
             tree, commit = self._tree(Source(source.url))
             if (tree / path).is_dir():
                 committed = list_contents(folder_inside(tree, str(path)), "It")
         # What git does not have may be the author's own keys, and a project's skills get committed.
         shared = {each.name for each in committed.files}
-        private = {each.name for each in contents.files if is_secrets_file(Path(each.name).name)} - shared
-        private = {name for name in private if not name.endswith((".example", ".sample", ".template"))}
+        private = {each.name for each in contents.files if any(map(_may_hold_keys, (Path(each.name), each.path)))}
+        kept_out = {each.name for each in contents.files if not ignored.isdisjoint((each.path, *each.path.parents))}
+        if not skill_file_in(list(kept_out)):  # where git ignores the skill itself, that says nothing of its files
+            private |= kept_out
+        private -= shared
         warnings += [f"{name} is left out: it may hold secrets." for name in sorted(private)]
         contents.files[:] = [each for each in contents.files if each.name not in private]
         if not (changes := changed_files(file_digests(committed), file_digests(contents))):
@@ -236,6 +249,10 @@ class SkillFetcher:
         if self.shelf.scope == "project" and Path(address).is_relative_to(top := real(self.shelf.top)):
             return "/".join((".", *Path(address).relative_to(top).parts))
         return without_credentials(address)
+
+
+def _may_hold_keys(path: Path) -> bool:
+    return is_secrets_file(path.name) and path.suffix not in (".example", ".sample", ".template")
 
 
 def copy_files(contents: SkillContents, folder: Path) -> None:
