@@ -67,6 +67,12 @@ def test_a_diff_turns_the_old_text_into_the_new(head, removed, added, tail):
     assert diff.added - diff.removed == len(new) - len(old)
 
 
+async def test_an_added_block_is_shown_where_it_was_put_though_it_ends_like_the_one_before(edit, project):
+    write(project / "a", "first(() => {\n  one();\n  end();\n});\n\nlast(() => {\n});\n")
+    result = await edit("last(", "added(() => {\n  end();\n});\n\nlast(")
+    assert result.diff.endswith("   end();\n });\n \n+added(() => {\n+  end();\n+});\n+\n last(() => {\n });\n")
+
+
 async def test_mode_and_links_are_kept(edit, project):
     target = write(project / "target", "one\n")
     target.chmod(0o750)
