@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,10 @@ _CLOSED_NETWORK = (
     "NODE_USE_ENV_PROXY=1), and this machine's services are closed unless the user allows "
     "WebFetch(domain:localhost:PORT)."
 )
+_CLOSED_HOME = (
+    "The sandbox keeps the home folder read-only. If the program needs it only for scratch files or a cache, "
+    "put HOME=/tmp before it."
+)
 _HOW_TO_ASK = "If it must, run it again with outside_sandbox: true and a reason, and the user is asked."
 
 
@@ -47,6 +51,8 @@ def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -
     elif _READ_ONLY.search(text) and _GIT_LOCK.search(text):
         plainly = ", and the rest of .git unless the command names git plainly" if workspace.is_auto else ""
         found.append(f"The sandbox closes git's configuration{plainly}.")
+    elif _READ_ONLY.search(text) and any(_is_programs_own(path, workspace) for path in _paths(text, _READ_ONLY)):
+        found.append(_CLOSED_HOME)
     elif _READ_ONLY.search(text):
         unrecorded = ", data that /undo could not restore," if workspace.is_auto else ""
         found.append(f"The sandbox may have refused a write to a protected path{unrecorded} or outside the project.")
@@ -54,21 +60,25 @@ def notes_on(result: Result, workspace: Workspace, left_behind: Sequence[str]) -
         return found
     if _NO_NETWORK.search(text) and result.has_failure:
         found.append(_CLOSED_NETWORK if workspace.network else "The user has turned the network off.")
-    if hidden := next(filter(None, (_hidden_path(line, workspace) for line in text.splitlines())), None):
+    if hidden := next((path for path in _paths(text, _MISSING) if _is_hidden(path, workspace)), None):
         found.append(f"The sandbox may be hiding {hidden}.")
     return [*found, _HOW_TO_ASK] if found else []
 
 
-def _hidden_path(line: str, workspace: Workspace) -> str:
-    """One in the home folder, the real /tmp or /run, that `line` says is missing."""
-    if not _MISSING.search(line):
-        return ""
-    for found in _PATH.finditer(line[:1000]):
-        path = Path(os.path.normpath(found[0]))
-        is_closed = any(path.is_relative_to(each) for each in (Path.home(), "/run", "/var/run", "/tmp"))
-        if is_closed and not path.is_relative_to(workspace.project) and os.path.lexists(path):
-            return found[0]
-    return ""
+def _paths(text: str, error: re.Pattern[str]) -> Iterator[Path]:
+    """The absolute ones in the lines that report `error`."""
+    for line in filter(error.search, text.splitlines()):
+        yield from (Path(os.path.normpath(found)) for found in _PATH.findall(line[:1000]))
+
+
+def _is_programs_own(path: Path, workspace: Workspace) -> bool:
+    """Programs keep their own files under the home folder's dotted names."""
+    return str(path).startswith(f"{Path.home()}/.") and not path.is_relative_to(workspace.project)
+
+
+def _is_hidden(path: Path, workspace: Workspace) -> bool:
+    is_closed = any(path.is_relative_to(each) for each in (Path.home(), "/run", "/var/run", "/tmp"))
+    return is_closed and not path.is_relative_to(workspace.project) and os.path.lexists(path)
 
 
 class GitState(NamedTuple):

@@ -103,6 +103,17 @@ async def test_the_home_folder_shows_only_skills_and_gits_settings(auto, home):
     assert f"may be hiding {home}/diary" in said
 
 
+async def test_a_program_that_needs_scratch_space_in_the_home_folder_is_shown_a_way_that_asks_nothing(auto, home):
+    program = """sh -c 'mkdir "$HOME/.shims" && echo made'"""
+    assert "HOME=/tmp" in await auto.run(program)
+    assert await auto.run(f"HOME=/tmp {program}") == "made"
+    assert not (home / ".shims").exists()
+    for elsewhere in ("~/report.txt", "$PWD/.git/new"):
+        said = await auto.run(f"touch {elsewhere}")
+        assert "refused a write" in said
+        assert "HOME=" not in said
+
+
 async def test_a_repositorys_own_settings_cannot_bring_a_file_into_view(auto, project, home):
     git(project, "config", "core.excludesFile", str(write(home / "diary", "content")))
     assert "content" not in await auto.run("cat ~/diary")
