@@ -200,6 +200,7 @@ async def _reopen_model(runtime: Runtime) -> None:
     name, base_url = wanted_model(options, settings)
     model = await open_model(name, base_url, options.context_window, settings.gateway)
     runtime.config = runtime.config.with_model(model)
+    _change_options(runtime)  # none are recorded while the model has a problem
     if model.account and model.account != old.account:
         said = f"Requests for {name} now go to {model.account.address}. Key: {model.account.key}."
         runtime.commit(ev.Notice("model_changed", said, "info"))

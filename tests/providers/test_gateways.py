@@ -14,6 +14,7 @@ from evener_tui.extensions.environment.loading import load_environment
 from evener_tui.extensions.environment.review import project_review
 from evener_tui.problem import Problem
 from evener_tui.providers.registry import account_of, default_model
+from evener_tui.session.store.journal import sessions_folder
 from tests.providers.streams import messages, sse, text_block, tool_block
 from tests.support.files import needs, write
 from tests.support.model_server import ModelStub, Reply
@@ -194,6 +195,20 @@ async def test_a_projects_helper_is_used_after_import_until_its_script_changes(g
         await tui.type("again\n")
         await tui.shows("was not run")
     assert (credentials(gateway), (project / "ran").exists()) == ([(f"Bearer {TOKEN}", TOKEN)], False)
+
+
+@pytest.mark.anyio
+async def test_a_session_that_began_before_its_gateway_was_confirmed_keeps_its_flags(stub, home, project):
+    settings(home, env={"ANTHROPIC_BASE_URL": stub.url})
+    async with opened(project, *CLAUDE, "--deny", "Read(*.csv)") as tui:
+        assert main(["import", "--yes"]) == 0
+        await tui.type("/reload\n")
+        await tui.shows("now go to")
+        await tui.type("go\n")
+        await tui.until(lambda: stub.requests)
+        await tui.idle()
+    (journal,) = sessions_folder().glob("*.jsonl")
+    assert "Read(*.csv)" in journal.read_text()
 
 
 def with_command(config, stub, command):
