@@ -205,6 +205,12 @@ def test_stdout_is_only_the_value_with_any_provider(run, stub, project, provider
     assert run("--model", f"{provider}/stub", "--output-schema", "s.json", "go")[:2] == (0, '{"größe":1}\n')
 
 
+def test_a_quoted_example_is_not_taken_for_the_answer(run, stub, project):
+    write(project / "s.json", '{"type": "object"}')
+    stub.replies = [Reply('It was:\n```json\n{"bugs": 0}\n```\nNow it is {"bugs": 2}'), Reply('{"bugs": 2}')]
+    assert run("--output-schema", "s.json", "go")[:2] == (0, '{"bugs":2}\n')
+
+
 def test_invalid_output_fails_and_continue_keeps_the_schema(run, result, stub, project):
     write(project / "s.json", SCHEMA)
     code, out, err = run("--output-schema", "s.json", "go")

@@ -102,11 +102,11 @@ class OutputFeature(Feature[Runtime]):
 
 
 def _judged(answer: str, schema: dict[str, Any]) -> tuple[Any, list[str]]:
-    """The value, and what is wrong with it. Of several code fences, none can be told to be the answer."""
+    """The value, and what is wrong with it. A code fence is the answer only if nothing beside it could be."""
     from evener_tui.system.json_schema import errors_in
 
     fenced = _FENCED.findall(answer)
-    text = fenced[0][1] if len(fenced) == 1 else answer
+    text = fenced[0][1] if len(fenced) == 1 and not re.search(r"[{\[]", _FENCED.sub("", answer)) else answer
     try:
         parse_json(text)  # which names the cause, and refuses a key that appears twice
         value = msgspec.json.decode(text)  # which refuses NaN and Infinity
