@@ -28,7 +28,7 @@ from evener_tui.config.secrets import hide
 from evener_tui.problem import Problem
 from evener_tui.protocol import events as ev
 from evener_tui.protocol import methods as wire
-from evener_tui.protocol.items import CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
+from evener_tui.protocol.items import STDIN_NAME, CommandItem, FileItem, Item, Items, SkillItem, TextItem, split_lines
 from evener_tui.protocol.limits import DRAFT_LIMIT
 from evener_tui.protocol.reports import Answer, Question
 from evener_tui.session.instructions.attachments import attached_text
@@ -151,7 +151,7 @@ def _read_stdin(what: str, decode: Callable[[bytes], str]) -> str:
 
 def _file(written: str) -> FileItem:
     if written == "-":
-        return FileItem("stdin", content=_read_stdin("The text on stdin", attached_text))
+        return FileItem(STDIN_NAME, content=_read_stdin("The text on stdin", attached_text))
     if written == "/dev/stdin":
         raise Problem("To attach stdin, use `--file -`.")
     if printable(written) != written:

@@ -41,6 +41,9 @@ class ImageItem(_Strict, frozen=True, tag="image"):
 _Line = Annotated[int, msgspec.Meta(ge=1)]
 
 
+STDIN_NAME = "stdin"  # the `path` of a `FileItem` that stands for no file
+
+
 class FileItem(_Strict, frozen=True, tag="file"):
     """A text file of the session's host. It is read when the input is claimed."""
 

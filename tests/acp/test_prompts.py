@@ -85,13 +85,14 @@ async def test_linked_and_embedded_files_and_images_are_attached(project, stub, 
 async def test_what_cannot_be_delivered_sends_nothing_and_is_said(project, stub):
     skill = write_skill(project / "skills", "gone")
     zipped = schema.EmbeddedResourceContentBlock(resource={"uri": "file:///a.zip", "blob": "UEsA/w=="})
-    async with editing(project, stub) as editor:
+    async with editing(project, stub, "--deny", "Read(*.csv)") as editor:
         skill.unlink()
         for blocks, why in (
             (["Listen", schema.AudioContentBlock(data="AAAA", mime_type="audio/wav")], "Audio cannot be delivered"),
             (["Look", schema.ImageContentBlock(data="AAAA", mime_type="image/png")], "is not a PNG"),
             (["Unpack", zipped], "neither UTF-8 text nor an image"),
             (["Read", link(project / "missing.txt")], "missing.txt does not exist"),
+            (["Sum", embedded(f"file://{project}/pay.csv#L2:3", "1,2")], "closed by the deny rule"),
             (["/gone now"], "gone"),
             (["/undo"], "is a control of the TUI"),
             ([" "], "empty"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from evener_tui.config.secrets import find_secrets_in, known_secrets
 from evener_tui.protocol.document import render_document
 from evener_tui.protocol.instructions import Instruction, digest_of
-from evener_tui.protocol.items import FileItem
+from evener_tui.protocol.items import STDIN_NAME, FileItem, split_lines
 from evener_tui.providers.tokens import estimate
 from evener_tui.sandbox.workspace import Workspace
 from evener_tui.session.instructions.resolution import InputRefused
@@ -25,11 +25,11 @@ def attach(item: FileItem, workspace: Workspace) -> tuple[Instruction, str]:
     """Its entry for the ledger, and the document that the model gets. Blocks; raises `InputRefused`."""
     path = None if item.content is not None else workspace.cwd / os.path.expanduser(item.path)
     try:
-        data = (
-            _read(path, workspace, _RANGE_LIMIT if item.lines else FILE_LIMIT)
-            if path
-            else (item.content or "").encode()
-        )
+        if path:
+            _require_open(path, workspace)
+        elif item.path != STDIN_NAME:
+            _require_open(workspace.cwd / split_lines(item.path)[0], workspace, is_at_hand=True)
+        data = _read(path, _RANGE_LIMIT if item.lines else FILE_LIMIT) if path else (item.content or "").encode()
         text = _lines(attached_text(data), item.lines)
     except (FileNotFoundError, ValueError):
         raise InputRefused("source_missing", f"The attached file {printable(item.path)} does not exist.") from None
@@ -62,9 +62,12 @@ def attached_text(data: bytes) -> str:
     return text if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n") else data.decode("utf-8-sig")
 
 
-def _read(path: Path, workspace: Workspace, limit: int) -> bytes:
-    if why := unreadable_because(workspace, path):
+def _require_open(path: Path, workspace: Workspace, *, is_at_hand: bool = False) -> None:
+    if why := unreadable_because(workspace, path, is_at_hand=is_at_hand):
         raise InputRefused("policy_denied", f"{printable(str(path))} cannot be attached: it is closed by {why}.")
+
+
+def _read(path: Path, limit: int) -> bytes:
     if os.path.isdir(path):
         raise Unreadable("is a folder; attach its files, or name it in your message")
     return read_bytes(path, limit)

@@ -68,12 +68,17 @@ def read_rules(workspace: Workspace, action: Action) -> PathRules:
     return PathRules(rules, workspace.cwd, workspace.project)
 
 
-def unreadable_because(workspace: Workspace, path: Path | str) -> str:
-    """Why a file that the user chose may not go to the model, or nothing. It completes "... is closed by"."""
+def unreadable_because(workspace: Workspace, path: Path | str, *, is_at_hand: bool = False) -> str:
+    """Why a file that the user chose may not go to the model, or nothing. It completes "... is closed by".
+
+    If its text `is_at_hand`, as from an editor, nothing is read, and only a deny rule holds it back.
+    """
     absolute = os.path.join(workspace.cwd, path)
     reads = Reads(real(absolute), os.path.isdir(absolute), aliases=spellings(absolute))
     if rule := read_rules(workspace, "deny").first(reads.names, is_folder=reads.is_folder):
         return str(rule)
+    if is_at_hand:
+        return ""
     if policy_of(workspace).access(reads.path) == "none":
         return f"the {workspace.sandbox} sandbox"
     if credentials().holding(reads.names) and not allowance(reads, rules_of(workspace, set()), workspace.permissions):
