@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+BASE_URL = "ANTHROPIC_BASE_URL"
 AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 MODEL = "ANTHROPIC_MODEL"
@@ -15,7 +16,7 @@ HELPER_LIFETIME = "CLAUDE_CODE_API_KEY_HELPER_TTL_MS"
 ALIASES = {family: f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL" for family in ("sonnet", "opus", "haiku", "fable")}
 # Those that Claude Code's settings can give in place of the shell.
 GATEWAY_VARIABLES = frozenset(
-    {"ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", AUTH_TOKEN, CUSTOM_HEADERS, MODEL, HELPER_LIFETIME, *ALIASES.values()}
+    {BASE_URL, "ANTHROPIC_API_KEY", AUTH_TOKEN, CUSTOM_HEADERS, MODEL, HELPER_LIFETIME, *ALIASES.values()}
 )
 
 

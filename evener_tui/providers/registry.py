@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from evener_tui.config.gateway import ALIASES, MODEL, SHELL_ONLY, Gateway
+from evener_tui.config.gateway import ALIASES, AUTH_TOKEN, BASE_URL, MODEL, SHELL_ONLY, Gateway
 from evener_tui.config.options import provider_of
 from evener_tui.config.presets import PRESETS, PREVIEW
 from evener_tui.config.providers_file import ModelFacts, providers_path, read_providers
@@ -61,6 +61,7 @@ def account_of(model: str, base_url: str | None, gateway: Gateway) -> Account | 
 def default_model(gateway: Gateway = SHELL_ONLY) -> str:
     """That of the first vendor with a key in a variable, else in `providers.toml`, else with a login or a gateway.
 
+    A gateway's token or key helper counts as Anthropic's variable, so that a stray key does not lead past the gateway.
     Never raises: opening or listing the models reports what is wrong.
     """
     if names := _with_key_variables(gateway):
@@ -77,7 +78,10 @@ def default_model(gateway: Gateway = SHELL_ONLY) -> str:
 
 
 def _with_key_variables(gateway: Gateway) -> list[str]:
-    return [name for name, preset in PRESETS.items() if any(gateway.get(each).value for each in preset.key_variables)]
+    names = {name for name, preset in PRESETS.items() if any(gateway.get(each).value for each in preset.key_variables)}
+    if gateway.key_helper or gateway.waiting_address or (gateway.get(AUTH_TOKEN).value and gateway.get(BASE_URL).value):
+        names.add("anthropic")
+    return [name for name in PRESETS if name in names]
 
 
 def _with_login_or_gateway(gateway: Gateway) -> list[str]:

@@ -74,6 +74,14 @@ def test_the_shells_variables_are_enough(gateway, monkeypatch, capsys):
     assert ("from ANTHROPIC_AUTH_TOKEN" in said, TOKEN in said) == (True, False)
 
 
+def test_another_vendors_key_does_not_lead_past_the_gateway(gateway, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", TOKEN)
+    monkeypatch.setenv("OPENAI_BASE_URL", gateway.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-something-else-0123")
+    assert main(["run", "go"]) == 0
+    assert (gateway.paths, credentials(gateway)) == (["/v1/messages"], [(f"Bearer {TOKEN}", None)])
+
+
 def test_openais_variable(stub, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
     monkeypatch.setenv("OPENAI_API_KEY", TOKEN)

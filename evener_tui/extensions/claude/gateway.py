@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evener_tui.config.gateway import Gateway, KeyCommand, Setting
+from evener_tui.config.gateway import BASE_URL, Gateway, KeyCommand, Setting
 from evener_tui.config.keys import keys_in_variable, secret_variables
 from evener_tui.extensions.claude.setup import SETTINGS_FILES, ClaudeSetup, SettingsFile
 from evener_tui.extensions.hooks.scripts import scripts_named
@@ -78,5 +78,5 @@ def confirmed_gateway(scopes: Iterable[list[Offer]], variables: dict[str, str]) 
                 (settings if counts else waiting)[subject.name] = subject.setting
             elif isinstance(subject, KeyCommand) and counts:
                 helper = replace(subject, variables=variables)
-    address = waiting.get("ANTHROPIC_BASE_URL")
+    address = waiting.get(BASE_URL)
     return Gateway(settings, helper, address.source if address and address.value else "")
