@@ -183,6 +183,8 @@ def test_a_command_shows_its_last_lines():
     output = "".join(f"line {n}\n\n" for n in range(50))
     failed = reading_of(*called("shell", Result(output + "[Exit code 1.]", True, "exit 1")))
     assert shown(failed) == ["   ✗ shell it · exit 1", *(f"   │ line {n}" for n in range(46, 50))]
+    confined = reading_of(*called("shell", Result(output + "[Exit code 1.]\n[It is closed.]\n[Ask.]", True, "exit 1")))
+    assert shown(confined) == [*shown(failed), "   │ [It is closed.]"]
     passed = reading_of(*called("shell", Result(output + "[What it left running goes on.]", brief="exit 0")))
     assert shown(passed) == ["   ▸ shell it · exit 0", *(f"   │ line {n}" for n in range(47, 50))]
     silent = reading_of(*called("shell", Result("[No output. Exit code 0.]", brief="exit 0")))

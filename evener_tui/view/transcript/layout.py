@@ -173,11 +173,14 @@ def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
         return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
     if result.diff:
         return short_diff(result.diff, _UNDER)
+    tail = result.text[-_TAIL_CHARACTERS:]
+    output = _NOTES.sub("", tail)
     # With no brief, the row itself has the error. So has a rule's denial, and a hook's words have a row of their own.
     if result.has_failure and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
-        return _last_lines(_EXIT_NOTE.sub("", result.text), _FAILURE_LINES)
+        notes = _last_lines(_EXIT_NOTE.sub("", tail.removeprefix(output)), _FAILURE_LINES)
+        return [*_last_lines(output, _FAILURE_LINES), *notes[:1]]  # the first gives the cause, the rest advise
     if entry.call.name == "shell" and not result.has_failure:
-        return _last_lines(_NOTES.sub("", result.text[-_TAIL_CHARACTERS:]), _SUCCESS_LINES)
+        return _last_lines(output, _SUCCESS_LINES)
     return ()
 
 
