@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -7,6 +8,11 @@ from tests.support.released import unpack
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# Under `nohup` or `&` these are ignored, and the programs that the tests signal would inherit that. A handler is not.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 _KEPT = ("PATH", "CI", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT_", "EVENER_LIVE_")
 
