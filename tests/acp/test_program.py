@@ -108,7 +108,7 @@ async def test_a_tui_attaches_to_an_editors_session_and_keeps_it_alive(project, 
             stub.replies = [calls("shell", command="touch ran"), Reply("Seen in both.")]
             editor.choices = [asyncio.Event().wait]
             await tui.type("from the TUI\n")
-            await tui.shows("touch ran")
+            await tui.shows("? Run touch ran")
             await until(lambda: editor.asked)
             tui.wait(5)
             await tui.press("ctrl+x")

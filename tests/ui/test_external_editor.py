@@ -89,7 +89,7 @@ async def test_a_question_that_came_while_it_was_open_has_not_been_in_sight(proj
         await tui.type("go\n")
         await tui.press("ctrl+g")
         hold.set()
-        await tui.shows("touch ran")
+        await tui.shows("? Run touch ran")
         tui.wait(5)
         write(project / "done", "")
         await tui.until(lambda: not tui.app.typeahead.is_waiting)
