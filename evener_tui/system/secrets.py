@@ -74,8 +74,8 @@ class Secrets:
     def _places(self, data: bytes) -> Iterator[tuple[int, int, str]]:
         """The start and end of each value, in order. Of two that overlap the first counts, and then the longer."""
         found = sorted(self._starts(data), key=lambda each: (each[0], -len(each[1])))
-        marks = {self.mark_of(value).encode() for value in self._names} if found and b"[secret" in data else ()
-        in_marks = {at for mark in marks for start in _each_start(mark, data) for at in range(start, start + len(mark))}
+        marks = re.finditer(rb"\[secret hidden: [^\[\]]+\]", data) if found else ()
+        in_marks = {at for mark in marks if mark[0] in self._marks for at in range(*mark.span())}
         done = 0
         for start, spelled in found:
             end = start + len(spelled)
@@ -92,6 +92,10 @@ class Secrets:
                 for offset, value in by_piece[words[at]]:
                     if at * 4 >= offset and data.startswith(value, at * 4 - offset):
                         yield at * 4 - offset, value
+
+    @cached_property
+    def _marks(self) -> set[bytes]:
+        return {self.mark_of(value).encode() for value in self._names}
 
     @cached_property
     def _by_bytes(self) -> dict[bytes, str]:
