@@ -24,14 +24,16 @@ class Deed(NamedTuple):
         return any(self.matches.get(rule) in outcomes for rule in rules)
 
     def ran(self, rules: Sequence[str]) -> bool:
-        return self.went(rules, "passed", "failed", "ran")
+        return self.touches(rules) and self.went(rules, "passed", "failed", "ran")
 
     def touches(self, rules: Sequence[str]) -> bool:
-        return any(rule in self.matches for rule in rules)
+        return not self.matches.keys().isdisjoint(rules)
 
 
 def anchors(check: Check, rules: Sequence[str], deeds: Sequence[Deed]) -> list[Deed]:
     """For `after` and `before`. What the `did` call itself wrote, such as a report, is none."""
+    if not rules:
+        return []
     return [each for each in deeds if each.ran(rules) and each.output_of.keys().isdisjoint(check.did)]
 
 
