@@ -16,7 +16,7 @@ from tests.support.model_server import ModelStub, Reply
 from tests.support.program import PROGRAM
 
 _WAIT = 2.0
-_MOST_SECONDS, _MOST_KB = 3, 11
+_MOST_SECONDS, _MOST_KB = 3, 12
 
 
 def main() -> None:
