@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One more than there are cores, since many tests wait for a child process.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
 
 .PHONY: conformance constraints run test lint test-live bench screenshot
 
@@ -7,7 +9,7 @@ run: .venv/.run
 	$(BIN)/evener-tui --dir examples/extensions $(ARGS)
 
 test: lint
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n $(WORKERS) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
