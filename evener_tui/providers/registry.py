@@ -64,7 +64,7 @@ def default_model(gateway: Gateway = SHELL_ONLY) -> str:
     A gateway's token or key helper counts as Anthropic's variable, so that a stray key does not lead past the gateway.
     Never raises: opening or listing the models reports what is wrong.
     """
-    if names := _with_key_variables(gateway):
+    if names := _with_key_at_hand(gateway):
         return f"{names[0]}/{_default_of(names[0], gateway)}"
     with contextlib.suppress(Problem):
         tables = read_providers()
@@ -77,7 +77,8 @@ def default_model(gateway: Gateway = SHELL_ONLY) -> str:
     return f"{names[0]}/{_default_of(names[0], gateway)}" if names else PREVIEW
 
 
-def _with_key_variables(gateway: Gateway) -> list[str]:
+def _with_key_at_hand(gateway: Gateway) -> list[str]:
+    """In a variable, or for Anthropic in the settings of a gateway, even if those still wait for the review."""
     names = {name for name, preset in PRESETS.items() if any(gateway.get(each).value for each in preset.key_variables)}
     if gateway.key_helper or gateway.waiting_address or (gateway.get(AUTH_TOKEN).value and gateway.get(BASE_URL).value):
         names.add("anthropic")
@@ -89,7 +90,7 @@ def _with_login_or_gateway(gateway: Gateway) -> list[str]:
     for name, preset in PRESETS.items():
         try:
             has_login = preset.login_name and active_login(name)
-            if has_login or gateway_address(preset, gateway) or (name == "anthropic" and gateway.key_helper):
+            if has_login or gateway_address(preset, gateway):
                 names.append(name)
         except Problem:  # it is set up, but wrongly
             names.append(name)
@@ -182,7 +183,7 @@ async def list_models(
             served = {}
         return [know(endpoint, model, served.get(model)).info for model in {**endpoint.models, **served}]
 
-    names = [provider_of(current), *base_urls, *_with_key_variables(gateway), *_with_login_or_gateway(gateway), *tables]
+    names = [provider_of(current), *base_urls, *_with_key_at_hand(gateway), *_with_login_or_gateway(gateway), *tables]
     if os.environ.get("OLLAMA_HOST"):
         names.append("ollama")
     lists = await asyncio.gather(*(models_of(name) for name in dict.fromkeys(names) if name not in (PREVIEW, "")))
