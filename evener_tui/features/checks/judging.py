@@ -21,10 +21,10 @@ class Deed(NamedTuple):
     output_of: Mapping[str, CallOutcome] = {}  # for such a file: the `matches` of the part that made it
 
     def went(self, rules: Sequence[str], *outcomes: str) -> bool:
-        return any(self.matches.get(rule) in outcomes for rule in rules)
+        return self.touches(rules) and any(self.matches.get(rule) in outcomes for rule in rules)
 
     def ran(self, rules: Sequence[str]) -> bool:
-        return self.touches(rules) and self.went(rules, "passed", "failed", "ran")
+        return self.went(rules, "passed", "failed", "ran")
 
     def touches(self, rules: Sequence[str]) -> bool:
         return not self.matches.keys().isdisjoint(rules)
