@@ -173,15 +173,22 @@ def _call_in_short(entry: en.CallEntry) -> Iterable[Part]:
         return verbatim("\n".join(finished.trace), _QUOTED, role="muted", limit=_RUNNING_LINES)
     if result.diff:
         return short_diff(result.diff, _UNDER)
-    tail = result.text[-_TAIL_CHARACTERS:]
-    output = _NOTES.sub("", tail)
     # With no brief, the row itself has the error. So has a rule's denial, and a hook's words have a row of their own.
     if result.has_failure and result.brief and not (entry.denial or result.brief.startswith((DENIED_BY, BLOCKED))):
-        notes = _last_lines(_EXIT_NOTE.sub("", tail.removeprefix(output)), _FAILURE_LINES)
-        return [*_last_lines(output, _FAILURE_LINES), *notes[:1]]  # the first gives the cause, the rest advise
+        output, notes = _output_and_notes(result.text)
+        cause = _last_lines(_EXIT_NOTE.sub("", notes), _FAILURE_LINES)[:1]  # the other notes advise the model
+        return [*_last_lines(output, _FAILURE_LINES), *cause]
     if entry.call.name == "shell" and not result.has_failure:
+        output, _ = _output_and_notes(result.text)
         return _last_lines(output, _SUCCESS_LINES)
     return ()
+
+
+def _output_and_notes(text: str) -> tuple[str, str]:
+    """The end of a result's output, and the notes for the model that follow it."""
+    tail = text[-_TAIL_CHARACTERS:]
+    output = _NOTES.sub("", tail)
+    return output, tail.removeprefix(output)
 
 
 def _call_in_full(entry: en.CallEntry) -> Iterator[Part]:
